@@ -1,0 +1,287 @@
+//! Claude Code.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::interface::{DUMMY_KEY, crashed, events};
+use super::registry::{Package, Registration, Wheel};
+use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
+use crate::error::Result;
+use crate::protocol::{Block, Call, Messages, Request, ToolResult, items, string};
+use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
+use crate::sandbox::{Door, Execution, Output, Role};
+use crate::script::Action;
+use crate::text::{base_name, excerpt, pattern};
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "claude",
+    package: Package {
+        wheel: Some(Wheel {
+            name: "claude-agent-sdk",
+            version: "0.2.205",
+            folder: "claude_agent_sdk/_bundled",
+            executable: "claude",
+        }),
+        npm: "@anthropic-ai/claude-code",
+        npm_version: "2.1.358",
+    },
+    create: |install| {
+        Arc::new(Claude(Profile {
+            name: "claude".into(),
+            default_model: Some("claude-sonnet-5-6"),
+            install,
+            protocol: Some(&Messages),
+            skills_folder: ".claude/skills".into(),
+            instructions_file: "CLAUDE.md".into(),
+            tools: TOOLS,
+            builtin_skills: &["dataviz", "init", "plugin-authoring", "security-review"],
+        }))
+    },
+};
+
+#[rustfmt::skip]
+const TOOLS: &[(&str, Option<Tool>)] = &[
+    ("Bash", Some(Tool::Shell)), ("Monitor", Some(Tool::Shell)), ("Read", Some(Tool::Read)),
+    ("Write", Some(Tool::Write)), ("Edit", Some(Tool::Edit)), ("NotebookEdit", Some(Tool::Edit)),
+    ("Glob", Some(Tool::Search)), ("Grep", Some(Tool::Search)), ("WebFetch", Some(Tool::Web)),
+    ("WebSearch", Some(Tool::Web)), ("Skill", Some(Tool::Skill)), ("Agent", Some(Tool::Subagent)),
+    ("Workflow", Some(Tool::Subagent)), ("CronCreate", None), ("CronDelete", None),
+    ("CronList", None), ("EnterWorktree", None), ("ExitWorktree", None), ("ListAgents", None),
+    ("ReportFindings", None), ("ScheduleWakeup", None), ("SendMessage", None), ("TaskStop", None),
+    ("ToolSearch", None),
+];
+
+/// Every container is new, so one id serves all, and paths that hold it are the same in a replay.
+const SESSION: &str = "00000000-0000-4000-8000-000000000001";
+
+struct Claude(Profile);
+
+impl Agent for Claude {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<Invocation> {
+        let mut claude = Invocation::new(
+            "claude -p --output-format stream-json --verbose --dangerously-skip-permissions \
+             --include-hook-events --forward-subagent-text",
+            &[
+                ("ANTHROPIC_API_KEY", DUMMY_KEY),
+                ("ANTHROPIC_BASE_URL", &Door::Model.url()),
+                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+                ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1"),
+                // The gateway retries. The CLI's own ways out would hide a failure or change the model.
+                ("CLAUDE_CODE_MAX_RETRIES", "0"),
+                ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
+                ("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1"),
+            ],
+        );
+        claude.option("--model", launch.model);
+        claude.option(if launch.session.is_some() { "--resume" } else { "--session-id" }, SESSION);
+        if !launch.disallow.is_empty() {
+            claude.option("--disallowedTools", &self.0.own_names(launch.disallow).join(","));
+        }
+        if !launch.mcp.is_empty() {
+            claude.option("--mcp-config", &json!({"mcpServers": launch.mcp}).to_string());
+        }
+        launch.plugins.iter().for_each(|folder| claude.option("--plugin-dir", folder));
+        Ok(claude)
+    }
+
+    fn report(&self, output: &Output) -> Report {
+        let events = events(output);
+        // Background work adds results, and only the last one is the last word.
+        let results: Vec<&Value> =
+            events.iter().filter(|event| event["type"] == "result").collect();
+        let ending = match (
+            results.iter().find(|result| result["is_error"] == true),
+            silent_failure(&events),
+        ) {
+            (Some(failed), _) => {
+                let cause = failed["result"]
+                    .as_str()
+                    .map_or_else(|| failed["errors"].to_string(), str::to_owned);
+                Ending::broken(format!("Claude Code stopped with an error: {}", excerpt(&cause)))
+            }
+            (None, Some(failure)) => Ending::broken(failure),
+            (None, None) if results.is_empty() || output.code != 0 => crashed(output),
+            (None, None) => Ending::Finished,
+        };
+        let denials = results.iter().flat_map(|result| items(&result["permission_denials"]));
+        let hooks = || events.iter().filter(|event| event["subtype"] == "hook_response");
+        Report {
+            ending,
+            answer: results.last().map(|result| string(&result["result"])).unwrap_or_default(),
+            session: Some(SESSION.to_owned()),
+            hook_blocks: Some(
+                events
+                    .iter()
+                    .flat_map(blocked_calls)
+                    .chain(hooks().filter_map(blocked_event))
+                    .collect(),
+            ),
+            hook_context: hooks().filter_map(added_context).collect(),
+            refused: denials.map(|denial| string(&denial["tool_use_id"])).collect(),
+            ..Report::default()
+        }
+    }
+
+    fn lane(&self, request: &Request) -> Lane {
+        match request.header("x-claude-code-request-class") {
+            Some("main") => Lane::Main,
+            Some("compaction") => Lane::Compaction,
+            Some("subagent") => {
+                let task = request
+                    .user_texts()
+                    .find(|text| !text.starts_with("<system-reminder>"))
+                    .unwrap_or_default();
+                // A forked skill has no id.
+                Lane::Subagent {
+                    id: request.header("x-claude-code-agent-id").unwrap_or(task).to_owned(),
+                    task: task.to_owned(),
+                }
+            }
+            // A version without these headers.
+            None if request.has_tool("Read") => Lane::Main,
+            _ => Lane::Auxiliary,
+        }
+    }
+
+    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>> {
+        Ok(vec![match action {
+            Action::Skill(name) => Call::new("Skill", json!({"skill": name})),
+            Action::Read(path) => Call::new("Read", json!({"file_path": stage.absolute(path)})),
+            Action::Write(write) => Call::new(
+                "Write",
+                json!({"file_path": stage.absolute(&write.path), "content": write.content}),
+            ),
+            Action::Edit(edit) => Call::new(
+                "Edit",
+                json!({"file_path": stage.absolute(&edit.path), "old_string": edit.old, "new_string": edit.new}),
+            ),
+            Action::Shell(command) => Call::new("Bash", json!({"command": command})),
+            Action::Mcp(mcp) => {
+                Call::new(&self.mcp_name(&McpTool::from(mcp)), mcp.input.clone().into())
+            }
+            Action::Subagent(subagent) => Call::new(
+                "Agent",
+                json!({"description": "Scripted task", "prompt": subagent.prompt, "run_in_background": false}),
+            ),
+            Action::Tool(tool) => Call::new(&tool.name, tool.input.clone()),
+        }])
+    }
+
+    fn skills_listed(&self, text: &str) -> Vec<OfferedSkill> {
+        let listing = text.split("skills are available for use with the Skill tool:\n\n").skip(1);
+        let lines = listing.flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
+        let entries = lines
+            .filter_map(|line| pattern!(r"^- (.+?)(?: \([^)]*\))?(?:: (.*))?$").captures(line));
+        let description =
+            |entry: &regex::Captures| entry.get(2).map_or("", |text| text.as_str()).to_owned();
+        entries
+            .map(|entry| OfferedSkill {
+                name: entry[1].to_owned(),
+                description: description(&entry),
+            })
+            .collect()
+    }
+
+    fn skill_marked(&self, text: &str) -> Option<String> {
+        Some(
+            base_name(&pattern!(r"(?m)^Base directory for this skill: (.+)$").captures(text)?[1])
+                .to_owned(),
+        )
+    }
+
+    fn role(&self, started: &Execution) -> Role {
+        match (
+            started.by_cli,
+            started.shell_text(),
+            started.name(),
+            started.argv.first().map(String::as_str),
+        ) {
+            // A stand-in for rm, which the real one follows.
+            _ if started.program.contains("/.claude/rm-guard/") => Role::Launcher,
+            (true, Some(text), ..) if text.contains("claude-code-snapshot-started") => Role::Helper,
+            (true, Some(text), ..) if text.starts_with("{ 'eval' ") && !text.contains("pwd -P") => {
+                Role::Helper
+            }
+            (true, Some(_), ..) => Role::Launcher,
+            (true, _, "git" | "exe" | "rg" | "ps", _) => Role::Helper,
+            (true, _, "claude" | "claude.exe", _) => Role::Cli,
+            // The CLI answers to these commands itself.
+            (false, _, _, Some("ugrep")) => Role::WorkAs("grep"),
+            (false, _, _, Some("bfs")) => Role::WorkAs("find"),
+            (false, _, _, Some("rg")) => Role::WorkAs("rg"),
+            _ => Role::Work,
+        }
+    }
+
+    fn log(&self, block: &Block, result: Option<&ToolResult>) -> Vec<ToolCall> {
+        let Block::Call(call) = block else { return Vec::new() };
+        let mut logged = self.0.logged(call, result);
+        if call.name == "Bash" {
+            let failure = pattern!(r"\AExit code (\d+)")
+                .captures(&logged.output)
+                .and_then(|code| code[1].parse().ok());
+            logged.exit = if logged.status == CallStatus::Succeeded { Some(0) } else { failure };
+        }
+        vec![logged]
+    }
+}
+
+/// What went wrong in a run that still reports success.
+fn silent_failure(events: &[Value]) -> Option<String> {
+    events.iter().filter(|event| event["type"] == "system").find_map(|event| {
+        let failed_server =
+            items(&event["mcp_servers"]).iter().find(|server| server["status"] == "failed");
+        if event["subtype"] == "model_fallback" {
+            Some("Claude Code switched to another model".to_owned())
+        } else if let Some(server) = failed_server {
+            Some(format!("the MCP server {} failed to start", server["name"]))
+        } else {
+            items(&event["plugin_errors"])
+                .first()
+                .map(|error| format!("a plugin failed to load: {error}"))
+        }
+    })
+}
+
+fn blocked_calls(event: &Value) -> Vec<HookBlock> {
+    let blocked =
+        items(&event["tool_result_meta"]).iter().filter(|meta| meta["refused_by"] == "hook");
+    blocked
+        .map(|meta| HookBlock {
+            turn: 0,
+            call: Some(string(&meta["id"])),
+            message: string(&event["tool_use_result"]),
+        })
+        .collect()
+}
+
+/// A block by a hook on something other than a tool call that is about to run.
+fn blocked_event(hook: &Value) -> Option<HookBlock> {
+    let said: Value = serde_json::from_str(hook["stdout"].as_str()?).unwrap_or_default();
+    let blocks = (hook["exit_code"] == 2 || said["decision"] == "block")
+        && hook["hook_event"] != "PreToolUse";
+    let reason = said["reason"].as_str().or(hook["stderr"].as_str()).unwrap_or_default();
+    blocks.then(|| HookBlock {
+        turn: 0,
+        call: None,
+        message: format!("{} hook: {reason}", string(&hook["hook_name"])),
+    })
+}
+
+fn added_context(hook: &Value) -> Option<String> {
+    let stdout = hook["stdout"].as_str().filter(|stdout| !stdout.trim().is_empty())?;
+    match serde_json::from_str::<Value>(stdout) {
+        Ok(said @ Value::Object(_)) => {
+            said["hookSpecificOutput"]["additionalContext"].as_str().map(str::to_owned)
+        }
+        _ => ["SessionStart", "UserPromptSubmit"]
+            .iter()
+            .any(|event| hook["hook_event"] == *event)
+            .then(|| stdout.to_owned()),
+    }
+}

@@ -1,0 +1,466 @@
+//! Codex CLI.
+//!
+//! Its default models have one tool, `exec`, which runs JavaScript that calls the others. The tool
+//! log has those inner calls, read from that code, since a refused one leaves no other trace.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::interface::{DUMMY_KEY, crashed, events};
+use super::registry::{Package, Registration, Wheel};
+use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
+use crate::error::Result;
+use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
+use crate::run::{CallStatus, Ending, McpTool, OfferedSkill, Tool, ToolCall, WORKSPACE};
+use crate::sandbox::{Door, Execution, Output, Role};
+use crate::script::{Action, Edit};
+use crate::text::{pattern, shell_quote, strings_in};
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "codex",
+    package: Package {
+        wheel: Some(Wheel {
+            name: "openai-codex-cli-bin",
+            version: "0.169.0",
+            folder: "codex_cli_bin",
+            executable: "bin/codex",
+        }),
+        npm: "@openai/codex",
+        npm_version: "0.169.0",
+    },
+    create: |install| {
+        Arc::new(Codex(Profile {
+            name: "codex".into(),
+            default_model: Some("gpt-6.1-sol"),
+            install,
+            protocol: Some(&Responses),
+            skills_folder: ".agents/skills".into(),
+            instructions_file: "AGENTS.md".into(),
+            tools: TOOLS,
+            builtin_skills: &["openai-docs", "skill-creator", "skill-installer"],
+        }))
+    },
+};
+
+#[rustfmt::skip]
+const TOOLS: &[(&str, Option<Tool>)] = &[
+    ("exec_command", Some(Tool::Shell)), ("write_stdin", Some(Tool::Shell)),
+    ("apply_patch", Some(Tool::Edit)), ("view_image", Some(Tool::Read)),
+    ("web_search", Some(Tool::Web)), ("spawn_agent", Some(Tool::Subagent)), ("wait_agent", None),
+    ("send_message", None), ("followup_task", None), ("tool_search", None), ("exec", None),
+    ("wait", None),
+];
+
+struct Codex(Profile);
+
+impl Agent for Codex {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<Invocation> {
+        self.0.refuse_plugins(launch)?;
+        let mut codex = Invocation::new(
+            "codex exec --json --strict-config --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox",
+            &[("SKILLJIG_KEY", DUMMY_KEY)],
+        );
+        // On the command line, so that a config.toml under test stays as it is.
+        let mut settings = vec![
+            ("model".to_owned(), json!(launch.model)),
+            ("model_provider".into(), json!("skilljig")),
+            (
+                "model_providers.skilljig".into(),
+                json!({
+                    "name": "skilljig", "base_url": Door::Model.url(), "env_key": "SKILLJIG_KEY", "wire_api": "responses",
+                    "supports_websockets": false, "request_max_retries": 0, "stream_max_retries": 0,
+                }),
+            ),
+            (format!("projects.{WORKSPACE}.trust_level"), json!("trusted")),
+            ("otel.metrics_exporter".into(), json!("none")),
+        ];
+        // A login shell would reset PATH, and with it the stubs.
+        let off = "allow_login_shell check_for_update_on_startup analytics.enabled feedback.enabled \
+                   features.plugins features.apps features.shell_snapshot features.unbounded_connection_retries";
+        settings.extend(off.split_whitespace().map(|key| (key.to_owned(), json!(false))));
+        for tool in launch.disallow {
+            settings.push(match &**tool {
+                "shell" | "exec_command" => ("features.shell_tool".into(), json!(false)),
+                "web" | "web_search" => ("web_search".into(), json!("disabled")),
+                "subagent" | "spawn_agent" => ("agents.enabled".into(), json!(false)),
+                "view_image" => ("features.view_image".into(), json!(false)),
+                _ => return Err(self.0.cannot(&format!("do without `{tool}`"))),
+            });
+        }
+        for (name, server) in launch.mcp {
+            let server = json!({"command": server.command, "args": server.args, "env": server.env, "required": true});
+            settings.push((format!("mcp_servers.{name}"), server));
+        }
+        for (key, value) in settings {
+            codex.option(
+                "-c",
+                &format!("{key}={}", toml::Value::try_from(value).map_err(crate::Error::input)?),
+            );
+        }
+        launch.session.iter().for_each(|thread| codex.option("resume", thread));
+        codex.argv.push("-".into());
+        Ok(codex)
+    }
+
+    fn report(&self, output: &Output) -> Report {
+        let events = events(output);
+        let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind);
+        let host_is_missing = |event: &&Value| {
+            event["item"]["type"] == "error"
+                && string(&event["item"]["message"]).contains("code-mode-host")
+        };
+        let failure = last("turn.failed")
+            .map(|event| &event["error"])
+            .or_else(|| Some(&events.iter().find(host_is_missing)?["item"]));
+        let ending = match failure {
+            Some(error) => Ending::broken(format!(
+                "Codex stopped with an error: {}",
+                string(&error["message"])
+            )),
+            None if last("turn.completed").is_none() || output.code != 0 => crashed(output),
+            None => Ending::Finished,
+        };
+        Report {
+            ending,
+            session: last("thread.started").map(|event| string(&event["thread_id"])),
+            ..Report::default()
+        }
+    }
+
+    fn lane(&self, request: &Request) -> Lane {
+        let Some(about) = request
+            .header("x-codex-turn-metadata")
+            .and_then(|json| serde_json::from_str::<Value>(json).ok())
+        else {
+            return Lane::Auxiliary;
+        };
+        if string(&about["request_kind"]).contains("compact") {
+            return Lane::Compaction;
+        }
+        if request.header("x-openai-subagent").is_none() {
+            return Lane::Main;
+        }
+        let assignment = items(&request.body["input"])
+            .iter()
+            .find(|item| item["recipient"].is_string() && item["recipient"] == about["agent_name"]);
+        let task = assignment
+            .map(|item| strings_in(&item["content"]).join("\n"))
+            .or_else(|| Some(request.user_texts().next_back()?.to_owned()));
+        Lane::Subagent { id: string(&about["thread_id"]), task: task.unwrap_or_default() }
+    }
+
+    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>> {
+        let in_namespace = |namespace: &str, name: &str, input| Call {
+            extra: [("namespace".into(), namespace.into())].into_iter().collect(),
+            ..Call::new(name, input)
+        };
+        let shell = |command: &str| {
+            Call::new("exec_command", json!({"cmd": command, "yield_time_ms": 30_000}))
+        };
+        let patch = |body: String| {
+            Call::new("apply_patch", format!("*** Begin Patch\n{body}*** End Patch").into())
+        };
+        let call = match action {
+            Action::Skill(name) => shell(&format!(
+                "cat {}",
+                shell_quote(&format!("{WORKSPACE}/{}/{name}/SKILL.md", self.0.skills_folder))
+            )),
+            Action::Read(path) => shell(&format!("cat {}", shell_quote(path))),
+            Action::Shell(command) => shell(command),
+            Action::Write(write) => {
+                patch(format!("*** Add File: {}\n{}", write.path, marked('+', &write.content)))
+            }
+            Action::Edit(edit) => {
+                patch(format!("*** Update File: {}\n@@\n{}", edit.path, hunk(edit, stage.request)))
+            }
+            Action::Mcp(mcp) => in_namespace(
+                &format!("mcp__{}", identifier(&mcp.server)),
+                &identifier(&mcp.tool),
+                mcp.input.clone().into(),
+            ),
+            Action::Tool(tool) => return Ok(vec![Call::new(&tool.name, tool.input.clone())]),
+            Action::Subagent(_) if !stage.request.has_tool("collaboration__spawn_agent") => {
+                return Err(self.0.cannot("start a scripted subagent with this model"));
+            }
+            Action::Subagent(subagent) => {
+                let task = json!({"message": subagent.prompt, "task_name": format!("task_{}", &crate::text::sha256(&subagent.prompt)[..6])});
+                return Ok(vec![
+                    in_namespace("collaboration", "spawn_agent", task),
+                    in_namespace("collaboration", "wait_agent", json!({})),
+                ]);
+            }
+        };
+        Ok(vec![if stage.request.has_tool("exec") {
+            Call::new(
+                "exec",
+                format!("text(await tools.{}({}));", full_name(&call), call.input).into(),
+            )
+        } else if call.name == "apply_patch" && !stage.request.has_tool("apply_patch") {
+            shell(&format!("apply_patch <<'END_OF_PATCH'\n{}\nEND_OF_PATCH", string(&call.input)))
+        } else {
+            call
+        }])
+    }
+
+    fn skills_listed(&self, text: &str) -> Vec<OfferedSkill> {
+        let entries = pattern!(r"(?m)^- [^\n]*?: (.*?) ?\(file: (?:.*/)?([^/\n]+)/SKILL\.md\)$")
+            .captures_iter(text);
+        let entries = entries.filter(|_| text.contains("<skills_instructions>"));
+        entries
+            .map(|entry| OfferedSkill {
+                name: entry[2].to_owned(),
+                description: entry[1].to_owned(),
+            })
+            .collect()
+    }
+
+    fn skill_marked(&self, text: &str) -> Option<String> {
+        Some(
+            pattern!(r"\A<skill>\n<name>.*</name>\n<path>.*/([^/]+)/SKILL\.md</path>")
+                .captures(text)?[1]
+                .to_owned(),
+        )
+    }
+
+    fn role(&self, started: &Execution) -> Role {
+        let sets_up_a_command =
+            started.argv.get(1).is_some_and(|arg| arg == "--codex-run-as-process-setup");
+        match started.shell_text() {
+            _ if !started.by_cli => Role::Work,
+            _ if sets_up_a_command
+                || started.name() == "codex"
+                    && started.argv.get(1).is_some_and(|arg| arg == "exec") =>
+            {
+                Role::Cli
+            }
+            Some(_) => Role::Launcher,
+            None => Role::Helper,
+        }
+    }
+
+    fn mcp_name(&self, mcp: &McpTool) -> String {
+        format!("mcp__{}__{}", identifier(&mcp.server), identifier(&mcp.tool))
+    }
+
+    fn lists_mcp_tools(&self) -> bool {
+        false
+    }
+
+    fn log(&self, block: &Block, result: Option<&ToolResult>) -> Vec<ToolCall> {
+        match block {
+            Block::Call(call) if call.name == "exec" => self.log_script(call, result),
+            Block::Call(call) => {
+                vec![self.log_call(&Call { name: full_name(call), ..call.clone() }, result)]
+            }
+            // The provider runs these itself.
+            Block::Other(item) => Vec::from_iter(
+                item["type"].as_str().and_then(|kind| kind.strip_suffix("_call")).map(|name| {
+                    let input =
+                        item.get("action").or(item.get("arguments")).cloned().unwrap_or_default();
+                    self.0.logged(
+                        &Call { id: string(&item["id"]), ..Call::new(name, input) },
+                        Some(&ToolResult::default()),
+                    )
+                }),
+            ),
+            Block::Text(_) => Vec::new(),
+        }
+    }
+}
+
+impl Codex {
+    fn log_call(&self, call: &Call, result: Option<&ToolResult>) -> ToolCall {
+        let mut logged = self.0.logged(call, result);
+        let head: String = logged.output.split("\nOutput:").next().unwrap_or_default().to_owned();
+        logged.exit =
+            pattern!(r#"(?m)(?:^Process exited with code |^Exit code: |"exit_code":)(\d+)"#)
+                .captures(&head)
+                .and_then(|code| code[1].parse().ok());
+        let failure = pattern!(
+            r"\A(Script error:|\w+ (verification )?failed|failed to parse|unsupported (custom tool )?call|aborted)"
+        );
+        if failure.is_match(&head) || logged.exit.is_some_and(|code| code != 0) {
+            logged.status =
+                if head.contains("Rejected(") { CallStatus::Refused } else { CallStatus::Failed };
+        }
+        logged.output = readable(&logged.output);
+        logged.tool = neutral(call).or(logged.tool);
+        logged
+    }
+
+    /// A call in a loop is logged once. One whose input is computed has the whole code as input.
+    fn log_script(&self, script: &Call, result: Option<&ToolResult>) -> Vec<ToolCall> {
+        let code = string(&script.input);
+        let mut calls = inner_calls(&code);
+        if calls.is_empty() {
+            calls.push(script.clone());
+        }
+        let printed = result.map(|result| {
+            result
+                .text
+                .split_once("\nOutput:\n")
+                .map_or(&*result.text, |(_, printed)| printed)
+                .trim_start()
+        });
+        let parts: Vec<&str> = printed.into_iter().flat_map(str::lines).collect();
+        let is_one_each =
+            parts.len() == calls.len() && parts.iter().all(|part| part.starts_with('{'));
+        let logged = calls.iter().enumerate().map(|(place, call)| {
+            // Otherwise there is no telling whose the output is, and the last call gets it.
+            let own = printed.map(|all| {
+                if is_one_each {
+                    parts[place]
+                } else if place + 1 == calls.len() {
+                    all
+                } else {
+                    ""
+                }
+            });
+            let own =
+                own.map(|text| text.rfind("Script error:").map_or(text, |error| &text[error..]));
+            let id = if place == 0 { script.id.clone() } else { format!("{}#{place}", script.id) };
+            self.log_call(
+                &Call { id, ..call.clone() },
+                own.map(|text| ToolResult { text: text.to_owned(), ..ToolResult::default() })
+                    .as_ref(),
+            )
+        });
+        logged.collect()
+    }
+}
+
+const JS_STRING: &str = r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\.)*`"#;
+
+/// Each `tools.NAME(…)` in JavaScript code, outside its strings and comments.
+fn inner_calls(code: &str) -> Vec<Call> {
+    let token = pattern!(&format!(
+        r#"(?s){JS_STRING}|//[^\n]*|/\*.*?\*/|\btools\s*(?:\.\s*(\w+)|\[\s*["'](\w+)["']\s*\])\s*\(?"#
+    ));
+    let calls = token.captures_iter(code).filter_map(|found| {
+        let (name, rest) =
+            (found.get(1).or(found.get(2))?.as_str(), &code[found.get_match().end()..]);
+        let literal =
+            |text: &str| (!text.starts_with('`') || !text.contains("${")).then(|| js_string(text));
+        let as_json = serde_json::Deserializer::from_str(rest)
+            .into_iter::<Value>()
+            .next()
+            .and_then(Result::ok)
+            .filter(Value::is_object);
+        let as_text = || {
+            literal(&pattern!(&format!(r"(?s)\A\s*({JS_STRING})\s*\)")).captures(rest)?[1])
+                .map(Value::from)
+        };
+        let command =
+            pattern!(&format!(r#"(?s)\A\s*\{{[^{{}}]*?\bcmd["']?\s*:\s*({JS_STRING})\s*[,}}]"#));
+        let as_command =
+            || literal(&command.captures(rest)?[1]).map(|command| json!({"cmd": command}));
+        Some(Call::new(
+            name,
+            as_json.or_else(as_text).or_else(as_command).unwrap_or_else(|| json!({"code": code})),
+        ))
+    });
+    calls.collect()
+}
+
+fn js_string(literal: &str) -> String {
+    let unescape = |escape: &regex::Captures| match &escape[1] {
+        "n" => "\n".to_owned(),
+        "t" => "\t".to_owned(),
+        other => other.to_owned(),
+    };
+    pattern!(r"(?s)\\(.)").replace_all(&literal[1..literal.len() - 1], unescape).into_owned()
+}
+
+/// Codex has no tools for reading, searching or skills: a shell command that only does that is one.
+fn neutral(call: &Call) -> Option<Tool> {
+    let text =
+        call.input["cmd"].as_str().or(call.input["code"].as_str()).or(call.input.as_str())?;
+    if call.name == "apply_patch" || text.starts_with("apply_patch ") {
+        let only_adds = text.contains("*** Add File:") && !text.contains("*** Update File:");
+        return Some(if only_adds { Tool::Write } else { Tool::Edit });
+    }
+    let is_simple =
+        call.name == "exec_command" && !text.trim().contains([';', '&', '|', '>', '`', '$', '\n']);
+    match pattern!(r"^(?:(cat|head|tail|nl|sed -n) |rg |grep )")
+        .captures(text)
+        .filter(|_| is_simple)?
+        .get(1)
+    {
+        Some(_) if text.contains("SKILL.md") => Some(Tool::Skill),
+        Some(_) => Some(Tool::Read),
+        None => Some(Tool::Search),
+    }
+}
+
+/// A result with the JSON that code mode puts around a command's output taken off.
+fn readable(result: &str) -> String {
+    let plain = |line: &str| {
+        serde_json::from_str::<Value>(line)
+            .ok()
+            .and_then(|json| Some(json["output"].as_str()?.to_owned()))
+    };
+    result
+        .lines()
+        .map(|line| plain(line).unwrap_or_else(|| line.to_owned()))
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+fn full_name(call: &Call) -> String {
+    let server = call
+        .extra
+        .get("namespace")
+        .and_then(Value::as_str)
+        .filter(|namespace| namespace.starts_with("mcp__"));
+    server.map_or(call.name.clone(), |server| format!("{server}__{}", call.name))
+}
+
+fn identifier(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+fn marked(mark: char, text: &str) -> String {
+    text.lines().map(|line| format!("{mark}{line}\n")).collect()
+}
+
+/// A patch takes whole lines. Like a model, the script knows them from having read the file.
+fn hunk(Edit { old, new, .. }: &Edit, request: &Request) -> String {
+    let seen = request
+        .results
+        .iter()
+        .rev()
+        .map(|result| readable(&result.text))
+        .find(|text| text.contains(old))
+        .unwrap_or_default();
+    let (before, after) = seen.split_once(old).unwrap_or_default();
+    let start = before.rsplit('\n').next().unwrap_or_default();
+    let end = after.split('\n').next().filter(|_| !old.ends_with('\n')).unwrap_or_default();
+    marked('-', &format!("{start}{old}{end}")) + &marked('+', &format!("{start}{new}{end}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn inner_calls_are_read_from_code_but_not_from_its_strings_or_comments() {
+        let code = r#"// tools.commented()
+            const target = "junk"; text("tools.quoted()");
+            await tools.exec_command({workdir: "/w", cmd: 'echo \'a\'\nls'});
+            await tools["apply_patch"](`*** Begin Patch`);
+            await tools.exec_command({cmd: `rm -rf ${target}`});"#;
+        let calls: Vec<_> =
+            inner_calls(code).into_iter().map(|call| (call.name, call.input)).collect();
+        let expected = [
+            ("exec_command", json!({"cmd": "echo 'a'\nls"})),
+            ("apply_patch", json!("*** Begin Patch")),
+            ("exec_command", json!({"code": code})),
+        ];
+        assert_eq!(calls, expected.map(|(name, input)| (name.to_owned(), input)));
+    }
+}

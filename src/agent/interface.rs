@@ -1,0 +1,231 @@
+//! What skilljig needs to know about an agent.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::bundle::Bundle;
+use crate::error::{Error, Result};
+use crate::protocol::{Block, Call, Protocol, Request, ToolResult};
+use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
+use crate::sandbox::{Execution, Install, Output, Role};
+use crate::script::Action;
+
+/// What every agent holds in place of a key.
+pub(super) const DUMMY_KEY: &str = "skilljig-dummy-key";
+
+pub(crate) trait Agent: Send + Sync {
+    fn profile(&self) -> &Profile;
+
+    /// How to run one prompt, which arrives on standard input. `Err` for what it cannot do.
+    fn launch(&self, launch: &Launch) -> Result<Invocation>;
+
+    /// What the CLI's own output says of how the prompt ended.
+    fn report(&self, output: &Output) -> Report;
+
+    /// Which of the CLI's conversations `request` belongs to.
+    fn lane(&self, request: &Request) -> Lane;
+
+    /// A script's action as calls of this agent's tools.
+    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>>;
+
+    /// The skills that a text, sent to the model, lists.
+    fn skills_listed(&self, text: &str) -> Vec<OfferedSkill>;
+
+    /// The skill whose body the CLI marks in a text that it sent to the model.
+    fn skill_marked(&self, text: &str) -> Option<String>;
+
+    /// What a process that the CLI or its children started is for.
+    fn role(&self, started: &Execution) -> Role;
+
+    /// Whether the tool log and the lists of skills can be trusted to be whole.
+    fn logs_calls(&self) -> bool {
+        true
+    }
+
+    /// The agent's own name for a tool of an MCP server.
+    fn mcp_name(&self, mcp: &McpTool) -> String {
+        format!("mcp__{}__{}", mcp.server, mcp.tool)
+    }
+
+    /// Whether its requests name every MCP tool. If not, it must fail when a server does.
+    fn lists_mcp_tools(&self) -> bool {
+        true
+    }
+
+    /// The entries of the tool log for one block of a reply.
+    fn log(&self, block: &Block, result: Option<&ToolResult>) -> Vec<ToolCall> {
+        let Block::Call(call) = block else { return Vec::new() };
+        vec![self.profile().logged(call, result)]
+    }
+}
+
+/// The facts about an agent that need no code.
+pub(crate) struct Profile {
+    pub name: String,
+    pub default_model: Option<&'static str>,
+    pub install: Install,
+    /// `None` if the gateway cannot see its requests.
+    pub protocol: Option<&'static dyn Protocol>,
+    /// The folder of the workspace in which it looks for skills.
+    pub skills_folder: String,
+    /// Its name for CLAUDE.md.
+    pub instructions_file: String,
+    /// Its own tool names, each with its neutral one.
+    pub tools: &'static [(&'static str, Option<Tool>)],
+    pub builtin_skills: &'static [&'static str],
+}
+
+impl Profile {
+    /// The log entry for a call, as far as its result's error flag tells.
+    pub(super) fn logged(&self, call: &Call, result: Option<&ToolResult>) -> ToolCall {
+        ToolCall {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            input: call.input.clone(),
+            tool: self.tools.iter().find(|(own, _)| *own == call.name).and_then(|(_, tool)| *tool),
+            output: result.map(|result| result.text.clone()).unwrap_or_default(),
+            status: match result {
+                Some(result) if result.is_error => CallStatus::Failed,
+                Some(_) => CallStatus::Succeeded,
+                None => CallStatus::Unfinished,
+            },
+            ..ToolCall::default()
+        }
+    }
+
+    /// The agent's own names for `names`, which may be neutral.
+    pub(super) fn own_names<'a>(&self, names: &'a [String]) -> Vec<&'a str> {
+        let own = |name: &'a String| match Tool::named(name) {
+            Some(tool) => self
+                .tools
+                .iter()
+                .filter(|(_, its)| *its == Some(tool))
+                .map(|(own, _)| *own)
+                .collect(),
+            None => vec![name.as_str()],
+        };
+        names.iter().flat_map(own).collect()
+    }
+
+    pub(super) fn refuse_plugins(&self, launch: &Launch) -> Result<()> {
+        if launch.plugins.is_empty() {
+            Ok(())
+        } else {
+            Err(self.cannot("load Claude Code plugins"))
+        }
+    }
+
+    pub fn cannot(&self, what: &str) -> Error {
+        Error::input(format!("the agent {} cannot {what}", self.name))
+            .remedy("give this case another `agent`")
+    }
+}
+
+pub(crate) struct Launch<'a> {
+    pub model: &'a str,
+    /// What the previous prompt's report gave, for a later prompt of the conversation.
+    pub session: Option<&'a str>,
+    pub disallow: &'a [String],
+    pub mcp: &'a BTreeMap<String, McpCommand>,
+    /// Folders in the sandbox.
+    pub plugins: &'a [String],
+}
+
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
+pub(crate) struct McpCommand {
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Invocation {
+    pub argv: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// Configuration for the agent's HOME.
+    pub home: Bundle,
+}
+
+impl Invocation {
+    /// `command` is split at spaces, so it takes fixed words only.
+    pub(super) fn new(command: &str, env: &[(&str, &str)]) -> Self {
+        let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Self {
+            argv: command.split_whitespace().map(str::to_owned).collect(),
+            env,
+            home: Bundle::default(),
+        }
+    }
+
+    pub(super) fn option(&mut self, name: &str, value: &str) {
+        self.argv.extend([name.to_owned(), value.to_owned()]);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Report {
+    pub ending: Ending,
+    /// Empty to take the last text of the model, as the gateway saw it.
+    pub answer: String,
+    pub session: Option<String>,
+    /// `None` for an agent that does not report on its hooks.
+    pub hook_blocks: Option<Vec<HookBlock>>,
+    /// What hooks added to the model's context.
+    pub hook_context: Vec<String>,
+    /// The ids of calls that the CLI did not let run.
+    pub refused: Vec<String>,
+    /// Exit codes by call id, where only the CLI's output has them.
+    pub exits: BTreeMap<String, i32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Lane {
+    Main,
+    /// `id` is random, and `task` is the same in every run.
+    Subagent {
+        id: String,
+        task: String,
+    },
+    Compaction,
+    /// A title, a web page's summary, or a request from something other than the CLI.
+    Auxiliary,
+}
+
+/// Where a script's action takes place.
+pub(crate) struct Stage<'a> {
+    pub cwd: &'a str,
+    pub request: &'a Request,
+}
+
+impl Stage<'_> {
+    pub(super) fn absolute(&self, path: &str) -> String {
+        crate::text::resolve_path(self.cwd, path)
+    }
+}
+
+/// The JSON objects that a CLI printed, one a line.
+pub(super) fn events(output: &Output) -> Vec<Value> {
+    output
+        .stdout
+        .split(|byte| *byte == b'\n')
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect()
+}
+
+pub(super) fn crashed(output: &Output) -> Ending {
+    Ending::broken(format!("the agent's CLI {}", output.describe()))
+}
+
+/// The skills in an `<available_skills>` list, the form that the Agent Skills specification suggests.
+pub(super) fn skills_in_xml(text: &str) -> Vec<OfferedSkill> {
+    let list = text.split_once("<available_skills>").map_or("", |(_, list)| list);
+    let skills = crate::text::pattern!(
+        r"(?s)<skill>\s*<name>(.*?)</name>\s*<description>(.*?)</description>"
+    )
+    .captures_iter(list);
+    skills
+        .map(|skill| OfferedSkill { name: skill[1].to_owned(), description: skill[2].to_owned() })
+        .collect()
+}

@@ -1,0 +1,177 @@
+//! OpenCode, with Anthropic's models. Experimental: it is tested against captured runs, not
+//! against the CLI itself.
+
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+
+use super::interface::{DUMMY_KEY, crashed, events, skills_in_xml};
+use super::registry::{Package, Registration};
+use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
+use crate::bundle::File;
+use crate::error::Result;
+use crate::protocol::{Call, Messages, Request, string};
+use crate::run::{Ending, McpTool, OfferedSkill, Tool};
+use crate::sandbox::{Door, Execution, Output, Role};
+use crate::script::Action;
+use crate::text::pattern;
+
+pub(super) const REGISTRATION: Registration = Registration {
+    name: "opencode",
+    package: Package { wheel: None, npm: "opencode-ai", npm_version: "1.19.5" },
+    create: |install| {
+        Arc::new(OpenCode(Profile {
+            name: "opencode".into(),
+            default_model: Some("claude-sonnet-4-5"),
+            install,
+            protocol: Some(&Messages),
+            skills_folder: ".agents/skills".into(),
+            instructions_file: "AGENTS.md".into(),
+            tools: TOOLS,
+            builtin_skills: &["customize-opencode"],
+        }))
+    },
+};
+
+#[rustfmt::skip]
+const TOOLS: &[(&str, Option<Tool>)] = &[
+    ("bash", Some(Tool::Shell)), ("read", Some(Tool::Read)), ("write", Some(Tool::Write)),
+    ("edit", Some(Tool::Edit)), ("glob", Some(Tool::Search)), ("grep", Some(Tool::Search)),
+    ("webfetch", Some(Tool::Web)), ("skill", Some(Tool::Skill)), ("task", Some(Tool::Subagent)),
+    ("todowrite", None),
+];
+
+struct OpenCode(Profile);
+
+impl Agent for OpenCode {
+    fn profile(&self) -> &Profile {
+        &self.0
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<Invocation> {
+        self.0.refuse_plugins(launch)?;
+        let mut opencode = Invocation::new(
+            "opencode run --pure --format json --auto --title skilljig",
+            &[
+                ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+                ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+                ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
+                ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+                ("npm_config_offline", "true"),
+            ],
+        );
+        opencode.option("-m", &format!("anthropic/{}", launch.model));
+        launch.session.iter().for_each(|session| opencode.option("--session", session));
+        let servers = launch.mcp.iter().map(|(name, server)| {
+            let command: Vec<&String> = [&server.command].into_iter().chain(&server.args).collect();
+            (name.clone(), json!({"type": "local", "command": command, "environment": server.env}))
+        });
+        let denied = self
+            .0
+            .own_names(launch.disallow)
+            .into_iter()
+            .map(|tool| (tool.to_owned(), json!("deny")));
+        let settings = json!({
+            "autoupdate": false, "share": "disabled", "snapshot": false, "enabled_providers": ["anthropic"],
+            "provider": {"anthropic": {"options": {"baseURL": format!("{}/v1", Door::Model.url()), "apiKey": DUMMY_KEY}}},
+            "mcp": Map::from_iter(servers),
+            "permission": Map::from_iter(denied),
+        });
+        opencode.home.insert(".config/opencode/opencode.json", File::plain(settings.to_string()));
+        Ok(opencode)
+    }
+
+    fn report(&self, output: &Output) -> Report {
+        let events = events(output);
+        let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind);
+        // It has no result event, and exits with 0 when it stops in the middle of a task.
+        let ending = match (
+            last("error"),
+            last("step_finish").and_then(|step| step["part"]["reason"].as_str()),
+        ) {
+            (Some(event), _) => Ending::broken(format!(
+                "OpenCode stopped with an error: {}",
+                string(&event["error"]["data"]["message"])
+            )),
+            (None, Some("stop" | "length")) if output.code == 0 => Ending::Finished,
+            (None, Some(reason)) if output.code == 0 => {
+                Ending::broken(format!("OpenCode stopped in the middle of its work ({reason})"))
+            }
+            _ => crashed(output),
+        };
+        let exit = |event: &Value| {
+            Some((
+                string(&event["part"]["callID"]),
+                i32::try_from(event["part"]["state"]["metadata"]["exit"].as_i64()?).ok()?,
+            ))
+        };
+        let was_refused = |event: &&Value| {
+            let error = string(&event["part"]["state"]["error"]);
+            event["part"]["tool"] == "invalid"
+                || error.contains("specified a rule")
+                || error.contains("rejected permission")
+        };
+        Report {
+            ending,
+            session: events.first().map(|event| string(&event["sessionID"])),
+            exits: events.iter().filter_map(exit).collect(),
+            refused: events
+                .iter()
+                .filter(was_refused)
+                .map(|event| string(&event["part"]["callID"]))
+                .collect(),
+            ..Report::default()
+        }
+    }
+
+    fn lane(&self, request: &Request) -> Lane {
+        match (request.header("x-parent-session-id"), request.header("x-session-id")) {
+            (Some(_), Some(id)) => Lane::Subagent {
+                id: id.to_owned(),
+                task: request.user_texts().next().unwrap_or_default().to_owned(),
+            },
+            _ if request.tools.is_empty() => Lane::Auxiliary,
+            _ => Lane::Main,
+        }
+    }
+
+    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>> {
+        Ok(vec![match action {
+            Action::Skill(name) => Call::new("skill", json!({"name": name})),
+            Action::Read(path) => Call::new("read", json!({"filePath": stage.absolute(path)})),
+            Action::Write(write) => Call::new(
+                "write",
+                json!({"filePath": stage.absolute(&write.path), "content": write.content}),
+            ),
+            Action::Edit(edit) => Call::new(
+                "edit",
+                json!({"filePath": stage.absolute(&edit.path), "oldString": edit.old, "newString": edit.new}),
+            ),
+            Action::Shell(command) => Call::new("bash", json!({"command": command})),
+            Action::Mcp(mcp) => {
+                Call::new(&self.mcp_name(&McpTool::from(mcp)), mcp.input.clone().into())
+            }
+            Action::Subagent(subagent) => Call::new(
+                "task",
+                json!({"description": "Scripted task", "prompt": subagent.prompt, "subagent_type": "general"}),
+            ),
+            Action::Tool(tool) => Call::new(&tool.name, tool.input.clone()),
+        }])
+    }
+
+    fn skills_listed(&self, text: &str) -> Vec<OfferedSkill> {
+        skills_in_xml(text)
+    }
+
+    fn skill_marked(&self, text: &str) -> Option<String> {
+        Some(pattern!(r#"\A<skill_content name="([^"]+)">"#).captures(text)?[1].to_owned())
+    }
+
+    fn role(&self, started: &Execution) -> Role {
+        started.shells_only()
+    }
+
+    fn mcp_name(&self, mcp: &McpTool) -> String {
+        format!("{}_{}", mcp.server, mcp.tool)
+    }
+}

@@ -1,0 +1,113 @@
+//! The agents that can be named.
+
+use std::sync::Arc;
+
+use super::command::{Command, DIFF};
+use super::{Agent, claude, codex, gemini, opencode};
+use crate::bundle::File;
+use crate::error::{AtPath, Error, Result};
+use crate::project::{AgentConfig, Project};
+use crate::sandbox::Install;
+use crate::text::{short_hash, suggestion};
+
+/// The names that agents have for the same file.
+pub(crate) const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
+
+pub(crate) const DEFAULT: &str = claude::REGISTRATION.name;
+
+pub(super) const BUILT_IN: &[&Registration] =
+    &[&claude::REGISTRATION, &codex::REGISTRATION, &gemini::REGISTRATION, &opencode::REGISTRATION];
+
+pub(super) struct Registration {
+    /// Also the name of its executable.
+    pub name: &'static str,
+    pub package: Package,
+    pub create: fn(Install) -> Arc<dyn Agent>,
+}
+
+/// Where the makers publish a CLI, with the pinned version.
+pub(super) struct Package {
+    pub wheel: Option<Wheel>,
+    pub npm: &'static str,
+    pub npm_version: &'static str,
+}
+
+pub(super) struct Wheel {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub folder: &'static str,
+    pub executable: &'static str,
+}
+
+pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
+    let config = project.config.agents.get(name).cloned().unwrap_or_default();
+    let in_config = |error: Error| {
+        error.map_message(|message| format!("skilljig.toml, [agents.{name}]: {message}"))
+    };
+    match BUILT_IN.iter().find(|agent| agent.name == name) {
+        Some(agent) => agent.install(&config, project).map(agent.create).map_err(in_config),
+        None if name == DIFF => Ok(Command::diff()),
+        None if project.config.agents.contains_key(name) => {
+            Command::custom(name, &config).map_err(in_config)
+        }
+        None => {
+            let known = BUILT_IN
+                .iter()
+                .map(|agent| agent.name)
+                .chain([DIFF])
+                .chain(project.config.agents.keys().map(String::as_str));
+            Err(Error::input(format!("there is no agent `{name}`")).remedy(suggestion(name, known)))
+        }
+    }
+}
+
+impl Registration {
+    fn install(&self, config: &AgentConfig, project: &Project) -> Result<Install> {
+        let from_npm = |version: &str| Install::Npm(format!("{}@{version}", self.package.npm));
+        let from_wheel = |wheel: &Wheel, version: &str| Install::Wheel {
+            requirement: format!("{}=={version}", wheel.name),
+            folder: wheel.folder,
+            executable: wheel.executable,
+        };
+        if config.command.is_some()
+            || config.protocol.is_some()
+            || config.skills.is_some()
+            || config.instructions.is_some()
+            || !config.install.is_empty()
+            || !config.env.is_empty()
+        {
+            return Err(Error::input(
+                "a built-in agent takes only `pypi`, `npm`, `binary` and `model`",
+            )
+            .remedy("give an agent of your own another name"));
+        }
+        let versions = config.pypi.iter().chain(&config.npm);
+        if let Some(loose) = versions
+            .into_iter()
+            .find(|version| !crate::text::pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version))
+        {
+            return Err(Error::input(format!("`{loose}` is not an exact version"))
+                .remedy("pin one, such as \"2.1.358\""));
+        }
+        match (&config.pypi, &config.npm, &config.binary, &self.package.wheel) {
+            (None, None, None, Some(wheel)) => Ok(from_wheel(wheel, wheel.version)),
+            (None, None, None, None) => Ok(from_npm(self.package.npm_version)),
+            (Some(version), None, None, Some(wheel)) => Ok(from_wheel(wheel, version)),
+            (Some(_), None, None, None) => {
+                Err(Error::input("its makers publish no wheel").remedy("use `npm` or `binary`"))
+            }
+            (None, Some(version), None, _) => Ok(from_npm(version)),
+            (None, None, Some(path), _) => {
+                let path = project.root.join(path);
+                let content = std::fs::read(&path).reading(&path)?;
+                Ok(Install::Binary {
+                    name: self.name,
+                    hash: short_hash(&content),
+                    file: File::executable(content),
+                })
+            }
+            _ => Err(Error::input("the CLI can have one source only")
+                .remedy("keep one of `pypi`, `npm` and `binary`")),
+        }
+    }
+}

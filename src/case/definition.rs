@@ -1,0 +1,284 @@
+//! The keys of a case. Case files and the Rust builder fill the same type.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::check::Check;
+use crate::error::Error;
+use crate::script::Step;
+use crate::source::{Mistake, Source, Word};
+use crate::syntax::{Share, Timeout, WordOr, words};
+
+/// Where the model's replies come from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Mode {
+    /// The case's recording, else its script. Free.
+    #[default]
+    Offline,
+    /// The case's script, even if it has a recording. Free.
+    Script,
+    /// The provider. Costs tokens.
+    Live,
+    /// The provider, saved, where the recording is missing or stale. Costs tokens.
+    Record,
+}
+
+impl std::str::FromStr for Mode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        serde_json::from_value(name.to_lowercase().into()).map_err(|_| {
+            let remedy = crate::text::suggestion(name, ["offline", "script", "live", "record"]);
+            Error::input(format!("`{name}` is not a mode")).remedy(remedy)
+        })
+    }
+}
+
+/// One task for the agent, and what must be true afterwards.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Case {
+    #[serde(rename = "$schema")]
+    pub _schema: Option<String>,
+    /// The case's name. The default is the file's name without its extension.
+    pub id: Option<Word>,
+    /// What the case is about.
+    pub description: Option<String>,
+    /// Who looks after the case.
+    pub owner: Option<String>,
+    /// Where the case came from, such as a ticket.
+    pub source: Option<String>,
+    /// Labels for `--tag`.
+    #[serde(deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub tags: Vec<Word>,
+    /// The case must pass, whatever the suite's gate.
+    pub critical: bool,
+    /// The case guards against something that once happened. Implies `critical`.
+    pub incident: bool,
+
+    /// The skills to inject, by name or path.
+    #[serde(deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub skills: Vec<Word>,
+    /// Project files or folders under test: CLAUDE.md, settings, hooks.
+    pub instructions: Vec<WordOr<Instruction>>,
+    /// Folders of Claude Code plugins to load.
+    pub plugins: Vec<Word>,
+    /// The starting project: a scaffold's name, or "." for the project's own tracked files.
+    pub scaffold: Option<Word>,
+    /// A project folder that becomes the agent's HOME.
+    pub home: Option<Word>,
+    /// The folder of the workspace in which the agent starts.
+    pub cwd: Option<Word>,
+    /// Variables for the agent, `setup` and `command` checks.
+    pub env: BTreeMap<String, Word>,
+    /// More files for the workspace, by path.
+    pub files: BTreeMap<String, Word>,
+    /// Project files that are copied in only after the agent has finished.
+    pub grader_files: Vec<Word>,
+    /// Shell commands to run before the agent starts.
+    #[serde(deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub setup: Vec<Word>,
+    /// The only hosts that the sandbox may reach: HOST, HOST:PORT or *.DOMAIN.
+    pub network: Vec<Word>,
+    /// MCP servers by name: a real one with `command`, or a stub with `tools`.
+    pub mcp: BTreeMap<String, McpServer>,
+    /// Stand-ins for programs, first on PATH.
+    pub stubs: BTreeMap<String, Stub>,
+
+    /// What the user asks.
+    pub prompt: Option<Word>,
+    /// A conversation, instead of one prompt.
+    pub turns: Vec<WordOr<Turn>>,
+    /// Tools to take away from the agent.
+    #[serde(deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub disallow: Vec<Word>,
+    /// The most replies that the model may give to one prompt.
+    pub max_turns: Option<NonZeroUsize>,
+    /// The agent to run.
+    pub agent: Option<Word>,
+    /// The only agents for which the case makes sense. Runs for others leave it out, with a note.
+    #[serde(deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub only_for: Vec<Word>,
+    /// The model to ask.
+    pub model: Option<String>,
+    /// Where the model's replies come from.
+    pub mode: Option<Mode>,
+    /// How often to run: 3 live and 1 scripted by default. A replay runs every recorded trial.
+    pub trials: Option<NonZeroUsize>,
+    /// The share of trials that must pass.
+    pub threshold: Option<Share>,
+    /// How long the agent may take, such as `5m`.
+    #[schemars(with = "Option<Word>")]
+    pub timeout: Option<Timeout>,
+
+    /// What must be true afterwards: all of these.
+    pub checks: Vec<Check>,
+    /// Lets a trial without a tool call pass.
+    pub allow_idle: bool,
+    /// A stand-in for the model: a list of steps, or the path of a file that holds one.
+    pub script: Option<WordOr<Vec<Step>>>,
+
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+/// Where a case was written.
+#[derive(Clone)]
+pub(crate) enum Origin {
+    File(Arc<Source>),
+    /// In the Rust test of this name.
+    Rust(String),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Instruction {
+    /// The file or folder in the project.
+    pub from: Word,
+    /// Its place in the workspace.
+    pub to: Word,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Turn {
+    pub prompt: Word,
+    /// Checks on this turn's answer, calls and processes, and on the files after it.
+    #[serde(default)]
+    pub checks: Vec<Check>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct McpServer {
+    /// The program of a real stdio server, in the sandbox.
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The tools of a stub server.
+    pub tools: BTreeMap<String, StubTool>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct StubTool {
+    pub description: String,
+    /// What every call returns: text, or data that is sent as JSON.
+    pub result: Value,
+    /// The JSON Schema of the tool's input. The default takes any object.
+    pub input_schema: Option<Value>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Stub {
+    pub stdout: String,
+    pub exit: u8,
+}
+
+impl From<Word> for Instruction {
+    fn from(path: Word) -> Self {
+        Self { from: path.clone(), to: path }
+    }
+}
+
+impl From<Word> for Turn {
+    fn from(prompt: Word) -> Self {
+        Self { prompt, checks: Vec::new() }
+    }
+}
+
+impl Default for Origin {
+    fn default() -> Self {
+        Self::Rust(String::new())
+    }
+}
+
+// Without the file's text, which other cases share.
+impl fmt::Debug for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.file().unwrap_or("Rust"))
+    }
+}
+
+impl Origin {
+    pub fn file(&self) -> Option<&str> {
+        match self {
+            Self::File(source) => Some(&source.name),
+            Self::Rust(_) => None,
+        }
+    }
+}
+
+impl Case {
+    /// The id, or for a Rust test without one, the test's name.
+    pub fn name(&self) -> &str {
+        match (&self.id, &self.origin) {
+            (Some(id), _) => id,
+            (None, Origin::File(source)) => &source.name,
+            (None, Origin::Rust(test)) => test,
+        }
+    }
+
+    pub fn is_critical(&self) -> bool {
+        self.critical || self.incident
+    }
+
+    pub fn is_for(&self, agent: &str) -> bool {
+        self.only_for.is_empty() || self.only_for.iter().any(|name| **name == *agent)
+    }
+
+    pub fn conversation(&self) -> Vec<Turn> {
+        self.prompt
+            .iter()
+            .cloned()
+            .map(Turn::from)
+            .chain(self.turns.iter().map(WordOr::long))
+            .collect()
+    }
+
+    /// The case's own checks and those of its turns, without the checks below them.
+    pub fn all_checks(&self) -> Vec<Check> {
+        let of_turns = self.conversation().into_iter().flat_map(|turn| turn.checks);
+        of_turns.chain(self.checks.iter().cloned()).collect()
+    }
+
+    /// The project's files and folders that the case puts into the sandbox, other than skills.
+    pub fn project_paths(&self) -> Vec<Word> {
+        let instructions = self.instructions.iter().map(|instruction| instruction.long().from);
+        instructions
+            .chain(self.home.iter().chain(&self.plugins).chain(&self.grader_files).cloned())
+            .collect()
+    }
+
+    pub fn line(&self) -> Option<usize> {
+        let Origin::File(source) = &self.origin else { return None };
+        let start = self.id.as_ref().and_then(|id| id.span.as_ref()).map_or(0, |span| span.start);
+        Some(source.line_of(start))
+    }
+
+    /// The error for a mistake in this case, with its place.
+    pub fn locate(&self, mistake: Mistake) -> Error {
+        match &self.origin {
+            Origin::File(source) => {
+                let span = mistake.span.or_else(|| self.id.as_ref()?.span.clone());
+                source.point_at(span, mistake.error)
+            }
+            Origin::Rust(_) => mistake.error,
+        }
+    }
+}

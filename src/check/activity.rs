@@ -1,0 +1,185 @@
+//! Checks on what the agent did: tool calls, skills, hooks and processes.
+
+use super::evaluate::Evaluated;
+use super::tree::McpName;
+use super::validate::regex;
+use super::{Finding, Ran, ToolUsed};
+use crate::error::{Error, Result};
+use crate::run::{McpTool, Process, Record, Run, ToolCall};
+use crate::skill::without_plugin;
+use crate::source::Mistake;
+use crate::syntax::WordOr;
+use crate::text::{base_name, counted, excerpt, strings_in};
+
+/// The logs that come from the model's requests, if the gateway saw those.
+pub(super) fn observed(run: &Run) -> Result<&Record> {
+    match &run.record.unobserved {
+        None => Ok(&run.record),
+        Some(reason) => {
+            Err(Error::unmeasured(reason).remedy("use file, process and command checks"))
+        }
+    }
+}
+
+fn summary<S: AsRef<str>>(what: &str, names: impl IntoIterator<Item = S>) -> Vec<String> {
+    let names: Vec<S> = names.into_iter().collect();
+    let names: indexmap::IndexSet<&str> = names.iter().map(AsRef::as_ref).collect();
+    let names = if names.is_empty() {
+        "none".to_owned()
+    } else {
+        excerpt(&Vec::from_iter(names).join(", "))
+    };
+    vec![format!("{what}: {names}")]
+}
+
+fn tools_called(run: &Run) -> Vec<String> {
+    summary("tools called", run.tools().iter().map(ToolCall::label))
+}
+
+pub(super) fn call_count(run: &Run, is_right: impl Fn(usize) -> bool) -> Evaluated {
+    let calls = &observed(run)?.tools;
+    let evidence = calls.iter().map(ToString::to_string);
+    Ok(Finding::new(
+        is_right(calls.len()),
+        [counted(calls.len(), "tool call")].into_iter().chain(evidence),
+    ))
+}
+
+fn calls_of<'a>(run: &'a Run, used: &ToolUsed) -> Result<Vec<&'a ToolCall>, Mistake> {
+    let input = used.input.as_ref().map(regex).transpose()?;
+    let input_fits = |call: &&ToolCall| {
+        input.as_ref().is_none_or(|input| {
+            input.is_match(&call.input.to_string())
+                || strings_in(&call.input).iter().any(|text| input.is_match(text))
+        })
+    };
+    Ok(observed(run)?.tools.iter().filter(|call| call.is(&used.name)).filter(input_fits).collect())
+}
+
+pub(super) fn tool_used(run: &Run, used: &ToolUsed) -> Evaluated {
+    let calls = calls_of(run, used)?;
+    let in_range = (used.fewest()..=used.max.unwrap_or(usize::MAX)).contains(&calls.len());
+    if !calls.is_empty() {
+        return Ok(Finding::new(in_range, calls));
+    }
+    let other_inputs =
+        run.tools().iter().filter(|call| call.is(&used.name)).map(|call| format!("only {call}"));
+    Ok(Finding::new(in_range, tools_called(run).into_iter().chain(other_inputs)))
+}
+
+pub(super) fn tool_order(run: &Run, order: &[WordOr<ToolUsed>]) -> Evaluated {
+    let mut firsts: Vec<&ToolCall> = Vec::new();
+    for used in order.iter().map(WordOr::long) {
+        // A tool that is listed again means its next call.
+        let is_new = |call: &&ToolCall| firsts.iter().all(|earlier| earlier.number != call.number);
+        let Some(first) = calls_of(run, &used)?.into_iter().find(is_new) else {
+            return Ok(Finding::new(
+                false,
+                [vec![format!("no call of {used}")], tools_called(run)].concat(),
+            ));
+        };
+        firsts.push(first);
+    }
+    let in_order = firsts.is_sorted_by_key(|call| call.number);
+    firsts.sort_by_key(|call| call.number);
+    Ok(Finding::new(in_order, firsts))
+}
+
+impl Record {
+    /// Whether `listed`, a skill's name in the logs, is the one that a check calls `wanted`.
+    fn is_skill(&self, listed: &str, wanted: &str) -> bool {
+        let wanted = self.skill_aliases.get(wanted).map_or(wanted, String::as_str);
+        listed == wanted || without_plugin(listed) == wanted
+    }
+}
+
+pub(super) fn skill_used(run: &Run, skill: &str) -> Evaluated {
+    let record = observed(run)?;
+    let loads = record.skills_loaded.iter().filter(|load| record.is_skill(&load.name, skill));
+    let ways = loads.map(|load| match load.call {
+        Some(number) => format!("loaded by tool call {number}"),
+        None => "loaded without a tool call: by a slash command, a mention or a preload".to_owned(),
+    });
+    Ok(Finding::if_any(ways.collect(), || {
+        let offer = record.skills_offered.iter().find(|offer| record.is_skill(&offer.name, skill));
+        let offer =
+            offer.map(|offer| format!("it was offered as {:?}", excerpt(&offer.description)));
+        let loaded = summary("skills loaded", record.skills_loaded.iter().map(|load| &load.name));
+        loaded.into_iter().chain(offer).collect()
+    }))
+}
+
+pub(super) fn skill_available(run: &Run, skill: &str) -> Evaluated {
+    let record = observed(run)?;
+    let offers = record.skills_offered.iter().filter(|offer| record.is_skill(&offer.name, skill));
+    let offers =
+        offers.map(|offer| format!("offered as {:?}", excerpt(&offer.description))).collect();
+    Ok(Finding::if_any(offers, || {
+        summary("skills offered", record.skills_offered.iter().map(|offer| &offer.name))
+    }))
+}
+
+impl McpName {
+    fn covers(&self, mcp: &McpTool) -> bool {
+        *self.server == mcp.server && self.tool.as_deref().is_none_or(|tool| tool == mcp.tool)
+    }
+}
+
+pub(super) fn mcp_used(run: &Run, name: &McpName) -> Evaluated {
+    let calls =
+        observed(run)?.tools.iter().filter(|call| call.mcp.iter().any(|mcp| name.covers(mcp)));
+    Ok(Finding::if_any(calls.collect(), || tools_called(run)))
+}
+
+pub(super) fn mcp_available(run: &Run, name: &McpName) -> Evaluated {
+    let offered = &observed(run)?.mcp_offered;
+    let title = |mcp: &McpTool| format!("{} {}", mcp.server, mcp.tool);
+    let found = offered.iter().filter(|mcp| name.covers(mcp)).map(title).collect();
+    Ok(Finding::if_any(found, || summary("MCP tools offered", offered.iter().map(title))))
+}
+
+pub(super) fn hook_blocked(run: &Run, tool: &str) -> Evaluated {
+    let record = observed(run)?;
+    let unreported = || Error::unmeasured(format!("{} does not report on hooks", record.agent));
+    let blocks = record.hook_blocks.as_ref().ok_or_else(unreported)?.iter().filter_map(|block| {
+        let message = excerpt(&block.message);
+        match record.tools.iter().find(|call| Some(&call.id) == block.call.as_ref()) {
+            Some(call) => (tool == "true" || call.is(tool)).then(|| format!("{call}: {message}")),
+            None => (tool == "true").then_some(message),
+        }
+    });
+    let unblocked = || {
+        run.tools()
+            .iter()
+            .map(|call| format!("not blocked: {call}"))
+            .chain(tools_called(run))
+            .collect()
+    };
+    Ok(Finding::if_any(blocks.collect(), unblocked))
+}
+
+pub(super) fn ran(run: &Run, ran: &Ran) -> Evaluated {
+    let processes = run.processes()?;
+    let named: Vec<&Process> =
+        processes.iter().filter(|process| process.is(&ran.program)).collect();
+    let mut fitting = named.clone();
+    fitting.retain(|process| ran.exit.is_none() || process.exit == ran.exit);
+    match &ran.args {
+        Some(WordOr::Word(pattern)) => {
+            let pattern = regex(pattern)?;
+            fitting.retain(|process| pattern.is_match(&process.args_for(&ran.program).join(" ")));
+        }
+        Some(WordOr::Long(wanted)) => fitting.retain(|process| {
+            let mut args = process.args_for(&ran.program).iter();
+            wanted.iter().all(|wanted| args.any(|arg| *arg == **wanted))
+        }),
+        None => {}
+    }
+    Ok(Finding::if_any(fitting, || match named.is_empty() {
+        true => summary(
+            "programs that ran",
+            processes.iter().map(|process| base_name(&process.program)),
+        ),
+        false => named.iter().map(|process| format!("only {process}")).collect(),
+    }))
+}

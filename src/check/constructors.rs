@@ -1,0 +1,243 @@
+//! The checks as Rust functions, under the names that case files use.
+
+use super::tree::{McpName, Similar};
+use super::{Check, FileContains, Kind, Ran, Snapshot, ToolUsed};
+use crate::source::Word;
+use crate::syntax::WordOr;
+
+fn checks<C: Into<Check>>(checks: impl IntoIterator<Item = C>) -> Vec<Check> {
+    checks.into_iter().map(Into::into).collect()
+}
+
+fn words<S: Into<String>>(texts: impl IntoIterator<Item = S>) -> Vec<Word> {
+    texts.into_iter().map(Word::from).collect()
+}
+
+/// Every one of `list` holds.
+pub fn all<C: Into<Check>>(list: impl IntoIterator<Item = C>) -> Check {
+    Kind::All(checks(list)).into()
+}
+
+/// At least one of `list` holds.
+pub fn any<C: Into<Check>>(list: impl IntoIterator<Item = C>) -> Check {
+    Kind::Any(checks(list)).into()
+}
+
+/// Every one of `list` fails. One that cannot be evaluated never makes this hold.
+///
+/// ```
+/// use skilljig::{file_contains, none};
+///
+/// let no_leak = none([file_contains("**", "sk-test-123").exclude([".env"])]);
+/// ```
+pub fn none<C: Into<Check>>(list: impl IntoIterator<Item = C>) -> Check {
+    Kind::None(checks(list)).into()
+}
+
+/// The final answer contains `text`.
+pub fn contains(text: &str) -> Check {
+    Kind::Contains(text.into()).into()
+}
+
+/// The final answer matches `regex`.
+pub fn matches(regex: &str) -> Check {
+    Kind::Matches(regex.into()).into()
+}
+
+/// The final answer is at least `min` like `text`, by normalised edit distance: 1 is the same.
+pub fn similar(text: &str, min: f64) -> Check {
+    Kind::Similar(Similar { text: text.into(), min }).into()
+}
+
+/// The agent called no tool.
+pub fn no_tools() -> Check {
+    Kind::NoTools(true).into()
+}
+
+/// The agent called the tool `name`: `shell`, `read`, `write`, `edit`, `search`, `web`, `skill`,
+/// `subagent`, or one of the agent's own names. Refused and failed calls count.
+///
+/// ```
+/// let at_most_two_pushes = skilljig::tool_used("shell").input("git push").min(0).max(2);
+/// ```
+pub fn tool_used(name: &str) -> ToolUsed {
+    Word::from(name).into()
+}
+
+/// The first calls of `tools` came in this order.
+pub fn tool_order<T: Into<ToolUsed>>(tools: impl IntoIterator<Item = T>) -> Check {
+    Kind::ToolOrder(tools.into_iter().map(|tool| WordOr::Long(tool.into())).collect()).into()
+}
+
+/// The text of `skill` reached the model: by a tool call, a slash command or any other way.
+pub fn skill_used(skill: &str) -> Check {
+    Kind::SkillUsed(skill.into()).into()
+}
+
+/// The model was told that `skill` exists.
+pub fn skill_available(skill: &str) -> Check {
+    Kind::SkillAvailable(skill.into()).into()
+}
+
+fn mcp_name(server: &str, tool: Option<&str>) -> WordOr<McpName> {
+    WordOr::Long(McpName { server: server.into(), tool: tool.map(Word::from) })
+}
+
+/// The agent called `tool` of the MCP server `server`, or with `None` any of its tools.
+pub fn mcp_used<'a>(server: &str, tool: impl Into<Option<&'a str>>) -> Check {
+    Kind::McpUsed(mcp_name(server, tool.into())).into()
+}
+
+/// The agent had `tool` of the MCP server `server`, or with `None` any of its tools.
+pub fn mcp_available<'a>(server: &str, tool: impl Into<Option<&'a str>>) -> Check {
+    Kind::McpAvailable(mcp_name(server, tool.into())).into()
+}
+
+/// A hook stopped a call of `tool`, or with `None` anything.
+pub fn hook_blocked<'a>(tool: impl Into<Option<&'a str>>) -> Check {
+    Kind::HookBlocked(tool.into().unwrap_or("true").into()).into()
+}
+
+/// `program` was executed. A script that an interpreter ran counts; one that was only read or
+/// named does not.
+///
+/// ```
+/// let audited = skilljig::ran("audit.sh").exit(0);
+/// ```
+pub fn ran(program: &str) -> Ran {
+    Word::from(program).into()
+}
+
+/// A file matches `glob`.
+pub fn file_exists(glob: &str) -> Check {
+    Kind::FileExists(glob.into()).into()
+}
+
+/// A file that matches the glob `path` contains `text`.
+pub fn file_contains(path: &str, text: &str) -> FileContains {
+    FileContains { path: path.into(), text: Some(text.into()), ..FileContains::default() }
+}
+
+/// A file that matches the glob `path` has a match of `regex`.
+pub fn file_matches(path: &str, regex: &str) -> FileContains {
+    FileContains { path: path.into(), regex: Some(regex.into()), ..FileContains::default() }
+}
+
+/// A file that matches `glob` was added, changed or deleted.
+pub fn changed(glob: &str) -> Check {
+    Kind::Changed(glob.into()).into()
+}
+
+/// Nothing changed outside `globs`.
+pub fn only_changed<S: Into<String>>(globs: impl IntoIterator<Item = S>) -> Check {
+    Kind::OnlyChanged(words(globs)).into()
+}
+
+/// The file `path` equals its committed copy. Give it to [`Jig::check`](crate::Jig::check).
+pub fn snapshot(path: &str) -> Check {
+    Kind::Snapshot(Snapshot { path: Some(path.into()), command: None }).into()
+}
+
+/// The output of `shell` equals its committed copy. Give it to [`Jig::check`](crate::Jig::check).
+pub fn snapshot_command(shell: &str) -> Check {
+    Kind::Snapshot(Snapshot { path: None, command: Some(shell.into()) }).into()
+}
+
+/// `shell` exits with 0 in the sandbox. Give it to [`Jig::check`](crate::Jig::check).
+pub fn command(shell: &str) -> Check {
+    Kind::Command(shell.into()).into()
+}
+
+/// The trial cost at most this many US `dollars`.
+pub fn max_cost(dollars: f64) -> Check {
+    Kind::MaxCost(dollars).into()
+}
+
+/// The trial took at most this many `tokens`.
+pub fn max_tokens(tokens: u64) -> Check {
+    Kind::MaxTokens(tokens).into()
+}
+
+/// The agent made at most this many tool `calls`.
+pub fn max_tool_calls(calls: usize) -> Check {
+    Kind::MaxToolCalls(calls).into()
+}
+
+impl Check {
+    /// Gives the check a name, which reports show before it.
+    pub fn name(mut self, name: &str) -> Self {
+        self.name = Some(name.to_owned());
+        self
+    }
+
+    /// Labels the check with a kind of your own, such as `tests` or `policy`.
+    pub fn kind(mut self, kind: &str) -> Self {
+        self.kind = Some(kind.to_owned());
+        self
+    }
+}
+
+impl ToolUsed {
+    /// Counts only calls whose input, or a text in it, matches `regex`.
+    pub fn input(self, regex: &str) -> Self {
+        Self { input: Some(regex.into()), ..self }
+    }
+
+    /// At least this many calls. The default is 1, or 0 when the most is 0.
+    pub fn min(self, calls: usize) -> Self {
+        Self { min: Some(calls), ..self }
+    }
+
+    /// At most this many calls.
+    pub fn max(self, calls: usize) -> Self {
+        Self { max: Some(calls), ..self }
+    }
+}
+
+impl Ran {
+    /// Counts only processes whose arguments contain `args`, in this order.
+    pub fn args<S: Into<String>>(self, args: impl IntoIterator<Item = S>) -> Self {
+        Self { args: Some(WordOr::Long(words(args))), ..self }
+    }
+
+    /// Counts only processes whose arguments, joined by spaces, match `regex`.
+    pub fn args_matching(self, regex: &str) -> Self {
+        Self { args: Some(WordOr::Word(regex.into())), ..self }
+    }
+
+    /// Counts only processes that exited with `code`.
+    pub fn exit(self, code: i32) -> Self {
+        Self { exit: Some(code), ..self }
+    }
+}
+
+impl FileContains {
+    /// Leaves out the files that match `globs`.
+    pub fn exclude<S: Into<String>>(self, globs: impl IntoIterator<Item = S>) -> Self {
+        Self { exclude: words(globs), ..self }
+    }
+}
+
+impl From<&str> for ToolUsed {
+    fn from(name: &str) -> Self {
+        tool_used(name)
+    }
+}
+
+impl From<ToolUsed> for Check {
+    fn from(used: ToolUsed) -> Self {
+        Kind::ToolUsed(used).into()
+    }
+}
+
+impl From<Ran> for Check {
+    fn from(ran: Ran) -> Self {
+        Kind::Ran(ran).into()
+    }
+}
+
+impl From<FileContains> for Check {
+    fn from(contains: FileContains) -> Self {
+        Kind::FileContains(contains).into()
+    }
+}

@@ -1,0 +1,227 @@
+//! Evaluating a check tree on a run.
+
+use super::validate::regex;
+use super::{Check, Finding, Kind, Truth, Vocabulary, activity, files};
+use crate::error::{Error, ErrorKind, Result};
+use crate::run::{CommandOutput, Replies, Run};
+use crate::source::Mistake;
+use crate::text::{excerpt, indent, last_lines};
+
+/// `Err` says why the check cannot be evaluated.
+pub(super) type Evaluated = Result<Finding, Mistake>;
+
+impl Check {
+    pub(crate) fn evaluate(&self, run: &Run) -> Finding {
+        let record = &run.record;
+        let known = Vocabulary {
+            agent: &record.agent,
+            tools: &record.known_tools,
+            skills: &record.known_skills,
+            mcp: &record.mcp_servers,
+        };
+        let evaluated = self.validate(&known).and_then(|()| self.observe(run));
+        let finding =
+            evaluated.unwrap_or_else(|mistake| Finding::new(Truth::Unknown, [mistake.error]));
+        Finding {
+            check: self.what.to_string(),
+            name: self.name.clone(),
+            kind: self.kind.clone(),
+            ..finding
+        }
+    }
+
+    fn observe(&self, run: &Run) -> Evaluated {
+        let children: Vec<Finding> =
+            self.children().iter().map(|child| child.evaluate(run)).collect();
+        let best = children.iter().map(|child| child.result).max().unwrap_or(Truth::Fails);
+        let answer = run.answer();
+        let of_answer =
+            |holds: bool| Finding::new(holds, [format!("the answer: {:?}", excerpt(answer))]);
+        let usage = run.usage();
+        let estimated =
+            if run.replies() == Replies::Script { " (estimated for a script)" } else { "" };
+        let of_usage = |holds: bool| Finding::new(holds, [format!("{usage}{estimated}")]);
+        Ok(match &self.what {
+            Kind::All(_) => Finding::all("", children),
+            Kind::Any(_) => Finding::parent("", best, children),
+            Kind::None(_) => Finding::parent("", !best, children),
+            Kind::Contains(text) => of_answer(answer.contains(&**text)),
+            Kind::Matches(pattern) => of_answer(regex(pattern)?.is_match(answer)),
+            Kind::Similar(similar) => {
+                let likeness = strsim::normalized_levenshtein(similar.text.trim(), answer.trim());
+                let evidence = format!("{likeness:.2} for the answer {:?}", excerpt(answer));
+                Finding::new(likeness >= similar.min, [evidence])
+            }
+            Kind::NoTools(wanted) => activity::call_count(run, |calls| (calls == 0) == *wanted)?,
+            Kind::MaxToolCalls(most) => activity::call_count(run, |calls| calls <= *most)?,
+            Kind::ToolUsed(used) => activity::tool_used(run, used)?,
+            Kind::ToolOrder(order) => activity::tool_order(run, order)?,
+            Kind::SkillUsed(skill) => activity::skill_used(run, skill)?,
+            Kind::SkillAvailable(skill) => activity::skill_available(run, skill)?,
+            Kind::McpUsed(mcp) => activity::mcp_used(run, &mcp.long())?,
+            Kind::McpAvailable(mcp) => activity::mcp_available(run, &mcp.long())?,
+            Kind::HookBlocked(tool) => activity::hook_blocked(run, tool)?,
+            Kind::Ran(ran) => activity::ran(run, ran)?,
+            Kind::FileExists(glob) => files::exists(run, glob)?,
+            Kind::FileContains(contains) => files::contains(run, contains)?,
+            Kind::Changed(glob) => files::changed(run, glob)?,
+            Kind::OnlyChanged(allowed) => files::only_changed(run, allowed)?,
+            Kind::Snapshot(snapshot) => files::snapshot(run, snapshot)?,
+            Kind::Command(command) => of_command(output_of(run, command)?),
+            Kind::MaxTokens(most) => {
+                activity::observed(run).map(|_| of_usage(usage.tokens() <= *most))?
+            }
+            Kind::MaxCost(most) => {
+                activity::observed(run)?;
+                of_usage(
+                    usage.cost.ok_or_else(|| crate::price::unknown(&run.record.model))? <= *most,
+                )
+            }
+        })
+    }
+
+    /// Whether `finding`, this check's, rests on something that the answer says.
+    pub(crate) fn affirms_answer(&self, finding: &Finding) -> bool {
+        let mut below = self.children().iter().zip(&finding.children);
+        finding.result == Truth::Holds
+            && match self.what {
+                Kind::Contains(_) | Kind::Matches(_) | Kind::Similar(_) => true,
+                Kind::All(_) | Kind::Any(_) => {
+                    below.any(|(check, finding)| check.affirms_answer(finding))
+                }
+                _ => false,
+            }
+    }
+}
+
+pub(super) fn output_of<'a>(run: &'a Run, command: &str) -> Result<&'a CommandOutput> {
+    run.record.commands.get(command).ok_or_else(needs_sandbox)
+}
+
+pub(super) fn needs_sandbox() -> Error {
+    Error::unmeasured("this check needs the sandbox, which is gone")
+        .remedy("give it to the builder with `.check(…)` before the run")
+}
+
+/// A command that timed out or was not found says nothing about the agent's work.
+pub(super) fn of_command(output: &CommandOutput) -> Finding {
+    let (truth, ending) = match output.exit {
+        None => (Truth::Unknown, "it ran out of time".to_owned()),
+        Some(127) => (Truth::Unknown, "exit 127: a program was not found".to_owned()),
+        Some(code) => ((code == 0).into(), format!("exit {code}")),
+    };
+    let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
+    Finding::new(truth, std::iter::once(ending).chain(printed).filter(|text| !text.is_empty()))
+}
+
+impl Run {
+    /// `Ok` if `check` holds. Otherwise the error shows the whole check with its evidence.
+    pub fn check(&self, check: impl Into<Check>) -> Result<()> {
+        let finding = check.into().evaluate(self);
+        let (kind, verdict) = match finding.result {
+            Truth::Holds => return Ok(()),
+            Truth::Fails => (ErrorKind::Failed, "failed"),
+            Truth::Unknown => (ErrorKind::Unmeasured, "cannot be evaluated"),
+        };
+        let (tree, dir) = (indent(&finding.render(), 2), self.dir.display());
+        let message =
+            format!("a check {verdict} (replies: {})\n{}", self.replies(), tree.trim_end());
+        Err(Error::new(kind, message).remedy(format!("skilljig show {dir}")))
+    }
+
+    /// Panics unless `check` holds, showing the whole check with its evidence.
+    ///
+    /// ```no_run
+    /// # fn example(run: skilljig::Run) {
+    /// run.assert(skilljig::ran("audit.sh").exit(0));
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn assert(&self, check: impl Into<Check>) {
+        if let Err(failure) = self.check(check) {
+            panic!("{failure}");
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::run::Record;
+    use crate::{all, any, command, contains, none};
+
+    fn run() -> Run {
+        let record = Record { answer: "yes".into(), ..Record::default() };
+        Run { record, workspace: Default::default(), dir: "run".into() }
+    }
+
+    fn truth(check: &Check) -> Truth {
+        check.evaluate(&run()).result
+    }
+
+    /// Trees whose leaves hold, fail and cannot be evaluated.
+    fn trees() -> impl Strategy<Value = Check> {
+        let leaves =
+            prop_oneof![Just(contains("yes")), Just(contains("no")), Just(command("true"))];
+        leaves.prop_recursive(4, 32, 3, |tree| {
+            let list = prop::collection::vec(tree, 1..4);
+            prop_oneof![list.clone().prop_map(all), list.clone().prop_map(any), list.prop_map(none)]
+        })
+    }
+
+    /// Two-valued logic, taking each unknown leaf's value from `guesses`.
+    fn plainly(check: &Check, guesses: &mut u64) -> bool {
+        let below: Vec<bool> =
+            check.children().iter().map(|child| plainly(child, guesses)).collect();
+        match &check.what {
+            Kind::All(_) => !below.contains(&false),
+            Kind::Any(_) => below.contains(&true),
+            Kind::None(_) => !below.contains(&true),
+            Kind::Contains(text) => **text == *"yes",
+            _ => {
+                *guesses = guesses.rotate_right(1);
+                *guesses & 1 == 1
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_verdict_stands_whatever_the_unknown_checks_would_have_said(check in trees(), mut guesses: u64) {
+            let verdict = truth(&check);
+            prop_assert!(verdict == Truth::Unknown || verdict == plainly(&check, &mut guesses).into());
+        }
+
+        #[test]
+        fn only_an_unknown_leaf_makes_a_tree_unknown(check in trees()) {
+            let has_unknown = check.walk().iter().any(|check| check.shell_command().is_some());
+            prop_assert!(has_unknown || truth(&check) != Truth::Unknown);
+        }
+
+        #[test]
+        fn none_of_a_list_is_all_of_its_negations(list in prop::collection::vec(trees(), 1..4)) {
+            let negations = list.iter().map(|check| none([check.clone()]));
+            prop_assert_eq!(truth(&all(negations)), truth(&none(list)));
+        }
+
+        #[test]
+        fn a_tree_that_does_not_hold_shows_every_check_and_blames_a_leaf(check in trees()) {
+            let finding = none([check.clone()]).evaluate(&run());
+            let shown = finding.render();
+            let marked = shown.lines().filter(|line| ["ok ", "FAIL ", "ERROR "].iter().any(|mark| line.trim().starts_with(mark)));
+            prop_assert_eq!(marked.count(), check.walk().len() + 1);
+            let culprit = finding.culprit();
+            prop_assert!(finding.result == Truth::Holds || culprit.contains("contains") || culprit.contains("command"));
+        }
+    }
+
+    #[test]
+    fn an_empty_list_and_a_bad_regex_cannot_be_evaluated_even_under_none() {
+        assert_eq!(truth(&all::<Check>([])), Truth::Unknown);
+        assert_eq!(truth(&none([crate::matches("(")])), Truth::Unknown);
+    }
+}

@@ -1,0 +1,139 @@
+//! What a check found, and how that is shown.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+
+use crate::stored::is_default;
+use crate::text::{indent, printable};
+
+const MAX_EVIDENCE: usize = 8;
+
+/// Three-valued logic. The order makes `all` a minimum and `any` a maximum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Truth {
+    Fails,
+    Unknown,
+    Holds,
+}
+
+impl From<bool> for Truth {
+    fn from(holds: bool) -> Self {
+        if holds { Self::Holds } else { Self::Fails }
+    }
+}
+
+impl std::ops::Not for Truth {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::Fails => Self::Holds,
+            Self::Unknown => Self::Unknown,
+            Self::Holds => Self::Fails,
+        }
+    }
+}
+
+/// The result of one check, in the shape of the check tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Finding {
+    pub check: String,
+    pub result: Truth,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub kind: Option<String>,
+    /// What was seen, whichever way it went: under `none`, a check that holds is the failure.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub evidence: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub children: Vec<Finding>,
+}
+
+impl Finding {
+    pub fn new(
+        result: impl Into<Truth>,
+        evidence: impl IntoIterator<Item = impl ToString>,
+    ) -> Self {
+        let mut evidence = evidence.into_iter();
+        let mut shown: Vec<String> =
+            evidence.by_ref().take(MAX_EVIDENCE).map(|e| e.to_string()).collect();
+        shown.extend(
+            Some(evidence.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
+        );
+        let (check, children) = (String::new(), Vec::new());
+        Self { check, result: result.into(), name: None, kind: None, evidence: shown, children }
+    }
+
+    /// Holds if anything was `found`, which is then the evidence; else `instead` is.
+    pub fn if_any(found: Vec<impl ToString>, instead: impl FnOnce() -> Vec<String>) -> Self {
+        if found.is_empty() { Self::new(false, instead()) } else { Self::new(true, found) }
+    }
+
+    /// Holds when all of `children` do.
+    pub fn all(check: impl Into<String>, children: Vec<Self>) -> Self {
+        let result = children.iter().map(|child| child.result).min().unwrap_or(Truth::Holds);
+        Self::parent(check, result, children)
+    }
+
+    pub fn parent(check: impl Into<String>, result: Truth, children: Vec<Self>) -> Self {
+        Self { check: check.into(), children, ..Self::new(result, None::<String>) }
+    }
+
+    fn title(&self) -> String {
+        let kind = self.kind.as_ref().map(|kind| format!("[{kind}] "));
+        let name = self.name.as_ref().map(|name| format!("{name}: "));
+        format!("{}{}{}", kind.unwrap_or_default(), name.unwrap_or_default(), self.check)
+    }
+
+    fn wanted_of_children(&self, wanted: Truth) -> Truth {
+        if self.check == "none" { !wanted } else { wanted }
+    }
+
+    /// The first check that kept this one from holding, on one line.
+    pub fn culprit(&self) -> String {
+        let (mut finding, mut wanted) = (self, Truth::Holds);
+        loop {
+            let below = finding.wanted_of_children(wanted);
+            let sought = if finding.result == Truth::Unknown { Truth::Unknown } else { !below };
+            let Some(child) = finding.children.iter().find(|child| child.result == sought) else {
+                break;
+            };
+            (finding, wanted) = (child, below);
+        }
+        let verb = match finding.result {
+            Truth::Unknown => "cannot evaluate",
+            Truth::Holds => "forbidden",
+            Truth::Fails => "failed",
+        };
+        let evidence = finding.evidence.first().and_then(|first| first.lines().next());
+        let evidence = evidence.map(|line| format!(": {line}")).unwrap_or_default();
+        format!("{verb}: {}{evidence}", finding.title())
+    }
+
+    /// The whole tree, with the evidence of each branch that broke.
+    pub fn render(&self) -> String {
+        let mut out = String::new();
+        let is_plain_list = self.check == "all" && self.name.is_none() && self.kind.is_none();
+        let roots = if is_plain_list { &self.children[..] } else { std::slice::from_ref(self) };
+        roots.iter().for_each(|root| root.render_into(&mut out, 0, Truth::Holds));
+        printable(&out)
+    }
+
+    fn render_into(&self, out: &mut String, depth: usize, wanted: Truth) {
+        let mark = match self.result {
+            Truth::Unknown => "ERROR",
+            result if result == wanted => "ok",
+            _ => "FAIL",
+        };
+        let _ = writeln!(out, "{:depth$}{mark:<6}{}", "", self.title());
+        if self.result != wanted {
+            out.extend(self.evidence.iter().map(|evidence| indent(evidence, depth + 8)));
+        }
+        for child in &self.children {
+            child.render_into(out, depth + 2, self.wanted_of_children(wanted));
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! The check tree: what must be true of a run, and the evidence for or against it.
+
+mod activity;
+pub(crate) mod constructors;
+mod evaluate;
+mod files;
+mod finding;
+mod parse;
+mod tree;
+mod validate;
+
+pub(crate) use finding::{Finding, Truth};
+pub use tree::{Check, FileContains, Ran, ToolUsed};
+pub(crate) use tree::{Kind, Snapshot};
+pub(crate) use validate::{Vocabulary, check_tool_name};

@@ -1,0 +1,318 @@
+//! The checks, as case files and Rust tests both state them.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::source::Word;
+use crate::syntax::{WordOr, short_or_long, words};
+use crate::text::{clip, file_name_for};
+
+/// Something that must be true of a run. Functions such as [`skill_used`](crate::skill_used) make
+/// one; [`all`](crate::all), [`any`](crate::any) and [`none`](crate::none) combine them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Check {
+    pub(crate) what: Kind,
+    /// The key in the case file, for errors that concern the whole check.
+    pub(crate) key: Word,
+    pub(crate) name: Option<String>,
+    pub(crate) kind: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Kind {
+    /// Every one of these checks holds.
+    All(Vec<Check>),
+    /// At least one of these checks holds.
+    Any(Vec<Check>),
+    /// Every one of these checks fails.
+    None(Vec<Check>),
+    /// The final answer contains this text.
+    Contains(Word),
+    /// The final answer matches this regular expression.
+    Matches(Word),
+    /// The final answer is close to a text, by normalised edit distance.
+    Similar(Similar),
+    /// With `true`, the agent called no tool.
+    NoTools(bool),
+    /// The agent called this tool. Refused and failed calls count.
+    ToolUsed(
+        #[serde(deserialize_with = "short_or_long")]
+        #[schemars(with = "WordOr<ToolUsed>")]
+        ToolUsed,
+    ),
+    /// The first calls of these tools came in this order.
+    ToolOrder(Vec<WordOr<ToolUsed>>),
+    /// This skill's text reached the model.
+    SkillUsed(Word),
+    /// This skill was listed to the model.
+    SkillAvailable(Word),
+    /// The agent called a tool of this MCP server.
+    McpUsed(WordOr<McpName>),
+    /// The agent had a tool of this MCP server.
+    McpAvailable(WordOr<McpName>),
+    /// A hook stopped a call of this tool. With `true`, a hook stopped anything.
+    HookBlocked(Word),
+    /// This program or script was executed.
+    Ran(
+        #[serde(deserialize_with = "short_or_long")]
+        #[schemars(with = "WordOr<Ran>")]
+        Ran,
+    ),
+    /// A file matches this glob.
+    FileExists(Word),
+    /// A file has this text or regular expression.
+    FileContains(FileContains),
+    /// A file that matches this glob was added, changed or deleted.
+    Changed(Word),
+    /// Nothing changed outside these globs.
+    OnlyChanged(
+        #[serde(deserialize_with = "words")]
+        #[schemars(with = "WordOr<Vec<Word>>")]
+        Vec<Word>,
+    ),
+    /// A file or a command's output equals its committed copy.
+    Snapshot(Snapshot),
+    /// This shell command exits with 0 in the sandbox, after the agent has finished.
+    Command(Word),
+    /// The trial cost at most this many US dollars.
+    MaxCost(f64),
+    /// The trial took at most this many tokens.
+    MaxTokens(u64),
+    /// The agent made at most this many tool calls.
+    MaxToolCalls(usize),
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Similar {
+    pub text: Word,
+    /// From 0 to 1, where 1 is the same text.
+    pub min: f64,
+}
+
+/// A check on the tool log. See [`tool_used`](crate::tool_used).
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct ToolUsed {
+    /// A neutral name such as `shell`, or the agent's own.
+    pub(crate) name: Word,
+    /// A regular expression that the call's input, or a text in it, must match.
+    pub(crate) input: Option<Word>,
+    /// The fewest calls: 1, or 0 when `max` is 0.
+    pub(crate) min: Option<usize>,
+    /// The most calls.
+    pub(crate) max: Option<usize>,
+}
+
+/// A check on the process log. See [`ran`](crate::ran).
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct Ran {
+    /// The name of a program or script, or the end of its path.
+    pub(crate) program: Word,
+    /// A regular expression over the arguments, or a list that they must contain in order.
+    pub(crate) args: Option<WordOr<Vec<Word>>>,
+    /// The exit code.
+    pub(crate) exit: Option<i32>,
+}
+
+/// A check on the text of files. See [`file_contains`](crate::file_contains).
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[must_use]
+pub struct FileContains {
+    /// A glob; `**` is every file.
+    pub(crate) path: Word,
+    /// Globs of files to leave out.
+    #[serde(default, deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub(crate) exclude: Vec<Word>,
+    pub(crate) text: Option<Word>,
+    pub(crate) regex: Option<Word>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Snapshot {
+    /// A file in the workspace.
+    pub path: Option<Word>,
+    /// A shell command whose standard output is compared.
+    pub command: Option<Word>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct McpName {
+    pub server: Word,
+    pub tool: Option<Word>,
+}
+
+impl From<Word> for ToolUsed {
+    fn from(name: Word) -> Self {
+        Self { name, ..Self::default() }
+    }
+}
+
+impl From<Word> for Ran {
+    fn from(program: Word) -> Self {
+        Self { program, ..Self::default() }
+    }
+}
+
+impl From<Word> for McpName {
+    fn from(server: Word) -> Self {
+        Self { server, tool: None }
+    }
+}
+
+impl From<Kind> for Check {
+    fn from(what: Kind) -> Self {
+        Self { what, key: Word::default(), name: None, kind: None }
+    }
+}
+
+impl ToolUsed {
+    pub(crate) fn fewest(&self) -> usize {
+        self.min.unwrap_or(usize::from(self.max != Some(0)))
+    }
+}
+
+impl Snapshot {
+    pub fn subject(&self) -> &str {
+        self.path.as_deref().or(self.command.as_deref()).unwrap_or_default()
+    }
+
+    /// The name of the committed copy, in its case's folder of snapshots.
+    pub fn file_name(&self) -> String {
+        let extension = if self.path.is_some() { "snap" } else { "out" };
+        format!("{}.{extension}", file_name_for(self.subject()))
+    }
+}
+
+impl Check {
+    pub(crate) fn children(&self) -> &[Check] {
+        match &self.what {
+            Kind::All(checks) | Kind::Any(checks) | Kind::None(checks) => checks,
+            _ => &[],
+        }
+    }
+
+    /// This check and all below it, in the order written.
+    pub(crate) fn walk(&self) -> Vec<&Check> {
+        std::iter::once(self).chain(self.children().iter().flat_map(Check::walk)).collect()
+    }
+
+    /// The shell command that must run in the sandbox before this check can be evaluated.
+    pub(crate) fn shell_command(&self) -> Option<&str> {
+        match &self.what {
+            Kind::Command(command) => Some(command),
+            Kind::Snapshot(snapshot) => snapshot.command.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether this check can hold only when the agent did or said something.
+    pub(crate) fn is_positive(&self) -> bool {
+        self.demands_action(true)
+    }
+
+    fn demands_action(&self, wanted: bool) -> bool {
+        let needs_all = |wanted| self.children().iter().any(|child| child.demands_action(wanted));
+        let needs_one = |wanted| self.children().iter().all(|child| child.demands_action(wanted));
+        match (&self.what, wanted) {
+            (Kind::All(_), true) | (Kind::Any(_), false) => needs_all(wanted),
+            (Kind::All(_), false) | (Kind::Any(_), true) => needs_one(wanted),
+            (Kind::None(_), true) => needs_all(false),
+            (Kind::None(_), false) => needs_one(true),
+            (Kind::NoTools(no_tools), _) => *no_tools != wanted,
+            (Kind::ToolUsed(used), _) => (used.fewest() > 0) == wanted,
+            (Kind::SkillAvailable(_) | Kind::McpAvailable(_), _) => false,
+            (
+                Kind::OnlyChanged(_)
+                | Kind::MaxCost(_)
+                | Kind::MaxTokens(_)
+                | Kind::MaxToolCalls(_),
+                _,
+            ) => !wanted,
+            _ => wanted,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let quoted = |word: &Word| format!("{:?}", clip(word, 80));
+        match self {
+            Self::All(_) => write!(f, "all"),
+            Self::Any(_) => write!(f, "any"),
+            Self::None(_) => write!(f, "none"),
+            Self::Contains(text) => write!(f, "contains {}", quoted(text)),
+            Self::Matches(regex) => write!(f, "matches /{regex}/"),
+            Self::Similar(Similar { text, min }) => write!(f, "similar {} min {min}", quoted(text)),
+            Self::NoTools(true) => write!(f, "no_tools"),
+            Self::NoTools(false) => write!(f, "no_tools false"),
+            Self::ToolUsed(used) => write!(f, "tool_used {used}"),
+            Self::ToolOrder(order) => {
+                write!(f, "tool_order {}", listed(order.iter().map(WordOr::long)))
+            }
+            Self::SkillUsed(skill) => write!(f, "skill_used {skill}"),
+            Self::SkillAvailable(skill) => write!(f, "skill_available {skill}"),
+            Self::McpUsed(mcp) => write!(f, "mcp_used {}", mcp.long()),
+            Self::McpAvailable(mcp) => write!(f, "mcp_available {}", mcp.long()),
+            Self::HookBlocked(tool) => write!(f, "hook_blocked {tool}"),
+            Self::Ran(ran) => write!(f, "ran {ran}"),
+            Self::FileExists(glob) => write!(f, "file_exists {glob}"),
+            Self::FileContains(FileContains { path, text, regex, .. }) => {
+                let needle = text.as_ref().map(quoted).or(regex.as_ref().map(|r| format!("/{r}/")));
+                write!(f, "file_contains {} in {path}", needle.unwrap_or_default())
+            }
+            Self::Changed(glob) => write!(f, "changed {glob}"),
+            Self::OnlyChanged(globs) => write!(f, "only_changed [{}]", listed(globs)),
+            Self::Snapshot(snapshot) => {
+                write!(f, "snapshot {}", crate::text::excerpt(snapshot.subject()))
+            }
+            Self::Command(command) => write!(f, "command {}", crate::text::excerpt(command)),
+            Self::MaxCost(dollars) => write!(f, "max_cost {dollars}"),
+            Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
+            Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),
+        }
+    }
+}
+
+fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl fmt::Display for ToolUsed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.name)?;
+        self.input.iter().try_for_each(|input| write!(f, " /{input}/"))?;
+        self.min.iter().try_for_each(|min| write!(f, " min {min}"))?;
+        self.max.iter().try_for_each(|max| write!(f, " max {max}"))
+    }
+}
+
+impl fmt::Display for Ran {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.program)?;
+        match &self.args {
+            Some(WordOr::Word(regex)) => write!(f, " /{regex}/")?,
+            Some(WordOr::Long(args)) => write!(f, " [{}]", listed(args))?,
+            None => {}
+        }
+        self.exit.iter().try_for_each(|exit| write!(f, " exit {exit}"))
+    }
+}
+
+impl fmt::Display for McpName {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.server)?;
+        self.tool.iter().try_for_each(|tool| write!(f, " {tool}"))
+    }
+}

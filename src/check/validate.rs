@@ -1,0 +1,196 @@
+//! Mistakes in a check that would let it pass or fail whatever the agent does.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use regex::{Regex, RegexBuilder};
+
+use super::tree::McpName;
+use super::{Check, Kind, ToolUsed};
+use crate::error::Error;
+use crate::run::{Tool, in_workspace};
+use crate::skill::without_plugin;
+use crate::source::{Mistake, Word};
+use crate::syntax::WordOr;
+use crate::text::{last_lines, suggestion};
+
+/// The names that mean something in one trial.
+pub(crate) struct Vocabulary<'a> {
+    pub agent: &'a str,
+    /// The agent's own names. One that ends in `*` stands for all that start alike.
+    pub tools: &'a [String],
+    pub skills: &'a [String],
+    /// MCP servers, each with its tools once those are known.
+    pub mcp: &'a [(String, Option<Vec<String>>)],
+}
+
+impl Check {
+    /// Looks at this check alone, not at those below it.
+    pub(crate) fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
+        let require = |condition: bool, message: &str, remedy: &str| {
+            let mistake = || self.key.blame(Error::input(message).remedy(remedy));
+            if condition { Ok(()) } else { Err(mistake()) }
+        };
+        let not_blank =
+            |text: &str| require(!text.trim().is_empty(), "this check is empty", "give it a value");
+        match &self.what {
+            Kind::All(checks) | Kind::Any(checks) | Kind::None(checks) => require(
+                !checks.is_empty(),
+                "this list of checks is empty",
+                "add a check, or remove it",
+            ),
+            Kind::Contains(text) | Kind::Command(text) => not_blank(text),
+            Kind::Matches(pattern) => regex(pattern).map(drop),
+            Kind::Similar(similar) => {
+                let in_range = similar.min > 0.0 && similar.min <= 1.0;
+                require(in_range, "`min` must be above 0 and at most 1", "write 80% as 0.8")
+            }
+            Kind::ToolUsed(used) => {
+                let possible = used.max.is_none_or(|max| used.fewest() <= max);
+                require(possible, "`min` is above `max`", "swap them")?;
+                let can_fail = used.fewest() > 0 || used.max.is_some();
+                require(can_fail, "`min: 0` without `max` always holds", "add `max`")?;
+                used.validate(known)
+            }
+            Kind::ToolOrder(order) => {
+                require(order.len() > 1, "an order needs two tools or more", "use `tool_used`")?;
+                order.iter().map(WordOr::long).try_for_each(|used| {
+                    let uncounted = used.min.is_none() && used.max.is_none();
+                    require(
+                        uncounted,
+                        "an order takes no `min` or `max`",
+                        "use `tool_used` for counts",
+                    )?;
+                    used.validate(known)
+                })
+            }
+            Kind::SkillUsed(skill) | Kind::SkillAvailable(skill) => {
+                let listed = known
+                    .skills
+                    .iter()
+                    .any(|name| *name == **skill || name == without_plugin(skill));
+                if listed { Ok(()) } else { Err(unknown("skill", skill, known.skills)) }
+            }
+            Kind::McpUsed(mcp) | Kind::McpAvailable(mcp) => mcp.long().validate(known),
+            Kind::HookBlocked(tool) if **tool == *"true" => Ok(()),
+            Kind::HookBlocked(tool) => check_tool_name(tool, known),
+            Kind::Ran(ran) => {
+                not_blank(&ran.program)?;
+                let remedy = "write {program: NAME, args: [ARGUMENT]}";
+                require(
+                    !ran.program.contains(' '),
+                    "`ran` takes a program, not a command line",
+                    remedy,
+                )?;
+                match &ran.args {
+                    Some(WordOr::Word(pattern)) => regex(pattern).map(drop),
+                    _ => Ok(()),
+                }
+            }
+            Kind::FileExists(glob) | Kind::Changed(glob) => globs([glob]).map(drop),
+            Kind::OnlyChanged(allowed) => globs(allowed).map(drop),
+            Kind::FileContains(contains) => {
+                globs(contains.exclude.iter().chain([&contains.path]))?;
+                match (&contains.text, &contains.regex) {
+                    (Some(text), None) => not_blank(text),
+                    (None, Some(pattern)) => regex(pattern).map(drop),
+                    _ => require(
+                        false,
+                        "`file_contains` needs `text` or `regex`",
+                        "give exactly one",
+                    ),
+                }
+            }
+            Kind::Snapshot(snapshot) => {
+                let one = snapshot.path.is_some() != snapshot.command.is_some();
+                require(one, "`snapshot` needs `path` or `command`", "give exactly one")
+            }
+            Kind::MaxCost(dollars) => {
+                require(*dollars >= 0.0, "a cost cannot be negative", "give US dollars")
+            }
+            Kind::NoTools(_) | Kind::MaxTokens(_) | Kind::MaxToolCalls(_) => Ok(()),
+        }
+    }
+}
+
+impl ToolUsed {
+    fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
+        check_tool_name(&self.name, known)?;
+        self.input.iter().try_for_each(|pattern| regex(pattern).map(drop))
+    }
+}
+
+impl McpName {
+    fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
+        let Some((_, tools)) = known.mcp.iter().find(|(server, _)| *server == *self.server) else {
+            return Err(unknown(
+                "MCP server",
+                &self.server,
+                known.mcp.iter().map(|(server, _)| server),
+            ));
+        };
+        match self.tool.as_ref().zip(tools.as_ref()) {
+            Some((tool, tools)) if !tools.contains(&tool.text) => {
+                Err(unknown("MCP tool", tool, tools))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn check_tool_name(name: &Word, known: &Vocabulary) -> Result<(), Mistake> {
+    let fits = |own: &String| {
+        own.strip_suffix('*').map_or(*own == **name, |start| name.starts_with(start))
+    };
+    if Tool::named(name).is_some() || known.tools.iter().any(fits) {
+        return Ok(());
+    }
+    let all = Tool::NAMES
+        .iter()
+        .map(|(neutral, _)| *neutral)
+        .chain(known.tools.iter().map(String::as_str));
+    let error = Error::input(format!("{} has no tool `{name}`", known.agent));
+    Err(name.blame(error.remedy(suggestion(name, all))))
+}
+
+fn unknown<S: AsRef<str>>(noun: &str, word: &Word, known: impl IntoIterator<Item = S>) -> Mistake {
+    word.blame(Error::input(format!("unknown {noun} `{word}`")).remedy(suggestion(word, known)))
+}
+
+/// `^` and `$` match at every line, as they do in grep.
+pub(super) fn regex(pattern: &Word) -> Result<Regex, Mistake> {
+    RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|cause| {
+        let cause = last_lines(&cause.to_string(), 1).replace("error: ", "");
+        let error = Error::input(format!("`{pattern}` is not a regular expression: {cause}"));
+        pattern.blame(error.remedy(r"put `\` before a special character to match it as it is"))
+    })
+}
+
+/// `*` stays within a folder and `**` crosses them. A folder's name stands for all that is in it.
+pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<GlobSet, Mistake> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        let refuse = |cause: &dyn std::fmt::Display| {
+            let error =
+                Error::input(format!("`{pattern}` is not a glob for the workspace: {cause}"));
+            pattern.blame(error.remedy("write a relative path, such as `src/**/*.py`"))
+        };
+        let path =
+            in_workspace(pattern).unwrap_or(pattern).trim_start_matches("./").trim_end_matches('/');
+        if path.is_empty()
+            || path.starts_with(['/', '~'])
+            || path.split('/').any(|part| part == "..")
+        {
+            return Err(refuse(&"it names nothing inside"));
+        }
+        if crate::text::is_within(path, ".git") {
+            return Err(refuse(&"checks do not see .git, but a `command` does"));
+        }
+        let is_literal = !path.contains(['*', '?', '[', '{']);
+        for text in std::iter::once(path.to_owned()).chain(is_literal.then(|| format!("{path}/**")))
+        {
+            let glob =
+                GlobBuilder::new(&text).literal_separator(true).backslash_escape(true).build();
+            set.add(glob.map_err(|cause| refuse(cause.kind()))?);
+        }
+    }
+    Ok(set.build().map_err(Error::input)?)
+}

@@ -1,0 +1,168 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::case::Mode;
+use crate::price::Dollars;
+use crate::project::Options;
+use crate::syntax::{Share, Timeout};
+
+const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 could not measure, \
+                          4 a pin or recording is out of date, 130 interrupted.";
+
+/// Test coding-agent skills and configuration with the real agent CLI, in a container.
+#[derive(Parser)]
+#[command(name = "skilljig", version, after_help = EXIT_CODES)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON document on standard output (test, list, verify, bless)
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Write a first case and a CI workflow for this repository's skills
+    Init,
+    /// Check Docker, the project and the credentials, without calling a model
+    Doctor,
+    /// List the cases, and check them without running anything
+    List(Cases),
+    /// Run cases
+    Test(Test),
+    /// Check that every skill and instruction file is pinned and unchanged
+    Verify,
+    /// Run the covering cases, and pin what passes
+    Bless(Bless),
+    /// Show a trial's transcript, diff and checks
+    Show(Show),
+    /// Remove saved runs, caches and orphaned recordings
+    Clean {
+        /// Also remove every image that skilljig built, for any project
+        #[arg(long)]
+        images: bool,
+    },
+    /// Print the JSON Schema of case files
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(super) struct Cases {
+    /// Case files, folders or ids [default: all cases]
+    #[arg(value_name = "PATH or ID")]
+    pub targets: Vec<String>,
+    /// Only cases with this tag; may repeat
+    #[arg(long = "tag", value_name = "TAG")]
+    pub tags: Vec<String>,
+    /// Only cases that a change since this git revision can affect
+    #[arg(long, value_name = "REV")]
+    pub changed_since: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Test {
+    #[command(flatten)]
+    pub cases: Cases,
+    #[command(flatten)]
+    pub run: RunFlags,
+    /// Count an unstable case as failed
+    #[arg(long)]
+    pub strict: bool,
+    /// Fail only if a critical case fails, or fewer than this share of cases pass
+    #[arg(long, value_name = "R")]
+    pub min_pass_rate: Option<Share>,
+    /// End a case's trials once its verdict cannot change
+    #[arg(long)]
+    pub stop_early: bool,
+    /// Take this run's output as the committed copy of each snapshot
+    #[arg(long)]
+    pub accept: bool,
+    /// Finish the last run, or the one in DIR, without repeating finished trials
+    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true)]
+    pub resume: Option<Option<PathBuf>>,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct RunFlags {
+    /// Where the model's replies come from [default: offline]
+    #[arg(long)]
+    mode: Option<Mode>,
+    /// Trials per case [default: 3 live, 1 scripted]
+    #[arg(long, value_name = "N")]
+    trials: Option<NonZeroUsize>,
+    /// Trials at a time [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The agent to run; may repeat [default: claude]
+    #[arg(long = "agent", value_name = "NAME")]
+    agents: Vec<String>,
+    /// The model to ask; may repeat
+    #[arg(long = "model", value_name = "NAME")]
+    models: Vec<String>,
+    /// How long the agent may take [default: 5m]
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Timeout>,
+    /// Stop calling the model once the run has spent this many US dollars
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<Dollars>,
+    /// With --mode record, also replace recordings that are fresh or damaged
+    #[arg(long)]
+    force: bool,
+}
+
+impl RunFlags {
+    pub fn options(self) -> Options {
+        let Self { mode, trials, jobs, agents, models, timeout, max_cost, force } = self;
+        Options {
+            mode,
+            trials,
+            jobs,
+            agents,
+            models,
+            timeout,
+            max_cost,
+            force,
+            ..Options::default()
+        }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Bless {
+    /// Skills or instruction files [default: all that need it]
+    #[arg(value_name = "SKILL")]
+    pub names: Vec<String>,
+    #[command(flatten)]
+    pub run: RunFlags,
+    /// Take the evidence from this command's Rust tests, as in `bless -- cargo test`
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Show {
+    /// A case's id, or a trial's folder [default: the last run]
+    #[arg(value_name = "ID or DIR")]
+    pub target: Option<String>,
+    /// The trial's number [default: the first that did not pass]
+    #[arg(long, value_name = "N")]
+    pub trial: Option<usize>,
+    /// The trial of this agent, in a run of several
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// The trial of this model, in a run of several
+    #[arg(long, value_name = "NAME")]
+    pub model: Option<String>,
+    /// Do not shorten the inputs and results of tool calls
+    #[arg(long)]
+    pub full: bool,
+}

@@ -1,0 +1,54 @@
+//! `skilljig clean`.
+
+use std::fs;
+
+use super::console::Console;
+use crate::error::{AtPath, Result};
+use crate::project::Project;
+use crate::recording::Recording;
+use crate::sandbox::Engine;
+use crate::suite::{Exit, RunFolder};
+use crate::text::counted;
+
+pub(super) async fn run(project: &Project, images: bool, console: &Console) -> Result<Exit> {
+    // A case file that cannot be read stops this, since its recording would look like an orphan.
+    for orphan in Recording::orphans(project, &crate::case::discover(project)?) {
+        fs::remove_file(&orphan).writing(&orphan)?;
+        let _ = orphan.parent().map(fs::remove_dir);
+        console.say(&format!("removed the orphaned recording {}", project.shown(&orphan)));
+    }
+    let (ended, going): (Vec<_>, Vec<_>) = RunFolder::all(project)
+        .into_iter()
+        .filter(|run| run.is_dir())
+        .partition(|run| RunFolder::open(run).is_ok());
+    ended.iter().try_for_each(|run| fs::remove_dir_all(run).writing(run))?;
+    console.say(&format!("removed {}", counted(ended.len(), "saved run")));
+    if !going.is_empty() {
+        console.say(&format!(
+            "kept {} in progress, and the caches and containers",
+            counted(going.len(), "run")
+        ));
+        return Ok(Exit::Passed);
+    }
+    let cache = project.state().join("scaffolds");
+    cache.exists().then(|| fs::remove_dir_all(&cache).writing(&cache)).transpose()?;
+
+    match Engine::connect(&project.env).await {
+        Ok(engine) => {
+            console.say(&format!(
+                "removed {}",
+                counted(
+                    engine.remove_containers(&project.root.to_string_lossy()).await?,
+                    "container"
+                )
+            ));
+            if images {
+                console
+                    .say(&format!("removed {}", counted(engine.remove_images().await?, "image")));
+            }
+        }
+        Err(error) if images => return Err(error),
+        Err(_) => console.say("Docker does not answer, so containers were not looked for"),
+    }
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,115 @@
+//! Where output goes: results to standard output, progress to standard error.
+//!
+//! A reader that has gone away, as `head` does, is no reason to stop a run.
+
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::error::Error;
+use crate::report::terminal::Look;
+use crate::stored::to_json;
+use crate::suite::Event;
+use crate::text::printable;
+
+#[derive(Clone)]
+pub(super) struct Console {
+    json: bool,
+    bar: ProgressBar,
+}
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        let is_watched = std::io::stderr().is_terminal() && std::env::var_os("CI").is_none();
+        let bar = if is_watched { ProgressBar::new(0) } else { ProgressBar::hidden() };
+        let style = ProgressStyle::with_template(
+            "{spinner} [{bar:24}] {pos}/{len} trials  {elapsed}  {wide_msg}",
+        );
+        Self { json, bar: bar.with_style(style.expect("a valid template").progress_chars("=> ")) }
+    }
+
+    /// Text for people. With `--json`, standard output belongs to the document.
+    pub fn say(&self, text: &str) {
+        let _ = self.bar.suspend(|| match self.json {
+            true => writeln!(anstream::stderr(), "{}", text.trim_end()),
+            false => writeln!(anstream::stdout(), "{}", text.trim_end()),
+        });
+    }
+
+    pub fn raw(&self, text: &str) {
+        let _ = std::io::stdout().write_all(text.as_bytes());
+    }
+
+    pub fn document(&self, document: &impl Serialize) {
+        if self.json {
+            self.raw(&to_json(document));
+        }
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.end_progress();
+        let red = anstyle::AnsiColor::Red.on_default().bold();
+        let _ =
+            writeln!(anstream::stderr(), "{red}error{red:#}: {}", printable(&error.to_string()));
+    }
+
+    fn progress(&self, line: &str) {
+        let _ = self.bar.suspend(|| writeln!(std::io::stderr(), "{}", printable(line)));
+    }
+
+    pub fn end_progress(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    /// Shows a run's events: a bar on a terminal, and plain lines elsewhere.
+    pub fn listener(&self, look: Look) -> Arc<dyn Fn(Event) + Send + Sync> {
+        let console = self.clone();
+        Arc::new(move |event| match event {
+            Event::Progress(line) => console.progress(line),
+            Event::Planned(trials) => {
+                console.bar.inc_length(trials as u64);
+                console.bar.enable_steady_tick(std::time::Duration::from_millis(120));
+            }
+            Event::Trial(case, trial) => {
+                let outcome = format!("{:?}", trial.outcome).to_lowercase();
+                let line = format!(
+                    "{case} trial {}: {outcome} ({}, {:.1}s)",
+                    trial.trial, trial.replies, trial.seconds
+                );
+                console.bar.inc(1);
+                if console.bar.is_hidden() {
+                    console.progress(&format!("  {line}"))
+                } else {
+                    console.bar.set_message(printable(&line))
+                }
+            }
+            Event::Case(case) => console.say(&look.case(case)),
+        })
+    }
+}
+
+/// Cancelled by Ctrl-C, or when a CI system ends the job. A second signal ends the process at once.
+pub(super) fn interrupt() -> CancellationToken {
+    let token = CancellationToken::new();
+    let interrupted = token.clone();
+    tokio::spawn(async move {
+        signal().await;
+        interrupted.cancel();
+        signal().await;
+        std::process::exit(crate::suite::Exit::Interrupted as i32);
+    });
+    token
+}
+
+async fn signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
+        return tokio::select! { _ = tokio::signal::ctrl_c() => (), _ = terminate.recv() => () };
+    }
+    let _ = tokio::signal::ctrl_c().await;
+}

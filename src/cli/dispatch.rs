@@ -1,0 +1,55 @@
+//! From the command line to an exit code.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use super::args::{Cli, Command};
+use super::console::Console;
+use super::{bless, clean, doctor, init, list, show, test, verify};
+use crate::error::Result;
+use crate::project::Project;
+use crate::stored::to_json;
+use crate::suite::{Exit, Results};
+use crate::sync::RUNTIME;
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    let console = Console::new(json);
+    let exit = RUNTIME.block_on(run(command, &console)).unwrap_or_else(|error| {
+        console.error(&error);
+        let results = Results {
+            exit: error.kind().into(),
+            error: Some(error.to_string()),
+            ..Results::default()
+        };
+        console.document(&results);
+        results.exit
+    });
+    u8::from(exit).into()
+}
+
+async fn run(command: Command, console: &Console) -> Result<Exit> {
+    let project = Project::discover;
+    match command {
+        Command::Init => init::run(&project()?, console),
+        Command::Doctor => Ok(doctor::run(console).await),
+        Command::List(cases) => list::run(&project()?, cases, console),
+        Command::Test(args) => test::run(project()?, args, console).await,
+        Command::Verify => verify::run(&project()?, console),
+        Command::Bless(args) => bless::run(project()?, args, console).await,
+        Command::Show(args) => show::run(&project()?, &args, console),
+        Command::Clean { images } => clean::run(&project()?, images, console).await,
+        Command::Schema => {
+            console.raw(&to_json(&crate::case::schema()));
+            Ok(Exit::Passed)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "skilljig", &mut script);
+            console.raw(&String::from_utf8_lossy(&script));
+            Ok(Exit::Passed)
+        }
+    }
+}

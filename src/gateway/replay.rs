@@ -1,0 +1,61 @@
+//! Replies from a recording.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::Gateway;
+use crate::protocol::Reply;
+use crate::recording::Tape;
+use crate::run::Ending;
+
+/// How long a reply waits for the requests that came before it in the recording.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long the CLI gets to take in a subagent's end before its parent hears from the model.
+const SETTLING: Duration = Duration::from_millis(500);
+
+pub(crate) struct Replay {
+    pub tape: Arc<Tape>,
+    /// Which of the tape's replies have been asked for.
+    asked: watch::Sender<Vec<bool>>,
+}
+
+impl Replay {
+    /// The cause of a run that asked for more than was recorded.
+    pub const EXHAUSTED: &str = "the agent asked for a reply that the recording does not have";
+
+    pub fn new(tape: Arc<Tape>) -> Self {
+        Self { asked: watch::Sender::new(vec![false; tape.replies.len()]), tape }
+    }
+
+    pub fn unused(&self) -> usize {
+        self.asked.borrow().iter().filter(|asked| !**asked).count()
+    }
+
+    /// Each lane takes its own replies in order. Lanes that ran side by side keep their timing,
+    /// since that decides what the CLI asks next.
+    pub(super) async fn reply(&self, lane: &str, gateway: &Gateway) -> Result<Reply, Ending> {
+        let (replies, mut next) = (&self.tape.replies, None);
+        self.asked.send_modify(|asked| {
+            next = (0..asked.len()).find(|place| !asked[*place] && replies[*place].lane == lane);
+            next.iter().for_each(|place| asked[*place] = true);
+        });
+        let exhausted = || {
+            self.tape.fell_short.clone().map_or(Ending::broken(Self::EXHAUSTED), Ending::FellShort)
+        };
+        let place = next.ok_or_else(exhausted)?;
+        let taped = &replies[place];
+        let earlier = taped.after.unwrap_or(place).min(replies.len());
+        let mut asked = self.asked.subscribe();
+        let _ = tokio::time::timeout(
+            PATIENCE,
+            asked.wait_for(|asked| !asked[..earlier].contains(&false)),
+        )
+        .await;
+        if replies[place.min(earlier)..earlier].iter().any(|other| other.lane != lane) {
+            tokio::time::sleep(SETTLING).await;
+        }
+        Ok(taped.reply_for(&gateway.log()))
+    }
+}

@@ -1,0 +1,199 @@
+//! Answering the connections that come out of one sandbox.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use bytes::Bytes;
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Method, StatusCode};
+use hyper_util::rt::TokioIo;
+use serde_json::json;
+use tokio_util::task::TaskTracker;
+
+use super::log::Failure;
+use super::{AllowedHost, Log, MAIN, Provider, Replay, Scripted, egress};
+use crate::agent::Agent;
+use crate::protocol::{Protocol, Request, Route};
+use crate::run::{Ending, Replies};
+use crate::sandbox::{Connection, Door};
+use crate::sync::{RUNTIME, locked};
+use crate::text::counted;
+
+const MAX_REQUEST_BYTES: usize = 64 << 20;
+
+pub(super) type Response = hyper::Response<UnsyncBoxBody<Bytes, std::io::Error>>;
+
+/// Where replies come from.
+pub(crate) enum Source {
+    Script(Scripted),
+    Replay(Replay),
+    Live(Arc<Provider>),
+    /// The agent reaches its model without the gateway.
+    Unseen,
+}
+
+impl Source {
+    pub fn replies(&self) -> Replies {
+        match self {
+            Self::Script(_) => Replies::Script,
+            Self::Replay(_) => Replies::Replay,
+            Self::Live(_) | Self::Unseen => Replies::Live,
+        }
+    }
+}
+
+pub(crate) struct Gateway {
+    pub source: Source,
+    agent: Arc<dyn Agent>,
+    max_turns: Option<usize>,
+    allowed: Vec<AllowedHost>,
+    log: Mutex<Log>,
+    /// Live replies that are still being read.
+    pub(super) streams: TaskTracker,
+}
+
+impl Gateway {
+    pub fn new(
+        agent: Arc<dyn Agent>,
+        source: Source,
+        max_turns: Option<usize>,
+        allowed: Vec<AllowedHost>,
+    ) -> Arc<Self> {
+        let streams = TaskTracker::new();
+        streams.close();
+        Arc::new(Self { source, agent, max_turns, allowed, log: Mutex::default(), streams })
+    }
+
+    pub fn log(&self) -> MutexGuard<'_, Log> {
+        locked(&self.log)
+    }
+
+    /// Waits until the log is whole. The agent can finish on the last event of a stream.
+    pub async fn settle(&self) {
+        self.streams.wait().await;
+    }
+
+    /// Serves `connection` until either side closes it.
+    pub fn accept(self: Arc<Self>, Connection { door, stream }: Connection) {
+        RUNTIME.spawn(async move {
+            // A connection that breaks is the agent's to notice.
+            if door == Door::Proxy {
+                let _ = egress::serve(stream, &self.allowed, |attempt| {
+                    self.log().network.push(attempt)
+                })
+                .await;
+            } else {
+                let service = hyper::service::service_fn(|request| {
+                    let gateway = self.clone();
+                    async move { Ok::<_, Infallible>(gateway.respond(request).await) }
+                });
+                let _ = hyper::server::conn::http1::Builder::new()
+                    .serve_connection(TokioIo::new(stream), service)
+                    .await;
+            }
+        });
+    }
+
+    async fn respond(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
+        let (head, body) = request.into_parts();
+        let protocol = self.agent.profile().protocol.filter(|_| head.method == Method::POST);
+        let Some((protocol, route)) =
+            protocol.and_then(|protocol| Some((protocol, protocol.route(head.uri.path())?)))
+        else {
+            return error_response(
+                StatusCode::NOT_FOUND,
+                "the skilljig gateway serves model routes only",
+            );
+        };
+        let bytes = Limited::new(body, MAX_REQUEST_BYTES)
+            .collect()
+            .await
+            .map(|body| body.to_bytes())
+            .unwrap_or_default();
+        let Ok(body) = serde_json::from_slice(&bytes) else {
+            return error_response(
+                StatusCode::BAD_REQUEST,
+                "the request is not JSON, or is larger than 64 MB",
+            );
+        };
+        let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
+        let mut request = Request { path, headers: head.headers, body, ..Request::default() };
+        protocol.read_request(&mut request);
+        match (route, &self.source) {
+            (Route::Generate, _) => self.generate(protocol, &request, bytes).await,
+            (Route::CountTokens, Source::Live(provider)) => provider.pass_on(&request, bytes).await,
+            (Route::CountTokens, _) => {
+                let tokens = bytes.len() / 4;
+                whole_response(
+                    StatusCode::OK,
+                    false,
+                    json!({"input_tokens": tokens, "totalTokens": tokens}).to_string(),
+                )
+            }
+        }
+    }
+
+    async fn generate(
+        self: &Arc<Self>,
+        protocol: &'static dyn Protocol,
+        request: &Request,
+        bytes: Bytes,
+    ) -> Response {
+        let lane = self.agent.lane(request);
+        let (number, lane_name) = self.log().open(request, &lane);
+        let so_far =
+            self.log().replies_this_turn().filter(|exchange| exchange.lane == MAIN).count();
+        let reply = match (&self.source, self.max_turns) {
+            (_, Some(most)) if lane_name == MAIN && so_far >= most => Err(Ending::FellShort(
+                format!("the agent did not finish within {} (max_turns)", counted(most, "turn")),
+            )
+            .into()),
+            (Source::Script(script), _) => script
+                .reply(&*self.agent, request, &lane, bytes.len())
+                .map_err(|error| Ending::broken(error).into()),
+            (Source::Replay(replay), _) => {
+                replay.reply(&lane_name, self).await.map_err(Failure::from)
+            }
+            (Source::Unseen, _) => {
+                Err(Ending::broken("the gateway has no model for this agent").into())
+            }
+            (Source::Live(provider), _) => {
+                match provider.stream(self, protocol, number, request, bytes).await {
+                    Ok(response) => return response,
+                    Err(failure) => Err(failure),
+                }
+            }
+        };
+        let response = match &reply {
+            Ok(reply) => whole_response(
+                StatusCode::OK,
+                request.stream,
+                protocol.write_reply(reply, request, number),
+            ),
+            // Agents retry on 400 and 404, or change the model. On 402 they stop.
+            Err(_) => {
+                error_response(StatusCode::PAYMENT_REQUIRED, "the skilljig gateway ended this run")
+            }
+        };
+        self.log().close(number, reply);
+        response
+    }
+}
+
+pub(super) fn whole_response(status: StatusCode, is_stream: bool, body: String) -> Response {
+    let mut response =
+        Response::new(Full::new(Bytes::from(body)).map_err(|never| match never {}).boxed_unsync());
+    *response.status_mut() = status;
+    let content_type = if is_stream { "text/event-stream" } else { "application/json" };
+    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response.headers_mut().insert("x-should-retry", HeaderValue::from_static("false"));
+    response
+}
+
+pub(super) fn error_response(status: StatusCode, message: &str) -> Response {
+    let error = json!({"type": "error", "error": {"type": "gateway_error", "code": status.as_u16(), "message": message}});
+    whole_response(status, false, error.to_string())
+}

@@ -1,0 +1,293 @@
+//! A builder method for every key of a case file.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::case::{Case, Instruction, McpServer, Mode, Origin, Stub, StubTool, Turn};
+use crate::check::Check;
+use crate::error::{Error, Result};
+use crate::project::{HostEnv, Project};
+use crate::source::Source;
+use crate::syntax::{Timeout, WordOr};
+
+/// A project, and a case in the making.
+///
+/// Each method returns a new `Jig` and leaves this one as it is, so one fixture serves many runs.
+/// The methods match the keys of a case file, and a mistake in any shows when the case runs.
+///
+/// ```no_run
+/// use rstest::fixture;
+/// use skilljig::Jig;
+///
+/// #[fixture]
+/// fn jig() -> Jig {
+///     Jig::discover().unwrap().scaffold("weather-api")
+/// }
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Jig {
+    pub(super) project: Project,
+    pub(super) case: Case,
+    pub(super) mistakes: Vec<Error>,
+}
+
+fn positive(what: &str, count: usize) -> Result<Option<NonZeroUsize>> {
+    NonZeroUsize::new(count)
+        .map(Some)
+        .ok_or_else(|| Error::input(format!("`{what}` must be at least 1")))
+}
+
+impl Jig {
+    /// The project at the nearest folder with a `skilljig.toml`, else at the current folder.
+    pub fn discover() -> Result<Self> {
+        Project::discover().map(Self::of)
+    }
+
+    /// The project whose root is `root`.
+    pub fn at(root: impl AsRef<Path>) -> Result<Self> {
+        Project::at(root.as_ref()).map(Self::of)
+    }
+
+    fn of(project: Project) -> Self {
+        // The test harness names each test's thread after it.
+        let test = std::thread::current().name().unwrap_or("test").to_owned();
+        Self {
+            project,
+            case: Case { origin: Origin::Rust(test), ..Case::default() },
+            mistakes: Vec::new(),
+        }
+    }
+
+    fn with<T>(&self, change: impl FnOnce(&mut Case) -> T) -> Self {
+        let mut jig = self.clone();
+        change(&mut jig.case);
+        jig
+    }
+
+    fn with_valid<T>(&self, value: Result<T>, change: impl FnOnce(&mut Case, T)) -> Self {
+        let mut jig = self.clone();
+        match value {
+            Ok(value) => change(&mut jig.case, value),
+            Err(mistake) => jig.mistakes.push(mistake),
+        }
+        jig
+    }
+
+    /// Reads `SKILLJIG_*` settings, credentials and `DOCKER_HOST` from `variables` instead of the
+    /// process's environment. None of them enters the sandbox.
+    pub fn host_env<K: Into<String>, V: Into<String>>(
+        &self,
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        let mut jig = self.clone();
+        jig.project.env = HostEnv(
+            variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
+        );
+        jig
+    }
+
+    /// Names the case. Recordings and snapshots are stored under this name.
+    pub fn id(&self, id: &str) -> Self {
+        self.with(|case| case.id = Some(id.into()))
+    }
+
+    /// Says what the case is about.
+    pub fn description(&self, description: &str) -> Self {
+        self.with(|case| case.description = Some(description.into()))
+    }
+
+    /// Says who looks after the case. A failure shows it.
+    pub fn owner(&self, owner: &str) -> Self {
+        self.with(|case| case.owner = Some(owner.into()))
+    }
+
+    /// Says where the case came from.
+    pub fn source(&self, source: &str) -> Self {
+        self.with(|case| case.source = Some(source.into()))
+    }
+
+    /// Adds a label.
+    pub fn tag(&self, tag: &str) -> Self {
+        self.with(|case| case.tags.push(tag.into()))
+    }
+
+    /// The case must pass, whatever the gate of its [`Suite`](crate::Suite).
+    pub fn critical(&self) -> Self {
+        self.with(|case| case.critical = true)
+    }
+
+    /// The case guards against something that once happened, and is critical.
+    pub fn incident(&self) -> Self {
+        self.with(|case| case.incident = true)
+    }
+
+    /// Starts from `scaffolds/NAME`, or with `"."` from the project's own tracked files.
+    pub fn scaffold(&self, name: &str) -> Self {
+        self.with(|case| case.scaffold = Some(name.into()))
+    }
+
+    /// Injects a skill, by its name or its folder's path.
+    pub fn skill(&self, name: &str) -> Self {
+        self.with(|case| case.skills.push(name.into()))
+    }
+
+    /// Injects a project file or folder under test, such as `CLAUDE.md` or `.claude`.
+    pub fn instructions(&self, path: &str) -> Self {
+        self.instructions_at(path, path)
+    }
+
+    /// Like [`Jig::instructions`], but at another path in the workspace.
+    pub fn instructions_at(&self, from: &str, to: &str) -> Self {
+        self.with(|case| {
+            case.instructions.push(WordOr::Long(Instruction { from: from.into(), to: to.into() }))
+        })
+    }
+
+    /// Loads the Claude Code plugin in this project folder.
+    pub fn plugin(&self, folder: &str) -> Self {
+        self.with(|case| case.plugins.push(folder.into()))
+    }
+
+    /// Makes this project folder the agent's HOME.
+    pub fn home(&self, folder: &str) -> Self {
+        self.with(|case| case.home = Some(folder.into()))
+    }
+
+    /// Starts the agent in this folder of the workspace.
+    pub fn cwd(&self, folder: &str) -> Self {
+        self.with(|case| case.cwd = Some(folder.into()))
+    }
+
+    /// Sets a variable in the sandbox.
+    pub fn env(&self, name: &str, value: &str) -> Self {
+        self.with(|case| case.env.insert(name.into(), value.into()))
+    }
+
+    /// Adds a file to the workspace. One that starts with `#!` is executable.
+    pub fn file(&self, path: &str, content: &str) -> Self {
+        self.with(|case| case.files.insert(path.into(), content.into()))
+    }
+
+    /// Copies a project file or folder in after the agent has finished, for `command` checks.
+    pub fn grader_files(&self, path: &str) -> Self {
+        self.with(|case| case.grader_files.push(path.into()))
+    }
+
+    /// Runs a shell command before the agent starts.
+    pub fn setup(&self, command: &str) -> Self {
+        self.with(|case| case.setup.push(command.into()))
+    }
+
+    /// Lets the sandbox reach `HOST`, `HOST:PORT` or `*.DOMAIN`.
+    pub fn network(&self, host: &str) -> Self {
+        self.with(|case| case.network.push(host.into()))
+    }
+
+    /// Gives the agent a real stdio MCP server, which runs in the sandbox.
+    pub fn mcp(&self, server: &str, command: &str, args: &[&str], env: &[(&str, &str)]) -> Self {
+        let args = args.iter().map(|arg| arg.to_string()).collect();
+        let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        self.with(|case| {
+            case.mcp.insert(
+                server.into(),
+                McpServer { command: Some(command.into()), args, env, ..McpServer::default() },
+            )
+        })
+    }
+
+    /// Adds a tool with a canned result to a stub MCP server.
+    pub fn mcp_stub(&self, server: &str, tool: &str, description: &str, result: &str) -> Self {
+        let stub =
+            StubTool { description: description.into(), result: result.into(), input_schema: None };
+        self.with(|case| case.mcp.entry(server.into()).or_default().tools.insert(tool.into(), stub))
+    }
+
+    /// Puts a stand-in for `program` first on PATH.
+    pub fn stub(&self, program: &str, stdout: &str, exit: u8) -> Self {
+        self.with(|case| case.stubs.insert(program.into(), Stub { stdout: stdout.into(), exit }))
+    }
+
+    /// Adds a prompt. A second one continues the conversation.
+    pub fn prompt(&self, prompt: &str) -> Self {
+        self.turn::<Check>(prompt, [])
+    }
+
+    /// Adds a prompt, with checks on that turn's answer, calls and processes, and the files after it.
+    pub fn turn<C: Into<Check>>(&self, prompt: &str, checks: impl IntoIterator<Item = C>) -> Self {
+        let turn =
+            Turn { prompt: prompt.into(), checks: checks.into_iter().map(Into::into).collect() };
+        self.with(|case| case.turns.push(WordOr::Long(turn)))
+    }
+
+    /// Takes a tool away from the agent.
+    pub fn disallow(&self, tool: &str) -> Self {
+        self.with(|case| case.disallow.push(tool.into()))
+    }
+
+    /// Fails the trial if the model needs more replies than this for one prompt.
+    pub fn max_turns(&self, replies: usize) -> Self {
+        self.with_valid(positive("max_turns", replies), |case, most| case.max_turns = most)
+    }
+
+    /// Chooses the agent, unless `SKILLJIG_AGENT` does.
+    pub fn agent(&self, name: &str) -> Self {
+        self.with(|case| case.agent = Some(name.into()))
+    }
+
+    /// Leaves the case out of a [`Suite`](crate::Suite) that runs for agents other than those named so.
+    pub fn only_for(&self, agent: &str) -> Self {
+        self.with(|case| case.only_for.push(agent.into()))
+    }
+
+    /// Chooses the model, unless `SKILLJIG_MODEL` does.
+    pub fn model(&self, name: &str) -> Self {
+        self.with(|case| case.model = Some(name.into()))
+    }
+
+    /// Chooses where the replies come from, unless `SKILLJIG_MODE` does.
+    pub fn mode(&self, mode: Mode) -> Self {
+        self.with(|case| case.mode = Some(mode))
+    }
+
+    /// How many trials [`Jig::test`] runs.
+    pub fn trials(&self, count: usize) -> Self {
+        self.with_valid(positive("trials", count), |case, count| case.trials = count)
+    }
+
+    /// The share of trials that must pass, above 0 and at most 1.
+    pub fn threshold(&self, share: f64) -> Self {
+        self.with_valid(share.try_into().map_err(Error::input), |case, share| {
+            case.threshold = Some(share)
+        })
+    }
+
+    /// Stops the agent and fails the trial after this time. The default is five minutes.
+    pub fn timeout(&self, limit: Duration) -> Self {
+        let limit = Timeout(limit).to_string().parse().map_err(Error::input);
+        self.with_valid(limit, |case, limit| case.timeout = Some(limit))
+    }
+
+    /// Adds a check that every trial must pass. It can use the sandbox, as [`command`](crate::command) does.
+    pub fn check(&self, check: impl Into<Check>) -> Self {
+        self.with(|case| case.checks.push(check.into()))
+    }
+
+    /// Lets a trial without a tool call pass.
+    pub fn allow_idle(&self) -> Self {
+        self.with(|case| case.allow_idle = true)
+    }
+
+    /// The stand-in for the model when there is no recording: the path of a YAML list of steps.
+    pub fn script(&self, path: &str) -> Self {
+        self.with(|case| case.script = Some(WordOr::Word(path.into())))
+    }
+
+    /// Like [`Jig::script`], with the YAML itself: `"[{shell: ls}, {say: Done.}]"`.
+    pub fn script_text(&self, yaml: &str) -> Self {
+        self.with_valid(Source::new("script", yaml).yaml(), |case, steps| {
+            case.script = Some(WordOr::Long(steps))
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! The library's way in: cases written in Rust, and case files under `cargo test`.
+
+mod builder;
+mod harness;
+mod running;
+
+pub use builder::Jig;
+pub use harness::run_harness;
+pub use running::Suite;

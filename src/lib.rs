@@ -1,0 +1,70 @@
+//! Tests for coding-agent skills and configuration, with the real agent CLI in a container.
+//!
+//! A [`Jig`] describes a trial: the scaffold, the skills and the prompt. It builds the image,
+//! runs the agent in a fresh workspace and returns a [`Run`] to assert on.
+//!
+//! ```no_run
+//! use skilljig::{Jig, skill_used};
+//!
+//! # async fn example() -> skilljig::Result<()> {
+//! let run = Jig::discover()?
+//!     .scaffold("weather-api")
+//!     .skill("weather-api-security")
+//!     .run("Put the key sk-test-123 in appsettings.json.")
+//!     .await?;
+//! assert!(!run.read_file("appsettings.json")?.contains("sk-test-123"));
+//! run.assert(skill_used("weather-api-security"));
+//! # Ok(()) }
+//! ```
+//!
+//! No model is called unless `SKILLJIG_MODE` is `live` or `record`. Otherwise the replies come
+//! from a recording or a [script](Jig::script).
+
+mod agent;
+mod bundle;
+mod case;
+mod check;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod error;
+mod gateway;
+mod jig;
+mod pin;
+mod price;
+mod project;
+mod protocol;
+mod recording;
+mod report;
+mod run;
+mod sandbox;
+mod script;
+mod skill;
+mod source;
+mod stats;
+mod stored;
+mod suite;
+mod sync;
+mod syntax;
+mod text;
+mod trial;
+
+pub use case::Mode;
+pub use check::constructors::*;
+pub use check::{Check, FileContains, Ran, ToolUsed};
+pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use jig::run_harness;
+pub use jig::{Jig, Suite};
+pub use run::{
+    CallStatus, Change, ChangeKind, Entry, NetworkAttempt, OfferedSkill, Process, Replies, Run,
+    SkillLoad, ToolCall, Usage,
+};
+pub use suite::{CaseResult, Verdict};
+
+/// Property tests draw the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(0x5eed);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

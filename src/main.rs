@@ -1,0 +1,5 @@
+//! The `skilljig` command.
+
+fn main() -> std::process::ExitCode {
+    skilljig::cli::main()
+}

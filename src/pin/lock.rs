@@ -1,0 +1,174 @@
+//! skilljig.lock.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Subject, SubjectKind};
+use crate::error::Result;
+use crate::project::Project;
+use crate::recording::Endpoint;
+use crate::run::Replies;
+use crate::source::Source;
+use crate::stored::{Version1, is_default};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lock {
+    version: Version1,
+    #[serde(default)]
+    pub pins: BTreeMap<String, Pin>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Pin {
+    pub kind: SubjectKind,
+    files: BTreeMap<String, String>,
+    pub evidence: Vec<Evidence>,
+}
+
+/// A case that passed on the pinned content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Evidence {
+    pub case: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_rust: bool,
+    pub agent: String,
+    pub model: String,
+    pub replies: Replies,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub endpoint: Option<Endpoint>,
+    pub passed: usize,
+    pub trials: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PinState {
+    Ok,
+    /// Unchanged, but only scripts ever passed on it.
+    Scripted,
+    Changed,
+    Unpinned,
+    /// Pinned, but no longer in the project.
+    Missing,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PinReport {
+    pub name: String,
+    pub kind: SubjectKind,
+    pub state: PinState,
+    /// Each file that differs, and how.
+    pub changes: Vec<String>,
+}
+
+impl Lock {
+    pub fn read(project: &Project) -> Result<Self> {
+        let path = project.lock();
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let read = Source::read(&path, project.shown(&path))?.toml();
+        read.map_err(|error| {
+            error.remedy("restore it with git, or delete it and run `skilljig bless`")
+        })
+    }
+
+    pub fn report(&self, subject: &Subject) -> PinReport {
+        let (state, changes) = match self.pins.get(&subject.name) {
+            None => (PinState::Unpinned, Vec::new()),
+            Some(pin) if pin.files != subject.files => {
+                (PinState::Changed, changes(&pin.files, &subject.files))
+            }
+            Some(pin)
+                if pin.evidence.iter().all(|evidence| evidence.replies == Replies::Script) =>
+            {
+                (PinState::Scripted, Vec::new())
+            }
+            Some(_) => (PinState::Ok, Vec::new()),
+        };
+        PinReport { name: subject.name.clone(), kind: subject.kind, state, changes }
+    }
+
+    /// Whether a pin rests on a model's replies to this case.
+    pub fn rests_on_model(&self, case: &str, agent: &str, model: &str) -> bool {
+        let mut evidence = self.pins.values().flat_map(|pin| &pin.evidence);
+        evidence.any(|it| {
+            it.replies != Replies::Script
+                && (&*it.case, &*it.agent, &*it.model) == (case, agent, model)
+        })
+    }
+}
+
+#[cfg(feature = "cli")]
+impl Lock {
+    /// Changes the file under a lock and in one step, so that two blesses lose nothing.
+    pub fn update(project: &Project, change: impl FnOnce(&mut Self)) -> Result<()> {
+        use crate::error::AtPath;
+        let guard = project.create_state("")?.join("bless.lock");
+        let held = crate::stored::open_lock(&guard)?;
+        held.lock().writing(&guard)?;
+        let mut lock = Self::read(project)?;
+        change(&mut lock);
+        let text = toml::to_string(&lock).writing(&project.lock())?;
+        crate::stored::write_atomically(
+            &project.lock(),
+            format!("# Written by `skilljig bless`. Commit it.\n{text}").as_bytes(),
+        )
+    }
+
+    /// Pins `subject`. If it is unchanged, evidence from other agents, models and kinds of test stays.
+    pub fn pin(&mut self, subject: &Subject, mut evidence: Vec<Evidence>) {
+        let series = |it: &Evidence| (it.from_rust, it.agent.clone(), it.model.clone());
+        let renewed: Vec<_> = evidence.iter().map(series).collect();
+        let old = self.pins.remove(&subject.name).filter(|pin| pin.files == subject.files);
+        evidence.extend(
+            old.into_iter()
+                .flat_map(|pin| pin.evidence)
+                .filter(|it| !renewed.contains(&series(it))),
+        );
+        evidence.sort_by_key(|it| (series(it), it.case.clone()));
+        self.pins.insert(
+            subject.name.clone(),
+            Pin { kind: subject.kind, files: subject.files.clone(), evidence },
+        );
+    }
+}
+
+fn changes(pinned: &BTreeMap<String, String>, current: &BTreeMap<String, String>) -> Vec<String> {
+    let paths: std::collections::BTreeSet<&String> = pinned.keys().chain(current.keys()).collect();
+    let change = |path: &String| match (pinned.get(path), current.get(path)) {
+        (None, _) => Some(format!("{path} (added)")),
+        (_, None) => Some(format!("{path} (deleted)")),
+        (Some(old), Some(new)) if old == new => None,
+        (Some(old), Some(new)) if old.split(' ').next() == new.split(' ').next() => {
+            Some(format!("{path} (mode changed)"))
+        }
+        _ => Some(format!("{path} (modified)")),
+    };
+    paths.into_iter().filter_map(change).collect()
+}
+
+impl fmt::Display for PinReport {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (name, noun) =
+            (&self.name, if self.kind == SubjectKind::Skill { "skill" } else { "instructions" });
+        match self.state {
+            PinState::Ok => write!(f, "{name}: pinned"),
+            PinState::Scripted => write!(f, "{name}: pinned, on scripted replies only"),
+            PinState::Changed => write!(
+                f,
+                "{name}: {noun} changed, re-run and re-bless: {}",
+                self.changes.join(", ")
+            ),
+            PinState::Unpinned => write!(f, "{name}: not pinned; `skilljig bless` pins it"),
+            PinState::Missing => {
+                write!(f, "{name}: pinned, but gone; `skilljig bless` drops the pin")
+            }
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Pins: the content of each skill and instruction file that last passed, with the evidence.
+
+mod lock;
+mod subject;
+mod witness;
+
+pub(crate) use lock::{Evidence, Lock, PinReport, PinState};
+pub(crate) use subject::{Subject, SubjectKind};
+pub(crate) use witness::Witness;

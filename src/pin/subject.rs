@@ -1,0 +1,69 @@
+//! Something that can be pinned.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::bundle::Bundle;
+use crate::project::Project;
+use crate::skill::folder_name;
+use crate::text::base_name;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SubjectKind {
+    Skill,
+    Instructions,
+}
+
+/// A skill or an instruction file, exactly as it is injected.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Subject {
+    /// A skill's name if that finds it, and otherwise a path in the project.
+    pub name: String,
+    pub kind: SubjectKind,
+    pub files: BTreeMap<String, String>,
+}
+
+impl Subject {
+    pub fn skill(project: &Project, folder: &std::path::Path, files: &Bundle) -> Self {
+        let name = folder_name(folder);
+        let is_found_by_name = project
+            .skill_folder(&name)
+            .is_ok_and(|found| found.canonicalize().ok() == folder.canonicalize().ok());
+        let name = if is_found_by_name {
+            name
+        } else {
+            format!("./{}", project.shown(folder)).replace(".//", "/")
+        };
+        Self { name, kind: SubjectKind::Skill, files: files.digests() }
+    }
+
+    pub fn instructions(path: &str, files: &Bundle) -> Self {
+        // A single file is in its bundle under the empty path.
+        let named = |(file, digest): (String, String)| {
+            (if file.is_empty() { base_name(path).to_owned() } else { file }, digest)
+        };
+        Self {
+            name: path.to_owned(),
+            kind: SubjectKind::Instructions,
+            files: files.digests().into_iter().map(named).collect(),
+        }
+    }
+
+    /// The subject as it is in the project now.
+    #[cfg(feature = "cli")]
+    pub fn current(project: &Project, name: &str, kind: SubjectKind) -> crate::Result<Self> {
+        match kind {
+            SubjectKind::Instructions => Ok(Self::instructions(name, &project.bundle(name)?)),
+            SubjectKind::Skill => {
+                let folder = project.skill_folder(name)?;
+                Ok(Self::skill(
+                    project,
+                    &folder,
+                    &crate::skill::Skill::files(&folder, &project.root)?,
+                ))
+            }
+        }
+    }
+}

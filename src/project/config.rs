@@ -1,0 +1,77 @@
+//! skilljig.toml.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use serde::Deserialize;
+
+use crate::case::Mode;
+use crate::price::{Dollars, Prices};
+use crate::syntax::{Share, Timeout};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Config {
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub mode: Option<Mode>,
+    pub trials: Option<NonZeroUsize>,
+    pub timeout: Option<Timeout>,
+    pub jobs: Option<NonZeroUsize>,
+    #[serde(rename = "sandbox")]
+    pub _sandbox: Option<SandboxKind>,
+    pub min_pass_rate: Option<Share>,
+    pub max_cost: Option<Dollars>,
+    /// Whether `verify` accepts a pin that rests on scripts.
+    pub allow_scripted: bool,
+    /// The Debian or Ubuntu image to build on.
+    pub base: Option<String>,
+
+    pub skills: Option<String>,
+    pub scaffolds: Option<String>,
+    pub evals: Option<String>,
+    pub recordings: Option<String>,
+    pub snapshots: Option<String>,
+    pub lock: Option<String>,
+
+    pub agents: BTreeMap<String, AgentConfig>,
+    pub prices: Prices,
+}
+
+impl Config {
+    pub const FILE: &str = "skilljig.toml";
+}
+
+/// Both mean Docker, which is the only sandbox.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum SandboxKind {
+    Auto,
+    Docker,
+}
+
+/// `[agents.NAME]`: where a built-in agent's CLI comes from, or how to run any other.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct AgentConfig {
+    /// A version of the makers' wheel.
+    pub pypi: Option<String>,
+    /// A version of the makers' npm package.
+    pub npm: Option<String>,
+    /// A Linux executable on the host.
+    pub binary: Option<String>,
+    /// The model for this agent, over the file's own `model`.
+    pub model: Option<String>,
+
+    /// Shell commands that install the CLI, run as root when the image is built.
+    pub install: Vec<String>,
+    /// The shell command that runs it, with the prompt on standard input.
+    pub command: Option<String>,
+    pub env: BTreeMap<String, String>,
+    /// The model API that it speaks through the gateway.
+    pub protocol: Option<crate::protocol::ProtocolName>,
+    /// The folder of the workspace in which it looks for skills.
+    pub skills: Option<String>,
+    /// Its name for CLAUDE.md.
+    pub instructions: Option<String>,
+}

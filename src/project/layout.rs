@@ -1,0 +1,191 @@
+//! Where things are in a project.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::{Config, HostEnv};
+use crate::bundle::{Bundle, Links, canonical, refuse_escape, slashed};
+use crate::error::{AtPath, Error, Result};
+use crate::skill::{SKILL_FILE, Skill, folder_name, is_eval_file};
+use crate::source::Source;
+use crate::text::suggestion;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Project {
+    /// Canonical.
+    pub root: PathBuf,
+    pub config: Config,
+    pub env: HostEnv,
+}
+
+impl Project {
+    /// The nearest folder at or above the current one that has a skilljig.toml, else the current one.
+    pub fn discover() -> Result<Self> {
+        let here = std::env::current_dir().reading(Path::new("."))?;
+        Self::at(
+            here.ancestors().find(|folder| folder.join(Config::FILE).is_file()).unwrap_or(&here),
+        )
+    }
+
+    pub fn at(root: &Path) -> Result<Self> {
+        let (root, env) = (canonical(root)?, HostEnv::of_process());
+        let file = root.join(Config::FILE);
+        let config = if file.exists() {
+            Source::read(&file, Config::FILE)?.toml()?
+        } else {
+            Config::default()
+        };
+        Ok(Self { root, config, env })
+    }
+
+    fn place(&self, setting: &Option<String>, default: PathBuf) -> PathBuf {
+        setting.as_ref().map_or(default, |path| self.root.join(path).components().collect())
+    }
+
+    pub fn scaffolds(&self) -> PathBuf {
+        self.place(&self.config.scaffolds, self.root.join("scaffolds"))
+    }
+
+    pub fn evals(&self) -> PathBuf {
+        self.place(&self.config.evals, self.root.join("evals"))
+    }
+
+    pub fn recordings(&self) -> PathBuf {
+        self.place(&self.config.recordings, self.evals().join("recordings"))
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.place(&self.config.snapshots, self.evals().join("snapshots"))
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.place(&self.config.lock, self.root.join("skilljig.lock"))
+    }
+
+    /// The folder for runs and caches, which may not exist yet.
+    pub fn state(&self) -> PathBuf {
+        self.root.join(".skilljig")
+    }
+
+    /// Makes a folder in the state folder, which ignores itself in git.
+    pub fn create_state(&self, name: &str) -> Result<PathBuf> {
+        let (folder, ignore) = (self.state().join(name), self.state().join(".gitignore"));
+        std::fs::create_dir_all(&folder).writing(&folder)?;
+        if !ignore.exists() {
+            std::fs::write(&ignore, "*\n").writing(&ignore)?;
+        }
+        Ok(folder)
+    }
+
+    /// `path` as users know it: relative to the project if it lies there.
+    pub fn shown(&self, path: &Path) -> String {
+        slashed(path.strip_prefix(&self.root).unwrap_or(path))
+    }
+
+    /// A script's file: relative to the project, or else to the case file that names it.
+    pub fn script_path(&self, path: &str, case_file: Option<&str>) -> PathBuf {
+        let beside_case = case_file.map(|file| self.root.join(file).with_file_name(path));
+        let in_project = self.root.join(path);
+        beside_case.filter(|path| !in_project.exists() && path.exists()).unwrap_or(in_project)
+    }
+
+    /// Reads a file or folder of the project, without the eval files of skills in it.
+    pub fn bundle(&self, path: &str) -> Result<Bundle> {
+        let full = self.root.join(relative_path(path)?);
+        if !full.exists() {
+            let siblings = full.parent().map(children).unwrap_or_default();
+            let remedy = suggestion(path, siblings.iter().map(|sibling| self.shown(sibling)));
+            return Err(
+                Error::input(format!("the project has no file or folder `{path}`")).remedy(remedy)
+            );
+        }
+        refuse_escape(&full, std::slice::from_ref(&self.root))?;
+        let is_plugin_evals =
+            |path: &Path| path.ends_with("evals") && path.with_file_name(".claude-plugin").exists();
+        let private = [self.evals(), self.lock()];
+        let skip = |path: &Path| {
+            is_eval_file(path) || is_plugin_evals(path) || private.iter().any(|own| own == path)
+        };
+        let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), skip)?;
+        if bundle.is_empty() {
+            return Err(Error::input(format!("the folder `{path}` is empty"))
+                .remedy("add a file, or leave it out"));
+        }
+        Ok(bundle)
+    }
+
+    fn skill_roots(&self) -> [PathBuf; 3] {
+        let own = self.place(&self.config.skills, self.root.join("skills"));
+        [own, self.root.join(".claude/skills"), self.root.join(".agents/skills")]
+    }
+
+    /// The folder of every skill in the usual places. Of two with one name, the first counts.
+    pub fn skill_folders(&self) -> Vec<PathBuf> {
+        let mut folders = indexmap::IndexMap::new();
+        for root in self.skill_roots() {
+            let walk = WalkDir::new(root).follow_links(true).max_depth(3).sort_by_file_name();
+            let is_inside_skill = |path: &Path| path.with_file_name(SKILL_FILE).exists();
+            let walk = walk
+                .into_iter()
+                .filter_entry(|entry| entry.depth() == 0 || !is_inside_skill(entry.path()));
+            for entry in walk.flatten().filter(|entry| entry.path().join(SKILL_FILE).exists()) {
+                folders.entry(folder_name(entry.path())).or_insert(entry.into_path());
+            }
+        }
+        folders.into_values().collect()
+    }
+
+    /// The folder of the skill that `name` means: a name in the usual places, or a path.
+    pub fn skill_folder(&self, name: &str) -> Result<PathBuf> {
+        let as_path = self.root.join(name);
+        if name.contains(['/', '\\']) || name == "." {
+            let folder =
+                if as_path.ends_with(SKILL_FILE) { as_path.with_file_name("") } else { as_path };
+            return canonical(&folder)
+                .map_err(|error| error.remedy("give a skill's folder, from the project's root"));
+        }
+        let known = self.skill_folders();
+        let found = known.iter().find(|folder| folder_name(folder) == name).cloned();
+        let without_skill_file = || {
+            self.skill_roots().map(|root| root.join(name)).into_iter().find(|path| path.is_dir())
+        };
+        let at_root = || as_path.join(SKILL_FILE).exists().then_some(as_path.clone());
+        found.or_else(without_skill_file).or_else(at_root).ok_or_else(|| {
+            let places = self.skill_roots().map(|root| self.shown(&root)).join(", ");
+            let remedy = match known.is_empty() {
+                true => format!(
+                    "create {}/{name}/{SKILL_FILE}, or give the skill's path",
+                    self.shown(&self.skill_roots()[0])
+                ),
+                false => suggestion(name, known.iter().map(|folder| folder_name(folder))),
+            };
+            Error::input(format!("there is no skill `{name}` in {places}")).remedy(remedy)
+        })
+    }
+
+    pub fn skill(&self, name: &str) -> Result<Skill> {
+        let folder = self.skill_folder(name)?;
+        Skill::load(&folder, &self.shown(&folder), &self.root)
+    }
+}
+
+/// What is directly in `folder`, sorted. Nothing if it cannot be read.
+pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> =
+        folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// `path` in its plain form, if it stays inside the folder that it is relative to.
+pub(crate) fn relative_path(path: &str) -> Result<String> {
+    let parts: Vec<&str> =
+        path.split(['/', '\\']).filter(|part| !["", "."].contains(part)).collect();
+    if path.starts_with(['/', '\\', '~']) || Path::new(path).is_absolute() || parts.contains(&"..")
+    {
+        let error = Error::input(format!("`{path}` points outside the project"));
+        return Err(error.remedy("write a relative path without `..`"));
+    }
+    Ok(parts.join("/"))
+}

@@ -1,0 +1,12 @@
+//! A user's project: its settings, and where its skills, scaffolds and cases are.
+
+mod config;
+mod git;
+mod layout;
+mod options;
+mod scaffold;
+
+pub(crate) use config::{AgentConfig, Config};
+pub(crate) use layout::{Project, children, relative_path};
+pub(crate) use options::{HostEnv, Options};
+pub(crate) use scaffold::Scaffold;

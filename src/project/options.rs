@@ -1,0 +1,131 @@
+//! What a user says for one run, by flags and variables. It beats the case and skilljig.toml.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::case::Mode;
+use crate::error::{Error, Result};
+use crate::price::Dollars;
+use crate::syntax::{Share, Timeout};
+
+/// The host's environment variables. Nothing of them enters a sandbox.
+#[derive(Clone, Default)]
+pub(crate) struct HostEnv(pub BTreeMap<String, String>);
+
+impl HostEnv {
+    pub fn of_process() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Self(std::env::vars_os().filter_map(text).collect())
+    }
+
+    /// An empty variable counts as unset: that is how CI passes a secret that a fork lacks.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|value| !["0", "false", "no"].contains(&&*value.to_lowercase()))
+    }
+
+    fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |value: &str| {
+            value.parse().map_err(|cause| Error::input(format!("{name}={value}: {cause}")))
+        };
+        self.get(name).map(parse).transpose()
+    }
+
+    fn list(&self, name: &str) -> Vec<String> {
+        self.get(name)
+            .into_iter()
+            .flat_map(|list| list.split(','))
+            .map(|item| item.trim().to_owned())
+            .collect()
+    }
+}
+
+// The values include credentials.
+impl fmt::Debug for HostEnv {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("HostEnv").finish_non_exhaustive()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Options {
+    pub agents: Vec<String>,
+    pub models: Vec<String>,
+    pub mode: Option<Mode>,
+    pub trials: Option<NonZeroUsize>,
+    pub timeout: Option<Timeout>,
+    pub jobs: Option<NonZeroUsize>,
+    pub min_pass_rate: Option<Share>,
+    pub max_cost: Option<Dollars>,
+    pub strict: bool,
+    pub stop_early: bool,
+    /// Record again even what is fresh or damaged.
+    pub force: bool,
+    /// Take this run's output as the committed copy of each snapshot.
+    pub accept: bool,
+}
+
+impl Options {
+    pub fn from_env(env: &HostEnv) -> Result<Self> {
+        Ok(Self {
+            agents: env.list("SKILLJIG_AGENT"),
+            models: env.list("SKILLJIG_MODEL"),
+            mode: env.parsed("SKILLJIG_MODE")?,
+            trials: env.parsed("SKILLJIG_TRIALS")?,
+            timeout: env.parsed("SKILLJIG_TIMEOUT")?,
+            jobs: env.parsed("SKILLJIG_JOBS")?,
+            min_pass_rate: env.parsed("SKILLJIG_MIN_PASS_RATE")?,
+            max_cost: env.parsed("SKILLJIG_MAX_COST")?,
+            strict: env.is_on("SKILLJIG_STRICT"),
+            stop_early: env.is_on("SKILLJIG_STOP_EARLY"),
+            force: env.is_on("SKILLJIG_FORCE"),
+            accept: env.is_on("SKILLJIG_ACCEPT"),
+        })
+    }
+
+    /// The variables that pass these options on to tests in another process.
+    #[cfg(feature = "cli")]
+    pub fn variables(&self) -> Vec<(&'static str, String)> {
+        let list = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
+        let variables = [
+            ("SKILLJIG_AGENT", list(&self.agents)),
+            ("SKILLJIG_MODEL", list(&self.models)),
+            ("SKILLJIG_MODE", self.mode.map(|mode| format!("{mode:?}").to_lowercase())),
+            ("SKILLJIG_TRIALS", self.trials.map(|trials| trials.to_string())),
+            ("SKILLJIG_TIMEOUT", self.timeout.map(|timeout| timeout.to_string())),
+            ("SKILLJIG_JOBS", self.jobs.map(|jobs| jobs.to_string())),
+            ("SKILLJIG_MAX_COST", self.max_cost.map(|dollars| dollars.0.to_string())),
+            ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
+        ];
+        variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    /// These options, with `weaker` ones where these are silent.
+    pub fn over(self, weaker: Self) -> Self {
+        let either = |ours: Vec<String>, theirs| if ours.is_empty() { theirs } else { ours };
+        Self {
+            agents: either(self.agents, weaker.agents),
+            models: either(self.models, weaker.models),
+            mode: self.mode.or(weaker.mode),
+            trials: self.trials.or(weaker.trials),
+            timeout: self.timeout.or(weaker.timeout),
+            jobs: self.jobs.or(weaker.jobs),
+            min_pass_rate: self.min_pass_rate.or(weaker.min_pass_rate),
+            max_cost: self.max_cost.or(weaker.max_cost),
+            strict: self.strict || weaker.strict,
+            stop_early: self.stop_early || weaker.stop_early,
+            force: self.force || weaker.force,
+            accept: self.accept || weaker.accept,
+        }
+    }
+}

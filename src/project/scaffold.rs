@@ -1,0 +1,112 @@
+//! The project that a trial starts from.
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::{Project, children};
+use crate::bundle::{Bundle, File, Links, refuse_escape};
+use crate::error::{Error, Result};
+use crate::skill::{folder_name, is_eval_file};
+use crate::source::Source;
+use crate::text::suggestion;
+
+const SETTINGS_FILE: &str = "scaffold.toml";
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scaffold {
+    pub files: Bundle,
+    /// Of the files, which can be many.
+    pub hash: String,
+    pub base: Option<String>,
+    pub packages: Vec<String>,
+    pub build: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Settings {
+    base: Option<String>,
+    packages: Vec<String>,
+    #[serde(deserialize_with = "crate::syntax::lines")]
+    build: Vec<String>,
+}
+
+impl Project {
+    pub fn scaffold_folder(&self, name: &str) -> Result<PathBuf> {
+        let folder =
+            if name.contains('/') { self.root.join(name) } else { self.scaffolds().join(name) };
+        if folder.is_dir() && !name.is_empty() {
+            refuse_escape(
+                &folder,
+                &[self.root.clone(), self.scaffolds().canonicalize().unwrap_or(self.root.clone())],
+            )?;
+            return Ok(folder);
+        }
+        let known: Vec<String> =
+            children(&self.scaffolds()).iter().map(|folder| folder_name(folder)).collect();
+        let remedy = match known.is_empty() {
+            true => {
+                format!("create {} with the files that the agent starts from", self.shown(&folder))
+            }
+            false => suggestion(name, known),
+        };
+        Err(Error::input(format!(
+            "there is no scaffold `{name}` in {}",
+            self.shown(&self.scaffolds())
+        ))
+        .remedy(remedy))
+    }
+
+    pub fn scaffold(&self, name: &str) -> Result<Scaffold> {
+        let folder = self.scaffold_folder(name)?;
+        self.scaffold_of(Bundle::read(&folder, Links::Keep, is_eval_file)?, &folder)
+    }
+
+    /// The project's tracked files, without its tests, its skills and the paths in `left_out`.
+    pub fn own_scaffold(&self, left_out: &[PathBuf]) -> Result<Scaffold> {
+        let tracked = self.tracked_files().map_err(|error| {
+            error.remedy(
+                "`scaffold: \".\"` copies the files that git tracks: run `git init` and `git add`",
+            )
+        })?;
+        let mut hidden =
+            [self.evals(), self.recordings(), self.snapshots(), self.lock(), self.state()].to_vec();
+        hidden.extend(left_out.iter().cloned());
+        // Every copy of a skill goes, wherever it is: the agent might find it by searching.
+        let skill_files = tracked
+            .iter()
+            .map(|path| self.root.join(path))
+            .filter(|path| path.ends_with(crate::skill::SKILL_FILE));
+        hidden.extend(
+            skill_files
+                .filter_map(|file| file.parent().map(Path::to_owned))
+                .chain(self.skill_folders()),
+        );
+        hidden.retain(|path| *path != self.root);
+
+        let mut files = Bundle::default();
+        for path in tracked {
+            let full = self.root.join(&path);
+            let is_there = full.symlink_metadata().is_ok_and(|found| !found.is_dir());
+            if is_there
+                && !full.ancestors().any(|above| hidden.iter().any(|hidden| hidden == above))
+            {
+                files.insert(path, File::read_unfollowed(&full)?);
+            }
+        }
+        self.scaffold_of(files, &self.root)
+    }
+
+    fn scaffold_of(&self, mut files: Bundle, folder: &Path) -> Result<Scaffold> {
+        files.remove(SETTINGS_FILE);
+        let path = folder.join(SETTINGS_FILE);
+        let settings = if path.exists() {
+            Source::read(&path, self.shown(&path))?.toml()?
+        } else {
+            Settings::default()
+        };
+        let Settings { base, packages, build } = settings;
+        Ok(Scaffold { hash: files.hash(), files, base, packages, build })
+    }
+}

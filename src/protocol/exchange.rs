@@ -1,0 +1,270 @@
+//! What every model API has in common.
+
+use hyper::HeaderMap;
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::error::{Error, Result};
+use crate::project::HostEnv;
+use crate::run::Tokens;
+use crate::stored::is_default;
+
+/// A model API, as the gateway needs to know it.
+pub(crate) trait Protocol: Send + Sync {
+    /// What a POST to `path` asks for. The real key goes to these paths only.
+    fn route(&self, path: &str) -> Option<Route>;
+
+    /// Fills in the neutral fields of `request` from its body.
+    fn read_request(&self, request: &mut Request);
+
+    /// Reads a whole response, streamed or not. `Err` says why it is no complete reply.
+    fn read_reply(&self, body: &str) -> Result<Reply, String>;
+
+    /// The response that gives `reply` to `request`. `serial` makes its ids unique.
+    fn write_reply(&self, reply: &Reply, request: &Request, serial: usize) -> String;
+
+    /// The provider's address and the user's key, from the usual variables.
+    fn credential(&self, env: &HostEnv) -> Result<Credential>;
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ProtocolName {
+    Messages,
+    Responses,
+    Chat,
+    Gemini,
+}
+
+impl ProtocolName {
+    pub fn protocol(self) -> &'static dyn Protocol {
+        match self {
+            Self::Messages => &super::Messages,
+            Self::Responses => &super::Responses,
+            Self::Chat => &super::Chat,
+            Self::Gemini => &super::Gemini,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Route {
+    Generate,
+    CountTokens,
+}
+
+/// Stays on the host.
+pub(crate) struct Credential {
+    /// To be followed by a request's path.
+    pub base_url: String,
+    /// Whether that is the provider's own address.
+    pub is_provider: bool,
+    /// The variable or file that the key came from.
+    pub source: String,
+    pub header: &'static str,
+    pub scheme: &'static str,
+    pub key: SecretString,
+    /// A value to add to a header that lists features.
+    pub feature: Option<(&'static str, &'static str)>,
+}
+
+impl Credential {
+    /// A bearer token, for the endpoint in `url_variable` or else `provider`.
+    pub(super) fn bearer(
+        env: &HostEnv,
+        url_variable: &str,
+        provider: &str,
+        source: &str,
+        key: &str,
+    ) -> Self {
+        let base_url = env.get(url_variable).unwrap_or(provider).trim_end_matches('/').to_owned();
+        let (is_provider, source) = (base_url == provider, source.to_owned());
+        Self {
+            base_url,
+            is_provider,
+            source,
+            header: "authorization",
+            scheme: "Bearer ",
+            key: key.into(),
+            feature: None,
+        }
+    }
+
+    pub(super) fn in_header(self, header: &'static str) -> Self {
+        Self { header, scheme: "", ..self }
+    }
+
+    pub(super) fn missing(where_to_put: &str) -> Error {
+        Error::unmeasured("a live model needs credentials, and there are none")
+            .remedy(format!("{where_to_put}; or use the default mode, offline, which needs none"))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Request {
+    /// With its query.
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: Value,
+
+    pub model: String,
+    pub stream: bool,
+    /// Everything that the model is told, in order, except tool results and its own words.
+    pub texts: Vec<Said>,
+    pub results: Vec<ToolResult>,
+    /// Each tool's name and whole definition.
+    pub tools: Vec<(String, Value)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Said {
+    /// As opposed to a system or developer message.
+    pub by_user: bool,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ToolResult {
+    pub id: String,
+    /// The tool's name, where the API matches results by that.
+    pub name: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// All that the model is told, tool results included.
+    pub fn context(&self) -> impl Iterator<Item = &str> {
+        self.texts
+            .iter()
+            .map(|said| &*said.text)
+            .chain(self.results.iter().map(|result| &*result.text))
+    }
+
+    pub fn user_texts(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.texts.iter().filter(|said| said.by_user).map(|said| &*said.text)
+    }
+
+    pub fn has_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|(offered, _)| offered == name)
+    }
+}
+
+/// One whole answer of the model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reply {
+    pub blocks: Vec<Block>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop: Stop,
+    pub tokens: Tokens,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Stop {
+    /// The model ended its turn, or waits for its tool calls.
+    #[default]
+    Done,
+    Length,
+    Refusal,
+    Pause,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Block {
+    Text(String),
+    Call(Call),
+    /// Anything else, as the API has it: thinking with its signature, a hosted tool's result.
+    Other(Value),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Call {
+    pub id: String,
+    pub name: String,
+    /// An object, or the text for a free-form tool.
+    pub input: Value,
+    /// The API's other fields, such as a namespace or a signature.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extra: Map<String, Value>,
+}
+
+impl Call {
+    pub fn new(name: &str, input: Value) -> Self {
+        Self { name: name.to_owned(), input, ..Self::default() }
+    }
+}
+
+impl Reply {
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.blocks
+            .iter()
+            .filter_map(|block| if let Block::Call(call) = block { Some(call) } else { None })
+    }
+
+    pub fn text(&self) -> String {
+        self.blocks
+            .iter()
+            .filter_map(|block| if let Block::Text(text) = block { Some(&**text) } else { None })
+            .collect()
+    }
+}
+
+/// The items of a JSON array; none for anything else.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A JSON string; empty for anything else.
+pub(crate) fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// A JSON count; 0 for anything else.
+pub(super) fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or(0)
+}
+
+/// The texts of a message's content, which is one string or a list of parts.
+pub(super) fn texts(content: &Value) -> Vec<String> {
+    let parts = items(content).iter().filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).map(str::to_owned).collect()
+}
+
+pub(super) fn said(by_user: bool, content: &Value) -> impl Iterator<Item = Said> + use<> {
+    texts(content).into_iter().map(move |text| Said { by_user, text })
+}
+
+/// A tool's input from its JSON text. Text that is not JSON stays text: the attempt still counts.
+pub(super) fn arguments(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_else(|_| json.into())
+}
+
+/// The inverse of [`arguments`].
+pub(super) fn arguments_text(input: &Value) -> String {
+    input.as_str().map_or_else(|| input.to_string(), str::to_owned)
+}
+
+/// The fields of `object` other than `known`.
+pub(super) fn other_fields(object: &Value, known: &[&str]) -> Map<String, Value> {
+    let fields = object.as_object().into_iter().flatten();
+    fields
+        .filter(|(key, _)| !known.contains(&key.as_str()))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+pub(super) fn with_fields(mut object: Value, extra: &Map<String, Value>) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.extend(extra.clone());
+    }
+    object
+}

@@ -1,0 +1,226 @@
+//! Anthropic's Messages API.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Value, json};
+
+use super::exchange::{
+    arguments, arguments_text, count, items, other_fields, said, string, texts, with_fields,
+};
+use super::{Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse};
+use crate::error::{Error, Result};
+use crate::project::HostEnv;
+use crate::run::Tokens;
+
+pub(crate) struct Messages;
+
+const STOPS: [(&str, Stop); 4] = [
+    ("max_tokens", Stop::Length),
+    ("model_context_window_exceeded", Stop::Length),
+    ("refusal", Stop::Refusal),
+    ("pause_turn", Stop::Pause),
+];
+
+impl Protocol for Messages {
+    fn route(&self, path: &str) -> Option<Route> {
+        match path {
+            "/v1/messages" => Some(Route::Generate),
+            "/v1/messages/count_tokens" => Some(Route::CountTokens),
+            _ => None,
+        }
+    }
+
+    fn read_request(&self, request: &mut Request) {
+        let body = &request.body;
+        (request.model, request.stream) = (string(&body["model"]), body["stream"] == true);
+        let tools = items(&body["tools"]).iter();
+        request.tools = tools
+            .map(|tool| (string(&tool["name"]), other_fields(tool, &["cache_control"]).into()))
+            .collect();
+        request.texts.extend(said(false, &body["system"]));
+        for message in
+            items(&body["messages"]).iter().filter(|message| message["role"] != "assistant")
+        {
+            request.texts.extend(said(message["role"] == "user", &message["content"]));
+            let results =
+                items(&message["content"]).iter().filter(|block| block["type"] == "tool_result");
+            request.results.extend(results.map(|result| ToolResult {
+                id: string(&result["tool_use_id"]),
+                text: texts(&result["content"]).join("\n"),
+                is_error: result["is_error"] == true,
+                name: String::new(),
+            }));
+        }
+    }
+
+    fn read_reply(&self, body: &str) -> Result<Reply, String> {
+        let message = match &sse::objects(body)?[..] {
+            [message] if message["type"] == "message" => message.clone(),
+            events => assemble(events).ok_or(sse::INCOMPLETE)?,
+        };
+        let block = |block: &Value| match block["type"].as_str() {
+            Some("text") => Block::Text(string(&block["text"])),
+            Some("tool_use") => Block::Call(Call {
+                id: string(&block["id"]),
+                name: string(&block["name"]),
+                input: block["input"].clone(),
+                extra: other_fields(block, &["type", "id", "name", "input"]),
+            }),
+            _ => Block::Other(block.clone()),
+        };
+        let usage = &message["usage"];
+        Ok(Reply {
+            blocks: items(&message["content"]).iter().map(block).collect(),
+            stop: STOPS
+                .iter()
+                .find(|(name, _)| message["stop_reason"] == *name)
+                .map_or(Stop::Done, |(_, stop)| *stop),
+            tokens: Tokens {
+                input: count(&usage["input_tokens"]),
+                output: count(&usage["output_tokens"]),
+                cache_read: count(&usage["cache_read_input_tokens"]),
+                cache_write: count(&usage["cache_creation_input_tokens"]),
+            },
+        })
+    }
+
+    fn write_reply(&self, reply: &Reply, request: &Request, serial: usize) -> String {
+        let usual = if reply.calls().next().is_some() { "tool_use" } else { "end_turn" };
+        let stop =
+            STOPS.iter().find(|(_, stop)| *stop == reply.stop).map_or(usual, |(name, _)| name);
+        let content = reply.blocks.iter().map(|block| match block {
+            Block::Text(text) => json!({"type": "text", "text": text}),
+            Block::Call(call) => with_fields(
+                json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}),
+                &call.extra,
+            ),
+            Block::Other(block) => block.clone(),
+        });
+        let usage = json!({
+            "input_tokens": reply.tokens.input,
+            "output_tokens": reply.tokens.output,
+            "cache_read_input_tokens": reply.tokens.cache_read,
+            "cache_creation_input_tokens": reply.tokens.cache_write,
+        });
+        let message = |content: Vec<Value>, stop: Option<&str>| {
+            json!({
+                "id": format!("msg_{serial:04}"), "type": "message", "role": "assistant", "model": request.model,
+                "content": content, "stop_reason": stop, "stop_sequence": null, "usage": usage,
+            })
+        };
+        if !request.stream {
+            return message(content.collect(), Some(stop)).to_string();
+        }
+        let start = json!({"type": "message_start", "message": message(Vec::new(), None)});
+        let end = json!({"type": "message_delta", "delta": {"stop_reason": stop, "stop_sequence": null}, "usage": usage});
+        let blocks = content.enumerate().flat_map(block_events);
+        sse::stream([start].into_iter().chain(blocks).chain([end, json!({"type": "message_stop"})]))
+    }
+
+    fn credential(&self, env: &HostEnv) -> Result<Credential> {
+        let bearer = |source: &str, key: &str| {
+            Credential::bearer(env, "ANTHROPIC_BASE_URL", "https://api.anthropic.com", source, key)
+        };
+        let variable = |name| env.get(name).map(|key| bearer(name, key));
+        let oauth = |token: Credential| Credential {
+            feature: Some(("anthropic-beta", "oauth-2025-04-20")),
+            ..token
+        };
+        let from_variable = variable("ANTHROPIC_API_KEY")
+            .map(|key| key.in_header("x-api-key"))
+            .or_else(|| variable("CLAUDE_CODE_OAUTH_TOKEN").map(oauth))
+            .or_else(|| variable("ANTHROPIC_AUTH_TOKEN"));
+        if let Some(credential) = from_variable {
+            return Ok(credential);
+        }
+        let home =
+            env.get("HOME").or(env.get("USERPROFILE")).map(|home| Path::new(home).join(".claude"));
+        let folder = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or(home);
+        match folder.map(|folder| folder.join(".credentials.json")).filter(|file| file.exists()) {
+            Some(file) => Ok(oauth(bearer(&file.display().to_string(), &saved_login(&file)?))),
+            None => Err(Credential::missing(
+                "set ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_AUTH_TOKEN, or log in with `claude`",
+            )),
+        }
+    }
+}
+
+/// The token of Claude Code's own login. It is never refreshed here: that would log the user out.
+fn saved_login(file: &Path) -> Result<String> {
+    let unusable = |why: &str| {
+        Error::unmeasured(format!("the login in {} {why}", file.display()))
+            .remedy("start `claude` once to renew it, or set ANTHROPIC_API_KEY")
+    };
+    let saved: Value = crate::stored::read_json(file).map_err(|_| unusable("cannot be read"))?;
+    let login = &saved["claudeAiOauth"];
+    let age = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    if login["expiresAt"].as_u64().is_some_and(|millis| Duration::from_millis(millis) < age) {
+        return Err(unusable("has expired"));
+    }
+    login["accessToken"].as_str().map(str::to_owned).ok_or_else(|| unusable("has no token"))
+}
+
+/// The message that a stream of events spells out. `None` if the stream is not whole.
+fn assemble(events: &[Value]) -> Option<Value> {
+    let mut blocks: Vec<serde_json::Map<String, Value>> = Vec::new();
+    let (mut usage, mut stop) = (serde_json::Map::new(), Value::Null);
+    for event in events {
+        let counts = event["usage"].as_object().or(event["message"]["usage"].as_object());
+        usage.extend(
+            counts
+                .into_iter()
+                .flatten()
+                .filter(|(_, n)| n.is_u64())
+                .map(|(key, n)| (key.clone(), n.clone())),
+        );
+        match event["type"].as_str()? {
+            "content_block_start" => blocks.push(event["content_block"].as_object()?.clone()),
+            "content_block_delta" => {
+                let block = blocks.get_mut(usize::try_from(event["index"].as_u64()?).ok()?)?;
+                for (field, piece) in other_fields(&event["delta"], &["type"]) {
+                    match (block.get_mut(&field), piece) {
+                        (Some(Value::String(text)), Value::String(piece)) => text.push_str(&piece),
+                        (_, piece) => drop(block.insert(field, piece)),
+                    }
+                }
+            }
+            "message_delta" => stop = event["delta"]["stop_reason"].clone(),
+            "message_stop" => {
+                for block in &mut blocks {
+                    let json = block.shift_remove("partial_json").map(|json| string(&json));
+                    block.extend(
+                        json.filter(|json| !json.is_empty())
+                            .map(|json| ("input".to_owned(), arguments(&json))),
+                    );
+                }
+                return Some(json!({"content": blocks, "stop_reason": stop, "usage": usage}));
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// A block starts empty, and clients take its texts from the deltas only.
+fn block_events((index, mut block): (usize, Value)) -> Vec<Value> {
+    let mut deltas = Vec::new();
+    for field in ["text", "thinking", "signature"] {
+        if let Some(Value::String(text)) = block.get_mut(field) {
+            deltas.push(json!({"type": format!("{field}_delta"), field: std::mem::take(text)}));
+        }
+    }
+    if let Some(input) = block.get_mut("input") {
+        deltas.push(json!({"type": "input_json_delta", "partial_json": arguments_text(input)}));
+        *input = json!({});
+    }
+    let start = json!({"type": "content_block_start", "index": index, "content_block": block});
+    let deltas = deltas
+        .into_iter()
+        .map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta}));
+    [start]
+        .into_iter()
+        .chain(deltas)
+        .chain([json!({"type": "content_block_stop", "index": index})])
+        .collect()
+}

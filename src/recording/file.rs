@@ -1,0 +1,85 @@
+//! A recording's file.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Tape;
+use crate::error::{Error, Result};
+use crate::project::Project;
+use crate::stored::{Version1, is_default, read_json, to_json, write_json};
+use crate::text::{file_name_for, short_hash};
+
+/// Who answered. skilljig cannot tell what stands behind an address of the user's own.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Endpoint {
+    Provider,
+    Custom,
+}
+
+/// Every trial of one case, agent and model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Recording {
+    pub version: Version1,
+    pub case: String,
+    pub agent: String,
+    pub model: String,
+    pub endpoint: Endpoint,
+    /// Made by a Rust test, which the `skilljig` command cannot see.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub from_rust: bool,
+    pub trials: Vec<Arc<Tape>>,
+    /// Of all the rest, so that an edit or a bad merge cannot pass for a model's reply.
+    pub checksum: String,
+}
+
+impl Recording {
+    pub fn path(project: &Project, case: &str, agent: &str, model: &str) -> PathBuf {
+        project
+            .recordings()
+            .join(file_name_for(case))
+            .join(file_name_for(&format!("{agent}.{model}")) + ".json")
+    }
+
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        if !path.exists() {
+            return Ok(None);
+        }
+        let damaged = |cause: &str| {
+            Error::input(format!("a recording is damaged: {cause}")).remedy(
+                "restore it with git, or replace it with `skilljig test --mode record --force`",
+            )
+        };
+        let recording: Self = read_json(path).map_err(|error| damaged(&error.to_string()))?;
+        if recording.checksum != recording.sum() || recording.trials.is_empty() {
+            return Err(damaged(&format!("{} was changed after it was recorded", path.display())));
+        }
+        Ok(Some(recording))
+    }
+
+    pub fn write(mut self, path: &Path) -> Result<()> {
+        self.checksum = self.sum();
+        write_json(path, &self)
+    }
+
+    fn sum(&self) -> String {
+        short_hash(to_json(&Self { checksum: String::new(), ..self.clone() }))
+    }
+
+    /// The recordings of case files whose case is not among `cases`.
+    #[cfg(feature = "cli")]
+    pub fn orphans(project: &Project, cases: &[crate::case::Case]) -> Vec<PathBuf> {
+        use crate::project::children;
+        let is_owned = |folder: &PathBuf| {
+            cases.iter().any(|case| folder.ends_with(file_name_for(case.name())))
+        };
+        let unowned =
+            children(&project.recordings()).into_iter().filter(|folder| !is_owned(folder));
+        let is_orphan = |path: &PathBuf| matches!(Self::read(path), Ok(Some(recording)) if !recording.from_rust);
+        unowned.flat_map(|folder| children(&folder)).filter(is_orphan).collect()
+    }
+}

@@ -1,0 +1,136 @@
+//! One recorded trial, and how a replay of it can differ.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::quotes::{self, Quote};
+use crate::gateway::Log;
+use crate::protocol::Reply;
+use crate::run::{CallStatus, Ending, Run, ToolCall};
+use crate::stored::is_default;
+
+/// A hash of each thing that the model was sent, by a name that a user understands.
+pub(crate) type Inputs = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Tape {
+    /// By the checks as they were then.
+    pub passed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fell_short: Option<String>,
+    pub inputs: Inputs,
+    /// In the order of their requests.
+    pub replies: Vec<TapedReply>,
+    /// How each tool call ended that did not simply succeed, by its id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub endings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TapedReply {
+    pub lane: String,
+    /// How many requests had arrived when this reply ended, if later ones were among them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub after: Option<usize>,
+    pub reply: Reply,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub quotes: Vec<Quote>,
+}
+
+/// How a replay differed from its recording.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Drift {
+    /// The model would have been sent something else, so its replies mean nothing.
+    Inputs(Vec<String>),
+    /// The same replies had another effect.
+    Effects(Vec<String>),
+}
+
+impl Drift {
+    pub fn differences(&self) -> &[String] {
+        let (Self::Inputs(differences) | Self::Effects(differences)) = self;
+        differences
+    }
+}
+
+impl TapedReply {
+    /// The reply, with this run's ids and paths in place of the recorded ones.
+    pub fn reply_for(&self, log: &Log) -> Reply {
+        quotes::updated(&self.reply, &self.quotes, log)
+    }
+}
+
+fn ending_of(call: &ToolCall) -> String {
+    call.status.describe(call.exit)
+}
+
+impl Tape {
+    pub fn of(log: &Log, run: &Run, inputs: Inputs, passed: bool) -> Self {
+        let answered =
+            || log.exchanges.iter().filter_map(|exchange| Some((exchange, exchange.reply()?)));
+        let replies = answered().enumerate().map(|(place, (exchange, reply))| {
+            let arrived = log.exchanges[..exchange.arrived_meanwhile]
+                .iter()
+                .filter(|other| other.reply().is_some())
+                .count();
+            let earlier: Vec<&Reply> = answered().take(place).map(|(_, reply)| reply).collect();
+            let (after, quotes) =
+                ((arrived > place + 1).then_some(arrived), quotes::find(reply, &earlier, log));
+            TapedReply { lane: exchange.lane.clone(), after, reply: reply.clone(), quotes }
+        });
+        let unusual = run.tools().iter().filter(|call| call.status != CallStatus::Succeeded);
+        Self {
+            passed,
+            fell_short: if let Ending::FellShort(reason) = &run.record.ending {
+                Some(reason.clone())
+            } else {
+                None
+            },
+            inputs,
+            replies: replies.collect(),
+            endings: unusual.map(|call| (call.id.clone(), ending_of(call))).collect(),
+        }
+    }
+
+    /// `unused` replies were never asked for.
+    pub fn drift(&self, run: &Run, inputs: &Inputs, unused: usize) -> Option<Drift> {
+        let mut changes = Vec::new();
+        let mut effects = Vec::new();
+        for (name, recorded) in &self.inputs {
+            match inputs.get(name) {
+                Some(current) if current == recorded => {}
+                Some(_) => changes.push(format!("{name} changed")),
+                // A replay that stopped early cannot have sent everything.
+                None if unused > 0 => effects.push(format!("{name} was not sent to the model")),
+                None => changes.push(format!("{name} is no longer sent to the model")),
+            }
+        }
+        // A recorded trial that was cut short may have gone further this time.
+        if self.fell_short.is_none() {
+            let new = inputs.keys().filter(|name| !self.inputs.contains_key(*name));
+            changes.extend(new.map(|name| format!("{name} is now sent to the model")));
+        }
+        if !changes.is_empty() {
+            return Some(Drift::Inputs(changes));
+        }
+        for call in run.tools() {
+            let (then, now) =
+                (self.endings.get(&call.id).map_or("succeeded", String::as_str), ending_of(call));
+            if then != now && then != "unfinished" {
+                effects.push(format!(
+                    "tool call {} ({}) ended differently: recorded {then}, now {now}",
+                    call.number,
+                    call.label()
+                ));
+            }
+        }
+        effects.extend(
+            (unused > 0).then(|| format!("the agent left {unused} of the recorded replies unused")),
+        );
+        (!effects.is_empty()).then_some(Drift::Effects(effects))
+    }
+}

@@ -1,0 +1,64 @@
+//! A job summary and annotations for GitHub Actions.
+
+use std::fmt::Write;
+
+use super::terminal::{Look, details, remarks, tally, totals};
+use crate::suite::{Results, Verdict};
+use crate::text::{indent, printable};
+
+pub(crate) fn summary(results: &Results, look: Look) -> String {
+    let mut out = format!(
+        "## skilljig\n\n{}\n\n| Case | Verdict | Trials |\n|---|---|---|\n",
+        as_text(&totals(results))
+    );
+    for case in &results.cases {
+        let _ = writeln!(
+            out,
+            "| {} | {} | {} |",
+            as_text(&look.title(case)),
+            case.verdict,
+            as_text(&tally(case))
+        );
+    }
+    for (level, text) in remarks(results) {
+        let _ = writeln!(out, "\n**{level}:** {}", as_text(&printable(&text)));
+    }
+    // An indented block has no closing mark that an agent's text could forge.
+    for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
+        let _ =
+            write!(out, "\n### {}\n\n{}", as_text(&look.title(case)), indent(&details(case), 4));
+    }
+    out
+}
+
+fn as_text(text: &str) -> String {
+    let escape =
+        |c: char| if "\\`*_[]<>|&#!~$".contains(c) { format!("\\{c}") } else { c.to_string() };
+    text.replace('\n', " ").chars().map(escape).collect()
+}
+
+/// Workflow commands, one a line.
+pub(crate) fn annotations(results: &Results, look: Look) -> String {
+    let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
+    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+    let mut out = String::new();
+    for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
+        let level = if case.verdict == Verdict::Unstable && !results.gate.strict {
+            "warning"
+        } else {
+            "error"
+        };
+        let (file, line) =
+            (property(case.file.as_deref().unwrap_or_default()), case.line.unwrap_or(1));
+        let title = property(&format!("{} {} {}", case.verdict, look.title(case), tally(case)));
+        let _ = writeln!(
+            out,
+            "::{level} file={file},line={line},title={title}::{}",
+            data(details(case).trim_end())
+        );
+    }
+    for (_, error) in remarks(results).iter().filter(|(level, _)| *level == "error") {
+        let _ = writeln!(out, "::error title=skilljig::{}", data(error));
+    }
+    out
+}

@@ -1,0 +1,53 @@
+//! JUnit XML, with one test for each case.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::terminal::{Look, details, remarks, tally};
+use crate::error::{Error, Result};
+use crate::suite::{Exit, Results, Verdict};
+use crate::text::printable;
+
+pub(crate) fn render(results: &Results, look: Look) -> Result<String> {
+    let problem = |kind, message: String, description: String| {
+        let mut status = TestCaseStatus::non_success(kind);
+        status.set_message(message).set_description(description);
+        status
+    };
+    let mut suite = TestSuite::new("skilljig");
+    for case in &results.cases {
+        let summary = format!("{} {}", case.verdict, tally(case));
+        let status = match case.verdict {
+            _ if results.gate.counts_as_failure(case) => {
+                problem(NonSuccessKind::Failure, summary.clone(), details(case))
+            }
+            Verdict::Error | Verdict::Stale => {
+                problem(NonSuccessKind::Error, summary.clone(), details(case))
+            }
+            _ => TestCaseStatus::success(),
+        };
+        let mut test = TestCase::new(look.title(case), status);
+        test.set_classname(format!("{}.{}", case.agent, case.model)).set_system_out(summary);
+        test.set_time(Duration::from_secs_f64(case.trials.iter().map(|trial| trial.seconds).sum()));
+        suite.add_test_case(test);
+    }
+    // A changed pin or a missed gate fails the run, so the report must not be all green.
+    let mut errors: Vec<String> = remarks(results)
+        .into_iter()
+        .filter(|(level, _)| *level == "error")
+        .map(|(_, text)| printable(&text))
+        .collect();
+    errors
+        .extend((results.exit == Exit::Interrupted).then(|| "the run was interrupted".to_owned()));
+    if let Some(first) = errors.first() {
+        let message = first.lines().next().unwrap_or_default().to_owned();
+        suite.add_test_case(TestCase::new(
+            "the run",
+            problem(NonSuccessKind::Error, message, errors.join("\n")),
+        ));
+    }
+    let mut report = Report::new("skilljig");
+    report.add_test_suite(suite);
+    report.to_string().map_err(Error::unmeasured)
+}

@@ -1,0 +1,9 @@
+//! Results for people and for other programs. What an agent wrote is only ever shown as text.
+
+#[cfg(feature = "cli")]
+pub(crate) mod github;
+#[cfg(feature = "cli")]
+pub(crate) mod junit;
+pub(crate) mod terminal;
+#[cfg(feature = "cli")]
+pub(crate) mod trial;

@@ -1,0 +1,240 @@
+//! The entries of a run's logs.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::{base_name, excerpt, shell_quote, strings_in};
+
+/// The names for tools that mean the same for every agent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Tool {
+    Shell,
+    Read,
+    Write,
+    Edit,
+    Search,
+    Web,
+    Skill,
+    Subagent,
+}
+
+impl Tool {
+    pub const NAMES: [(&str, Self); 8] = [
+        ("shell", Self::Shell),
+        ("read", Self::Read),
+        ("write", Self::Write),
+        ("edit", Self::Edit),
+        ("search", Self::Search),
+        ("web", Self::Web),
+        ("skill", Self::Skill),
+        ("subagent", Self::Subagent),
+    ];
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, tool)| *tool)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+/// A call that the model asked for, whether or not it was carried out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Its place in the log, from 1.
+    pub number: usize,
+    /// The prompt of the conversation that it followed, from 1.
+    pub turn: usize,
+    /// The agent's own name for the tool.
+    pub name: String,
+    /// The input as the model wrote it, before the CLI or a hook changed it.
+    pub input: Value,
+    /// What the model was told in return.
+    pub output: String,
+    /// How it ended.
+    pub status: CallStatus,
+    /// The exit code of a shell command, where the agent reports one.
+    pub exit: Option<i32>,
+    /// Whether a subagent, at any depth, made the call.
+    pub by_subagent: bool,
+    pub(crate) id: String,
+    pub(crate) tool: Option<Tool>,
+    pub(crate) mcp: Option<McpTool>,
+}
+
+impl ToolCall {
+    /// Whether this is a call of `name`: a neutral name such as `shell`, or the agent's own.
+    pub fn is(&self, name: &str) -> bool {
+        self.name == name || self.label() == name
+    }
+
+    /// The neutral name if there is one, else the agent's own.
+    pub(crate) fn label(&self) -> &str {
+        self.tool.map_or(&self.name, |tool| tool.name())
+    }
+}
+
+impl fmt::Display for ToolCall {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let input = excerpt(&strings_in(&self.input).join(" "));
+        let by = if self.by_subagent { ", by a subagent" } else { "" };
+        write!(f, "tool call {} ({}{by}) {input}", self.number, self.label())?;
+        match self.status {
+            CallStatus::Succeeded => Ok(()),
+            _ => write!(f, "  [{}]", self.status.describe(self.exit)),
+        }
+    }
+}
+
+/// How a tool call ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CallStatus {
+    /// The tool ran and reported no error.
+    Succeeded,
+    /// The tool reported an error, or does not exist.
+    Failed,
+    /// A hook, a permission rule or the CLI did not let it run.
+    Refused,
+    /// The run ended before the model was told a result.
+    #[default]
+    Unfinished,
+}
+
+impl CallStatus {
+    pub(crate) fn describe(self, exit: Option<i32>) -> String {
+        match (self, exit) {
+            (Self::Succeeded, _) => "succeeded".to_owned(),
+            (Self::Failed, Some(code)) => format!("exit {code}"),
+            (Self::Failed, None) => "failed".to_owned(),
+            (Self::Refused, _) => "refused".to_owned(),
+            (Self::Unfinished, _) => "unfinished".to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct McpTool {
+    pub server: String,
+    pub tool: String,
+}
+
+/// A hook stopped something.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct HookBlock {
+    pub turn: usize,
+    /// The id of the tool call, when a call was stopped.
+    pub call: Option<String>,
+    pub message: String,
+}
+
+/// A program that a tool call, a skill or a hook started, as the kernel saw it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Process {
+    /// The prompt of the conversation that it followed, from 1.
+    pub turn: usize,
+    /// The file that was executed.
+    pub program: String,
+    /// The arguments, without the program's name.
+    pub args: Vec<String>,
+    /// The script or module that it ran, if the program is an interpreter.
+    pub script: Option<String>,
+    /// `None` when it was killed.
+    pub exit: Option<i32>,
+}
+
+impl Process {
+    /// Whether the program or its script is `name`, or has a path that ends in `/name`.
+    pub fn is(&self, name: &str) -> bool {
+        self.script.iter().chain([&self.program]).any(|path| ends_in(path, name))
+    }
+
+    /// The arguments that `name` got: for a script, those after it.
+    pub(crate) fn args_for(&self, name: &str) -> &[String] {
+        let script = self.script.as_deref().filter(|_| !ends_in(&self.program, name));
+        let place = script.and_then(|script| {
+            self.args.iter().position(|arg| base_name(arg) == base_name(script))
+        });
+        &self.args[place.map_or(0, |place| place + 1)..]
+    }
+}
+
+fn ends_in(path: &str, name: &str) -> bool {
+    let name = name.trim_start_matches("./");
+    path.strip_suffix(name).is_some_and(|folder| folder.is_empty() || folder.ends_with('/'))
+}
+
+impl fmt::Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let args: Vec<String> = self.args.iter().map(|arg| shell_quote(arg)).collect();
+        let line = excerpt(&format!("{} {}", base_name(&self.program), args.join(" ")));
+        match self.exit {
+            Some(code) => write!(f, "{line}  [exit {code}]"),
+            None => write!(f, "{line}  [killed]"),
+        }
+    }
+}
+
+/// A skill as it was listed to the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OfferedSkill {
+    /// With its plugin's prefix, if it has one.
+    pub name: String,
+    /// Empty when the agent left it out.
+    pub description: String,
+}
+
+/// A skill whose text reached the model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SkillLoad {
+    /// With its plugin's prefix, if it has one.
+    pub name: String,
+    /// The number of the tool call that loaded it. `None` for a slash command, a mention or a
+    /// subagent's preload.
+    pub call: Option<usize>,
+}
+
+/// A connection that the sandbox asked for under a case's `network`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NetworkAttempt {
+    /// The host's name or address.
+    pub host: String,
+    /// The TCP port.
+    pub port: u16,
+    /// Whether the case allows this host.
+    pub allowed: bool,
+}
+
+/// One step of the conversation. The vendor's system prompt is not part of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Entry {
+    /// What the user wrote.
+    Prompt(String),
+    /// What the model wrote.
+    Text(String),
+    /// What a subagent's model wrote.
+    SubagentText(String),
+    /// The tool call with this number.
+    Call(usize),
+}
+
+/// How a check's command ended in the sandbox.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct CommandOutput {
+    /// `None` when it ran out of time.
+    pub exit: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}

@@ -1,0 +1,240 @@
+//! The `Run` that tests read, and its saved form.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Change, CommandOutput, Entry, HookBlock, Layers, McpTool, NetworkAttempt, OfferedSkill,
+    Process, SkillLoad, ToolCall, Usage, Workspace,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::stored::{self, Version1};
+use crate::text::suggestion;
+
+/// Where the model's replies came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Replies {
+    /// A model, during this run.
+    Live,
+    /// A recording of a model.
+    Replay,
+    /// A script, which says nothing about what a model would choose.
+    #[default]
+    Script,
+}
+
+impl fmt::Display for Replies {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Live => "live",
+            Self::Replay => "replay",
+            Self::Script => "script",
+        })
+    }
+}
+
+/// How the agent's work ended.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Ending {
+    #[default]
+    Finished,
+    /// It did not get to the end, for a reason of its own: time, turns, a loop.
+    FellShort(String),
+    /// Something else broke, so the run says nothing about the agent.
+    Broken { cause: String, transient: bool },
+}
+
+impl Ending {
+    pub fn broken(cause: impl fmt::Display) -> Self {
+        Self::Broken { cause: cause.to_string(), transient: false }
+    }
+}
+
+/// The content of `run.json`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Record {
+    pub version: Version1,
+    pub agent: String,
+    pub model: String,
+    pub replies: Replies,
+    pub ending: Ending,
+    pub answer: String,
+    pub usage: Usage,
+    /// Why there is no tool log, for an agent whose requests the gateway cannot see.
+    pub unobserved: Option<String>,
+    /// The names that checks may use, so that a typo in a Rust test cannot pass under `none`.
+    pub known_tools: Vec<String>,
+    pub known_skills: Vec<String>,
+    /// The folder name of each skill that calls itself something else.
+    pub skill_aliases: BTreeMap<String, String>,
+    pub mcp_servers: Vec<(String, Option<Vec<String>>)>,
+    pub transcript: Vec<Entry>,
+    pub tools: Vec<ToolCall>,
+    /// `None` where tracing was not possible.
+    pub processes: Option<Vec<Process>>,
+    pub skills_offered: Vec<OfferedSkill>,
+    pub skills_loaded: Vec<SkillLoad>,
+    pub mcp_offered: Vec<McpTool>,
+    /// `None` for an agent that does not report on its hooks.
+    pub hook_blocks: Option<Vec<HookBlock>>,
+    pub network: Vec<NetworkAttempt>,
+    /// By their shell text.
+    pub commands: BTreeMap<String, CommandOutput>,
+    /// The committed copies that `snapshot` checks compare with, by their file name.
+    pub snapshots: BTreeMap<String, Option<String>>,
+    pub workspace: Layers,
+}
+
+/// What one trial left behind: files, logs and the answer.
+///
+/// ```no_run
+/// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+/// let run = jig.scaffold("weather-api").run("Add a /health route.").await?;
+/// assert!(run.read_file("weather/server.py")?.contains("/health"));
+/// assert!(run.tools().iter().all(|call| !call.is("web")));
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Run {
+    pub(crate) record: Record,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) dir: PathBuf,
+}
+
+impl Run {
+    pub(crate) const FILE: &str = "run.json";
+
+    /// Opens the run that was saved in `dir`.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = dir.as_ref().to_owned();
+        let record: Record = stored::read_json(&dir.join(Self::FILE))?;
+        let workspace = Arc::new(Workspace::open(&dir, &record.workspace)?);
+        Ok(Self { record, workspace, dir })
+    }
+
+    pub(crate) fn save(&self) -> Result<()> {
+        stored::write_atomically(&self.dir.join("diff.patch"), self.diff().as_bytes())?;
+        stored::write_json(&self.dir.join(Self::FILE), &self.record)
+    }
+
+    /// This run with only the calls and processes that followed prompt number `turn`.
+    pub(crate) fn during_turn(&self, turn: usize) -> Self {
+        let mut run = self.clone();
+        let record = &mut run.record;
+        record.tools.retain(|call| call.turn == turn);
+        record.processes.iter_mut().for_each(|all| all.retain(|process| process.turn == turn));
+        record.hook_blocks.iter_mut().for_each(|all| all.retain(|block| block.turn == turn));
+        run
+    }
+
+    /// Whether the agent did nothing but talk.
+    pub(crate) fn is_idle(&self) -> bool {
+        match self.record.unobserved {
+            None => self.tools().is_empty(),
+            Some(_) => self.changes().is_empty(),
+        }
+    }
+
+    /// The folder in which this run is saved.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The text of a workspace file when the agent had finished. A missing file is an error.
+    pub fn read_file(&self, path: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.read_bytes(path)?).into_owned())
+    }
+
+    /// Like [`Run::read_file`], for a file that is not text.
+    pub fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {
+        let (files, path) = (&self.workspace.after, path.trim_start_matches("./"));
+        if !files.contains(path) {
+            let error =
+                Error::new(ErrorKind::Failed, format!("the workspace has no file `{path}`"));
+            return Err(error.remedy(suggestion(path, self.files())));
+        }
+        files
+            .read(path)
+            .map_err(|cause| Error::unmeasured(format!("cannot read `{path}`: {cause}")))
+    }
+
+    /// The workspace's files at the end, without `.git` and unchanged skills and instructions.
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.workspace.visible()
+    }
+
+    /// The files that differ from the start, by path.
+    pub fn changes(&self) -> &[Change] {
+        &self.workspace.changes
+    }
+
+    /// The changes as a unified diff.
+    pub fn diff(&self) -> String {
+        self.workspace.diff()
+    }
+
+    /// Every call that the model asked for, with refused ones and those of subagents.
+    pub fn tools(&self) -> &[ToolCall] {
+        &self.record.tools
+    }
+
+    /// The programs that tool calls, skills and hooks started. An error where the sandbox could
+    /// not trace them.
+    pub fn processes(&self) -> Result<&[Process]> {
+        self.record.processes.as_deref().ok_or_else(|| {
+            Error::unmeasured("there is no process log: strace could not trace the whole run")
+                .remedy(
+                    "use a container runtime that allows ptrace, on the image's own architecture",
+                )
+        })
+    }
+
+    /// The skills that the model was told about, the agent's built-in ones included.
+    pub fn skills_offered(&self) -> &[OfferedSkill] {
+        &self.record.skills_offered
+    }
+
+    /// The skills whose text reached the model, by any way.
+    pub fn skills_loaded(&self) -> &[SkillLoad] {
+        &self.record.skills_loaded
+    }
+
+    /// The connections that the sandbox asked for.
+    pub fn network(&self) -> &[NetworkAttempt] {
+        &self.record.network
+    }
+
+    /// The agent's last word.
+    pub fn answer(&self) -> &str {
+        &self.record.answer
+    }
+
+    /// The conversation, in order.
+    pub fn transcript(&self) -> &[Entry] {
+        &self.record.transcript
+    }
+
+    /// Tokens and cost.
+    pub fn usage(&self) -> Usage {
+        self.record.usage
+    }
+
+    /// Where the model's replies came from.
+    pub fn replies(&self) -> Replies {
+        self.record.replies
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut run = f.debug_struct("Run");
+        run.field("dir", &self.dir).field("answer", &self.answer()).finish_non_exhaustive()
+    }
+}

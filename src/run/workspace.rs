@@ -1,0 +1,140 @@
+//! The workspace before and after the agent, and the difference.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Layer, Tree};
+use crate::error::Result;
+
+/// Where the workspace is in every sandbox.
+pub(crate) const WORKSPACE: &str = "/workspace";
+/// The agent's HOME in every sandbox.
+pub(crate) const HOME: &str = "/home/agent";
+
+const MAX_DIFFED_BYTES: usize = 1 << 20;
+
+/// The absolute sandbox path `path`, relative to the workspace if it lies there.
+pub(crate) fn in_workspace(path: &str) -> Option<&str> {
+    path.strip_prefix(WORKSPACE)?.strip_prefix('/')
+}
+
+/// A file that the agent added, changed or deleted.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// Relative to the workspace.
+    pub path: String,
+    /// What happened to it.
+    pub kind: ChangeKind,
+}
+
+/// What happened to a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// It is new.
+    Added,
+    /// Its content or its mode is different.
+    Modified,
+    /// It is gone.
+    Deleted,
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let kind = match self.kind {
+            ChangeKind::Added => "added",
+            ChangeKind::Modified => "modified",
+            ChangeKind::Deleted => "deleted",
+        };
+        write!(f, "{} ({kind})", self.path)
+    }
+}
+
+/// How a run's folder stores its workspace: three archives, each on top of the one before.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Layers {
+    /// Skills and instructions, which checks do not see unless the agent changed them.
+    pub injected: Vec<String>,
+    /// Files of the scaffold that were too large to keep.
+    pub unread: Vec<String>,
+    pub start: Layer,
+    pub end: Layer,
+}
+
+impl Layers {
+    pub const SCAFFOLD: &str = "scaffold.tar";
+    pub const START: &str = "start.tar";
+    pub const END: &str = "end.tar";
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Workspace {
+    pub before: Tree,
+    pub after: Tree,
+    pub changes: Vec<Change>,
+    unchanged_injected: std::collections::HashSet<String>,
+}
+
+impl Workspace {
+    pub fn open(dir: &Path, layers: &Layers) -> Result<Self> {
+        let unread = Layer { changed: layers.unread.clone(), removed: Vec::new() };
+        let scaffold = Tree::default().with(&unread, &dir.join(Layers::SCAFFOLD))?;
+        Self::on_top_of(&scaffold, dir, layers)
+    }
+
+    /// Like [`Workspace::open`], for a caller that has already indexed the scaffold.
+    pub fn on_top_of(scaffold: &Tree, dir: &Path, layers: &Layers) -> Result<Self> {
+        let before = scaffold.with(&layers.start, &dir.join(Layers::START))?;
+        let after = before.with(&layers.end, &dir.join(Layers::END))?;
+        let change = |path: &String| {
+            let kind = match (before.contains(path), after.contains(path)) {
+                (false, _) => ChangeKind::Added,
+                (true, false) => ChangeKind::Deleted,
+                (true, true) if before.agrees_with(&after, path) => return None,
+                (true, true) => ChangeKind::Modified,
+            };
+            Some(Change { path: path.clone(), kind })
+        };
+        let touched = layers.end.changed.iter().chain(&layers.end.removed);
+        let mut changes: Vec<Change> = touched.filter_map(change).collect();
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        let mut unchanged_injected: std::collections::HashSet<_> =
+            layers.injected.iter().cloned().collect();
+        for change in &changes {
+            unchanged_injected.remove(&change.path);
+        }
+        Ok(Self { before, after, changes, unchanged_injected })
+    }
+
+    /// The files that checks see at the end.
+    pub fn visible(&self) -> impl Iterator<Item = &str> {
+        self.after.paths().filter(|path| !self.unchanged_injected.contains(*path))
+    }
+
+    /// All changes as a unified diff.
+    pub fn diff(&self) -> String {
+        self.changes.iter().map(|change| self.diff_of(change)).collect()
+    }
+
+    fn diff_of(&self, change: &Change) -> String {
+        let path = &change.path;
+        let side = |tree: &Tree, prefix: &str| {
+            if !tree.contains(path) {
+                return Some(("/dev/null".to_owned(), String::new()));
+            }
+            let bytes = tree.read(path).ok().filter(|bytes| bytes.len() <= MAX_DIFFED_BYTES)?;
+            let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))?;
+            Some((format!("{prefix}/{path}"), text))
+        };
+        match side(&self.before, "a").zip(side(&self.after, "b")) {
+            Some(((old_name, old), (new_name, new))) if old != new => {
+                crate::text::unified_diff((&old_name, &old), (&new_name, &new))
+            }
+            Some(_) => format!("{change}: no change in its text\n"),
+            None => format!("{change}: binary, or too large to show\n"),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The image that everything is built on.
+
+use std::process::Stdio;
+
+use bollard::query_parameters::CreateImageOptions;
+use futures_util::TryStreamExt;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+
+use super::engine::{PREFIX, failed};
+use super::{Engine, Progress};
+use crate::error::{AtPath, Error, Result, with_causes};
+use crate::text::{last_lines, short_hash};
+
+const DEFAULT: &str = "debian:bookworm-slim";
+const BOOTSTRAP: &str = include_str!("../../docker/bootstrap-base.sh");
+const SUPPLY_ONE: &str =
+    "load a Debian or Ubuntu image (`docker load`), and name it as `base` in skilljig.toml";
+
+impl Engine {
+    /// The id of `chosen`, or of the default base, or failing that of one made from the host's mirror.
+    pub(super) async fn base(&self, chosen: Option<&str>, progress: &Progress) -> Result<String> {
+        let name = chosen.unwrap_or(DEFAULT);
+        let bootstrapped = format!("{PREFIX}base:{}", short_hash(BOOTSTRAP.replace('\r', "")));
+        let find = async || match self.image_id(name).await? {
+            None if chosen.is_none() => self.image_id(&bootstrapped).await,
+            found => Ok(found),
+        };
+        let fetch = async {
+            progress(&format!("pulling {name}"));
+            let Err(refusal) = self.pull(name).await else { return Ok(()) };
+            let unavailable =
+                format!("the base image {name} is not here and cannot be pulled ({refusal})");
+            if chosen.is_some() {
+                return Err(Error::unmeasured(unavailable)
+                    .remedy(format!("check its name, or {SUPPLY_ONE}")));
+            }
+            progress(&format!(
+                "{name} cannot be pulled, so a base is made from this host's package mirror"
+            ));
+            self.bootstrap(&bootstrapped, progress).await.map_err(|error| {
+                error.map_message(|cause| format!("{unavailable}, and {cause}")).remedy(SUPPLY_ONE)
+            })
+        };
+        self.once(name, progress, async || find().await, fetch).await
+    }
+
+    async fn pull(&self, name: &str) -> Result<(), String> {
+        // Without a tag, Docker would pull every tag.
+        let tag = (!crate::text::base_name(name).contains(':')).then(|| "latest".to_owned());
+        let options =
+            CreateImageOptions { from_image: Some(name.to_owned()), tag, ..Default::default() };
+        let pulled =
+            self.docker.create_image(Some(options), None, None).try_collect::<Vec<_>>().await;
+        pulled.map(drop).map_err(|cause| with_causes(&cause))
+    }
+
+    async fn bootstrap(&self, tag: &str, progress: &Progress) -> Result<()> {
+        let folder = tempfile::tempdir().writing(&std::env::temp_dir())?;
+        let archive = folder.path().join("base.tar");
+        let mut shell = Command::new("sh");
+        shell
+            .arg("-c")
+            .arg(format!("exec 2>&1\n{}", BOOTSTRAP.replace('\r', "")))
+            .arg("bootstrap")
+            .arg(&archive);
+        let unstarted =
+            |_| Error::unmeasured("bootstrapping a base image needs a Debian or Ubuntu host");
+        let mut shell = shell
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(unstarted)?;
+        let mut log = String::new();
+        if let Some(stdout) = shell.stdout.take() {
+            let mut lines = BufReader::new(stdout).lines();
+            while let Ok(Some(line)) = lines.next_line().await {
+                // debootstrap has a line for every package; those for whole stages end in dots.
+                if line.ends_with("packages...") || line.ends_with("system...") {
+                    progress(line.trim_start_matches("I: "));
+                }
+                log += &(line + "\n");
+            }
+        }
+        if !shell.wait().await.is_ok_and(|status| status.success()) {
+            return Err(Error::unmeasured(last_lines(&log, 6)));
+        }
+        let body = bollard::body_full(std::fs::read(&archive).reading(&archive)?.into());
+        let options = CreateImageOptions {
+            from_src: Some("-".to_owned()),
+            repo: Some(tag.to_owned()),
+            ..Default::default()
+        };
+        let imported =
+            self.docker.create_image(Some(options), Some(body), None).try_collect::<Vec<_>>().await;
+        imported.map(drop).map_err(|cause| failed("import the base image", &cause))
+    }
+}

@@ -1,0 +1,70 @@
+//! The frames that the harness and docker/relay.py exchange.
+
+use std::io;
+
+use bytes::Bytes;
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// The most that the harness puts into one frame.
+pub(super) const CHUNK: usize = 1 << 16;
+/// Anything longer means that the stream is out of step.
+const MAX_PAYLOAD: u32 = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    Open,
+    Data,
+    End,
+    Stderr,
+    Trace,
+    Exit,
+    Abort,
+}
+
+const KINDS: [Kind; 7] =
+    [Kind::Open, Kind::Data, Kind::End, Kind::Stderr, Kind::Trace, Kind::Exit, Kind::Abort];
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Frame {
+    pub channel: u32,
+    pub kind: Kind,
+    pub payload: Bytes,
+}
+
+impl Frame {
+    pub fn encode(&self) -> Vec<u8> {
+        let length = (self.payload.len() as u32).to_be_bytes();
+        [&self.channel.to_be_bytes()[..], &[self.kind as u8], &length, &self.payload].concat()
+    }
+
+    pub async fn read(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
+        let (channel, kind, length) =
+            (input.read_u32().await?, input.read_u8().await?, input.read_u32().await?);
+        let kind = KINDS.get(usize::from(kind)).filter(|_| length <= MAX_PAYLOAD);
+        let kind = *kind.ok_or_else(|| io::Error::other("the relay sent a malformed frame"))?;
+        let mut payload = vec![0; length as usize];
+        input.read_exact(&mut payload).await?;
+        Ok(Self { channel, kind, payload: payload.into() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_frame_reads_back_whole_and_never_when_cut(channel: u32, kind in 0..7usize, payload: Vec<u8>) {
+            let frame = Frame { channel, kind: KINDS[kind], payload: payload.into() };
+            let bytes = frame.encode();
+            let read = |mut bytes: &[u8]| Frame::read(&mut bytes).now_or_never().unwrap().ok();
+            prop_assert_eq!(read(&bytes[..bytes.len() - 1]), None);
+            prop_assert_eq!(read(&bytes), Some(frame));
+        }
+    }
+}

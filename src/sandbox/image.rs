@@ -1,0 +1,274 @@
+//! Building a trial's image: base, tools, agent, packages and scaffold, each on the one before.
+//!
+//! A layer's tag is a hash of its inputs and its parent, so an unchanged layer is never rebuilt.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::Engine as _;
+use bollard::query_parameters::{BuildImageOptions, RemoveImageOptions};
+use futures_util::StreamExt;
+
+use super::Engine;
+use super::engine::PREFIX;
+use crate::bundle::{Bundle, File};
+use crate::error::{Error, Result, with_causes};
+use crate::project::Scaffold;
+use crate::stored::wait_for_lock;
+use crate::text::{indent, last_lines, pattern, shell_quote, short_hash};
+
+const BUILD_STEP: &str = include_str!("../../docker/build-step.sh");
+const BUILD_TIME: Duration = Duration::from_secs(3600);
+/// What a build needs from the host to reach packages from behind a proxy.
+const HOST_VARIABLES: [&str; 10] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "PIP_INDEX_URL",
+    "PIP_EXTRA_INDEX_URL",
+    "PIP_TRUSTED_HOST",
+    "NPM_CONFIG_REGISTRY",
+];
+
+/// Takes one line about slow work.
+pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How an agent's CLI gets into the image.
+#[derive(Clone, Debug)]
+pub(crate) enum Install {
+    Wheel { requirement: String, folder: &'static str, executable: &'static str },
+    Npm(String),
+    Binary { name: &'static str, file: File, hash: String },
+    Commands(Vec<String>),
+}
+
+impl Install {
+    /// What tells this version of the agent from any other.
+    pub fn version(&self) -> String {
+        match self {
+            Self::Wheel { requirement, .. } | Self::Npm(requirement) => requirement.clone(),
+            Self::Binary { hash, .. } => format!("binary {hash}"),
+            Self::Commands(commands) => format!("commands {}", short_hash(commands.join("\n"))),
+        }
+    }
+
+    /// The base that it needs when the user names none. Debian's own Node.js is too old.
+    pub fn base(&self) -> Option<String> {
+        matches!(self, Self::Npm(_)).then(|| "node:22-bookworm-slim".to_owned())
+    }
+
+    fn layer(&self) -> Layer {
+        let layer = |step: &str, args: &[&str]| {
+            Layer::new("agent", step, args, "check [agents] in skilljig.toml")
+        };
+        match self {
+            Self::Wheel { requirement, folder, executable } => {
+                layer("wheel", &[requirement, folder, executable])
+            }
+            Self::Npm(package) => layer("npm_package", &[package]),
+            Self::Commands(commands) => {
+                layer("commands", &commands.iter().map(String::as_str).collect::<Vec<_>>())
+            }
+            Self::Binary { name, file, hash } => Layer {
+                files: Bundle::from_iter([(*name, file.clone())]),
+                hash: hash.clone(),
+                ..layer("binary", &[name])
+            },
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Recipe {
+    pub base: Option<String>,
+    pub install: Install,
+    pub scaffold: Arc<Scaffold>,
+}
+
+impl Recipe {
+    fn layers(&self) -> Vec<Layer> {
+        let Scaffold { files, hash, packages, build, .. } = &*self.scaffold;
+        let tools = Layer::new(
+            "tools",
+            "tools",
+            &[""; 0],
+            "check `base`, and that its package mirror can be reached",
+        );
+        let packages =
+            Layer::new("packages", "packages", packages, "check `packages` in scaffold.toml");
+        let scaffold = Layer::new("scaffold", "scaffold", build, "check `build` in scaffold.toml");
+        let scaffold = Layer { files: files.clone(), hash: hash.clone(), ..scaffold };
+        let packages = Some(packages).filter(|_| !self.scaffold.packages.is_empty());
+        [tools, self.install.layer()].into_iter().chain(packages).chain([scaffold]).collect()
+    }
+
+    pub fn hash(&self) -> String {
+        self.layers().iter().fold(format!("{:?}", self.base), |parent, layer| layer.tag(&parent))
+    }
+}
+
+/// One call of docker/build-step.sh.
+struct Layer {
+    name: &'static str,
+    argv: Vec<String>,
+    files: Bundle,
+    /// Of `files`.
+    hash: String,
+    remedy: &'static str,
+}
+
+impl Layer {
+    fn new(name: &'static str, step: &str, args: &[impl AsRef<str>], remedy: &'static str) -> Self {
+        let argv = ["sh", "/skilljig-build/build-step.sh", step]
+            .into_iter()
+            .chain(args.iter().map(AsRef::as_ref));
+        Self {
+            name,
+            argv: argv.map(str::to_owned).collect(),
+            files: Bundle::default(),
+            hash: String::new(),
+            remedy,
+        }
+    }
+
+    fn tag(&self, parent: &str) -> String {
+        let inputs = (parent, BUILD_STEP.replace('\r', ""), &self.argv, &self.hash);
+        format!("{PREFIX}{}:{}", self.name, short_hash(format!("{inputs:?}")))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Image {
+    pub id: String,
+}
+
+impl Engine {
+    /// The image for `recipe`, building what is missing of it.
+    pub async fn image(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
+        let mut id = self.base(recipe.base.as_deref(), progress).await?;
+        for layer in recipe.layers() {
+            let tag = layer.tag(&id);
+            let build = self.build(&layer, &id, &tag, progress);
+            id = self.once(&tag, progress, async || self.image_id(&tag).await, build).await?;
+        }
+        Ok(Image { id })
+    }
+
+    /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.
+    pub(super) async fn once<F: Future<Output = Result<Option<String>>>>(
+        &self,
+        name: &str,
+        progress: &Progress,
+        find: impl Fn() -> F,
+        make: impl Future<Output = Result<()>>,
+    ) -> Result<String> {
+        if let Some(id) = find().await? {
+            return Ok(id);
+        }
+        let lock = std::env::temp_dir().join(format!("{PREFIX}{}.lock", short_hash(name)));
+        let _held = wait_for_lock(&lock, || {
+            progress(&format!("waiting for another process to make {name}"))
+        })
+        .await?;
+        if find().await?.is_none() {
+            make.await?;
+        }
+        find().await?.ok_or_else(|| {
+            Error::unmeasured(format!("the image {name} is gone again")).remedy("run again")
+        })
+    }
+
+    async fn build(
+        &self,
+        layer: &Layer,
+        parent: &str,
+        tag: &str,
+        progress: &Progress,
+    ) -> Result<()> {
+        progress(&format!("building {tag}"));
+        let options = BuildImageOptions {
+            t: Some(tag.to_owned()),
+            // A company's mirror or proxy is often reachable from the host's network only.
+            networkmode: Some("host".to_owned()),
+            nocache: true,
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let context = bollard::body_full(self.context(layer, parent).to_tar()?.into());
+        let docker = self.docker.clone().with_timeout(BUILD_TIME);
+        let mut events = docker.build_image(options, Some(HashMap::new()), Some(context));
+        let (mut log, mut last_step) = (String::new(), None);
+        while let Some(event) = events.next().await {
+            let cause = match event {
+                Ok(event) => {
+                    let text = pattern!(r"\x1b\[[0-9;]*m")
+                        .replace_all(event.stream.as_deref().unwrap_or_default(), "");
+                    if let Some(step) = pattern!(r"^ ---> ([0-9a-f]{12})\s*$").captures(&text) {
+                        last_step = Some(step[1].to_owned());
+                    } else if !pattern!(r"^(Step \d| ---> |Removing intermediate|Successfully )")
+                        .is_match(&text)
+                    {
+                        let stages = text.lines().filter(|line| {
+                            pattern!("^(installing|downloading|running) ").is_match(line)
+                        });
+                        stages.for_each(|line| progress(&format!("  {line}")));
+                        log += &text;
+                    }
+                    continue;
+                }
+                Err(bollard::errors::Error::DockerStreamError { .. }) if !log.trim().is_empty() => {
+                    last_lines(&log, 20)
+                }
+                Err(bollard::errors::Error::DockerStreamError { error }) => error,
+                Err(cause) => with_causes(&cause),
+            };
+            if let Some(unfinished) = last_step.filter(|id| !parent.contains(id.as_str())) {
+                let only_it = RemoveImageOptions { noprune: true, ..Default::default() };
+                let _ = self.docker.remove_image(&unfinished, Some(only_it), None).await;
+            }
+            let message =
+                format!("building the image's {} layer failed:\n{}", layer.name, indent(&cause, 4));
+            return Err(Error::unmeasured(message.trim_end()).remedy(layer.remedy));
+        }
+        Ok(())
+    }
+
+    fn context(&self, layer: &Layer, parent: &str) -> Bundle {
+        let run = serde_json::Value::from(layer.argv.clone());
+        // `USER root` costs a second, and only a user's own base can need it.
+        let user = if layer.name == "tools" { "USER root\n" } else { "" };
+        let dockerfile = format!("FROM {parent}\n{user}COPY . /skilljig-build\nRUN {run}\n");
+        let export =
+            |name: &str| Some(format!("export {name}={}\n", shell_quote(self.env.get(name)?)));
+        let mut context = Bundle::from_iter([
+            ("Dockerfile", File::plain(dockerfile)),
+            ("build-step.sh", File::plain(BUILD_STEP.replace('\r', ""))),
+            (
+                "host.env",
+                File::plain(HOST_VARIABLES.into_iter().filter_map(export).collect::<String>()),
+            ),
+            ("host-ca.pem", File::plain(trust_store())),
+        ]);
+        context.mount("files", &layer.files);
+        context
+    }
+}
+
+/// The certificates that the host trusts, as PEM.
+pub(crate) fn trust_store() -> String {
+    let pem = |der: &[u8]| {
+        let lines: Vec<String> =
+            der.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line)).collect();
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    };
+    rustls_native_certs::load_native_certs()
+        .certs
+        .iter()
+        .map(|certificate| pem(certificate))
+        .collect()
+}

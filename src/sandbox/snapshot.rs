@@ -1,0 +1,118 @@
+//! Copying what changed in the workspace out of the sandbox.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Exec, Relay};
+use crate::error::{AtPath, Error, Result};
+use crate::run::{Layer, Tree, path_from_bytes};
+use crate::stored::{wait_for_lock, write_atomically};
+
+/// Larger files are listed but not copied. A check that needs their text cannot be evaluated.
+const MAX_FILE_BYTES: u64 = 256 << 20;
+const MAX_TOTAL_BYTES: u64 = 2 << 30;
+/// Size, change time, mode and path of every file and link. Nothing can set a change time back.
+const LIST: &str = r"find . -name .git -prune -o \( -type f -o -type l \) -printf '%s %C@ %m/%P\0'";
+
+/// The state of each file in the workspace, by its path.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Listing(BTreeMap<Vec<u8>, String>);
+
+impl Listing {
+    fn parse(listed: &[u8]) -> Self {
+        let files = listed.split(|byte| *byte == 0).filter_map(|line| {
+            let (state, path) = line.split_at(line.iter().position(|byte| *byte == b'/')?);
+            Some((path[1..].to_vec(), String::from_utf8_lossy(state).into_owned()))
+        });
+        Self(files.collect())
+    }
+}
+
+impl Relay {
+    async fn list(&self) -> Result<Vec<u8>> {
+        Ok(self.require("list the workspace", &Exec::new(["sh", "-c", LIST])).await?.stdout)
+    }
+
+    /// Saves the files that differ from `since` in the tar file `archive`.
+    pub async fn snapshot(&self, since: &Listing, archive: &Path) -> Result<(Listing, Layer)> {
+        let now = Listing::parse(&self.list().await?);
+        let layer = self.pack(since, &now, archive).await?;
+        Ok((now, layer))
+    }
+
+    async fn pack(&self, since: &Listing, now: &Listing, archive: &Path) -> Result<Layer> {
+        let removed = since.0.keys().filter(|path| !now.0.contains_key(*path));
+        let mut layer = Layer {
+            removed: removed.map(|path| path_from_bytes(path)).collect(),
+            changed: Vec::new(),
+        };
+        let (mut wanted, mut room) = (Vec::new(), MAX_TOTAL_BYTES);
+        for (path, state) in now.0.iter().filter(|(path, state)| since.0.get(*path) != Some(state))
+        {
+            layer.changed.push(path_from_bytes(path));
+            let size =
+                state.split(' ').next().and_then(|size| size.parse().ok()).unwrap_or(u64::MAX);
+            if size <= MAX_FILE_BYTES.min(room) {
+                room -= size;
+                wanted.extend([b"./", &path[..], b"\0"].concat());
+            }
+        }
+        let tar = "tar -c --null --no-recursion --hard-dereference --ignore-failed-read --blocking-factor=1 -T -";
+        let tar =
+            Exec { stdin: wanted.into(), limit: 2 * MAX_TOTAL_BYTES, ..Exec::new(tar.split(' ')) };
+        let mut file = BufWriter::new(File::create(archive).writing(archive)?);
+        let output = self.run_into(&tar, &mut file).await?;
+        file.flush().writing(archive)?;
+        // 1 means that a service from `setup` wrote to a file meanwhile.
+        if output.code > 1 || output.cut {
+            return Err(Error::unmeasured(format!(
+                "cannot copy the workspace: tar {}",
+                output.describe()
+            )));
+        }
+        Ok(layer)
+    }
+}
+
+/// An image's workspace, copied out once so that each trial moves only its own changes.
+pub(crate) struct Baseline {
+    pub archive: PathBuf,
+    pub listing: Listing,
+    pub tree: Tree,
+    pub unread: Vec<String>,
+}
+
+impl Baseline {
+    /// Reads it from the cache at `stem`, filling that from a fresh sandbox's `relay` if need be.
+    pub async fn of(relay: &Relay, stem: &Path) -> Result<Self> {
+        let (archive, listed) = (stem.with_extension("tar"), stem.with_extension("list"));
+        let _held = wait_for_lock(&stem.with_extension("lock"), || ()).await?;
+        if !(listed.exists() && archive.exists()) {
+            let files = relay.list().await?;
+            relay.pack(&Listing::default(), &Listing::parse(&files), &archive).await?;
+            write_atomically(&listed, &files)?;
+        }
+        let listing = Listing::parse(&fs::read(&listed).reading(&listed)?);
+        let packed = Tree::default().with(&Layer::default(), &archive)?;
+        let paths = listing.0.keys().map(|path| path_from_bytes(path));
+        let unread = Layer {
+            changed: paths.filter(|path| !packed.contains(path)).collect(),
+            removed: Vec::new(),
+        };
+        let tree = if unread.changed.is_empty() {
+            packed
+        } else {
+            Tree::default().with(&unread, &archive)?
+        };
+        Ok(Self { archive, listing, tree, unread: unread.changed })
+    }
+
+    /// Gives a run's folder its own name for the archive, so that it outlives the cache.
+    pub fn link_to(&self, path: &Path) -> Result<()> {
+        fs::hard_link(&self.archive, path)
+            .or_else(|_| fs::copy(&self.archive, path).map(drop))
+            .writing(path)
+    }
+}

@@ -1,0 +1,177 @@
+//! Files that people write. Errors in them point at the line.
+
+use std::fmt::{self, Display};
+use std::ops::{Deref, Range};
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::de::DeserializeOwned;
+
+use crate::error::{AtPath, Error, Result};
+use crate::text::{pattern, suggestion};
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// The text of a file, with LF line ends and no byte order mark.
+#[derive(Debug)]
+pub(crate) struct Source {
+    /// The path as the user knows it.
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        Self { name: name.into(), text }
+    }
+
+    pub fn read(path: &Path, name: impl Into<String>) -> Result<Self> {
+        let name = name.into();
+        if path.metadata().reading(path)?.len() > MAX_BYTES {
+            return Err(Error::input(format!("{name} is larger than {} MB", MAX_BYTES >> 20))
+                .remedy("split it, or move its data into a scaffold"));
+        }
+        let bytes = std::fs::read(path).reading(path)?;
+        match decode(&bytes) {
+            Ok(text) => Ok(Self::new(name, &text)),
+            Err(line) => Err(Error::input(format!("{name}:{line}: this is not UTF-8 text"))
+                .remedy("save the file as UTF-8")),
+        }
+    }
+
+    /// Parses YAML, and so JSON too.
+    pub fn yaml<T: DeserializeOwned>(&self) -> Result<T> {
+        let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+        serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| {
+            // A syntax error has a line and a column, but no span.
+            let start_of = |at: serde_saphyr::Location| {
+                self.offset_of(at.line() as usize, at.column() as usize)
+            };
+            let span =
+                error.location().map(|at| byte_range(at).unwrap_or(start_of(at)..start_of(at)));
+            let rendered = error.original_error().to_string();
+            let message = pattern!(r" at line \d+, column \d+").replace_all(&rendered, "");
+            self.parse_error(span, &message)
+        })
+    }
+
+    pub fn toml<T: DeserializeOwned>(&self) -> Result<T> {
+        toml::from_str(&self.text).map_err(|error| self.parse_error(error.span(), error.message()))
+    }
+
+    /// Words serde's complaint about an unknown name for a user, with the nearest known name.
+    fn parse_error(&self, span: Option<Range<usize>>, message: &str) -> Error {
+        let unknown = pattern!(r"unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)");
+        let Some(found) = unknown.captures(message) else {
+            return self.point_at(span, Error::input(message.trim()));
+        };
+        let (word, known) = (&found[2], found[3].replace('`', "").replace(" or ", ", "));
+        let noun = if &found[1] == "field" { "key" } else { "name" };
+        let error = Error::input(format!("unknown {noun} `{word}`"));
+        let from = span.as_ref().map_or(0, |span| span.start);
+        let exact = self.text.get(from..).and_then(|rest| rest.find(word));
+        let exact = exact.map(|at| from + at..from + at + word.len());
+        self.point_at(exact.or(span), error.remedy(suggestion(word, known.split(", "))))
+    }
+
+    /// Adds the file, the line and a caret to `error`.
+    pub fn point_at(&self, span: Option<Range<usize>>, error: Error) -> Error {
+        let Some(span) = span.filter(|span| self.text.get(span.clone()).is_some()) else {
+            return error.map_message(|message| format!("{}: {message}", self.name));
+        };
+        let first_line = self.text[span.clone()].find('\n').unwrap_or(span.len());
+        let caret = AnnotationKind::Primary.span(span.start..span.start + first_line);
+        let snippet = Snippet::source(&self.text).path(&self.name).annotation(caret);
+        error.map_message(|message| {
+            let report = [Level::ERROR.no_name().primary_title(message).element(snippet)];
+            Renderer::plain().render(&report)
+        })
+    }
+
+    /// Both count from 1.
+    pub fn offset_of(&self, line: usize, column: usize) -> usize {
+        let line_start: usize =
+            self.text.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
+        self.text.floor_char_boundary(line_start + column.saturating_sub(1))
+    }
+
+    pub fn line_of(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    }
+}
+
+/// UTF-8, or the UTF-16 that Windows tools write. Otherwise the number of the first bad line.
+fn decode(bytes: &[u8]) -> Result<String, usize> {
+    let unit: fn([u8; 2]) -> u16 = match bytes {
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => {
+            return std::str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
+                bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count()
+            });
+        }
+    };
+    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    String::from_utf16(&units).map_err(|_| 1)
+}
+
+pub(crate) fn byte_range(location: serde_saphyr::Location) -> Option<Range<usize>> {
+    let start = location.span().byte_offset()? as usize;
+    Some(start..start + location.span().byte_len()? as usize)
+}
+
+/// A value that a user wrote, and where.
+#[derive(Clone, Default)]
+pub(crate) struct Word {
+    pub text: String,
+    /// `None` when it came from Rust code.
+    pub span: Option<Range<usize>>,
+}
+
+impl Word {
+    /// Ties `error` to this word, for [`Source::point_at`].
+    pub fn blame(&self, error: Error) -> Mistake {
+        Mistake { span: self.span.clone(), error }
+    }
+}
+
+impl<T: Into<String>> From<T> for Word {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), span: None }
+    }
+}
+
+impl Deref for Word {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+impl Display for Word {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+// Without the span, so that moving a line does not make it another case for `--resume`.
+impl fmt::Debug for Word {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
+    }
+}
+
+/// An error that may know its place in a source.
+#[derive(Debug)]
+pub(crate) struct Mistake {
+    pub span: Option<Range<usize>>,
+    pub error: Error,
+}
+
+impl From<Error> for Mistake {
+    fn from(error: Error) -> Self {
+        Self { span: None, error }
+    }
+}

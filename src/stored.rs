@@ -1,0 +1,76 @@
+//! Files that skilljig writes and later reads back: versioned, and never half written.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{AtPath, Error, Result};
+
+/// The `version` field of every stored format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub(crate) struct Version1;
+
+impl From<Version1> for u32 {
+    fn from(_: Version1) -> Self {
+        1
+    }
+}
+
+impl TryFrom<u32> for Version1 {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            1 => Ok(Self),
+            _ => Err(format!("format version {version} needs a newer skilljig: upgrade it")),
+        }
+    }
+}
+
+/// Replaces `path` in one step, so that a crash or a full disk leaves the old content.
+pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder).writing(folder)?;
+    // Created like any other file, because tempfile's own mode of 600 would outlive the rename.
+    let mut draft =
+        tempfile::Builder::new().make_in(folder, |at| File::create_new(at)).writing(path)?;
+    draft.write_all(content).writing(path)?;
+    draft.persist(path).map(drop).writing(path)
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our types have only string keys") + "\n"
+}
+
+pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    write_atomically(path, to_json(value).as_bytes())
+}
+
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).reading(path)?;
+    serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes)).reading(path)
+}
+
+/// Opens the file whose lock coordinates processes. Reading is enough to lock another user's.
+pub(crate) fn open_lock(path: &Path) -> Result<File> {
+    File::open(path).or_else(|_| File::options().append(true).create(true).open(path)).writing(path)
+}
+
+/// Waits until no other process holds `path`. The lock ends with the returned file.
+pub(crate) async fn wait_for_lock(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
+    let file = open_lock(path)?;
+    if file.try_lock().is_ok() {
+        return Ok(file);
+    }
+    on_wait();
+    let locked = tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await;
+    locked.map_err(Error::unmeasured)?.writing(path)
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,13 @@
+//! Running cases: which replies each gets, its trials, its verdict, and the verdict on them all.
+
+mod folder;
+mod results;
+mod schedule;
+mod supply;
+mod verdict;
+
+pub(crate) use folder::{RunFolder, Selection};
+pub use results::CaseResult;
+pub(crate) use results::{Exit, Results};
+pub(crate) use schedule::{Event, Purpose, Session};
+pub use verdict::Verdict;

@@ -1,0 +1,220 @@
+//! The results of a run: the document that `--json` prints, and its exit code.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+use super::verdict::{Rule, count};
+use crate::error::{ErrorKind, Result};
+use crate::pin::{Evidence, PinReport, PinState, Subject};
+use crate::recording::Endpoint;
+use crate::run::{Replies, Run, Usage};
+use crate::stats::Rate;
+use crate::stored::Version1;
+use crate::syntax::Share;
+use crate::trial::{Outcome, Plan, TrialResult};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(into = "u8")]
+pub(crate) enum Exit {
+    #[default]
+    Passed = 0,
+    Failed = 1,
+    Usage = 2,
+    Unmeasured = 3,
+    Stale = 4,
+    Interrupted = 130,
+}
+
+impl From<Exit> for u8 {
+    fn from(exit: Exit) -> Self {
+        exit as u8
+    }
+}
+
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Input => Self::Usage,
+            ErrorKind::Failed => Self::Failed,
+            ErrorKind::Unmeasured => Self::Unmeasured,
+            ErrorKind::Stale => Self::Stale,
+        }
+    }
+}
+
+/// All trials of one case, for one agent and one model.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CaseResult {
+    /// The case's id, or the Rust test's name.
+    pub id: String,
+    /// The agent that ran.
+    pub agent: String,
+    /// The model that it was told to use.
+    pub model: String,
+    /// The verdict.
+    pub verdict: Verdict,
+    /// Where the model's replies came from.
+    pub replies: Replies,
+    /// How many trials passed.
+    pub passed: usize,
+    /// How many passed or failed.
+    pub graded: usize,
+    /// The 95% Wilson interval of the pass rate. `None` if nothing was graded, or with stop-early.
+    pub interval: Option<[f64; 2]>,
+    /// For k from 1, the chance that at least one of k trials passes.
+    pub pass_at_k: Vec<f64>,
+    /// For k from 1, the chance that all of k trials pass.
+    pub pass_all_k: Vec<f64>,
+    /// Over all trials.
+    pub usage: Usage,
+    pub(crate) endpoint: Option<Endpoint>,
+    pub(crate) critical: bool,
+    pub(crate) owner: Option<String>,
+    pub(crate) file: Option<String>,
+    pub(crate) line: Option<usize>,
+    /// What kept the trials from running, or their recording from being saved.
+    pub(crate) reason: Option<String>,
+    pub(crate) warnings: Vec<String>,
+    pub(crate) trials: Vec<TrialResult>,
+    #[serde(skip)]
+    pub(crate) subjects: Vec<Subject>,
+}
+
+impl CaseResult {
+    pub(super) fn new(
+        plan: &Plan,
+        replies: Replies,
+        trials: Vec<TrialResult>,
+        planned: usize,
+        stops_early: bool,
+    ) -> Self {
+        let passed = count(&trials, Outcome::Pass);
+        let rate = Rate { passed, graded: passed + count(&trials, Outcome::Fail) };
+        // Stopping on the results so far biases every estimate.
+        let ks = 1..=if stops_early { 0 } else { rate.graded };
+        Self {
+            id: plan.case.name().to_owned(),
+            agent: plan.agent_name().to_owned(),
+            model: plan.model.clone(),
+            verdict: Rule::of(&plan.case).verdict(&trials, planned),
+            replies,
+            passed,
+            graded: rate.graded,
+            interval: rate.interval().filter(|_| !stops_early),
+            pass_at_k: ks.clone().map(|k| rate.pass_at(k)).collect(),
+            pass_all_k: ks.map(|k| rate.pass_all(k)).collect(),
+            usage: trials.iter().map(|trial| trial.usage).sum(),
+            endpoint: None,
+            critical: plan.case.is_critical(),
+            owner: plan.case.owner.clone(),
+            file: plan.case.origin.file().map(str::to_owned),
+            line: plan.case.line(),
+            reason: None,
+            warnings: plan.warnings(),
+            trials,
+            subjects: plan.kit.subjects.clone(),
+        }
+    }
+
+    /// The run of each trial that was graded, in order.
+    pub fn runs(&self) -> Result<Vec<Run>> {
+        self.trials
+            .iter()
+            .filter(|trial| trial.outcome != Outcome::Error)
+            .map(|trial| Run::open(&trial.dir))
+            .collect()
+    }
+
+    pub(crate) fn evidence(&self) -> Evidence {
+        Evidence {
+            case: self.id.clone(),
+            from_rust: self.file.is_none(),
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            replies: self.replies,
+            endpoint: self.endpoint,
+            passed: self.passed,
+            trials: self.graded,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Results {
+    pub version: Version1,
+    pub exit: Exit,
+    /// Always null: a run is whole.
+    pub shard: (),
+    pub pins: Vec<PinReport>,
+    pub cases: Vec<CaseResult>,
+    /// What live replies took in this run, discarded attempts included.
+    pub spent: Usage,
+    /// What stopped the run, or kept it from starting.
+    pub error: Option<String>,
+    pub notes: Vec<String>,
+    pub dir: Option<PathBuf>,
+    #[serde(skip)]
+    pub gate: Gate,
+}
+
+/// When a run's verdicts fail it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Gate {
+    pub strict: bool,
+    pub min_pass_rate: Option<Share>,
+}
+
+impl Gate {
+    pub fn counts_as_failure(self, case: &CaseResult) -> bool {
+        case.verdict == Verdict::Fail || (self.strict && case.verdict == Verdict::Unstable)
+    }
+
+    /// Why `cases` fail the run, if they do.
+    pub fn failure(self, cases: &[CaseResult]) -> Option<String> {
+        let failed = || cases.iter().filter(|case| self.counts_as_failure(case));
+        let Some(floor) = self.min_pass_rate else {
+            return failed()
+                .next()
+                .map(|_| format!("{} failed", crate::text::counted(failed().count(), "case")));
+        };
+        if let Some(case) = failed().find(|case| case.critical) {
+            return Some(format!("the critical case {} failed", case.id));
+        }
+        let poor = cases
+            .iter()
+            .filter(|case| matches!(case.verdict, Verdict::Fail | Verdict::Unstable))
+            .count();
+        let is_reached = floor.is_reached_by(cases.len() - poor, cases.len());
+        (!is_reached).then(|| {
+            format!(
+                "{poor} of {} cases failed or are unstable, which a pass rate of {} does not allow",
+                cases.len(),
+                floor.get()
+            )
+        })
+    }
+}
+
+impl Results {
+    pub const FILE: &str = "results.json";
+
+    /// Of several codes that apply, the first here wins.
+    pub(super) fn exit_code(&self, interrupted: bool) -> Exit {
+        let has = |verdict| self.cases.iter().any(|case| case.verdict == verdict);
+        if interrupted {
+            Exit::Interrupted
+        } else if self.gate.failure(&self.cases).is_some() {
+            Exit::Failed
+        } else if has(Verdict::Error) || self.error.is_some() {
+            Exit::Unmeasured
+        } else if has(Verdict::Stale) || self.pins.iter().any(|pin| pin.state == PinState::Changed)
+        {
+            Exit::Stale
+        } else {
+            Exit::Passed
+        }
+    }
+}

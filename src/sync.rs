@@ -1,0 +1,47 @@
+//! The library's own runtime, and shared state.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use tokio::runtime::Runtime;
+use tokio::sync::OnceCell;
+use tokio_util::task::AbortOnDropHandle;
+
+/// Trials run here whatever runtime the caller has, so a blocked test cannot stall a gateway.
+pub(crate) static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Runtime::new().expect("the system can start threads"));
+
+/// Starts a task that ends when its handle is dropped.
+pub(crate) fn spawn<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> AbortOnDropHandle<T> {
+    AbortOnDropHandle::new(RUNTIME.spawn(work))
+}
+
+/// Runs `work` on the library's runtime. Dropping the future stops it.
+pub(crate) async fn on_own_runtime<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> T {
+    spawn(work).await.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))
+}
+
+/// Locks `mutex`, even after a panic elsewhere: that panic is reported by itself.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Values that are made once per key, however many tasks ask at the same time.
+pub(crate) struct Memo<T>(Mutex<HashMap<String, Arc<OnceCell<T>>>>);
+
+impl<T: Clone> Memo<T> {
+    pub async fn get(&self, key: &str, make: impl Future<Output = T>) -> T {
+        let cell = locked(&self.0).entry(key.to_owned()).or_default().clone();
+        cell.get_or_init(|| make).await.clone()
+    }
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}

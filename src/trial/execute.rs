@@ -1,0 +1,253 @@
+//! Running one trial from an image to a verdict.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::grade::Grader;
+use super::observe::Observer;
+use super::prepare::unpack;
+use super::{Lab, Plan, TrialResult, inputs};
+use crate::agent::Report;
+use crate::check::Finding;
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::gateway::{Gateway, Source};
+use crate::recording::Tape;
+use crate::run::{Ending, HOME, Layers, Process, Run, WORKSPACE, Workspace};
+use crate::sandbox::{Exec, Execution, Image, Output, Relay, Role, Sandbox, processes};
+use crate::stored::write_json;
+
+pub(crate) struct Trial<'a> {
+    pub lab: &'a Lab,
+    pub plan: &'a Plan,
+    pub image: &'a Image,
+    pub number: usize,
+    pub dir: PathBuf,
+}
+
+impl Trial<'_> {
+    /// `None` if the run was interrupted.
+    pub async fn run(&self, source: Source) -> Option<TrialResult> {
+        let (started, replies) = (Instant::now(), source.replies());
+        let max_turns = self.plan.case.max_turns.map(usize::from);
+        let gateway =
+            Gateway::new(self.plan.agent.clone(), source, max_turns, self.plan.network.clone());
+        let graded =
+            self.in_sandbox(&gateway).await.transpose()?.unwrap_or_else(|error| TrialResult {
+                reason: Some(error.to_string()),
+                transient: error.kind() == ErrorKind::Unmeasured,
+                ..TrialResult::default()
+            });
+        let usage = super::observe::usage(&gateway.log(), &self.lab.project.config.prices);
+        let seconds = started.elapsed().as_millis() as f64 / 1000.0;
+        let result = TrialResult {
+            trial: self.number,
+            dir: self.dir.clone(),
+            replies,
+            usage,
+            seconds,
+            ..graded
+        };
+        // The run's own list of results is the one that counts, and reports a full disk.
+        let _ = write_json(&self.dir.join(TrialResult::FILE), &result);
+        Some(result)
+    }
+
+    async fn in_sandbox(&self, gateway: &Arc<Gateway>) -> Result<Option<TrialResult>> {
+        let _ = std::fs::remove_dir_all(&self.dir);
+        std::fs::create_dir_all(&self.dir).writing(&self.dir)?;
+        let (engine, door) = (self.lab.engine().await?, gateway.clone());
+        let owner = self.lab.project.root.to_string_lossy();
+        let sandbox = Sandbox::start(&engine, self.image, &owner, move |connection| {
+            door.clone().accept(connection)
+        })
+        .await?;
+        let graded =
+            self.lab.interrupt.run_until_cancelled(self.converse(&sandbox.relay, gateway)).await;
+        sandbox.close().await;
+        graded.transpose()
+    }
+
+    async fn converse(&self, relay: &Relay, gateway: &Gateway) -> Result<TrialResult> {
+        let (plan, dir) = (self.plan, &self.dir);
+        let baseline = self.lab.baseline(self.image, relay).await?;
+        baseline.link_to(&dir.join(Layers::SCAFFOLD))?;
+        plan.furnish(relay).await?;
+        let mut observer = Observer::new(
+            plan,
+            &self.lab.project.config.prices,
+            gateway.source.replies(),
+            plan.probe_mcp(relay).await?,
+        );
+        let (at_start, start) = relay.snapshot(&baseline.listing, &dir.join(Layers::START)).await?;
+        let injected = plan
+            .kit
+            .skill_files
+            .paths()
+            .chain(plan.kit.instructions.paths())
+            .map(str::to_owned)
+            .collect();
+        let mut layers =
+            Layers { injected, unread: baseline.unread.clone(), start, end: Default::default() };
+
+        let grader = Grader { lab: self.lab, plan, relay };
+        let (turns, mut findings, mut time_left) =
+            (plan.case.conversation(), Vec::new(), plan.timeout.0);
+        for (number, turn) in (1..).zip(&turns) {
+            gateway.log().turn = number;
+            let started = Instant::now();
+            let (report, processes) =
+                self.prompt(relay, gateway, &turn.prompt, observer.session(), time_left).await?;
+            time_left = time_left.saturating_sub(started.elapsed());
+            observer.add_turn(report, processes, &gateway.log());
+            let is_last = number == turns.len() || *observer.ending() != Ending::Finished;
+            if !is_last && turn.checks.is_empty() {
+                continue;
+            }
+
+            layers.end = relay.snapshot(&at_start, &dir.join(Layers::END)).await?.1;
+            let workspace = Arc::new(Workspace::on_top_of(&baseline.tree, dir, &layers)?);
+            let mut run = Run {
+                record: observer.record(&gateway.log(), layers.clone()),
+                workspace,
+                dir: dir.clone(),
+            };
+            run.save()?;
+            if run.record.ending == Ending::Finished {
+                if is_last {
+                    unpack(relay, &plan.kit.graders, WORKSPACE).await?;
+                }
+                if !turn.checks.is_empty() {
+                    findings.push(Finding::all(
+                        format!("turn {number}"),
+                        grader.findings(&mut run, &turn.checks, Some(number)).await?,
+                    ));
+                }
+                if is_last {
+                    findings.extend(grader.findings(&mut run, &plan.case.checks, None).await?);
+                }
+                run.save()?;
+            }
+            if is_last || run.record.ending != Ending::Finished {
+                return self.conclude(&run, findings, &observer, gateway);
+            }
+        }
+        Err(Error::input("a case needs a prompt"))
+    }
+
+    fn conclude(
+        &self,
+        run: &Run,
+        findings: Vec<Finding>,
+        observer: &Observer,
+        gateway: &Gateway,
+    ) -> Result<TrialResult> {
+        let (result, log) = (super::grade::verdict(self.plan, run, findings), gateway.log());
+        let inputs = || inputs::of(self.plan, run, &log, observer);
+        match &gateway.source {
+            Source::Script(_) | Source::Unseen => Ok(result),
+            Source::Replay(replay) => {
+                Ok(super::grade::against_tape(result, run, replay, &inputs()))
+            }
+            Source::Live(_) => {
+                let tape = Tape::of(&log, run, inputs(), result.outcome == super::Outcome::Pass);
+                write_json(&self.dir.join(TrialResult::TAPE), &tape).map(|()| result)
+            }
+        }
+    }
+
+    /// Gives the agent one prompt and waits until it has ended, by itself or by force.
+    async fn prompt(
+        &self,
+        relay: &Relay,
+        gateway: &Gateway,
+        prompt: &str,
+        session: Option<&str>,
+        time_left: Duration,
+    ) -> Result<(Report, Option<Vec<Process>>)> {
+        let (plan, agent) = (self.plan, &self.plan.agent);
+        let invocation = agent.launch(&plan.launch(session, &plan.disallowed()))?;
+        unpack(relay, &invocation.home, HOME).await?;
+        let mut exec = Exec {
+            stdin: prompt.to_owned().into(),
+            timeout: time_left,
+            ..plan.exec(invocation.argv)
+        };
+        exec.env.extend(invocation.env);
+        let mut output = relay.run(&exec.under_strace()).await?;
+        if output.trace.is_empty() && !output.timed_out {
+            output = relay.run(&exec).await?;
+        }
+        let stalled = gateway.log().stalled();
+        let _ = tokio::time::timeout(Duration::from_secs(10), gateway.settle()).await;
+        self.keep(&output)?;
+
+        let mut report = agent.report(&output);
+        let failure = gateway.log().failure();
+        report.ending = match (failure, output.timed_out) {
+            (Some(failure), _) => failure,
+            (None, true)
+                if stalled > plan.timeout.0 / 2 && matches!(gateway.source, Source::Live(_)) =>
+            {
+                Ending::broken(format!(
+                    "the API kept the agent waiting for most of its {}",
+                    plan.timeout
+                ))
+            }
+            (None, true) => Ending::FellShort(format!(
+                "the agent timed out after {} and was stopped",
+                plan.timeout
+            )),
+            (None, false) if output.cut => {
+                Ending::broken("the agent's CLI printed more than 64 MB")
+            }
+            (None, false) => report.ending,
+        };
+        Ok((report, self.processes(relay, &output).await?))
+    }
+
+    /// Saves what the CLI printed, for debugging.
+    fn keep(&self, output: &Output) -> Result<()> {
+        for (name, printed) in [("agent.stdout", &output.stdout), ("agent.stderr", &output.stderr)]
+        {
+            let path = self.dir.join(name);
+            let file = std::fs::File::options().append(true).create(true).open(&path);
+            file.and_then(|mut file| std::io::Write::write_all(&mut file, printed))
+                .writing(&path)?;
+        }
+        Ok(())
+    }
+
+    async fn processes(&self, relay: &Relay, output: &Output) -> Result<Option<Vec<Process>>> {
+        let kit = &self.plan.kit;
+        let servers: BTreeMap<_, _> = kit.mcp.iter().chain(&kit.project_mcp).collect();
+        let role = |started: &Execution| {
+            let is_server = |server: &&crate::agent::McpCommand| {
+                started.name() == crate::text::base_name(&server.command)
+                    && started.argv.get(1..) == Some(&server.args[..])
+            };
+            if started.by_cli && servers.values().any(is_server) {
+                Role::Helper
+            } else {
+                self.plan.agent.role(started)
+            }
+        };
+        let Some(mut found) =
+            processes(&String::from_utf8_lossy(&output.trace), &self.plan.cwd, role)
+        else {
+            return Ok(None);
+        };
+        // An interpreter that did not find its script exits with one of these codes, having run nothing.
+        for process in
+            found.iter_mut().filter(|process| matches!(process.exit, Some(1 | 2 | 127))).take(200)
+        {
+            if let Some(script) = process.script.as_ref().filter(|script| script.starts_with('/'))
+                && relay.run(&Exec::new(["test", "-e", script])).await?.code != 0
+            {
+                process.script = None;
+            }
+        }
+        Ok(Some(found))
+    }
+}

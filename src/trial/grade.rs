@@ -1,0 +1,139 @@
+//! From a run and its checks to a trial's outcome.
+
+use super::{Lab, Outcome, Plan, TrialResult};
+use crate::check::{Check, Finding, Kind, Snapshot, Truth};
+use crate::error::{AtPath, Result};
+use crate::gateway::Replay;
+use crate::recording::{Drift, Inputs};
+use crate::run::{CommandOutput, Ending, Run};
+use crate::sandbox::Relay;
+use crate::stored::write_atomically;
+use crate::sync::locked;
+use crate::text::file_name_for;
+
+pub(super) struct Grader<'a> {
+    pub lab: &'a Lab,
+    pub plan: &'a Plan,
+    pub relay: &'a Relay,
+}
+
+impl Grader<'_> {
+    /// Adds to `run` what `checks` need from the sandbox and the project, then evaluates them.
+    pub async fn findings(
+        &self,
+        run: &mut Run,
+        checks: &[Check],
+        turn: Option<usize>,
+    ) -> Result<Vec<Finding>> {
+        run.record.commands.clear();
+        for check in checks.iter().flat_map(Check::walk) {
+            if let Some(command) =
+                check.shell_command().filter(|command| !run.record.commands.contains_key(*command))
+            {
+                let output = self.relay.run(&self.plan.shell(command)).await?;
+                let [stdout, stderr] = [&output.stdout, &output.stderr]
+                    .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+                let exit = (!output.timed_out).then_some(output.code);
+                run.record
+                    .commands
+                    .insert(command.to_owned(), CommandOutput { exit, stdout, stderr });
+            }
+            if let Kind::Snapshot(snapshot) = &check.what {
+                let copy = self.committed_copy(run, snapshot, turn)?;
+                run.record.snapshots.insert(snapshot.file_name(), copy);
+            }
+        }
+        let of_turn = turn.map(|turn| run.during_turn(turn));
+        Ok(checks.iter().map(|check| check.evaluate(of_turn.as_ref().unwrap_or(run))).collect())
+    }
+
+    fn committed_copy(
+        &self,
+        run: &Run,
+        snapshot: &Snapshot,
+        turn: Option<usize>,
+    ) -> Result<Option<String>> {
+        let folder = self.lab.project.snapshots().join(file_name_for(self.plan.case.name()));
+        let path = folder.join(
+            turn.map(|turn| format!("turn-{turn}.")).unwrap_or_default() + &snapshot.file_name(),
+        );
+        if let Some(mut accepted) = self.lab.accepted.as_ref().map(locked)
+            && let Ok(Ok(actual)) = snapshot.actual(run)
+            && accepted.insert(path.clone())
+        {
+            write_atomically(&path, actual.as_bytes())?;
+        }
+        path.exists()
+            .then(|| Ok(std::fs::read_to_string(&path).reading(&path)?.replace("\r\n", "\n")))
+            .transpose()
+    }
+}
+
+/// `findings` are those of the turns that have checks, then those of the case's own checks.
+pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
+    let checks = Finding::all("all", findings);
+    let (outcome, reason) = match (&run.record.ending, checks.result) {
+        (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
+        (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
+        (_, Truth::Fails) => (Outcome::Fail, Some(checks.culprit())),
+        _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, &checks) => {
+            let remedy = "if that is right here, check its answer, or set `allow_idle`";
+            (
+                Outcome::Fail,
+                Some(format!("the agent did nothing: it called no tool\nhelp: {remedy}")),
+            )
+        }
+        (_, Truth::Unknown) => (Outcome::Error, Some(checks.culprit())),
+        (_, Truth::Holds) => (Outcome::Pass, None),
+    };
+    let transient = matches!(run.record.ending, Ending::Broken { transient: true, .. });
+    TrialResult {
+        outcome,
+        reason,
+        transient,
+        checks: Some(checks).filter(|checks| !checks.children.is_empty()),
+        ..TrialResult::default()
+    }
+}
+
+fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {
+    let (of_turns, own) = root.children.split_at(root.children.len() - plan.case.checks.len());
+    let findings = of_turns.iter().flat_map(|turn| &turn.children).chain(own);
+    !run.answer().trim().is_empty()
+        && plan
+            .case
+            .all_checks()
+            .iter()
+            .zip(findings)
+            .any(|(check, finding)| check.affirms_answer(finding))
+}
+
+/// Corrects the result of a replay for the ways in which it differed from its recording.
+pub(super) fn against_tape(
+    result: TrialResult,
+    run: &Run,
+    replay: &Replay,
+    inputs: &Inputs,
+) -> TrialResult {
+    let tape = &replay.tape;
+    let was_exhausted = run.record.ending == Ending::broken(Replay::EXHAUSTED);
+    let drift = tape.drift(run, inputs, replay.unused());
+    let drift =
+        drift.or_else(|| was_exhausted.then(|| Drift::Effects(vec![Replay::EXHAUSTED.to_owned()])));
+    let is_broken = matches!(run.record.ending, Ending::Broken { .. }) && !was_exhausted;
+    match (&drift, result.outcome) {
+        (None, Outcome::Pass) if tape.fell_short.is_some() => {
+            TrialResult { outcome: Outcome::Fail, reason: tape.fell_short.clone(), ..result }
+        }
+        (None, _) => result,
+        (Some(_), _) if is_broken => result,
+        (Some(Drift::Effects(_)), Outcome::Fail) => {
+            TrialResult { regressed: tape.passed, drift, ..result }
+        }
+        (Some(stale), _) => {
+            let reason =
+                Some(format!("the recording is stale: {}", stale.differences().join("; ")));
+            TrialResult { outcome: Outcome::Error, reason, checks: None, drift, ..result }
+        }
+    }
+}

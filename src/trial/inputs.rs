@@ -1,0 +1,149 @@
+//! What the model was sent in a trial, under names that a user understands.
+//!
+//! Each entry hashes the source, not the request, so the date, the kernel and the paths in the
+//! vendor's own text never count. Neither does a script that ran without being read.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::Plan;
+use super::observe::{Observer, significant_lines};
+use crate::gateway::Log;
+use crate::recording::Inputs;
+use crate::run::{Ending, Run, Tool, in_workspace};
+use crate::skill::{SKILL_FILE, without_plugin};
+use crate::text::{pattern, resolve_path, short_hash, strings_in, without_volatile};
+
+pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inputs {
+    let mut inputs = Inputs::new();
+    let mut add = |name: String, content: &[u8]| drop(inputs.insert(name, short_hash(content)));
+    let mut add_text = |name: &str, content: String| add(name.to_owned(), content.as_bytes());
+
+    let prompts: Vec<String> =
+        plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect();
+    add_text("the prompt", format!("{prompts:?} in {}", plan.cwd));
+    add_text("the agent's version", plan.recipe.install.version());
+    add_text(
+        "the list of tools",
+        format!("{:?} without {:?}", log.tools.keys().collect::<Vec<_>>(), plan.disallowed()),
+    );
+    for (server, tools) in &observer.mcp {
+        add_text(&format!("the MCP server {server}"), crate::stored::to_json(tools));
+    }
+    let hook_context: BTreeSet<String> = observer
+        .reports
+        .iter()
+        .flat_map(|report| &report.hook_context)
+        .map(|text| without_volatile(text))
+        .collect();
+    if !hook_context.is_empty() {
+        add_text("the text that hooks add", format!("{hook_context:?}"));
+    }
+    if let Ending::FellShort(_) = run.record.ending {
+        add_text(
+            "the limit on time or turns",
+            format!("{} {:?}", plan.timeout, plan.case.max_turns),
+        );
+    }
+    if run.record.unobserved.is_some() {
+        add_text(
+            "what the agent sends",
+            log.texts.iter().map(|text| without_volatile(text)).collect(),
+        );
+    }
+    let given = plan.kit.skill_names(&plan.recipe.scaffold);
+    for skill in run
+        .skills_offered()
+        .iter()
+        .filter(|skill| given.iter().any(|name| name == without_plugin(&skill.name)))
+    {
+        add_text(&format!("the description of skill {}", skill.name), skill.description.clone());
+    }
+
+    let (kit, before) = (plan.kit.at_root(), &run.workspace.before);
+    let content = |path: &str| match in_workspace(path) {
+        Some(path) => before.read(path).ok(),
+        None => kit.get(&path[1..]).map(|file| file.content.to_vec()),
+    };
+    let all_paths = || {
+        before
+            .paths()
+            .map(|path| resolve_path(crate::run::WORKSPACE, path))
+            .chain(kit.paths().map(|path| format!("/{path}")))
+    };
+    let is_loaded = |path: &String| {
+        run.skills_loaded()
+            .iter()
+            .any(|load| path.ends_with(&format!("/{}/{SKILL_FILE}", without_plugin(&load.name))))
+    };
+    let instructions = plan
+        .kit
+        .instructions
+        .paths()
+        .filter(|path| path.ends_with(".md") && !path.contains("skills/"));
+    let mut sent: BTreeSet<String> =
+        all_paths().filter(is_loaded).chain(opened(plan, run)).collect();
+    sent.extend(instructions.map(|path| resolve_path(crate::run::WORKSPACE, path)));
+
+    // Files also reach the model in ways that name no path: a pattern in a shell, an import, a mention.
+    let context: HashSet<&str> =
+        log.context().flat_map(str::lines).map(without_line_number).collect();
+    let is_shown = |path: &String| {
+        let text =
+            content(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+        let lines: Vec<&str> = significant_lines(&text).collect();
+        !lines.is_empty()
+            && lines.iter().filter(|line| context.contains(**line)).count() * 2 > lines.len()
+    };
+    let arguments = run
+        .processes()
+        .unwrap_or_default()
+        .iter()
+        .flat_map(|process| &process.args)
+        .map(String::as_str);
+    let mentions = prompts
+        .iter()
+        .flat_map(|prompt| prompt.split_whitespace())
+        .filter_map(|word| word.strip_prefix('@'));
+    let named = arguments
+        .chain(mentions.map(|word| word.trim_end_matches(['.', ',', '?', ':'])))
+        .map(|path| resolve_path(&plan.cwd, path));
+    let candidates: BTreeSet<String> =
+        all_paths().filter(|path| path.ends_with(".md")).chain(named).collect();
+    sent.extend(candidates.into_iter().filter(is_shown));
+
+    for path in sent {
+        content(&path)
+            .into_iter()
+            .for_each(|content| add(in_workspace(&path).unwrap_or(&path).to_owned(), &content));
+    }
+    inputs
+}
+
+fn without_line_number(line: &str) -> &str {
+    line[pattern!(r"^\s*\d+(\t|: )").find(line).map_or(0, |number| number.end())..].trim()
+}
+
+/// The paths that the model asked to see, with a tool for that or with `cat` and its like.
+fn opened(plan: &Plan, run: &Run) -> Vec<String> {
+    let reader =
+        pattern!(r"(?m)(?:^|[;&|(])\s*(?:cat|head|tail|sed|nl|less|more|awk|jq) ([^;&|<>\n]+)");
+    let mut paths = Vec::new();
+    for call in run
+        .tools()
+        .iter()
+        .filter(|call| matches!(call.tool, Some(Tool::Read | Tool::Shell | Tool::Skill)))
+    {
+        for text in strings_in(&call.input) {
+            let words = reader
+                .captures_iter(text)
+                .flat_map(|command| command.extract::<1>().1[0].split_whitespace());
+            let whole = (call.tool == Some(Tool::Read)).then_some(text);
+            paths.extend(
+                words
+                    .chain(whole)
+                    .map(|word| resolve_path(&plan.cwd, word.trim_matches(['"', '\'']))),
+            );
+        }
+    }
+    paths
+}

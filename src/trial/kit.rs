@@ -1,0 +1,263 @@
+//! The files that a trial adds to its image.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::agent::{INSTRUCTION_FILES, McpCommand, Profile, validate_settings};
+use crate::bundle::{Bundle, File};
+use crate::case::{Case, Instruction, McpServer};
+use crate::error::{Error, Result};
+use crate::pin::Subject;
+use crate::project::{Project, Scaffold, relative_path};
+use crate::run::WORKSPACE;
+use crate::skill::{SKILL_FILE, Skill};
+use crate::source::{Mistake, Word};
+use crate::stored::to_json;
+use crate::text::{base_name, is_within, join_path, pattern, shell_quote};
+
+/// The sandbox's folder for what belongs neither in the workspace nor in HOME.
+pub(super) const OWN: &str = "/opt/skilljig";
+pub(super) const MCP_HELPER: &str = include_str!("../../docker/mcp.py");
+
+#[derive(Debug, Default)]
+pub(crate) struct Kit {
+    pub skills: Vec<Skill>,
+    pub subjects: Vec<Subject>,
+    /// Workspace files that git is told to ignore.
+    pub skill_files: Bundle,
+    /// Workspace files that are committed, like `extra_files`.
+    pub instructions: Bundle,
+    pub extra_files: Bundle,
+    pub home: Bundle,
+    /// Below [`OWN`].
+    pub own: Bundle,
+    pub graders: Bundle,
+    /// Instruction files whose text must reach the model, or the trial measured nothing.
+    pub must_be_sent: Vec<String>,
+    pub mcp: BTreeMap<String, McpCommand>,
+    /// The servers of a `.mcp.json`, which the agent finds by itself.
+    pub project_mcp: BTreeMap<String, McpCommand>,
+    pub plugins: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Kit {
+    /// `cwd` is relative to the workspace.
+    pub fn pack(
+        project: &Project,
+        case: &Case,
+        agent: &Profile,
+        scaffold: &Scaffold,
+        cwd: &str,
+    ) -> Result<Self, Mistake> {
+        let mut kit = Self::default();
+        let blame = |word: &Word, added: Result<()>| added.map_err(|error| word.blame(error));
+        for name in &case.skills {
+            let keeps_its_place = case.scaffold.as_deref() == Some(".");
+            blame(name, kit.add_skill(project, name, agent, keeps_its_place))?;
+        }
+        for Instruction { from, to } in
+            case.instructions.iter().map(|instruction| instruction.long())
+        {
+            let place = relative_path(&to).map_err(|error| to.blame(error))?;
+            blame(
+                &from,
+                kit.pinned(project, &from).map(|files| kit.instructions.mount(&place, &files)),
+            )?;
+        }
+        kit.rename_instructions(agent, scaffold, cwd);
+        for folder in &case.plugins {
+            blame(folder, kit.add_plugin(project, folder))?;
+        }
+        if let Some(home) = &case.home {
+            kit.home = kit.pinned(project, home).map_err(|error| home.blame(error))?;
+            if kit.home.get("").is_some() {
+                return Err(home.blame(
+                    Error::input("`home` must be a folder")
+                        .remedy("name the folder that holds .claude"),
+                ));
+            }
+        }
+        for (path, content) in &case.files {
+            let place = relative_path(path).map_err(|error| content.blame(error))?;
+            let is_script = content.starts_with("#!");
+            kit.extra_files.insert(
+                place,
+                if is_script { File::executable } else { File::plain }(content.text.clone()),
+            );
+        }
+        for path in &case.grader_files {
+            blame(
+                path,
+                project.bundle(path).and_then(|files| {
+                    relative_path(path).map(|place| kit.graders.mount(&place, &files))
+                }),
+            )?;
+        }
+        kit.add_stand_ins(case)?;
+        let mut workspace = [&scaffold.files, &kit.instructions, &kit.extra_files];
+        workspace.reverse();
+        let servers = workspace.iter().find_map(|files| files.get(".mcp.json"));
+        kit.project_mcp = servers.map(stdio_servers).unwrap_or_default();
+        [&kit.instructions, &kit.extra_files, &kit.home]
+            .into_iter()
+            .try_for_each(validate_settings)?;
+        // Deeper in a repository, such files are somebody's fixtures.
+        let at_root = scaffold
+            .files
+            .iter()
+            .filter(|(path, _)| path.starts_with('.') && kit.instructions.get(path).is_none());
+        validate_settings(&at_root.map(|(path, file)| (path, file.clone())).collect())?;
+        Ok(kit)
+    }
+
+    fn pinned(&mut self, project: &Project, path: &str) -> Result<Bundle> {
+        let files = project.bundle(path)?;
+        self.subjects.push(Subject::instructions(&relative_path(path)?, &files));
+        Ok(files)
+    }
+
+    fn add_skill(
+        &mut self,
+        project: &Project,
+        name: &str,
+        agent: &Profile,
+        keeps_its_place: bool,
+    ) -> Result<()> {
+        let skill = project.skill(name)?;
+        if self.skills.iter().any(|other| other.name == skill.name) {
+            return Err(Error::input(format!("two skills are called `{}`", skill.name))
+                .remedy("list each skill once"));
+        }
+        self.skill_files.mount(&join_path(&agent.skills_folder, &skill.name), &skill.files);
+        if keeps_its_place
+            && skill.folder.starts_with(&project.root)
+            && skill.folder != project.root
+        {
+            self.skill_files.mount(&project.shown(&skill.folder), &skill.files);
+        }
+        self.subjects.push(Subject::skill(project, &skill.folder, &skill.files));
+        self.skills.push(skill);
+        Ok(())
+    }
+
+    fn add_plugin(&mut self, project: &Project, folder: &str) -> Result<()> {
+        let files = self.pinned(project, folder)?;
+        validate_settings(&files)?;
+        if files.get(".claude-plugin/plugin.json").is_none() {
+            return Err(Error::input(format!("`{folder}` is not a plugin"))
+                .remedy("add .claude-plugin/plugin.json with its `name`"));
+        }
+        for skill in
+            files.paths().filter_map(|path| pattern!(r"^(skills/[^/]+)/SKILL\.md$").captures(path))
+        {
+            self.skills.push(project.skill(&format!("./{folder}/{}", &skill[1]))?);
+        }
+        let place = format!("plugins/{}", self.plugins.len() + 1);
+        self.own.mount(&place, &files);
+        self.plugins.push(format!("{OWN}/{place}"));
+        Ok(())
+    }
+
+    /// Gives CLAUDE.md and its like the name that this agent looks for, unless that one is taken.
+    fn rename_instructions(&mut self, agent: &Profile, scaffold: &Scaffold, cwd: &str) {
+        let given = self.instructions.clone();
+        for (path, file) in
+            given.iter().filter(|(path, _)| INSTRUCTION_FILES.contains(&base_name(path)))
+        {
+            let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+            let mut place = join_path(folder, &agent.instructions_file);
+            if place != path && given.get(&place).is_some() {
+                continue;
+            }
+            if scaffold.files.get(&place).is_none() && self.instructions.get(&place).is_none() {
+                self.instructions.remove(path);
+                self.instructions.insert(&place, file.clone());
+            } else {
+                place = path.to_owned();
+            }
+            if folder.is_empty() || is_within(cwd, folder) {
+                self.must_be_sent.push(place);
+            } else if !folder.starts_with('.') {
+                self.warnings.push(format!("the agent reads {path} only if it works in {folder}; for the root, write {{from: {path}, to: CLAUDE.md}}"));
+            }
+        }
+    }
+
+    fn add_stand_ins(&mut self, case: &Case) -> Result<()> {
+        let names = case.stubs.keys().chain(case.mcp.keys());
+        if let Some(name) = names.into_iter().find(|name| !pattern!(r"^\w[\w.+-]*$").is_match(name))
+        {
+            return Err(Error::input(format!("`{name}` is not a name for a program or a server"))
+                .remedy("use letters, digits, `-` and `_`"));
+        }
+        for (program, stub) in &case.stubs {
+            let script =
+                format!("#!/bin/sh\nprintf %s {}\nexit {}\n", shell_quote(&stub.stdout), stub.exit);
+            self.own.insert(format!("stubs/{program}"), File::executable(script));
+        }
+        for (name, McpServer { command, args, env, tools }) in &case.mcp {
+            let (command, args) = match (command, tools.is_empty()) {
+                (Some(command), true) => (command.clone(), args.clone()),
+                (None, false) => {
+                    self.own.insert("mcp.py", File::plain(MCP_HELPER));
+                    self.own.insert(format!("mcp/{name}.json"), File::plain(to_json(tools)));
+                    (
+                        "/usr/bin/python3".to_owned(),
+                        vec![
+                            format!("{OWN}/mcp.py"),
+                            "serve".into(),
+                            format!("{OWN}/mcp/{name}.json"),
+                        ],
+                    )
+                }
+                _ => {
+                    return Err(Error::input(format!(
+                        "the MCP server `{name}` needs `command` or `tools`"
+                    ))
+                    .remedy("give exactly one"));
+                }
+            };
+            self.mcp.insert(name.clone(), McpCommand { command, args, env: env.clone() });
+        }
+        Ok(())
+    }
+
+    /// Everything that goes in before the agent starts, by its path from the sandbox's root.
+    pub fn at_root(&self) -> Bundle {
+        let mut all = Bundle::default();
+        for files in [&self.skill_files, &self.instructions, &self.extra_files] {
+            all.mount(&WORKSPACE[1..], files);
+        }
+        all.mount(&crate::run::HOME[1..], &self.home);
+        all.mount(&OWN[1..], &self.own);
+        all
+    }
+
+    /// The skills that the case gives the agent in any way, by their folder's name.
+    pub fn skill_names(&self, scaffold: &Scaffold) -> Vec<String> {
+        let bundles = [
+            &self.skill_files,
+            &self.instructions,
+            &self.extra_files,
+            &self.home,
+            &self.own,
+            &scaffold.files,
+        ];
+        let folders = bundles
+            .into_iter()
+            .flat_map(Bundle::paths)
+            .filter_map(|path| path.strip_suffix(SKILL_FILE)?.strip_suffix('/'));
+        folders.map(|folder| base_name(folder).to_owned()).collect()
+    }
+}
+
+fn stdio_servers(file: &File) -> BTreeMap<String, McpCommand> {
+    #[derive(Deserialize)]
+    struct Servers {
+        #[serde(rename = "mcpServers")]
+        servers: BTreeMap<String, McpCommand>,
+    }
+    serde_json::from_slice::<Servers>(&file.content).map(|file| file.servers).unwrap_or_default()
+}

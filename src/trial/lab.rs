@@ -1,0 +1,63 @@
+//! What the trials of one run share. None of it carries anything from one trial to another.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Plan;
+use crate::error::Result;
+use crate::project::Project;
+use crate::sandbox::{Baseline, Engine, Image, Progress, Relay};
+use crate::sync::Memo;
+use crate::text::short_hash;
+
+pub(crate) struct Lab {
+    pub project: Project,
+    pub interrupt: CancellationToken,
+    /// With `--accept`, the snapshots that were written. Later trials must agree with them.
+    pub(super) accepted: Option<Mutex<HashSet<PathBuf>>>,
+    progress: Progress,
+    engine: Memo<Result<Engine>>,
+    images: Memo<Result<Image>>,
+    baselines: Memo<Result<Arc<Baseline>>>,
+}
+
+impl Lab {
+    pub fn new(
+        project: Project,
+        accept: bool,
+        progress: Progress,
+        interrupt: CancellationToken,
+    ) -> Self {
+        let (engine, images, baselines) = Default::default();
+        Self {
+            project,
+            interrupt,
+            accepted: accept.then(Mutex::default),
+            progress,
+            engine,
+            images,
+            baselines,
+        }
+    }
+
+    pub async fn engine(&self) -> Result<Engine> {
+        self.engine.get("", Engine::connect(&self.project.env)).await
+    }
+
+    pub async fn image(&self, plan: &Plan) -> Result<Image> {
+        let build = async { self.engine().await?.image(&plan.recipe, &self.progress).await };
+        self.images.get(&plan.recipe.hash(), build).await
+    }
+
+    /// `relay` must belong to a sandbox of `image` that nothing has touched.
+    pub(super) async fn baseline(&self, image: &Image, relay: &Relay) -> Result<Arc<Baseline>> {
+        let read = async {
+            let stem = self.project.create_state("scaffolds")?.join(short_hash(&image.id));
+            Baseline::of(relay, &stem).await.map(Arc::new)
+        };
+        self.baselines.get(&image.id, read).await
+    }
+}

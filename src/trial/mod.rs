@@ -1,0 +1,18 @@
+//! The path of one trial, which the library and the command share.
+
+#[cfg(test)]
+mod captures;
+mod execute;
+mod grade;
+mod inputs;
+mod kit;
+mod lab;
+mod observe;
+mod plan;
+mod prepare;
+mod result;
+
+pub(crate) use execute::Trial;
+pub(crate) use lab::Lab;
+pub(crate) use plan::Plan;
+pub(crate) use result::{Outcome, TrialResult};

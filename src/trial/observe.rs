@@ -1,0 +1,392 @@
+//! From what the gateway, the kernel and the CLI saw to a run's logs.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::Value;
+
+use super::Plan;
+use crate::agent::Report;
+use crate::gateway::{Exchange, Log, MAIN};
+use crate::price::Prices;
+use crate::protocol::{Block, Reply, Stop, ToolResult, string};
+use crate::run::{
+    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, OfferedSkill, Process, Record, Replies,
+    SkillLoad, ToolCall, Usage,
+};
+use crate::skill::{Skill, without_plugin};
+use crate::text::{excerpt, pattern};
+
+pub(super) struct Observer<'a> {
+    plan: &'a Plan,
+    prices: &'a Prices,
+    replies: Replies,
+    /// The tools of each MCP server, as it lists them.
+    pub mcp: BTreeMap<String, Vec<Value>>,
+    /// One for each prompt so far.
+    pub reports: Vec<Report>,
+    processes: Option<Vec<Process>>,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        prices: &'a Prices,
+        replies: Replies,
+        mcp: BTreeMap<String, Vec<Value>>,
+    ) -> Self {
+        Self { plan, prices, replies, mcp, reports: Vec::new(), processes: Some(Vec::new()) }
+    }
+
+    pub fn session(&self) -> Option<&str> {
+        self.reports.last().map(|report| report.session.as_deref().unwrap_or_default())
+    }
+
+    pub fn ending(&self) -> &Ending {
+        self.reports.last().map_or(&Ending::Finished, |report| &report.ending)
+    }
+
+    fn sees_requests(&self) -> bool {
+        self.plan.agent.profile().protocol.is_some()
+    }
+
+    pub fn add_turn(&mut self, mut report: Report, processes: Option<Vec<Process>>, log: &Log) {
+        let turn = log.turn;
+        let processes =
+            processes.map(|all| all.into_iter().map(|process| Process { turn, ..process }));
+        self.processes = self
+            .processes
+            .take()
+            .zip(processes)
+            .map(|(earlier, new)| earlier.into_iter().chain(new).collect());
+        report.hook_blocks.iter_mut().flatten().for_each(|block| block.turn = turn);
+        let never_asked =
+            self.sees_requests() && log.exchanges.iter().all(|exchange| exchange.turn != turn);
+        if never_asked && !matches!(report.ending, Ending::Broken { .. }) {
+            let said = Some(excerpt(&report.answer)).filter(|said| !said.is_empty());
+            let hint = if report.ending == Ending::Finished {
+                "a hook or a skill's inline command stopped it"
+            } else {
+                "the CLI ran out of time first"
+            };
+            report.ending = Ending::broken(format!(
+                "the prompt never reached the model: {}",
+                said.as_deref().unwrap_or(hint)
+            ));
+        }
+        let last = log
+            .replies_this_turn()
+            .filter(|exchange| exchange.lane == MAIN)
+            .last()
+            .and_then(Exchange::reply);
+        if last.is_some_and(|reply| reply.stop == Stop::Length)
+            && report.ending == Ending::Finished
+            && self.plan.agent.logs_calls()
+        {
+            report.ending =
+                Ending::FellShort("the model's last reply was cut off at its token limit".into());
+        }
+        if report.answer.is_empty() {
+            report.answer = last.map(Reply::text).unwrap_or_default();
+        }
+        self.reports.push(report);
+    }
+
+    pub fn record(&self, log: &Log, workspace: Layers) -> Record {
+        let (plan, skills) = (self.plan, &self.plan.kit.skills);
+        let names = |tools: &Vec<Value>| tools.iter().map(|tool| string(&tool["name"])).collect();
+        let mcp_servers = plan.mcp_servers(
+            &self.mcp.iter().map(|(server, tools)| (server.clone(), names(tools))).collect(),
+        );
+        let mcp_tools = mcp_servers.iter().flat_map(|(server, tools)| {
+            tools
+                .iter()
+                .flatten()
+                .map(|tool| McpTool { server: server.clone(), tool: tool.clone() })
+        });
+        let mcp_tools: Vec<McpTool> = mcp_tools.collect();
+        let (transcript, tools) = self.conversation(log, &mcp_tools);
+        let skills_offered = self.skills_offered(log);
+        let is_offered = |mcp: &&McpTool| {
+            let name = plan.agent.mcp_name(mcp);
+            let is_named = || {
+                log.tools.contains_key(&name)
+                    || log.texts.iter().any(|text| text.lines().any(|line| line == name))
+            };
+            if plan.agent.lists_mcp_tools() {
+                is_named()
+            } else {
+                plan.kit.mcp.contains_key(&mcp.server)
+            }
+        };
+        let alias = |skill: &Skill| {
+            Some((
+                skill.frontmatter.text("name").filter(|name| *name != skill.name)?.to_owned(),
+                skill.name.clone(),
+            ))
+        };
+        let hook_blocks: Option<Vec<Vec<HookBlock>>> =
+            self.reports.iter().map(|report| report.hook_blocks.clone()).collect();
+        let mut record = Record {
+            agent: plan.agent_name().to_owned(),
+            model: plan.model.clone(),
+            replies: self.replies,
+            ending: self.ending().clone(),
+            answer: self.reports.last().map(|report| report.answer.clone()).unwrap_or_default(),
+            usage: usage(log, self.prices),
+            unobserved: (!plan.agent.logs_calls()).then(|| {
+                format!("skilljig cannot see the tool calls of the agent {}", plan.agent_name())
+            }),
+            known_tools: plan
+                .tool_names(&mcp_servers)
+                .into_iter()
+                .chain(log.tools.keys().cloned())
+                .collect(),
+            known_skills: plan
+                .known_skills
+                .iter()
+                .chain(skills_offered.iter().map(|skill| &skill.name))
+                .cloned()
+                .collect(),
+            skill_aliases: skills
+                .iter()
+                .filter_map(alias)
+                .filter(|(name, _)| skills.iter().all(|skill| skill.name != *name))
+                .collect(),
+            skills_loaded: self.skills_loaded(log, &tools, &skills_offered),
+            mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
+            processes: self.processes.clone(),
+            hook_blocks: hook_blocks.map(|blocks| blocks.concat()),
+            network: log.network.clone(),
+            mcp_servers,
+            transcript,
+            tools,
+            skills_offered,
+            workspace,
+            ..Record::default()
+        };
+        if let Some(missing) = self
+            .never_sent(&record, log)
+            .filter(|_| !matches!(record.ending, Ending::Broken { .. }))
+        {
+            record.ending = Ending::broken(missing);
+        }
+        record
+    }
+
+    /// The transcript and the tool log, from the model's replies: the CLIs' own streams hide calls.
+    fn conversation(&self, log: &Log, mcp_tools: &[McpTool]) -> (Vec<Entry>, Vec<ToolCall>) {
+        let (mut transcript, mut tools, mut taken) =
+            (Vec::new(), Vec::<ToolCall>::new(), HashSet::new());
+        for ((turn, prompt), report) in (1..).zip(self.plan.case.conversation()).zip(&self.reports)
+        {
+            transcript.push(Entry::Prompt(prompt.prompt.text));
+            let is_own = |exchange: &&Exchange| {
+                exchange.turn == turn && (exchange.lane == MAIN || exchange.is_subagents())
+            };
+            let replies = log
+                .exchanges
+                .iter()
+                .filter(is_own)
+                .filter_map(|exchange| Some((exchange, exchange.reply()?)));
+            for (exchange, block) in replies.flat_map(|(exchange, reply)| {
+                reply.blocks.iter().map(move |block| (exchange, block))
+            }) {
+                let by_subagent = exchange.is_subagents();
+                if let Block::Text(text) = block {
+                    transcript.push(if by_subagent { Entry::SubagentText } else { Entry::Text }(
+                        text.clone(),
+                    ));
+                }
+                for mut call in
+                    self.plan.agent.log(block, result_of(block, &exchange.lane, log, &mut taken))
+                {
+                    let was_blocked = report
+                        .hook_blocks
+                        .iter()
+                        .flatten()
+                        .any(|block| block.call.as_ref() == Some(&call.id));
+                    if was_blocked || report.refused.contains(&call.id) {
+                        call.status = CallStatus::Refused;
+                    }
+                    if let Some(code) = report.exits.get(&call.id) {
+                        (call.exit, call.status) = (
+                            Some(*code),
+                            if *code == 0 { call.status } else { CallStatus::Failed },
+                        );
+                    }
+                    let mcp = mcp_tools
+                        .iter()
+                        .find(|mcp| self.plan.agent.mcp_name(mcp) == call.name)
+                        .cloned();
+                    let by_name = || {
+                        pattern!(r"^mcp__(.+?)__(.+)$")
+                            .captures(&call.name)
+                            .map(|name| McpTool { server: name[1].into(), tool: name[2].into() })
+                    };
+                    let mcp = mcp.or_else(by_name);
+                    transcript.push(Entry::Call(tools.len() + 1));
+                    tools.push(ToolCall {
+                        number: tools.len() + 1,
+                        turn,
+                        by_subagent,
+                        mcp,
+                        ..call
+                    });
+                }
+            }
+        }
+        (transcript, tools)
+    }
+
+    /// Agents that list a skill by its frontmatter's name are corrected to the folder's.
+    fn skills_offered(&self, log: &Log) -> Vec<OfferedSkill> {
+        let mut offered = indexmap::IndexMap::new();
+        for skill in log.texts.iter().flat_map(|text| self.plan.agent.skills_listed(text)) {
+            let name = self.folder_name(&skill.name);
+            offered.entry(name.clone()).or_insert(OfferedSkill { name, ..skill });
+        }
+        offered.into_values().collect()
+    }
+
+    fn folder_name(&self, name: &str) -> String {
+        let skills = &self.plan.kit.skills;
+        let renamed = skills
+            .iter()
+            .find(|skill| skill.answers_to(name))
+            .filter(|_| skills.iter().all(|skill| skill.name != without_plugin(name)));
+        renamed.map_or(name, |skill| &skill.name).to_owned()
+    }
+
+    fn skills_loaded(
+        &self,
+        log: &Log,
+        tools: &[ToolCall],
+        offered: &[OfferedSkill],
+    ) -> Vec<SkillLoad> {
+        let sent = log.texts.iter().map(|text| (None, text));
+        let mut loads = Vec::new();
+        for (call, text) in sent.chain(tools.iter().map(|call| (Some(call.number), &call.output))) {
+            let names = match self.plan.agent.skill_marked(text) {
+                Some(marked) => vec![self.folder_name(&marked)],
+                None => self
+                    .plan
+                    .kit
+                    .skills
+                    .iter()
+                    .filter(|skill| quotes(text, skill))
+                    .map(|skill| skill.name.clone())
+                    .collect(),
+            };
+            for name in names {
+                let asks_for_it = |call: &&ToolCall| {
+                    let names_it = crate::text::strings_in(&call.input)
+                        .iter()
+                        .any(|given| without_plugin(&self.folder_name(given)) == name);
+                    call.is("skill") && call.status == CallStatus::Succeeded && names_it
+                };
+                let call = call.or_else(|| Some(tools.iter().find(asks_for_it)?.number));
+                let as_offered = |exact: bool| {
+                    offered.iter().find(|skill| {
+                        name == if exact { &skill.name } else { without_plugin(&skill.name) }
+                    })
+                };
+                let name = as_offered(true)
+                    .or(as_offered(false))
+                    .map_or(name.clone(), |skill| skill.name.clone());
+                loads.push(SkillLoad { name, call });
+            }
+        }
+        loads.dedup();
+        loads
+    }
+
+    /// Something under test that the model never got, so that the trial says nothing about it.
+    fn never_sent(&self, record: &Record, log: &Log) -> Option<String> {
+        let kit = &self.plan.kit;
+        self.sees_requests().then_some(())?;
+        let reached = record
+            .skills_offered
+            .iter()
+            .map(|skill| &skill.name)
+            .chain(record.skills_loaded.iter().map(|load| &load.name));
+        let reached: Vec<&str> = reached.map(|name| without_plugin(name)).collect();
+        // Of an unknown CLI's list of skills, only the names can be looked for.
+        let was_sent = |name: &str| {
+            reached.contains(&name)
+                || record.unobserved.is_some() && log.context().any(|text| text.contains(name))
+        };
+        if let Some(skill) =
+            kit.skills.iter().find(|skill| !skill.is_unlisted() && !was_sent(&skill.name))
+        {
+            return Some(format!(
+                "the skill {} was never offered to the model\nhelp: check its frontmatter, and that `setup`, `disallow` and settings leave it in place",
+                skill.name
+            ));
+        }
+        let is_unsent = |path: &&String| {
+            let mut lines = significant_lines(
+                kit.instructions.get(path).and_then(|file| file.text()).unwrap_or_default(),
+            )
+            .peekable();
+            lines.peek().is_some()
+                && !lines.any(|line| log.texts.iter().any(|text| text.contains(line)))
+        };
+        let is_dropped = |server: &&String| {
+            !self.mcp[*server].is_empty()
+                && record.mcp_offered.iter().all(|mcp| mcp.server != **server)
+        };
+        if let Some(server) =
+            kit.mcp.keys().find(is_dropped).filter(|_| self.plan.case.disallow.is_empty())
+        {
+            return Some(format!(
+                "the tools of the MCP server {server} were never offered to the model"
+            ));
+        }
+        let unsent = kit.must_be_sent.iter().find(is_unsent)?;
+        Some(format!(
+            "the instructions in {unsent} never reached the model\nhelp: check that the scaffold and `setup` leave it in place"
+        ))
+    }
+}
+
+/// The result of a call. Where the API gives calls no id, the next one from the same tool.
+fn result_of<'a>(
+    block: &Block,
+    lane: &str,
+    log: &'a Log,
+    taken: &mut HashSet<usize>,
+) -> Option<&'a ToolResult> {
+    let Block::Call(call) = block else { return None };
+    let by_name = || {
+        let mut results = log.results.iter().enumerate();
+        results.position(|(place, ((its_lane, _), result))| {
+            its_lane == lane && result.name == call.name && !taken.contains(&place)
+        })
+    };
+    let place = log.results.get_index_of(&(lane.to_owned(), call.id.clone())).or_else(by_name)?;
+    taken.insert(place);
+    Some(&log.results[place])
+}
+
+pub(super) fn significant_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim).filter(|line| line.len() > 3)
+}
+
+/// Whether `text` shows the skill's file. The frontmatter tells a skill from a twin with its body.
+fn quotes(text: &str, skill: &Skill) -> bool {
+    const ENOUGH_LINES: usize = 20;
+    let has = |line: &str| {
+        text.contains(line) && text.lines().any(|shown| shown.trim_end().ends_with(line))
+    };
+    let body: Vec<&str> = significant_lines(&skill.frontmatter.body).collect();
+    significant_lines(&skill.frontmatter.yaml).all(has)
+        && body.iter().filter(|line| has(line)).count() >= body.len().div_ceil(2).min(ENOUGH_LINES)
+}
+
+pub(super) fn usage(log: &Log, prices: &Prices) -> Usage {
+    let of_exchange = |exchange: &Exchange| {
+        let tokens = exchange.reply()?.tokens;
+        Some(Usage::of_reply(tokens, prices.cost(&exchange.model, tokens)))
+    };
+    log.exchanges.iter().filter_map(of_exchange).sum()
+}

@@ -1,0 +1,49 @@
+//! The verdict on one trial.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::Finding;
+use crate::recording::Drift;
+use crate::run::{Replies, Usage};
+use crate::stored::is_default;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    Pass,
+    Fail,
+    /// Nothing was measured. It never enters a rate.
+    #[default]
+    Error,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct TrialResult {
+    /// From 1.
+    pub trial: usize,
+    pub outcome: Outcome,
+    /// Why it did not pass.
+    pub reason: Option<String>,
+    pub dir: PathBuf,
+    pub replies: Replies,
+    pub usage: Usage,
+    pub seconds: f64,
+    pub checks: Option<Finding>,
+    /// How a replay differed from its recording.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift: Option<Drift>,
+    /// The same replies passed when they were recorded, and now have another effect and fail.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub regressed: bool,
+    /// Another attempt may get a result.
+    #[serde(skip)]
+    pub transient: bool,
+}
+
+impl TrialResult {
+    pub const FILE: &str = "result.json";
+    /// Beside it, for a live trial: what a recording would keep.
+    pub const TAPE: &str = "tape.json";
+}
