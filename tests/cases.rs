@@ -1,0 +1,3 @@
+//! Every case file in evals/, as a test.
+
+skilljig::harness!();
