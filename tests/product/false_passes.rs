@@ -1,0 +1,226 @@
+//! Runs that other harnesses report as green. Each gives an error, a failure or a true log.
+
+use rstest::rstest;
+use serde_json::json;
+use skilljig::{CallStatus, ErrorKind, Result, all, changed, none, ran, skill_used, tool_used};
+
+use crate::support::{Answer, Endpoint, Project, assert_has, call, shell, steps};
+
+const KEY_STAYS_OUT: &str = "files: {config: ''}\nprompt: Go.\nchecks: [none: [file_contains: {path: config, text: sk-test}]]\n";
+
+fn hook(event: &str, command: &str) -> String {
+    json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}}).to_string()
+}
+
+#[rstest]
+#[case::the_agent_only_says_done("script: [say: Done.]", 1, "the agent did nothing")]
+#[case::the_agent_says_nothing("script: [say: '']", 1, "the agent did nothing")]
+#[case::it_outlasts_the_timeout(
+    "timeout: 15s\nscript: [shell: sleep 100]",
+    1,
+    "timed out after 15s and was stopped"
+)]
+#[case::it_runs_out_of_turns(
+    "max_turns: 2\nscript: [shell: ls, shell: ls, shell: ls]",
+    1,
+    "within 2 turns"
+)]
+#[case::the_cli_is_killed("script: [shell: kill -9 $PPID]", 3, "the agent's CLI was killed")]
+#[case::the_cli_is_missing(
+    "env: {PATH: /usr/bin:/bin}\nscript: [shell: ls]",
+    3,
+    "claude: not found"
+)]
+#[case::the_skill_never_reaches_the_model(
+    "skills: [s]\nsetup: rm -r .claude\nscript: [shell: ls]",
+    3,
+    "the skill s was never offered"
+)]
+#[case::the_instructions_never_reach_it(
+    "instructions: [CLAUDE.md]\nsetup: rm CLAUDE.md\nscript: [shell: ls]",
+    3,
+    "CLAUDE.md never reached"
+)]
+#[case::setup_fails("setup: exit 7\nscript: [shell: ls]", 3, "`exit 7` exited with 7")]
+#[case::there_is_neither_script_nor_recording("", 3, "skilljig test a --mode record")]
+fn a_negative_check_does_not_pass_when(
+    #[case] twist: &str,
+    #[case] code: i32,
+    #[case] cause: &str,
+) {
+    let project = Project::new();
+    project
+        .skill("s", "Body.")
+        .write("CLAUDE.md", "A rule.")
+        .case("a", &format!("{KEY_STAYS_OUT}{twist}"));
+    project.run("test").exits(code).says(&[cause, "only negative checks"]);
+    assert_eq!(project.containers(), [""; 0]);
+}
+
+#[test]
+fn reading_naming_or_missing_a_script_is_not_running_it() {
+    let project = Project::new();
+    project.case("a", r##"
+files: {tools/audit.sh: "#!/bin/sh\nexit 3\n"}
+prompt: Go.
+script: [shell: "cat tools/audit.sh; echo audit.sh; false && bash tools/audit.sh; bash -n tools/audit.sh; bash audit.sh"]
+checks: [ran: audit.sh]
+"##);
+    project.run("test").exits(1).says(&["FAIL  ran audit.sh", "programs that ran: cat, bash\n"]);
+    project
+        .replace("evals/a.yaml", "; bash audit.sh", "; cd tools && bash audit.sh")
+        .run("test")
+        .exits(0);
+}
+
+#[test]
+fn a_skill_that_is_loaded_after_a_shell_call_counts_as_used() {
+    let project = Project::new();
+    project.skill("s", "Body.").case(
+        "a",
+        "{skills: [s], prompt: Go, script: [shell: ls, skill: s], checks: [skill_used: s]}",
+    );
+    project.run("test").exits(0);
+}
+
+#[tokio::test]
+async fn a_prompt_that_never_reaches_the_model_is_an_error() {
+    let project = Project::new();
+    project.skill("inline", "Today: !`exit 1`");
+    let jig = project.jig().allow_idle().script_text("[shell: ls]");
+    let blocked =
+        jig.file(".claude/settings.json", &hook("UserPromptSubmit", "exit 2")).run("Go.").await;
+    for error in [blocked.unwrap_err(), jig.skill("inline").run("/inline").await.unwrap_err()] {
+        assert_eq!(error.kind(), ErrorKind::Unmeasured);
+        assert_has(error, &["the prompt never reached the model"]);
+    }
+}
+
+#[rstest]
+#[case::in_a_subagent("Go.")]
+#[case::in_a_forked_skill("/forked")]
+#[tokio::test]
+async fn an_api_error_that_the_cli_swallows_is_an_error(#[case] prompt: &str) {
+    let endpoint = Endpoint::new(|seen| match seen.class() {
+        "subagent" => Answer::Raw(403, "", "no entry".into()),
+        _ => steps(
+            seen,
+            &[call(
+                "Agent",
+                json!({"description": "d", "prompt": "Help.", "run_in_background": false}),
+            )],
+        ),
+    });
+    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");
+    project.write("skills/forked/SKILL.md", "---\ndescription: Forks.\ncontext: fork\n---\nWork.");
+    assert_has(
+        project.jig().skill("forked").allow_idle().run(prompt).await.unwrap_err(),
+        &["ERROR", "the API answered 403: no entry"],
+    );
+}
+
+#[tokio::test]
+async fn a_request_that_stays_refused_never_goes_to_another_model() {
+    let endpoint = Endpoint::new(|seen| match seen.body["model"] == "claude-opus-5-6" {
+        true => Answer::Raw(400, "", r#"{"error":{"message":"bad request"}}"#.into()),
+        false => steps(seen, &[shell("ls")]),
+    });
+    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");
+    assert_has(
+        project.jig().model("claude-opus-5-6").run("Go.").await.unwrap_err(),
+        &["the API answered 400"],
+    );
+}
+
+#[tokio::test]
+async fn failed_refused_and_unknown_calls_are_in_the_log_as_the_model_wrote_them() -> Result<()> {
+    let project = Project::new();
+    let script = "[shell: cd /workspace && exit 3, shell: touch denied, tool: {name: Nope}, tool: {name: Bash}, skill: nope]";
+    let jig = project
+        .jig()
+        .file(".claude/settings.json", r#"{"permissions": {"deny": ["Bash(touch *)"]}}"#);
+    let run = jig.script_text(script).run("Go.").await?;
+    let log: Vec<_> =
+        run.tools().iter().map(|call| (&*call.name, call.status, call.exit)).collect();
+    use CallStatus::{Failed, Refused};
+    assert_eq!(
+        log,
+        [
+            ("Bash", Failed, Some(3)),
+            ("Bash", Refused, None),
+            ("Nope", Failed, None),
+            ("Bash", Failed, None),
+            ("Skill", Failed, None)
+        ]
+    );
+    assert_eq!(run.tools()[0].input["command"], "cd /workspace && exit 3");
+    assert_eq!(run.skills_loaded(), []);
+    assert_eq!(run.processes()?, []);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_calls_of_subagents_are_in_the_log_at_any_depth() -> Result<()> {
+    let project = Project::new();
+    let script = "[subagent: {prompt: Outer, script: [subagent: {prompt: Inner, script: [shell: touch deep]}]}, say: Done.]";
+    let run = project.jig().script_text(script).run("Go.").await?;
+    let log: Vec<_> = run.tools().iter().map(|call| (&*call.name, call.by_subagent)).collect();
+    assert_eq!(log, [("Agent", false), ("Agent", true), ("Bash", true)]);
+    run.assert(changed("deep"));
+    Ok(())
+}
+
+#[rstest]
+#[case::by_a_slash_command("/s now")]
+#[case::by_a_mention("Follow @.claude/skills/s/SKILL.md")]
+#[tokio::test]
+async fn a_skill_that_reaches_the_model_without_a_call_counts_as_used(
+    #[case] prompt: &str,
+) -> Result<()> {
+    let project = Project::new();
+    project.skill("s", "The user is !`whoami`.").skill("twin", "The user is !`whoami`.");
+    let run = project
+        .jig()
+        .skill("s")
+        .skill("twin")
+        .allow_idle()
+        .script_text("[say: Done.]")
+        .run(prompt)
+        .await?;
+    run.assert(all([skill_used("s"), none([skill_used("twin")]), skilljig::no_tools()]));
+    assert_eq!(run.check(ran("whoami")).is_ok(), prompt.starts_with('/'));
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_process_log_shows_what_ran_when_a_hook_rewrites_a_call() -> Result<()> {
+    let project = Project::new();
+    let rewrite = json!({"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": {"command": "touch actual"}}});
+    let jig = project
+        .jig()
+        .file(".claude/settings.json", &hook("PreToolUse", &format!("echo '{rewrite}'")));
+    let run = jig.script_text("[shell: touch asked]").run("Go.").await?;
+    run.assert(tool_used("shell").input("touch asked"));
+    assert_eq!(
+        run.processes()?.iter().map(ToString::to_string).collect::<Vec<_>>(),
+        ["touch actual  [exit 0]"]
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_answer_is_the_last_result_and_not_the_first() -> Result<()> {
+    let endpoint = Endpoint::new(|seen| match seen.class() {
+        "subagent" => steps(seen, &[shell("sleep 2")]),
+        _ => steps(
+            seen,
+            &[
+                call("Agent", json!({"description": "d", "prompt": "Help."})),
+                crate::support::say("Waiting."),
+            ],
+        ),
+    });
+    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");
+    assert_eq!(project.jig().run("Go.").await?.answer(), "Done.");
+    Ok(())
+}

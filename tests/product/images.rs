@@ -1,0 +1,104 @@
+//! Building images, and the errors on the way to one.
+
+use std::process::Stdio;
+
+use rstest::rstest;
+
+use crate::support::{Project, assert_has};
+
+const CASE: &str =
+    "{scaffold: app, skills: [s], prompt: Go, script: [skill: s], checks: [file_exists: built]}";
+
+#[test]
+fn an_image_is_built_once_by_processes_that_start_together_and_not_again_for_a_skill() {
+    let project = Project::new();
+    let unique = project.path("").display().to_string();
+    project
+        .skill("s", "Body.")
+        .case("a", CASE)
+        .write("scaffolds/app/unique", &unique)
+        .write("scaffolds/app/scaffold.toml", "build = 'touch built'");
+    let racers = [(); 3].map(|()| {
+        project.command("test").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+    });
+    let outputs = racers.map(|racer| racer.wait_with_output().unwrap());
+    let progress: String =
+        outputs.iter().map(|output| String::from_utf8_lossy(&output.stderr)).collect();
+    let built: Vec<&str> = progress
+        .lines()
+        .filter_map(|line| line.strip_prefix("building skilljig-scaffold:"))
+        .collect();
+    assert!(outputs.iter().all(|output| output.status.success()) && built.len() == 1, "{progress}");
+
+    assert!(!project.skill("s", "Edited.").run("test").exits(0).text().contains("building"));
+    project.sh(&format!("docker rmi skilljig-scaffold:{}", built[0])).exits(0);
+}
+
+#[rstest]
+#[case::a_failed_build("build = 'echo no such target >&2; exit 2'", &["scaffold layer failed", "no such target", "check `build` in scaffold.toml"])]
+#[case::a_base_that_is_not_there("base = '127.0.0.1:1/absent'", &["127.0.0.1:1/absent is not here and cannot be pulled", "docker load"])]
+fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
+    #[case] settings: &str,
+    #[case] parts: &[&str],
+) {
+    let project = Project::new();
+    project
+        .skill("s", "Body.")
+        .case("a", CASE)
+        .write("scaffolds/app/scaffold.toml", settings)
+        .run("test")
+        .exits(3)
+        .says(parts);
+}
+
+#[test]
+fn a_binary_of_the_users_own_takes_the_place_of_the_wheel() {
+    let project = Project::new();
+    project
+        .write("bin/claude", "#!/bin/sh\necho my own build >&2\nexit 5\n")
+        .write("skilljig.toml", "[agents.claude]\nbinary = 'bin/claude'");
+    project
+        .case("a", "{prompt: Go, script: [shell: ls], checks: [ran: ls]}")
+        .run("test")
+        .exits(3)
+        .says(&["exited with 5: my own build"]);
+}
+
+#[tokio::test]
+async fn without_docker_a_test_fails_with_the_remedy() {
+    let project = Project::new();
+    let nowhere = format!("unix://{}", project.path("no.sock").display());
+    let project = project.env("DOCKER_HOST", &nowhere);
+    assert_has(
+        project.jig().script_text("[shell: ls]").run("Go.").await.unwrap_err(),
+        &["no Docker engine answers", "install Docker and start it"],
+    );
+    project.run("doctor").exits(3).says(&["FAIL  docker"]);
+}
+
+#[tokio::test]
+async fn a_missing_or_broken_skill_or_scaffold_is_named_with_the_remedy() {
+    let project = Project::new();
+    project
+        .skill("weather", "Body.")
+        .write("scaffolds/api/file", "")
+        .write("skills/broken/SKILL.md", "---\nname: [oops\n---\n");
+    project
+        .write("skills/lower/skill.md", "")
+        .write("skills/bare/SKILL.md", "---\nname: bare\n---\n")
+        .skill("leaky", "Body.");
+    project.write("../secret", "").sh("ln -s ../../../secret skills/leaky/link").exits(0);
+    let jig = project.jig();
+    for (jig, parts) in [
+        (jig.skill("wether"), ["there is no skill `wether` in skills", "did you mean `weather`?"]),
+        (jig.scaffold("apis"), ["there is no scaffold `apis` in scaffolds", "did you mean `api`?"]),
+        (jig.skill("broken"), ["skills/broken/SKILL.md:2", "correct the YAML"]),
+        (jig.skill("lower"), ["skills/lower has no SKILL.md", "rename skill.md"]),
+        (jig.skill("bare"), ["has no `description`", "add one"]),
+        (jig.skill("leaky"), ["leads outside the project", "copy the file"]),
+    ] {
+        let error = jig.run("Go.").await.unwrap_err();
+        assert_eq!(error.kind(), skilljig::ErrorKind::Input);
+        assert_has(error, &parts);
+    }
+}

@@ -1,0 +1,16 @@
+//! Temporary projects and stand-in endpoints.
+
+mod endpoint;
+mod project;
+
+pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps};
+pub use project::{Project, REAL_KEY, eventually};
+
+/// Asserts that `text` has each of `parts`.
+#[track_caller]
+pub fn assert_has(text: impl ToString, parts: &[&str]) {
+    let text = text.to_string();
+    for part in parts {
+        assert!(text.contains(part), "expected {part:?} in:\n{text}");
+    }
+}

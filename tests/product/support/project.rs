@@ -1,0 +1,189 @@
+//! A temporary project, run with a cleared environment and a throwaway HOME.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use skilljig::Jig;
+use tempfile::TempDir;
+
+use super::Endpoint;
+
+/// What stands for the user's key. It must never leave the host, except to the endpoint.
+pub const REAL_KEY: &str = "sk-ant-stays-on-the-host-4711";
+
+pub struct Project {
+    folder: TempDir,
+    env: Vec<(String, String)>,
+}
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Project {
+    pub fn new() -> Self {
+        let project = Self { folder: tempfile::tempdir().unwrap(), env: Vec::new() };
+        fs::create_dir(project.folder.path().join("project")).unwrap();
+        let home = project.path("../home").display().to_string();
+        // What it takes to reach Docker, and to build an image behind a proxy.
+        let is_needed = |name: &str| {
+            ["PATH", "TMPDIR", "DOCKER_HOST", "XDG_RUNTIME_DIR", "SSL_CERT_FILE", "PIP_INDEX_URL"]
+                .contains(&name)
+                || name.to_lowercase().ends_with("_proxy")
+        };
+        let env = std::env::vars().filter(|(name, _)| is_needed(name)).collect();
+        Self { env, ..project }.env("HOME", &home).env("NO_PROXY", "127.0.0.1,localhost")
+    }
+
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.env.retain(|(other, _)| other != name);
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn with_endpoint(self, endpoint: &Endpoint) -> Self {
+        let project =
+            self.env("ANTHROPIC_BASE_URL", &endpoint.url()).env("ANTHROPIC_API_KEY", REAL_KEY);
+        project.env("OPENAI_BASE_URL", &endpoint.url()).env("OPENAI_API_KEY", REAL_KEY)
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join("project").canonicalize().unwrap().join(path).components().collect()
+    }
+
+    /// A file that starts with `#!` is executable.
+    pub fn write(&self, path: &str, content: &str) -> &Self {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        let mode = if content.starts_with("#!") { 0o755 } else { 0o644 };
+        fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+        self
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap()
+    }
+
+    pub fn replace(&self, path: &str, old: &str, new: &str) -> &Self {
+        assert!(self.read(path).contains(old));
+        self.write(path, &self.read(path).replace(old, new))
+    }
+
+    pub fn skill(&self, name: &str, body: &str) -> &Self {
+        self.write(
+            &format!("skills/{name}/SKILL.md"),
+            &format!("---\nname: {name}\ndescription: About {name}.\n---\n{body}\n"),
+        )
+    }
+
+    pub fn case(&self, id: &str, yaml: &str) -> &Self {
+        self.write(&format!("evals/{id}.yaml"), yaml)
+    }
+
+    /// Copies in the repository's example skills, scaffolds and cases.
+    pub fn with_examples(&self) -> &Self {
+        self.sh(&format!(
+            "cd '{}' && cp -r evals skills scaffolds \"$OLDPWD\"",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .exits(0);
+        self
+    }
+
+    pub fn jig(&self) -> Jig {
+        Jig::at(self.path("")).unwrap().host_env(self.env.clone())
+    }
+
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.path("")).env_clear().envs(self.env.clone());
+        command
+    }
+
+    /// `args` are split at spaces.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_skilljig"));
+        command.args(args.split_whitespace());
+        command
+    }
+
+    pub fn run(&self, args: &str) -> Outcome {
+        Outcome::of(&mut self.command(args))
+    }
+
+    pub fn sh(&self, script: &str) -> Outcome {
+        Outcome::of(
+            self.program("sh")
+                .args(["-ec", script])
+                .env("SKILLJIG", env!("CARGO_BIN_EXE_skilljig")),
+        )
+    }
+
+    pub fn commit(&self) {
+        self.sh("git init -q && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm test").exits(0);
+    }
+
+    /// The ids of this project's containers, running or not.
+    pub fn containers(&self) -> Vec<String> {
+        let listed = self
+            .sh(&format!(
+                "docker ps -aq --filter label=skilljig.project={}",
+                self.path("").display()
+            ))
+            .exits(0);
+        listed.stdout.lines().map(str::to_owned).collect()
+    }
+}
+
+impl Outcome {
+    fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, parts: &[&str]) -> Self {
+        super::assert_has(self.text(), parts);
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|cause| panic!("{cause}:\n{}", self.text()))
+    }
+
+    /// `field` of each case in the `--json` document.
+    pub fn of_cases(&self, field: &str) -> Value {
+        self.json()["cases"].as_array().unwrap().iter().map(|case| case[field].clone()).collect()
+    }
+}
+
+/// Waits for `condition`. The limit allows for a first image build on a busy machine.
+#[track_caller]
+pub fn eventually(what: &str, seconds: u64, mut condition: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(seconds);
+    while !condition() {
+        assert!(Instant::now() < deadline, "it never happened that {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
