@@ -19,6 +19,7 @@ jobs:
         with:
           path: ~/.cargo/bin/skilljig
           key: skilljig-{{version}}-${{ runner.os }}-${{ runner.arch }}
+      # To install from a git repository instead, use --git URL --tag TAG.
       - if: steps.binary.outputs.cache-hit != 'true'
         run: cargo install skilljig --version {{version}} --locked
 
