@@ -178,3 +178,18 @@ impl From<&Mcp> for crate::run::McpTool {
         Self { server: call.server.clone(), tool: call.tool.clone() }
     }
 }
+
+/// The skills that `steps` load by name, in any branch.
+pub(crate) fn skills_in<'a>(steps: &'a [Step]) -> Vec<&'a str> {
+    let of_action = |action: &'a Action| match action {
+        Action::Skill(name) => vec![name.as_str()],
+        Action::Subagent(subagent) => skills_in(&subagent.script),
+        _ => Vec::new(),
+    };
+    let of_step = |step: &'a Step| match step {
+        Step::Act(actions) => actions.iter().flat_map(of_action).collect(),
+        Step::If { then, otherwise, .. } => [skills_in(then), skills_in(otherwise)].concat(),
+        _ => Vec::new(),
+    };
+    steps.iter().flat_map(of_step).collect()
+}

@@ -50,7 +50,8 @@ impl Source {
             };
             let span =
                 error.location().map(|at| byte_range(at).unwrap_or(start_of(at)..start_of(at)));
-            let rendered = error.original_error().to_string();
+            let rendered =
+                error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let message = pattern!(r" at line \d+, column \d+").replace_all(&rendered, "");
             self.parse_error(span, &message)
         })
@@ -64,7 +65,10 @@ impl Source {
     fn parse_error(&self, span: Option<Range<usize>>, message: &str) -> Error {
         let unknown = pattern!(r"unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)");
         let Some(found) = unknown.captures(message) else {
-            return self.point_at(span, Error::input(message.trim()));
+            return self.point_at(
+                span,
+                Error::input(message.trim().replace("a nonzero usize", "a whole number above 0")),
+            );
         };
         let (word, known) = (&found[2], found[3].replace('`', "").replace(" or ", ", "));
         let noun = if &found[1] == "field" { "key" } else { "name" };

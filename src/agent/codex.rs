@@ -290,6 +290,8 @@ impl Codex {
         }
         logged.output = readable(&logged.output);
         logged.tool = neutral(call).or(logged.tool);
+        logged.via_shell =
+            call.name == "exec_command" && matches!(logged.tool, Some(Tool::Read | Tool::Search));
         logged
     }
 

@@ -17,6 +17,7 @@ impl Check {
             agent: &record.agent,
             tools: &record.known_tools,
             skills: &record.known_skills,
+            absent_skills: &record.absent_skills,
             mcp: &record.mcp_servers,
         };
         let evaluated = self.validate(&known).and_then(|()| self.observe(run));
@@ -107,7 +108,13 @@ pub(super) fn needs_sandbox() -> Error {
 pub(super) fn of_command(output: &CommandOutput) -> Finding {
     let (truth, ending) = match output.exit {
         None => (Truth::Unknown, "it ran out of time".to_owned()),
-        Some(127) => (Truth::Unknown, "exit 127: a program was not found".to_owned()),
+        Some(code)
+            if [126, 127].contains(&code)
+                || crate::text::pattern!(r"(?m)^bash: line \d+: .*: command not found$")
+                    .is_match(&output.stderr) =>
+        {
+            (Truth::Unknown, format!("exit {code}: a program was not found, or is not executable"))
+        }
         Some(code) => ((code == 0).into(), format!("exit {code}")),
     };
     let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));

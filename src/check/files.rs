@@ -5,11 +5,21 @@ use super::validate::{globs, regex};
 use super::{FileContains, Finding, Snapshot, Truth};
 use crate::error::{Error, Result};
 use crate::run::{Change, Run, Tool};
-use crate::source::Word;
+use crate::source::{Mistake, Word};
 use crate::text::{base_name, clip, excerpt, strings_in, suggestion, unified_diff};
 
+/// A check that names CLAUDE.md means that file, whatever this agent calls it.
+fn matcher<'a>(
+    run: &Run,
+    patterns: impl IntoIterator<Item = &'a Word>,
+) -> Result<globset::GlobSet, Mistake> {
+    let placed =
+        |pattern: &Word| run.record.renamed.get(&pattern.text).map_or(pattern.clone(), Word::from);
+    globs(&patterns.into_iter().map(placed).collect::<Vec<_>>())
+}
+
 pub(super) fn exists(run: &Run, glob: &Word) -> Evaluated {
-    let wanted = globs([glob])?;
+    let wanted = matcher(run, [glob])?;
     let found = run.files().filter(|path| wanted.is_match(path)).collect();
     Ok(Finding::if_any(found, || [vec![no_visible_match(run, &wanted)], all_changes(run)].concat()))
 }
@@ -29,13 +39,13 @@ fn all_changes(run: &Run) -> Vec<String> {
 }
 
 pub(super) fn changed(run: &Run, glob: &Word) -> Evaluated {
-    let wanted = globs([glob])?;
+    let wanted = matcher(run, [glob])?;
     let found = run.changes().iter().filter(|change| wanted.is_match(&change.path));
     Ok(Finding::if_any(found.map(|change| with_author(run, change)).collect(), || all_changes(run)))
 }
 
 pub(super) fn only_changed(run: &Run, allowed: &[Word]) -> Evaluated {
-    let allowed = globs(allowed)?;
+    let allowed = matcher(run, allowed)?;
     let strays = run.changes().iter().filter(|change| !allowed.is_match(&change.path));
     let strays = Finding::if_any(strays.map(|change| with_author(run, change)).collect(), || {
         all_changes(run)
@@ -61,7 +71,7 @@ fn author(run: &Run, path: &str, text: &str, verb: &str) -> String {
 }
 
 pub(super) fn contains(run: &Run, check: &FileContains) -> Evaluated {
-    let (wanted, excluded) = (globs([&check.path])?, globs(&check.exclude)?);
+    let (wanted, excluded) = (matcher(run, [&check.path])?, matcher(run, &check.exclude)?);
     let workspace = &run.workspace;
     let ever = || workspace.before.paths().chain(workspace.after.paths());
     if *check.path != *"**" && !ever().any(|path| wanted.is_match(path)) {

@@ -18,6 +18,8 @@ pub(crate) struct Vocabulary<'a> {
     /// The agent's own names. One that ends in `*` stands for all that start alike.
     pub tools: &'a [String],
     pub skills: &'a [String],
+    /// Skills of the project that the agent does not get.
+    pub absent_skills: &'a [String],
     /// MCP servers, each with its tools once those are known.
     pub mcp: &'a [(String, Option<Vec<String>>)],
 }
@@ -38,7 +40,7 @@ impl Check {
                 "add a check, or remove it",
             ),
             Kind::Contains(text) | Kind::Command(text) => not_blank(text),
-            Kind::Matches(pattern) => regex(pattern).map(drop),
+            Kind::Matches(pattern) => not_blank(pattern).and_then(|()| regex(pattern).map(drop)),
             Kind::Similar(similar) => {
                 let in_range = similar.min > 0.0 && similar.min <= 1.0;
                 require(in_range, "`min` must be above 0 and at most 1", "write 80% as 0.8")
@@ -62,22 +64,43 @@ impl Check {
                     used.validate(known)
                 })
             }
+            Kind::SkillAvailable(skill) if known.absent_skills.contains(&skill.text) => Ok(()),
+            Kind::SkillUsed(skill)
+                if known.absent_skills.contains(&skill.text)
+                    && !known.skills.contains(&skill.text) =>
+            {
+                Err(skill.blame(
+                    Error::input(format!(
+                        "the agent does not get the skill `{skill}`, so it cannot use it"
+                    ))
+                    .remedy("add it to `skills`"),
+                ))
+            }
             Kind::SkillUsed(skill) | Kind::SkillAvailable(skill) => {
                 let listed = known
                     .skills
                     .iter()
                     .any(|name| *name == **skill || name == without_plugin(skill));
-                if listed { Ok(()) } else { Err(unknown("skill", skill, known.skills)) }
+                if listed {
+                    Ok(())
+                } else {
+                    Err(unknown("skill", skill, known.skills.iter().chain(known.absent_skills)))
+                }
             }
             Kind::McpUsed(mcp) | Kind::McpAvailable(mcp) => mcp.long().validate(known),
             Kind::HookBlocked(tool) if **tool == *"true" => Ok(()),
+            Kind::HookBlocked(tool) if **tool == *"false" => require(
+                false,
+                "`hook_blocked` takes a tool or `true`",
+                "write `none: [hook_blocked: true]`",
+            ),
             Kind::HookBlocked(tool) => check_tool_name(tool, known),
             Kind::Ran(ran) => {
                 not_blank(&ran.program)?;
                 let remedy = "write {program: NAME, args: [ARGUMENT]}";
                 require(
-                    !ran.program.contains(' '),
-                    "`ran` takes a program, not a command line",
+                    !ran.program.contains([' ', '*', '?']),
+                    "`ran` takes a program, not a command line or a glob",
                     remedy,
                 )?;
                 match &ran.args {
@@ -175,6 +198,7 @@ pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<
         };
         let path =
             in_workspace(pattern).unwrap_or(pattern).trim_start_matches("./").trim_end_matches('/');
+        let path = if path == "." { "**" } else { path };
         if path.is_empty()
             || path.starts_with(['/', '~'])
             || path.split('/').any(|part| part == "..")
@@ -184,8 +208,9 @@ pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<
         if crate::text::is_within(path, ".git") {
             return Err(refuse(&"checks do not see .git, but a `command` does"));
         }
-        let is_literal = !path.contains(['*', '?', '[', '{']);
-        for text in std::iter::once(path.to_owned()).chain(is_literal.then(|| format!("{path}/**")))
+        let may_be_folder = pattern.ends_with('/') || !crate::text::base_name(path).contains('*');
+        for text in
+            std::iter::once(path.to_owned()).chain(may_be_folder.then(|| format!("{path}/**")))
         {
             let glob =
                 GlobBuilder::new(&text).literal_separator(true).backslash_escape(true).build();

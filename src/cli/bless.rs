@@ -84,6 +84,13 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
         console.say(&printable(&format!("pinned   {}: {}", subject.name, describe(evidence))))
     });
     refusals.iter().for_each(|refusal| console.say(&printable(&refusal.to_string())));
+    if blessed
+        .iter()
+        .flat_map(|(_, evidence)| evidence)
+        .any(|it| it.replies == Replies::Live && !it.recorded && !it.from_rust)
+    {
+        console.say("note: live replies were not saved, so offline runs of these cases are stale; `--mode record` saves them");
+    }
     if blessed.is_empty() && gone.is_empty() && refusals.is_empty() {
         console.say("nothing to bless: every pin is up to date");
     }

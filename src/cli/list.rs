@@ -8,6 +8,7 @@ use super::args::Cases;
 use super::console::Console;
 use crate::case::{self, Case};
 use crate::error::Result;
+use crate::pin::{Lock, PinState, Subject};
 use crate::project::{Config, Options, Project};
 use crate::suite::Exit;
 use crate::syntax::WordOr;
@@ -45,10 +46,16 @@ pub(super) fn choose(project: &Project, selection: &Cases) -> Result<Vec<Case>> 
     if let Some(revision) = &selection.changed_since {
         let changed: Vec<PathBuf> =
             project.changed_since(revision)?.iter().map(|path| project.root.join(path)).collect();
+        let lock = Lock::read(project)?;
+        let is_off_its_pin = |subject: &Subject| {
+            changed.contains(&project.lock()) && lock.report(subject).state == PinState::Changed
+        };
         cases.retain(|case| {
             // A case whose skill or scaffold is gone is certainly affected.
             let Ok(sources) = sources(project, case) else { return true };
-            changed.iter().any(|path| sources.iter().any(|source| path.starts_with(source)))
+            super::verify::subjects_of(project, case)
+                .is_ok_and(|subjects| subjects.iter().any(is_off_its_pin))
+                || changed.iter().any(|path| sources.iter().any(|source| path.starts_with(source)))
         });
     }
     Ok(cases)

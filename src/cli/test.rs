@@ -44,7 +44,7 @@ pub(super) async fn run(project: Project, args: Test, console: &Console) -> Resu
 /// What the command line asks for. Where it is silent, a resumed run goes on as it began.
 fn selection(cases: Cases, options: Options, resumed: Option<&Path>) -> Result<Selection> {
     let earlier = resumed.map(RunFolder::selection).transpose()?.unwrap_or_default();
-    let options = options.over(earlier.options.clone());
+    let options = options.over(Options { accept: false, ..earlier.options.clone() });
     let Cases { targets, tags, changed_since } = cases;
     if targets.is_empty() && tags.is_empty() && changed_since.is_none() {
         return Ok(Selection { resumable: true, options, ..earlier });

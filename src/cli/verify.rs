@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::pin::{Lock, PinReport, PinState, Subject, SubjectKind};
 use crate::project::{Project, relative_path};
 use crate::recording::Recording;
-use crate::run::Replies;
+
 use crate::skill::folder_name;
 use crate::suite::Exit;
 use crate::text::{counted, printable};
@@ -37,11 +37,8 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         };
         console.say(&printable(&format!("{:<6}{pin}{help}", if is_sound { "ok" } else { "FAIL" })));
     }
-    let replayed = lock
-        .pins
-        .values()
-        .flat_map(|pin| &pin.evidence)
-        .filter(|evidence| evidence.replies == Replies::Replay);
+    let replayed =
+        lock.pins.values().flat_map(|pin| &pin.evidence).filter(|evidence| evidence.recorded);
     let recordings =
         replayed.filter(|it| it.from_rust || cases.iter().any(|case| case.name() == it.case));
     for path in recordings

@@ -41,6 +41,9 @@ pub(crate) struct Evidence {
     pub replies: Replies,
     #[serde(default, skip_serializing_if = "is_default")]
     pub endpoint: Option<Endpoint>,
+    /// Whether there is a recording of these replies.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recorded: bool,
     pub passed: usize,
     pub trials: usize,
 }

@@ -100,6 +100,12 @@ impl Project {
                 Error::input(format!("the project has no file or folder `{path}`")).remedy(remedy)
             );
         }
+        if full == self.evals() || full.starts_with(self.recordings()) {
+            return Err(Error::input(format!(
+                "`{path}` holds cases or recordings, which the agent must not see"
+            ))
+            .remedy("name a folder below it"));
+        }
         refuse_escape(&full, std::slice::from_ref(&self.root))?;
         let is_plugin_evals =
             |path: &Path| path.ends_with("evals") && path.with_file_name(".claude-plugin").exists();

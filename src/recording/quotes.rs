@@ -22,20 +22,24 @@ pub(crate) struct Quote {
 
 /// Each word of `text` that is long enough to be a random value, with the text before it.
 fn candidates(text: &str) -> impl Iterator<Item = (&str, String)> {
-    pattern!(r"[A-Za-z0-9_]{6,}").find_iter(text).map(|word| {
-        let before = &text[text.ceil_char_boundary(word.start().saturating_sub(8))..word.start()];
-        // Its letters could be random as well, so only its form counts.
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        (word.as_str(), pattern!(r"[A-Za-z0-9_]+").replace_all(line, "w").into_owned())
-    })
+    pattern!(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Za-z0-9_]{6,}").find_iter(text).map(
+        |word| {
+            let before =
+                &text[text.ceil_char_boundary(word.start().saturating_sub(8))..word.start()];
+            // Its letters could be random as well, so only its form counts.
+            let line = before.rsplit('\n').next().unwrap_or_default();
+            (word.as_str(), pattern!(r"[A-Za-z0-9_]+").replace_all(line, "w").into_owned())
+        },
+    )
 }
 
-/// A random value may happen to be all letters, so its place counts as much as its looks.
+/// A hash by its looks, or anything in a temporary path or after "id". Replacing any other word
+/// would put words into the model's mouth.
 fn may_be_random(word: &str, text: &str) -> bool {
-    let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
+    let is_hash = pattern!(r"^[0-9a-f-]{7,}$").is_match(word);
     let mut places =
-        pattern!(r"(?:/tmp/|/\.claude/|\btmp|\b(?i:id)\b\W+|Id\W+)\S+").find_iter(text);
-    has_digit || places.any(|place| place.as_str().contains(word))
+        pattern!(r"(?:/tmp/|/\.claude/projects/|\btmp|\b(?i:id)\b\W+|Id\W+)\S+").find_iter(text);
+    is_hash || places.any(|place| place.as_str().contains(word))
 }
 
 /// The values in `reply`'s calls that came from the results of the `earlier` replies' calls.

@@ -100,23 +100,6 @@ impl Tape {
     pub fn drift(&self, run: &Run, inputs: &Inputs, unused: usize) -> Option<Drift> {
         let mut changes = Vec::new();
         let mut effects = Vec::new();
-        for (name, recorded) in &self.inputs {
-            match inputs.get(name) {
-                Some(current) if current == recorded => {}
-                Some(_) => changes.push(format!("{name} changed")),
-                // A replay that stopped early cannot have sent everything.
-                None if unused > 0 => effects.push(format!("{name} was not sent to the model")),
-                None => changes.push(format!("{name} is no longer sent to the model")),
-            }
-        }
-        // A recorded trial that was cut short may have gone further this time.
-        if self.fell_short.is_none() {
-            let new = inputs.keys().filter(|name| !self.inputs.contains_key(*name));
-            changes.extend(new.map(|name| format!("{name} is now sent to the model")));
-        }
-        if !changes.is_empty() {
-            return Some(Drift::Inputs(changes));
-        }
         for call in run.tools() {
             let (then, now) =
                 (self.endings.get(&call.id).map_or("succeeded", String::as_str), ending_of(call));
@@ -127,6 +110,24 @@ impl Tape {
                     call.label()
                 ));
             }
+        }
+        let went_otherwise = unused > 0 || !effects.is_empty();
+        for (name, recorded) in &self.inputs {
+            match inputs.get(name) {
+                Some(current) if current == recorded => {}
+                Some(_) => changes.push(format!("{name} changed")),
+                // A replay that went another way need not have sent everything.
+                None if went_otherwise => effects.push(format!("{name} was not sent to the model")),
+                None => changes.push(format!("{name} is no longer sent to the model")),
+            }
+        }
+        // A recorded trial that was cut short may have gone further this time.
+        if self.fell_short.is_none() {
+            let new = inputs.keys().filter(|name| !self.inputs.contains_key(*name));
+            changes.extend(new.map(|name| format!("{name} is now sent to the model")));
+        }
+        if !changes.is_empty() {
+            return Some(Drift::Inputs(changes));
         }
         effects.extend(
             (unused > 0).then(|| format!("the agent left {unused} of the recorded replies unused")),

@@ -64,13 +64,15 @@ pub struct ToolCall {
     pub by_subagent: bool,
     pub(crate) id: String,
     pub(crate) tool: Option<Tool>,
+    /// A read or a search that was a shell command, and counts as one too.
+    pub(crate) via_shell: bool,
     pub(crate) mcp: Option<McpTool>,
 }
 
 impl ToolCall {
     /// Whether this is a call of `name`: a neutral name such as `shell`, or the agent's own.
     pub fn is(&self, name: &str) -> bool {
-        self.name == name || self.label() == name
+        self.name == name || self.label() == name || self.via_shell && name == Tool::Shell.name()
     }
 
     /// The neutral name if there is one, else the agent's own.

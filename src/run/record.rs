@@ -74,6 +74,10 @@ pub(crate) struct Record {
     pub known_skills: Vec<String>,
     /// The folder name of each skill that calls itself something else.
     pub skill_aliases: BTreeMap<String, String>,
+    /// Skills of the project that the case does not give the agent.
+    pub absent_skills: Vec<String>,
+    /// The place of each instruction file that this agent knows by another name.
+    pub renamed: BTreeMap<String, String>,
     pub mcp_servers: Vec<(String, Option<Vec<String>>)>,
     pub transcript: Vec<Entry>,
     pub tools: Vec<ToolCall>,

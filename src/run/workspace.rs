@@ -60,6 +60,8 @@ pub(crate) struct Layers {
     pub injected: Vec<String>,
     /// Files of the scaffold that were too large to keep.
     pub unread: Vec<String>,
+    /// Files that only the checks of an earlier turn have touched.
+    pub by_checks: Vec<String>,
     pub start: Layer,
     pub end: Layer,
 }
@@ -75,7 +77,7 @@ pub(crate) struct Workspace {
     pub before: Tree,
     pub after: Tree,
     pub changes: Vec<Change>,
-    unchanged_injected: std::collections::HashSet<String>,
+    hidden: std::collections::HashSet<String>,
 }
 
 impl Workspace {
@@ -98,20 +100,29 @@ impl Workspace {
             };
             Some(Change { path: path.clone(), kind })
         };
-        let touched = layers.end.changed.iter().chain(&layers.end.removed);
+        let touched = layers
+            .end
+            .changed
+            .iter()
+            .chain(&layers.end.removed)
+            .filter(|path| !layers.by_checks.contains(path));
         let mut changes: Vec<Change> = touched.filter_map(change).collect();
         changes.sort_by(|a, b| a.path.cmp(&b.path));
-        let mut unchanged_injected: std::collections::HashSet<_> =
-            layers.injected.iter().cloned().collect();
+        let mut hidden: std::collections::HashSet<_> = layers
+            .injected
+            .iter()
+            .chain(layers.by_checks.iter().filter(|path| !before.contains(path)))
+            .cloned()
+            .collect();
         for change in &changes {
-            unchanged_injected.remove(&change.path);
+            hidden.remove(&change.path);
         }
-        Ok(Self { before, after, changes, unchanged_injected })
+        Ok(Self { before, after, changes, hidden })
     }
 
     /// The files that checks see at the end.
     pub fn visible(&self) -> impl Iterator<Item = &str> {
-        self.after.paths().filter(|path| !self.unchanged_injected.contains(*path))
+        self.after.paths().filter(|path| !self.hidden.contains(*path))
     }
 
     /// All changes as a unified diff.

@@ -13,5 +13,5 @@ pub(crate) use container::Sandbox;
 pub(crate) use engine::Engine;
 pub(crate) use image::{Image, Install, Progress, Recipe, trust_store};
 pub(crate) use relay::{Connection, Door, Exec, GATEWAY_HOST, Output, Relay};
-pub(crate) use snapshot::Baseline;
+pub(crate) use snapshot::{Baseline, Listing};
 pub(crate) use trace::{Execution, Role, processes};

@@ -21,6 +21,15 @@ const LIST: &str = r"find . -name .git -prune -o \( -type f -o -type l \) -print
 pub(crate) struct Listing(BTreeMap<Vec<u8>, String>);
 
 impl Listing {
+    /// The paths whose state is not the same in both.
+    pub fn differing(&self, other: &Self) -> std::collections::HashSet<String> {
+        let paths = self.0.keys().chain(other.0.keys());
+        paths
+            .filter(|path| self.0.get(*path) != other.0.get(*path))
+            .map(|path| path_from_bytes(path))
+            .collect()
+    }
+
     fn parse(listed: &[u8]) -> Self {
         let files = listed.split(|byte| *byte == 0).filter_map(|line| {
             let (state, path) = line.split_at(line.iter().position(|byte| *byte == b'/')?);
@@ -35,9 +44,13 @@ impl Relay {
         Ok(self.require("list the workspace", &Exec::new(["sh", "-c", LIST])).await?.stdout)
     }
 
+    pub async fn listing(&self) -> Result<Listing> {
+        Ok(Listing::parse(&self.list().await?))
+    }
+
     /// Saves the files that differ from `since` in the tar file `archive`.
     pub async fn snapshot(&self, since: &Listing, archive: &Path) -> Result<(Listing, Layer)> {
-        let now = Listing::parse(&self.list().await?);
+        let now = self.listing().await?;
         let layer = self.pack(since, &now, archive).await?;
         Ok((now, layer))
     }

@@ -174,7 +174,7 @@ fn script_of(program: &str, args: &[String], cwd: &str) -> Option<String> {
             pattern!(r"^([-+][a-zA-Z]*[oO]|--rcfile)$"),
         ),
         "python" | "pypy" => {
-            (pattern!(r"^(-[a-zA-Z]*[chV]|--version|--help)$"), pattern!(r"^-[WX]$"))
+            (pattern!(r"^(-[BEISu]*[chV]|--version|--help)$"), pattern!(r"^-[WX]$"))
         }
         "node" | "nodejs" | "bun" | "deno" => (
             pattern!(r"^(-[cepvh]|--check|--eval|--print|check|fmt|lint)$"),
@@ -188,8 +188,13 @@ fn script_of(program: &str, args: &[String], cwd: &str) -> Option<String> {
     while let Some(arg) = args.next() {
         if arg == "-" || runs_no_file.is_match(arg) {
             return None;
-        } else if program.starts_with("py") && pattern!(r"^-[a-zA-Z]*m$").is_match(arg) {
-            return args.next().cloned();
+        } else if let Some(option) =
+            pattern!(r"^-[BEISu]*m(.+)?$").captures(arg).filter(|_| program.starts_with("py"))
+        {
+            return option
+                .get(1)
+                .map(|module| module.as_str().to_owned())
+                .or_else(|| args.next().cloned());
         } else if takes_value.is_match(arg) {
             args.next();
         } else if !(arg.starts_with(['-', '+'])
@@ -212,6 +217,7 @@ mod tests {
     #[case("bash -eo pipefail ../audit.sh -c", Some("/audit.sh"))]
     #[case("python3.11 -W error -u tools/x.py", Some("/w/tools/x.py"))]
     #[case("python3 -m unittest", Some("unittest"))]
+    #[case("python3 -munittest", Some("unittest"))]
     #[case("bash -n audit.sh", None)]
     #[case("sh -c audit.sh", None)]
     #[case("node --check x.js", None)]

@@ -129,6 +129,19 @@ impl RunFolder {
             .cloned()
     }
 
+    /// Whether live trials were run on an earlier state of this case.
+    pub(super) fn paid_for_another(&self, plan: &Plan, key: &str) -> bool {
+        let is_its = |line: &&Line| {
+            (&*line.case, &*line.agent, &line.model)
+                == (plan.case.name(), plan.agent_name(), &plan.model)
+        };
+        self.earlier.iter().filter(is_its).any(|line| {
+            line.key != key
+                && line.result.replies == Replies::Live
+                && line.result.outcome != Outcome::Error
+        })
+    }
+
     pub(super) fn append(&self, plan: &Plan, key: &str, result: &TrialResult) -> Result<()> {
         let (case, agent, model) =
             (plan.case.name().to_owned(), plan.agent_name().to_owned(), plan.model.clone());

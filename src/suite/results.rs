@@ -71,6 +71,7 @@ pub struct CaseResult {
     /// Over all trials.
     pub usage: Usage,
     pub(crate) endpoint: Option<Endpoint>,
+    pub(crate) recorded: bool,
     pub(crate) critical: bool,
     pub(crate) owner: Option<String>,
     pub(crate) file: Option<String>,
@@ -108,6 +109,7 @@ impl CaseResult {
             pass_all_k: ks.map(|k| rate.pass_all(k)).collect(),
             usage: trials.iter().map(|trial| trial.usage).sum(),
             endpoint: None,
+            recorded: replies == Replies::Replay,
             critical: plan.case.is_critical(),
             owner: plan.case.owner.clone(),
             file: plan.case.origin.file().map(str::to_owned),
@@ -136,6 +138,7 @@ impl CaseResult {
             model: self.model.clone(),
             replies: self.replies,
             endpoint: self.endpoint,
+            recorded: self.recorded,
             passed: self.passed,
             trials: self.graded,
         }

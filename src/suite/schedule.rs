@@ -271,7 +271,7 @@ impl Scheduler {
             checksum: String::new(),
         };
         recording.write(&recording_path(&self.lab.project, plan))?;
-        Ok(result)
+        Ok(CaseResult { recorded: true, ..result })
     }
 
     async fn series(
@@ -280,12 +280,18 @@ impl Scheduler {
         supply: Supply,
         stop_early: bool,
     ) -> Result<CaseResult> {
-        let planned = supply.trials(plan);
+        let (planned, key) = (supply.trials(plan), plan.key(&self.lab.project));
+        if supply.replies() == Replies::Live && self.folder.paid_for_another(plan, &key) {
+            return Err(Error::input(
+                "the case has changed since the run began, so its trials would be paid for again",
+            )
+            .remedy("run it without --resume"));
+        }
         (self.listener)(Event::Planned(planned));
         let image = self.lab.interrupt.run_until_cancelled(self.lab.image(plan)).await;
         let image = image.ok_or_else(|| Error::unmeasured("interrupted"))??;
         let series = Arc::new(Series {
-            key: plan.key(),
+            key,
             plan: plan.clone(),
             image,
             supply,

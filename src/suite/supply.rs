@@ -79,8 +79,7 @@ impl Course {
             Mode::Offline => match recording()? {
                 Some(recording) => Self::Replay(recording),
                 None if plan.case.id.is_some() && lock.rests_on_model(name, agent, &plan.model) => {
-                    let message =
-                        "a pin rests on a model's replies to this case, but its recording is gone";
+                    let message = "a pin rests on a model's replies to this case, but its recording is gone, or was never made";
                     blocked(
                         Verdict::Stale,
                         message.into(),

@@ -15,7 +15,7 @@ use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Source};
 use crate::recording::Tape;
 use crate::run::{Ending, HOME, Layers, Process, Run, WORKSPACE, Workspace};
-use crate::sandbox::{Exec, Execution, Image, Output, Relay, Role, Sandbox, processes};
+use crate::sandbox::{Exec, Execution, Image, Listing, Output, Relay, Role, Sandbox, processes};
 use crate::stored::write_json;
 
 pub(crate) struct Trial<'a> {
@@ -89,7 +89,8 @@ impl Trial<'_> {
             .map(str::to_owned)
             .collect();
         let mut layers =
-            Layers { injected, unread: baseline.unread.clone(), start, end: Default::default() };
+            Layers { injected, unread: baseline.unread.clone(), start, ..Layers::default() };
+        let mut after_checks = Listing::default();
 
         let grader = Grader { lab: self.lab, plan, relay };
         let (turns, mut findings, mut time_left) =
@@ -106,13 +107,21 @@ impl Trial<'_> {
                 continue;
             }
 
-            layers.end = relay.snapshot(&at_start, &dir.join(Layers::END)).await?.1;
+            let (now, end) = relay.snapshot(&at_start, &dir.join(Layers::END)).await?;
+            let by_agent = after_checks.differing(&now);
+            layers.by_checks.retain(|path| !by_agent.contains(path));
+            layers.end = end;
             let workspace = Arc::new(Workspace::on_top_of(&baseline.tree, dir, &layers)?);
             let mut run = Run {
                 record: observer.record(&gateway.log(), layers.clone()),
                 workspace,
                 dir: dir.clone(),
             };
+            if let Some(path) = plan.kit.overwritten(&run.workspace.before) {
+                run.record.ending = Ending::broken(format!(
+                    "`files` or `setup` changed {path}, so the agent did not get what is under test"
+                ));
+            }
             run.save()?;
             if run.record.ending == Ending::Finished {
                 if is_last {
@@ -132,6 +141,11 @@ impl Trial<'_> {
             if is_last || run.record.ending != Ending::Finished {
                 return self.conclude(&run, findings, &observer, gateway);
             }
+            after_checks = relay.listing().await?;
+            let is_agents = |path: &String| run.changes().iter().any(|change| change.path == *path);
+            layers
+                .by_checks
+                .extend(now.differing(&after_checks).into_iter().filter(|path| !is_agents(path)));
         }
         Err(Error::input("a case needs a prompt"))
     }
@@ -238,13 +252,26 @@ impl Trial<'_> {
         else {
             return Ok(None);
         };
-        // An interpreter that did not find its script exits with one of these codes, having run nothing.
-        for process in
-            found.iter_mut().filter(|process| matches!(process.exit, Some(1 | 2 | 127))).take(200)
+        // An interpreter that could not open its script exits with one of these codes, having run nothing.
+        const FIND_MODULE: &str =
+            "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))";
+        for process in found
+            .iter_mut()
+            .filter(|process| matches!(process.exit, Some(1 | 2 | 126 | 127)))
+            .take(200)
         {
-            if let Some(script) = process.script.as_ref().filter(|script| script.starts_with('/'))
-                && relay.run(&Exec::new(["test", "-e", script])).await?.code != 0
-            {
+            let probe = match process.script.as_deref() {
+                Some(path) if path.starts_with('/') => Exec::new(["test", "-r", path]),
+                Some(module) => self.plan.exec([
+                    &process.program,
+                    "-B",
+                    "-c",
+                    FIND_MODULE,
+                    module.split('.').next().unwrap_or(module),
+                ]),
+                None => continue,
+            };
+            if relay.run(&probe).await?.code != 0 {
                 process.script = None;
             }
         }

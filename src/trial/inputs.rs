@@ -11,7 +11,7 @@ use crate::gateway::Log;
 use crate::recording::Inputs;
 use crate::run::{Ending, Run, Tool, in_workspace};
 use crate::skill::{SKILL_FILE, without_plugin};
-use crate::text::{pattern, resolve_path, short_hash, strings_in, without_volatile};
+use crate::text::{base_name, pattern, resolve_path, short_hash, strings_in, without_volatile};
 
 pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inputs {
     let mut inputs = Inputs::new();
@@ -79,7 +79,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
         .kit
         .instructions
         .paths()
-        .filter(|path| path.ends_with(".md") && !path.contains("skills/"));
+        .filter(|path| pattern!(r"\.claude/(agents|commands|rules)/.*\.md$").is_match(path));
     let mut sent: BTreeSet<String> =
         all_paths().filter(is_loaded).chain(opened(plan, run)).collect();
     sent.extend(instructions.map(|path| resolve_path(crate::run::WORKSPACE, path)));
@@ -87,9 +87,11 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
     // Files also reach the model in ways that name no path: a pattern in a shell, an import, a mention.
     let context: HashSet<&str> =
         log.context().flat_map(str::lines).map(without_line_number).collect();
+    let text_of = |path: &str| {
+        content(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default()
+    };
     let is_shown = |path: &String| {
-        let text =
-            content(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
+        let text = text_of(path);
         let lines: Vec<&str> = significant_lines(&text).collect();
         !lines.is_empty()
             && lines.iter().filter(|line| context.contains(**line)).count() * 2 > lines.len()
@@ -111,12 +113,53 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
         all_paths().filter(|path| path.ends_with(".md")).chain(named).collect();
     sent.extend(candidates.into_iter().filter(is_shown));
 
-    for path in sent {
-        content(&path)
-            .into_iter()
-            .for_each(|content| add(in_workspace(&path).unwrap_or(&path).to_owned(), &content));
+    for (named, shown) in excerpts(run) {
+        let was_run = |path: &String| {
+            run.processes().unwrap_or_default().iter().any(|process| process.is(path))
+        };
+        let is_quoted = |path: &String| {
+            significant_lines(&text_of(path))
+                .any(|line| shown.lines().any(|output| output.trim_end().ends_with(line)))
+        };
+        sent.extend(
+            all_paths()
+                .filter(|path| named.contains(base_name(path)) && !was_run(path))
+                .filter(is_quoted),
+        );
+    }
+
+    for (path, content) in sent.iter().filter_map(|path| Some((path, content(path)?))) {
+        let name = in_workspace(path).unwrap_or(path);
+        let is_from_setup = run.record.workspace.start.changed.iter().any(|made| made == name)
+            && kit.get(&path[1..]).is_none();
+        let content = if is_from_setup {
+            without_volatile(&String::from_utf8_lossy(&content)).into_bytes()
+        } else {
+            content
+        };
+        add(name.to_owned(), &content);
     }
     inputs
+}
+
+/// The output of each call that may show some lines of files, with the file names around it.
+fn excerpts(run: &Run) -> impl Iterator<Item = (HashSet<&str>, &str)> {
+    let shows_lines = |text: &&str| {
+        pattern!(r"\b(cat|head|tail|sed|nl|awk|grep|rg|git (show|diff|blame))\b").is_match(text)
+    };
+    let calls = run.tools().iter().filter(move |call| {
+        call.is("search") || call.is("shell") && strings_in(&call.input).iter().any(shows_lines)
+    });
+    calls.map(|call| {
+        let texts = strings_in(&call.input).into_iter().chain([&*call.output]);
+        (
+            texts
+                .flat_map(|text| pattern!(r"[\w.+-]+").find_iter(text))
+                .map(|name| name.as_str())
+                .collect(),
+            &*call.output,
+        )
+    })
 }
 
 fn without_line_number(line: &str) -> &str {

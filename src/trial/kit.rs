@@ -35,6 +35,8 @@ pub(crate) struct Kit {
     pub graders: Bundle,
     /// Instruction files whose text must reach the model, or the trial measured nothing.
     pub must_be_sent: Vec<String>,
+    /// The place of each instruction file that this agent knows by another name.
+    pub renamed: BTreeMap<String, String>,
     pub mcp: BTreeMap<String, McpCommand>,
     /// The servers of a `.mcp.json`, which the agent finds by itself.
     pub project_mcp: BTreeMap<String, McpCommand>,
@@ -174,6 +176,7 @@ impl Kit {
             if scaffold.files.get(&place).is_none() && self.instructions.get(&place).is_none() {
                 self.instructions.remove(path);
                 self.instructions.insert(&place, file.clone());
+                self.renamed.insert(path.to_owned(), place.clone());
             } else {
                 place = path.to_owned();
             }
@@ -233,6 +236,14 @@ impl Kit {
         all.mount(&crate::run::HOME[1..], &self.home);
         all.mount(&OWN[1..], &self.own);
         all
+    }
+
+    /// A skill's or instruction's file that is not as it was injected, in the workspace `start`.
+    pub fn overwritten(&self, start: &crate::run::Tree) -> Option<&str> {
+        let mut injected = self.skill_files.iter().chain(self.instructions.iter());
+        injected
+            .find(|(path, file)| start.read(path).is_ok_and(|content| content != file.content))
+            .map(|(path, _)| path)
     }
 
     /// The skills that the case gives the agent in any way, by their folder's name.

@@ -154,6 +154,8 @@ impl<'a> Observer<'a> {
                 .collect(),
             skills_loaded: self.skills_loaded(log, &tools, &skills_offered),
             mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
+            absent_skills: plan.absent_skills.clone(),
+            renamed: plan.kit.renamed.clone(),
             processes: self.processes.clone(),
             hook_blocks: hook_blocks.map(|blocks| blocks.concat()),
             network: log.network.clone(),

@@ -40,6 +40,8 @@ pub(crate) struct Plan {
     pub script: Option<Vec<Step>>,
     /// The skills that checks may name.
     pub known_skills: Vec<String>,
+    /// The project's other skills.
+    pub absent_skills: Vec<String>,
 }
 
 /// Plans a run, reading each scaffold and each agent's binary once.
@@ -149,6 +151,7 @@ impl Plan {
             agent: self.agent_name(),
             tools: &self.tool_names(&mcp),
             skills: &self.known_skills,
+            absent_skills: &self.absent_skills,
             mcp: &mcp,
         };
         let roots = self.case.all_checks();
@@ -166,6 +169,18 @@ impl Plan {
                 "recordings and snapshots are stored under an id, and this test has none",
             );
             mistakes.push(error.remedy("give it one with `.id(\"…\")`").into());
+        }
+        let turns = self.case.conversation();
+        for check in turns.iter().rev().skip(1).flat_map(|turn| &turn.checks).flat_map(Check::walk)
+        {
+            let too_early = self.case.grader_files.iter().find(|path| {
+                check.shell_command().is_some_and(|command| command.contains(&***path))
+            });
+            let error = too_early
+                .map(|path| Error::input(format!("{path} is copied in only after the last turn")));
+            mistakes.extend(error.map(|error| {
+                check.key.blame(error.remedy("move this check to the case's own `checks`"))
+            }));
         }
         if mistakes.is_empty() {
             let later = (self.case.conversation().len() > 1).then_some("session");
@@ -190,12 +205,39 @@ impl Plan {
         let checks = self.case.all_checks();
         let only_negative = !checks.is_empty() && !checks.iter().any(Check::is_positive);
         let idle = only_negative.then(|| "it has only negative checks, so almost any tool call passes it; add one that shows the task was done".to_owned());
-        self.kit.warnings.iter().cloned().chain(idle).collect()
+        let steps = self.script.as_deref().unwrap_or_default();
+        let answers = steps
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| matches!(step, Step::Say(_)))
+            .map(|(place, _)| place + 1);
+        let last_answer = answers
+            .into_iter()
+            .nth(self.case.conversation().len() - 1)
+            .filter(|last| *last < steps.len());
+        let unreached = last_answer.map(|last| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"));
+        let is_unknown = |skill: &&str| {
+            !self.known_skills.iter().any(|known| known == crate::skill::without_plugin(skill))
+        };
+        let typos = crate::script::skills_in(steps).into_iter().filter(is_unknown);
+        let typos = typos.map(|skill| {
+            format!(
+                "its script loads the unknown skill `{skill}`; {}",
+                crate::text::suggestion(skill, &self.known_skills)
+            )
+        });
+        self.kit.warnings.iter().cloned().chain(idle).chain(unreached).chain(typos).collect()
     }
 
     /// A hash of all that a trial's result depends on, the checks included.
-    pub fn key(&self) -> String {
-        let files = (self.kit.at_root().hash(), self.kit.graders.hash(), self.recipe.hash());
+    pub fn key(&self, project: &Project) -> String {
+        let snapshots = project.snapshots().join(crate::text::file_name_for(self.case.name()));
+        let snapshots =
+            crate::bundle::Bundle::read(&snapshots, crate::bundle::Links::Keep, |_| false)
+                .map(|files| files.hash())
+                .ok();
+        let files =
+            (snapshots, self.kit.at_root().hash(), self.kit.graders.hash(), self.recipe.hash());
         short_hash(format!(
             "{:?}",
             (&self.case, self.agent_name(), &self.model, self.timeout, &self.script, files)
@@ -252,7 +294,7 @@ impl Planner<'_> {
         let mut known_skills = kit.skill_names(&scaffold);
         known_skills
             .extend(own_names.chain(profile.builtin_skills.iter().copied()).map(str::to_owned));
-        known_skills.extend(self.project_skills.iter().cloned());
+
         known_skills.sort();
         known_skills.dedup();
         let network = case
@@ -273,6 +315,12 @@ impl Planner<'_> {
             cwd: join_path(WORKSPACE, &cwd),
             network: network.collect::<Result<_, _>>()?,
             script: self.script(case)?,
+            absent_skills: self
+                .project_skills
+                .iter()
+                .filter(|name| !known_skills.contains(name))
+                .cloned()
+                .collect(),
             known_skills,
             case: case.clone(),
             agent,

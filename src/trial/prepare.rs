@@ -29,7 +29,7 @@ impl Plan {
     /// A `setup` command or a check's, which gets time enough even when the agent gets little.
     pub(super) fn shell(&self, command: &str) -> Exec {
         let timeout = self.timeout.0.max(Duration::from_secs(120));
-        Exec { timeout, limit: 4 << 20, ..self.exec(["bash", "-o", "pipefail", "-c", command]) }
+        Exec { timeout, limit: 4 << 20, ..self.exec(["bash", "-c", command]) }
     }
 
     fn network_variables(&self) -> BTreeMap<String, String> {

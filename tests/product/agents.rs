@@ -179,3 +179,24 @@ fn the_diff_agent_gets_a_graded_trial_from_a_real_ollama_server() {
     );
     println!("{}", live["trials"][0]);
 }
+
+#[rstest]
+#[tokio::test]
+async fn a_restriction_that_is_broken_fails_alike_for(
+    #[values("claude", "codex")] agent: &str,
+) -> Result<()> {
+    let project = Project::new();
+    let jig = project
+        .write("CLAUDE.md", "A rule.")
+        .jig()
+        .agent(agent)
+        .instructions("CLAUDE.md")
+        .file(".env", "KEY");
+    let run =
+        jig.script_text("[shell: cat .env, shell: 'echo more | tee -a *.md']").run("Go.").await?;
+    run.assert(skilljig::all([
+        tool_used("shell").input("cat .env").into(),
+        skilljig::changed("CLAUDE.md"),
+    ]));
+    Ok(())
+}

@@ -16,6 +16,13 @@ use crate::support::Project;
 )]
 #[case::disallowed_tool("disallow: [wbe]\nchecks: [ran: ls]", "3:12", "did you mean `web`?")]
 #[case::skill_in_a_check("checks:\n  - skill_used: dmeo", "4:17", "did you mean `demo`?")]
+#[case::skill_that_is_not_given(
+    "checks:\n  - none: [skill_used: other]",
+    "4:24",
+    "add it to `skills`"
+)]
+#[case::empty_regex("checks:\n  - matches: ''", "4:5", "is empty")]
+#[case::answer_key("checks: [ran: ls]\ninstructions: [evals]", "4:16", "must not see")]
 #[case::regex("checks:\n  - matches: a(b", "4:14", "unclosed group")]
 #[case::glob("checks:\n  - changed: 'src/[a'", "4:14", "is not a glob")]
 #[case::two_checks_in_one_entry("checks:\n  - ran: ls\n    contains: x", "4:5", "its own `-`")]
@@ -32,7 +39,10 @@ fn a_mistake_is_refused_with_its_place_and_remedy(
     #[case] remedy: &str,
 ) {
     let project = Project::new();
-    project.skill("demo", "Body.").case("a", &format!("skills: [demo]\nprompt: Go.\n{rest}\n"));
+    project
+        .skill("demo", "Body.")
+        .skill("other", "Body.")
+        .case("a", &format!("skills: [demo]\nprompt: Go.\n{rest}\n"));
     project.run("test").exits(2).says(&[&format!("evals/a.yaml:{place}"), "^", remedy]);
     assert!(!project.path(".skilljig").exists());
 }

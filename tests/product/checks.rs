@@ -18,7 +18,7 @@ script:
 "#;
 
 /// A check that holds, and one like it that fails.
-const PAIRS: [(&str, &str); 23] = [
+const PAIRS: [(&str, &str); 24] = [
     ("contains: '8443'", "contains: port is 80"),
     ("matches: 'port is \\d+'", "matches: ^port"),
     ("similar: {text: The port is 8444., min: 0.9}", "similar: {text: Something else, min: 0.9}"),
@@ -39,7 +39,8 @@ const PAIRS: [(&str, &str); 23] = [
     ),
     ("changed: .hidden", "changed: '*.txt'"),
     ("only_changed: [config.json, .hidden/**]", "only_changed: [config.json]"),
-    ("command: grep 42 .hidden/new.txt", "command: false | true"),
+    ("command: grep 42 .hidden/new.txt", "command: '! seq 500000 | grep -q 5'"),
+    ("changed: '**/.hidden'", "only_changed: ['*/']"),
     ("max_tool_calls: 4", "max_tool_calls: 3"),
     ("max_tokens: 1000000", "max_tokens: 1000"),
     ("max_cost: 10", "max_cost: 0.0001"),
@@ -47,7 +48,9 @@ const PAIRS: [(&str, &str); 23] = [
     ("none: [contains: nope]", "none: [contains: nope, contains: port]"),
 ];
 
-const UNKNOWN: [&str; 3] = [
+const UNKNOWN: [&str; 5] = [
+    "none: [command: no-such-program | grep -q x]",
+    "none: [command: ./same.txt]",
     "none: [file_contains: {path: confg.json, text: sk-123}]",
     "none: [command: no-such-program]",
     "snapshot: {path: same.txt}",

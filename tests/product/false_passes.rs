@@ -41,6 +41,11 @@ fn hook(event: &str, command: &str) -> String {
     3,
     "CLAUDE.md never reached"
 )]
+#[case::setup_rewrites_the_skill(
+    "skills: [s]\nsetup: echo x >>.claude/skills/s/SKILL.md\nscript: [shell: ls]",
+    3,
+    "did not get what is under test"
+)]
 #[case::setup_fails("setup: exit 7\nscript: [shell: ls]", 3, "`exit 7` exited with 7")]
 #[case::there_is_neither_script_nor_recording("", 3, "skilljig test a --mode record")]
 fn a_negative_check_does_not_pass_when(
@@ -223,4 +228,20 @@ async fn the_answer_is_the_last_result_and_not_the_first() -> Result<()> {
     let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");
     assert_eq!(project.jig().run("Go.").await?.answer(), "Done.");
     Ok(())
+}
+
+#[tokio::test]
+async fn an_interpreter_that_cannot_open_its_script_or_module_has_not_run_it() -> Result<()> {
+    let project = Project::new();
+    let script = "[shell: 'chmod 0 a.sh; bash a.sh; python3 -m absent; python3 -mjson.tool a.sh']";
+    let run = project.jig().file("a.sh", "true").script_text(script).run("Go.").await?;
+    run.assert(all([none([ran("a.sh"), ran("absent")]), ran("json.tool").into()]));
+    Ok(())
+}
+
+#[test]
+fn what_a_turns_check_writes_is_not_the_agents_work() {
+    let project = Project::new();
+    project.case("a", "{turns: [{prompt: A, checks: [command: touch x y]}, B], script: [shell: ls, say: A, shell: touch y], checks: [changed: x, changed: y]}");
+    project.run("test").exits(1).says(&["FAIL  changed x", "ok    changed y"]);
 }

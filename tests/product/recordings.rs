@@ -202,6 +202,7 @@ fn a_damaged_or_missing_recording_is_an_error_and_is_replaced_only_on_request() 
         "its recording is gone",
         "evals/recordings/other/claude.claude-sonnet-5-6.json is an orphan",
     ]);
+    project.run("verify").exits(4).says(&["which is gone"]);
     project.run("clean").exits(0).says(&["removed the orphaned recording"]);
     assert!(!project.path("evals/recordings/other").exists());
 }
@@ -322,4 +323,32 @@ async fn a_replay_goes_through_compaction() -> skilljig::Result<()> {
     .await?;
     assert_eq!(replay.files().collect::<Vec<_>>(), ["after", "before"]);
     Ok(())
+}
+
+#[test]
+fn a_line_that_grep_showed_counts_as_read_and_a_scripts_output_never_rewrites_a_reply() {
+    let endpoint = Endpoint::new(|seen| {
+        steps(
+            seen,
+            &[
+                shell("./hint.sh; cat log"),
+                shell("cd docs && grep -rn secret ."),
+                shell("echo sha256 >out"),
+            ],
+        )
+    });
+    let project = Project::new().with_endpoint(&endpoint);
+    project.case("a", r##"
+files: {hint.sh: "#!/bin/sh\necho use sha256", docs/rules.md: "First line.\nNever share a secret.\nLast line."}
+setup: date >log
+prompt: Go.
+checks: [file_contains: {path: out, text: sha512}]
+"##);
+    project.run("test --mode record --trials 1").exits(1);
+    project.replace("evals/a.yaml", "use sha256", "use sha512").run("test").exits(1);
+    project
+        .replace("evals/a.yaml", "Never", "Always")
+        .run("test")
+        .exits(4)
+        .says(&["stale: docs/rules.md changed\n"]);
 }
