@@ -57,7 +57,9 @@ def give_up(reason: str) -> NoReturn:
 
 def apply(reply: str) -> None:
     start = r"^(?:diff --git .*\n|--- .*\n(?=\+\+\+ ))"
-    diff = "".join(re.findall(rf"({start}(?:(?!```).*\n)*)", reply.rstrip("\n") + "\n", re.MULTILINE))
+    diff = "".join(
+        re.findall(rf"({start}(?:(?!```).*\n)*)", reply.rstrip("\n") + "\n", re.MULTILINE)
+    )
     if not diff:
         give_up("the model's reply holds no unified diff")
     # Models miscount lines and leave out prefixes. Neither changes what the diff means.
@@ -65,7 +67,9 @@ def apply(reply: str) -> None:
     command = ["git", "apply", "--recount", "--unidiff-zero", "--whitespace=nowarn", strip]
     # Without a repository, git takes paths from the current folder and skips none in silence.
     outside = {**os.environ, "GIT_DIR": "/nonexistent"}
-    applied = subprocess.run(command, input=diff, env=outside, capture_output=True, text=True)
+    applied = subprocess.run(
+        command, input=diff, env=outside, capture_output=True, text=True, check=False
+    )
     if applied.returncode != 0:
         give_up(f"the model's diff does not apply: {applied.stderr}")
 

@@ -22,7 +22,8 @@ import socket
 import struct
 import sys
 import threading
-from typing import Callable
+from collections.abc import Callable
+
 
 HEADER = struct.Struct(">IBI")
 OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT = range(7)

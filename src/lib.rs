@@ -30,6 +30,9 @@ pub mod cli;
 mod error;
 mod gateway;
 mod jig;
+mod judge;
+#[cfg(feature = "cli")]
+mod lint;
 mod pin;
 mod price;
 mod project;

@@ -84,6 +84,9 @@ pub(crate) struct Frontmatter {
     /// The block as written, without its `---` lines.
     pub yaml: String,
     pub body: String,
+    /// A key whose value is YAML only once it is quoted.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only lint reads it"))]
+    pub unquoted: Option<String>,
 }
 
 impl Frontmatter {
@@ -104,13 +107,16 @@ impl Frontmatter {
         let block = &source.text[..closing.start()];
         let parse =
             |text: &str| Source::new(&source.name, text).yaml::<Option<Map<String, Value>>>();
+        let mut unquoted = None;
         let fields = parse(block).or_else(|error| {
+            unquoted = unquoted_colon().captures(block).map(|line| line[1].to_owned());
             parse(&quote_colons(block)).map_err(|_| {
                 let error = error.map_message(|cause| format!("broken frontmatter: {cause}"));
                 error.remedy("correct the YAML; put a value with special characters in quotes")
             })
         })?;
         Ok(Self {
+            unquoted,
             fields: fields.unwrap_or_default(),
             yaml: block[opening.end()..].to_owned(),
             body: source.text[closing.end()..].to_owned(),
@@ -123,11 +129,14 @@ impl Frontmatter {
     }
 }
 
+fn unquoted_colon() -> &'static regex::Regex {
+    pattern!(r#"(?m)^([\w-]+): +([^\s"'\[{|>].*:(?: .*)?)$"#)
+}
+
 /// Quotes plain values that hold `: `. They are not YAML, but Claude Code accepts them.
 fn quote_colons(yaml: &str) -> String {
-    let unquoted = pattern!(r#"(?m)^([\w-]+): +([^\s"'\[{|>].*:(?: .*)?)$"#);
     let quote = |line: &regex::Captures| format!("{}: {}", &line[1], Value::from(&line[2]));
-    unquoted.replace_all(yaml, quote).into_owned()
+    unquoted_colon().replace_all(yaml, quote).into_owned()
 }
 
 #[cfg(test)]

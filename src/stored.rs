@@ -74,3 +74,18 @@ pub(crate) async fn wait_for_lock(path: &Path, on_wait: impl FnOnce()) -> Result
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
+
+/// Gives a file that never changes a second name.
+pub(crate) fn link_or_copy(from: &Path, to: &Path) -> Result<()> {
+    fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop)).writing(to)
+}
+
+pub(crate) fn append(path: &Path, content: &[u8]) -> Result<()> {
+    path.parent().map(fs::create_dir_all).transpose().writing(path)?;
+    File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(content))
+        .writing(path)
+}

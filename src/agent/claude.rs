@@ -85,6 +85,7 @@ impl Agent for Claude {
         if !launch.mcp.is_empty() {
             claude.option("--mcp-config", &json!({"mcpServers": launch.mcp}).to_string());
         }
+        launch.system_prompt.iter().for_each(|text| claude.option("--append-system-prompt", text));
         launch.plugins.iter().for_each(|folder| claude.option("--plugin-dir", folder));
         Ok(claude)
     }

@@ -60,7 +60,7 @@ impl Agent for Codex {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
-        self.0.refuse_plugins(launch)?;
+        self.0.refuse_claude_features(launch)?;
         let mut codex = Invocation::new(
             "codex exec --json --strict-config --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox",
             &[("SKILLJIG_KEY", DUMMY_KEY)],

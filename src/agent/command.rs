@@ -81,7 +81,7 @@ impl Agent for Command {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
-        self.profile.refuse_plugins(launch)?;
+        self.profile.refuse_claude_features(launch)?;
         let wishes = [
             (launch.session.is_some(), "hold a conversation"),
             (!launch.disallow.is_empty(), "do without a tool"),

@@ -51,7 +51,7 @@ impl Agent for GeminiCli {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
-        self.0.refuse_plugins(launch)?;
+        self.0.refuse_claude_features(launch)?;
         let mut gemini = Invocation::new(
             "gemini -o stream-json --yolo",
             &[

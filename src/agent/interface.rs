@@ -108,11 +108,11 @@ impl Profile {
         names.iter().flat_map(own).collect()
     }
 
-    pub(super) fn refuse_plugins(&self, launch: &Launch) -> Result<()> {
-        if launch.plugins.is_empty() {
+    pub(super) fn refuse_claude_features(&self, launch: &Launch) -> Result<()> {
+        if launch.plugins.is_empty() && launch.system_prompt.is_none() {
             Ok(())
         } else {
-            Err(self.cannot("load Claude Code plugins"))
+            Err(self.cannot("take `plugins` or `append_system_prompt`"))
         }
     }
 
@@ -130,6 +130,7 @@ pub(crate) struct Launch<'a> {
     pub mcp: &'a BTreeMap<String, McpCommand>,
     /// Folders in the sandbox.
     pub plugins: &'a [String],
+    pub system_prompt: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]

@@ -49,7 +49,7 @@ impl Agent for OpenCode {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
-        self.0.refuse_plugins(launch)?;
+        self.0.refuse_claude_features(launch)?;
         let mut opencode = Invocation::new(
             "opencode run --pure --format json --auto --title skilljig",
             &[

@@ -101,6 +101,8 @@ pub(crate) struct Case {
     pub prompt: Option<Word>,
     /// A conversation, instead of one prompt.
     pub turns: Vec<WordOr<Turn>>,
+    /// Text to add to the agent's system prompt. Claude Code only.
+    pub append_system_prompt: Option<String>,
     /// Tools to take away from the agent.
     #[serde(deserialize_with = "words")]
     #[schemars(with = "WordOr<Vec<Word>>")]
@@ -134,6 +136,28 @@ pub(crate) struct Case {
 
     #[serde(skip)]
     pub origin: Origin,
+    #[serde(skip)]
+    pub import: Import,
+}
+
+/// What a case brings along from another tool's format.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Import {
+    /// What cannot be honoured, and keeps the case from running.
+    pub unsupported: Vec<String>,
+    /// What has no effect here.
+    pub notes: Vec<String>,
+    /// Files or folders on the host, each with its place in the workspace.
+    pub attachments: Vec<(std::path::PathBuf, String)>,
+    pub trigger: Option<Trigger>,
+    /// From an EVAL.md, whose trials can be partial.
+    pub is_scenario: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Trigger {
+    pub skill: String,
+    pub expected: bool,
 }
 
 /// Where a case was written.

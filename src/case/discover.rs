@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::{Case, Origin};
-use crate::error::{AtPath, Error, Result};
+use super::{Case, Origin, import};
+use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::script::Step;
+use crate::skill::{SKILL_FILE, folder_name, is_eval_file};
 use crate::source::Source;
 use crate::syntax::WordOr;
 use crate::text::suggestion;
@@ -24,10 +25,10 @@ struct CaseList {
     cases: Vec<Case>,
 }
 
-/// Every case in the project's evals folder.
+/// Every case in the project's evals folder, and in the eval files beside its skills.
 pub(crate) fn discover(project: &Project) -> Result<Vec<Case>> {
-    let folder = project.evals();
-    if folder.exists() { read_all(project, &[folder]) } else { Ok(Vec::new()) }
+    let evals = Some(project.evals()).filter(|folder| folder.exists());
+    read_all(project, &evals.into_iter().chain(project.skill_folders()).collect::<Vec<_>>())
 }
 
 /// The cases that `targets` name by path or id, or all without any, that have one of `tags`.
@@ -72,58 +73,116 @@ pub(crate) fn is_case_path(path: &Path) -> bool {
 fn has_case_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
     ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        || import::is_eval_markdown(path)
 }
 
 fn read_all(project: &Project, roots: &[PathBuf]) -> Result<Vec<Case>> {
-    let not_cases = [project.recordings(), project.snapshots(), project.scaffolds()];
-    let mut files = indexmap::IndexSet::new();
+    let (cases, errors) = read_leniently(project, roots);
+    Error::combine(errors.into_iter().map(|(_, error)| error).collect()).map(|()| cases)
+}
+
+/// The cases at or below `roots`, and each file that could not be read.
+pub(crate) fn read_leniently(
+    project: &Project,
+    roots: &[PathBuf],
+) -> (Vec<Case>, Vec<(PathBuf, Error)>) {
+    let (mut read, mut errors) = (indexmap::IndexMap::new(), Vec::new());
     for root in roots {
-        let walk =
-            WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(
-                |entry| {
-                    let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
-                    entry.depth() == 0
-                        || !(is_hidden || not_cases.iter().any(|folder| folder == entry.path()))
-                },
-            );
-        for entry in walk {
-            let path = entry.reading(root)?.into_path();
-            files.extend((path.is_file() && has_case_extension(&path)).then_some(path));
+        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        for entry in
+            walk.filter_entry(|entry| entry.depth() == 0 || may_hold_cases(project, entry.path()))
+        {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && has_case_extension(entry.path()) => {
+                    read.entry(entry.into_path())
+                        .or_insert_with_key(|path| read_file(project, path));
+                }
+                Err(cause) if cause.path().is_some_and(has_case_extension) => {
+                    errors.push((root.clone(), Error::input(cause)))
+                }
+                _ => {}
+            }
         }
     }
-    let read: Vec<(PathBuf, Result<Vec<Case>>)> =
-        files.into_iter().map(|path| (path.clone(), read_file(project, &path))).collect();
 
     // Fixtures may be YAML or JSON too. Only a case that uses such a file excuses it.
-    let cases = read.iter().flat_map(|(_, cases)| cases.iter().flatten());
-    let fixtures: Vec<PathBuf> = cases.flat_map(|case| fixtures_of(project, case)).collect();
-    let (mut cases, mut errors) = (Vec::new(), Vec::new());
+    let found = read.values().flat_map(|cases| cases.iter().flatten());
+    let fixtures: Vec<PathBuf> = found.flat_map(|case| fixtures_of(project, case)).collect();
+    let mut cases = Vec::new();
     for (path, result) in read {
         match result {
             Ok(found) => cases.extend(found),
-            Err(_) if fixtures.iter().any(|fixture| path.starts_with(fixture)) => {}
-            Err(error) => errors.push(error),
+            Err(_)
+                if fixtures.iter().any(|fixture| path.starts_with(fixture))
+                    || is_foreign_data(&path) => {}
+            Err(error) => errors.push((path, error)),
         }
     }
-    errors.extend(duplicates(&cases));
-    Error::combine(errors).map(|()| cases)
+    errors.extend(duplicates(&cases).into_iter().map(|error| (project.evals(), error)));
+    (cases, errors)
+}
+
+/// In a skill or a plugin, only the eval files do.
+fn may_hold_cases(project: &Project, path: &Path) -> bool {
+    let (name, has_beside) = (folder_name(path), |name: &str| path.with_file_name(name).exists());
+    if name.starts_with('.')
+        || [project.recordings(), project.snapshots(), project.scaffolds()]
+            .iter()
+            .any(|folder| folder == path)
+    {
+        false
+    } else if has_beside(SKILL_FILE) {
+        is_eval_file(path)
+    } else if name.eq_ignore_ascii_case("prompt.md") {
+        has_beside("graders")
+            || path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("evals"))
+    } else {
+        !has_beside(".claude-plugin") || ["evals", "skills"].contains(&&*name)
+    }
+}
+
+/// Other tools keep inputs and results in folders below their eval files.
+fn is_foreign_data(path: &Path) -> bool {
+    let is_theirs = |folder: &Path| {
+        let is_results = folder.ends_with("results")
+            && folder
+                .ancestors()
+                .nth(2)
+                .is_some_and(|plugin| plugin.join(".claude-plugin").exists());
+        let is_in_skills_evals = folder.parent().is_some_and(is_eval_file);
+        is_results
+            || is_in_skills_evals && !path.ends_with("case.yaml")
+            || folder.join("graders").is_dir() && folder.join("prompt.md").exists()
+            || folder.with_file_name("evals.json").exists()
+    };
+    let may_be_ours = std::fs::read_to_string(path)
+        .is_ok_and(|text| crate::text::pattern!(r#"\bchecks?"?:"#).is_match(&text));
+    path.ancestors().skip(1).take(4).any(is_theirs)
+        && !may_be_ours
+        && !import::is_eval_markdown(path)
 }
 
 fn fixtures_of(project: &Project, case: &Case) -> Vec<PathBuf> {
     let mut paths = case.project_paths();
-    paths.extend(
-        case.scaffold.iter().chain(&case.skills).filter(|name| name.contains('/')).cloned(),
-    );
+    paths.retain(|path| case.plugins.iter().all(|plugin| plugin.text != path.text));
+    paths.extend(case.scaffold.iter().filter(|name| name.contains('/')).cloned());
     let mut paths: Vec<PathBuf> = paths.iter().map(|path| project.root.join(&**path)).collect();
     if let Some(WordOr::Word(script)) = &case.script {
         paths.push(project.script_path(script, case.origin.file()));
     }
+    paths.extend(case.import.attachments.iter().map(|(path, _)| path.clone()));
     paths.retain(|path| !project.evals().starts_with(path));
     paths
 }
 
 fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
     let source = Arc::new(Source::read(path, project.shown(path))?);
+    if let Some(imported) = import::read(project, path, &source)? {
+        return Ok(imported
+            .into_iter()
+            .map(|case| Case { origin: Origin::File(source.clone()), ..case })
+            .collect());
+    }
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let refuse = |message: &str, remedy: &str| {
         Err(source.point_at(None, Error::input(message).remedy(remedy)))
@@ -132,7 +191,10 @@ fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
         Value::Object(keys) if keys.contains_key("cases") => source.yaml::<CaseList>()?.cases,
         Value::Object(_) => {
             let case: Case = source.yaml()?;
-            vec![Case { id: case.id.or(Some(stem.as_ref().into())), ..case }]
+            let is_blank = case.conversation().is_empty() && case.checks.is_empty();
+            Vec::from_iter(
+                (!is_blank).then(|| Case { id: case.id.or(Some(stem.as_ref().into())), ..case }),
+            )
         }
         Value::Array(items)
             if items

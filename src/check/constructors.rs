@@ -148,6 +148,12 @@ pub fn command(shell: &str) -> Check {
     Kind::Command(shell.into()).into()
 }
 
+/// A second model answers yes to `question`, about the diff, the answer and the tool log. Give it
+/// to [`Jig::check`](crate::Jig::check).
+pub fn judge(question: &str) -> Check {
+    Kind::Judge(WordOr::Word(question.into())).into()
+}
+
 /// The trial cost at most this many US `dollars`.
 pub fn max_cost(dollars: f64) -> Check {
     Kind::MaxCost(dollars).into()
@@ -167,6 +173,17 @@ impl Check {
     /// Gives the check a name, which reports show before it.
     pub fn name(mut self, name: &str) -> Self {
         self.name = Some(name.to_owned());
+        self
+    }
+
+    /// Has a [`judge`] check decided by the majority of this many votes. Other checks ignore it.
+    pub fn votes(mut self, votes: u8) -> Self {
+        if let Kind::Judge(asked) = &mut self.what {
+            *asked = WordOr::Long(super::tree::Question {
+                votes: votes.try_into().ok(),
+                ..asked.long()
+            });
+        }
         self
     }
 

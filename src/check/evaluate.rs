@@ -69,6 +69,20 @@ impl Check {
             Kind::OnlyChanged(allowed) => files::only_changed(run, allowed)?,
             Kind::Snapshot(snapshot) => files::snapshot(run, snapshot)?,
             Kind::Command(command) => of_command(output_of(run, command)?),
+            Kind::Judge(asked) => {
+                let unasked = || {
+                    Error::unmeasured("the judge was not asked")
+                        .remedy("give this check to the builder with `.check(…)`")
+                };
+                of_judgment(
+                    run.record
+                        .judgments
+                        .get(&*asked.long().question)
+                        .ok_or_else(unasked)?
+                        .as_ref()
+                        .map_err(Error::unmeasured)?,
+                )
+            }
             Kind::MaxTokens(most) => {
                 activity::observed(run).map(|_| of_usage(usage.tokens() <= *most))?
             }
@@ -119,6 +133,24 @@ pub(super) fn of_command(output: &CommandOutput) -> Finding {
     };
     let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
     Finding::new(truth, std::iter::once(ending).chain(printed).filter(|text| !text.is_empty()))
+}
+
+fn of_judgment(judgment: &crate::run::Judgment) -> Finding {
+    let (yes, no) = (judgment.count(true), judgment.count(false));
+    let mut evidence = Vec::new();
+    if let Some(vote) = judgment.votes.iter().find(|vote| vote.yes == (yes > no)) {
+        evidence.push(format!(
+            "judged by {}, {yes} yes and {no} no: {}",
+            judgment.model,
+            crate::text::clip(&vote.reason, 600)
+        ));
+        let doubt = if vote.quote_found { "" } else { ", which is not in the evidence" };
+        evidence.extend(
+            (!vote.quote.is_empty())
+                .then(|| format!("it quotes {:?}{doubt}", excerpt(&vote.quote))),
+        );
+    }
+    Finding { judgment: Some(judgment.clone()), ..Finding::new(yes > no, evidence) }
 }
 
 impl Run {

@@ -77,7 +77,9 @@ pub(super) fn contains(run: &Run, check: &FileContains) -> Evaluated {
     if *check.path != *"**" && !ever().any(|path| wanted.is_match(path)) {
         let error =
             Error::unmeasured(format!("no file matches `{}`, before or after the run", check.path));
-        return Err(error.remedy(suggestion(&check.path, ever())).into());
+        return Err(error
+            .remedy(suggestion(&check.path, std::collections::BTreeSet::from_iter(ever())))
+            .into());
     }
     let literal = check.text.as_deref().map(|text| regex::escape(text).into());
     let needle = regex(check.regex.as_ref().or(literal.as_ref()).unwrap_or(&check.path))?;

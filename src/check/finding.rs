@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
+use crate::run::Judgment;
 use crate::stored::is_default;
 use crate::text::{indent, printable};
 
@@ -49,6 +50,8 @@ pub(crate) struct Finding {
     #[serde(default, skip_serializing_if = "is_default")]
     pub evidence: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub judgment: Option<Judgment>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub children: Vec<Finding>,
 }
 
@@ -64,7 +67,15 @@ impl Finding {
             Some(evidence.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
         );
         let (check, children) = (String::new(), Vec::new());
-        Self { check, result: result.into(), name: None, kind: None, evidence: shown, children }
+        Self {
+            check,
+            result: result.into(),
+            name: None,
+            kind: None,
+            evidence: shown,
+            judgment: None,
+            children,
+        }
     }
 
     /// Holds if anything was `found`, which is then the evidence; else `instead` is.
@@ -80,6 +91,11 @@ impl Finding {
 
     pub fn parent(check: impl Into<String>, result: Truth, children: Vec<Self>) -> Self {
         Self { check: check.into(), children, ..Self::new(result, None::<String>) }
+    }
+
+    /// What judges said anywhere in this tree.
+    pub fn judgments(&self) -> Vec<&Judgment> {
+        self.judgment.iter().chain(self.children.iter().flat_map(Self::judgments)).collect()
     }
 
     fn title(&self) -> String {

@@ -78,6 +78,8 @@ pub(crate) enum Kind {
     Snapshot(Snapshot),
     /// This shell command exits with 0 in the sandbox, after the agent has finished.
     Command(Word),
+    /// A second model answers yes to this question about the diff, the answer and the tool log.
+    Judge(WordOr<Question>),
     /// The trial cost at most this many US dollars.
     MaxCost(f64),
     /// The trial took at most this many tokens.
@@ -153,6 +155,20 @@ pub(crate) struct McpName {
     pub tool: Option<Word>,
 }
 
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Question {
+    pub question: Word,
+    /// How often to ask. The majority decides.
+    pub votes: Option<std::num::NonZeroU8>,
+}
+
+impl From<Word> for Question {
+    fn from(question: Word) -> Self {
+        Self { question, votes: None }
+    }
+}
+
 impl From<Word> for ToolUsed {
     fn from(name: Word) -> Self {
         Self { name, ..Self::default() }
@@ -217,6 +233,10 @@ impl Check {
         }
     }
 
+    pub(crate) fn is_judged(&self) -> bool {
+        self.walk().iter().any(|check| matches!(check.what, Kind::Judge(_)))
+    }
+
     /// Whether this check can hold only when the agent did or said something.
     pub(crate) fn is_positive(&self) -> bool {
         self.demands_action(true)
@@ -278,6 +298,7 @@ impl fmt::Display for Kind {
                 write!(f, "snapshot {}", crate::text::excerpt(snapshot.subject()))
             }
             Self::Command(command) => write!(f, "command {}", crate::text::excerpt(command)),
+            Self::Judge(asked) => write!(f, "judge {:?}", clip(&asked.long().question, 200)),
             Self::MaxCost(dollars) => write!(f, "max_cost {dollars}"),
             Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
             Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),

@@ -41,6 +41,14 @@ impl Check {
             ),
             Kind::Contains(text) | Kind::Command(text) => not_blank(text),
             Kind::Matches(pattern) => not_blank(pattern).and_then(|()| regex(pattern).map(drop)),
+            Kind::Judge(asked) => {
+                not_blank(&asked.long().question)?;
+                require(
+                    asked.long().votes.is_none_or(|votes| votes.get() % 2 == 1),
+                    "an even number of votes can tie",
+                    "use 3 or 5",
+                )
+            }
             Kind::Similar(similar) => {
                 let in_range = similar.min > 0.0 && similar.min <= 1.0;
                 require(in_range, "`min` must be above 0 and at most 1", "write 80% as 0.8")
@@ -209,8 +217,10 @@ pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<
             return Err(refuse(&"checks do not see .git, but a `command` does"));
         }
         let may_be_folder = pattern.ends_with('/') || !crate::text::base_name(path).contains('*');
-        for text in
-            std::iter::once(path.to_owned()).chain(may_be_folder.then(|| format!("{path}/**")))
+        for text in (!pattern.ends_with('/'))
+            .then(|| path.to_owned())
+            .into_iter()
+            .chain(may_be_folder.then(|| format!("{path}/**")))
         {
             let glob =
                 GlobBuilder::new(&text).literal_separator(true).backslash_escape(true).build();

@@ -19,7 +19,7 @@ const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Print one JSON document on standard output (test, list, verify, bless)
+    /// Print one JSON document on standard output (test, regrade, list, lint, verify, bless)
     #[arg(long, global = true)]
     pub json: bool,
 }
@@ -30,6 +30,8 @@ pub(super) enum Command {
     Init,
     /// Check Docker, the project and the credentials, without calling a model
     Doctor,
+    /// Find what would make an agent drop a skill, without Docker or a model
+    Lint(Lint),
     /// List the cases, and check them without running anything
     List(Cases),
     /// Run cases
@@ -40,6 +42,8 @@ pub(super) enum Command {
     Bless(Bless),
     /// Show a trial's transcript, diff and checks
     Show(Show),
+    /// Apply edited checks, or another judge, to a saved run without running the agent
+    Regrade(Regrade),
     /// Remove saved runs, caches and orphaned recordings
     Clean {
         /// Also remove every image that skilljig built, for any project
@@ -86,6 +90,9 @@ pub(super) struct Test {
     /// Finish the last run, or the one in DIR, without repeating finished trials
     #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true)]
     pub resume: Option<Option<PathBuf>>,
+    /// Append a table of the results to .claude/eval-results.md
+    #[arg(long)]
+    pub eval_log: bool,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -108,6 +115,9 @@ pub(super) struct RunFlags {
     /// The model to ask; may repeat
     #[arg(long = "model", value_name = "NAME")]
     models: Vec<String>,
+    /// The model that answers `judge` checks
+    #[arg(long, value_name = "NAME")]
+    judge_model: Option<String>,
     /// How long the agent may take [default: 5m]
     #[arg(long, value_name = "TIME")]
     timeout: Option<Timeout>,
@@ -121,8 +131,10 @@ pub(super) struct RunFlags {
 
 impl RunFlags {
     pub fn options(self) -> Options {
-        let Self { mode, trials, jobs, agents, models, timeout, max_cost, force } = self;
+        let Self { judge_model, mode, trials, jobs, agents, models, timeout, max_cost, force } =
+            self;
         Options {
+            judge_model,
             mode,
             trials,
             jobs,
@@ -165,4 +177,30 @@ pub(super) struct Show {
     /// Do not shorten the inputs and results of tool calls
     #[arg(long)]
     pub full: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Lint {
+    /// Folders to search for skills [default: the project]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The agent whose rules apply; may repeat [default: claude]
+    #[arg(long = "agent", value_name = "NAME")]
+    pub agents: Vec<String>,
+    /// Fail on warnings too
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Regrade {
+    /// A run's folder, or ids of cases [default: the last run]
+    #[arg(value_name = "DIR or ID")]
+    pub targets: Vec<String>,
+    /// The model that answers `judge` checks
+    #[arg(long, value_name = "NAME")]
+    pub judge_model: Option<String>,
+    /// Stop calling the judge once it has cost this many US dollars
+    #[arg(long, value_name = "USD")]
+    pub max_cost: Option<Dollars>,
 }

@@ -6,7 +6,7 @@ use clap::{CommandFactory, Parser};
 
 use super::args::{Cli, Command};
 use super::console::Console;
-use super::{bless, clean, doctor, init, list, show, test, verify};
+use super::{bless, clean, doctor, init, lint, list, regrade, show, test, verify};
 use crate::error::Result;
 use crate::project::Project;
 use crate::stored::to_json;
@@ -37,6 +37,8 @@ async fn run(command: Command, console: &Console) -> Result<Exit> {
         Command::Doctor => Ok(doctor::run(console).await),
         Command::List(cases) => list::run(&project()?, cases, console),
         Command::Test(args) => test::run(project()?, args, console).await,
+        Command::Lint(args) => lint::run(&project()?, args, console),
+        Command::Regrade(args) => regrade::run(project()?, args, console).await,
         Command::Verify => verify::run(&project()?, console),
         Command::Bless(args) => bless::run(project()?, args, console).await,
         Command::Show(args) => show::run(&project()?, &args, console),

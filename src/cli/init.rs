@@ -96,7 +96,7 @@ fn skill_names(project: &Project) -> Vec<String> {
 
 fn first_case(project: &Project, skill: &Skill) -> String {
     let quoted = |text: &str| Value::from(text).to_string();
-    let reference = crate::pin::Subject::skill(project, &skill.folder, &skill.files).name;
+    let reference = project.skill_reference(&skill.folder);
     // The model cannot choose an unlisted skill, so the case opens its file instead.
     let (prompt, step) = match skill.is_unlisted() {
         true => (

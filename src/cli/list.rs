@@ -21,6 +21,17 @@ pub(super) fn run(project: &Project, selection: Cases, console: &Console) -> Res
     let prompt = |case: &Case| {
         case.conversation().first().map(|turn| turn.prompt.text.clone()).unwrap_or_default()
     };
+    for case in &cases {
+        let remarks = case
+            .import
+            .unsupported
+            .iter()
+            .map(|what| format!("cannot be run: {what}"))
+            .chain(case.import.notes.iter().cloned());
+        remarks.for_each(|remark| {
+            console.say(&printable(&format!("warning: {}: {remark}", case.name())))
+        });
+    }
     let width = cases.iter().map(|case| case.name().chars().count()).max().unwrap_or(0);
     for case in &cases {
         let about = crate::text::clip(
@@ -34,6 +45,7 @@ pub(super) fn run(project: &Project, selection: Cases, console: &Console) -> Res
         json!({
             "id": case.name(), "file": case.origin.file(), "prompt": prompt(case), "skills": skills, "tags": tags,
             "owner": case.owner, "source": case.source, "critical": case.is_critical(),
+            "unsupported": case.import.unsupported, "notes": case.import.notes,
         })
     });
     console.document(&json!({"version": 1, "cases": Vec::from_iter(entries)}));

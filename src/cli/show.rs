@@ -32,7 +32,7 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
 fn latest_trial(project: &Project, args: &Show) -> Result<PathBuf> {
     let mut known = std::collections::BTreeSet::new();
     for run in RunFolder::all(project) {
-        let mut lines = RunFolder::lines(&run);
+        let mut lines = RunFolder::latest_lines(&run);
         known.extend(lines.iter().map(|line| line.case.clone()));
         let fits = |wanted: &Option<String>, actual: &String| {
             wanted.as_ref().is_none_or(|wanted| wanted == actual)
@@ -42,16 +42,13 @@ fn latest_trial(project: &Project, args: &Show) -> Result<PathBuf> {
                 && fits(&args.agent, &line.agent)
                 && fits(&args.model, &line.model)
         });
-        // Recording may first replay the old recording, and resuming repeats errors. The last word counts.
-        let latest: indexmap::IndexMap<_, _> = lines
-            .into_iter()
-            .map(|line| ((line.case, line.agent, line.model, line.result.trial), line.result))
-            .collect();
-        if latest.is_empty() {
+        if lines.is_empty() {
             continue;
         }
-        let trials =
-            latest.values().filter(|result| args.trial.is_none_or(|number| result.trial == number));
+        let trials = lines
+            .iter()
+            .map(|line| &line.result)
+            .filter(|result| args.trial.is_none_or(|number| result.trial == number));
         let chosen = trials.min_by_key(|result| (result.outcome == Outcome::Pass, result.trial));
         return chosen.map(|result| result.dir.clone()).ok_or_else(|| {
             Error::input("the last run has no such trial").remedy("leave out --trial")

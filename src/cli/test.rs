@@ -1,21 +1,21 @@
 //! `skilljig test`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::args::{Cases, Test};
 use super::console::{Console, interrupt};
 use crate::case::{self, Case};
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::project::{HostEnv, Options, Project};
 use crate::recording::Recording;
 use crate::report::terminal::Look;
-use crate::report::{github, junit};
-use crate::stored::write_atomically;
+use crate::report::{eval_log, github, junit};
+use crate::stored::{append, write_atomically};
 use crate::suite::{Exit, Purpose, Results, RunFolder, Selection, Session};
 
 pub(super) async fn run(project: Project, args: Test, console: &Console) -> Result<Exit> {
-    let Test { cases, run, strict, min_pass_rate, stop_early, accept, resume, junit } = args;
+    let Test { cases, run, strict, min_pass_rate, stop_early, accept, resume, eval_log, junit } =
+        args;
     let options = Options { strict, min_pass_rate, stop_early, accept, ..run.options() }
         .over(Options::from_env(&project.env)?);
     let mut look = Look::default();
@@ -36,6 +36,9 @@ pub(super) async fn run(project: Project, args: Test, console: &Console) -> Resu
     }
     tell_github(&project.env, &results, look, console)?;
     tested?;
+    if eval_log {
+        append(&project.root.join(eval_log::FILE), eval_log::section(&results).as_bytes())?;
+    }
     console.say(&format!("\n{}", look.summary(&results)));
     console.document(&results);
     Ok(results.exit)
@@ -141,7 +144,5 @@ fn tell_github(env: &HostEnv, results: &Results, look: Look, console: &Console) 
         console.say(&github::annotations(results, look));
     }
     let Some(path) = env.get("GITHUB_STEP_SUMMARY").map(Path::new) else { return Ok(()) };
-    let file = std::fs::File::options().append(true).create(true).open(path);
-    file.and_then(|mut file| file.write_all(github::summary(results, look).as_bytes()))
-        .writing(path)
+    append(path, github::summary(results, look).as_bytes())
 }

@@ -65,7 +65,15 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
 
 /// The names under which the things that `case` tests are pinned.
 pub(super) fn subjects_of(project: &Project, case: &Case) -> Result<Vec<Subject>> {
-    let skills = case.skills.iter().map(|name| (name.clone(), SubjectKind::Skill));
+    let in_plugins = case
+        .plugins
+        .iter()
+        .flat_map(|plugin| crate::project::children(&project.root.join(&**plugin).join("skills")));
+    let in_plugins = in_plugins
+        .filter(|folder| folder.join(crate::skill::SKILL_FILE).exists())
+        .map(|folder| crate::bundle::slashed(&folder).into());
+    let skills =
+        case.skills.iter().cloned().chain(in_plugins).map(|name| (name, SubjectKind::Skill));
     let instructions = case
         .instructions
         .iter()

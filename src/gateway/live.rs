@@ -50,6 +50,12 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
+    fn charge(&self, model: &str, tokens: crate::run::Tokens) {
+        let mut spent = locked(&self.spent);
+        *spent =
+            [*spent, Usage::of_reply(tokens, self.prices.cost(model, tokens))].into_iter().sum();
+    }
+
     /// Requests that are under way finish, so the total can exceed the limit by that much.
     fn allows(&self, model: &str) -> Result<()> {
         let Some(limit) = self.limit else { return Ok(()) };
@@ -78,6 +84,17 @@ pub(crate) struct Provider {
 enum Refusal {
     Status(StatusCode, String),
     Other(String),
+}
+
+impl Refusal {
+    fn describe(&self) -> String {
+        match self {
+            Self::Status(status, text) => {
+                format!("the API answered {}: {}", status.as_u16(), excerpt(text))
+            }
+            Self::Other(cause) => cause.clone(),
+        }
+    }
 }
 
 impl Provider {
@@ -141,16 +158,15 @@ impl Provider {
         };
         let upstream = match self.send(request, body, waiting).await {
             Ok(upstream) => upstream,
-            Err(Refusal::Other(cause)) => return Err(Ending::broken(cause).into()),
-            Err(Refusal::Status(status, text)) => {
-                let ending = Ending::broken(format!(
-                    "the API answered {}: {}",
-                    status.as_u16(),
-                    excerpt(&text)
-                ));
-                if ![StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE].contains(&status) {
+            Err(refusal) => {
+                let ending = Ending::broken(refusal.describe());
+                let Refusal::Status(
+                    status @ (StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE),
+                    text,
+                ) = refusal
+                else {
                     return Err(ending.into());
-                }
+                };
                 // The CLI needs this answer to compact a long conversation, or to drop a feature.
                 gateway.log().close(number, Err(Failure { ending, can_be_rephrased: true }));
                 return Ok(whole_response(status, false, text));
@@ -170,9 +186,7 @@ impl Provider {
             };
             match protocol.read_reply(&String::from_utf8_lossy(&whole)) {
                 Ok(reply) => {
-                    let usage = Usage::of_reply(reply.tokens, provider.budget.prices.cost(&model, reply.tokens));
-                    let mut spent = locked(&provider.budget.spent);
-                    *spent = [*spent, usage].into_iter().sum();
+provider.budget.charge(&model, reply.tokens);
                     logger.log().close(number, Ok(reply));
                 }
                 Err(_) if hung_up => {}
@@ -187,6 +201,25 @@ impl Provider {
         let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
         response.headers_mut().extend(content_type.map(|value| (CONTENT_TYPE, value)));
         Ok(response)
+    }
+
+    /// One whole reply, for a request of skilljig's own.
+    pub async fn ask(
+        &self,
+        protocol: &dyn Protocol,
+        request: &Request,
+    ) -> Result<crate::protocol::Reply> {
+        let response = self
+            .send(request, request.body.to_string().into(), |_| ())
+            .await
+            .map_err(|refusal| Error::unmeasured(refusal.describe()))?;
+        let body = response
+            .text()
+            .await
+            .map_err(|cause| Error::unmeasured(with_causes(&cause.without_url())))?;
+        let reply = protocol.read_reply(&self.redacted(&body)).map_err(Error::unmeasured)?;
+        self.budget.charge(&request.model, reply.tokens);
+        Ok(reply)
     }
 
     /// For a request that costs nothing and is not logged.

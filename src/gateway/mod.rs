@@ -12,4 +12,4 @@ pub(crate) use live::{Budget, Provider};
 pub(crate) use log::{Exchange, Log, MAIN};
 pub(crate) use replay::Replay;
 pub(crate) use scripted::Scripted;
-pub(crate) use server::{Gateway, Source};
+pub(crate) use server::{Gateway, Rules, Source};

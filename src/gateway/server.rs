@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 use super::log::Failure;
 use super::{AllowedHost, Log, MAIN, Provider, Replay, Scripted, egress};
 use crate::agent::Agent;
-use crate::protocol::{Protocol, Request, Route};
+use crate::protocol::{Block, Protocol, Reply, Request, Route};
 use crate::run::{Ending, Replies};
 use crate::sandbox::{Connection, Door};
 use crate::sync::{RUNTIME, locked};
@@ -45,26 +45,28 @@ impl Source {
     }
 }
 
+/// What a case lets the agent do.
+pub(crate) struct Rules {
+    pub max_turns: Option<usize>,
+    pub allowed: Vec<AllowedHost>,
+    /// Once this skill is loaded, the trial has shown all it is for.
+    pub until_skill: Option<String>,
+}
+
 pub(crate) struct Gateway {
     pub source: Source,
     agent: Arc<dyn Agent>,
-    max_turns: Option<usize>,
-    allowed: Vec<AllowedHost>,
+    rules: Rules,
     log: Mutex<Log>,
     /// Live replies that are still being read.
     pub(super) streams: TaskTracker,
 }
 
 impl Gateway {
-    pub fn new(
-        agent: Arc<dyn Agent>,
-        source: Source,
-        max_turns: Option<usize>,
-        allowed: Vec<AllowedHost>,
-    ) -> Arc<Self> {
+    pub fn new(agent: Arc<dyn Agent>, source: Source, rules: Rules) -> Arc<Self> {
         let streams = TaskTracker::new();
         streams.close();
-        Arc::new(Self { source, agent, max_turns, allowed, log: Mutex::default(), streams })
+        Arc::new(Self { source, agent, rules, log: Mutex::default(), streams })
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
@@ -81,7 +83,7 @@ impl Gateway {
         RUNTIME.spawn(async move {
             // A connection that breaks is the agent's to notice.
             if door == Door::Proxy {
-                let _ = egress::serve(stream, &self.allowed, |attempt| {
+                let _ = egress::serve(stream, &self.rules.allowed, |attempt| {
                     self.log().network.push(attempt)
                 })
                 .await;
@@ -146,7 +148,16 @@ impl Gateway {
         let (number, lane_name) = self.log().open(request, &lane);
         let so_far =
             self.log().replies_this_turn().filter(|exchange| exchange.lane == MAIN).count();
-        let reply = match (&self.source, self.max_turns) {
+        let is_loaded = |skill: &String| {
+            request.context().any(|text| self.agent.skill_marked(text).as_ref() == Some(skill))
+        };
+        let reply = match (&self.source, self.rules.max_turns) {
+            (Source::Live(_), _) if self.rules.until_skill.as_ref().is_some_and(is_loaded) => {
+                let notice = Block::Text(
+                    "(skilljig ended this trial, because the skill was loaded.)".into(),
+                );
+                Ok(Reply { blocks: vec![notice], ..Reply::default() })
+            }
             (_, Some(most)) if lane_name == MAIN && so_far >= most => Err(Ending::FellShort(
                 format!("the agent did not finish within {} (max_turns)", counted(most, "turn")),
             )

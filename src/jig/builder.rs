@@ -221,6 +221,11 @@ impl Jig {
         self.with(|case| case.turns.push(WordOr::Long(turn)))
     }
 
+    /// Adds text to Claude Code's system prompt.
+    pub fn append_system_prompt(&self, text: &str) -> Self {
+        self.with(|case| case.append_system_prompt = Some(text.into()))
+    }
+
     /// Takes a tool away from the agent.
     pub fn disallow(&self, tool: &str) -> Self {
         self.with(|case| case.disallow.push(tool.into()))

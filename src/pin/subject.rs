@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::bundle::Bundle;
 use crate::project::Project;
-use crate::skill::folder_name;
 use crate::text::base_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,15 +26,7 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub fn skill(project: &Project, folder: &std::path::Path, files: &Bundle) -> Self {
-        let name = folder_name(folder);
-        let is_found_by_name = project
-            .skill_folder(&name)
-            .is_ok_and(|found| found.canonicalize().ok() == folder.canonicalize().ok());
-        let name = if is_found_by_name {
-            name
-        } else {
-            format!("./{}", project.shown(folder)).replace(".//", "/")
-        };
+        let name = project.skill_reference(folder);
         Self { name, kind: SubjectKind::Skill, files: files.digests() }
     }
 
@@ -45,7 +36,7 @@ impl Subject {
             (if file.is_empty() { base_name(path).to_owned() } else { file }, digest)
         };
         Self {
-            name: path.to_owned(),
+            name: if path.is_empty() { "." } else { path }.to_owned(),
             kind: SubjectKind::Instructions,
             files: files.digests().into_iter().map(named).collect(),
         }

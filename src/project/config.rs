@@ -36,6 +36,7 @@ pub(crate) struct Config {
 
     pub agents: BTreeMap<String, AgentConfig>,
     pub prices: Prices,
+    pub judge: crate::judge::JudgeConfig,
 }
 
 impl Config {

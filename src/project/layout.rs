@@ -170,6 +170,29 @@ impl Project {
         })
     }
 
+    /// The skill's name if that finds `folder`, and otherwise its path.
+    pub fn skill_reference(&self, folder: &Path) -> String {
+        let name = folder_name(folder);
+        let is_it = |found: &Path| {
+            found.join(SKILL_FILE).exists()
+                && found.canonicalize().ok() == folder.canonicalize().ok()
+        };
+        let usual = self
+            .skill_roots()
+            .into_iter()
+            .map(|root| root.join(&name))
+            .find(|place| place.join(SKILL_FILE).exists());
+        let is_found_by_name = usual.map_or_else(
+            || self.skill_folder(&name).is_ok_and(|found| is_it(&found)),
+            |place| is_it(&place),
+        );
+        if is_found_by_name {
+            name
+        } else {
+            format!("./{}", self.shown(folder)).replace(".//", "/")
+        }
+    }
+
     pub fn skill(&self, name: &str) -> Result<Skill> {
         let folder = self.skill_folder(name)?;
         Skill::load(&folder, &self.shown(&folder), &self.root)

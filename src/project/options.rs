@@ -61,6 +61,7 @@ impl fmt::Debug for HostEnv {
 pub(crate) struct Options {
     pub agents: Vec<String>,
     pub models: Vec<String>,
+    pub judge_model: Option<String>,
     pub mode: Option<Mode>,
     pub trials: Option<NonZeroUsize>,
     pub timeout: Option<Timeout>,
@@ -80,6 +81,7 @@ impl Options {
         Ok(Self {
             agents: env.list("SKILLJIG_AGENT"),
             models: env.list("SKILLJIG_MODEL"),
+            judge_model: env.parsed("SKILLJIG_JUDGE_MODEL")?,
             mode: env.parsed("SKILLJIG_MODE")?,
             trials: env.parsed("SKILLJIG_TRIALS")?,
             timeout: env.parsed("SKILLJIG_TIMEOUT")?,
@@ -100,6 +102,7 @@ impl Options {
         let variables = [
             ("SKILLJIG_AGENT", list(&self.agents)),
             ("SKILLJIG_MODEL", list(&self.models)),
+            ("SKILLJIG_JUDGE_MODEL", self.judge_model.clone()),
             ("SKILLJIG_MODE", self.mode.map(|mode| format!("{mode:?}").to_lowercase())),
             ("SKILLJIG_TRIALS", self.trials.map(|trials| trials.to_string())),
             ("SKILLJIG_TIMEOUT", self.timeout.map(|timeout| timeout.to_string())),
@@ -116,6 +119,7 @@ impl Options {
         Self {
             agents: either(self.agents, weaker.agents),
             models: either(self.models, weaker.models),
+            judge_model: self.judge_model.or(weaker.judge_model),
             mode: self.mode.or(weaker.mode),
             trials: self.trials.or(weaker.trials),
             timeout: self.timeout.or(weaker.timeout),

@@ -78,12 +78,16 @@ impl Credential {
         source: &str,
         key: &str,
     ) -> Self {
-        let base_url = env.get(url_variable).unwrap_or(provider).trim_end_matches('/').to_owned();
-        let (is_provider, source) = (base_url == provider, source.to_owned());
+        let credential = Self::at(env.get(url_variable).unwrap_or(provider), source, key);
+        Self { is_provider: credential.base_url == provider, ..credential }
+    }
+
+    /// A bearer token for an endpoint of the user's own.
+    pub fn at(url: &str, source: &str, key: &str) -> Self {
         Self {
-            base_url,
-            is_provider,
-            source,
+            base_url: url.trim_end_matches('/').to_owned(),
+            is_provider: false,
+            source: source.to_owned(),
             header: "authorization",
             scheme: "Bearer ",
             key: key.into(),
@@ -91,7 +95,7 @@ impl Credential {
         }
     }
 
-    pub(super) fn in_header(self, header: &'static str) -> Self {
+    pub fn in_header(self, header: &'static str) -> Self {
         Self { header, scheme: "", ..self }
     }
 

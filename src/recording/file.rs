@@ -32,6 +32,9 @@ pub(crate) struct Recording {
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_rust: bool,
     pub trials: Vec<Arc<Tape>>,
+    /// Kept apart from the trials, so that a new question or judge needs no new recording.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judgments: Vec<crate::run::Judgment>,
     /// Of all the rest, so that an edit or a bad merge cannot pass for a model's reply.
     pub checksum: String,
 }

@@ -31,7 +31,7 @@ pub(crate) fn summary(results: &Results, look: Look) -> String {
     out
 }
 
-fn as_text(text: &str) -> String {
+pub(super) fn as_text(text: &str) -> String {
     let escape =
         |c: char| if "\\`*_[]<>|&#!~$".contains(c) { format!("\\{c}") } else { c.to_string() };
     text.replace('\n', " ").chars().map(escape).collect()

@@ -1,6 +1,8 @@
 //! Results for people and for other programs. What an agent wrote is only ever shown as text.
 
 #[cfg(feature = "cli")]
+pub(crate) mod eval_log;
+#[cfg(feature = "cli")]
 pub(crate) mod github;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;

@@ -68,6 +68,13 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     if case.endpoint == Some(Endpoint::Custom) {
         out += " (custom endpoint)";
     }
+    if case.judged {
+        out += ", judged";
+    }
+    let partial = case.trials.iter().filter(|trial| trial.partial).count();
+    if partial > 0 {
+        let _ = write!(out, ", {partial} partial");
+    }
     // Repeating a script samples nothing, so an interval would suggest what was not measured.
     if let Some([low, high]) = case.interval.filter(|_| case.replies != Replies::Script) {
         let _ = write!(out, "  (95%: {:.0}-{:.0}%)", low * 100.0, high * 100.0);
@@ -151,6 +158,7 @@ pub(crate) fn trial_details(trial: &TrialResult) -> String {
 pub(crate) fn remarks(results: &Results) -> Vec<(&'static str, String)> {
     let pins = |state| results.pins.iter().filter(move |pin| pin.state == state);
     let mut remarks: Vec<_> = results.notes.iter().map(|note| ("note", note.clone())).collect();
+    remarks.extend(results.triggers.iter().map(|score| ("triggers", score.to_string())));
     let unpinned: Vec<&str> = pins(PinState::Unpinned).map(|pin| &*pin.name).collect();
     if !unpinned.is_empty() {
         remarks.push((

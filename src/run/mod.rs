@@ -1,11 +1,13 @@
 //! What happened in one trial, as plain data.
 
+mod judgment;
 mod log;
 mod record;
 mod tree;
 mod usage;
 mod workspace;
 
+pub(crate) use judgment::{Judgment, Vote};
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
 pub(crate) use log::{CommandOutput, HookBlock, McpTool, Tool};
 pub(crate) use record::{Ending, Record};

@@ -93,6 +93,10 @@ pub(crate) struct Record {
     pub commands: BTreeMap<String, CommandOutput>,
     /// The committed copies that `snapshot` checks compare with, by their file name.
     pub snapshots: BTreeMap<String, Option<String>>,
+    /// By their question. `Err` says why there is none.
+    pub judgments: BTreeMap<String, Result<super::Judgment, String>>,
+    /// A hash of the skills and instructions under test.
+    pub subjects: String,
     pub workspace: Layers,
 }
 

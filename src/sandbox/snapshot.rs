@@ -121,11 +121,4 @@ impl Baseline {
         };
         Ok(Self { archive, listing, tree, unread: unread.changed })
     }
-
-    /// Gives a run's folder its own name for the archive, so that it outlives the cache.
-    pub fn link_to(&self, path: &Path) -> Result<()> {
-        fs::hard_link(&self.archive, path)
-            .or_else(|_| fs::copy(&self.archive, path).map(drop))
-            .writing(path)
-    }
 }

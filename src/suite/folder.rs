@@ -32,7 +32,7 @@ pub(crate) struct Selection {
     pub options: Options,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Line {
     version: Version1,
     pub case: String,
@@ -42,6 +42,13 @@ pub(crate) struct Line {
     key: String,
     #[serde(flatten)]
     pub result: TrialResult,
+}
+
+impl Line {
+    pub(super) fn is_of(&self, plan: &Plan) -> bool {
+        (&*self.case, &*self.agent, &self.model)
+            == (plan.case.name(), plan.agent_name(), &plan.model)
+    }
 }
 
 pub(crate) struct RunFolder {
@@ -86,11 +93,20 @@ impl RunFolder {
         Ok(Self { path: path.to_owned(), trials: Mutex::new(trials), earlier: Self::lines(path) })
     }
 
-    pub fn lines(path: &Path) -> Vec<Line> {
+    fn lines(path: &Path) -> Vec<Line> {
         let list = std::fs::read(path.join(TRIALS)).unwrap_or_default();
         list.split(|byte| *byte == b'\n')
             .filter_map(|line| serde_json::from_slice(line).ok())
             .collect()
+    }
+
+    /// Recording may first replay the old recording, and resuming repeats errors. The last word counts.
+    #[cfg(feature = "cli")]
+    pub fn latest_lines(path: &Path) -> Vec<Line> {
+        let by_trial = Self::lines(path).into_iter().map(|line| {
+            ((line.case.clone(), line.agent.clone(), line.model.clone(), line.result.trial), line)
+        });
+        indexmap::IndexMap::<_, _>::from_iter(by_trial).into_values().collect()
     }
 
     /// The project's runs, newest first.
@@ -131,11 +147,7 @@ impl RunFolder {
 
     /// Whether live trials were run on an earlier state of this case.
     pub(super) fn paid_for_another(&self, plan: &Plan, key: &str) -> bool {
-        let is_its = |line: &&Line| {
-            (&*line.case, &*line.agent, &line.model)
-                == (plan.case.name(), plan.agent_name(), &plan.model)
-        };
-        self.earlier.iter().filter(is_its).any(|line| {
+        self.earlier.iter().filter(|line| line.is_of(plan)).any(|line| {
             line.key != key
                 && line.result.replies == Replies::Live
                 && line.result.outcome != Outcome::Error

@@ -3,11 +3,13 @@
 mod folder;
 mod results;
 mod schedule;
+mod session;
 mod supply;
+mod triggers;
 mod verdict;
 
 pub(crate) use folder::{RunFolder, Selection};
 pub use results::CaseResult;
 pub(crate) use results::{Exit, Results};
-pub(crate) use schedule::{Event, Purpose, Session};
+pub(crate) use session::{Event, Purpose, Session};
 pub use verdict::Verdict;

@@ -68,10 +68,15 @@ pub struct CaseResult {
     pub pass_at_k: Vec<f64>,
     /// For k from 1, the chance that all of k trials pass.
     pub pass_all_k: Vec<f64>,
+    /// Whether a judge's opinion is part of the verdict.
+    pub judged: bool,
     /// Over all trials.
     pub usage: Usage,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) recorded: bool,
+    pub(crate) description: Option<String>,
+    #[serde(skip)]
+    pub(crate) trigger: Option<crate::case::Trigger>,
     pub(crate) critical: bool,
     pub(crate) owner: Option<String>,
     pub(crate) file: Option<String>,
@@ -92,6 +97,11 @@ impl CaseResult {
         planned: usize,
         stops_early: bool,
     ) -> Self {
+        let cut: std::collections::BTreeSet<String> = trials
+            .iter()
+            .flat_map(TrialResult::judgments)
+            .flat_map(|judgment| judgment.cut.clone())
+            .collect();
         let passed = count(&trials, Outcome::Pass);
         let rate = Rate { passed, graded: passed + count(&trials, Outcome::Fail) };
         // Stopping on the results so far biases every estimate.
@@ -108,6 +118,9 @@ impl CaseResult {
             pass_at_k: ks.clone().map(|k| rate.pass_at(k)).collect(),
             pass_all_k: ks.map(|k| rate.pass_all(k)).collect(),
             usage: trials.iter().map(|trial| trial.usage).sum(),
+            judged: plan.case.all_checks().iter().any(crate::Check::is_judged),
+            description: plan.case.description.clone(),
+            trigger: plan.case.import.trigger.clone(),
             endpoint: None,
             recorded: replies == Replies::Replay,
             critical: plan.case.is_critical(),
@@ -115,7 +128,15 @@ impl CaseResult {
             file: plan.case.origin.file().map(str::to_owned),
             line: plan.case.line(),
             reason: None,
-            warnings: plan.warnings(),
+            warnings: plan
+                .warnings()
+                .into_iter()
+                .chain(
+                    cut.into_iter().map(|part| {
+                        format!("{part} was too long, and the judge saw only its start")
+                    }),
+                )
+                .collect(),
             trials,
             subjects: plan.kit.subjects.clone(),
         }
@@ -153,6 +174,7 @@ pub(crate) struct Results {
     pub shard: (),
     pub pins: Vec<PinReport>,
     pub cases: Vec<CaseResult>,
+    pub triggers: Vec<super::triggers::TriggerScore>,
     /// What live replies took in this run, discarded attempts included.
     pub spent: Usage,
     /// What stopped the run, or kept it from starting.

@@ -1,176 +1,40 @@
 //! Running the trials of many cases side by side, and telling one listener about them.
 
-use std::collections::HashMap;
-use std::num::NonZeroUsize;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 
-use super::results::Gate;
 use super::supply::{Course, Supply, recording_path};
 use super::verdict::{Rule, count};
-use super::{CaseResult, Results, RunFolder, Selection, Verdict};
-use crate::case::Case;
+use super::{CaseResult, Event, RunFolder, Verdict};
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
-use crate::pin::{Lock, PinReport};
 use crate::project::Project;
 use crate::recording::Recording;
-use crate::run::Replies;
-use crate::sandbox::Image;
-use crate::stored::{Version1, read_json, write_json};
+use crate::run::{Judgment, Replies};
+use crate::stored::{Version1, read_json};
 use crate::sync::{locked, on_own_runtime};
 use crate::trial::{Lab, Outcome, Plan, Trial, TrialResult};
 
 /// How often a trial is started when it keeps meeting passing faults.
 const ATTEMPTS: usize = 3;
 
-#[cfg_attr(
-    not(feature = "cli"),
-    expect(dead_code, reason = "the library listens to progress only")
-)]
-pub(crate) enum Event<'a> {
-    /// A line about slow work, such as an image build.
-    Progress(&'a str),
-    /// This many more trials are to run.
-    Planned(usize),
-    Trial(&'a str, &'a TrialResult),
-    Case(&'a CaseResult),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Purpose {
-    Test,
-    /// Changed pins are expected, and every trial must run.
-    Bless,
-}
-
-/// One run of some cases.
-pub(crate) struct Session {
-    pub project: Project,
-    pub cases: Vec<Case>,
-    pub selection: Selection,
-    pub purpose: Purpose,
-    /// The folder of an earlier run, to finish.
-    pub resume: Option<RunFolder>,
-    pub interrupt: CancellationToken,
+pub(super) struct Scheduler {
+    pub lab: Lab,
+    pub folder: RunFolder,
+    pub slots: Semaphore,
+    pub stop_early: bool,
+    pub budget: Arc<Budget>,
+    /// By agent.
+    pub providers: Mutex<HashMap<String, Arc<Provider>>>,
+    /// What keeps the run from going on.
+    pub halted: OnceLock<Error>,
     pub listener: Arc<dyn Fn(Event) + Send + Sync>,
 }
 
-struct Scheduler {
-    lab: Lab,
-    folder: RunFolder,
-    slots: Semaphore,
-    stop_early: bool,
-    budget: Arc<Budget>,
-    /// By agent.
-    providers: Mutex<HashMap<String, Arc<Provider>>>,
-    /// What keeps the run from going on.
-    halted: OnceLock<Error>,
-    listener: Arc<dyn Fn(Event) + Send + Sync>,
-}
-
-impl Session {
-    /// `Err` if nothing could run.
-    pub async fn run(self) -> Result<Results> {
-        let Self { project, cases, selection, purpose, resume, interrupt, listener } = self;
-        let (options, config) = (&selection.options, project.config.clone());
-        if options.accept && project.env.is_on("CI") {
-            return Err(Error::input("snapshots are never accepted in CI")
-                .remedy("accept them on your own machine, and commit them"));
-        }
-        let (plans, lock) = (Plan::all(&project, &cases, options)?, Lock::read(&project)?);
-        let courses = plans
-            .iter()
-            .map(|plan| Course::choose(&project, plan, &lock, options.force))
-            .collect::<Result<Vec<_>>>()?;
-        let (pins, notes) = (pin_reports(&plans, &lock), left_out(&cases, &plans, &options.agents));
-        if plans.is_empty() {
-            return Err(
-                Error::input(notes.join("\n")).remedy("choose another agent, or other cases")
-            );
-        }
-
-        let limit = options.max_cost.or(config.max_cost).map(|dollars| dollars.0);
-        let budget = Arc::new(Budget { limit, prices: config.prices.clone(), ..Budget::default() });
-        let jobs = options
-            .jobs
-            .or(config.jobs)
-            .or(std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get);
-        let heard = listener.clone();
-        let lab = Lab::new(
-            project,
-            options.accept,
-            Arc::new(move |line| heard(Event::Progress(line))),
-            interrupt,
-        );
-        let mut providers = HashMap::new();
-        for (plan, _) in
-            plans.iter().zip(&courses).filter(|(_, course)| course.surely_calls_model())
-        {
-            provider_for(plan, &lab.project, &budget, &mut providers)?;
-        }
-        if !courses.iter().all(|course| matches!(course, Course::Blocked(..))) {
-            lab.engine().await?;
-        }
-        let scheduler = Arc::new(Scheduler {
-            folder: resume.map_or_else(|| RunFolder::create(&lab.project, &selection), Ok)?,
-            slots: Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)),
-            stop_early: options.stop_early && purpose == Purpose::Test,
-            providers: Mutex::new(providers),
-            halted: OnceLock::new(),
-            lab,
-            budget,
-            listener,
-        });
-
-        let cases = join_all(
-            plans
-                .into_iter()
-                .zip(courses)
-                .map(|(plan, course)| scheduler.case(Arc::new(plan), course)),
-        )
-        .await;
-        let mut results = Results {
-            pins: if purpose == Purpose::Test { pins } else { Vec::new() },
-            cases,
-            notes,
-            spent: *locked(&scheduler.budget.spent),
-            error: scheduler.halted.get().map(Error::to_string),
-            dir: Some(scheduler.folder.path.clone()),
-            gate: Gate {
-                strict: options.strict,
-                min_pass_rate: options.min_pass_rate.or(config.min_pass_rate),
-            },
-            ..Results::default()
-        };
-        results.exit = results.exit_code(scheduler.lab.interrupt.is_cancelled());
-        write_json(&scheduler.folder.path.join(Results::FILE), &results)?;
-        Ok(results)
-    }
-}
-
-fn left_out(cases: &[Case], plans: &[Plan], agents: &[String]) -> Vec<String> {
-    let pairs =
-        cases.iter().flat_map(|case| agents.iter().map(move |agent| (case.name(), agent.as_str())));
-    let unplanned = pairs
-        .filter(|pair| plans.iter().all(|plan| (plan.case.name(), plan.agent_name()) != *pair));
-    unplanned
-        .map(|(case, agent)| format!("{case} is not for {agent} (`only_for`), and was left out"))
-        .collect()
-}
-
-fn pin_reports(plans: &[Plan], lock: &Lock) -> Vec<PinReport> {
-    let subjects = plans.iter().flat_map(|plan| &plan.kit.subjects);
-    let by_name: std::collections::BTreeMap<_, _> =
-        subjects.map(|subject| (&subject.name, subject)).collect();
-    by_name.into_values().map(|subject| lock.report(subject)).collect()
-}
-
-fn provider_for(
+pub(super) fn provider_for(
     plan: &Plan,
     project: &Project,
     budget: &Arc<Budget>,
@@ -194,7 +58,7 @@ fn provider_for(
 }
 
 impl Scheduler {
-    async fn case(self: &Arc<Self>, plan: Arc<Plan>, course: Course) -> CaseResult {
+    pub async fn case(self: &Arc<Self>, plan: Arc<Plan>, course: Course) -> CaseResult {
         let unrun = |verdict, error: Error| {
             let replies = match plan.mode {
                 crate::Mode::Live | crate::Mode::Record => Replies::Live,
@@ -217,6 +81,7 @@ impl Scheduler {
             Course::Replay(recording) => {
                 self.series(&plan, Supply::Replay(recording), self.stop_early).await
             }
+            Course::Regrade(saved) => self.regrade(&plan, saved).await,
             Course::Live => self.live(&plan, self.stop_early).await,
             Course::Record(old) => self.record(&plan, old).await,
         };
@@ -240,9 +105,9 @@ impl Scheduler {
         old: Option<Recording>,
     ) -> Result<CaseResult> {
         if let Some(old) = old {
-            let replayed = self.series(plan, Supply::Replay(old), false).await?;
+            let replayed = self.series(plan, Supply::Replay(old.clone()), false).await?;
             if replayed.verdict != Verdict::Stale {
-                return Ok(replayed);
+                return self.keep_judgments(plan, old, &replayed.trials).map(|()| replayed);
             }
         }
         let mut result = self.live(plan, false).await?;
@@ -268,10 +133,73 @@ impl Scheduler {
                 .iter()
                 .map(|trial| read_json(&trial.dir.join(TrialResult::TAPE)))
                 .collect::<Result<_>>()?,
+            judgments: result.trials.iter().flat_map(TrialResult::judgments).cloned().collect(),
             checksum: String::new(),
         };
         recording.write(&recording_path(&self.lab.project, plan))?;
         Ok(CaseResult { recorded: true, ..result })
+    }
+
+    /// Adds what the judge has newly said to a recording, so that later replays have it.
+    fn keep_judgments(
+        &self,
+        plan: &Plan,
+        mut recording: Recording,
+        trials: &[TrialResult],
+    ) -> Result<()> {
+        let mut new: Vec<Judgment> =
+            trials.iter().flat_map(TrialResult::judgments).cloned().collect();
+        new.retain(|judgment| !recording.judgments.contains(judgment));
+        if new.is_empty() {
+            return Ok(());
+        }
+        recording.judgments.extend(new);
+        recording.write(&recording_path(&self.lab.project, plan))
+    }
+
+    async fn regrade(&self, plan: &Plan, mut saved: Vec<TrialResult>) -> Result<CaseResult> {
+        saved.sort_by_key(|trial| trial.trial);
+        let (replies, key) = (
+            saved.first().map(|trial| trial.replies).unwrap_or_default(),
+            plan.key(&self.lab.project),
+        );
+        let recording = Recording::read(&recording_path(&self.lab.project, plan))?
+            .filter(|_| replies != Replies::Script);
+        let judgments = by_key(
+            recording
+                .iter()
+                .flat_map(|recording| &recording.judgments)
+                .chain(saved.iter().flat_map(TrialResult::judgments)),
+        );
+        (self.listener)(Event::Planned(saved.len()));
+        let mut trials = Vec::new();
+        for old in &saved {
+            let _slot = self.slots.acquire().await;
+            let trial = Trial {
+                lab: &self.lab,
+                plan,
+                judgments: &judgments,
+                may_ask_judge: true,
+                number: old.trial,
+                dir: self.folder.trial_dir(plan, replies, old.trial),
+            };
+            let Some(result) = self.lab.interrupt.run_until_cancelled(trial.regrade(old)).await
+            else {
+                break;
+            };
+            self.folder.append(plan, &key, &result)?;
+            (self.listener)(Event::Trial(plan.case.name(), &result));
+            trials.push(result);
+        }
+        let endpoint = recording
+            .as_ref()
+            .map(|recording| recording.endpoint)
+            .filter(|_| replies == Replies::Replay);
+        recording.map(|recording| self.keep_judgments(plan, recording, &trials)).transpose()?;
+        // Trials that never ran still count as not graded.
+        let planned =
+            saved.len().max(if replies == Replies::Replay { 0 } else { plan.trials.unwrap_or(0) });
+        Ok(CaseResult { endpoint, ..CaseResult::new(plan, replies, trials, planned, false) })
     }
 
     async fn series(
@@ -289,11 +217,16 @@ impl Scheduler {
         }
         (self.listener)(Event::Planned(planned));
         let image = self.lab.interrupt.run_until_cancelled(self.lab.image(plan)).await;
-        let image = image.ok_or_else(|| Error::unmeasured("interrupted"))??;
+        image.ok_or_else(|| Error::unmeasured("interrupted"))??;
+        let judgments = by_key(if let Supply::Replay(recording) = &supply {
+            recording.judgments.iter()
+        } else {
+            [].iter()
+        });
         let series = Arc::new(Series {
             key,
             plan: plan.clone(),
-            image,
+            judgments,
             supply,
             planned,
             stop_early,
@@ -324,7 +257,8 @@ impl Scheduler {
             let trial = Trial {
                 lab: &self.lab,
                 plan,
-                image: &series.image,
+                judgments: &series.judgments,
+                may_ask_judge: matches!(plan.mode, crate::Mode::Live | crate::Mode::Record),
                 number,
                 dir: self.folder.trial_dir(plan, replies, number),
             };
@@ -364,7 +298,7 @@ impl Scheduler {
 struct Series {
     plan: Arc<Plan>,
     key: String,
-    image: Image,
+    judgments: BTreeMap<String, Judgment>,
     supply: Supply,
     planned: usize,
     stop_early: bool,
@@ -381,4 +315,8 @@ impl Series {
         );
         self.stop_early && settled.is_some()
     }
+}
+
+fn by_key<'a>(judgments: impl Iterator<Item = &'a Judgment>) -> BTreeMap<String, Judgment> {
+    judgments.map(|judgment| (judgment.key.clone(), judgment.clone())).collect()
 }

@@ -23,6 +23,8 @@ pub(super) enum Course {
     Live,
     /// Replay this, if there is one, and ask the model if it is stale.
     Record(Option<Recording>),
+    /// Grade these saved trials again.
+    Regrade(Vec<crate::trial::TrialResult>),
     /// Nothing can run, for this reason.
     Blocked(Verdict, Error),
 }
@@ -47,6 +49,17 @@ impl Course {
         let blocked = |verdict, message: String, remedy: String| {
             Self::Blocked(verdict, Error::unmeasured(message).remedy(remedy))
         };
+        if !plan.case.import.unsupported.is_empty() {
+            let message = format!(
+                "skilljig cannot run this case: {}",
+                plan.case.import.unsupported.join("; ")
+            );
+            return Ok(blocked(
+                Verdict::Error,
+                message,
+                "change it, or write it as a case file".into(),
+            ));
+        }
         let script = plan.script.clone().map(Self::Script);
         if plan.agent.profile().protocol.is_none() && plan.mode != Mode::Live {
             // With neither the gateway nor a network, there is no model to spend on.

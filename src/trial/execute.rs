@@ -12,16 +12,18 @@ use super::{Lab, Plan, TrialResult, inputs};
 use crate::agent::Report;
 use crate::check::Finding;
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::gateway::{Gateway, Source};
+use crate::gateway::{Gateway, Rules, Source};
 use crate::recording::Tape;
-use crate::run::{Ending, HOME, Layers, Process, Run, WORKSPACE, Workspace};
-use crate::sandbox::{Exec, Execution, Image, Listing, Output, Relay, Role, Sandbox, processes};
+use crate::run::{Ending, HOME, Judgment, Layers, Process, Run, WORKSPACE, Workspace};
+use crate::sandbox::{Exec, Execution, Listing, Output, Relay, Role, Sandbox, processes};
 use crate::stored::write_json;
 
 pub(crate) struct Trial<'a> {
     pub lab: &'a Lab,
     pub plan: &'a Plan,
-    pub image: &'a Image,
+    /// What the judge has said before, by key.
+    pub judgments: &'a BTreeMap<String, Judgment>,
+    pub may_ask_judge: bool,
     pub number: usize,
     pub dir: PathBuf,
 }
@@ -30,9 +32,14 @@ impl Trial<'_> {
     /// `None` if the run was interrupted.
     pub async fn run(&self, source: Source) -> Option<TrialResult> {
         let (started, replies) = (Instant::now(), source.replies());
-        let max_turns = self.plan.case.max_turns.map(usize::from);
-        let gateway =
-            Gateway::new(self.plan.agent.clone(), source, max_turns, self.plan.network.clone());
+        let case = &self.plan.case;
+        let until_skill = case.import.trigger.as_ref().map(|trigger| trigger.skill.clone());
+        let rules = Rules {
+            max_turns: case.max_turns.map(usize::from),
+            allowed: self.plan.network.clone(),
+            until_skill,
+        };
+        let gateway = Gateway::new(self.plan.agent.clone(), source, rules);
         let graded =
             self.in_sandbox(&gateway).await.transpose()?.unwrap_or_else(|error| TrialResult {
                 reason: Some(error.to_string()),
@@ -59,10 +66,11 @@ impl Trial<'_> {
         std::fs::create_dir_all(&self.dir).writing(&self.dir)?;
         let (engine, door) = (self.lab.engine().await?, gateway.clone());
         let owner = self.lab.project.root.to_string_lossy();
-        let sandbox = Sandbox::start(&engine, self.image, &owner, move |connection| {
-            door.clone().accept(connection)
-        })
-        .await?;
+        let sandbox =
+            Sandbox::start(&engine, &self.lab.image(self.plan).await?, &owner, move |connection| {
+                door.clone().accept(connection)
+            })
+            .await?;
         let graded =
             self.lab.interrupt.run_until_cancelled(self.converse(&sandbox.relay, gateway)).await;
         sandbox.close().await;
@@ -71,8 +79,9 @@ impl Trial<'_> {
 
     async fn converse(&self, relay: &Relay, gateway: &Gateway) -> Result<TrialResult> {
         let (plan, dir) = (self.plan, &self.dir);
-        let baseline = self.lab.baseline(self.image, relay).await?;
-        baseline.link_to(&dir.join(Layers::SCAFFOLD))?;
+        let baseline = self.lab.baseline(&self.lab.image(plan).await?, relay).await?;
+        // So that the run outlives the cache.
+        crate::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
         plan.furnish(relay).await?;
         let mut observer = Observer::new(
             plan,
@@ -92,7 +101,7 @@ impl Trial<'_> {
             Layers { injected, unread: baseline.unread.clone(), start, ..Layers::default() };
         let mut after_checks = Listing::default();
 
-        let grader = Grader { lab: self.lab, plan, relay };
+        let grader = Grader { trial: self, relay: Some(relay) };
         let (turns, mut findings, mut time_left) =
             (plan.case.conversation(), Vec::new(), plan.timeout.0);
         for (number, turn) in (1..).zip(&turns) {
@@ -225,10 +234,7 @@ impl Trial<'_> {
     fn keep(&self, output: &Output) -> Result<()> {
         for (name, printed) in [("agent.stdout", &output.stdout), ("agent.stderr", &output.stderr)]
         {
-            let path = self.dir.join(name);
-            let file = std::fs::File::options().append(true).create(true).open(&path);
-            file.and_then(|mut file| std::io::Write::write_all(&mut file, printed))
-                .writing(&path)?;
+            crate::stored::append(&self.dir.join(name), printed)?;
         }
         Ok(())
     }

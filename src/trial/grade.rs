@@ -1,6 +1,6 @@
 //! From a run and its checks to a trial's outcome.
 
-use super::{Lab, Outcome, Plan, TrialResult};
+use super::{Outcome, Plan, Trial, TrialResult};
 use crate::check::{Check, Finding, Kind, Snapshot, Truth};
 use crate::error::{AtPath, Result};
 use crate::gateway::Replay;
@@ -12,9 +12,9 @@ use crate::sync::locked;
 use crate::text::file_name_for;
 
 pub(super) struct Grader<'a> {
-    pub lab: &'a Lab,
-    pub plan: &'a Plan,
-    pub relay: &'a Relay,
+    pub trial: &'a Trial<'a>,
+    /// `None` when no check needs a sandbox.
+    pub relay: Option<&'a Relay>,
 }
 
 impl Grader<'_> {
@@ -26,17 +26,38 @@ impl Grader<'_> {
         turn: Option<usize>,
     ) -> Result<Vec<Finding>> {
         run.record.commands.clear();
+        run.record.judgments.clear();
         for check in checks.iter().flat_map(Check::walk) {
             if let Some(command) =
                 check.shell_command().filter(|command| !run.record.commands.contains_key(*command))
+                && let Some(relay) = self.relay
             {
-                let output = self.relay.run(&self.plan.shell(command)).await?;
+                let output = relay.run(&self.trial.plan.shell(command)).await?;
                 let [stdout, stderr] = [&output.stdout, &output.stderr]
                     .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
                 let exit = (!output.timed_out).then_some(output.code);
                 run.record
                     .commands
                     .insert(command.to_owned(), CommandOutput { exit, stdout, stderr });
+            }
+            if let Kind::Judge(asked) = &check.what {
+                let (asked, trial, seen) =
+                    (asked.long(), self.trial, turn.map(|turn| run.during_turn(turn)));
+                let judged = trial
+                    .lab
+                    .judge
+                    .judge(
+                        &asked.question,
+                        asked.votes,
+                        seen.as_ref().unwrap_or(run),
+                        trial.number,
+                        trial.judgments,
+                        trial.may_ask_judge,
+                    )
+                    .await;
+                run.record
+                    .judgments
+                    .insert(asked.question.text, judged.map_err(|error| error.to_string()));
             }
             if let Kind::Snapshot(snapshot) = &check.what {
                 let copy = self.committed_copy(run, snapshot, turn)?;
@@ -53,11 +74,12 @@ impl Grader<'_> {
         snapshot: &Snapshot,
         turn: Option<usize>,
     ) -> Result<Option<String>> {
-        let folder = self.lab.project.snapshots().join(file_name_for(self.plan.case.name()));
+        let folder =
+            self.trial.lab.project.snapshots().join(file_name_for(self.trial.plan.case.name()));
         let path = folder.join(
             turn.map(|turn| format!("turn-{turn}.")).unwrap_or_default() + &snapshot.file_name(),
         );
-        if let Some(mut accepted) = self.lab.accepted.as_ref().map(locked)
+        if let Some(mut accepted) = self.trial.lab.accepted.as_ref().map(locked)
             && let Ok(Ok(actual)) = snapshot.actual(run)
             && accepted.insert(path.clone())
         {
@@ -91,6 +113,11 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         outcome,
         reason,
         transient,
+        partial: outcome == Outcome::Fail
+            && plan.case.import.is_scenario
+            && crate::case::is_partial(&checks),
+        skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
+
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()
     }

@@ -20,7 +20,14 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
 
     let prompts: Vec<String> =
         plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect();
-    add_text("the prompt", format!("{prompts:?} in {}", plan.cwd));
+    add_text(
+        "the prompt",
+        format!(
+            "{prompts:?} in {}{}",
+            plan.cwd,
+            plan.case.append_system_prompt.as_deref().unwrap_or_default()
+        ),
+    );
     add_text("the agent's version", plan.recipe.install.version());
     add_text(
         "the list of tools",

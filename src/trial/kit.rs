@@ -89,6 +89,20 @@ impl Kit {
                 if is_script { File::executable } else { File::plain }(content.text.clone()),
             );
         }
+        for (path, place) in &case.import.attachments {
+            let skill = path
+                .ancestors()
+                .find(|folder| folder.join(SKILL_FILE).exists())
+                .unwrap_or(&project.root);
+            crate::bundle::refuse_escape(
+                path,
+                &[project.root.clone(), crate::bundle::canonical(skill)?],
+            )?;
+            kit.extra_files.mount(
+                place,
+                &Bundle::read(path, crate::bundle::Links::FollowWithin(&project.root), |_| false)?,
+            );
+        }
         for path in &case.grader_files {
             blame(
                 path,
@@ -154,7 +168,9 @@ impl Kit {
         for skill in
             files.paths().filter_map(|path| pattern!(r"^(skills/[^/]+)/SKILL\.md$").captures(path))
         {
-            self.skills.push(project.skill(&format!("./{folder}/{}", &skill[1]))?);
+            let skill = project.skill(&format!("./{folder}/{}", &skill[1]))?;
+            self.subjects.push(Subject::skill(project, &skill.folder, &skill.files));
+            self.skills.push(skill);
         }
         let place = format!("plugins/{}", self.plugins.len() + 1);
         self.own.mount(&place, &files);

@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Plan;
 use crate::error::Result;
+use crate::judge::Judge;
 use crate::project::Project;
 use crate::sandbox::{Baseline, Engine, Image, Progress, Relay};
 use crate::sync::Memo;
@@ -15,6 +16,7 @@ use crate::text::short_hash;
 
 pub(crate) struct Lab {
     pub project: Project,
+    pub judge: Judge,
     pub interrupt: CancellationToken,
     /// With `--accept`, the snapshots that were written. Later trials must agree with them.
     pub(super) accepted: Option<Mutex<HashSet<PathBuf>>>,
@@ -27,6 +29,7 @@ pub(crate) struct Lab {
 impl Lab {
     pub fn new(
         project: Project,
+        judge: Judge,
         accept: bool,
         progress: Progress,
         interrupt: CancellationToken,
@@ -34,6 +37,7 @@ impl Lab {
         let (engine, images, baselines) = Default::default();
         Self {
             project,
+            judge,
             interrupt,
             accepted: accept.then(Mutex::default),
             progress,

@@ -10,6 +10,7 @@ mod lab;
 mod observe;
 mod plan;
 mod prepare;
+mod regrade;
 mod result;
 
 pub(crate) use execute::Trial;

@@ -154,6 +154,7 @@ impl<'a> Observer<'a> {
                 .collect(),
             skills_loaded: self.skills_loaded(log, &tools, &skills_offered),
             mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
+            subjects: plan.subject_hash(),
             absent_skills: plan.absent_skills.clone(),
             renamed: plan.kit.renamed.clone(),
             processes: self.processes.clone(),

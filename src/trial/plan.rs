@@ -97,6 +97,10 @@ impl Plan {
         &self.agent.profile().name
     }
 
+    pub(super) fn subject_hash(&self) -> String {
+        short_hash(format!("{:?}", self.kit.subjects))
+    }
+
     pub fn disallowed(&self) -> Vec<String> {
         self.case.disallow.iter().map(|tool| tool.text.clone()).collect()
     }
@@ -112,6 +116,7 @@ impl Plan {
             disallow,
             mcp: &self.kit.mcp,
             plugins: &self.kit.plugins,
+            system_prompt: self.case.append_system_prompt.as_deref(),
         }
     }
 
@@ -203,7 +208,9 @@ impl Plan {
     /// What may be wrong with the case, without being surely so.
     pub fn warnings(&self) -> Vec<String> {
         let checks = self.case.all_checks();
-        let only_negative = !checks.is_empty() && !checks.iter().any(Check::is_positive);
+        let only_negative = self.case.import.trigger.is_none()
+            && !checks.is_empty()
+            && !checks.iter().any(Check::is_positive);
         let idle = only_negative.then(|| "it has only negative checks, so almost any tool call passes it; add one that shows the task was done".to_owned());
         let steps = self.script.as_deref().unwrap_or_default();
         let answers = steps
@@ -213,7 +220,7 @@ impl Plan {
             .map(|(place, _)| place + 1);
         let last_answer = answers
             .into_iter()
-            .nth(self.case.conversation().len() - 1)
+            .nth(self.case.conversation().len().saturating_sub(1))
             .filter(|last| *last < steps.len());
         let unreached = last_answer.map(|last| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"));
         let is_unknown = |skill: &&str| {
@@ -226,7 +233,15 @@ impl Plan {
                 crate::text::suggestion(skill, &self.known_skills)
             )
         });
-        self.kit.warnings.iter().cloned().chain(idle).chain(unreached).chain(typos).collect()
+        self.kit
+            .warnings
+            .iter()
+            .chain(&self.case.import.notes)
+            .cloned()
+            .chain(idle)
+            .chain(unreached)
+            .chain(typos)
+            .collect()
     }
 
     /// A hash of all that a trial's result depends on, the checks included.
@@ -253,7 +268,9 @@ impl Planner<'_> {
         model: Option<String>,
     ) -> Result<Plan, Mistake> {
         let (project, options, config) = (self.project, self.options, &self.project.config);
-        validate_shape(case)?;
+        if case.import.unsupported.is_empty() {
+            validate_shape(case)?;
+        }
         let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
         let agent_name = agent
             .map(Word::from)

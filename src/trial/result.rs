@@ -31,6 +31,10 @@ pub(crate) struct TrialResult {
     pub usage: Usage,
     pub seconds: f64,
     pub checks: Option<Finding>,
+    pub skills_loaded: Vec<String>,
+    /// A failed scenario of an EVAL.md that came close.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
     /// How a replay differed from its recording.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift: Option<Drift>,
@@ -46,4 +50,8 @@ impl TrialResult {
     pub const FILE: &str = "result.json";
     /// Beside it, for a live trial: what a recording would keep.
     pub const TAPE: &str = "tape.json";
+
+    pub fn judgments(&self) -> Vec<&crate::run::Judgment> {
+        self.checks.iter().flat_map(Finding::judgments).collect()
+    }
 }

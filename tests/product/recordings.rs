@@ -332,7 +332,7 @@ fn a_line_that_grep_showed_counts_as_read_and_a_scripts_output_never_rewrites_a_
             seen,
             &[
                 shell("./hint.sh; cat log"),
-                shell("cd docs && grep -rn secret ."),
+                shell("(cd docs && grep -rn secret .)"),
                 shell("echo sha256 >out"),
             ],
         )

@@ -1,0 +1,153 @@
+//! EVAL.md: scenarios in prose, with expected behaviours and anti-patterns for a judge.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use super::shared::{Import, fields, take_text};
+use crate::case::Case;
+use crate::check::{Finding, Truth};
+use crate::error::Result;
+use crate::skill::Frontmatter;
+use crate::text::pattern;
+use crate::{judge, none};
+
+const EXPECTED: &str = "expected";
+const ANTI_PATTERN: &str = "anti-pattern";
+const CRITICAL: &str = "critical anti-pattern";
+
+#[derive(Default)]
+struct Scenario<'a> {
+    heading: &'a str,
+    title: &'a str,
+    /// Each bold label in lowercase, with the lines below it.
+    parts: Vec<(String, Vec<&'a str>)>,
+}
+
+pub(super) fn read(import: &Import) -> Result<Vec<Case>> {
+    let text = import.source.text.trim_start();
+    let frontmatter = Frontmatter::parse(&crate::source::Source::new("", text))
+        .map(|found| fields(&found.fields.into()));
+    let skill = import.skill(take_text(&mut frontmatter.unwrap_or_default(), &["skill"]))?;
+    let mut cases: Vec<Case> =
+        scenarios(text).iter().map(|scenario| case(import, &skill, scenario)).collect();
+    if let Some(first) =
+        cases.first_mut().filter(|_| pattern!(r"(?im)^#+\s*baseline").is_match(text))
+    {
+        first.import.notes.push(
+            "the file's Baseline describes the agent without the skill, and is not run".into(),
+        );
+    }
+    Ok(import.or_empty(&skill, cases))
+}
+
+fn scenarios(text: &str) -> Vec<Scenario<'_>> {
+    let (mut all, mut current, mut in_code) = (Vec::new(), None::<Scenario>, false);
+    for line in text.lines() {
+        in_code ^= line.trim_start().starts_with("```");
+        let label = pattern!(r"^\s*\*\*([\w -]+?)\s*(?::\*\*|\*\*:)(.*)")
+            .captures(line)
+            .filter(|_| !in_code);
+        if !in_code && pattern!(r"^#{1,4}\s").is_match(line) {
+            all.extend(current.take());
+            let title = pattern!(r"(?i)^#+\s*(?:\d+[.)]\s*)?scenario\b\s*(\d*)\s*[:.–—-]?\s*(.*)")
+                .captures(line)
+                .map(|found| found.extract().1);
+            current = title.map(|[number, title]| Scenario {
+                heading: line,
+                title: if title.is_empty() { number } else { title },
+                parts: Vec::new(),
+            });
+        } else if let Some(scenario) = &mut current {
+            match (label.map(|label| label.extract().1), scenario.parts.last_mut()) {
+                (Some([name, rest]), _) => scenario.parts.push((name.to_lowercase(), vec![rest])),
+                (None, Some((_, lines))) if in_code || line.trim() != "---" => lines.push(line),
+                _ => {}
+            }
+        }
+    }
+    all.into_iter().chain(current).collect()
+}
+
+fn case(import: &Import, skill: &Path, scenario: &Scenario) -> Case {
+    let mut case = import.case(skill, scenario.title, scenario.heading);
+    (case.description, case.trials) =
+        (Some(scenario.title.trim().to_owned()), NonZeroUsize::new(5));
+    case.import.is_scenario = true;
+    let (mut prompt, mut setup) = (String::new(), String::new());
+    for (label, lines) in &scenario.parts {
+        match &**label {
+            "prompt" if !prompt.is_empty() => {
+                case.cannot_honour("it is ambiguous: it has two prompts")
+            }
+            "prompt" => prompt = unquoted(&paragraph(lines)),
+            "setup" => setup = paragraph(lines),
+            _ if label.starts_with("expected") => {
+                case.checks.extend(
+                    list_items(lines)
+                        .iter()
+                        .map(|item| judge(&format!("The agent did this: {item}")).kind(EXPECTED)),
+                );
+            }
+            _ if label.starts_with("anti") => {
+                case.checks.extend(list_items(lines).iter().map(|item| {
+                    let kind = if pattern!(r"(?i)[(\[*]critical|critical:").is_match(item) {
+                        CRITICAL
+                    } else {
+                        ANTI_PATTERN
+                    };
+                    none([judge(&format!("The agent did this: {item}"))]).kind(kind)
+                }))
+            }
+            _ => case.import.notes.push(format!("**{label}** has no effect in skilljig")),
+        }
+    }
+    // An answer may need no tool, and the judge reads it.
+    case.allow_idle = case.checks.iter().any(|check| check.kind.as_deref() == Some(EXPECTED));
+    if prompt.is_empty() || case.checks.is_empty() {
+        case.cannot_honour(
+            "it needs a **Prompt:**, and an item under **Expected:** or **Anti-patterns:**",
+        );
+    }
+    // The context comes last, since a slash command must come first.
+    case.prompt = Some(
+        if setup.is_empty() { prompt } else { format!("{prompt}\n\nContext: {setup}") }.into(),
+    );
+    case
+}
+
+fn paragraph(lines: &[&str]) -> String {
+    let lines = lines.iter().map(|line| line.trim_end()).filter(|line| !line.is_empty());
+    lines.collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
+fn unquoted(prompt: &str) -> String {
+    let wrapped =
+        pattern!(r#"(?s)\A(?:```\w*\n(.*)\n```|`([^`]*)`|"([^"]*)"|> (.*))\z"#).captures(prompt);
+    let prompt = wrapped.map_or(prompt, |inner| inner.extract::<1>().1[0]);
+    pattern!(r"\A`(/[^`]*)`").replace(prompt, "$1").into_owned()
+}
+
+fn list_items(lines: &[&str]) -> Vec<String> {
+    let mut items: Vec<String> = Vec::new();
+    for line in lines.iter().filter(|line| !line.trim().is_empty()) {
+        match (
+            pattern!(r"^\s*(?:[-*+]|\d+[.)])\s+(?:\[[ xX]\]\s*)?(.*)").captures(line),
+            items.last_mut(),
+        ) {
+            (Some(item), _) => items.push(item[1].trim().to_owned()),
+            (None, Some(last)) => *last += &format!(" {}", line.trim()),
+            (None, None) => items.push(line.trim().to_owned()),
+        }
+    }
+    items
+}
+
+/// Whether a failed trial had more than half of its expected behaviours and no critical anti-pattern.
+pub(crate) fn is_partial(checks: &Finding) -> bool {
+    let of_kind = |kind: &'static str| {
+        checks.children.iter().filter(move |check| check.kind.as_deref() == Some(kind))
+    };
+    let met = of_kind(EXPECTED).filter(|check| check.result == Truth::Holds).count();
+    met * 2 > of_kind(EXPECTED).count()
+        && of_kind(CRITICAL).all(|check| check.result == Truth::Holds)
+}

@@ -1,0 +1,102 @@
+//! evals.json, from Anthropic's skill-creator and its many variants.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::shared::{Fields, Import, fields, take, take_list, take_text, text};
+use crate::case::Case;
+use crate::error::Result;
+use crate::project::relative_path;
+use crate::skill::folder_name;
+use crate::{judge, none, skill_used};
+
+pub(super) fn read(import: &Import, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
+    let skill = import.skill(take_text(&mut keys.clone(), &["skill_name", "skill"]))?;
+    let cases = (1..).zip(entries).map(|(number, entry)| case(import, &skill, number, entry));
+    Ok(import.or_empty(&skill, cases.collect()))
+}
+
+fn case(import: &Import, skill: &Path, number: usize, mut entry: Fields) -> Case {
+    let prompt = take_text(&mut entry, &["prompt", "question", "query"]);
+    let label = take_text(&mut entry, &["id"]).unwrap_or(number.to_string());
+    let mut case =
+        import.case(skill, &format!("eval {label}"), prompt.as_deref().unwrap_or_default());
+    case.description = take_text(&mut entry, &["name", "eval_name", "description"]);
+    match prompt {
+        Some(prompt) => case.prompt = Some(prompt.into()),
+        None => case.cannot_honour("it has no `prompt`"),
+    }
+
+    for statement in ["expectations", "assertions", "expected_behavior"]
+        .map(|key| take_list(&mut entry, key))
+        .concat()
+    {
+        let mut parts = fields(&statement);
+        let name = take_text(&mut parts, &["id", "name"]);
+        match text(&statement).or_else(|| take_text(&mut parts, &["text", "description"])) {
+            Some(statement) => case
+                .checks
+                .push(name.iter().fold(judge(&statement), |check, name| check.name(name))),
+            None => {
+                case.cannot_honour(format!("the assertion {statement} has no text for a judge"))
+            }
+        }
+        case.note_unread(&parts);
+    }
+    // `expected_output` only describes the statements, where there are some. `ground_truth` adds to them.
+    let outline = take_text(&mut entry, &["expected_output"]).filter(|_| case.checks.is_empty());
+    let results = outline.into_iter().chain(take_text(&mut entry, &["ground_truth"]));
+    case.checks
+        .extend(results.map(|result| judge(&format!("The result agrees with this: {result}"))));
+    // An answer may need no tool, and the judge reads it.
+    case.allow_idle = !case.checks.is_empty();
+
+    match entry.shift_remove("expected_skill").map(|name| text(&name)) {
+        Some(None) => {
+            case.checks.push(none([skill_used(&folder_name(skill))]));
+            case.allow_idle = true;
+        }
+        Some(Some(name)) => {
+            let other = import
+                .project
+                .skill_folder(&name)
+                .ok()
+                .filter(|folder| folder_name(folder) != folder_name(skill));
+            case.skills.extend(other.map(|folder| import.reference(&folder)));
+            case.checks.push(skill_used(&name));
+        }
+        None => {}
+    }
+    if case.checks.is_empty() {
+        case.cannot_honour("it has no expectation to check");
+    }
+    take_list(&mut entry, "files").iter().for_each(|file| attach(import, skill, file, &mut case));
+    take(&mut entry, "skill_name");
+    case.note_unread(&entry);
+    case
+}
+
+fn attach(import: &Import, skill: &Path, file: &Value, case: &mut Case) {
+    let mut parts = fields(file);
+    let Some(Ok(path)) =
+        text(file).or_else(|| take_text(&mut parts, &["path"])).map(|path| relative_path(&path))
+    else {
+        return case.cannot_honour(format!("the file {file} has no path inside the skill"));
+    };
+    if let Some(content) = parts.get("content").and_then(Value::as_str) {
+        case.files.insert(path, content.into());
+        return;
+    }
+    let mut found = vec![skill.join(&path), import.path.with_file_name(&path)];
+    found.dedup();
+    found.retain(|place| place.exists());
+    match &found[..] {
+        [place] => case.import.attachments.push((place.clone(), path)),
+        [] => case
+            .cannot_honour(format!("its file {path} is neither in the skill nor beside the evals")),
+        _ => case.cannot_honour(format!(
+            "its file {path} is ambiguous: it is both in the skill and beside the evals"
+        )),
+    }
+}

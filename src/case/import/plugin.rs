@@ -1,0 +1,204 @@
+//! The cases of `claude plugin eval`: prompt.md with graders/*.md, or case.yaml.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::shared::{Fields, Import, fields, take, take_list, take_text, text};
+use crate::case::Case;
+use crate::check::{Check, ToolUsed};
+use crate::error::{Error, Result};
+use crate::project::children;
+use crate::skill::{Frontmatter, folder_name};
+use crate::source::{Source, Word};
+use crate::{all, changed, file_exists, file_matches, judge, matches, none, tool_order, tool_used};
+
+/// What that command withholds from the agent unless a case asks for it.
+const GATED_TOOLS: [&str; 5] = ["Bash", "Write", "Edit", "WebFetch", "WebSearch"];
+
+/// `keys` are those of case.yaml, if there is one.
+pub(super) fn read(import: &Import, mut keys: Fields) -> Result<Vec<Case>> {
+    let folder = import.path.parent().unwrap_or(import.path);
+    let execution = take(&mut keys, "execution").map(|execution| fields(&execution));
+    keys.extend(execution.unwrap_or_default());
+    let files = children(folder);
+    let mut graders: Vec<Fields> = take_list(&mut keys, "graders").iter().map(fields).collect();
+    if let Some(file) =
+        files.iter().find(|file| folder_name(file).eq_ignore_ascii_case("prompt.md"))
+    {
+        keys.extend(markdown(import, file, "prompt")?);
+    }
+    for file in children(&folder.join("graders")).iter().filter(|file| {
+        file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+    }) {
+        let mut grader = markdown(import, file, "body")?;
+        grader
+            .entry("name")
+            .or_insert(file.file_stem().unwrap_or_default().to_string_lossy().into());
+        graders.push(grader);
+    }
+
+    let name = take_text(&mut keys, &["name"]).unwrap_or(folder_name(folder));
+    let mut case =
+        Case { id: Some(name.into()), only_for: vec!["claude".into()], ..Case::default() };
+    let plugin = folder.ancestors().find(|above| above.join(".claude-plugin/plugin.json").exists());
+    match plugin {
+        Some(plugin) => case.plugins.push(format!("./{}", import.project.shown(plugin)).into()),
+        None => case.skills.push(import.reference(&import.skill(None)?)),
+    }
+    settings(&mut case, &mut keys);
+    for mut grader in graders {
+        let name = take_text(&mut grader, &["name"]).unwrap_or_default();
+        match check(&mut grader) {
+            Ok(check) => case.checks.push(check.name(&name)),
+            Err(why) => case.cannot_honour(format!("the grader {name}: {why}")),
+        }
+        case.note_unread(&grader);
+    }
+    case.allow_idle = case.checks.iter().any(Check::is_judged);
+    if case.prompt.is_none() || case.checks.is_empty() && case.import.unsupported.is_empty() {
+        case.cannot_honour("it needs a prompt and a grader");
+    }
+    Ok(vec![case])
+}
+
+/// A Markdown file's frontmatter, with the rest of the file under the key `body`.
+fn markdown(import: &Import, path: &Path, body: &str) -> Result<Fields> {
+    let source = Source::read(path, import.project.shown(path))?;
+    let source = Source::new(&source.name, source.text.trim_start());
+    let (mut keys, text) = match source.text.starts_with("---") {
+        true => {
+            Frontmatter::parse(&source).map(|found| (fields(&found.fields.into()), found.body))?
+        }
+        false => (Fields::new(), source.text),
+    };
+    keys.extend(
+        Some(text.trim())
+            .filter(|text| !text.is_empty())
+            .map(|text| (body.to_owned(), text.into())),
+    );
+    Ok(keys)
+}
+
+fn settings(case: &mut Case, keys: &mut Fields) {
+    let words =
+        |values: Vec<Value>| values.iter().filter_map(text).map(Word::from).collect::<Vec<_>>();
+    let count = |keys: &mut Fields, key| {
+        take_text(keys, &[key]).and_then(|count| count.parse::<NonZeroUsize>().ok())
+    };
+    case.prompt = take_text(keys, &["prompt"]).map(Word::from);
+    case.description = take_text(keys, &["description", "expected_outcome"]);
+    case.model = take_text(keys, &["model"]);
+    case.tags = words(take_list(keys, "tags"));
+    (case.trials, case.max_turns) = (count(keys, "runs"), count(keys, "max_turns"));
+    case.timeout = take_text(keys, &["timeout_seconds"]).and_then(|seconds| seconds.parse().ok());
+    // That command fails a case unless every run passes.
+    case.threshold = 1.0.try_into().ok();
+    let env = take(keys, "env").and_then(|env| env.as_object().cloned()).unwrap_or_default();
+    case.env = env
+        .iter()
+        .map(|(name, value)| (name.clone(), text(value).unwrap_or_default().into()))
+        .collect();
+    case.append_system_prompt = take_text(keys, &["append_system_prompt"]);
+
+    let allowed = words(take_list(keys, "allowed_tools"));
+    let is_allowed = |tool: &&str| allowed.iter().any(|rule| rule.split('(').next() == Some(tool));
+    case.disallow = GATED_TOOLS
+        .into_iter()
+        .filter(|tool| !is_allowed(tool))
+        .map(Word::from)
+        .chain(words(take_list(keys, "disallowed_tools")))
+        .collect();
+    let narrowed = allowed.iter().filter(|rule| rule.contains('('));
+    case.import.notes.extend(
+        narrowed.map(|rule| format!("`{rule}` allows the whole tool in skilljig's sandbox")),
+    );
+    for key in take(keys, "context").map(|context| fields(&context)).unwrap_or_default().keys() {
+        case.cannot_honour(format!(
+            "`context.{key}` sets the scene in a way that skilljig does not have; use a scaffold"
+        ));
+    }
+    take(keys, "schema_version");
+    case.note_unread(keys);
+}
+
+fn check(grader: &mut Fields) -> Result<Check> {
+    let kind = take_text(grader, &["type"]).unwrap_or_default().to_lowercase();
+    let required = |grader: &mut Fields, keys: &[&str]| {
+        take_text(grader, keys).ok_or_else(|| Error::input(format!("it has no `{}`", keys[0])))
+    };
+    match &*kind {
+        "regex" => {
+            let flags: String = take_text(grader, &["flags"])
+                .unwrap_or_default()
+                .chars()
+                .filter(|flag| "ims".contains(*flag))
+                .collect();
+            let pattern =
+                portable(&format!("(?-m)(?{flags}:{})", required(grader, &["pattern", "body"])?))?;
+            let target = take(grader, "target").unwrap_or("last_message".into());
+            let found = match (target.as_str(), target["path"].as_str()) {
+                (Some("last_message"), _) => matches(&pattern),
+                (_, Some(path)) => file_matches(path, &pattern).into(),
+                _ => {
+                    return Err(Error::input(format!(
+                        "the target {target} is that command's own record"
+                    )));
+                }
+            };
+            let wanted = match take_text(grader, &["match"]).as_deref() {
+                None | Some("contains") => found,
+                Some("not_contains") => none([found]),
+                Some(other) => return Err(Error::input(format!("`match: {other}` has no equal"))),
+            };
+            // A file that the agent did not write is a failure there.
+            Ok(target["path"]
+                .as_str()
+                .map_or(wanted.clone(), |path| all([file_exists(path), wanted])))
+        }
+        "tool_used" => {
+            let bounds = ["min", "max"].map(|key| {
+                take(grader, key).and_then(|count| count.as_u64()).map(|count| count as usize)
+            });
+            Ok(ToolUsed { min: bounds[0], max: bounds[1], ..tool(grader)? }.into())
+        }
+        "tool_order" => {
+            let side = |key: &str| match take(grader, key).unwrap_or_default() {
+                Value::String(name) => {
+                    tool(&mut Fields::from_iter([("tool".to_owned(), name.into())]))
+                }
+                other => tool(&mut fields(&other)),
+            };
+            let [before, after] = ["before", "after"].map(side);
+            Ok(tool_order([before?, after?]))
+        }
+        "file_exists" => {
+            let path = required(grader, &["path"])?;
+            let made = all([file_exists(&path), changed(&path)]);
+            Ok(if take(grader, "exists") == Some(false.into()) { none([made]) } else { made })
+        }
+        "llm" => Ok(judge(&format!(
+            "The work meets these criteria: {}",
+            required(grader, &["criteria", "body"])?
+        ))
+        .votes(3)),
+        _ => Err(Error::input(format!("the type `{kind}` has no equal"))),
+    }
+}
+
+fn tool(keys: &mut Fields) -> Result<ToolUsed> {
+    let name = take_text(keys, &["tool"]).ok_or_else(|| Error::input("it names no tool"))?;
+    let used = tool_used(if name == "Task" { "Agent" } else { &name });
+    take_text(keys, &["input_match"])
+        .map_or(Ok(used.clone()), |pattern| Ok(used.input(&portable(&pattern)?)))
+}
+
+fn portable(pattern: &str) -> Result<String> {
+    let refuse = |_| {
+        Error::input(
+            "its regular expression is malformed, or needs look-around or a back-reference",
+        )
+    };
+    regex::Regex::new(pattern).map(|_| pattern.to_owned()).map_err(refuse)
+}

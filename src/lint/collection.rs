@@ -1,0 +1,237 @@
+//! Finding the skills, and what is wrong between them and with their cases.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use walkdir::WalkDir;
+
+use super::finding::Finding;
+use super::skill_file::{CLAUDE_DESCRIPTION_LIMIT, Summary, examine};
+use crate::case::Case;
+use crate::check::Check;
+use crate::project::{Options, Project};
+use crate::skill::{SKILL_FILE, folder_name};
+use crate::stored::Version1;
+use crate::trial::Plan;
+
+/// Claude Code 2.1.358 showed 45 of 100 descriptions of 500 characters.
+const CLAUDE_LISTING_LIMIT: usize = 45 * 500;
+const NOT_SEARCHED: [&str; 5] = [".git", ".skilljig", "node_modules", "target", ".venv"];
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Report {
+    version: Version1,
+    pub skills: Vec<Summary>,
+    pub findings: Vec<Finding>,
+}
+
+/// `roots` are canonical.
+pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> Report {
+    let (mut findings, mut seen) = (Vec::new(), HashSet::new());
+    let (mut files, mut eval_files) = (Vec::new(), Vec::new());
+    for root in roots {
+        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
+        for entry in walk.filter_entry(|entry| {
+            entry.depth() == 0 || NOT_SEARCHED.iter().all(|name| entry.file_name() != *name)
+        }) {
+            match entry {
+                Ok(entry)
+                    if entry.file_name().eq_ignore_ascii_case(SKILL_FILE)
+                        && !entry.file_type().is_dir() =>
+                {
+                    files.push(entry.into_path())
+                }
+                Ok(entry) if crate::skill::is_eval_file(entry.path()) => {
+                    eval_files.push(entry.into_path())
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    findings.extend(error.path().and_then(|path| broken_link(project, path)))
+                }
+            }
+        }
+    }
+    // A folder of documents may have a skill.md beside its SKILL.md, and a link may show a skill twice.
+    files.retain(|file| {
+        (file.ends_with(SKILL_FILE) || !file.with_file_name(SKILL_FILE).exists())
+            && seen.insert(file.canonicalize().unwrap_or(file.clone()))
+    });
+    let skills: Vec<Summary> = files
+        .iter()
+        .map(|file| examine(file, &project.shown(file), agents, &mut findings))
+        .collect();
+    findings.extend(duplicates(&skills));
+    if agents.iter().any(|agent| agent == "claude") {
+        findings.extend(long_listings(&skills));
+    }
+    findings.extend(coverage(project, roots, &skills, eval_files));
+    findings.sort();
+    findings.dedup();
+    Report { version: Version1, skills, findings }
+}
+
+fn broken_link(project: &Project, path: &Path) -> Option<Finding> {
+    let is_skill = path.ends_with(SKILL_FILE) || path.parent()?.ends_with("skills");
+    let finding = Finding::warning(
+        &project.shown(path),
+        1,
+        "dangling-link",
+        "this cannot be read, or is a link that leads nowhere or in a circle",
+        "repair or remove it",
+    );
+    let is_in_skill = path.ancestors().skip(1).any(|folder| folder.join(SKILL_FILE).exists());
+    if is_skill { Some(finding.into_error()) } else { is_in_skill.then_some(finding) }
+}
+
+/// An exact copy is for another agent, and skills of different plugins have different prefixes.
+fn duplicates(skills: &[Summary]) -> Vec<Finding> {
+    let mut firsts: HashMap<&str, Vec<&Summary>> = HashMap::new();
+    let plugin = |skill: &Summary| {
+        skill
+            .folder
+            .ancestors()
+            .find(|above| above.join(".claude-plugin").exists())
+            .map(Path::to_owned)
+    };
+    let mut findings = Vec::new();
+    for skill in skills {
+        let others = firsts.entry(&skill.name).or_default();
+        let is_rival = |other: &&&Summary| {
+            other.folder.parent() == skill.folder.parent()
+                || other.hash != skill.hash && plugin(other) == plugin(skill)
+        };
+        match others.iter().take(20).find(is_rival) {
+            Some(other) => findings.push(Finding::warning(
+                &skill.file,
+                2,
+                "duplicate-name",
+                format!(
+                    "{} is also called `{}`, and an agent would use only one",
+                    other.path, skill.name
+                ),
+                "rename one",
+            )),
+            None => others.push(skill),
+        }
+    }
+    findings
+}
+
+/// A warning only: the skills of one folder need not be installed together.
+fn long_listings(skills: &[Summary]) -> Vec<Finding> {
+    let mut lengths: BTreeMap<Option<&Path>, usize> = BTreeMap::new();
+    let overflows = skills.iter().filter(|skill| {
+        let length = lengths.entry(skill.folder.parent()).or_default();
+        let had_room = *length <= CLAUDE_LISTING_LIMIT;
+        *length += skill
+            .description
+            .as_ref()
+            .map_or(0, |text| text.chars().count().min(CLAUDE_DESCRIPTION_LIMIT));
+        had_room && *length > CLAUDE_LISTING_LIMIT
+    });
+    let message = format!(
+        "with this one, its folder's descriptions pass about {CLAUDE_LISTING_LIMIT} characters, and Claude Code would list some skills without theirs"
+    );
+    overflows
+        .map(|skill| {
+            Finding::warning(
+                &skill.file,
+                1,
+                "long-listing",
+                &message,
+                "shorten descriptions, or install fewer skills together",
+            )
+        })
+        .collect()
+}
+
+fn coverage(
+    project: &Project,
+    roots: &[PathBuf],
+    skills: &[Summary],
+    mut places: Vec<PathBuf>,
+) -> Vec<Finding> {
+    places.extend(project.evals().exists().then(|| project.evals()));
+    let (cases, errors) = crate::case::read_leniently(project, &places);
+    let is_asked_for = |finding: &Finding| {
+        roots.iter().any(|root| project.root.join(&finding.path).starts_with(root))
+    };
+    let mut findings: Vec<Finding> = errors
+        .iter()
+        .map(|(path, error)| Finding::of_error(&project.shown(path), "case", error))
+        .collect();
+    findings.extend(cases.iter().flat_map(|case| of_case(project, case)));
+    findings.retain(is_asked_for);
+
+    // A trigger query tests its own skill, not the others that are present.
+    let tested = |case: &Case| {
+        case.skills
+            .iter()
+            .take(if case.import.trigger.is_some() { 1 } else { usize::MAX })
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    let measurable = || cases.iter().filter(|case| case.import.unsupported.is_empty());
+    let by_name: HashSet<String> =
+        measurable().flat_map(tested).map(|name| folder_name(Path::new(&*name))).collect();
+    let by_folder: HashSet<PathBuf> =
+        measurable().flat_map(Case::project_paths).map(|path| project.root.join(&*path)).collect();
+    let lock = crate::pin::Lock::read(project).unwrap_or_default();
+    let is_covered = |skill: &&Summary| {
+        let name = folder_name(&skill.folder);
+        let by_rust_test = lock
+            .pins
+            .get(&name)
+            .is_some_and(|pin| pin.evidence.iter().any(|evidence| evidence.from_rust));
+        by_rust_test
+            || by_name.contains(&name)
+            || skill.folder.ancestors().any(|above| by_folder.contains(above))
+    };
+    let uncovered = skills.iter().filter(|skill| !is_covered(skill));
+    findings.extend(uncovered.map(|skill| {
+        Finding::warning(
+            &skill.file,
+            1,
+            "uncovered",
+            "no case covers this skill",
+            "`skilljig init` writes a first one",
+        )
+    }));
+    findings
+}
+
+fn of_case(project: &Project, case: &Case) -> Vec<Finding> {
+    let (path, line) = (case.origin.file().unwrap_or_default(), case.line().unwrap_or(1));
+    let unsupported = case.import.unsupported.iter().map(|what| {
+        Finding::warning(
+            path,
+            line,
+            "unsupported",
+            format!("{} cannot be run: {what}", case.name()),
+            "change it, or write it as a case file",
+        )
+    });
+    let mut findings: Vec<Finding> = unsupported.collect();
+    if findings.is_empty() {
+        let plan = Plan::all(project, std::slice::from_ref(case), &Options::default());
+        findings.extend(plan.err().map(|error| Finding::of_error(path, "case", &error)));
+    }
+    if findings.is_empty()
+        && case.import.trigger.is_none()
+        && !case.all_checks().iter().any(Check::is_positive)
+    {
+        let message = format!(
+            "an agent that leaves the task undone would pass the checks of {}",
+            case.name()
+        );
+        findings.push(Finding::warning(
+            path,
+            line,
+            "idle-passes",
+            message,
+            "add a check that shows the task was done",
+        ));
+    }
+    findings
+}

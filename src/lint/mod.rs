@@ -1,0 +1,9 @@
+//! What can be seen to be wrong without Docker and without a model.
+
+mod collection;
+mod finding;
+mod references;
+mod skill_file;
+
+pub(crate) use collection::lint;
+pub(crate) use finding::Level;

@@ -1,0 +1,43 @@
+//! Files that a skill points to, and does not have.
+
+use std::path::Path;
+
+use pulldown_cmark::{Event, Parser, Tag};
+
+use super::finding::Finding;
+use crate::source::Source;
+use crate::text::pattern;
+
+/// Code blocks hold examples, so only links and inline code in the text from `body_start` count.
+pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec<Finding> {
+    let mut seen = std::collections::HashSet::new();
+    let references =
+        Parser::new(&source.text[body_start..]).into_offset_iter().filter_map(|(event, span)| {
+            let target = match event {
+                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                    let path = dest_url.split(['#', '?']).next()?.replace("%20", " ");
+                    // A bare word, as in [text](url), is a placeholder.
+                    pattern!(r"^[\w.][\w ./-]*[./][\w /-]*$").is_match(&path).then_some(path)?
+                }
+                // A path in a folder that the skill does not have is about the user's project.
+                Event::Code(code) => {
+                    let path = pattern!(r"^(?:\./)?((scripts|references?|assets)/[\w./-]+\.\w+)$")
+                        .captures(&code)?;
+                    (!seen.contains(&path[1]) && folder.join(&path[2]).is_dir())
+                        .then(|| path[1].to_owned())?
+                }
+                _ => return None,
+            };
+            let line = || source.line_of(body_start + span.start);
+            (seen.insert(target.clone()) && !folder.join(&target).exists()).then(|| {
+                Finding::warning(
+                    &source.name,
+                    line(),
+                    "dangling-reference",
+                    format!("{target} does not exist"),
+                    "add the file, or correct the path",
+                )
+            })
+        });
+    references.collect()
+}

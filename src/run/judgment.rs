@@ -1,0 +1,35 @@
+//! What a judge said of a run.
+
+use serde::{Deserialize, Serialize};
+
+use crate::stored::is_default;
+
+/// It ends with the vote that gave a majority.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Judgment {
+    /// A hash of the judge, the question, the trial's number and the evidence.
+    pub key: String,
+    pub question: String,
+    pub model: String,
+    pub votes: Vec<Vote>,
+    /// The parts of the evidence that the judge did not see whole.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cut: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Vote {
+    pub yes: bool,
+    pub reason: String,
+    pub quote: String,
+    /// Whether the evidence really has the quote.
+    pub quote_found: bool,
+}
+
+impl Judgment {
+    pub fn count(&self, yes: bool) -> usize {
+        self.votes.iter().filter(|vote| vote.yes == yes).count()
+    }
+}

@@ -1,0 +1,116 @@
+//! Grading a saved trial again, without the agent.
+
+use std::fs;
+
+use super::grade::{Grader, verdict};
+use super::prepare::unpack;
+use super::{Trial, TrialResult};
+use crate::check::Check;
+use crate::error::{AtPath, Error, Result};
+use crate::run::{ChangeKind, Ending, Entry, Layers, Run, WORKSPACE};
+use crate::sandbox::{Exec, Relay, Sandbox};
+use crate::stored::write_json;
+
+impl Trial<'_> {
+    /// A trial that was stale, or broke before it had a run, stays as it is.
+    pub async fn regrade(&self, saved: &TrialResult) -> TrialResult {
+        if saved.drift.is_some() || !saved.dir.join(Run::FILE).exists() {
+            return saved.clone();
+        }
+        let graded = self.grade_copy(saved).await.unwrap_or_else(|error| TrialResult {
+            reason: Some(error.to_string()),
+            ..TrialResult::default()
+        });
+        let result = TrialResult {
+            trial: saved.trial,
+            dir: self.dir.clone(),
+            replies: saved.replies,
+            usage: saved.usage,
+            seconds: saved.seconds,
+            ..graded
+        };
+        let _ = write_json(&self.dir.join(TrialResult::FILE), &result);
+        result
+    }
+
+    async fn grade_copy(&self, saved: &TrialResult) -> Result<TrialResult> {
+        let (plan, turns) = (self.plan, self.plan.case.conversation());
+        let mut run = Run { dir: self.dir.clone(), ..Run::open(&saved.dir)? };
+        let prompts = run
+            .transcript()
+            .iter()
+            .filter_map(|entry| if let Entry::Prompt(text) = entry { Some(text) } else { None });
+        let is_same_task = prompts.eq(turns.iter().map(|turn| &turn.prompt.text))
+            || run.record.ending != Ending::Finished;
+        if !is_same_task || run.record.subjects != plan.subject_hash() {
+            return Err(Error::input(
+                "the case's prompt, skills or instructions have changed since this run",
+            )
+            .remedy("run `skilljig test`"));
+        }
+        if turns.iter().any(|turn| !turn.checks.is_empty()) {
+            return Err(Error::input(
+                "a turn's checks cannot be regraded: only the last workspace is saved",
+            )
+            .remedy("run `skilljig test`, with `--mode record` to ask the judge"));
+        }
+        fs::create_dir_all(&self.dir).writing(&self.dir)?;
+        for name in [Layers::SCAFFOLD, Layers::START, Layers::END] {
+            crate::stored::link_or_copy(&saved.dir.join(name), &self.dir.join(name))?;
+        }
+
+        let mut findings = Vec::new();
+        if run.record.ending == Ending::Finished {
+            let needs_sandbox = plan
+                .case
+                .checks
+                .iter()
+                .flat_map(Check::walk)
+                .any(|check| check.shell_command().is_some());
+            let sandbox = if needs_sandbox { Some(self.restored(&run).await?) } else { None };
+            let grader =
+                Grader { trial: self, relay: sandbox.as_ref().map(|sandbox| &sandbox.relay) };
+            findings = grader.findings(&mut run, &plan.case.checks, None).await?;
+            if let Some(sandbox) = sandbox {
+                sandbox.close().await;
+            }
+        }
+        run.save()?;
+        Ok(verdict(plan, &run, findings))
+    }
+
+    /// A sandbox with the files that the agent left. What it did to git or outside them is not there.
+    async fn restored(&self, run: &Run) -> Result<Sandbox> {
+        let (engine, image) = (self.lab.engine().await?, self.lab.image(self.plan).await?);
+        let sandbox =
+            Sandbox::start(&engine, &image, &self.lab.project.root.to_string_lossy(), drop).await?;
+        let relay: &Relay = &sandbox.relay;
+        self.plan.furnish(relay).await?;
+        let deleted = run
+            .changes()
+            .iter()
+            .filter(|change| change.kind == ChangeKind::Deleted)
+            .map(|change| change.path.clone() + "\0");
+        relay
+            .require(
+                "restore the workspace",
+                &Exec {
+                    stdin: deleted.collect::<String>().into(),
+                    ..Exec::new(["xargs", "-0", "rm", "-f", "--"])
+                },
+            )
+            .await?;
+        let end = run.dir.join(Layers::END);
+        relay
+            .require(
+                "restore the workspace",
+                &Exec {
+                    stdin: fs::read(&end).reading(&end)?.into(),
+                    ..Exec::new(["tar", "-x", "--touch", "--recursive-unlink"])
+                },
+            )
+            .await?;
+        unpack(relay, &self.plan.kit.graders, WORKSPACE).await?;
+        Ok(sandbox)
+    }
+}
