@@ -24,7 +24,6 @@ import sys
 import threading
 from collections.abc import Callable
 
-
 HEADER = struct.Struct(">IBI")
 OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT = range(7)
 CHUNK = 1 << 16

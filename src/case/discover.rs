@@ -114,7 +114,7 @@ pub(crate) fn read_leniently(
             Ok(found) => cases.extend(found),
             Err(_)
                 if fixtures.iter().any(|fixture| path.starts_with(fixture))
-                    || is_foreign_data(&path) => {}
+                    || is_foreign_data(project, &path) => {}
             Err(error) => errors.push((path, error)),
         }
     }
@@ -142,7 +142,7 @@ fn may_hold_cases(project: &Project, path: &Path) -> bool {
 }
 
 /// Other tools keep inputs and results in folders below their eval files.
-fn is_foreign_data(path: &Path) -> bool {
+fn is_foreign_data(project: &Project, path: &Path) -> bool {
     let is_theirs = |folder: &Path| {
         let is_results = folder.ends_with("results")
             && folder
@@ -157,7 +157,9 @@ fn is_foreign_data(path: &Path) -> bool {
     };
     let may_be_ours = std::fs::read_to_string(path)
         .is_ok_and(|text| crate::text::pattern!(r#"\bchecks?"?:"#).is_match(&text));
-    path.ancestors().skip(1).take(4).any(is_theirs)
+    let is_below_evals = |folder: &&Path| !project.evals().starts_with(folder);
+    path.ancestors().skip(1).take(4).take_while(is_below_evals).any(is_theirs)
+        && !path.ends_with("evals.json")
         && !may_be_ours
         && !import::is_eval_markdown(path)
 }

@@ -255,3 +255,12 @@ fn a_plugin_eval_gets_the_same_verdict_from_skilljig_and_from_claude_code(
     Project::new().write("evals/theirs.json", &case.to_string()).run("test").exits(0);
     assert_eq!(endpoint.seen().len(), 4);
 }
+
+#[test]
+fn an_evals_json_elsewhere_excuses_no_broken_file() {
+    let project = Project::new();
+    project.skill("s", "Body.").case("good", "{prompt: Go, checks: [ran: ls]}");
+    project.write("evals.json", "{}").write("../evals.json", "{}");
+    project.case("empty", "").write("skills/s/evals/evals.json", "// to do\n");
+    project.run("list").exits(2).says(&["evals/empty.yaml", "skills/s/evals/evals.json"]);
+}

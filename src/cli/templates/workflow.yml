@@ -21,7 +21,7 @@ jobs:
           key: skilljig-{{version}}-${{ runner.os }}-${{ runner.arch }}
       # To install from a git repository instead, use --git URL --tag TAG.
       - if: steps.binary.outputs.cache-hit != 'true'
-        run: cargo install skilljig --version {{version}} --locked
+        run: cargo install skilljig --version "{{version}}" --locked
 
       # Free and without a key, so it also runs on pull requests from forks.
       - name: Replay the recordings
