@@ -27,8 +27,12 @@ struct CaseList {
 
 /// Every case in the project's evals folder, and in the eval files beside its skills.
 pub(crate) fn discover(project: &Project) -> Result<Vec<Case>> {
+    read_all(project, &usual_places(project))
+}
+
+fn usual_places(project: &Project) -> Vec<PathBuf> {
     let evals = Some(project.evals()).filter(|folder| folder.exists());
-    read_all(project, &evals.into_iter().chain(project.skill_folders()).collect::<Vec<_>>())
+    evals.into_iter().chain(project.skill_folders()).collect()
 }
 
 /// The cases that `targets` name by path or id, or all without any, that have one of `tags`.
@@ -39,7 +43,12 @@ pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> 
         paths.iter().map(|path| crate::bundle::canonical(path.as_ref())).collect();
     let mut cases = read_all(project, &paths?)?;
     if targets.is_empty() || !ids.is_empty() {
-        let known = discover(project)?;
+        let (known, mut errors) = read_leniently(project, &usual_places(project));
+        // Another tool's broken file does not keep a case that is asked for by name from running.
+        if !ids.is_empty() && ids.iter().all(|id| known.iter().any(|case| case.name() == **id)) {
+            errors.retain(|(path, _)| path.starts_with(project.evals()));
+        }
+        Error::combine(errors.into_iter().map(|(_, error)| error).collect())?;
         if let Some(id) = ids.iter().find(|id| known.iter().all(|case| case.name() != **id)) {
             let error = Error::input(format!("no case, file or folder is called `{id}`"));
             return Err(error.remedy(suggestion(id, known.iter().map(Case::name))));

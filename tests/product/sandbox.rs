@@ -51,7 +51,7 @@ checks:
   - ran: {program: run.sh, exit: 0}
   - command: test -f .claude/skills/s/notes/evals.md && ! grep -r "answer key" . && test -z "$(git status --short)"
 "#);
-    project.run("test").exits(0);
+    project.run("test a").exits(0);
 }
 
 #[test]
