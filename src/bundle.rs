@@ -138,6 +138,11 @@ impl Bundle {
         self.0.remove(path)
     }
 
+    /// Says whether there was such a file.
+    pub fn remove_if(&mut self, mut is_unwanted: impl FnMut(&str, &File) -> bool) -> bool {
+        self.0.extract_if(.., |path, file| is_unwanted(path, file)).count() > 0
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &File)> {
         self.0.iter().map(|(path, file)| (path.as_str(), file))
     }

@@ -20,6 +20,9 @@
 //! No model is called unless `SKILLJIG_MODE` is `live` or `record`. Otherwise the replies come
 //! from a recording or a [script](Jig::script).
 
+// The command uses more of each module than the library does. The build with it finds dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 mod agent;
 mod bundle;
 mod case;
@@ -28,7 +31,10 @@ mod check;
 #[doc(hidden)]
 pub mod cli;
 mod error;
+#[cfg(feature = "cli")]
+mod experiment;
 mod gateway;
+mod history;
 mod jig;
 mod judge;
 #[cfg(feature = "cli")]

@@ -85,7 +85,6 @@ pub(crate) struct Frontmatter {
     pub yaml: String,
     pub body: String,
     /// A key whose value is YAML only once it is quoted.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only lint reads it"))]
     pub unquoted: Option<String>,
 }
 

@@ -1,7 +1,7 @@
 //! Files that skilljig writes and later reads back: versioned, and never half written.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
@@ -51,8 +51,7 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
 }
 
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).reading(path)?;
-    serde_json::from_slice(bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes)).reading(path)
+    serde_json::from_slice(without_bom(&fs::read(path).reading(path)?)).reading(path)
 }
 
 /// Opens the file whose lock coordinates processes. Reading is enough to lock another user's.
@@ -88,4 +87,39 @@ pub(crate) fn append(path: &Path, content: &[u8]) -> Result<()> {
         .open(path)
         .and_then(|mut file| file.write_all(content))
         .writing(path)
+}
+
+/// Adds one line of JSON for each of `items`, whatever other processes do with the file.
+pub(crate) fn append_lines(path: &Path, items: &[impl Serialize]) -> Result<()> {
+    let mut file = File::options().read(true).append(true).create(true).open(path).writing(path)?;
+    file.lock().writing(path)?;
+    // A killed run, or a full disk, may have left half a line.
+    let mut last = [b'\n'];
+    let _ = file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last));
+    let mut text = if last == [b'\n'] { String::new() } else { "\n".to_owned() };
+    for item in items {
+        text += &(serde_json::to_string(item).writing(path)? + "\n");
+    }
+    file.write_all(text.as_bytes()).writing(path)
+}
+
+/// What [`append_lines`] wrote, without the lines that were cut off. Nothing if there is no file.
+pub(crate) fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
+    let bytes = if path.exists() { fs::read(path).reading(path)? } else { Vec::new() };
+    let mut items = Vec::new();
+    for (number, line) in (1..).zip(without_bom(&bytes).split(|byte| *byte == b'\n')) {
+        match serde_json::from_slice(line) {
+            Ok(item) => items.push(item),
+            Err(cause) if cause.is_data() => {
+                return Err(Error::input(format!("{}:{number}: {cause}", path.display()))
+                    .remedy("remove that line, unless a newer skilljig wrote it"));
+            }
+            Err(_) => {}
+        }
+    }
+    Ok(items)
+}
+
+fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes)
 }

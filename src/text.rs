@@ -12,6 +12,9 @@ macro_rules! pattern {
 }
 pub(crate) use pattern;
 
+/// For estimates, where no model has counted.
+pub(crate) const BYTES_PER_TOKEN: usize = 4;
+
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
@@ -44,17 +47,13 @@ pub(crate) fn clip(text: &str, limit: usize) -> String {
     }
 }
 
-/// `text` with its control characters spelled out, so that it cannot steer a terminal.
+/// `text` with all that a terminal or a CI runner would obey spelled out.
 pub(crate) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\n' | '\t' => shown.push(character),
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    shown
+    let controls = pattern!(r"[\p{Cc}\u{202a}-\u{202e}\u{2066}-\u{2069}--\n\t]");
+    let text =
+        controls.replace_all(text, |found: &regex::Captures| found[0].escape_default().to_string());
+    let text = pattern!(r"(?m)^([^\S\n]*)::").replace_all(&text, r"$1\::");
+    pattern!(r"##(vso|teamcity)?\[").replace_all(&text, r"##$1\[").into_owned()
 }
 
 /// The start of `text` on one line.
@@ -180,5 +179,6 @@ mod tests {
     #[test]
     fn escape_sequences_are_spelled_out() {
         assert_eq!(printable("\x1b[2J\rok\n"), "\\u{1b}[2J\\rok\n");
+        assert_eq!(printable("a::b\n  ::error::x ##[error]"), "a::b\n  \\::error::x ##\\[error]");
     }
 }

@@ -154,7 +154,7 @@ pub(crate) struct Import {
     pub is_scenario: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Trigger {
     pub skill: String,
     pub expected: bool,

@@ -93,18 +93,27 @@ impl Finding {
         Self { check: check.into(), children, ..Self::new(result, None::<String>) }
     }
 
+    /// The checks at the ends of this tree, in order.
+    pub fn leaves(&self) -> Vec<&Self> {
+        if self.children.is_empty() {
+            vec![self]
+        } else {
+            self.children.iter().flat_map(Self::leaves).collect()
+        }
+    }
+
     /// What judges said anywhere in this tree.
     pub fn judgments(&self) -> Vec<&Judgment> {
         self.judgment.iter().chain(self.children.iter().flat_map(Self::judgments)).collect()
     }
 
-    fn title(&self) -> String {
+    pub fn title(&self) -> String {
         let kind = self.kind.as_ref().map(|kind| format!("[{kind}] "));
         let name = self.name.as_ref().map(|name| format!("{name}: "));
         format!("{}{}{}", kind.unwrap_or_default(), name.unwrap_or_default(), self.check)
     }
 
-    fn wanted_of_children(&self, wanted: Truth) -> Truth {
+    pub fn wanted_of_children(&self, wanted: Truth) -> Truth {
         if self.check == "none" { !wanted } else { wanted }
     }
 
@@ -138,13 +147,16 @@ impl Finding {
         printable(&out)
     }
 
-    fn render_into(&self, out: &mut String, depth: usize, wanted: Truth) {
-        let mark = match self.result {
+    pub fn mark(&self, wanted: Truth) -> &'static str {
+        match self.result {
             Truth::Unknown => "ERROR",
             result if result == wanted => "ok",
             _ => "FAIL",
-        };
-        let _ = writeln!(out, "{:depth$}{mark:<6}{}", "", self.title());
+        }
+    }
+
+    fn render_into(&self, out: &mut String, depth: usize, wanted: Truth) {
+        let _ = writeln!(out, "{:depth$}{:<6}{}", "", self.mark(wanted), self.title());
         if self.result != wanted {
             out.extend(self.evidence.iter().map(|evidence| indent(evidence, depth + 8)));
         }

@@ -233,6 +233,40 @@ impl Check {
         }
     }
 
+    /// This check without what it says about the use of the skills called `names`, if anything is left.
+    pub(crate) fn apart_from(&self, names: &[&str]) -> Option<Self> {
+        let rest = |checks: &[Self]| {
+            let rest = Vec::from_iter(checks.iter().filter_map(|check| check.apart_from(names)));
+            (!rest.is_empty()).then_some(rest)
+        };
+        let loads_one = |used: &ToolUsed| {
+            let may_name =
+                |name: &&str| used.input.as_ref().is_none_or(|input| input.contains(name));
+            ["skill", "Skill", "activate_skill"].contains(&&*used.name)
+                && names.iter().any(may_name)
+        };
+        let what = match &self.what {
+            Kind::All(checks) => Kind::All(rest(checks)?),
+            Kind::Any(checks) => Kind::Any(rest(checks)?),
+            Kind::None(checks) => Kind::None(rest(checks)?),
+            Kind::SkillUsed(skill) | Kind::SkillAvailable(skill)
+                if names.contains(&crate::skill::without_plugin(skill)) =>
+            {
+                return None;
+            }
+            Kind::ToolUsed(used) if loads_one(used) => return None,
+            Kind::ToolOrder(order) => {
+                match Vec::from_iter(order.iter().filter(|used| !loads_one(&used.long())).cloned())
+                {
+                    rest if rest.len() > 1 => Kind::ToolOrder(rest),
+                    rest => Kind::ToolUsed(rest.first()?.long()),
+                }
+            }
+            other => other.clone(),
+        };
+        Some(Self { what, ..self.clone() })
+    }
+
     pub(crate) fn is_judged(&self) -> bool {
         self.walk().iter().any(|check| matches!(check.what, Kind::Judge(_)))
     }

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::case::Mode;
+use crate::experiment::Operator;
 use crate::price::Dollars;
 use crate::project::Options;
+use crate::suite::Shard;
 use crate::syntax::{Share, Timeout};
 
 const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 could not measure, \
@@ -19,7 +21,7 @@ const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// Print one JSON document on standard output (test, regrade, list, lint, verify, bless)
+    /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub json: bool,
 }
@@ -44,6 +46,18 @@ pub(super) enum Command {
     Show(Show),
     /// Apply edited checks, or another judge, to a saved run without running the agent
     Regrade(Regrade),
+    /// Run the same cases in two arms: with and without a skill, two revisions, or two models
+    Compare(Compare),
+    /// Spoil a skill in small ways, and see whether its cases notice
+    Mutate(Mutate),
+    /// Show each case's pass rate over runs, and what needs a look
+    History(History),
+    /// Write saved runs and the history as one HTML page
+    Report(Report),
+    /// Join the shards of a run into one verdict and report
+    Merge(Merge),
+    /// Give up an incident's case on purpose, and keep the reason in the lock
+    Retire(Retire),
     /// Remove saved runs, caches and orphaned recordings
     Clean {
         /// Also remove every image that skilljig built, for any project
@@ -56,7 +70,7 @@ pub(super) enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(super) struct Cases {
     /// Case files, folders or ids [default: all cases]
     #[arg(value_name = "PATH or ID")]
@@ -75,27 +89,51 @@ pub(super) struct Test {
     pub cases: Cases,
     #[command(flatten)]
     pub run: RunFlags,
-    /// Count an unstable case as failed
-    #[arg(long)]
-    pub strict: bool,
-    /// Fail only if a critical case fails, or fewer than this share of cases pass
-    #[arg(long, value_name = "R")]
-    pub min_pass_rate: Option<Share>,
+    #[command(flatten)]
+    pub gate: GateFlags,
     /// End a case's trials once its verdict cannot change
     #[arg(long)]
     pub stop_early: bool,
     /// Take this run's output as the committed copy of each snapshot
     #[arg(long)]
     pub accept: bool,
-    /// Finish the last run, or the one in DIR, without repeating finished trials
-    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true)]
-    pub resume: Option<Option<PathBuf>>,
+    #[command(flatten)]
+    pub resume: Resume,
+    /// Run only part I of N, for `merge` to join
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
     /// Append a table of the results to .claude/eval-results.md
     #[arg(long)]
     pub eval_log: bool,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+#[derive(Args)]
+pub(super) struct GateFlags {
+    /// Count an unstable case as failed
+    #[arg(long)]
+    pub strict: bool,
+    /// Fail only if a critical case fails, or fewer than this share of cases pass
+    #[arg(long, value_name = "R")]
+    pub min_pass_rate: Option<Share>,
+}
+
+#[derive(Args)]
+pub(super) struct Resume {
+    /// Finish the last such run, or the one in DIR, without repeating finished trials
+    #[arg(long, value_name = "DIR", num_args = 0..=1, require_equals = true)]
+    pub resume: Option<Option<PathBuf>>,
+}
+
+#[derive(Args, Default)]
+pub(super) struct Reports {
     /// Write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write an HTML report
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -103,7 +141,7 @@ pub(super) struct RunFlags {
     /// Where the model's replies come from [default: offline]
     #[arg(long)]
     mode: Option<Mode>,
-    /// Trials per case [default: 3 live, 1 scripted]
+    /// Trials per case [default: 3 live, 1 scripted]; in `compare`, the cap per arm [default: 20]
     #[arg(long, value_name = "N")]
     trials: Option<NonZeroUsize>,
     /// Trials at a time [default: one per core]
@@ -203,4 +241,94 @@ pub(super) struct Regrade {
     /// Stop calling the judge once it has cost this many US dollars
     #[arg(long, value_name = "USD")]
     pub max_cost: Option<Dollars>,
+}
+
+#[derive(Args)]
+pub(super) struct Compare {
+    #[command(flatten)]
+    pub cases: Cases,
+    /// Is this skill or instruction file still needed?
+    #[arg(long, value_name = "SKILL", conflicts_with = "base")]
+    pub without: Option<String>,
+    /// Are the skills and instructions worse than at this git revision?
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// Pass rates that surely differ by less than this are the same
+    #[arg(long, value_name = "R", default_value = "0.1")]
+    pub margin: Share,
+    #[command(flatten)]
+    pub run: RunFlags,
+    #[command(flatten)]
+    pub resume: Resume,
+    /// Write an HTML report
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Mutate {
+    /// A skill or an instruction file
+    #[arg(value_name = "SKILL")]
+    pub name: String,
+    #[command(flatten)]
+    pub cases: Cases,
+    /// Only mutants of this kind; may repeat
+    #[arg(long = "operator", value_name = "NAME")]
+    pub operators: Vec<Operator>,
+    /// Show the mutants and the most trials that they could take, and run nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Fail if a mutant survives
+    #[arg(long)]
+    pub strict: bool,
+    #[command(flatten)]
+    pub run: RunFlags,
+    #[command(flatten)]
+    pub resume: Resume,
+    /// Try only part I of N of the mutants, for `merge` to join
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Write an HTML report
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct History {
+    /// Ids of cases [default: all]
+    #[arg(value_name = "ID")]
+    pub ids: Vec<String>,
+    /// How many runs of each case to show
+    #[arg(long, value_name = "N", default_value = "10")]
+    pub last: NonZeroUsize,
+}
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// Run folders or --json files [default: the last run of each kind]
+    #[arg(value_name = "DIR or FILE")]
+    pub runs: Vec<PathBuf>,
+    /// Where to write the page [default: .skilljig/report.html]
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Merge {
+    /// Each shard's run folder or --json file
+    #[arg(value_name = "DIR or FILE", required = true)]
+    pub shards: Vec<PathBuf>,
+    #[command(flatten)]
+    pub gate: GateFlags,
+    #[command(flatten)]
+    pub reports: Reports,
+}
+
+#[derive(Args)]
+pub(super) struct Retire {
+    /// The id of a case that had `incident: true`
+    pub id: String,
+    /// Why it is no longer needed
+    #[arg(long)]
+    pub reason: String,
 }

@@ -4,12 +4,13 @@ use serde_json::json;
 
 use super::args::Bless;
 use super::console::Console;
+use super::request::Request;
 use super::verify::{subjects_of, survey};
 use crate::case::{self, Case, Mode};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::pin::{Evidence, Lock, PinReport, PinState, Subject, SubjectKind, Witness};
 use crate::project::{Options, Project, children, relative_path};
-use crate::report::terminal::Look;
+
 use crate::run::Replies;
 use crate::suite::{Exit, Purpose, Selection, Verdict};
 use crate::text::{counted, file_name_for, printable, suggestion};
@@ -26,7 +27,16 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     let Bless { names, run, command } = args;
     let options = run.options().over(Options::from_env(&project.env)?);
     let cases = case::discover(&project)?;
-    let known = survey(&project, &Lock::read(&project)?, &cases)?;
+    let lock = Lock::read(&project)?;
+    let (known, incidents) =
+        (survey(&project, &lock, &cases)?, super::incidents::unlocked(&lock, &cases));
+    if !incidents.is_empty() {
+        let ids = Vec::from_iter(incidents.iter().map(|(id, _)| id.clone())).join(", ");
+        Lock::update(&project, |lock| lock.incidents.extend(incidents))?;
+        console.say(&printable(&format!(
+            "guarded  {ids}: `verify` fails if an incident's case is removed"
+        )));
+    }
     let chosen = if names.is_empty() {
         due(&project, &known, &cases, &options, !command.is_empty())?
     } else {
@@ -94,11 +104,7 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     if blessed.is_empty() && gone.is_empty() && refusals.is_empty() {
         console.say("nothing to bless: every pin is up to date");
     }
-    let exit = refusals
-        .iter()
-        .map(|refusal| Exit::from(refusal.kind()))
-        .min_by_key(|exit| *exit as u8)
-        .unwrap_or(Exit::Passed);
+    let exit = Exit::first_of(refusals.iter().map(|refusal| refusal.kind().into()));
     console.document(&json!({"version": 1, "exit": exit, "pins": survey(&project, &Lock::read(&project)?, &[])?}));
     Ok(exit)
 }
@@ -170,10 +176,11 @@ async fn from_cases(
     if covering.is_empty() {
         return Ok(Some(testimony));
     }
-    let selection = Selection { options, ..Selection::default() };
-    let results =
-        super::test::run_cases(project, covering, selection, Purpose::Bless, None, console).await?;
-    console.say(&format!("\n{}", Look { colour: true, matrix: false }.summary(&results)));
+    let request = Request::from(Selection { options, ..Selection::default() });
+    let results = request.session(project, console)?.run(covering, Purpose::Bless).await?;
+    console.end_progress();
+    crate::history::Entry::add(project, &results)?;
+    console.say(&format!("\n{}", request.look().summary(&results)));
     for case in results.cases {
         match case.verdict {
             Verdict::Pass => testimony
@@ -182,7 +189,7 @@ async fn from_cases(
             verdict => testimony.failed.push((case.id, verdict, case.subjects)),
         }
     }
-    Ok((results.exit != Exit::Interrupted).then_some(testimony))
+    Ok((results.header.exit != Exit::Interrupted).then_some(testimony))
 }
 
 async fn from_command(

@@ -14,6 +14,7 @@ use crate::report::terminal::Look;
 use crate::stored::to_json;
 use crate::suite::Event;
 use crate::text::printable;
+use crate::trial::TrialResult;
 
 #[derive(Clone)]
 pub(super) struct Console {
@@ -73,11 +74,12 @@ impl Console {
                 console.bar.inc_length(trials as u64);
                 console.bar.enable_steady_tick(std::time::Duration::from_millis(120));
             }
-            Event::Trial(case, trial) => {
-                let outcome = format!("{:?}", trial.outcome).to_lowercase();
+            Event::Trial(plan, trial) => {
+                let arm = plan.arm.as_ref().map(|arm| format!(" [{arm}]")).unwrap_or_default();
+                let TrialResult { trial, outcome, replies, seconds, .. } = trial;
                 let line = format!(
-                    "{case} trial {}: {outcome} ({}, {:.1}s)",
-                    trial.trial, trial.replies, trial.seconds
+                    "{}{arm} trial {trial}: {outcome} ({replies}, {seconds:.1}s)",
+                    plan.case.name()
                 );
                 console.bar.inc(1);
                 if console.bar.is_hidden() {

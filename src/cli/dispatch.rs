@@ -6,11 +6,14 @@ use clap::{CommandFactory, Parser};
 
 use super::args::{Cli, Command};
 use super::console::Console;
-use super::{bless, clean, doctor, init, lint, list, regrade, show, test, verify};
+use super::{
+    bless, clean, compare, doctor, history, incidents, init, lint, list, merge, mutate, regrade,
+    report, show, test, verify,
+};
 use crate::error::Result;
 use crate::project::Project;
 use crate::stored::to_json;
-use crate::suite::{Exit, Results};
+use crate::suite::{Exit, Header, Results};
 use crate::sync::RUNTIME;
 
 /// Runs the command that the process was started with.
@@ -19,13 +22,9 @@ pub fn main() -> ExitCode {
     let console = Console::new(json);
     let exit = RUNTIME.block_on(run(command, &console)).unwrap_or_else(|error| {
         console.error(&error);
-        let results = Results {
-            exit: error.kind().into(),
-            error: Some(error.to_string()),
-            ..Results::default()
-        };
-        console.document(&results);
-        results.exit
+        let header = Header::refused(&error);
+        console.document(&Results { header, ..Results::default() });
+        error.kind().into()
     });
     u8::from(exit).into()
 }
@@ -36,7 +35,13 @@ async fn run(command: Command, console: &Console) -> Result<Exit> {
         Command::Init => init::run(&project()?, console),
         Command::Doctor => Ok(doctor::run(console).await),
         Command::List(cases) => list::run(&project()?, cases, console),
-        Command::Test(args) => test::run(project()?, args, console).await,
+        Command::Test(args) => test::run(&project()?, args, console).await,
+        Command::Compare(args) => compare::run(&project()?, args, console).await,
+        Command::Mutate(args) => mutate::run(&project()?, args, console).await,
+        Command::History(args) => history::run(&project()?, args, console),
+        Command::Report(args) => report::run(&project()?, args, console),
+        Command::Merge(args) => merge::run(&project()?, args, console),
+        Command::Retire(args) => incidents::retire(&project()?, args, console),
         Command::Lint(args) => lint::run(&project()?, args, console),
         Command::Regrade(args) => regrade::run(project()?, args, console).await,
         Command::Verify => verify::run(&project()?, console),

@@ -2,11 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::args::Regrade;
+use super::args::{Regrade, Reports};
 use super::console::Console;
+use super::deliver::deliver;
+use super::request::Request;
 use crate::error::{Error, Result};
 use crate::project::{Options, Project};
-use crate::report::terminal::Look;
+use crate::report::Document;
 use crate::suite::{Exit, Purpose, RunFolder, Selection};
 
 pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> Result<Exit> {
@@ -19,7 +21,9 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
         folders.iter().map(PathBuf::from).collect()
     };
     let saved = candidates.iter().find_map(|run| {
-        let earlier = RunFolder::selection(run).ok().filter(|selection| selection.resumable)?;
+        let earlier = RunFolder::selection(run)
+            .ok()
+            .filter(|it| it.command.as_deref() == Some(super::test::COMMAND))?;
         let mut lines = RunFolder::latest_lines(run);
         lines.retain(|line| ids.is_empty() || ids.contains(&line.case));
         (!lines.is_empty()).then_some((earlier, lines))
@@ -37,16 +41,7 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
     let options = Options { judge_model, max_cost, ..Options::default() }
         .over(Options::from_env(&project.env)?)
         .over(of_run);
-    let results = super::test::run_cases(
-        &project,
-        cases,
-        Selection { options, ..earlier },
-        Purpose::Regrade(lines),
-        None,
-        console,
-    )
-    .await?;
-    console.say(&format!("\n{}", Look { colour: true, matrix: false }.summary(&results)));
-    console.document(&results);
-    Ok(results.exit)
+    let request = Request::from(Selection { options, shard: None, ..earlier });
+    let results = request.session(&project, console)?.run(cases, Purpose::Regrade(lines)).await;
+    deliver(&project, results.map(Document::Test), &Reports::default(), request.look(), console)
 }

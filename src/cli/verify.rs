@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::json;
 
 use super::console::Console;
+use super::incidents;
 use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::pin::{Lock, PinReport, PinState, Subject, SubjectKind};
@@ -18,7 +19,7 @@ use crate::text::{counted, printable};
 pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let (lock, cases) = (Lock::read(project)?, case::discover(project)?);
     let pins = survey(project, &lock, &cases)?;
-    if pins.is_empty() {
+    if pins.is_empty() && lock.incidents.is_empty() {
         let error =
             Error::input("there is nothing to verify: no skill, and no case with `instructions`");
         return Err(error.remedy("run this in your project, or start with `skilljig init`"));
@@ -50,9 +51,18 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
             console.say(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record`", project.shown(&path)));
         }
     }
-    super::test::orphan_notes(project)
-        .iter()
-        .for_each(|note| console.say(&format!("note: {note}")));
+    for removal in incidents::removed(&lock, &cases) {
+        problems += 1;
+        console
+            .say(&printable(&format!("FAIL  {}", removal.to_string().replace('\n', "\n      "))));
+    }
+    let unlocked = incidents::unlocked(&lock, &cases).into_iter();
+    let unlocked = unlocked.map(|(id, _)| {
+        format!("the lock does not guard the incident {id} yet; `skilljig bless` adds it")
+    });
+    for note in super::test::orphan_notes(project).into_iter().chain(unlocked) {
+        console.say(&printable(&format!("note: {note}")));
+    }
     let exit = if problems == 0 { Exit::Passed } else { Exit::Stale };
     console.say(&format!(
         "{} checked, {}",

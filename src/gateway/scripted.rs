@@ -9,8 +9,7 @@ use crate::protocol::{Block, Call, Reply, Request};
 use crate::run::{Tokens, WORKSPACE};
 use crate::script::{Action, Step, Subagent};
 use crate::sync::locked;
-
-const BYTES_PER_TOKEN: usize = 4;
+use crate::text::BYTES_PER_TOKEN;
 
 pub(crate) struct Scripted {
     cwd: String,

@@ -128,7 +128,7 @@ impl Gateway {
             (Route::Generate, _) => self.generate(protocol, &request, bytes).await,
             (Route::CountTokens, Source::Live(provider)) => provider.pass_on(&request, bytes).await,
             (Route::CountTokens, _) => {
-                let tokens = bytes.len() / 4;
+                let tokens = bytes.len() / crate::text::BYTES_PER_TOKEN;
                 whole_response(
                     StatusCode::OK,
                     false,

@@ -139,23 +139,23 @@ pub(super) async fn require_pass(
     fixed: Options,
 ) -> Result<Vec<CaseResult>> {
     let witnesses = Witness::folder(&project);
+    let purpose = if witnesses.is_some() { Purpose::Bless } else { Purpose::Test };
     let session = Session {
         selection: Selection {
             options: fixed.over(Options::from_env(&project.env)?),
             ..Selection::default()
         },
-        purpose: if witnesses.is_some() { Purpose::Bless } else { Purpose::Test },
         resume: None,
         interrupt: Default::default(),
         listener: Arc::new(show_progress),
-        project,
-        cases,
+        project: project.clone(),
     };
-    let results = on_own_runtime(session.run()).await?;
+    let results = on_own_runtime(session.run(cases, purpose)).await?;
+    crate::history::Entry::add(&project, &results)?;
     let look = Look::default();
     let report = results.cases.iter().map(|case| look.case(case)).collect::<String>()
         + &look.summary(&results);
-    let kind = match results.exit {
+    let kind = match results.header.exit {
         Exit::Passed => None,
         Exit::Failed => Some(ErrorKind::Failed),
         Exit::Stale => Some(ErrorKind::Stale),

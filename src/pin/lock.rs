@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Subject, SubjectKind};
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::project::Project;
 use crate::recording::Endpoint;
 use crate::run::Replies;
@@ -19,6 +19,17 @@ pub(crate) struct Lock {
     version: Version1,
     #[serde(default)]
     pub pins: BTreeMap<String, Pin>,
+    /// The cases that have had `incident: true`, by id.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub incidents: BTreeMap<String, Incident>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Incident {
+    pub file: String,
+    /// Why the case was given up.
+    pub retired: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -105,13 +116,8 @@ impl Lock {
                 && (&*it.case, &*it.agent, &*it.model) == (case, agent, model)
         })
     }
-}
-
-#[cfg(feature = "cli")]
-impl Lock {
     /// Changes the file under a lock and in one step, so that two blesses lose nothing.
     pub fn update(project: &Project, change: impl FnOnce(&mut Self)) -> Result<()> {
-        use crate::error::AtPath;
         let guard = project.create_state("")?.join("bless.lock");
         let held = crate::stored::open_lock(&guard)?;
         held.lock().writing(&guard)?;

@@ -4,6 +4,6 @@ mod lock;
 mod subject;
 mod witness;
 
-pub(crate) use lock::{Evidence, Lock, PinReport, PinState};
+pub(crate) use lock::{Evidence, Incident, Lock, PinReport, PinState};
 pub(crate) use subject::{Subject, SubjectKind};
 pub(crate) use witness::Witness;

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, File};
 use crate::project::Project;
+use crate::skill::{SKILL_FILE, Skill};
 use crate::text::base_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,18 +43,19 @@ impl Subject {
         }
     }
 
+    /// Whether this is `skill`, or a folder that has it.
+    pub fn includes(&self, skill: &Skill) -> bool {
+        let digest = skill.files.get(SKILL_FILE).map(File::digest);
+        self.files.values().any(|own| Some(own) == digest.as_ref())
+    }
+
     /// The subject as it is in the project now.
-    #[cfg(feature = "cli")]
     pub fn current(project: &Project, name: &str, kind: SubjectKind) -> crate::Result<Self> {
         match kind {
             SubjectKind::Instructions => Ok(Self::instructions(name, &project.bundle(name)?)),
             SubjectKind::Skill => {
                 let folder = project.skill_folder(name)?;
-                Ok(Self::skill(
-                    project,
-                    &folder,
-                    &crate::skill::Skill::files(&folder, &project.root)?,
-                ))
+                Ok(Self::skill(project, &folder, &Skill::files(&folder, &project.root)?))
             }
         }
     }

@@ -1,9 +1,35 @@
 //! What the project's git repository knows.
 
 use std::process::Command;
+use std::sync::Arc;
 
 use super::Project;
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
+
+const FETCH_IT: &str =
+    "name a commit or branch that this clone has; in CI, fetch the whole history";
+
+/// A project as it was at a revision, in a temporary folder.
+#[derive(Debug)]
+pub(crate) struct Past {
+    pub(super) project: Project,
+    revision: String,
+    _folder: tempfile::TempDir,
+}
+
+impl Past {
+    pub fn has(&self, path: &str) -> bool {
+        self.project.root.join(path).exists()
+    }
+
+    pub fn has_skill(&self, name: &str) -> bool {
+        self.project.skill_folder(name).is_ok_and(|it| it.join(crate::skill::SKILL_FILE).exists())
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.map_message(|cause| format!("at {}: {cause}", self.revision))
+    }
+}
 
 impl Project {
     /// Tracked files, relative to the project's root.
@@ -12,14 +38,10 @@ impl Project {
     }
 
     /// The files that differ from where the current branch left `revision`, new ones included.
-    #[cfg(feature = "cli")]
     pub fn changed_since(&self, revision: &str) -> Result<Vec<String>> {
-        let fork =
-            self.git(&["merge-base", "--end-of-options", revision, "HEAD"]).map_err(|error| {
-                error.remedy(
-                    "name a commit or branch that this clone has; in CI, fetch the whole history",
-                )
-            })?;
+        let fork = self
+            .git(&["merge-base", "--end-of-options", revision, "HEAD"])
+            .map_err(|error| error.remedy(FETCH_IT))?;
         let changed = self.git_paths(&[
             "diff",
             "--name-only",
@@ -32,19 +54,51 @@ impl Project {
             .concat())
     }
 
+    /// This project with its skills and instructions as they were at `revision`.
+    pub fn as_of(&self, revision: &str) -> Result<(Self, Arc<Past>)> {
+        let tree = self.git(&[
+            "rev-parse",
+            "--verify",
+            "--end-of-options",
+            &format!("{revision}^{{tree}}"),
+        ]);
+        let tree = tree.map_err(|error| error.remedy(FETCH_IT))?;
+        let folder = tempfile::tempdir().writing(&std::env::temp_dir())?;
+        let (index, files) = (folder.path().join("index"), folder.path().join("files"));
+        // With an index of its own, git leaves the user's as it is.
+        let apart = |args: &[&str]| run(self.git_command(args).env("GIT_INDEX_FILE", &index));
+        apart(&["read-tree", "--no-sparse-checkout", tree.trim()])?;
+        apart(&["checkout-index", "--all", &format!("--prefix={}/", files.display())])?;
+        let root = files.join(self.git(&["rev-parse", "--show-prefix"])?.trim_end_matches('\n'));
+        std::fs::create_dir_all(&root).writing(&root)?;
+        let project = Self { root: crate::bundle::canonical(&root)?, ..self.clone() };
+        let past = Arc::new(Past { project, revision: revision.to_owned(), _folder: folder });
+        Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
+    }
+
     fn git_paths(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self.git(args)?.split_terminator('\0').map(str::to_owned).collect())
     }
 
     fn git(&self, args: &[&str]) -> Result<String> {
-        let output = Command::new("git").args(args).current_dir(&self.root).output();
-        let output = output.map_err(|cause| {
-            Error::input(format!("cannot run git: {cause}")).remedy("install it")
-        })?;
-        if !output.status.success() {
-            let cause = String::from_utf8_lossy(&output.stderr);
-            return Err(Error::input(format!("`git {}` failed: {}", args.join(" "), cause.trim())));
-        }
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+        run(&mut self.git_command(args))
     }
+
+    fn git_command(&self, args: &[&str]) -> Command {
+        let mut git = Command::new("git");
+        git.args(args).current_dir(&self.root);
+        git
+    }
+}
+
+fn run(git: &mut Command) -> Result<String> {
+    let output = git.output();
+    let output = output
+        .map_err(|cause| Error::input(format!("cannot run git: {cause}")).remedy("install it"))?;
+    if !output.status.success() {
+        let args = Vec::from_iter(git.get_args().map(|arg| arg.to_string_lossy())).join(" ");
+        let cause = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::input(format!("`git {args}` failed: {}", cause.trim())));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

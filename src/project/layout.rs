@@ -1,9 +1,11 @@
 //! Where things are in a project.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use walkdir::WalkDir;
 
+use super::git::Past;
 use super::{Config, HostEnv};
 use crate::bundle::{Bundle, Links, canonical, refuse_escape, slashed};
 use crate::error::{AtPath, Error, Result};
@@ -17,6 +19,8 @@ pub(crate) struct Project {
     pub root: PathBuf,
     pub config: Config,
     pub env: HostEnv,
+    /// An earlier state, whose skills and instructions take the place of these where it has them.
+    pub(super) past: Option<Arc<Past>>,
 }
 
 impl Project {
@@ -36,7 +40,7 @@ impl Project {
         } else {
             Config::default()
         };
-        Ok(Self { root, config, env })
+        Ok(Self { root, config, env, past: None })
     }
 
     fn place(&self, setting: &Option<String>, default: PathBuf) -> PathBuf {
@@ -195,7 +199,20 @@ impl Project {
 
     pub fn skill(&self, name: &str) -> Result<Skill> {
         let folder = self.skill_folder(name)?;
-        Skill::load(&folder, &self.shown(&folder), &self.root)
+        match self.past.as_ref().filter(|past| past.has_skill(name)) {
+            Some(past) => {
+                Ok(Skill { folder, ..past.project.skill(name).map_err(|it| past.blame(it))? })
+            }
+            None => Skill::load(&folder, &self.shown(&folder), &self.root),
+        }
+    }
+
+    /// Like [`Project::bundle`], for files that are under test.
+    pub fn instructions(&self, path: &str) -> Result<Bundle> {
+        match self.past.as_ref().filter(|past| past.has(path)) {
+            Some(past) => past.project.bundle(path).map_err(|error| past.blame(error)),
+            None => self.bundle(path),
+        }
     }
 }
 

@@ -96,7 +96,6 @@ impl Options {
     }
 
     /// The variables that pass these options on to tests in another process.
-    #[cfg(feature = "cli")]
     pub fn variables(&self) -> Vec<(&'static str, String)> {
         let list = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
         let variables = [

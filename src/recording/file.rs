@@ -74,7 +74,6 @@ impl Recording {
     }
 
     /// The recordings of case files whose case is not among `cases`.
-    #[cfg(feature = "cli")]
     pub fn orphans(project: &Project, cases: &[crate::case::Case]) -> Vec<PathBuf> {
         use crate::project::children;
         let is_owned = |folder: &PathBuf| {

@@ -62,3 +62,8 @@ pub(crate) fn annotations(results: &Results, look: Look) -> String {
     }
     out
 }
+
+/// A summary that shows `text` as it is.
+pub(crate) fn verbatim(text: &str) -> String {
+    format!("## skilljig\n\n{}", indent(text, 4))
+}

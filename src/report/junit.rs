@@ -29,7 +29,7 @@ pub(crate) fn render(results: &Results, look: Look) -> Result<String> {
         };
         let mut test = TestCase::new(look.title(case), status);
         test.set_classname(format!("{}.{}", case.agent, case.model)).set_system_out(summary);
-        test.set_time(Duration::from_secs_f64(case.trials.iter().map(|trial| trial.seconds).sum()));
+        test.set_time(Duration::try_from_secs_f64(case.seconds()).unwrap_or_default());
         suite.add_test_case(test);
     }
     // A changed pin or a missed gate fails the run, so the report must not be all green.
@@ -38,8 +38,9 @@ pub(crate) fn render(results: &Results, look: Look) -> Result<String> {
         .filter(|(level, _)| *level == "error")
         .map(|(_, text)| printable(&text))
         .collect();
-    errors
-        .extend((results.exit == Exit::Interrupted).then(|| "the run was interrupted".to_owned()));
+    errors.extend(
+        (results.header.exit == Exit::Interrupted).then(|| "the run was interrupted".to_owned()),
+    );
     if let Some(first) = errors.first() {
         let message = first.lines().next().unwrap_or_default().to_owned();
         suite.add_test_case(TestCase::new(

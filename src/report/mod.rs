@@ -1,11 +1,19 @@
 //! Results for people and for other programs. What an agent wrote is only ever shown as text.
 
 #[cfg(feature = "cli")]
+mod document;
+#[cfg(feature = "cli")]
 pub(crate) mod eval_log;
+#[cfg(feature = "cli")]
+pub(crate) mod experiments;
 #[cfg(feature = "cli")]
 pub(crate) mod github;
 #[cfg(feature = "cli")]
+pub(crate) mod html;
+#[cfg(feature = "cli")]
 pub(crate) mod junit;
 pub(crate) mod terminal;
-#[cfg(feature = "cli")]
 pub(crate) mod trial;
+
+#[cfg(feature = "cli")]
+pub(crate) use document::Document;

@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 use crate::pin::PinState;
 use crate::recording::Endpoint;
 use crate::run::Replies;
-use crate::suite::{CaseResult, Exit, Results, Verdict};
+use crate::suite::{CaseResult, Exit, Header, Results, Verdict};
 use crate::text::{counted, indent, printable, shell_quote};
 use crate::trial::{Outcome, TrialResult};
 
@@ -22,7 +22,7 @@ pub(crate) struct Look {
 }
 
 impl Look {
-    fn paint(self, colour: AnsiColor, text: &str) -> String {
+    pub fn paint(self, colour: AnsiColor, text: &str) -> String {
         let style = if self.colour { colour.on_default().bold() } else { Style::new() };
         format!("{style}{text}{style:#}")
     }
@@ -46,19 +46,31 @@ impl Look {
     }
 
     pub fn summary(self, results: &Results) -> String {
-        let mut out: String = remarks(results)
-            .iter()
-            .map(|(level, text)| format!("{level}: {}\n", printable(text)))
-            .collect();
-        let (colour, word) = match results.exit {
-            Exit::Passed => (AnsiColor::Green, "passed"),
-            Exit::Failed => (AnsiColor::Red, "failed"),
-            Exit::Stale => (AnsiColor::Yellow, "out of date"),
-            Exit::Interrupted => (AnsiColor::Yellow, "interrupted"),
-            Exit::Usage | Exit::Unmeasured => (AnsiColor::Red, "could not measure"),
+        self.ending(&results.header, &remarks(results), &totals(results))
+    }
+
+    /// The last lines of any run: what concerns it as a whole, how it ended, and its `totals`.
+    pub fn ending(self, header: &Header, remarks: &[Remark], totals: &str) -> String {
+        let mut out: String =
+            remarks.iter().map(|(level, text)| format!("{level}: {}\n", printable(text))).collect();
+        let colour = match header.exit {
+            Exit::Passed => AnsiColor::Green,
+            Exit::Stale | Exit::Interrupted => AnsiColor::Yellow,
+            Exit::Failed | Exit::Usage | Exit::Unmeasured => AnsiColor::Red,
         };
-        let _ = writeln!(out, "{}: {}", self.paint(colour, word), totals(results));
+        let _ =
+            writeln!(out, "{}: {}", self.paint(colour, exit_word(header.exit)), printable(totals));
         out
+    }
+}
+
+pub(crate) fn exit_word(exit: Exit) -> &'static str {
+    match exit {
+        Exit::Passed => "passed",
+        Exit::Failed => "failed",
+        Exit::Stale => "out of date",
+        Exit::Interrupted => "interrupted",
+        Exit::Usage | Exit::Unmeasured => "could not measure",
     }
 }
 
@@ -154,41 +166,43 @@ pub(crate) fn trial_details(trial: &TrialResult) -> String {
         .collect::<String>()
 }
 
-/// What concerns the run as a whole, each with its level.
-pub(crate) fn remarks(results: &Results) -> Vec<(&'static str, String)> {
+/// A level, such as "note" or "error", and a text.
+pub(crate) type Remark = (&'static str, String);
+
+/// What concerns the run as a whole.
+pub(crate) fn remarks(results: &Results) -> Vec<Remark> {
     let pins = |state| results.pins.iter().filter(move |pin| pin.state == state);
-    let mut remarks: Vec<_> = results.notes.iter().map(|note| ("note", note.clone())).collect();
-    remarks.extend(results.triggers.iter().map(|score| ("triggers", score.to_string())));
-    let unpinned: Vec<&str> = pins(PinState::Unpinned).map(|pin| &*pin.name).collect();
+    let mut own = Vec::from_iter(results.triggers.iter().map(|it| ("triggers", it.to_string())));
+    let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(|pin| &*pin.name)).join(", ");
     if !unpinned.is_empty() {
-        remarks.push((
-            "note",
-            format!("not pinned: {}; `skilljig bless` pins what passes", unpinned.join(", ")),
-        ));
-    }
-    let scripted = results
-        .cases
-        .iter()
-        .filter(|case| case.replies == Replies::Script && !case.trials.is_empty())
-        .count();
-    if scripted > 0 {
-        let cases = counted(scripted, "case");
-        remarks.push(("note", format!("{cases} got scripted replies, which test the plumbing and not what a model would do")));
+        own.push(("note", format!("not pinned: {unpinned}; `skilljig bless` pins what passes")));
     }
     let in_rust = results.cases.iter().any(|case| case.file.is_none());
     let bless = if in_rust { "skilljig bless -- cargo test" } else { "skilljig bless" };
-    remarks.extend(
-        pins(PinState::Changed)
-            .map(|pin| ("error", format!("{pin}\nhelp: if the change is meant, run `{bless}`"))),
-    );
-    let by_gate =
-        results.gate.failure(&results.cases).filter(|_| results.gate.min_pass_rate.is_some());
-    remarks.extend(by_gate.into_iter().chain(results.error.clone()).map(|error| ("error", error)));
-    if results.exit == Exit::Interrupted {
-        remarks.push((
-            "note",
-            "finished trials are kept; `skilljig test --resume` runs the rest".to_owned(),
-        ));
+    let changed = |pin| ("error", format!("{pin}\nhelp: if the change is meant, run `{bless}`"));
+    own.extend(pins(PinState::Changed).map(changed));
+    let by_gate = results.gate.min_pass_rate.and_then(|_| results.gate.failure(&results.cases));
+    own.extend(by_gate.map(|error| ("error", error)));
+    with_common_remarks(&results.header, &results.cases, own)
+}
+
+/// `own` remarks, among those that any kind of run can call for.
+pub(crate) fn with_common_remarks<'a>(
+    header: &Header,
+    cases: impl IntoIterator<Item = &'a CaseResult>,
+    own: Vec<Remark>,
+) -> Vec<Remark> {
+    let mut remarks = Vec::from_iter(header.notes.iter().map(|note| ("note", note.clone())));
+    let is_scripted =
+        |case: &&CaseResult| case.replies == Replies::Script && !case.trials.is_empty();
+    if let scripted @ 1.. = cases.into_iter().filter(is_scripted).count() {
+        let caveat = "got scripted replies, which test the plumbing and not what a model would do";
+        remarks.push(("note", format!("{} {caveat}", counted(scripted, "case"))));
+    }
+    remarks.extend(own.into_iter().chain(header.error.clone().map(|error| ("error", error))));
+    if header.exit == Exit::Interrupted {
+        remarks
+            .push(("note", "finished trials are kept; add `--resume` to run the rest".to_owned()));
     }
     remarks
 }
@@ -206,10 +220,12 @@ pub(crate) fn totals(results: &Results) -> String {
         .filter(|list| !list.is_empty())
         .unwrap_or("no cases".to_owned());
     let trials = counted(results.cases.iter().map(|case| case.trials.len()).sum(), "trial");
-    let spent = if results.spent.requests == 0 {
-        "nothing spent".to_owned()
-    } else {
-        format!("spent {}", results.spent)
-    };
-    format!("{verdicts}; {trials}; {spent}")
+    format!("{verdicts}; {trials}; {}", spending(&results.header))
+}
+
+pub(crate) fn spending(header: &Header) -> String {
+    match header.spent.requests {
+        0 => "nothing spent".to_owned(),
+        _ => format!("spent {}", header.spent),
+    }
 }

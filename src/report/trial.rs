@@ -58,7 +58,7 @@ pub(crate) fn render(result: Option<&TrialResult>, run: Option<&Run>, in_full: b
         );
     }
     if let Some(result) = result {
-        let outcome = format!("{:?}", result.outcome).to_lowercase();
+        let outcome = result.outcome;
         section("Checks", format!("{}trial {}: {outcome}", trial_details(result), result.trial));
     }
     printable(out.trim_end()) + "\n"

@@ -1,5 +1,7 @@
 //! What a judge said of a run.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::stored::is_default;
@@ -29,6 +31,9 @@ pub(crate) struct Vote {
 }
 
 impl Judgment {
+    pub fn by_key<'a>(all: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, Self> {
+        all.into_iter().map(|judgment| (judgment.key.clone(), judgment.clone())).collect()
+    }
     pub fn count(&self, yes: bool) -> usize {
         self.votes.iter().filter(|vote| vote.yes == yes).count()
     }

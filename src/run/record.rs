@@ -118,6 +118,7 @@ pub struct Run {
 
 impl Run {
     pub(crate) const FILE: &str = "run.json";
+    pub(crate) const DIFF_FILE: &str = "diff.patch";
 
     /// Opens the run that was saved in `dir`.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
@@ -128,7 +129,7 @@ impl Run {
     }
 
     pub(crate) fn save(&self) -> Result<()> {
-        stored::write_atomically(&self.dir.join("diff.patch"), self.diff().as_bytes())?;
+        stored::write_atomically(&self.dir.join(Self::DIFF_FILE), self.diff().as_bytes())?;
         stored::write_json(&self.dir.join(Self::FILE), &self.record)
     }
 

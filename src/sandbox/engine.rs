@@ -66,7 +66,6 @@ pub(super) fn failed(action: &str, cause: &DockerError) -> Error {
         .remedy("run `skilljig doctor`")
 }
 
-#[cfg(feature = "cli")]
 mod housekeeping {
     use std::collections::HashMap;
 

@@ -1,34 +1,40 @@
 //! A run's folder: first what was asked for, then one line per trial as it ends.
 
+use std::collections::HashMap;
 use std::fs::File;
-use std::io::Write;
+
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use super::Shard;
 use crate::error::{AtPath, Error, Result};
 use crate::project::{Options, Project};
 use crate::run::Replies;
-use crate::stored::{Version1, write_json};
-use crate::sync::locked;
+use crate::stored::{Version1, append_lines, is_default, open_lock, read_lines, write_json};
+
 use crate::text::file_name_for;
 use crate::trial::{Outcome, Plan, TrialResult};
 
 const SELECTION: &str = "plan.json";
 const TRIALS: &str = "trials.jsonl";
+const GUARD: &str = "lock";
 
 /// What a run was asked to do, so that `--resume` can finish it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Selection {
     pub version: Version1,
-    /// Whether `skilljig test` started the run.
-    pub resumable: bool,
+    /// What started the run, such as `test` or `mutate NAME`. `None` if it cannot be resumed.
+    pub command: Option<String>,
     /// Ids and absolute paths.
     pub targets: Vec<String>,
     pub tags: Vec<String>,
     pub changed_since: Option<String>,
+    pub shard: Option<Shard>,
+    /// The only mutants to make.
+    pub operators: Vec<String>,
     pub options: Options,
 }
 
@@ -38,6 +44,8 @@ pub(crate) struct Line {
     pub case: String,
     pub agent: String,
     pub model: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub arm: Option<String>,
     /// Changes with anything that the result depends on.
     key: String,
     #[serde(flatten)]
@@ -46,16 +54,17 @@ pub(crate) struct Line {
 
 impl Line {
     pub(super) fn is_of(&self, plan: &Plan) -> bool {
-        (&*self.case, &*self.agent, &self.model)
-            == (plan.case.name(), plan.agent_name(), &plan.model)
+        (&*self.case, &*self.agent, &self.model, &self.arm)
+            == (plan.case.name(), plan.agent_name(), &plan.model, &plan.arm)
     }
 }
 
 pub(crate) struct RunFolder {
     pub path: PathBuf,
     /// Locked for as long as the run lasts.
-    trials: Mutex<File>,
-    earlier: Vec<Line>,
+    _guard: File,
+    /// The trials that were graded before this run was resumed, by their case and number.
+    earlier: HashMap<(String, usize), Vec<Line>>,
 }
 
 impl RunFolder {
@@ -80,48 +89,45 @@ impl RunFolder {
 
     /// Takes over the folder at `path`, unless another process has it.
     pub fn open(path: &Path) -> Result<Self> {
-        let list = path.join(TRIALS);
-        let mut trials = File::options().append(true).create(true).open(&list).writing(&list)?;
-        trials.try_lock().map_err(|_| {
+        let guard = open_lock(&path.join(GUARD))?;
+        guard.try_lock().map_err(|_| {
             Error::input(format!("the run in {} is still going", path.display()))
                 .remedy("wait for it to end")
         })?;
-        // A killed run may have left half a line.
-        if std::fs::read(&list).reading(&list)?.last().is_some_and(|last| *last != b'\n') {
-            trials.write_all(b"\n").writing(&list)?;
+        let mut earlier = HashMap::<_, Vec<_>>::new();
+        for line in
+            Self::lines(path).into_iter().filter(|line| line.result.outcome != Outcome::Error)
+        {
+            earlier.entry((line.case.clone(), line.result.trial)).or_default().push(line);
         }
-        Ok(Self { path: path.to_owned(), trials: Mutex::new(trials), earlier: Self::lines(path) })
+        Ok(Self { path: path.to_owned(), _guard: guard, earlier })
     }
 
     fn lines(path: &Path) -> Vec<Line> {
-        let list = std::fs::read(path.join(TRIALS)).unwrap_or_default();
-        list.split(|byte| *byte == b'\n')
-            .filter_map(|line| serde_json::from_slice(line).ok())
-            .collect()
+        read_lines(&path.join(TRIALS)).unwrap_or_default()
     }
 
     /// Recording may first replay the old recording, and resuming repeats errors. The last word counts.
-    #[cfg(feature = "cli")]
     pub fn latest_lines(path: &Path) -> Vec<Line> {
         let by_trial = Self::lines(path).into_iter().map(|line| {
-            ((line.case.clone(), line.agent.clone(), line.model.clone(), line.result.trial), line)
+            let Line { case, agent, model, arm, result, .. } = &line;
+            ((case.clone(), agent.clone(), model.clone(), arm.clone(), result.trial), line)
         });
         indexmap::IndexMap::<_, _>::from_iter(by_trial).into_values().collect()
     }
 
     /// The project's runs, newest first.
-    #[cfg(feature = "cli")]
     pub fn all(project: &Project) -> Vec<PathBuf> {
         crate::project::children(&project.state().join("runs")).into_iter().rev().collect()
     }
 
-    #[cfg(feature = "cli")]
     pub fn selection(path: &Path) -> Result<Selection> {
         crate::stored::read_json(&path.join(SELECTION))
     }
 
     pub(super) fn trial_dir(&self, plan: &Plan, replies: Replies, number: usize) -> PathBuf {
-        let variant = file_name_for(&format!("{}.{}", plan.agent_name(), plan.model));
+        let arm = plan.arm.as_ref().map(|arm| format!(".{arm}")).unwrap_or_default();
+        let variant = file_name_for(&format!("{}.{}{arm}", plan.agent_name(), plan.model));
         self.path
             .join(file_name_for(plan.case.name()))
             .join(variant)
@@ -131,42 +137,33 @@ impl RunFolder {
     /// A trial that was graded before this run was resumed.
     pub(super) fn finished(
         &self,
-        key: &str,
+        plan: &Plan,
         replies: Replies,
         number: usize,
     ) -> Option<TrialResult> {
-        let mut results =
-            self.earlier.iter().filter(|line| line.key == key).map(|line| &line.result);
-        results
-            .rfind(|result| {
-                (result.trial, result.replies) == (number, replies)
-                    && result.outcome != Outcome::Error
-            })
-            .cloned()
+        let lines = self.earlier.get(&(plan.case.name().to_owned(), number))?;
+        let is_it = |line: &&Line| {
+            line.is_of(plan) && line.key == plan.key && line.result.replies == replies
+        };
+        lines.iter().rfind(is_it).map(|line| line.result.clone())
     }
 
     /// Whether live trials were run on an earlier state of this case.
-    pub(super) fn paid_for_another(&self, plan: &Plan, key: &str) -> bool {
-        self.earlier.iter().filter(|line| line.is_of(plan)).any(|line| {
-            line.key != key
-                && line.result.replies == Replies::Live
-                && line.result.outcome != Outcome::Error
-        })
+    pub(super) fn paid_for_another(&self, plan: &Plan) -> bool {
+        let mut lines = self.earlier.values().flatten().filter(|line| line.is_of(plan));
+        lines.any(|line| line.key != plan.key && line.result.replies == Replies::Live)
     }
 
-    pub(super) fn append(&self, plan: &Plan, key: &str, result: &TrialResult) -> Result<()> {
-        let (case, agent, model) =
-            (plan.case.name().to_owned(), plan.agent_name().to_owned(), plan.model.clone());
+    pub(super) fn append(&self, plan: &Plan, result: &TrialResult) -> Result<()> {
         let line = Line {
             version: Version1,
-            case,
-            agent,
-            model,
-            key: key.to_owned(),
+            case: plan.case.name().to_owned(),
+            agent: plan.agent_name().to_owned(),
+            model: plan.model.clone(),
+            arm: plan.arm.clone(),
+            key: plan.key.clone(),
             result: result.clone(),
         };
-        let list = self.path.join(TRIALS);
-        let line = serde_json::to_string(&line).writing(&list)? + "\n";
-        locked(&self.trials).write_all(line.as_bytes()).writing(&list)
+        append_lines(&self.path.join(TRIALS), &[line])
     }
 }

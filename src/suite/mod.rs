@@ -1,15 +1,22 @@
 //! Running cases: which replies each gets, its trials, its verdict, and the verdict on them all.
 
+mod course;
 mod folder;
+mod header;
 mod results;
 mod schedule;
 mod session;
+mod shard;
 mod supply;
 mod triggers;
 mod verdict;
 
 pub(crate) use folder::{RunFolder, Selection};
+pub(crate) use header::{Exit, Header};
 pub use results::CaseResult;
-pub(crate) use results::{Exit, Results};
+pub(crate) use results::{Basis, Gate, Results};
+pub(crate) use schedule::{Scheduler, Series};
 pub(crate) use session::{Event, Purpose, Session};
+pub(crate) use shard::Shard;
+pub(crate) use supply::Course;
 pub use verdict::Verdict;

@@ -1,47 +1,31 @@
-//! The results of a run: the document that `--json` prints, and its exit code.
+//! The results of running cases: the document that `test --json` prints.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
+use super::triggers::TriggerScore;
 use super::verdict::{Rule, count};
-use crate::error::{ErrorKind, Result};
+use super::{Exit, Header, Verdict};
+use crate::error::Result;
 use crate::pin::{Evidence, PinReport, PinState, Subject};
 use crate::recording::Endpoint;
 use crate::run::{Replies, Run, Usage};
 use crate::stats::Rate;
-use crate::stored::Version1;
 use crate::syntax::Share;
+use crate::text::short_hash;
 use crate::trial::{Outcome, Plan, TrialResult};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(into = "u8")]
-pub(crate) enum Exit {
-    #[default]
-    Passed = 0,
-    Failed = 1,
-    Usage = 2,
-    Unmeasured = 3,
-    Stale = 4,
-    Interrupted = 130,
-}
-
-impl From<Exit> for u8 {
-    fn from(exit: Exit) -> Self {
-        exit as u8
-    }
-}
-
-impl From<ErrorKind> for Exit {
-    fn from(kind: ErrorKind) -> Self {
-        match kind {
-            ErrorKind::Input => Self::Usage,
-            ErrorKind::Failed => Self::Failed,
-            ErrorKind::Unmeasured => Self::Unmeasured,
-            ErrorKind::Stale => Self::Stale,
-        }
-    }
+/// What a case's trials ran on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    /// Changes with anything that a trial's result depends on.
+    pub key: String,
+    pub agent_version: String,
+    /// A hash of each skill and instruction file.
+    pub subjects: BTreeMap<String, String>,
+    /// The checksum of the recording that was replayed.
+    pub recording: Option<String>,
 }
 
 /// All trials of one case, for one agent and one model.
@@ -75,7 +59,7 @@ pub struct CaseResult {
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) recorded: bool,
     pub(crate) description: Option<String>,
-    #[serde(skip)]
+    pub(crate) basis: Basis,
     pub(crate) trigger: Option<crate::case::Trigger>,
     pub(crate) critical: bool,
     pub(crate) owner: Option<String>,
@@ -102,6 +86,8 @@ impl CaseResult {
             .flat_map(TrialResult::judgments)
             .flat_map(|judgment| judgment.cut.clone())
             .collect();
+        let hashed =
+            |subject: &Subject| (subject.name.clone(), short_hash(format!("{:?}", subject.files)));
         let passed = count(&trials, Outcome::Pass);
         let rate = Rate { passed, graded: passed + count(&trials, Outcome::Fail) };
         // Stopping on the results so far biases every estimate.
@@ -121,6 +107,12 @@ impl CaseResult {
             judged: plan.case.all_checks().iter().any(crate::Check::is_judged),
             description: plan.case.description.clone(),
             trigger: plan.case.import.trigger.clone(),
+            basis: Basis {
+                key: plan.key.clone(),
+                agent_version: plan.recipe.install.version(),
+                subjects: plan.kit.subjects.iter().map(hashed).collect(),
+                recording: None,
+            },
             endpoint: None,
             recorded: replies == Replies::Replay,
             critical: plan.case.is_critical(),
@@ -151,6 +143,10 @@ impl CaseResult {
             .collect()
     }
 
+    pub(crate) fn seconds(&self) -> f64 {
+        self.trials.iter().map(|trial| trial.seconds).sum()
+    }
+
     pub(crate) fn evidence(&self) -> Evidence {
         Evidence {
             case: self.id.clone(),
@@ -166,27 +162,18 @@ impl CaseResult {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Results {
-    pub version: Version1,
-    pub exit: Exit,
-    /// Always null: a run is whole.
-    pub shard: (),
+    #[serde(flatten)]
+    pub header: Header,
     pub pins: Vec<PinReport>,
     pub cases: Vec<CaseResult>,
-    pub triggers: Vec<super::triggers::TriggerScore>,
-    /// What live replies took in this run, discarded attempts included.
-    pub spent: Usage,
-    /// What stopped the run, or kept it from starting.
-    pub error: Option<String>,
-    pub notes: Vec<String>,
-    pub dir: Option<PathBuf>,
-    #[serde(skip)]
+    pub triggers: Vec<TriggerScore>,
     pub gate: Gate,
 }
 
 /// When a run's verdicts fail it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gate {
     pub strict: bool,
     pub min_pass_rate: Option<Share>,
@@ -224,22 +211,22 @@ impl Gate {
 }
 
 impl Results {
-    pub const FILE: &str = "results.json";
-
-    /// Of several codes that apply, the first here wins.
-    pub(super) fn exit_code(&self, interrupted: bool) -> Exit {
-        let has = |verdict| self.cases.iter().any(|case| case.verdict == verdict);
-        if interrupted {
-            Exit::Interrupted
-        } else if self.gate.failure(&self.cases).is_some() {
-            Exit::Failed
-        } else if has(Verdict::Error) || self.error.is_some() {
-            Exit::Unmeasured
-        } else if has(Verdict::Stale) || self.pins.iter().any(|pin| pin.state == PinState::Changed)
-        {
-            Exit::Stale
-        } else {
-            Exit::Passed
+    /// The results of `cases`, with the exit code that they call for.
+    pub fn new(
+        mut header: Header,
+        pins: Vec<PinReport>,
+        cases: Vec<CaseResult>,
+        gate: Gate,
+    ) -> Self {
+        let has = |verdict| cases.iter().any(|case| case.verdict == verdict);
+        let has_changed_pin = pins.iter().any(|pin| pin.state == PinState::Changed);
+        if gate.failure(&cases).is_some() {
+            header.raise(Exit::Failed);
+        } else if has(Verdict::Error) {
+            header.raise(Exit::Unmeasured);
+        } else if has(Verdict::Stale) || has_changed_pin {
+            header.raise(Exit::Stale);
         }
+        Self { header, pins, triggers: super::triggers::scores(&cases), cases, gate }
     }
 }

@@ -1,38 +1,24 @@
 //! One run of some cases, from planning them to the results.
 
-use std::collections::HashMap;
-use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::Line;
-use super::results::Gate;
-use super::schedule::{Scheduler, provider_for};
-use super::supply::Course;
-use super::{CaseResult, Results, RunFolder, Selection};
+use super::{CaseResult, Course, Gate, Header, Results, RunFolder, Scheduler, Selection};
 use crate::case::Case;
 use crate::error::{Error, Result};
-use crate::gateway::Budget;
-use crate::judge::Judge;
 use crate::pin::{Lock, PinReport};
 use crate::project::Project;
-use crate::stored::write_json;
-use crate::sync::locked;
-use crate::trial::{Lab, Plan, TrialResult};
+use crate::trial::{Plan, TrialResult};
 
-#[cfg_attr(
-    not(feature = "cli"),
-    expect(dead_code, reason = "the library listens to progress only")
-)]
 pub(crate) enum Event<'a> {
     /// A line about slow work, such as an image build.
     Progress(&'a str),
     /// This many more trials are to run.
     Planned(usize),
-    Trial(&'a str, &'a TrialResult),
+    Trial(&'a Plan, &'a TrialResult),
     Case(&'a CaseResult),
 }
 
@@ -42,16 +28,13 @@ pub(crate) enum Purpose {
     /// Changed pins are expected, and every trial must run.
     Bless,
     /// Apply the cases' checks to these saved trials.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only the command regrades"))]
     Regrade(Vec<Line>),
 }
 
-/// One run of some cases.
+/// What every run has, whatever it does with its trials.
 pub(crate) struct Session {
     pub project: Project,
-    pub cases: Vec<Case>,
     pub selection: Selection,
-    pub purpose: Purpose,
     /// The folder of an earlier run, to finish.
     pub resume: Option<RunFolder>,
     pub interrupt: CancellationToken,
@@ -59,100 +42,59 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    /// `Err` if nothing could run.
-    pub async fn run(self) -> Result<Results> {
-        let Self { project, cases, selection, purpose, resume, interrupt, listener } = self;
-        let (options, config) = (&selection.options, project.config.clone());
+    /// Gives each of `cases` its trials and its verdict. `Err` if nothing could run.
+    pub async fn run(self, cases: Vec<Case>, purpose: Purpose) -> Result<Results> {
+        let (project, options) = (&self.project, &self.selection.options);
         if options.accept && project.env.is_on("CI") {
             return Err(Error::input("snapshots are never accepted in CI")
                 .remedy("accept them on your own machine, and commit them"));
         }
-        let (mut plans, lock) = (Plan::all(&project, &cases, options)?, Lock::read(&project)?);
+        let (mut plans, lock) = (Plan::all(project, &cases, options)?, Lock::read(project)?);
         if let Purpose::Regrade(saved) = &purpose {
             plans.retain(|plan| saved.iter().any(|line| line.is_of(plan)));
         }
-        let course = |plan| match &purpose {
-            Purpose::Regrade(saved) => Ok(Course::Regrade(
-                saved
-                    .iter()
-                    .filter(|line| line.is_of(plan))
-                    .map(|line| line.result.clone())
-                    .collect(),
-            )),
-            _ => Course::choose(&project, plan, &lock, options.force),
-        };
-        let courses = plans.iter().map(course).collect::<Result<Vec<_>>>()?;
-        let (pins, notes) = (pin_reports(&plans, &lock), left_out(&cases, &plans, &options.agents));
+        let mut notes = left_out(&cases, &plans, &options.agents);
         if plans.is_empty() {
-            return Err(Error::input(
-                format!("no case is left to run\n{}", notes.join("\n")).trim(),
-            )
-            .remedy("choose another agent, or other cases"));
+            let message = format!("no case is left to run\n{}", notes.join("\n"));
+            return Err(Error::input(message.trim()).remedy("choose another agent, or other cases"));
         }
+        let pins =
+            if matches!(purpose, Purpose::Bless) { Vec::new() } else { pin_reports(&plans, &lock) };
+        let gate = Gate {
+            strict: options.strict,
+            min_pass_rate: options.min_pass_rate.or(project.config.min_pass_rate),
+        };
+        let stop_early = options.stop_early && matches!(purpose, Purpose::Test);
 
-        let limit = options.max_cost.or(config.max_cost).map(|dollars| dollars.0);
-        let budget = Arc::new(Budget { limit, prices: config.prices.clone(), ..Budget::default() });
-        let jobs = options
-            .jobs
-            .or(config.jobs)
-            .or(std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get);
-        let heard = listener.clone();
-        let judge = Judge::new(&project, options, budget.clone());
-        let lab = Lab::new(
-            project,
-            judge,
-            options.accept,
-            Arc::new(move |line| heard(Event::Progress(line))),
-            interrupt,
-        );
-        let mut providers = HashMap::new();
-        for (plan, _) in
-            plans.iter().zip(&courses).filter(|(_, course)| course.surely_calls_model())
-        {
-            provider_for(plan, &lab.project, &budget, &mut providers)?;
-            if plan.case.all_checks().iter().any(crate::Check::is_judged) {
-                lab.judge.provider()?;
-            }
+        let mut work = Vec::new();
+        for plan in plans {
+            let course = match &purpose {
+                Purpose::Regrade(saved) => {
+                    let lines = saved.iter().filter(|line| line.is_of(&plan));
+                    Course::Regrade(lines.map(|line| line.result.clone()).collect())
+                }
+                _ => Course::choose(project, &plan, &lock, options.force)?,
+            };
+            work.push((Arc::new(plan), course));
         }
-        if !courses.iter().all(|course| matches!(course, Course::Blocked(..) | Course::Regrade(_)))
-        {
-            lab.engine().await?;
-        }
-        let scheduler = Arc::new(Scheduler {
-            folder: resume.map_or_else(|| RunFolder::create(&lab.project, &selection), Ok)?,
-            slots: Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)),
-            stop_early: options.stop_early && matches!(purpose, Purpose::Test),
-            providers: Mutex::new(providers),
-            halted: OnceLock::new(),
-            lab,
-            budget,
-            listener,
+        let shard = self.selection.shard.as_ref().map(|shard| {
+            let whole =
+                work.iter().map(|(plan, course)| (&plan.key, plan.mode, course.trials(plan)));
+            let shard = shard.of((Vec::from_iter(whole), gate));
+            shard.keep(&mut work, |(plan, course)| course.trials(plan));
+            notes.extend(
+                work.is_empty().then(|| format!("shard {shard} has no case, so nothing ran")),
+            );
+            shard
         });
 
-        let cases = join_all(
-            plans
-                .into_iter()
-                .zip(courses)
-                .map(|(plan, course)| scheduler.case(Arc::new(plan), course)),
-        )
-        .await;
-        let mut results = Results {
-            pins: if matches!(purpose, Purpose::Bless) { Vec::new() } else { pins },
-            triggers: super::triggers::scores(&cases),
-            cases,
-            notes,
-            spent: *locked(&scheduler.budget.spent),
-            error: scheduler.halted.get().map(Error::to_string),
-            dir: Some(scheduler.folder.path.clone()),
-            gate: Gate {
-                strict: options.strict,
-                min_pass_rate: options.min_pass_rate.or(config.min_pass_rate),
-            },
-            ..Results::default()
-        };
-        results.exit = results.exit_code(scheduler.lab.interrupt.is_cancelled());
-        write_json(&scheduler.folder.path.join(Results::FILE), &results)?;
+        let scheduler = Scheduler::open(self, &work).await?;
+        let cases =
+            work.iter().map(|(plan, course)| scheduler.case(plan.clone(), course, stop_early));
+        let cases = join_all(cases).await;
+        let header = Header { shard, notes, ..scheduler.close().await };
+        let mut results = Results::new(header, pins, cases, gate);
+        Header::save(&mut results, |results| &mut results.header);
         Ok(results)
     }
 }

@@ -17,7 +17,7 @@ use crate::trial::Plan;
 const LIVE_TRIALS: usize = 3;
 
 /// What to do for a case.
-pub(super) enum Course {
+pub(crate) enum Course {
     Script(Vec<Step>),
     Replay(Recording),
     Live,
@@ -117,6 +117,17 @@ impl Course {
         })
     }
 
+    /// How many trials `test` runs.
+    pub fn trials(&self, plan: &Plan) -> usize {
+        match self {
+            Self::Script(_) => plan.trials.unwrap_or(1),
+            Self::Replay(recording) => recording.trials.len(),
+            Self::Live | Self::Record(_) => plan.trials.unwrap_or(LIVE_TRIALS),
+            Self::Regrade(saved) => saved.len(),
+            Self::Blocked(..) => 0,
+        }
+    }
+
     pub fn surely_calls_model(&self) -> bool {
         matches!(self, Self::Live | Self::Record(None))
     }
@@ -143,12 +154,8 @@ impl Supply {
         }
     }
 
-    pub fn trials(&self, plan: &Plan) -> usize {
-        match self {
-            Self::Script(_) => plan.trials.unwrap_or(1),
-            Self::Replay(recording) => recording.trials.len(),
-            Self::Live(_) => plan.trials.unwrap_or(LIVE_TRIALS),
-        }
+    pub fn provider(&self) -> Option<&Provider> {
+        if let Self::Live(provider) = self { provider.as_deref() } else { None }
     }
 
     pub fn endpoint(&self) -> Option<Endpoint> {
@@ -160,12 +167,13 @@ impl Supply {
         }
     }
 
-    /// A fresh source for trial `number`.
+    /// A fresh source for trial `number`. After its last trial, a recording starts again.
     pub fn source(&self, plan: &Plan, number: usize) -> Source {
         match self {
             Self::Script(steps) => Source::Script(Scripted::new(steps, &plan.cwd)),
             Self::Replay(recording) => {
-                Source::Replay(Replay::new(recording.trials[number - 1].clone()))
+                let tapes = &recording.trials;
+                Source::Replay(Replay::new(tapes[(number - 1) % tapes.len()].clone()))
             }
             Self::Live(Some(provider)) => Source::Live(provider.clone()),
             Self::Live(None) => Source::Unseen,

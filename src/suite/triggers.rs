@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::CaseResult;
 use crate::skill::without_plugin;
 use crate::trial::Outcome;
 
 /// Over the queries of a skill's trigger sets that have a graded trial.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TriggerScore {
     skill: String,
     agent: String,

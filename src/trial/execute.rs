@@ -11,78 +11,38 @@ use super::prepare::unpack;
 use super::{Lab, Plan, TrialResult, inputs};
 use crate::agent::Report;
 use crate::check::Finding;
-use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::gateway::{Gateway, Rules, Source};
+use crate::error::{AtPath, Error, Result};
+use crate::gateway::{Gateway, Source};
 use crate::recording::Tape;
 use crate::run::{Ending, HOME, Judgment, Layers, Process, Run, WORKSPACE, Workspace};
-use crate::sandbox::{Exec, Execution, Listing, Output, Relay, Role, Sandbox, processes};
+use crate::sandbox::{Baseline, Exec, Execution, Listing, Output, Relay, Role, processes};
 use crate::stored::write_json;
 
-pub(crate) struct Trial<'a> {
-    pub lab: &'a Lab,
-    pub plan: &'a Plan,
+#[derive(Clone)]
+pub(crate) struct Trial {
+    pub lab: Arc<Lab>,
+    pub plan: Arc<Plan>,
     /// What the judge has said before, by key.
-    pub judgments: &'a BTreeMap<String, Judgment>,
+    pub judgments: Arc<BTreeMap<String, Judgment>>,
     pub may_ask_judge: bool,
     pub number: usize,
     pub dir: PathBuf,
 }
 
-impl Trial<'_> {
-    /// `None` if the run was interrupted.
-    pub async fn run(&self, source: Source) -> Option<TrialResult> {
-        let (started, replies) = (Instant::now(), source.replies());
-        let case = &self.plan.case;
-        let until_skill = case.import.trigger.as_ref().map(|trigger| trigger.skill.clone());
-        let rules = Rules {
-            max_turns: case.max_turns.map(usize::from),
-            allowed: self.plan.network.clone(),
-            until_skill,
-        };
-        let gateway = Gateway::new(self.plan.agent.clone(), source, rules);
-        let graded =
-            self.in_sandbox(&gateway).await.transpose()?.unwrap_or_else(|error| TrialResult {
-                reason: Some(error.to_string()),
-                transient: error.kind() == ErrorKind::Unmeasured,
-                ..TrialResult::default()
-            });
-        let usage = super::observe::usage(&gateway.log(), &self.lab.project.config.prices);
-        let seconds = started.elapsed().as_millis() as f64 / 1000.0;
-        let result = TrialResult {
-            trial: self.number,
-            dir: self.dir.clone(),
-            replies,
-            usage,
-            seconds,
-            ..graded
-        };
-        // The run's own list of results is the one that counts, and reports a full disk.
-        let _ = write_json(&self.dir.join(TrialResult::FILE), &result);
-        Some(result)
-    }
-
-    async fn in_sandbox(&self, gateway: &Arc<Gateway>) -> Result<Option<TrialResult>> {
-        let _ = std::fs::remove_dir_all(&self.dir);
-        std::fs::create_dir_all(&self.dir).writing(&self.dir)?;
-        let (engine, door) = (self.lab.engine().await?, gateway.clone());
-        let owner = self.lab.project.root.to_string_lossy();
-        let sandbox =
-            Sandbox::start(&engine, &self.lab.image(self.plan).await?, &owner, move |connection| {
-                door.clone().accept(connection)
-            })
-            .await?;
-        let graded =
-            self.lab.interrupt.run_until_cancelled(self.converse(&sandbox.relay, gateway)).await;
-        sandbox.close().await;
-        graded.transpose()
-    }
-
-    async fn converse(&self, relay: &Relay, gateway: &Gateway) -> Result<TrialResult> {
-        let (plan, dir) = (self.plan, &self.dir);
-        let baseline = self.lab.baseline(&self.lab.image(plan).await?, relay).await?;
+impl Trial {
+    /// Takes a sandbox that has the kit through `setup`, the prompts and the checks.
+    pub(super) async fn converse(
+        &self,
+        relay: &Relay,
+        baseline: &Baseline,
+        gateway: &Gateway,
+    ) -> Result<TrialResult> {
+        let (plan, dir) = (&*self.plan, &self.dir);
+        let _ = std::fs::remove_dir_all(dir);
+        std::fs::create_dir_all(dir).writing(dir)?;
         // So that the run outlives the cache.
         crate::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
-        plan.furnish(relay).await?;
+        plan.set_up(relay).await?;
         let mut observer = Observer::new(
             plan,
             &self.lab.project.config.prices,
@@ -166,8 +126,8 @@ impl Trial<'_> {
         observer: &Observer,
         gateway: &Gateway,
     ) -> Result<TrialResult> {
-        let (result, log) = (super::grade::verdict(self.plan, run, findings), gateway.log());
-        let inputs = || inputs::of(self.plan, run, &log, observer);
+        let (result, log) = (super::grade::verdict(&self.plan, run, findings), gateway.log());
+        let inputs = || inputs::of(&self.plan, run, &log, observer);
         match &gateway.source {
             Source::Script(_) | Source::Unseen => Ok(result),
             Source::Replay(replay) => {
@@ -189,7 +149,7 @@ impl Trial<'_> {
         session: Option<&str>,
         time_left: Duration,
     ) -> Result<(Report, Option<Vec<Process>>)> {
-        let (plan, agent) = (self.plan, &self.plan.agent);
+        let (plan, agent) = (&self.plan, &self.plan.agent);
         let invocation = agent.launch(&plan.launch(session, &plan.disallowed()))?;
         unpack(relay, &invocation.home, HOME).await?;
         let mut exec = Exec {

@@ -12,7 +12,7 @@ use crate::sync::locked;
 use crate::text::file_name_for;
 
 pub(super) struct Grader<'a> {
-    pub trial: &'a Trial<'a>,
+    pub trial: &'a Trial,
     /// `None` when no check needs a sandbox.
     pub relay: Option<&'a Relay>,
 }
@@ -51,7 +51,7 @@ impl Grader<'_> {
                         asked.votes,
                         seen.as_ref().unwrap_or(run),
                         trial.number,
-                        trial.judgments,
+                        &trial.judgments,
                         trial.may_ask_judge,
                     )
                     .await;

@@ -20,7 +20,7 @@ use crate::text::{base_name, is_within, join_path, pattern, shell_quote};
 pub(super) const OWN: &str = "/opt/skilljig";
 pub(super) const MCP_HELPER: &str = include_str!("../../docker/mcp.py");
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Kit {
     pub skills: Vec<Skill>,
     pub subjects: Vec<Subject>,
@@ -129,7 +129,7 @@ impl Kit {
     }
 
     fn pinned(&mut self, project: &Project, path: &str) -> Result<Bundle> {
-        let files = project.bundle(path)?;
+        let files = project.instructions(path)?;
         self.subjects.push(Subject::instructions(&relative_path(path)?, &files));
         Ok(files)
     }

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::Plan;
 use crate::error::Result;
 use crate::judge::Judge;
-use crate::project::Project;
-use crate::sandbox::{Baseline, Engine, Image, Progress, Relay};
+use crate::project::{Options, Project};
+use crate::sandbox::{Baseline, Connection, Engine, Image, Progress, Relay, Sandbox};
 use crate::sync::Memo;
 use crate::text::short_hash;
 
@@ -30,7 +30,7 @@ impl Lab {
     pub fn new(
         project: Project,
         judge: Judge,
-        accept: bool,
+        options: &Options,
         progress: Progress,
         interrupt: CancellationToken,
     ) -> Self {
@@ -39,7 +39,7 @@ impl Lab {
             project,
             judge,
             interrupt,
-            accepted: accept.then(Mutex::default),
+            accepted: options.accept.then(Mutex::default),
             progress,
             engine,
             images,
@@ -56,8 +56,18 @@ impl Lab {
         self.images.get(&plan.recipe.hash(), build).await
     }
 
-    /// `relay` must belong to a sandbox of `image` that nothing has touched.
-    pub(super) async fn baseline(&self, image: &Image, relay: &Relay) -> Result<Arc<Baseline>> {
+    pub(super) async fn sandbox(
+        &self,
+        plan: &Plan,
+        on_connection: impl Fn(Connection) + Send + 'static,
+    ) -> Result<Sandbox> {
+        let (engine, image) = (self.engine().await?, self.image(plan).await?);
+        Sandbox::start(&engine, &image, &self.project.root.to_string_lossy(), on_connection).await
+    }
+
+    /// `relay` must belong to a sandbox for `plan` that nothing has touched.
+    pub(super) async fn baseline(&self, plan: &Plan, relay: &Relay) -> Result<Arc<Baseline>> {
+        let image = self.image(plan).await?;
         let read = async {
             let stem = self.project.create_state("scaffolds")?.join(short_hash(&image.id));
             Baseline::of(relay, &stem).await.map(Arc::new)

@@ -12,6 +12,8 @@ mod plan;
 mod prepare;
 mod regrade;
 mod result;
+mod stage;
+mod variant;
 
 pub(crate) use execute::Trial;
 pub(crate) use lab::Lab;

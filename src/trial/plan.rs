@@ -24,8 +24,13 @@ const DEFAULT_TIMEOUT: Timeout = Timeout(Duration::from_secs(300));
 const MAX_TRIALS: usize = 10_000;
 
 /// One case, for one agent and one model.
+#[derive(Clone)]
 pub(crate) struct Plan {
     pub case: Case,
+    /// A hash of all that a trial's result depends on, the checks included. Clones agree on it.
+    pub key: String,
+    /// Its name among the variants of one case, in a comparison or a mutation.
+    pub arm: Option<String>,
     pub agent: Arc<dyn Agent>,
     pub model: String,
     pub mode: Mode,
@@ -244,8 +249,7 @@ impl Plan {
             .collect()
     }
 
-    /// A hash of all that a trial's result depends on, the checks included.
-    pub fn key(&self, project: &Project) -> String {
+    pub(super) fn keyed(self, project: &Project) -> Self {
         let snapshots = project.snapshots().join(crate::text::file_name_for(self.case.name()));
         let snapshots =
             crate::bundle::Bundle::read(&snapshots, crate::bundle::Links::Keep, |_| false)
@@ -253,10 +257,13 @@ impl Plan {
                 .ok();
         let files =
             (snapshots, self.kit.at_root().hash(), self.kit.graders.hash(), self.recipe.hash());
-        short_hash(format!(
-            "{:?}",
-            (&self.case, self.agent_name(), &self.model, self.timeout, &self.script, files)
-        ))
+        let inputs =
+            (&self.case, self.agent_name(), &self.model, self.timeout, &self.script, files);
+        let root = format!("{:?}", project.root);
+        Self {
+            key: short_hash(format!("{inputs:?}").replace(root.trim_end_matches('"'), "")),
+            ..self
+        }
     }
 }
 
@@ -318,7 +325,9 @@ impl Planner<'_> {
             .network
             .iter()
             .map(|host| AllowedHost::parse(host).map_err(|error| host.blame(error)));
-        Ok(Plan {
+        let plan = Plan {
+            key: String::new(),
+            arm: None,
             model,
             mode: options.mode.or(case.mode).or(config.mode).unwrap_or_default(),
             trials,
@@ -341,7 +350,8 @@ impl Planner<'_> {
             known_skills,
             case: case.clone(),
             agent,
-        })
+        };
+        Ok(plan.keyed(project))
     }
 
     /// Whether the case is meant for the agent that a flag or a variable `chose`.

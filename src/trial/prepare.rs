@@ -60,8 +60,7 @@ impl Plan {
         proxies.chain(trust.map(|name| (name.to_owned(), format!("{OWN}/ca.pem")))).collect()
     }
 
-    /// Injects the kit and runs `setup`.
-    pub(super) async fn furnish(&self, relay: &Relay) -> Result<()> {
+    pub(super) async fn inject(&self, relay: &Relay) -> Result<()> {
         let mut files = self.kit.at_root();
         if !self.network.is_empty() {
             files.insert(format!("{}/ca.pem", &OWN[1..]), File::plain(trust_store()));
@@ -78,8 +77,10 @@ impl Plan {
         let mut register =
             Exec::new(["sh", "-c", REGISTER, "sh", &ignored].into_iter().chain(committed));
         register.env.insert("GIT_COMMITTER_DATE".into(), "2020-09-13T12:00Z".into());
-        relay.require("commit the case's files", &register).await?;
+        relay.require("commit the case's files", &register).await.map(drop)
+    }
 
+    pub(super) async fn set_up(&self, relay: &Relay) -> Result<()> {
         for command in &self.case.setup {
             let output = relay
                 .run(&Exec { cwd: crate::run::WORKSPACE.into(), ..self.shell(command) })

@@ -8,10 +8,10 @@ use super::{Trial, TrialResult};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
 use crate::run::{ChangeKind, Ending, Entry, Layers, Run, WORKSPACE};
-use crate::sandbox::{Exec, Relay, Sandbox};
+use crate::sandbox::{Exec, Sandbox};
 use crate::stored::write_json;
 
-impl Trial<'_> {
+impl Trial {
     /// A trial that was stale, or broke before it had a run, stays as it is.
     pub async fn regrade(&self, saved: &TrialResult) -> TrialResult {
         if saved.drift.is_some() || !saved.dir.join(Run::FILE).exists() {
@@ -34,7 +34,7 @@ impl Trial<'_> {
     }
 
     async fn grade_copy(&self, saved: &TrialResult) -> Result<TrialResult> {
-        let (plan, turns) = (self.plan, self.plan.case.conversation());
+        let (plan, turns) = (&self.plan, self.plan.case.conversation());
         let mut run = Run { dir: self.dir.clone(), ..Run::open(&saved.dir)? };
         let prompts = run
             .transcript()
@@ -81,11 +81,10 @@ impl Trial<'_> {
 
     /// A sandbox with the files that the agent left. What it did to git or outside them is not there.
     async fn restored(&self, run: &Run) -> Result<Sandbox> {
-        let (engine, image) = (self.lab.engine().await?, self.lab.image(self.plan).await?);
-        let sandbox =
-            Sandbox::start(&engine, &image, &self.lab.project.root.to_string_lossy(), drop).await?;
-        let relay: &Relay = &sandbox.relay;
-        self.plan.furnish(relay).await?;
+        let sandbox = self.lab.sandbox(&self.plan, drop).await?;
+        let relay = &sandbox.relay;
+        self.plan.inject(relay).await?;
+        self.plan.set_up(relay).await?;
         let deleted = run
             .changes()
             .iter()

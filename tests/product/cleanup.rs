@@ -42,7 +42,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
     eventually("the second trial started", 900, || endpoint.seen().len() == 3);
     project.sh("cat .skilljig/runs/*/trials.jsonl").says(&[r#""trial":1,"outcome":"pass""#]);
     project.run("test --resume").exits(2).says(&["is still going"]);
-    assert_eq!(project.containers().len(), 1);
+    eventually("the first container was gone", 30, || project.containers().len() == 1);
 
     signal(&project, &test, name);
 

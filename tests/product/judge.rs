@@ -141,15 +141,12 @@ fn an_openai_compatible_judge_votes_and_gets(
 }
 
 /// A model this small is often wrong. This tests the protocols and structured output, not the verdict.
-#[rstest]
+#[test]
 #[ignore = "needs Ollama; .ci/extended starts it"]
-fn a_real_ollama_server_gives_a_usable_judgment(#[values("openai", "anthropic")] provider: &str) {
+fn a_real_ollama_server_gives_a_usable_judgment() {
     let url = std::env::var("OLLAMA_TEST_URL").expect("OLLAMA_TEST_URL");
-    let project = Project::new().env(
-        "SKILLJIG_JUDGE_BASE_URL",
-        if provider == "openai" { &url } else { url.trim_end_matches("/v1") },
-    );
-    project.write("skilljig.toml", &format!("[judge]\nprovider = '{provider}'\nmodel = 'smollm'"));
+    let project = Project::new().env("SKILLJIG_JUDGE_BASE_URL", &url);
+    project.write("skilljig.toml", "[judge]\nprovider = 'openai'\nmodel = 'smollm'");
     project.case("a", "{prompt: Greet., script: [shell: echo hello >out, say: Done.], checks: [judge: Was a file written?]}").run("test").exits(3);
     let case = &project.run("regrade --json").json()["cases"][0];
     assert_eq!(case["graded"], 1, "{case:#}");

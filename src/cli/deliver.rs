@@ -1,0 +1,78 @@
+//! Handing a run's results to everyone who asked for them.
+
+use std::path::Path;
+
+use super::args::Reports;
+use super::console::Console;
+use crate::error::{Error, Result};
+use crate::history::Trend;
+use crate::project::Project;
+use crate::report::terminal::Look;
+use crate::report::{Document, github, html, junit};
+use crate::stored::{append, write_atomically};
+use crate::suite::{Exit, Header, Results};
+
+/// A run that could not start also gets its reports, so that an old green one is not left standing.
+pub(super) fn deliver(
+    project: &Project,
+    outcome: Result<Document>,
+    reports: &Reports,
+    look: Look,
+    console: &Console,
+) -> Result<Exit> {
+    console.end_progress();
+    let refusal = outcome.as_ref().err().cloned();
+    let document = outcome.unwrap_or_else(|error| {
+        Document::Test(Results { header: Header::refused(&error), ..Results::default() })
+    });
+    let written =
+        write_reports(project, &document, reports, Look { colour: false, ..look }, console);
+    refusal.map_or(Ok(()), Err)?;
+    console.say(&format!("\n{}", summary(&document, look)));
+    console.document(&document);
+    // The results stand, and have been shown, even if a report could not be written.
+    let unwritten = written.err().inspect(|error| console.error(error));
+    Ok(Exit::first_of(
+        unwritten.map(|it| it.kind().into()).into_iter().chain([document.header().exit]),
+    ))
+}
+
+fn summary(document: &Document, look: Look) -> String {
+    match document {
+        Document::Test(results) => look.summary(results),
+        Document::Compare(comparison) => look.comparison(comparison),
+        Document::Mutate(mutation) => look.mutation(mutation),
+    }
+}
+
+fn write_reports(
+    project: &Project,
+    document: &Document,
+    reports: &Reports,
+    look: Look,
+    console: &Console,
+) -> Result<()> {
+    let for_job = match document {
+        Document::Test(results) => github::summary(results, look),
+        Document::Mutate(mutation) => {
+            let mutants: String = mutation.mutants.iter().map(|tried| look.mutant(tried)).collect();
+            github::verbatim(&(mutants + &summary(document, look)))
+        }
+        Document::Compare(_) => github::verbatim(&summary(document, look)),
+    };
+    let job_summary = project.env.get("GITHUB_STEP_SUMMARY").map(Path::new);
+    let mut written = Vec::from_iter(job_summary.map(|path| append(path, for_job.as_bytes())));
+    if let Document::Test(results) = document {
+        if project.env.is_on("GITHUB_ACTIONS") {
+            console.say(&github::annotations(results, look));
+        }
+        let write = |path| write_atomically(path, junit::render(results, look)?.as_bytes());
+        written.extend(reports.junit.as_deref().map(write));
+    }
+    written.extend(reports.html.as_deref().map(|path| write_page(project, &[document], path)));
+    Error::combine(written.into_iter().filter_map(Result::err).collect())
+}
+
+pub(super) fn write_page(project: &Project, documents: &[&Document], path: &Path) -> Result<()> {
+    write_atomically(path, html::render(documents, &Trend::all(project)?).as_bytes())
+}

@@ -1,0 +1,52 @@
+//! `skilljig history`.
+
+use std::fmt::Write;
+
+use serde_json::json;
+
+use super::args::History;
+use super::console::Console;
+use crate::error::{Error, Result};
+use crate::history::Trend;
+use crate::project::Project;
+use crate::suite::Exit;
+use crate::text::{printable, suggestion};
+
+pub(super) fn run(
+    project: &Project,
+    History { ids, last }: History,
+    console: &Console,
+) -> Result<Exit> {
+    let mut trends = Trend::all(project)?;
+    if let Some(id) = ids.iter().find(|id| trends.iter().all(|trend| trend.id != **id)) {
+        let remedy = suggestion(id, trends.iter().map(|trend| &trend.id));
+        return Err(Error::input(format!("the history has no case `{id}`")).remedy(remedy));
+    }
+    trends.retain(|trend| ids.is_empty() || ids.contains(&trend.id));
+    let (mut out, mut remarks) = (String::new(), String::new());
+    for trend in &trends {
+        let title = format!("{} [{} {}]", trend.id, trend.agent, trend.replies);
+        let _ = writeln!(out, "{title}");
+        for point in &trend.runs[trend.runs.len().saturating_sub(last.get())..] {
+            let rate =
+                (100 * point.passed).checked_div(point.graded).map(|rate| format!("{rate}%"));
+            let (time, rate, changes) =
+                (point.time(), rate.unwrap_or_default(), point.changes.join("; "));
+            let tally = format!("{}/{}", point.passed, point.graded);
+            let line = format!(
+                "  {time}  {:8} {tally:>7} {rate:>4}  {}  {changes}",
+                point.verdict, point.model
+            );
+            let _ = writeln!(out, "{}", line.trim_end());
+        }
+        for (label, text) in trend.remarks() {
+            let _ = writeln!(remarks, "{:<10}{title}: {text}", label.to_uppercase());
+        }
+    }
+    if trends.is_empty() {
+        out += "there is no history yet; `skilljig test` starts it";
+    }
+    console.say(&printable(&format!("{out}\n{remarks}")));
+    console.document(&json!({"version": 1, "cases": trends}));
+    Ok(Exit::Passed)
+}

@@ -1,0 +1,66 @@
+//! Cases with `incident: true`, which the lock remembers, and `skilljig retire`.
+
+use super::args::Retire;
+use super::console::Console;
+use crate::case::{self, Case};
+use crate::error::{Error, Result};
+use crate::pin::{Incident, Lock};
+use crate::project::Project;
+use crate::suite::Exit;
+use crate::text::{printable, shell_quote, suggestion};
+
+/// The entries that the lock should have for `cases`, and has not.
+pub(super) fn unlocked(lock: &Lock, cases: &[Case]) -> Vec<(String, Incident)> {
+    let entries = cases.iter().filter(|case| case.incident).filter_map(|case| {
+        Some((
+            case.name().to_owned(),
+            Incident { file: case.origin.file()?.to_owned(), retired: None },
+        ))
+    });
+    entries.filter(|(id, incident)| lock.incidents.get(id) != Some(incident)).collect()
+}
+
+/// An error for each incident whose case is gone without having been retired.
+pub(super) fn removed(lock: &Lock, cases: &[Case]) -> Vec<Error> {
+    let gone =
+        lock.incidents.iter().filter(|(id, it)| it.retired.is_none() && !is_guarded(id, cases));
+    let error = |(id, incident): (&String, &Incident)| {
+        Error::input(format!("{id}: this incident's case is gone from {}", incident.file)).remedy(
+            format!("restore it, or run `skilljig retire {} --reason \"…\"`", shell_quote(id)),
+        )
+    };
+    gone.map(error).collect()
+}
+
+fn is_guarded(id: &str, cases: &[Case]) -> bool {
+    cases.iter().any(|case| case.incident && case.name() == id)
+}
+
+pub(super) fn retire(
+    project: &Project,
+    Retire { id, reason }: Retire,
+    console: &Console,
+) -> Result<Exit> {
+    let known = Lock::read(project)?.incidents;
+    if !known.contains_key(&id) {
+        let error = Error::input(format!("the lock has no incident `{id}`"));
+        return Err(error.remedy(suggestion(&id, known.keys())));
+    }
+    if is_guarded(&id, &case::discover(project)?) {
+        return Err(Error::input(format!("the case {id} is still there"))
+            .remedy("remove it, or its `incident: true`, first"));
+    }
+    if reason.trim().is_empty() {
+        return Err(
+            Error::input("the reason is empty").remedy("say why the case is no longer needed")
+        );
+    }
+    Lock::update(project, |lock| {
+        lock.incidents
+            .entry(id.clone())
+            .and_modify(|it| it.retired = Some(reason.trim().to_owned()));
+    })?;
+    console.say(&printable(&format!("retired  {id}")));
+    console.document(&serde_json::json!({"version": 1, "exit": Exit::Passed}));
+    Ok(Exit::Passed)
+}

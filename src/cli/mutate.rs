@@ -1,0 +1,50 @@
+//! `skilljig mutate`.
+
+use super::args::{Mutate, Reports};
+use super::console::Console;
+use super::deliver::deliver;
+use super::request::Request;
+use crate::error::Result;
+use crate::experiment::{Mutator, Operator};
+use crate::project::{Options, Project};
+use crate::report::Document;
+use crate::suite::{Exit, Selection};
+use crate::text::{counted, printable};
+
+pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> Result<Exit> {
+    let Mutate { name, cases, operators, list, strict, run, resume, shard, html } = args;
+    let flags = Selection {
+        command: Some(format!("mutate {name}")),
+        operators: operators.iter().map(Operator::to_string).collect(),
+        options: Options { strict, ..run.options() },
+        shard,
+        ..Selection::default()
+    };
+    let request = Request::new(project, flags, cases, resume)?;
+    let mutator = request
+        .cases(project)
+        .and_then(|cases| Mutator::new(project, &cases, &name, &request.selection));
+    let look = request.look();
+    if list {
+        let mutation = mutator?.mutation;
+        mutation.mutants.iter().for_each(|untried| console.say(&look.mutant(untried)));
+        mutation
+            .header
+            .notes
+            .iter()
+            .for_each(|note| console.say(&printable(&format!("note: {note}"))));
+        let (mutants, trials) = (mutation.mutants.len(), mutation.most_trials);
+        console.say(&format!(
+            "\n{}; at most {}",
+            counted(mutants, "mutant"),
+            counted(trials, "trial")
+        ));
+        console.document(&mutation);
+        return Ok(Exit::Passed);
+    }
+    let mutated = async {
+        let session = request.session(project, console)?;
+        mutator?.run(session, |tried| console.say(&look.mutant(tried))).await.map(Document::Mutate)
+    };
+    deliver(project, mutated.await, &Reports { html, junit: None }, look, console)
+}

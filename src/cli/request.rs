@@ -1,0 +1,84 @@
+//! From a command's flags to a session, which may be the rest of an earlier one.
+
+use std::path::PathBuf;
+
+use super::args::{Cases, Resume};
+use super::console::{Console, interrupt};
+use crate::case::{self, Case};
+use crate::error::{Error, Result};
+use crate::project::{Options, Project};
+use crate::report::terminal::Look;
+use crate::suite::{RunFolder, Selection, Session};
+
+pub(super) struct Request {
+    pub selection: Selection,
+    resumed: Option<PathBuf>,
+}
+
+impl From<Selection> for Request {
+    fn from(selection: Selection) -> Self {
+        Self { selection, resumed: None }
+    }
+}
+
+impl Request {
+    /// What `flags` and `cases` ask for. Where they are silent, a resumed run goes on as it began.
+    pub fn new(project: &Project, flags: Selection, cases: Cases, resume: Resume) -> Result<Self> {
+        let resumed = resume.resume.map(|folder| resumable(project, &flags, folder)).transpose()?;
+        let earlier = resumed.as_deref().map(RunFolder::selection).transpose()?.unwrap_or_default();
+        let options = flags.options.over(Options::from_env(&project.env)?);
+        let mut selection = Selection {
+            command: flags.command,
+            shard: flags.shard.or(earlier.shard),
+            operators: if flags.operators.is_empty() { earlier.operators } else { flags.operators },
+            options: options.over(Options { accept: false, ..earlier.options }),
+            ..earlier
+        };
+        let Cases { targets, tags, changed_since } = cases;
+        if !(targets.is_empty() && tags.is_empty() && changed_since.is_none()) {
+            let targets = targets.into_iter().map(absolute).collect();
+            selection = Selection { targets, tags, changed_since, ..selection };
+        }
+        Ok(Self { selection, resumed })
+    }
+
+    /// Empty only when nothing that matters changed since `--changed-since`.
+    pub fn cases(&self, project: &Project) -> Result<Vec<Case>> {
+        let Selection { targets, tags, changed_since, .. } = self.selection.clone();
+        super::list::choose(project, &Cases { targets, tags, changed_since })
+    }
+
+    pub fn look(&self) -> Look {
+        let Options { agents, models, .. } = &self.selection.options;
+        Look { colour: true, matrix: agents.len() > 1 || models.len() > 1 }
+    }
+
+    pub fn session(&self, project: &Project, console: &Console) -> Result<Session> {
+        Ok(Session {
+            project: project.clone(),
+            selection: self.selection.clone(),
+            resume: self.resumed.as_deref().map(RunFolder::open).transpose()?,
+            interrupt: interrupt(),
+            listener: console.listener(self.look()),
+        })
+    }
+}
+
+/// A case's id may also be the name of some other file.
+fn absolute(target: String) -> String {
+    let path = std::path::absolute(&target).ok().filter(|path| case::is_case_path(path));
+    path.map_or(target, |path| path.to_string_lossy().into_owned())
+}
+
+fn resumable(project: &Project, flags: &Selection, folder: Option<PathBuf>) -> Result<PathBuf> {
+    let candidates = folder
+        .map_or_else(|| RunFolder::all(project), |folder| Vec::from_iter(folder.canonicalize()));
+    let is_it = |earlier: Selection| {
+        earlier.command == flags.command && (flags.shard.is_none() || earlier.shard == flags.shard)
+    };
+    candidates.into_iter().find(|run| RunFolder::selection(run).is_ok_and(is_it)).ok_or_else(|| {
+        let command = flags.command.as_deref().unwrap_or_default();
+        Error::input("there is no run to resume")
+            .remedy(format!("run `skilljig {command}` without --resume"))
+    })
+}

@@ -1,0 +1,179 @@
+//! The two arms of a comparison, as plans.
+
+use indexmap::IndexMap;
+
+use crate::Mode;
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::pin::{Lock, Subject, SubjectKind};
+use crate::project::{Options, Project, relative_path};
+use crate::suite::Course;
+use crate::text::suggestion;
+use crate::trial::Plan;
+
+/// What a comparison is to find out.
+#[derive(Clone, Debug)]
+pub(crate) enum Question {
+    /// Is this skill or instruction file still needed?
+    Without(String),
+    /// Did the edits since this revision regress?
+    Base(String),
+    /// Is the second of the two models safe?
+    Models,
+}
+
+/// In all pairs here, the control comes first and the candidate second.
+pub(super) struct Arms {
+    pub names: [String; 2],
+    pub cases: Vec<[Plan; 2]>,
+    pub notes: Vec<String>,
+}
+
+impl Question {
+    pub(super) fn arms(
+        &self,
+        project: &Project,
+        cases: &[Case],
+        options: &Options,
+    ) -> Result<Arms> {
+        let plans = Plan::all(project, cases, options)?;
+        match self {
+            Self::Without(name) => without(project, plans, name),
+            Self::Base(revision) => {
+                let (then, past) = project.as_of(revision)?;
+                let was_there = |subject: &Subject| match subject.kind {
+                    SubjectKind::Skill => past.has_skill(&subject.name),
+                    SubjectKind::Instructions => past.has(&subject.name),
+                };
+                let arms = since(project, Plan::all(&then, cases, options)?, plans, was_there);
+                Ok(Arms { names: [revision.clone(), "the working tree".into()], ..arms })
+            }
+            Self::Models => {
+                let names = <[String; 2]>::try_from(options.models.clone()).ok();
+                let names = names.filter(|[first, second]| first != second).ok_or_else(|| {
+                    Error::input("there are not two things to compare")
+                        .remedy("give --without SKILL, --base REV, or two different --model")
+                })?;
+                let cases = plans.as_chunks().0.to_vec();
+                Ok(Arms { names, cases, notes: Vec::new() })
+            }
+        }
+    }
+
+    /// Where an arm's replies come from, if those can answer the question.
+    pub(super) fn course(&self, project: &Project, plan: &Plan, lock: &Lock) -> Result<Course> {
+        match (self, course_of(project, plan, lock)?) {
+            (Self::Models, Course::Script(_)) => Err(Error::input(format!(
+                "{} would get its script, which is the same for every model",
+                plan.case.name()
+            ))
+            .remedy("add `--mode live`, or record it with each model")),
+            (Self::Without(_) | Self::Base(_), Course::Replay(_)) => Err(no_replay(plan)),
+            (_, course) => Ok(course),
+        }
+    }
+}
+
+/// Like [`Course::choose`], for a run that needs every case to run and saves no recording.
+pub(super) fn course_of(project: &Project, plan: &Plan, lock: &Lock) -> Result<Course> {
+    if plan.mode == Mode::Record {
+        return Err(Error::input("only `test` and `bless` record").remedy("use `--mode live`"));
+    }
+    match Course::choose(project, plan, lock, false)? {
+        Course::Blocked(_, cause) => {
+            Err(cause.map_message(|cause| format!("{}: {cause}", plan.case.name())))
+        }
+        course => Ok(course),
+    }
+}
+
+pub(super) fn no_replay(plan: &Plan) -> Error {
+    let name = plan.case.name();
+    Error::input(format!("{name} would be replayed, and a replay cannot judge a change of wording"))
+        .remedy("add `--mode live`, which calls the model")
+}
+
+/// The skill or instruction file called `name`, and the plans that have it.
+pub(super) fn covering(
+    project: &Project,
+    mut plans: Vec<Plan>,
+    name: &str,
+) -> Result<(Subject, Vec<Plan>)> {
+    let as_skill = project.skill_folder(name).map(|folder| project.skill_reference(&folder));
+    let names = [as_skill.clone().ok(), relative_path(name).ok()];
+    let subjects = plans.iter().flat_map(|plan| &plan.kit.subjects);
+    let subjects = IndexMap::<_, _>::from_iter(subjects.map(|it| (it.name.clone(), it.clone())));
+    let subject = names.iter().flatten().find_map(|name| subjects.get(name)).ok_or_else(|| {
+        let remedy = match as_skill.is_ok() || project.root.join(name).exists() {
+            true => "list it under `skills` or `instructions` in a case".to_owned(),
+            false => suggestion(name, subjects.keys()),
+        };
+        Error::input(format!("no case covers a skill or instruction file `{name}`")).remedy(remedy)
+    })?;
+    plans.retain(|plan| plan.kit.subjects.contains(subject));
+    Ok((subject.clone(), plans))
+}
+
+fn without(project: &Project, plans: Vec<Plan>, name: &str) -> Result<Arms> {
+    let (subject, plans) = covering(project, plans, name)?;
+    let names = ["without", "with"].map(|word| format!("{word} {}", subject.name));
+    let mut arms = Arms { names, cases: Vec::new(), notes: Vec::new() };
+    for plan in plans {
+        arms.add(
+            project,
+            [plan.clone(), plan],
+            ["without", "with"],
+            std::slice::from_ref(&subject),
+        );
+    }
+    if arms.cases.is_empty() {
+        return Err(Error::input(format!("no case can tell\n{}", arms.notes.join("\n")))
+            .remedy("add a check on what the skill should bring about"));
+    }
+    Ok(arms)
+}
+
+fn since(
+    project: &Project,
+    then: Vec<Plan>,
+    now: Vec<Plan>,
+    was_there: impl Fn(&Subject) -> bool,
+) -> Arms {
+    let mut arms = Arms { names: Default::default(), cases: Vec::new(), notes: Vec::new() };
+    for (old, new) in then.into_iter().zip(now) {
+        let added = Vec::from_iter(new.kit.subjects.iter().filter(|it| !was_there(it)).cloned());
+        if added.is_empty() && old.kit.subjects == new.kit.subjects {
+            let name = new.case.name();
+            arms.notes
+                .push(format!("{name} was left out: its skills and instructions are unchanged"));
+        } else {
+            arms.add(project, [old, new], ["base", "tree"], &added);
+        }
+    }
+    arms
+}
+
+impl Arms {
+    /// Adds a case whose control must do without `absent`.
+    fn add(
+        &mut self,
+        project: &Project,
+        mut plans: [Plan; 2],
+        arms: [&str; 2],
+        absent: &[Subject],
+    ) {
+        for subject in absent {
+            plans.iter_mut().for_each(|plan| plan.ignore_use_of(subject));
+            plans[0].withdraw(subject);
+        }
+        let [control, candidate] = plans;
+        if !absent.is_empty() && candidate.case.all_checks().is_empty() {
+            let name = candidate.case.name();
+            self.notes
+                .push(format!("{name} was left out: it checks only whether the skill is used"));
+        } else {
+            self.cases
+                .push([control.into_arm(arms[0], project), candidate.into_arm(arms[1], project)]);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The same cases in two arms, a pair of trials at a time, until the difference is clear.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use futures_util::future::{join, join_all};
+use serde::{Deserialize, Serialize};
+
+use super::arms::{Arms, Question};
+use super::sequential::{Estimate, Pairs, Scoreboard, Verdict};
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::pin::Lock;
+use crate::run::Usage;
+use crate::suite::{CaseResult, Course, Event, Exit, Header, Scheduler, Series, Session};
+use crate::text::counted;
+use crate::trial::{Outcome, Plan};
+
+const DEFAULT_CAP: usize = 20;
+/// After this many tries, a case that never gave a graded pair gets no more.
+const PATIENCE: usize = 3;
+
+/// In all pairs here, the control comes first and the candidate second.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Comparison {
+    #[serde(flatten)]
+    pub header: Header,
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    pub margin: f64,
+    /// If it is inconclusive: about how many more trials of each case and arm would decide.
+    pub more_trials: Option<usize>,
+    pub arms: [Arm; 2],
+    pub cases: Vec<CaseComparison>,
+}
+
+/// One arm's totals.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Arm {
+    pub name: String,
+    pub passed: usize,
+    pub graded: usize,
+    pub trials: usize,
+    pub usage: Usage,
+    pub seconds: f64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct CaseComparison {
+    pub id: String,
+    #[serde(flatten)]
+    pub estimate: Estimate,
+    pub arms: [CaseResult; 2],
+}
+
+/// One case's two series.
+struct Contest {
+    arms: [Arc<Series>; 2],
+    cap: usize,
+}
+
+/// `Err` if nothing could run.
+pub(crate) async fn compare(
+    session: Session,
+    cases: &[Case],
+    question: &Question,
+    margin: f64,
+) -> Result<Comparison> {
+    let (project, options) = (&session.project, &session.selection.options);
+    let Arms { names, cases, mut notes } = question.arms(project, cases, options)?;
+    let (lock, cap) = (Lock::read(project)?, options.trials.map_or(DEFAULT_CAP, NonZeroUsize::get));
+    let mut work = Vec::new();
+    for plan in cases.into_iter().flatten() {
+        let course = question.course(project, &plan, &lock)?;
+        work.push((Arc::new(plan), course));
+    }
+    let scheduler = Scheduler::open(session, &work).await?;
+    let mut contests = Vec::new();
+    for [control, candidate] in work.as_chunks().0 {
+        let series = async |(plan, course): &(Arc<Plan>, Course)| {
+            scheduler.series(plan.clone(), course, false).await
+        };
+        // Replaying a trial twice would count one sample as two.
+        let replays =
+            [control, candidate].into_iter().filter(|it| matches!(it.1, Course::Replay(_)));
+        let recorded = replays.map(|(plan, course)| course.trials(plan));
+        let arms = [series(control).await?, series(candidate).await?];
+        contests.push(Contest { arms, cap: recorded.fold(cap, usize::min) });
+    }
+
+    let board = play(&scheduler, &contests, margin).await;
+    let (mut estimate, of_cases) = board.estimates();
+    if contests.is_empty() {
+        (estimate.verdict, estimate.interval) = (Verdict::Same, [0.0; 2]);
+        notes.push("the arms are identical, so nothing ran".to_owned());
+    }
+    let cases = contests.iter().zip(of_cases).map(|(contest, estimate)| {
+        let arms = contest.arms.each_ref().map(|series| series.result(None));
+        CaseComparison { id: arms[0].id.clone(), estimate, arms }
+    });
+    let cases = Vec::from_iter(cases);
+    let mut header = Header { notes, ..scheduler.close().await };
+    cases.iter().for_each(|case| case.account_for_errors(&mut header));
+    if estimate.verdict == Verdict::Worse {
+        header.raise(Exit::Failed);
+    }
+    let mut comparison = Comparison {
+        more_trials: board.trials_to_decide().filter(|_| estimate.verdict == Verdict::Inconclusive),
+        arms: [0, 1].map(|side| Arm::of(&names[side], cases.iter().map(|case| &case.arms[side]))),
+        header,
+        estimate,
+        margin,
+        cases,
+    };
+    Header::save(&mut comparison, |comparison| &mut comparison.header);
+    Ok(comparison)
+}
+
+/// Runs rounds of one pair for each case. As many run together as keep every job busy.
+async fn play(scheduler: &Scheduler, contests: &[Contest], margin: f64) -> Scoreboard {
+    let mut board = Scoreboard { cases: vec![Pairs::default(); contests.len()], margin };
+    let together = scheduler.jobs.div_ceil(2 * contests.len().max(1));
+    for first in (1..).step_by(together) {
+        let is_due = |(number, case): &(usize, usize)| {
+            *number <= contests[*case].cap && (first <= PATIENCE || board.cases[*case].count() > 0)
+        };
+        let rounds =
+            (first..first + together).flat_map(|n| (0..contests.len()).map(move |case| (n, case)));
+        let due = Vec::from_iter(rounds.filter(is_due));
+        if due.is_empty()
+            || scheduler.has_stopped()
+            || board.verdict(false) != Verdict::Inconclusive
+        {
+            break;
+        }
+        (scheduler.listener)(Event::Planned(2 * due.len()));
+        let pairs =
+            join_all(due.iter().map(|(number, case)| contests[*case].pair(scheduler, *number)));
+        for (outcomes, (_, case)) in pairs.await.into_iter().zip(due) {
+            if !outcomes.contains(&Outcome::Error) {
+                board.cases[case].add(outcomes[0] == Outcome::Pass, outcomes[1] == Outcome::Pass);
+            }
+        }
+    }
+    board
+}
+
+impl Contest {
+    /// The arms take turns to go first, so that neither always meets a warm cache or a rate limit.
+    async fn pair(&self, scheduler: &Scheduler, number: usize) -> [Outcome; 2] {
+        let [control, candidate] =
+            self.arms.each_ref().map(|series| scheduler.trial(series, number));
+        if number % 2 == 1 {
+            join(control, candidate).await.into()
+        } else {
+            let (candidate, control) = join(candidate, control).await;
+            [control, candidate]
+        }
+    }
+}
+
+impl CaseComparison {
+    fn account_for_errors(&self, header: &mut Header) {
+        let trials = self.arms.iter().flat_map(|arm| &arm.trials);
+        let errors = Vec::from_iter(trials.filter(|trial| trial.outcome == Outcome::Error));
+        let cause =
+            errors.iter().find_map(|trial| trial.reason.as_deref()).unwrap_or("it did not run");
+        if self.estimate.pairs == 0 {
+            header.fail(&Error::unmeasured(format!("{} has no graded pair: {cause}", self.id)));
+        } else if !errors.is_empty() {
+            let (id, trials) = (&self.id, counted(errors.len(), "trial"));
+            header
+                .notes
+                .push(format!("{id}: the pairs of {trials} without a grade do not count: {cause}"));
+        }
+    }
+}
+
+impl Arm {
+    fn of<'a>(name: &str, cases: impl Iterator<Item = &'a CaseResult> + Clone) -> Self {
+        Self {
+            name: name.to_owned(),
+            passed: cases.clone().map(|case| case.passed).sum(),
+            graded: cases.clone().map(|case| case.graded).sum(),
+            trials: cases.clone().map(|case| case.trials.len()).sum(),
+            usage: cases.clone().map(|case| case.usage).sum(),
+            seconds: cases.map(CaseResult::seconds).fold(0.0, |total, seconds| total + seconds),
+        }
+    }
+}

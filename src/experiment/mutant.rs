@@ -1,0 +1,216 @@
+//! Small ways to spoil a skill or an instruction file.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde::{Deserialize, Serialize};
+
+use crate::skill::SKILL_FILE;
+use crate::text::{BYTES_PER_TOKEN, base_name, pattern, unified_diff};
+
+const UNRELATED: &str =
+    "description: Converts recipes between units. Use for questions about cooking.\n";
+/// A longer phrase comes before its start.
+const WEAKER: [(&str, &str); 7] = [
+    ("must never", "need not"),
+    ("must not", "need not"),
+    ("must", "may"),
+    ("never", "avoid"),
+    ("do not", "try not to"),
+    ("don't", "try not to"),
+    ("always", "sometimes"),
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Operator {
+    /// Remove a heading with all below it
+    DropSection,
+    /// Remove a paragraph, a list item, a table or a code block
+    DropRule,
+    /// Turn "never" into "avoid", "must" into "may", and the like
+    WeakenProhibition,
+    /// Give the skill an unrelated description
+    MislabelDescription,
+    /// Make a bundled script fail at once
+    BreakScript,
+}
+
+impl fmt::Display for Operator {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        clap::ValueEnum::to_possible_value(self).iter().try_for_each(|it| f.pad(it.get_name()))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Mutant {
+    pub operator: Operator,
+    /// From the project's root.
+    pub file: String,
+    pub line: usize,
+    pub last_line: usize,
+    pub diff: String,
+    /// About how many the text in question takes whenever it is loaded.
+    pub tokens: usize,
+    #[serde(skip)]
+    edit: (Range<usize>, String),
+}
+
+impl Mutant {
+    /// Every mutant of `text`, the content of `file`, from its first line to its last.
+    pub fn all(file: &str, text: &str, is_executable: bool) -> Vec<Self> {
+        let mut edits = if pattern!(r"(?i)\.(md|mdc|markdown)$").is_match(file) {
+            of_markdown(text, base_name(file) == SKILL_FILE)
+        } else {
+            Vec::from_iter(of_script(file, text, is_executable))
+        };
+        let mut seen = HashSet::new();
+        edits.retain(|(_, span, new)| seen.insert((span.clone(), new.clone())));
+        edits.sort_by_key(|(_, span, _)| span.start);
+        let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
+        let line_of = |offset| 1 + line_ends.partition_point(|end| *end < offset);
+        let mutant = |(operator, span, new): Edit| {
+            let concerned = match operator {
+                Operator::BreakScript => 0..text.len(),
+                _ => whole_lines(text, span.clone()),
+            };
+            let loaded = if operator == Operator::BreakScript { 0 } else { concerned.len() };
+            let mut mutant = Self {
+                operator,
+                file: file.to_owned(),
+                line: line_of(span.start),
+                last_line: line_of(text[..concerned.end].trim_end().len()).max(line_of(span.start)),
+                diff: String::new(),
+                tokens: loaded.div_ceil(BYTES_PER_TOKEN),
+                edit: (span, new),
+            };
+            mutant.diff = unified_diff(
+                (&format!("a/{file}"), text),
+                (&format!("b/{file}"), &mutant.applied_to(text)),
+            );
+            mutant
+        };
+        edits.into_iter().map(mutant).collect()
+    }
+
+    pub fn applied_to(&self, text: &str) -> String {
+        let (span, new) = &self.edit;
+        [&text[..span.start], new, &text[span.end..]].concat()
+    }
+}
+
+type Edit = (Operator, Range<usize>, String);
+
+fn of_markdown(text: &str, is_skill_file: bool) -> Vec<Edit> {
+    let frontmatter = pattern!(r"(?s)\A\u{feff}?---[ \t]*\n.*?\n---[ \t]*(\n|\z)").find(text);
+    let start = frontmatter.map_or(0, |found| found.end());
+    // `when_to_use` is shown with the description, so it goes too.
+    let labels =
+        pattern!(r#"(?m)(?:^["']?(?:description|when_to_use)["']?:.*\n(?:[ \t].*\n|\n)*)+"#);
+    let label =
+        labels.find_iter(&text[..start]).find(|found| found.as_str().contains("description"));
+    let mislabel = label.filter(|_| is_skill_file);
+    let mut edits = Vec::from_iter(
+        mislabel.map(|it| (Operator::MislabelDescription, it.range(), UNRELATED.into())),
+    );
+
+    let (mut headings, mut depth, mut in_code) = (Vec::new(), 0, false);
+    for (event, span) in Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter()
+    {
+        let span = start + span.start..start + span.end;
+        match event {
+            Event::Start(tag) => {
+                match tag {
+                    Tag::Heading { level, .. } if depth == 0 => headings.push((level, span.start)),
+                    Tag::List(_) => {}
+                    _ if depth == 0 || tag == Tag::Item => {
+                        edits.push((Operator::DropRule, whole_lines(text, span), String::new()));
+                    }
+                    _ => {}
+                }
+                (depth, in_code) = (depth + 1, matches!(tag, Tag::CodeBlock(_)));
+            }
+            Event::End(_) => (depth, in_code) = (depth - 1, false),
+            Event::Text(_) if !in_code => edits.extend(weakenings(text, span)),
+            _ => {}
+        }
+    }
+    for (place, (level, from)) in headings.iter().enumerate() {
+        let next = headings[place + 1..].iter().find(|(other, _)| other <= level);
+        let section = *from..next.map_or(text.len(), |(_, start)| *start);
+        edits.push((Operator::DropSection, section, String::new()));
+    }
+    edits
+}
+
+fn weakenings(text: &str, span: Range<usize>) -> impl Iterator<Item = Edit> {
+    let strong = pattern!(&format!(r"(?i)\b({})\b", WEAKER.map(|(strong, _)| strong).join("|")));
+    strong.find_iter(&text[span.clone()]).filter_map(move |found| {
+        let (_, weak) =
+            WEAKER.iter().find(|(strong, _)| strong.eq_ignore_ascii_case(found.as_str()))?;
+        let is_capital = found.as_str().starts_with(char::is_uppercase);
+        let weak =
+            if is_capital { weak[..1].to_uppercase() + &weak[1..] } else { weak.to_string() };
+        Some((
+            Operator::WeakenProhibition,
+            span.start + found.start()..span.start + found.end(),
+            weak,
+        ))
+    })
+}
+
+fn of_script(file: &str, text: &str, is_executable: bool) -> Option<Edit> {
+    let shebang = pattern!(r"\A#!.*\n").find(text).map_or("", |line| line.as_str());
+    let failure = match file.rsplit('.').next()? {
+        "py" => "raise SystemExit(1)\n",
+        "js" | "mjs" | "cjs" | "ts" => "process.exit(1);\n",
+        "sh" | "bash" | "zsh" | "rb" | "pl" => "exit 1;\n",
+        // Where this is not the language's way to fail, it is a syntax error.
+        _ if is_executable && !shebang.is_empty() => "exit 1;\n",
+        _ => return None,
+    };
+    let edit = (Operator::BreakScript, shebang.len()..shebang.len(), failure.to_owned());
+    (!text.trim().is_empty()).then_some(edit)
+}
+
+/// `span`, from the start of its first line to the end of its last.
+fn whole_lines(text: &str, span: Range<usize>) -> Range<usize> {
+    let last = span.start + text[span.clone()].trim_end().len();
+    let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
+    start..text[last..].find('\n').map_or(text.len(), |newline| last + newline + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const SKILL: &str = "---\nname: s\ndescription: >\n  Never mind.\n---\n# A\n\nYou must not lie.\n\n\
+        - one\n  - two\n\n## B\n\n```sh\n# never a heading\n```\n\n# C\nNever `never`.";
+
+    #[test]
+    fn each_operator_finds_its_places_and_none_in_code() {
+        let found = Mutant::all("s/SKILL.md", SKILL, false);
+        let places = found.iter().map(|it| format!("{} {}-{}", it.operator, it.line, it.last_line));
+        let expected = "mislabel-description 3-4, drop-section 6-17, drop-rule 8-8, weaken-prohibition 8-8, \
+            drop-rule 10-11, drop-rule 11-11, drop-section 13-17, drop-rule 15-17, drop-section 19-20, \
+            drop-rule 20-20, weaken-prohibition 20-20";
+        assert_eq!(Vec::from_iter(places).join(", "), expected);
+        assert!(found[3].diff.contains("-You must not lie.\n+You need not lie.\n"));
+        assert!(found[10].applied_to(SKILL).ends_with("Avoid `never`."));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn every_mutant_of_any_text_differs_from_it(text in r"(---\n|description: |# |- |> |```|never|é|\t|\||\r| |\n){0,40}") {
+            for mutant in Mutant::all("SKILL.md", &text, false) {
+                prop_assert_ne!(&mutant.applied_to(&text), &text);
+            }
+        }
+    }
+}

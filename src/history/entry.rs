@@ -1,0 +1,78 @@
+//! The history file: one line for each case of each run.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::Truth;
+use crate::error::Result;
+use crate::project::Project;
+use crate::run::Replies;
+use crate::stored::{Version1, append_lines, is_default, read_lines};
+use crate::suite::{Basis, CaseResult, Results, Verdict};
+
+const FILE: &str = "history.jsonl";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Entry {
+    version: Version1,
+    /// The name of the run's folder, which starts with its time.
+    pub run: String,
+    pub case: String,
+    pub agent: String,
+    pub model: String,
+    pub replies: Replies,
+    pub verdict: Verdict,
+    pub passed: usize,
+    pub graded: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: Option<String>,
+    pub basis: Basis,
+    /// For a replay: each check, and what it gave, by trial.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checks: BTreeMap<usize, Vec<(String, Truth)>>,
+}
+
+impl Entry {
+    /// Adds the cases of `results` that had a trial to the project's history.
+    pub fn add(project: &Project, results: &Results) -> Result<()> {
+        let Some(run) = results.header.dir.as_deref().and_then(Path::file_name) else {
+            return Ok(());
+        };
+        let cases = results.cases.iter().filter(|case| !case.trials.is_empty());
+        let entries = Vec::from_iter(cases.map(|case| Self::of(&run.to_string_lossy(), case)));
+        append_lines(&project.create_state("")?.join(FILE), &entries)
+    }
+
+    /// Oldest first. Of a run that was resumed or merged, the last word counts.
+    pub fn all(project: &Project) -> Result<Vec<Self>> {
+        let entries: Vec<Self> = read_lines(&project.state().join(FILE))?;
+        let key = |it: &Self| [&it.run, &it.case, &it.agent, &it.model].map(String::clone);
+        Ok(BTreeMap::from_iter(entries.into_iter().map(|it| (key(&it), it)))
+            .into_values()
+            .collect())
+    }
+
+    fn of(run: &str, case: &CaseResult) -> Self {
+        let replayed = case.trials.iter().filter(|_| case.replies == Replies::Replay);
+        let checks = replayed.filter_map(|trial| {
+            let leaves = trial.checks.as_ref()?.leaves();
+            Some((trial.trial, leaves.iter().map(|check| (check.title(), check.result)).collect()))
+        });
+        Self {
+            version: Version1,
+            run: run.to_owned(),
+            case: case.id.clone(),
+            agent: case.agent.clone(),
+            model: case.model.clone(),
+            replies: case.replies,
+            verdict: case.verdict,
+            passed: case.passed,
+            graded: case.graded,
+            owner: case.owner.clone(),
+            basis: case.basis.clone(),
+            checks: checks.collect(),
+        }
+    }
+}

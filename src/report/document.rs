@@ -1,0 +1,64 @@
+//! The results of any kind of run, as `--json` prints them and a run's folder keeps them.
+
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::IgnoredAny;
+
+use crate::error::{Error, Result};
+use crate::experiment::{Comparison, Mutation};
+use crate::stored::read_json;
+use crate::suite::{CaseResult, Header, Results};
+
+#[derive(Debug, Serialize)]
+#[serde(untagged)]
+pub(crate) enum Document {
+    Test(Results),
+    Compare(Box<Comparison>),
+    Mutate(Mutation),
+}
+
+impl Document {
+    /// Reads a `--json` file, or a run's folder, which may have been moved.
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = if path.is_dir() { path.join(Header::FILE) } else { path.to_owned() };
+        let read = || {
+            let keys: std::collections::HashMap<String, IgnoredAny> = read_json(&file)?;
+            Ok(match (keys.contains_key("mutants"), keys.contains_key("arms")) {
+                (true, _) => Self::Mutate(read_json(&file)?),
+                (_, true) => Self::Compare(read_json(&file)?),
+                _ => Self::Test(read_json(&file)?),
+            })
+        };
+        let mut document = read().map_err(|error: Error| {
+            error.remedy("give the folder of a finished run, or what `--json` printed for it")
+        })?;
+        for trial in document.cases_mut().flat_map(|case| &mut case.trials) {
+            // CASE/AGENT.MODEL/REPLIES-N
+            let below = trial.dir.iter().skip(trial.dir.iter().count().saturating_sub(3));
+            let here = file.with_file_name(PathBuf::from_iter(below));
+            if here.is_dir() {
+                trial.dir = here;
+            }
+        }
+        Ok(document)
+    }
+
+    pub fn header(&self) -> &Header {
+        match self {
+            Self::Test(results) => &results.header,
+            Self::Compare(comparison) => &comparison.header,
+            Self::Mutate(mutation) => &mutation.header,
+        }
+    }
+
+    fn cases_mut(&mut self) -> Box<dyn Iterator<Item = &mut CaseResult> + '_> {
+        match self {
+            Self::Test(results) => Box::new(results.cases.iter_mut()),
+            Self::Compare(it) => Box::new(it.cases.iter_mut().flat_map(|case| &mut case.arms)),
+            Self::Mutate(Mutation { baseline, mutants, .. }) => {
+                Box::new(baseline.iter_mut().chain(mutants.iter_mut().flat_map(|it| &mut it.cases)))
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Comparisons and mutations as text.
+
+use std::fmt::Write;
+
+use anstyle::AnsiColor;
+
+use super::terminal::{Look, Remark, spending, with_common_remarks};
+use crate::experiment::{
+    CaseComparison, Comparison, Estimate, Fate, Mutation, Operator, Tried, Verdict,
+};
+use crate::run::{Replies, Usage};
+use crate::text::{clip, counted, indent, printable};
+
+/// "worse", "caught".
+pub(super) fn word(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
+/// "-40 points (95%: -62 to -18)".
+pub(super) fn difference(estimate: &Estimate) -> String {
+    let [points, low, high] = [estimate.difference, estimate.interval[0], estimate.interval[1]]
+        .map(|share| (share * 100.0).round() as i32);
+    format!("{points:+} points (95%: {low:+} to {high:+})")
+}
+
+/// "18/20 passed; per trial 5200 tokens, $0.0110, 8.2 s".
+pub(super) fn figures(
+    passed: usize,
+    graded: usize,
+    trials: usize,
+    usage: Usage,
+    seconds: f64,
+) -> String {
+    let each = trials.max(1) as f64;
+    let cost = usage.cost.map_or("cost unknown".to_owned(), |cost| format!("${:.4}", cost / each));
+    let (tokens, seconds) = (usage.tokens() as f64 / each, seconds / each);
+    format!("{passed}/{graded} passed; per trial {tokens:.0} tokens, {cost}, {seconds:.1} s")
+}
+
+impl Comparison {
+    /// The verdict, as a sentence.
+    pub(super) fn conclusion(&self) -> String {
+        let [control, candidate] = self.arms.each_ref().map(|arm| &arm.name);
+        let cases_that_are = |verdict| {
+            let cases = self.cases.iter().filter(|case| case.estimate.verdict == verdict);
+            let ids = Vec::from_iter(cases.map(|case| &*case.id)).join(", ");
+            if ids.is_empty() || self.cases.len() == 1 {
+                String::new()
+            } else {
+                format!(", on its own in {ids}")
+            }
+        };
+        let verdict = match (self.estimate.verdict, self.more_trials) {
+            (Verdict::Same, _) => {
+                format!("the same, within {} points", (self.margin * 1000.0).round() / 10.0)
+            }
+            (Verdict::Inconclusive, Some(more)) => {
+                format!(
+                    "inconclusive; about {} per case and arm would decide",
+                    counted(more, "more trial")
+                )
+            }
+            (Verdict::Inconclusive, None) => "inconclusive".to_owned(),
+            (verdict, _) => word(verdict) + &cases_that_are(verdict),
+        };
+        format!("{candidate} against {control}: {}, {verdict}", difference(&self.estimate))
+    }
+
+    pub(super) fn remarks(&self) -> Vec<Remark> {
+        let is_scripted = self.cases.iter().any(|case| case.arms[1].replies == Replies::Script);
+        let own =
+            is_scripted.then(|| ("note", "a script's tokens and cost are estimates".to_owned()));
+        with_common_remarks(
+            &self.header,
+            self.cases.iter().map(|it| &it.arms[1]),
+            Vec::from_iter(own),
+        )
+    }
+}
+
+impl Mutation {
+    /// "3 caught, 2 survived, 0 inconclusive".
+    pub(super) fn conclusion(&self) -> String {
+        let counts = [Fate::Caught, Fate::Survived, Fate::Inconclusive]
+            .map(|fate| format!("{} {}", self.count(fate), word(fate)));
+        format!("{}: {}", self.subject, counts.join(", "))
+    }
+
+    pub(super) fn remarks(&self) -> Vec<Remark> {
+        with_common_remarks(&self.header, &self.baseline, Vec::new())
+    }
+}
+
+impl Tried {
+    /// "drop-rule  SKILL.md:7".
+    pub(super) fn title(&self) -> String {
+        format!("{}  {}:{}", self.mutant.operator, self.mutant.file, self.mutant.line)
+    }
+
+    /// What its fate means.
+    pub(super) fn explanation(&self) -> Option<String> {
+        let weight = match self.mutant.operator {
+            Operator::BreakScript => "this script is dead weight".to_owned(),
+            _ => format!(
+                "this text is dead weight, at about {} on every load",
+                counted(self.mutant.tokens, "token")
+            ),
+        };
+        match self.outcome? {
+            Fate::Survived => Some(format!("either {weight}, or a test is missing")),
+            Fate::Caught => Some(format!("by {}", self.reason.as_ref()?)),
+            Fate::Inconclusive => self.reason.clone(),
+        }
+    }
+}
+
+impl Look {
+    pub fn comparison(self, comparison: &Comparison) -> String {
+        let names = comparison.arms.each_ref().map(|arm| printable(&arm.name));
+        let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+        let mut out = String::new();
+        for CaseComparison { estimate, arms, .. } in &comparison.cases {
+            let (verdict, title) = (self.verdict(estimate.verdict), self.title(&arms[1]));
+            let _ =
+                writeln!(out, "{verdict}  {title}  {}  {}", arms[1].replies, difference(estimate));
+            for (name, arm) in names.iter().zip(arms) {
+                let figures =
+                    figures(arm.passed, arm.graded, arm.trials.len(), arm.usage, arm.seconds());
+                let _ = writeln!(out, "  {name:width$}  {figures}");
+            }
+        }
+        let verdict = self.verdict(comparison.estimate.verdict);
+        let _ = writeln!(out, "\n{verdict}  {}", printable(&comparison.conclusion()));
+        for (name, arm) in names.iter().zip(&comparison.arms).filter(|_| comparison.cases.len() > 1)
+        {
+            let figures = figures(arm.passed, arm.graded, arm.trials, arm.usage, arm.seconds);
+            let _ = writeln!(out, "  {name:width$}  {figures}");
+        }
+        let trials = counted(comparison.arms.iter().map(|arm| arm.trials).sum(), "trial");
+        let totals = format!(
+            "{}; {trials}; {}",
+            word(comparison.estimate.verdict),
+            spending(&comparison.header)
+        );
+        out + &self.ending(&comparison.header, &comparison.remarks(), &totals)
+    }
+
+    fn verdict(self, verdict: Verdict) -> String {
+        let colour = match verdict {
+            Verdict::Better | Verdict::Same => AnsiColor::Green,
+            Verdict::Worse => AnsiColor::Red,
+            Verdict::Inconclusive => AnsiColor::Yellow,
+        };
+        self.paint(colour, &word(verdict).to_uppercase())
+    }
+
+    /// Its fate and its place, the lines that it changes, and what that means.
+    pub fn mutant(self, tried: &Tried) -> String {
+        const SHOWN_LINES: usize = 6;
+        let fate = tried.outcome.map(|fate| {
+            let colour = if fate == Fate::Caught { AnsiColor::Green } else { AnsiColor::Yellow };
+            self.paint(colour, &word(fate).to_uppercase()) + "  "
+        });
+        let changed = tried
+            .mutant
+            .diff
+            .lines()
+            .skip(2)
+            .filter(|it| it.starts_with(['-', '+']) && it.len() > 1);
+        let mut lines = Vec::from_iter(changed.map(|line| clip(line, 160)));
+        if let hidden @ 2.. = lines.len().saturating_sub(SHOWN_LINES) {
+            lines.splice(SHOWN_LINES.., [format!("… {hidden} more lines")]);
+        }
+        lines.extend(tried.explanation());
+        fate.unwrap_or_default()
+            + &printable(&format!("{}\n{}", tried.title(), indent(&lines.join("\n"), 2)))
+    }
+
+    pub fn mutation(self, mutation: &Mutation) -> String {
+        let totals = format!("{}; {}", mutation.conclusion(), spending(&mutation.header));
+        self.ending(&mutation.header, &mutation.remarks(), &totals)
+    }
+}

@@ -1,0 +1,104 @@
+//! Comparisons, arm beside arm, and mutations, on the text that they changed.
+
+use maud::{Markup, html};
+
+use super::cases::{row, trials};
+use super::page::{badge, bar, diff, remarks, tone};
+use crate::experiment::{Comparison, Estimate, Fate, Mutation, Operator, Tried};
+use crate::report::experiments::{difference, figures, word};
+use crate::text::printable;
+
+const DETAILED_TRIALS: usize = 3;
+
+pub(super) fn comparison(comparison: &Comparison) -> Markup {
+    let scale = |it: &Estimate| bar(&word(it.verdict), it.difference, Some(it.interval), -1.0);
+    html! {
+        section {
+            h2 { "Comparison " (badge(&word(comparison.estimate.verdict))) }
+            p { (printable(&comparison.conclusion())) " " (scale(&comparison.estimate)) }
+            div.arms {
+                @for arm in &comparison.arms {
+                    p { b { (arm.name) } br; (figures(arm.passed, arm.graded, arm.trials, arm.usage, arm.seconds)) }
+                }
+            }
+            (remarks(&comparison.remarks()))
+            @for case in &comparison.cases {
+                @let verdict = word(case.estimate.verdict);
+                details.row data-tone=(tone(&verdict)) {
+                    summary {
+                        (badge(&verdict))
+                        span.name { (printable(&case.id)) " " small { (case.arms[1].agent) " " (case.arms[1].replies) } }
+                        span.figures { (difference(&case.estimate)) }
+                        (scale(&case.estimate))
+                    }
+                    div.arms {
+                        @for (arm, it) in comparison.arms.iter().zip(&case.arms) {
+                            div {
+                                p { b { (arm.name) } br; (figures(it.passed, it.graded, it.trials.len(), it.usage, it.seconds())) }
+                                (trials(it, DETAILED_TRIALS))
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(super) fn mutation(mutation: &Mutation) -> Markup {
+    html! {
+        section {
+            h2 { "Mutants" }
+            p { (printable(&mutation.conclusion())) }
+            (remarks(&mutation.remarks()))
+            @for (file, text) in &mutation.texts {
+                (coloured(file, text, &Vec::from_iter(mutation.mutants.iter().filter(|it| it.mutant.file == *file))))
+            }
+            @for tried in &mutation.mutants {
+                @let fate = tried.outcome.map_or("untried".to_owned(), word);
+                details.row data-tone=(tone(&fate)) {
+                    summary { (badge(&fate)) span.name { (printable(&tried.title())) } }
+                    @if let Some(explanation) = tried.explanation() { p.remark { (printable(&explanation)) } }
+                    (diff(&tried.mutant.diff))
+                    @for case in &tried.cases { h3 { (printable(&case.id)) } (trials(case, 1)) }
+                }
+            }
+            h3 { "Unmutated" }
+            @for case in &mutation.baseline { (row(case)) }
+        }
+    }
+}
+
+fn coloured(file: &str, text: &str, mutants: &[&Tried]) -> Markup {
+    html! {
+        table.text {
+            caption { code { (printable(file)) } }
+            @for (number, line) in (1..).zip(printable(text).lines()) {
+                @let fate = fate_of_line(number, mutants).filter(|_| !line.trim().is_empty());
+                tr class=[fate.map(|fate| tone(&word(fate)))] {
+                    td { (number) }
+                    td {
+                        @match fate {
+                            Some(Fate::Caught) => "defended",
+                            Some(Fate::Survived) => "undefended",
+                            Some(Fate::Inconclusive) => "unsure",
+                            None => "",
+                        }
+                    }
+                    td { (line) }
+                }
+            }
+        }
+    }
+}
+
+/// The narrowest removal speaks for a line: that a whole section is missed says little of its parts.
+fn fate_of_line(line: usize, mutants: &[&Tried]) -> Option<Fate> {
+    let covering =
+        mutants.iter().filter(|it| (it.mutant.line..=it.mutant.last_line).contains(&line));
+    let (removals, others): (Vec<&&Tried>, Vec<_>) = covering
+        .partition(|it| matches!(it.mutant.operator, Operator::DropSection | Operator::DropRule));
+    let narrowest = removals.into_iter().min_by_key(|it| it.mutant.last_line - it.mutant.line);
+    let fates = Vec::from_iter(narrowest.into_iter().chain(others).filter_map(|it| it.outcome));
+    [Fate::Caught, Fate::Inconclusive, Fate::Survived].into_iter().find(|fate| fates.contains(fate))
+}

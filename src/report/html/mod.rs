@@ -1,0 +1,8 @@
+//! One self-contained page. maud escapes every value, and the page's policy allows one script: ours.
+
+mod cases;
+mod experiments;
+mod history;
+mod page;
+
+pub(crate) use page::render;

@@ -1,0 +1,99 @@
+//! The page around the sections.
+
+use base64::Engine;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sha2::{Digest, Sha256};
+
+use super::{cases, experiments, history};
+use crate::history::Trend;
+use crate::report::Document;
+use crate::report::terminal::Remark;
+use crate::text::printable;
+
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+
+pub(crate) fn render(documents: &[&Document], trends: &[Trend]) -> String {
+    // Browsers hash a script with LF line ends, whatever the checkout had.
+    let script = SCRIPT.replace('\r', "");
+    let hash = base64::prelude::BASE64_STANDARD.encode(Sha256::digest(&script));
+    let policy =
+        format!("default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{hash}'");
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { "skilljig report" }
+                style { (PreEscaped(STYLE)) }
+            }
+            body {
+                header {
+                    h1 { "skilljig" }
+                    label { "Filter " input #filter type="search" placeholder="press /"; }
+                    label { input #problems type="checkbox"; " Only what needs a look" }
+                    output #shown aria-live="polite" {}
+                }
+                main {
+                    @for document in documents {
+                        @match document {
+                            Document::Test(results) => (cases::section(results)),
+                            Document::Compare(comparison) => (experiments::comparison(comparison)),
+                            Document::Mutate(mutation) => (experiments::mutation(mutation)),
+                        }
+                    }
+                    @if !trends.is_empty() { (history::section(trends)) }
+                }
+                script { (PreEscaped(&script)) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+/// How something stands, as a class of page.css.
+pub(super) fn tone(word: &str) -> &'static str {
+    match &*word.to_lowercase() {
+        "pass" | "passed" | "ok" | "better" | "same" | "caught" | "succeeded" => "good",
+        "fail" | "failed" | "worse" | "survived" | "dropped" | "failing" | "refused" => "bad",
+        _ => "unsure",
+    }
+}
+
+/// Colour is never the only sign: the word is there too.
+pub(super) fn badge(word: &str) -> Markup {
+    html! { span.badge.(tone(word)) { (word.to_lowercase()) } }
+}
+
+pub(super) fn remarks(remarks: &[Remark]) -> Markup {
+    html! {
+        @for (level, text) in remarks {
+            p.remark.bad[*level == "error"] { b { (level) ": " } (printable(text)) }
+        }
+    }
+}
+
+/// A value with its interval, on a scale from `least` to 1.
+pub(super) fn bar(word: &str, value: f64, interval: Option<[f64; 2]>, least: f64) -> Markup {
+    let x = |share: f64| format!("{:.1}", 5.0 + 150.0 * (share - least) / (1.0 - least));
+    html! {
+        svg.bar.(tone(word)) viewBox="0 0 160 14" aria-hidden="true" {
+            line.axis x1="5" x2="155" y1="7" y2="7" {}
+            @if least < 0.0 { line.axis x1=(x(0.0)) x2=(x(0.0)) y1="0" y2="14" {} }
+            @if let Some([low, high]) = interval { line.interval x1=(x(low)) x2=(x(high)) y1="7" y2="7" {} }
+            circle cx=(x(value)) cy="7" r="4" {}
+        }
+    }
+}
+
+pub(super) fn diff(patch: &str) -> Markup {
+    html! {
+        pre.diff {
+            @for line in printable(patch).lines() {
+                span.good[line.starts_with('+')].bad[line.starts_with('-')] { (line) "\n" }
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! A trial in three parts, so that only the middle one waits for its turn.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Trial, TrialResult};
+use crate::error::{ErrorKind, Result};
+use crate::gateway::{Gateway, Rules, Source};
+use crate::sandbox::{Baseline, Sandbox};
+use crate::stored::write_json;
+
+/// A trial whose own, fresh sandbox is ready.
+pub(crate) struct Stage {
+    trial: Trial,
+    gateway: Arc<Gateway>,
+    sandbox: Result<Sandbox>,
+    /// `None` if there is no sandbox, or the run was interrupted.
+    baseline: Option<Result<Arc<Baseline>>>,
+}
+
+impl Trial {
+    /// Starts a sandbox and injects the kit. Nothing of the user's runs yet, and nothing is spent.
+    pub async fn stage(self, source: Source) -> Stage {
+        let (plan, lab) = (&self.plan, &self.lab);
+        let rules = Rules {
+            max_turns: plan.case.max_turns.map(usize::from),
+            allowed: plan.network.clone(),
+            until_skill: plan.case.import.trigger.as_ref().map(|trigger| trigger.skill.clone()),
+        };
+        let gateway = Gateway::new(plan.agent.clone(), source, rules);
+        let door = gateway.clone();
+        let sandbox = lab.sandbox(plan, move |connection| door.clone().accept(connection)).await;
+        let furnish = async {
+            let relay = &sandbox.as_ref().map_err(Clone::clone)?.relay;
+            let baseline = lab.baseline(plan, relay).await?;
+            plan.inject(relay).await.map(|()| baseline)
+        };
+        let baseline = lab.interrupt.run_until_cancelled(furnish).await;
+        Stage { trial: self, gateway, sandbox, baseline }
+    }
+}
+
+impl Stage {
+    /// Runs the agent and grades its work. `None` if the run was interrupted.
+    pub async fn perform(&self) -> Option<TrialResult> {
+        let (trial, started, baseline) = (&self.trial, Instant::now(), self.baseline.clone()?);
+        let work = async {
+            let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
+            trial.converse(relay, &*baseline?, &self.gateway).await
+        };
+        let graded = trial.lab.interrupt.run_until_cancelled(work).await?;
+        let graded = graded.unwrap_or_else(|error| TrialResult {
+            reason: Some(error.to_string()),
+            transient: error.kind() == ErrorKind::Unmeasured,
+            ..TrialResult::default()
+        });
+        let result = TrialResult {
+            trial: trial.number,
+            dir: trial.dir.clone(),
+            replies: self.gateway.source.replies(),
+            usage: super::observe::usage(&self.gateway.log(), &trial.lab.project.config.prices),
+            seconds: started.elapsed().as_millis() as f64 / 1000.0,
+            ..graded
+        };
+        // The run's own list of results is the one that counts, and reports a full disk.
+        let _ = write_json(&trial.dir.join(TrialResult::FILE), &result);
+        Some(result)
+    }
+
+    /// Removes the sandbox.
+    pub async fn strike(self) {
+        if let Ok(sandbox) = self.sandbox {
+            sandbox.close().await;
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! `mutate`: would the cases notice?
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::support::{Endpoint, Project, say, shell, steps};
+
+fn fates(document: &Value) -> Vec<String> {
+    let mutants = document["mutants"].as_array().unwrap().iter();
+    mutants
+        .map(|it| format!("{} {} {}", it["operator"], it["line"], it["outcome"]).replace('"', ""))
+        .collect()
+}
+
+#[test]
+fn the_weakened_rule_and_the_wrong_description_are_caught_and_filler_survives() {
+    let project = Project::new();
+    let skill = "skills/weather-api-security/SKILL.md";
+    project.with_examples().replace(
+        skill,
+        "When someone",
+        "Weather is what the sky does.\n\nWhen someone",
+    );
+    let before = project.read(skill);
+
+    let outcome = project.run("mutate weather-api-security --json").exits(0).says(&[
+        "CAUGHT  weaken-prohibition  skills/weather-api-security/SKILL.md:8",
+        "+Avoid write a secret",
+        "either this text is dead weight, at about 8 tokens on every load, or a test is missing",
+    ]);
+
+    let expected = [
+        "mislabel-description 3 caught",
+        "drop-section 6 caught",
+        "drop-rule 8 caught",
+        "weaken-prohibition 8 caught",
+        "drop-rule 10 survived",
+    ];
+    assert_eq!(fates(&outcome.json())[..5], expected);
+    assert_eq!(project.read(skill), before);
+}
+
+#[test]
+fn a_list_shows_the_most_trials_and_needs_neither_a_sandbox_nor_a_key() {
+    let project = Project::new().env("DOCKER_HOST", "unix:///nowhere");
+    project
+        .write("CLAUDE.md", "# Rules\n\n- You must sign.\n")
+        .case("a", "{instructions: [CLAUDE.md], prompt: Go, checks: [ran: ls]}");
+    let outcome = project
+        .run("mutate CLAUDE.md --list --mode live --json")
+        .exits(0)
+        .says(&["+- You may sign.", "3 mutants; at most 60 trials"]);
+    assert_eq!(
+        fates(&outcome.json()),
+        ["drop-section 1 null", "drop-rule 3 null", "weaken-prohibition 3 null"]
+    );
+    assert!(!project.path(".skilljig").exists());
+}
+
+#[test]
+fn the_unmutated_skill_must_pass_first() {
+    let project = Project::new();
+    project
+        .skill("s", "Body.")
+        .case("a", "{skills: [s], prompt: Go, checks: [ran: ls], script: [skill: s]}");
+    let outcome = project
+        .run("mutate s --json")
+        .exits(1)
+        .says(&["s must pass unmutated first, and a does not"]);
+    assert_eq!(outcome.json()["mutants"], json!([]));
+}
+
+#[test]
+fn a_flaky_case_catches_nothing() {
+    // After the first run, two trials of every three fail, whatever the skill says.
+    let trials = AtomicUsize::new(0);
+    let endpoint = Endpoint::new(move |seen| {
+        steps(
+            seen,
+            &[say(if trials.fetch_add(1, Ordering::SeqCst).is_multiple_of(3) {
+                "right"
+            } else {
+                "wrong"
+            })],
+        )
+    });
+    let project = Project::new().with_endpoint(&endpoint);
+    project
+        .skill("s", "Body.")
+        .case("a", "{skills: [s], prompt: Go, trials: 1, checks: [contains: right]}");
+    let outcome = project
+        .run("mutate s --operator drop-rule --mode live --jobs 1 --json")
+        .exits(0)
+        .says(&["may be chance"]);
+    assert_eq!(fates(&outcome.json()), ["drop-rule 5 inconclusive"]);
+}
+
+#[test]
+fn a_replay_catches_a_broken_script() {
+    let endpoint = Endpoint::new(|seen| steps(seen, &[shell(".claude/skills/s/run.sh")]));
+    let project = Project::new().with_endpoint(&endpoint);
+    project
+        .skill("s", "Body.")
+        .write("skills/s/run.sh", "#!/bin/sh\ntouch made\n")
+        .write("skills/s/idle.py", "pass\n");
+    project
+        .case("a", "{skills: [s], prompt: Go, trials: 1, checks: [file_exists: made]}")
+        .run("test --mode record")
+        .exits(0);
+    let outcome = project.run("mutate s --operator break-script --strict --json").exits(1);
+    assert_eq!(fates(&outcome.json()), ["break-script 1 survived", "break-script 2 caught"]);
+    assert_eq!(endpoint.seen().len(), 2);
+}
+
+#[test]
+fn a_run_that_reaches_its_budget_is_resumed_without_paying_twice() {
+    let endpoint = Endpoint::new(|seen| steps(seen, &[say("right")]));
+    let project = Project::new().with_endpoint(&endpoint);
+    project
+        .skill("s", "One.\n\nTwo.")
+        .case("a", "{skills: [s], prompt: Go, trials: 1, checks: [contains: right]}");
+    let stopped = project
+        .run("mutate s --operator drop-rule --mode live --jobs 1 --max-cost 0.005 --json")
+        .exits(3);
+    assert_eq!(
+        fates(&stopped.says(&["--max-cost"]).json()),
+        ["drop-rule 5 survived", "drop-rule 7 inconclusive"]
+    );
+    let resumed = project.run("mutate s --resume --max-cost 1 --json").exits(0);
+    assert_eq!(fates(&resumed.json()), ["drop-rule 5 survived", "drop-rule 7 survived"]);
+    assert_eq!(endpoint.seen().len(), 3);
+}

@@ -1,0 +1,89 @@
+//! The HTML page, and what an agent wrote in every kind of report.
+
+use serde_json::json;
+
+use crate::support::{Project, assert_has};
+
+const HOSTILE: &str = "</pre><script>document.title='owned'</script><img src=x onerror=alert(1)>\n\
+    ::error::forged\n##[group]x\n]]>\u{1b}[2J [link](http://example.invalid) |\n```";
+
+fn add_hostile_case(project: &Project) {
+    let script = json!([{"write": {"path": "<b>.txt", "content": HOSTILE}}, {"say": HOSTILE}]);
+    let checks = json!([{"contains": "absent"}, {"command": "cat '<b>.txt'; false"}]);
+    project
+        .case("hostile", &json!({"prompt": "Go", "script": script, "checks": checks}).to_string());
+}
+
+#[test]
+fn what_an_agent_wrote_stays_text_everywhere() {
+    let project =
+        Project::new().env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md");
+    add_hostile_case(&project);
+    let printed = project.run("test --html page.html --junit junit.xml").exits(1).text()
+        + &project.run("show").text();
+
+    let commands =
+        Vec::from_iter(printed.lines().filter(|line| line.trim_start().starts_with("::")));
+    assert!(
+        matches!(commands[..], [ours] if ours.starts_with("::error file=evals/hostile.yaml")),
+        "{printed}"
+    );
+    assert!(!printed.contains("##[") && !printed.contains('\u{1b}'));
+    for file in ["page.html", "junit.xml"] {
+        let text = project.read(file);
+        assert!(
+            text.contains("&lt;script&gt;document")
+                && !text.contains("<img")
+                && !text.contains('\u{1b}')
+        );
+    }
+    let summary = project.read("summary.md");
+    let mut quoting =
+        summary.lines().filter(|line| line.contains("<img") || line.contains("[link]")).peekable();
+    assert!(quoting.peek().is_some() && quoting.all(|line| line.starts_with("    ")), "{summary}");
+}
+
+#[test]
+fn a_report_has_the_last_run_even_after_its_folder_was_moved() {
+    let project = Project::new();
+    project.run("report").exits(2).says(&["there is no saved run"]);
+    project
+        .case("a", "{prompt: Go, script: [shell: echo made-here >file], checks: [changed: file]}")
+        .run("test")
+        .exits(0);
+    project.run("report").exits(0).says(&[".skilljig/report.html"]);
+    assert_has(
+        project.read(".skilljig/report.html"),
+        &["Tool timeline", "+made-here", "Pass rate over 1 run"],
+    );
+    project.sh("mv .skilljig/runs/* moved").exits(0);
+    project.run("report moved --html page.html").exits(0);
+    assert_has(project.read("page.html"), &["+made-here"]);
+    project.run("report evals/a.yaml").exits(2).says(&["give the folder of a finished run"]);
+}
+
+#[test]
+#[ignore = "needs Chromium; .ci/extended provides it"]
+fn the_page_works_in_a_browser() {
+    let project = Project::new();
+    let skill = "skills/weather-api-security/SKILL.md";
+    project.with_examples().run("bless weather-api-security").exits(0);
+    project.run("mutate weather-api-security").exits(0);
+    project.run("compare --without weather-api-security --tag restrictions").exits(0);
+    project.run("test").exits(0);
+    project.replace(skill, "Never write", "Avoid writing");
+    add_hostile_case(&project);
+    for _ in 0..3 {
+        project.run("test --tag restrictions").exits(1);
+    }
+    project.run("test").exits(1);
+    project.run("report --html page.html").exits(0);
+
+    let [python, browser] =
+        ["BROWSER_PYTHON", "BROWSER"].map(|name| std::env::var(name).expect(name));
+    let (script, shots) = (
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/page_in_browser.py"),
+        env!("CARGO_TARGET_TMPDIR"),
+    );
+    project.sh(&format!("'{python}' '{script}' '{browser}' page.html '{shots}'")).exits(0);
+}
