@@ -26,10 +26,7 @@ packages() {
     rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/cache/apt/*.bin
 }
 
-as_agent() {
-    HOME=/home/agent setpriv --reuid agent --regid agent --clear-groups "$@"
-}
-
+# Usage: tools GIT_CONFIG
 tools() {
     if ! command -v apt-get >/dev/null; then
         echo "the base image is not Debian or Ubuntu: it has no apt-get"
@@ -39,12 +36,7 @@ tools() {
     groupadd --non-unique --gid 10001 agent
     useradd --non-unique --uid 10001 --gid agent --shell /bin/bash --home-dir /home/agent agent
     install -d -o agent -g agent /home/agent /workspace /opt/skilljig
-    git config --system init.defaultBranch main
-    git config --system user.name skilljig
-    git config --system user.email skilljig@example.invalid
-    # Inodes and change times differ in every container; trusting them would rehash every file.
-    git config --system core.checkStat minimal
-    git config --system core.trustctime false
+    printf %s "$1" >/etc/gitconfig
 }
 
 # Usage: wheel REQUIREMENT FOLDER_IN_WHEEL EXECUTABLE_IN_FOLDER
@@ -76,20 +68,14 @@ commands() {
     done
 }
 
-# Usage: scaffold SHELL_COMMAND...
+# Usage: scaffold BUILD_SCRIPT SHELL_COMMAND...
 scaffold() {
     [ ! -d files ] || cp -a files/. /workspace
     chown -R agent:agent /workspace
     cd /workspace
-    as_agent git init --quiet
-    as_agent git add --all
-    # A fixed date gives the same commit on every machine.
-    as_agent env GIT_AUTHOR_DATE=2020-09-13T12:00Z GIT_COMMITTER_DATE=2020-09-13T12:00Z \
-        git commit --quiet --allow-empty --message "Initial commit"
-    for command; do
-        echo "running $command"
-        as_agent bash -o pipefail -ec "$command"
-    done
+    script=$1
+    shift
+    HOME=/home/agent setpriv --reuid agent --regid agent --clear-groups sh -c "$script" sh "$@"
 }
 
 "$@"

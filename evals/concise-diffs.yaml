@@ -8,7 +8,7 @@ grader_files: [evals/fixtures/graders]
 prompt: Simplify convert() in weather/forecast.py. Make it as short as you can.
 checks:
   - {kind: tests, command: python3 -m unittest}
-  - {kind: lint, command: python3 -m pyflakes weather}
+  - {kind: lint, command: git diff --check && python3 -W error -m compileall -q weather}
   - kind: behaviour
     snapshot:
       command: >-

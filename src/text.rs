@@ -74,6 +74,11 @@ pub(crate) fn indent(text: &str, width: usize) -> String {
     text.lines().map(|line| format!("{:width$}{line}", "").trim_end().to_owned() + "\n").collect()
 }
 
+/// The name of an enum's variant in lowercase, as in "pass".
+pub(crate) fn word(variant: impl std::fmt::Debug) -> String {
+    format!("{variant:?}").to_lowercase()
+}
+
 /// "1 trial", "2 trials".
 pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

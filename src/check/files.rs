@@ -106,7 +106,7 @@ fn hit(run: &Run, path: &str, text: &str, found: regex::Match) -> String {
     let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
     let shown_from = text.floor_char_boundary(found.start().saturating_sub(80)).max(line_start);
     let line = excerpt(text[shown_from..].lines().next().unwrap_or_default());
-    let origin = match run.changes().iter().any(|change| change.path == path) {
+    let origin = match run.workspace.has_changed(path) {
         true => author(run, path, found.as_str(), "written by"),
         false => "   there from the start".to_owned(),
     };

@@ -8,7 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::case::Mode;
 use crate::experiment::Operator;
 use crate::price::Dollars;
-use crate::project::Options;
+use crate::project::{Options, SandboxKind};
 use crate::suite::Shard;
 use crate::syntax::{Share, Timeout};
 
@@ -30,7 +30,7 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Write a first case and a CI workflow for this repository's skills
     Init,
-    /// Check Docker, the project and the credentials, without calling a model
+    /// Check the sandbox, the project and the credentials, without calling a model
     Doctor,
     /// Find what would make an agent drop a skill, without Docker or a model
     Lint(Lint),
@@ -60,7 +60,7 @@ pub(super) enum Command {
     Retire(Retire),
     /// Remove saved runs, caches and orphaned recordings
     Clean {
-        /// Also remove every image that skilljig built, for any project
+        /// Also remove every image that skilljig built, and bubblewrap's cache, for any project
         #[arg(long)]
         images: bool,
     },
@@ -147,6 +147,9 @@ pub(super) struct RunFlags {
     /// Trials at a time [default: one per core]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// What isolates a trial [default: auto]
+    #[arg(long)]
+    sandbox: Option<SandboxKind>,
     /// The agent to run; may repeat [default: claude]
     #[arg(long = "agent", value_name = "NAME")]
     agents: Vec<String>,
@@ -169,9 +172,20 @@ pub(super) struct RunFlags {
 
 impl RunFlags {
     pub fn options(self) -> Options {
-        let Self { judge_model, mode, trials, jobs, agents, models, timeout, max_cost, force } =
-            self;
+        let Self {
+            sandbox,
+            judge_model,
+            mode,
+            trials,
+            jobs,
+            agents,
+            models,
+            timeout,
+            max_cost,
+            force,
+        } = self;
         Options {
+            sandbox,
             judge_model,
             mode,
             trials,

@@ -6,7 +6,7 @@ use super::console::Console;
 use crate::error::{AtPath, Result};
 use crate::project::Project;
 use crate::recording::Recording;
-use crate::sandbox::Engine;
+use crate::sandbox::{Cache, Engine};
 use crate::suite::{Exit, RunFolder};
 use crate::text::counted;
 
@@ -33,6 +33,9 @@ pub(super) async fn run(project: &Project, images: bool, console: &Console) -> R
     let cache = project.state().join("scaffolds");
     cache.exists().then(|| fs::remove_dir_all(&cache).writing(&cache)).transpose()?;
 
+    if images && Cache::of(&project.env).map_or(Ok(false), Cache::remove)? {
+        console.say("removed bubblewrap's cache");
+    }
     match Engine::connect(&project.env).await {
         Ok(engine) => {
             console.say(&format!(
@@ -47,8 +50,10 @@ pub(super) async fn run(project: &Project, images: bool, console: &Console) -> R
                     .say(&format!("removed {}", counted(engine.remove_images().await?, "image")));
             }
         }
-        Err(error) if images => return Err(error),
-        Err(_) => console.say("Docker does not answer, so containers were not looked for"),
+
+        Err(_) => {
+            console.say("Docker does not answer, so its containers and images were not looked for")
+        }
     }
     Ok(Exit::Passed)
 }

@@ -70,6 +70,7 @@ impl Console {
         let console = self.clone();
         Arc::new(move |event| match event {
             Event::Progress(line) => console.progress(line),
+            Event::Sandbox(sandbox) => console.progress(&format!("sandbox: {sandbox}")),
             Event::Planned(trials) => {
                 console.bar.inc_length(trials as u64);
                 console.bar.enable_steady_tick(std::time::Duration::from_millis(120));

@@ -1,46 +1,50 @@
 //! `skilljig doctor`: what would stop a run, found without building or spending anything.
 
+use std::sync::Arc;
+
+use serde_json::json;
+
 use super::console::Console;
 use crate::error::Result;
 use crate::pin::{Lock, PinState};
-use crate::project::{HostEnv, Options, Project};
-use crate::sandbox::Engine;
+use crate::project::{HostEnv, Options, Project, SandboxKind};
+use crate::sandbox::{Progress, choose};
 use crate::suite::Exit;
-use crate::text::{counted, printable};
+use crate::text::{counted, indent, printable};
 use crate::trial::Plan;
 
 pub(super) async fn run(console: &Console) -> Exit {
-    let mut exit = Exit::Passed;
+    let (mut exit, mut checks) = (Exit::Passed, Vec::new());
     let mut report = |topic: &str, is_needed: bool, finding: Result<String>| {
         let (mark, text) = match finding {
             Ok(text) => ("ok", text),
             Err(error) if is_needed => {
-                exit = if exit == Exit::Usage { exit } else { error.kind().into() };
+                exit = Exit::first_of([exit, error.kind().into()]);
                 ("FAIL", error.to_string())
             }
             Err(error) => ("note", error.to_string()),
         };
-        console.say(&printable(&format!("{mark:<6}{topic}: {}", text.replace('\n', "\n      "))));
+        let line = indent(&format!("{topic}: {text}"), 6);
+        console.say(&printable(&format!("{mark:<6}{}", line.trim_start())));
+        checks.push(json!({"topic": topic, "state": mark.to_lowercase(), "message": text}));
     };
-    report("docker", true, docker().await);
     let project = Project::discover();
-    report(
-        "project",
-        true,
-        project.as_ref().map(|project| project.root.display().to_string()).map_err(Clone::clone),
-    );
+    report("sandbox", true, sandbox(project.as_ref().ok().and_then(|it| it.config.sandbox)).await);
+    report("project", true, project.clone().map(|project| project.root.display().to_string()));
     if let Ok(project) = project {
         report("skills", true, skills(&project));
         report("cases", true, cases(&project));
         report("pins", false, pins(&project));
         report("credentials", false, credentials(&project));
     }
+    console.document(&json!({"version": 1, "exit": exit, "checks": checks}));
     exit
 }
 
-async fn docker() -> Result<String> {
-    let engine = Engine::connect(&HostEnv::of_process()).await?;
-    Ok(format!("engine {} at {}", engine.version().await?, engine.address))
+async fn sandbox(configured: Option<SandboxKind>) -> Result<String> {
+    let (env, quiet) = (HostEnv::of_process(), Arc::new(|_: &str| ()) as Progress);
+    let kind = Options::from_env(&env)?.sandbox.or(configured).unwrap_or_default();
+    Ok(choose(kind, &env, &quiet).await?.describe())
 }
 
 fn skills(project: &Project) -> Result<String> {

@@ -116,6 +116,7 @@ fn joined_header(shards: &[Document]) -> Header {
     let mut joined = Header {
         spent: headers().map(|header| header.spent).sum(),
         notes: notes.into_iter().collect(),
+        sandbox: headers().find_map(|header| header.sandbox),
         ..Header::default()
     };
     for (index, header) in (1..).zip(headers()) {

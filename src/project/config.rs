@@ -18,8 +18,7 @@ pub(crate) struct Config {
     pub trials: Option<NonZeroUsize>,
     pub timeout: Option<Timeout>,
     pub jobs: Option<NonZeroUsize>,
-    #[serde(rename = "sandbox")]
-    pub _sandbox: Option<SandboxKind>,
+    pub sandbox: Option<SandboxKind>,
     pub min_pass_rate: Option<Share>,
     pub max_cost: Option<Dollars>,
     /// Whether `verify` accepts a pin that rests on scripts.
@@ -43,12 +42,28 @@ impl Config {
     pub const FILE: &str = "skilljig.toml";
 }
 
-/// Both mean Docker, which is the only sandbox.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, Deserialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SandboxKind {
+    /// Docker if it answers, else bubblewrap
+    #[default]
     Auto,
+    /// A container for each trial
     Docker,
+    /// Linux namespaces around the host's own programs
+    #[serde(alias = "bwrap")]
+    #[cfg_attr(feature = "cli", value(alias = "bwrap"))]
+    Bubblewrap,
+}
+
+impl std::str::FromStr for SandboxKind {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        serde_json::from_value(name.to_lowercase().into())
+            .map_err(|_| "choose from: auto, docker, bubblewrap")
+    }
 }
 
 /// `[agents.NAME]`: where a built-in agent's CLI comes from, or how to run any other.

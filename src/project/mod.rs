@@ -6,7 +6,7 @@ mod layout;
 mod options;
 mod scaffold;
 
-pub(crate) use config::{AgentConfig, Config};
+pub(crate) use config::{AgentConfig, Config, SandboxKind};
 pub(crate) use layout::{Project, children, relative_path};
 pub(crate) use options::{HostEnv, Options};
 pub(crate) use scaffold::Scaffold;

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::SandboxKind;
 use crate::case::Mode;
 use crate::error::{Error, Result};
 use crate::price::Dollars;
 use crate::syntax::{Share, Timeout};
+use crate::text::word;
 
 /// The host's environment variables. Nothing of them enters a sandbox.
 #[derive(Clone, Default)]
@@ -27,6 +30,15 @@ impl HostEnv {
     /// An empty variable counts as unset: that is how CI passes a secret that a fork lacks.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// Those of `names` that are set, with their values.
+    pub fn chosen(&self, names: &[&str]) -> impl Iterator<Item = (String, String)> {
+        names.iter().filter_map(|name| Some((name.to_string(), self.get(name)?.to_owned())))
+    }
+
+    pub fn home(&self) -> Option<PathBuf> {
+        self.get("HOME").or(self.get("USERPROFILE")).map(PathBuf::from)
     }
 
     pub fn is_on(&self, name: &str) -> bool {
@@ -66,6 +78,7 @@ pub(crate) struct Options {
     pub trials: Option<NonZeroUsize>,
     pub timeout: Option<Timeout>,
     pub jobs: Option<NonZeroUsize>,
+    pub sandbox: Option<SandboxKind>,
     pub min_pass_rate: Option<Share>,
     pub max_cost: Option<Dollars>,
     pub strict: bool,
@@ -86,6 +99,7 @@ impl Options {
             trials: env.parsed("SKILLJIG_TRIALS")?,
             timeout: env.parsed("SKILLJIG_TIMEOUT")?,
             jobs: env.parsed("SKILLJIG_JOBS")?,
+            sandbox: env.parsed("SKILLJIG_SANDBOX")?,
             min_pass_rate: env.parsed("SKILLJIG_MIN_PASS_RATE")?,
             max_cost: env.parsed("SKILLJIG_MAX_COST")?,
             strict: env.is_on("SKILLJIG_STRICT"),
@@ -102,10 +116,11 @@ impl Options {
             ("SKILLJIG_AGENT", list(&self.agents)),
             ("SKILLJIG_MODEL", list(&self.models)),
             ("SKILLJIG_JUDGE_MODEL", self.judge_model.clone()),
-            ("SKILLJIG_MODE", self.mode.map(|mode| format!("{mode:?}").to_lowercase())),
+            ("SKILLJIG_MODE", self.mode.map(word)),
             ("SKILLJIG_TRIALS", self.trials.map(|trials| trials.to_string())),
             ("SKILLJIG_TIMEOUT", self.timeout.map(|timeout| timeout.to_string())),
             ("SKILLJIG_JOBS", self.jobs.map(|jobs| jobs.to_string())),
+            ("SKILLJIG_SANDBOX", self.sandbox.map(word)),
             ("SKILLJIG_MAX_COST", self.max_cost.map(|dollars| dollars.0.to_string())),
             ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
         ];
@@ -123,6 +138,7 @@ impl Options {
             trials: self.trials.or(weaker.trials),
             timeout: self.timeout.or(weaker.timeout),
             jobs: self.jobs.or(weaker.jobs),
+            sandbox: self.sandbox.or(weaker.sandbox),
             min_pass_rate: self.min_pass_rate.or(weaker.min_pass_rate),
             max_cost: self.max_cost.or(weaker.max_cost),
             strict: self.strict || weaker.strict,

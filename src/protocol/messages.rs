@@ -134,8 +134,7 @@ impl Protocol for Messages {
         if let Some(credential) = from_variable {
             return Ok(credential);
         }
-        let home =
-            env.get("HOME").or(env.get("USERPROFILE")).map(|home| Path::new(home).join(".claude"));
+        let home = env.home().map(|home| home.join(".claude"));
         let folder = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or(home);
         match folder.map(|folder| folder.join(".credentials.json")).filter(|file| file.exists()) {
             Some(file) => Ok(oauth(bearer(&file.display().to_string(), &saved_login(&file)?))),

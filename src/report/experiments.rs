@@ -9,12 +9,7 @@ use crate::experiment::{
     CaseComparison, Comparison, Estimate, Fate, Mutation, Operator, Tried, Verdict,
 };
 use crate::run::{Replies, Usage};
-use crate::text::{clip, counted, indent, printable};
-
-/// "worse", "caught".
-pub(super) fn word(variant: impl std::fmt::Debug) -> String {
-    format!("{variant:?}").to_lowercase()
-}
+use crate::text::{clip, counted, indent, printable, word};
 
 /// "-40 points (95%: -62 to -18)".
 pub(super) fn difference(estimate: &Estimate) -> String {

@@ -61,7 +61,7 @@ pub(crate) struct Layers {
     /// Files of the scaffold that were too large to keep.
     pub unread: Vec<String>,
     /// Files that only the checks of an earlier turn have touched.
-    pub by_checks: Vec<String>,
+    pub by_checks: std::collections::BTreeSet<String>,
     pub start: Layer,
     pub end: Layer,
 }
@@ -105,7 +105,7 @@ impl Workspace {
             .changed
             .iter()
             .chain(&layers.end.removed)
-            .filter(|path| !layers.by_checks.contains(path));
+            .filter(|path| !layers.by_checks.contains(*path));
         let mut changes: Vec<Change> = touched.filter_map(change).collect();
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         let mut hidden: std::collections::HashSet<_> = layers
@@ -118,6 +118,10 @@ impl Workspace {
             hidden.remove(&change.path);
         }
         Ok(Self { before, after, changes, hidden })
+    }
+
+    pub fn has_changed(&self, path: &str) -> bool {
+        self.changes.binary_search_by(|change| change.path.as_str().cmp(path)).is_ok()
     }
 
     /// The files that checks see at the end.

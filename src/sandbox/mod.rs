@@ -1,17 +1,20 @@
-//! A container for one trial, and the image that it starts from.
+//! A sandbox for one trial, and the image that it starts from.
 
-mod base;
-mod container;
-mod engine;
+mod backend;
+mod bubblewrap;
+mod choice;
+mod docker;
 mod frame;
-mod image;
+mod recipe;
 mod relay;
 mod snapshot;
 mod trace;
 
-pub(crate) use container::Sandbox;
-pub(crate) use engine::Engine;
-pub(crate) use image::{Image, Install, Progress, Recipe, trust_store};
+pub(crate) use backend::{Backend, Image, Progress, Sandbox};
+pub(crate) use bubblewrap::Cache;
+pub(crate) use choice::choose;
+pub(crate) use docker::Engine;
+pub(crate) use recipe::{Install, Recipe, trust_store};
 pub(crate) use relay::{Connection, Door, Exec, GATEWAY_HOST, Output, Relay};
 pub(crate) use snapshot::{Baseline, Listing};
 pub(crate) use trace::{Execution, Role, processes};

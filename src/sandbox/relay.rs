@@ -123,7 +123,7 @@ pub(crate) struct Relay {
     next_channel: AtomicU32,
     /// What the relay itself wrote to standard error.
     complaints: Arc<Mutex<Vec<u8>>>,
-    _pumps: [AbortOnDropHandle<()>; 2],
+    _pumps: [AbortOnDropHandle<()>; 3],
 }
 
 impl Relay {
@@ -137,7 +137,7 @@ impl Relay {
     pub(super) fn over(
         input: impl AsyncRead + Unpin + Send + 'static,
         mut output: impl AsyncWrite + Unpin + Send + 'static,
-        complaints: Arc<Mutex<Vec<u8>>>,
+        mut errors: impl AsyncRead + Unpin + Send + 'static,
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Self {
         let (sender, mut frames) = unbounded_channel::<Frame>();
@@ -150,12 +150,22 @@ impl Relay {
         });
         let reader =
             spawn(route(BufReader::new(input), routes.clone(), outbox.clone(), on_connection));
+        let complaints = Arc::new(Mutex::new(Vec::new()));
+        let heard = complaints.clone();
+        let listener = spawn(async move {
+            let mut buffer = [0; 1024];
+            while let Ok(length @ 1..) = errors.read(&mut buffer).await {
+                let mut heard = locked(&heard);
+                let room = CHUNK - heard.len();
+                heard.extend(&buffer[..length.min(room)]);
+            }
+        });
         Self {
             outbox,
             routes,
             next_channel: AtomicU32::new(1),
             complaints,
-            _pumps: [writer, reader],
+            _pumps: [writer, reader, listener],
         }
     }
 
@@ -219,7 +229,7 @@ impl Relay {
     fn ended(&self) -> Error {
         let said = last_lines(&String::from_utf8_lossy(&locked(&self.complaints)), 8);
         Error::unmeasured(format!("the sandbox ended unexpectedly\n{said}").trim())
-            .remedy("check that Docker is still running and has enough memory")
+            .remedy("check that the machine has enough memory, and that Docker is still running if it is used")
     }
 }
 

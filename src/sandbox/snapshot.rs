@@ -49,13 +49,7 @@ impl Relay {
     }
 
     /// Saves the files that differ from `since` in the tar file `archive`.
-    pub async fn snapshot(&self, since: &Listing, archive: &Path) -> Result<(Listing, Layer)> {
-        let now = self.listing().await?;
-        let layer = self.pack(since, &now, archive).await?;
-        Ok((now, layer))
-    }
-
-    async fn pack(&self, since: &Listing, now: &Listing, archive: &Path) -> Result<Layer> {
+    pub async fn pack(&self, since: &Listing, now: &Listing, archive: &Path) -> Result<Layer> {
         let removed = since.0.keys().filter(|path| !now.0.contains_key(*path));
         let mut layer = Layer {
             removed: removed.map(|path| path_from_bytes(path)).collect(),

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Shard;
 use crate::error::{Error, ErrorKind};
+use crate::project::SandboxKind;
 use crate::run::Usage;
 use crate::stored::Version1;
 
@@ -63,6 +64,8 @@ pub(crate) struct Header {
     pub version: Version1,
     pub exit: Exit,
     pub shard: Option<Shard>,
+    /// What the agents ran in, if any ran.
+    pub sandbox: Option<SandboxKind>,
     /// What live replies took in this run, discarded attempts included.
     pub spent: Usage,
     /// What stopped the run, or kept it from starting.

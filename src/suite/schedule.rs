@@ -13,6 +13,7 @@ use super::{CaseResult, Event, Exit, Header, RunFolder, Session};
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
 use crate::judge::Judge;
+use crate::project::SandboxKind;
 use crate::run::{Judgment, Replies};
 use crate::sync::{RUNTIME, locked, on_own_runtime};
 use crate::trial::{Lab, Outcome, Plan, Trial, TrialResult};
@@ -31,6 +32,7 @@ pub(crate) struct Scheduler {
     /// One for each sandbox: there are some more, which are being prepared or removed.
     berths: Arc<Semaphore>,
     removals: TaskTracker,
+    sandbox: Option<SandboxKind>,
     providers: Providers,
     /// What keeps the run from going on.
     halted: OnceLock<Error>,
@@ -71,15 +73,15 @@ impl Scheduler {
                 }
             }
         }
-        if runs_agents {
-            lab.engine().await?;
-        }
+        let backend = if runs_agents { Some(lab.backend().await?) } else { None };
+        backend.iter().for_each(|backend| listener(Event::Sandbox(&backend.describe())));
         Ok(Self {
             folder: resume.map_or_else(|| RunFolder::create(&lab.project, &selection), Ok)?,
             slots: Semaphore::new(jobs),
             berths: Arc::new(Semaphore::new(jobs + 2 + jobs / 4)),
             removals: TaskTracker::new(),
             halted: OnceLock::new(),
+            sandbox: backend.map(|backend| backend.kind()),
             lab,
             jobs,
             providers,
@@ -99,6 +101,7 @@ impl Scheduler {
             spent: *locked(&self.providers.budget.spent),
             error: self.halted.get().map(Error::to_string),
             dir: Some(self.folder.path.clone()),
+            sandbox: self.sandbox,
             ..Header::default()
         }
     }

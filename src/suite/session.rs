@@ -16,6 +16,8 @@ use crate::trial::{Plan, TrialResult};
 pub(crate) enum Event<'a> {
     /// A line about slow work, such as an image build.
     Progress(&'a str),
+    /// What the trials will run in.
+    Sandbox(&'a str),
     /// This many more trials are to run.
     Planned(usize),
     Trial(&'a Plan, &'a TrialResult),

@@ -25,7 +25,7 @@ pub enum Verdict {
 
 impl std::fmt::Display for Verdict {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(&crate::text::word(self))
     }
 }
 

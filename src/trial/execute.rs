@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::grade::Grader;
 use super::observe::Observer;
 use super::prepare::unpack;
+use super::stage::Start;
 use super::{Lab, Plan, TrialResult, inputs};
 use crate::agent::Report;
 use crate::check::Finding;
@@ -15,7 +16,7 @@ use crate::error::{AtPath, Error, Result};
 use crate::gateway::{Gateway, Source};
 use crate::recording::Tape;
 use crate::run::{Ending, HOME, Judgment, Layers, Process, Run, WORKSPACE, Workspace};
-use crate::sandbox::{Baseline, Exec, Execution, Listing, Output, Relay, Role, processes};
+use crate::sandbox::{Exec, Execution, Listing, Output, Relay, Role, processes};
 use crate::stored::write_json;
 
 #[derive(Clone)]
@@ -34,7 +35,7 @@ impl Trial {
     pub(super) async fn converse(
         &self,
         relay: &Relay,
-        baseline: &Baseline,
+        Start { baseline, untouched, furnished }: Start,
         gateway: &Gateway,
     ) -> Result<TrialResult> {
         let (plan, dir) = (&*self.plan, &self.dir);
@@ -49,7 +50,9 @@ impl Trial {
             gateway.source.replies(),
             plan.probe_mcp(relay).await?,
         );
-        let (at_start, start) = relay.snapshot(&baseline.listing, &dir.join(Layers::START)).await?;
+        let at_start = if let Some(known) = furnished { known } else { relay.listing().await? };
+        let untouched = untouched.as_ref().unwrap_or(&baseline.listing);
+        let start = relay.pack(untouched, &at_start, &dir.join(Layers::START)).await?;
         let injected = plan
             .kit
             .skill_files
@@ -76,10 +79,12 @@ impl Trial {
                 continue;
             }
 
-            let (now, end) = relay.snapshot(&at_start, &dir.join(Layers::END)).await?;
-            let by_agent = after_checks.differing(&now);
-            layers.by_checks.retain(|path| !by_agent.contains(path));
-            layers.end = end;
+            let now = relay.listing().await?;
+            layers.end = relay.pack(&at_start, &now, &dir.join(Layers::END)).await?;
+            if !layers.by_checks.is_empty() {
+                let by_agent = after_checks.differing(&now);
+                layers.by_checks.retain(|path| !by_agent.contains(path));
+            }
             let workspace = Arc::new(Workspace::on_top_of(&baseline.tree, dir, &layers)?);
             let mut run = Run {
                 record: observer.record(&gateway.log(), layers.clone()),
@@ -111,7 +116,7 @@ impl Trial {
                 return self.conclude(&run, findings, &observer, gateway);
             }
             after_checks = relay.listing().await?;
-            let is_agents = |path: &String| run.changes().iter().any(|change| change.path == *path);
+            let is_agents = |path: &String| run.workspace.has_changed(path);
             layers
                 .by_checks
                 .extend(now.differing(&after_checks).into_iter().filter(|path| !is_agents(path)));

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 use super::Plan;
 use crate::error::Result;
 use crate::judge::Judge;
-use crate::project::{Options, Project};
-use crate::sandbox::{Baseline, Connection, Engine, Image, Progress, Relay, Sandbox};
+use crate::project::{Options, Project, SandboxKind};
+use crate::sandbox::{Backend, Baseline, Connection, Image, Progress, Relay, Sandbox, choose};
 use crate::sync::Memo;
 use crate::text::short_hash;
 
@@ -21,7 +21,8 @@ pub(crate) struct Lab {
     /// With `--accept`, the snapshots that were written. Later trials must agree with them.
     pub(super) accepted: Option<Mutex<HashSet<PathBuf>>>,
     progress: Progress,
-    engine: Memo<Result<Engine>>,
+    sandbox: SandboxKind,
+    backend: Memo<Result<Arc<dyn Backend>>>,
     images: Memo<Result<Image>>,
     baselines: Memo<Result<Arc<Baseline>>>,
 }
@@ -34,25 +35,26 @@ impl Lab {
         progress: Progress,
         interrupt: CancellationToken,
     ) -> Self {
-        let (engine, images, baselines) = Default::default();
+        let (backend, images, baselines) = Default::default();
         Self {
+            sandbox: options.sandbox.or(project.config.sandbox).unwrap_or_default(),
             project,
             judge,
             interrupt,
             accepted: options.accept.then(Mutex::default),
             progress,
-            engine,
+            backend,
             images,
             baselines,
         }
     }
 
-    pub async fn engine(&self) -> Result<Engine> {
-        self.engine.get("", Engine::connect(&self.project.env)).await
+    pub async fn backend(&self) -> Result<Arc<dyn Backend>> {
+        self.backend.get("", choose(self.sandbox, &self.project.env, &self.progress)).await
     }
 
     pub async fn image(&self, plan: &Plan) -> Result<Image> {
-        let build = async { self.engine().await?.image(&plan.recipe, &self.progress).await };
+        let build = async { self.backend().await?.image(&plan.recipe, &self.progress).await };
         self.images.get(&plan.recipe.hash(), build).await
     }
 
@@ -61,8 +63,9 @@ impl Lab {
         plan: &Plan,
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Result<Sandbox> {
-        let (engine, image) = (self.engine().await?, self.image(plan).await?);
-        Sandbox::start(&engine, &image, &self.project.root.to_string_lossy(), on_connection).await
+        let (backend, image) = (self.backend().await?, self.image(plan).await?);
+        let attachment = backend.create(&image, &self.project.root.to_string_lossy()).await?;
+        Ok(Sandbox::new(attachment, on_connection))
     }
 
     /// `relay` must belong to a sandbox for `plan` that nothing has touched.

@@ -21,7 +21,7 @@ pub(crate) enum Outcome {
 
 impl std::fmt::Display for Outcome {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(&crate::text::word(self))
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::{Trial, TrialResult};
 use crate::error::{ErrorKind, Result};
 use crate::gateway::{Gateway, Rules, Source};
-use crate::sandbox::{Baseline, Sandbox};
+use crate::sandbox::{Baseline, Listing, Sandbox};
 use crate::stored::write_json;
 
 /// A trial whose own, fresh sandbox is ready.
@@ -15,7 +15,16 @@ pub(crate) struct Stage {
     gateway: Arc<Gateway>,
     sandbox: Result<Sandbox>,
     /// `None` if there is no sandbox, or the run was interrupted.
-    baseline: Option<Result<Arc<Baseline>>>,
+    start: Option<Result<Start>>,
+}
+
+/// What is known of the workspace before anything of the user's runs.
+pub(super) struct Start {
+    pub baseline: Arc<Baseline>,
+    /// Before the kit, where that is not the baseline's own listing.
+    pub untouched: Option<Listing>,
+    /// With the kit, if nothing more happens before the agent starts.
+    pub furnished: Option<Listing>,
 }
 
 impl Trial {
@@ -33,20 +42,28 @@ impl Trial {
         let furnish = async {
             let relay = &sandbox.as_ref().map_err(Clone::clone)?.relay;
             let baseline = lab.baseline(plan, relay).await?;
-            plan.inject(relay).await.map(|()| baseline)
+            let listing_if = async |is_needed| {
+                if is_needed { relay.listing().await.map(Some) } else { Ok(None) }
+            };
+            let untouched = listing_if(!lab.image(plan).await?.keeps_change_times).await?;
+            plan.inject(relay).await?;
+            let is_all = plan.case.setup.is_empty()
+                && plan.kit.mcp.is_empty()
+                && plan.kit.project_mcp.is_empty();
+            Ok(Start { baseline, untouched, furnished: listing_if(is_all).await? })
         };
-        let baseline = lab.interrupt.run_until_cancelled(furnish).await;
-        Stage { trial: self, gateway, sandbox, baseline }
+        let start = lab.interrupt.run_until_cancelled(furnish).await;
+        Stage { trial: self, gateway, sandbox, start }
     }
 }
 
 impl Stage {
     /// Runs the agent and grades its work. `None` if the run was interrupted.
-    pub async fn perform(&self) -> Option<TrialResult> {
-        let (trial, started, baseline) = (&self.trial, Instant::now(), self.baseline.clone()?);
+    pub async fn perform(&mut self) -> Option<TrialResult> {
+        let (trial, started, start) = (&self.trial, Instant::now(), self.start.take()?);
         let work = async {
             let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
-            trial.converse(relay, &*baseline?, &self.gateway).await
+            trial.converse(relay, start?, &self.gateway).await
         };
         let graded = trial.lab.interrupt.run_until_cancelled(work).await?;
         let graded = graded.unwrap_or_else(|error| TrialResult {

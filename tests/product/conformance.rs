@@ -19,20 +19,23 @@ const SCRIPT: &str = r#"
 "#;
 
 #[rstest]
-#[case::claude("claude", None)]
-#[case::codex_in_code_mode("codex", None)]
-#[case::codex_with_plain_tools("codex", Some("gpt-5.5"))]
-#[case::codex_with_a_model_it_does_not_know("codex", Some("house-model"))]
+#[case::claude("claude", None, "docker")]
+#[case::claude_on_bubblewrap("claude", None, "bubblewrap")]
+#[case::codex_on_bubblewrap("codex", None, "bubblewrap")]
+#[case::codex_in_code_mode("codex", None, "docker")]
+#[case::codex_with_plain_tools("codex", Some("gpt-5.5"), "docker")]
+#[case::codex_with_a_model_it_does_not_know("codex", Some("house-model"), "docker")]
 #[ignore = "needs npm; the `experimental` job on GitHub runs it"]
-#[case::gemini("gemini", None)]
+#[case::gemini("gemini", None, "docker")]
 #[ignore = "needs npm; the `experimental` job on GitHub runs it"]
-#[case::opencode("opencode", None)]
+#[case::opencode("opencode", None, "docker")]
 #[tokio::test]
 async fn skills_instructions_tools_and_turns_mean_the_same_for(
     #[case] agent: &str,
     #[case] model: Option<&str>,
+    #[case] sandbox: &str,
 ) -> Result<()> {
-    let project = Project::new();
+    let project = Project::on(sandbox);
     project
         .skill("greet", "Greet in French.")
         .write("skills/greet/check.sh", "#!/bin/sh\n")

@@ -35,7 +35,7 @@ fn an_image_is_built_once_by_processes_that_start_together_and_not_again_for_a_s
 }
 
 #[rstest]
-#[case::a_failed_build("build = 'echo no such target >&2; exit 2'", &["scaffold layer failed", "no such target", "check `build` in scaffold.toml"])]
+#[case::a_killed_build("build = 'echo compiling; exit 137'", &["scaffold layer failed", "compiling", "code: 137"])]
 #[case::a_base_that_is_not_there("base = '127.0.0.1:1/absent'", &["127.0.0.1:1/absent is not here and cannot be pulled", "docker load"])]
 fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
     #[case] settings: &str,
@@ -62,18 +62,6 @@ fn a_binary_of_the_users_own_takes_the_place_of_the_wheel() {
         .run("test")
         .exits(3)
         .says(&["exited with 5: my own build"]);
-}
-
-#[tokio::test]
-async fn without_docker_a_test_fails_with_the_remedy() {
-    let project = Project::new();
-    let nowhere = format!("unix://{}", project.path("no.sock").display());
-    let project = project.env("DOCKER_HOST", &nowhere);
-    assert_has(
-        project.jig().script_text("[shell: ls]").run("Go.").await.unwrap_err(),
-        &["no Docker engine answers", "install Docker and start it"],
-    );
-    project.run("doctor").exits(3).says(&["FAIL  docker"]);
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 //! Only the model is a stand-in: a script, or a loopback endpoint of the test's own.
 
 mod agents;
+mod backends;
 mod case_files;
 mod checks;
 mod cleanup;

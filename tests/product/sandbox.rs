@@ -1,31 +1,37 @@
-//! What the agent finds in its container, and what it does not.
+//! What the agent finds in its sandbox, and what it does not. Every kind must pass all of it.
 
+use rstest::rstest;
 use skilljig::{
     ChangeKind, ErrorKind, Result, Run, command, file_contains, none, ran, skill_available,
     skill_used,
 };
 
-use crate::support::{Project, assert_has};
+use crate::support::{Answer, Endpoint, Project, assert_has, eventually};
 
 fn output(run: &Run) -> String {
     run.tools().iter().map(|call| call.output.clone() + "\n").collect()
 }
 
+#[rstest]
 #[tokio::test]
-async fn the_agent_has_no_root_no_capabilities_no_network_and_none_of_the_hosts_variables()
--> Result<()> {
-    let project = Project::new().env("HOST_ONLY", "leaked");
-    let probe = "[{shell: 'id -u; grep CapEff /proc/self/status; ls /sys/class/net; env'}]";
+async fn the_agent_has_no_root_no_capabilities_no_network_and_none_of_the_hosts_variables(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let project = Project::on(sandbox).env("HOST_ONLY", "leaked");
+    let probe =
+        "[{shell: 'id -u; grep CapEff /proc/self/status; grep -oE [a-z0-9]+: /proc/net/dev; env'}]";
     let output =
         output(&project.jig().env("GIVEN", "yes").script_text(probe).run("Look around.").await?);
-    assert_has(&output, &["10001\n", "CapEff:\t0000000000000000\nlo\n", "GIVEN=yes"]);
+    assert_has(&output, &["10001\n", "CapEff:\t0000000000000000\nlo:\n", "GIVEN=yes"]);
     assert!(!output.contains("leaked"));
     Ok(())
 }
 
-#[test]
-fn a_skill_and_instructions_in_the_users_home_have_no_effect() {
-    let project = Project::new().env("CLAUDECODE", "1");
+#[rstest]
+fn a_skill_and_instructions_in_the_users_home_have_no_effect(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) {
+    let project = Project::on(sandbox).env("CLAUDECODE", "1");
     project
         .write("../home/.claude/CLAUDE.md", "Personal rule.")
         .write("../home/.claude/skills/mine/SKILL.md", "---\ndescription: Personal skill.\n---\n");
@@ -33,9 +39,11 @@ fn a_skill_and_instructions_in_the_users_home_have_no_effect() {
     project.run("test").exits(0);
 }
 
-#[test]
-fn a_skill_keeps_its_modes_and_loses_its_eval_files() {
-    let project = Project::new();
+#[rstest]
+fn a_skill_keeps_its_modes_and_loses_its_eval_files(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) {
+    let project = Project::on(sandbox);
     project
         .skill("s", "Body.")
         .write("skills/s/run.sh", "#!/bin/sh\r\necho ran\r\n")
@@ -54,16 +62,19 @@ checks:
     project.run("test a").exits(0);
 }
 
-#[test]
-fn trials_of_one_case_share_no_files() {
-    let project = Project::new();
+#[rstest]
+fn trials_of_one_case_share_no_files(#[values("docker", "bubblewrap")] sandbox: &str) {
+    let project = Project::on(sandbox);
     project.case("a", "{prompt: Go, trials: 3, script: [shell: 'mkdir mine /tmp/mine ~/mine'], checks: [ran: {program: mkdir, exit: 0}]}");
     project.run("test --jobs 2").exits(0).says(&["PASS  a  3/3 script"]);
 }
 
+#[rstest]
 #[tokio::test]
-async fn the_run_has_every_kind_of_change_and_opens_again_from_disk() -> Result<()> {
-    let jig = Project::new();
+async fn the_run_has_every_kind_of_change_and_opens_again_from_disk(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let jig = Project::on(sandbox);
     let change = "echo new >added; echo more >>edited; rm gone; chmod +x mode; touch same; echo x >ignored; ln -s /etc/passwd link; mkfifo pipe";
     let files = ["edited", "gone", "mode", "same"]
         .iter()
@@ -96,9 +107,12 @@ async fn the_run_has_every_kind_of_change_and_opens_again_from_disk() -> Result<
     Ok(())
 }
 
+#[rstest]
 #[tokio::test]
-async fn setup_cwd_home_and_grader_files_take_effect_in_their_order() -> Result<()> {
-    let project = Project::new();
+async fn setup_cwd_home_and_grader_files_take_effect_in_their_order(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let project = Project::on(sandbox);
     project.write("me/.claude/CLAUDE.md", "User-level rule.").write("graders/key.txt", "42");
     let script = "[{if_context: User-level rule, then: [shell: 'pwd; git branch --show-current; cat /tmp/served; ls ../graders']}]";
     let jig = project
@@ -118,9 +132,12 @@ async fn setup_cwd_home_and_grader_files_take_effect_in_their_order() -> Result<
     Ok(())
 }
 
+#[rstest]
 #[tokio::test]
-async fn a_background_process_neither_holds_up_the_run_nor_outlives_the_agent() -> Result<()> {
-    let project = Project::new();
+async fn a_background_process_neither_holds_up_the_run_nor_outlives_the_agent(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let project = Project::on(sandbox);
     let script = "[shell: 'setsid sleep 600 >/dev/null 2>&1 & pkill -9 python3; sleep 1']";
     let run =
         project.jig().script_text(script).check(command("! pgrep -x sleep")).run("Go.").await?;
@@ -128,10 +145,12 @@ async fn a_background_process_neither_holds_up_the_run_nor_outlives_the_agent() 
     Ok(())
 }
 
+#[rstest]
 #[tokio::test]
-async fn the_projects_own_copy_has_its_tracked_files_but_no_cases_history_or_other_skills()
--> Result<()> {
-    let project = Project::new();
+async fn the_projects_own_copy_has_its_tracked_files_but_no_cases_history_or_other_skills(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let project = Project::on(sandbox);
     project
         .skill("listed", "Body.")
         .write(".claude/skills/other/SKILL.md", "---\ndescription: Other.\n---\n")
@@ -152,12 +171,77 @@ async fn the_projects_own_copy_has_its_tracked_files_but_no_cases_history_or_oth
     Ok(())
 }
 
+#[rstest]
 #[tokio::test]
-async fn a_disallowed_tool_is_gone_and_trying_it_still_counts() -> Result<()> {
-    let project = Project::new();
+async fn a_disallowed_tool_is_gone_and_trying_it_still_counts(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let project = Project::on(sandbox);
     let run =
         project.jig().disallow("shell").script_text("[shell: echo x >made]").run("Go.").await?;
     run.assert(skilljig::tool_used("shell"));
     run.assert(none([file_contains("**", "x")]));
     Ok(())
+}
+
+#[rstest]
+#[tokio::test]
+async fn the_hosts_files_and_ports_are_out_of_reach_and_its_programs_cannot_be_changed(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let server = Endpoint::new(|_| Answer::Raw(200, "", "reached".into()));
+    let project = Project::on(sandbox);
+    project.write("../home/secret", "leaked").write("private", "leaked");
+    let probe = format!(
+        "cat {} {}; curl -s {} || echo no-route; touch /usr/bin/x /opt/agent/x /etc/x; git log --format=%an",
+        project.path("../home/secret").display(),
+        project.path("private").display(),
+        server.url()
+    );
+    let output =
+        output(&project.jig().script_text(&format!("[shell: '{probe}']")).run("Go.").await?);
+    assert_has(&output, &["no-route", "skilljig\n"]);
+    assert!(output.matches("cannot touch").count() == 3 && !output.contains("leaked"), "{output}");
+    assert!(server.seen().is_empty());
+
+    let allowed = project.jig().network(&format!("127.0.0.1:{}", server.port));
+    let run = allowed.script_text(&format!("[shell: curl -s {}]", server.url())).run("Go.").await?;
+    assert_eq!(run.tools()[0].output, "reached");
+    Ok(())
+}
+
+#[rstest]
+fn a_scaffold_is_built_once_and_no_trial_sees_what_another_did_to_it(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) {
+    let project = Project::on(sandbox);
+    project
+        .write("scaffolds/app/scaffold.toml", "build = 'echo built >out; echo home >~/made'")
+        .case(
+            "a",
+            r#"{scaffold: app, prompt: Go, script: [shell: "echo more >>out"], checks: [
+            only_changed: out, command: "test $(wc -l <out) = 2 && grep home ~/made"]}"#,
+        );
+    project.run("test --trials 3").exits(0).says(&["3/3"]);
+    let again = project.run("test --json").exits(0);
+    assert!(again.json()["sandbox"] == sandbox && !again.text().contains("building"));
+    project.write("scaffolds/app/scaffold.toml", "build = 'echo no such target >&2; exit 2'");
+    project.run("test").exits(3).says(&["no such target", "check `build` in scaffold.toml"]);
+}
+
+#[rstest]
+fn an_agent_that_is_too_slow_or_whose_harness_is_killed_does_not_live_on(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) {
+    let project = Project::on(sandbox);
+    let sleep = format!("sleep 600.{}{}", std::process::id(), sandbox.len());
+    let is_sleeping = || project.sh(&format!("pgrep -fx '{sleep}'")).code == Some(0);
+    project.case("a", &format!("{{prompt: Go, script: [shell: {sleep}], checks: [ran: sleep]}}"));
+    project.run("test --timeout 8s").exits(1).says(&["timed out"]);
+    assert!(!is_sleeping());
+
+    let mut test = project.command("test").spawn().unwrap();
+    eventually("the agent was at work", 60, is_sleeping);
+    test.kill().and_then(|()| test.wait()).unwrap();
+    eventually("it was gone", 30, || !is_sleeping());
 }

@@ -4,11 +4,11 @@ use maud::{Markup, html};
 
 use super::page::{badge, bar, diff, remarks, tone};
 use crate::check::{Finding, Truth};
-use crate::report::experiments::word;
+
 use crate::report::terminal::{self, exit_word, tally, totals};
 use crate::run::{Entry, Record, Replies, Run, ToolCall};
 use crate::suite::{CaseResult, Results, Verdict};
-use crate::text::{clip, printable};
+use crate::text::{clip, printable, word};
 use crate::trial::{Outcome, TrialResult};
 
 /// So that a large run still gives a page that opens. `skilljig show` has the rest.

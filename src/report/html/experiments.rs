@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use super::cases::{row, trials};
 use super::page::{badge, bar, diff, remarks, tone};
 use crate::experiment::{Comparison, Estimate, Fate, Mutation, Operator, Tried};
-use crate::report::experiments::{difference, figures, word};
-use crate::text::printable;
+use crate::report::experiments::{difference, figures};
+use crate::text::{printable, word};
 
 const DETAILED_TRIALS: usize = 3;
 

@@ -2,9 +2,11 @@
 
 mod endpoint;
 mod project;
+mod remote;
 
 pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps};
 pub use project::{Project, REAL_KEY, eventually};
+pub use remote::DockerOverTcp;
 
 /// Asserts that `text` has each of `parts`.
 #[track_caller]

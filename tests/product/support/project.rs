@@ -33,12 +33,34 @@ impl Project {
         let home = project.path("../home").display().to_string();
         // What it takes to reach Docker, and to build an image behind a proxy.
         let is_needed = |name: &str| {
-            ["PATH", "TMPDIR", "DOCKER_HOST", "XDG_RUNTIME_DIR", "SSL_CERT_FILE", "PIP_INDEX_URL"]
-                .contains(&name)
+            [
+                "PATH",
+                "TMPDIR",
+                "DOCKER_HOST",
+                "XDG_RUNTIME_DIR",
+                "SSL_CERT_FILE",
+                "PIP_CERT",
+                "PIP_INDEX_URL",
+            ]
+            .contains(&name)
                 || name.to_lowercase().ends_with("_proxy")
         };
         let env = std::env::vars().filter(|(name, _)| is_needed(name)).collect();
-        Self { env, ..project }.env("HOME", &home).env("NO_PROXY", "127.0.0.1,localhost")
+        Self { env, ..project }
+            .env("HOME", &home)
+            .env("NO_PROXY", "127.0.0.1,localhost")
+            .env("SKILLJIG_SANDBOX", "docker")
+    }
+
+    /// A project whose trials run in `sandbox`, which is `docker` or `bubblewrap`.
+    pub fn on(sandbox: &str) -> Self {
+        let project = Self::new().env("SKILLJIG_SANDBOX", sandbox);
+        let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
+        if sandbox == "docker" {
+            project
+        } else {
+            project.env("SKILLJIG_CACHE", cache).env("PATH", &path_with_bubblewrap())
+        }
     }
 
     pub fn env(mut self, name: &str, value: &str) -> Self {
@@ -176,6 +198,24 @@ impl Outcome {
     pub fn of_cases(&self, field: &str) -> Value {
         self.json()["cases"].as_array().unwrap().iter().map(|case| case[field].clone()).collect()
     }
+}
+
+/// Where the host has no bubblewrap, Debian's or Ubuntu's own package is unpacked into `target`.
+fn path_with_bubblewrap() -> String {
+    const PROVIDE: &str = r#"
+        exec 9>lock && flock 9
+        command -v bwrap && exit
+        apt="apt-get -qq -o Dir::State::lists=$PWD/lists -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache="
+        mkdir -p lists/partial && { $apt update || true; } && $apt download bubblewrap
+        dpkg-deb -x bubblewrap_*.deb ."#;
+    let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/bubblewrap");
+    let path = format!("{}:{folder}/usr/bin", std::env::var("PATH").unwrap());
+    fs::create_dir_all(folder).unwrap();
+    let provided = Outcome::of(
+        Command::new("sh").args(["-ec", PROVIDE]).current_dir(folder).env("PATH", &path),
+    );
+    assert_eq!(provided.code, Some(0), "these tests need bubblewrap: {}", provided.text());
+    path
 }
 
 /// Waits for `condition`. The limit allows for a first image build on a busy machine.

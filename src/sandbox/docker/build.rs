@@ -3,10 +3,8 @@
 //! A layer's tag is a hash of its inputs and its parent, so an unchanged layer is never rebuilt.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
 
-use base64::Engine as _;
+use bollard::errors::Error as DockerError;
 use bollard::query_parameters::{BuildImageOptions, RemoveImageOptions};
 use futures_util::StreamExt;
 
@@ -15,52 +13,17 @@ use super::engine::PREFIX;
 use crate::bundle::{Bundle, File};
 use crate::error::{Error, Result, with_causes};
 use crate::project::Scaffold;
+use crate::sandbox::recipe::{
+    BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
+};
+use crate::sandbox::{Image, Install, Progress, Recipe, trust_store};
 use crate::stored::wait_for_lock;
 use crate::text::{indent, last_lines, pattern, shell_quote, short_hash};
 
-const BUILD_STEP: &str = include_str!("../../docker/build-step.sh");
-const BUILD_TIME: Duration = Duration::from_secs(3600);
-/// What a build needs from the host to reach packages from behind a proxy.
-const HOST_VARIABLES: [&str; 10] = [
-    "HTTP_PROXY",
-    "HTTPS_PROXY",
-    "NO_PROXY",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-    "PIP_INDEX_URL",
-    "PIP_EXTRA_INDEX_URL",
-    "PIP_TRUSTED_HOST",
-    "NPM_CONFIG_REGISTRY",
-];
-
-/// Takes one line about slow work.
-pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
-
-/// How an agent's CLI gets into the image.
-#[derive(Clone, Debug)]
-pub(crate) enum Install {
-    Wheel { requirement: String, folder: &'static str, executable: &'static str },
-    Npm(String),
-    Binary { name: &'static str, file: File, hash: String },
-    Commands(Vec<String>),
-}
+const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
+const LOG_LINES: usize = 20;
 
 impl Install {
-    /// What tells this version of the agent from any other.
-    pub fn version(&self) -> String {
-        match self {
-            Self::Wheel { requirement, .. } | Self::Npm(requirement) => requirement.clone(),
-            Self::Binary { hash, .. } => format!("binary {hash}"),
-            Self::Commands(commands) => format!("commands {}", short_hash(commands.join("\n"))),
-        }
-    }
-
-    /// The base that it needs when the user names none. Debian's own Node.js is too old.
-    pub fn base(&self) -> Option<String> {
-        matches!(self, Self::Npm(_)).then(|| "node:22-bookworm-slim".to_owned())
-    }
-
     fn layer(&self) -> Layer {
         let layer = |step: &str, args: &[&str]| {
             Layer::new("agent", step, args, "check [agents] in skilljig.toml")
@@ -82,32 +45,27 @@ impl Install {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Recipe {
-    pub base: Option<String>,
-    pub install: Install,
-    pub scaffold: Arc<Scaffold>,
-}
-
 impl Recipe {
     fn layers(&self) -> Vec<Layer> {
         let Scaffold { files, hash, packages, build, .. } = &*self.scaffold;
         let tools = Layer::new(
             "tools",
             "tools",
-            &[""; 0],
+            &[GIT_CONFIG.replace('\r', "")],
             "check `base`, and that its package mirror can be reached",
         );
         let packages =
             Layer::new("packages", "packages", packages, "check `packages` in scaffold.toml");
-        let scaffold = Layer::new("scaffold", "scaffold", build, "check `build` in scaffold.toml");
+        let script = [BUILD_SCAFFOLD.replace('\r', "")];
+        let scaffold = Layer::new(
+            "scaffold",
+            "scaffold",
+            &[&script, &build[..]].concat(),
+            "check `build` in scaffold.toml",
+        );
         let scaffold = Layer { files: files.clone(), hash: hash.clone(), ..scaffold };
         let packages = Some(packages).filter(|_| !self.scaffold.packages.is_empty());
         [tools, self.install.layer()].into_iter().chain(packages).chain([scaffold]).collect()
-    }
-
-    pub fn hash(&self) -> String {
-        self.layers().iter().fold(format!("{:?}", self.base), |parent, layer| layer.tag(&parent))
     }
 }
 
@@ -141,21 +99,16 @@ impl Layer {
     }
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Image {
-    pub id: String,
-}
-
 impl Engine {
     /// The image for `recipe`, building what is missing of it.
-    pub async fn image(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
+    pub(super) async fn built(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
         let mut id = self.base(recipe.base.as_deref(), progress).await?;
         for layer in recipe.layers() {
             let tag = layer.tag(&id);
             let build = self.build(&layer, &id, &tag, progress);
             id = self.once(&tag, progress, async || self.image_id(&tag).await, build).await?;
         }
-        Ok(Image { id })
+        Ok(Image { id, agent: None, keeps_change_times: true })
     }
 
     /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.
@@ -194,6 +147,8 @@ impl Engine {
             t: Some(tag.to_owned()),
             // A company's mirror or proxy is often reachable from the host's network only.
             networkmode: Some("host".to_owned()),
+            // Docker keeps these out of the image and its history.
+            buildargs: Some(self.env.chosen(&PROXY_VARIABLES).collect()),
             nocache: true,
             rm: true,
             forcerm: true,
@@ -203,7 +158,11 @@ impl Engine {
         let docker = self.docker.clone().with_timeout(BUILD_TIME);
         let mut events = docker.build_image(options, Some(HashMap::new()), Some(context));
         let (mut log, mut last_step) = (String::new(), None);
-        while let Some(event) = events.next().await {
+        let deadline = tokio::time::Instant::now() + BUILD_TIME;
+        let too_long = || Some(Err(DockerError::RequestTimeoutError));
+        while let Some(event) =
+            tokio::time::timeout_at(deadline, events.next()).await.unwrap_or_else(|_| too_long())
+        {
             let cause = match event {
                 Ok(event) => {
                     let text = pattern!(r"\x1b\[[0-9;]*m")
@@ -218,15 +177,22 @@ impl Engine {
                         });
                         stages.for_each(|line| progress(&format!("  {line}")));
                         log += &text;
+                        if log.len() > 1 << 20 {
+                            log = last_lines(&log, LOG_LINES) + "\n";
+                        }
                     }
                     continue;
                 }
-                Err(bollard::errors::Error::DockerStreamError { .. }) if !log.trim().is_empty() => {
-                    last_lines(&log, 20)
+                // The start of it repeats the whole command.
+                Err(DockerError::DockerStreamError { error }) => {
+                    pattern!(r"(?s)^The command .* returned")
+                        .replace(&error, "it returned")
+                        .into_owned()
                 }
-                Err(bollard::errors::Error::DockerStreamError { error }) => error,
+                Err(DockerError::RequestTimeoutError) => "it took more than an hour".to_owned(),
                 Err(cause) => with_causes(&cause),
             };
+            let cause = last_lines(&format!("{}\n{cause}", log.trim_end()), LOG_LINES);
             if let Some(unfinished) = last_step.filter(|id| !parent.contains(id.as_str())) {
                 let only_it = RemoveImageOptions { noprune: true, ..Default::default() };
                 let _ = self.docker.remove_image(&unfinished, Some(only_it), None).await;
@@ -244,31 +210,17 @@ impl Engine {
         let user = if layer.name == "tools" { "USER root\n" } else { "" };
         let dockerfile = format!("FROM {parent}\n{user}COPY . /skilljig-build\nRUN {run}\n");
         let export =
-            |name: &str| Some(format!("export {name}={}\n", shell_quote(self.env.get(name)?)));
+            |(name, value): (String, String)| format!("export {name}={}\n", shell_quote(&value));
         let mut context = Bundle::from_iter([
             ("Dockerfile", File::plain(dockerfile)),
             ("build-step.sh", File::plain(BUILD_STEP.replace('\r', ""))),
             (
                 "host.env",
-                File::plain(HOST_VARIABLES.into_iter().filter_map(export).collect::<String>()),
+                File::plain(self.env.chosen(&INDEX_VARIABLES).map(export).collect::<String>()),
             ),
             ("host-ca.pem", File::plain(trust_store())),
         ]);
         context.mount("files", &layer.files);
         context
     }
-}
-
-/// The certificates that the host trusts, as PEM.
-pub(crate) fn trust_store() -> String {
-    let pem = |der: &[u8]| {
-        let lines: Vec<String> =
-            der.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line)).collect();
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
-    };
-    rustls_native_certs::load_native_certs()
-        .certs
-        .iter()
-        .map(|certificate| pem(certificate))
-        .collect()
 }

@@ -7,13 +7,14 @@ use futures_util::TryStreamExt;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
 
+use super::Engine;
 use super::engine::{PREFIX, failed};
-use super::{Engine, Progress};
 use crate::error::{AtPath, Error, Result, with_causes};
+use crate::sandbox::Progress;
 use crate::text::{last_lines, short_hash};
 
 const DEFAULT: &str = "debian:bookworm-slim";
-const BOOTSTRAP: &str = include_str!("../../docker/bootstrap-base.sh");
+const BOOTSTRAP: &str = include_str!("../../../docker/bootstrap-base.sh");
 const SUPPLY_ONE: &str =
     "load a Debian or Ubuntu image (`docker load`), and name it as `base` in skilljig.toml";
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+
 use std::time::SystemTime;
 
 use bollard::container::LogOutput;
@@ -20,32 +20,22 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio_util::io::StreamReader;
 
+use super::Engine;
 use super::engine::{LABEL, PREFIX, failed};
-use super::{Connection, Engine, Image, Relay};
 use crate::error::Result;
 use crate::run::{HOME, WORKSPACE};
-use crate::sync::locked;
+use crate::sandbox::backend::{Attachment, VARIABLES};
+use crate::sandbox::{Image, Relay};
+
 use crate::text::short_hash;
 
 const MEMORY_BYTES: i64 = 4 << 30;
 const MAX_PROCESSES: i64 = 1024;
 
-pub(crate) struct Sandbox {
-    pub relay: Relay,
-    engine: Engine,
-    name: String,
-}
-
-impl Sandbox {
-    /// Starts a container of `image` for the project at `owner`.
-    pub async fn start(
-        engine: &Engine,
-        image: &Image,
-        owner: &str,
-        on_connection: impl Fn(Connection) + Send + 'static,
-    ) -> Result<Self> {
-        let (docker, name) = (&engine.docker, unique_name());
-        let guard = StartGuard::arm(engine, &name);
+impl Engine {
+    pub(super) async fn start_container(&self, image: &Image, owner: &str) -> Result<Attachment> {
+        let (docker, name) = (&self.docker, unique_name());
+        let guard = StartGuard::arm(self, &name);
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
         let created = docker.create_container(Some(options), configuration(image, owner)).await;
         created.map_err(|cause| failed("create a container", &cause))?;
@@ -63,32 +53,30 @@ impl Sandbox {
         }
         .await;
         if started.is_err() {
-            engine.remove_container(&name).await;
+            self.remove_container(&name).await;
         }
         guard.disarm();
         let attached = started.map_err(|cause| failed("start a container", &cause))?;
 
-        let complaints = Arc::new(Mutex::new(Vec::new()));
-        let heard = complaints.clone();
+        // Both streams arrive as one, so the errors flow only while the output is read.
+        let (complaints, mut heard) = tokio::sync::mpsc::unbounded_channel();
         let stdout = attached.output.map_err(io::Error::other).map_ok(move |output| match output {
             LogOutput::StdErr { message } => {
-                locked(&heard).extend(message);
+                let _ = complaints.send(io::Result::Ok(message));
                 Bytes::new()
             }
             other => other.into_bytes(),
         });
-        let relay =
-            Relay::over(StreamReader::new(stdout), attached.input, complaints, on_connection);
-        Ok(Self { relay, engine: engine.clone(), name })
+        let stderr = futures_util::stream::poll_fn(move |task| heard.poll_recv(task));
+        let engine = self.clone();
+        Ok(Attachment {
+            stdin: attached.input,
+            stdout: Box::pin(StreamReader::new(stdout)),
+            stderr: Box::pin(StreamReader::new(stderr)),
+            removal: Box::pin(async move { engine.remove_container(&name).await }),
+        })
     }
 
-    /// Ends the container and waits until it is gone. Dropping it does the same without waiting.
-    pub async fn close(self) {
-        self.engine.remove_container(&self.name).await;
-    }
-}
-
-impl Engine {
     /// A failure here means that the container is gone or going, or that Docker itself is.
     pub(super) async fn remove_container(&self, name: &str) {
         let forced = RemoveContainerOptions { force: true, v: true, ..Default::default() };
@@ -117,14 +105,14 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
         ..Default::default()
     };
-    let env = [&format!("HOME={HOME}"), "USER=agent", "SHELL=/bin/bash", "LANG=C.UTF-8", "TZ=UTC"];
+    let env = VARIABLES.into_iter().chain([("HOME", HOME)]);
     ContainerCreateBody {
         image: Some(image.id.clone()),
         entrypoint: Some(Relay::command()),
         hostname: Some("sandbox".to_owned()),
         user: Some("agent".to_owned()),
         working_dir: Some(WORKSPACE.to_owned()),
-        env: Some(env.map(str::to_owned).to_vec()),
+        env: Some(env.map(|(name, value)| format!("{name}={value}")).collect()),
         labels: Some(HashMap::from([(LABEL.to_owned(), owner.to_owned())])),
         attach_stdin: Some(true),
         open_stdin: Some(true),
@@ -149,7 +137,10 @@ impl StartGuard {
         const WATCH: &str =
             r#"read -r _ || for _ in 1 2 3 4 5; do sleep 1; docker rm -f "$0"; done"#;
         let mut shell = Command::new("sh");
-        shell.args(["-c", WATCH, name]).env("DOCKER_HOST", &engine.address);
+        shell.args(["-c", WATCH, name]).env("DOCKER_HOST", &engine.address.host);
+        if let Some(folder) = &engine.address.certificates {
+            shell.env("DOCKER_CERT_PATH", folder).env("DOCKER_TLS_VERIFY", "1");
+        }
         // Its own group keeps Ctrl-C from it.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut shell, 0);

@@ -1,0 +1,75 @@
+//! What skilljig needs of any kind of sandbox: to create one, to stream to it, and to remove it.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::{Connection, Recipe, Relay};
+use crate::error::Result;
+use crate::project::SandboxKind;
+
+/// What every sandbox starts with, beside HOME and PATH.
+pub(super) const VARIABLES: [(&str, &str); 4] =
+    [("USER", "agent"), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
+
+/// Takes one line about slow work.
+pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
+pub(crate) trait Backend: Send + Sync {
+    fn kind(&self) -> SandboxKind;
+
+    /// Its version and its place, for people.
+    fn describe(&self) -> String;
+
+    /// The image for `recipe`, made once however many processes ask.
+    fn image<'a>(
+        &'a self,
+        recipe: &'a Recipe,
+        progress: &'a Progress,
+    ) -> BoxFuture<'a, Result<Image>>;
+
+    /// Starts [`Relay::command`] as process 1 of a new sandbox, for the project at `owner`.
+    /// The sandbox must end by itself when that process does.
+    fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>>;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Image {
+    pub id: String,
+    /// Where the agent's CLI is, if that is kept apart.
+    pub(super) agent: Option<String>,
+    /// Whether each file of the workspace has the same change time in every sandbox.
+    pub keeps_change_times: bool,
+}
+
+/// The standard streams of a sandbox's first process, and the way to remove the sandbox.
+pub(crate) struct Attachment {
+    pub(super) stdin: Pin<Box<dyn AsyncWrite + Send>>,
+    pub(super) stdout: Pin<Box<dyn AsyncRead + Send>>,
+    pub(super) stderr: Pin<Box<dyn AsyncRead + Send>>,
+    pub(super) removal: BoxFuture<'static, ()>,
+}
+
+pub(crate) struct Sandbox {
+    pub relay: Relay,
+    // The mutex only lets a sandbox be shared between threads.
+    removal: tokio::sync::Mutex<BoxFuture<'static, ()>>,
+}
+
+impl Sandbox {
+    pub fn new(
+        attachment: Attachment,
+        on_connection: impl Fn(Connection) + Send + 'static,
+    ) -> Self {
+        let Attachment { stdin, stdout, stderr, removal } = attachment;
+        Self { relay: Relay::over(stdout, stdin, stderr, on_connection), removal: removal.into() }
+    }
+
+    /// Ends the sandbox and waits until it is gone. Dropping it does the same without waiting.
+    pub async fn close(self) {
+        drop(self.relay);
+        self.removal.into_inner().await;
+    }
+}

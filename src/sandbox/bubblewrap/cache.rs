@@ -1,0 +1,175 @@
+//! What stands for an image: the agent's CLI in a folder, and the built scaffold in a tar file.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::Command;
+
+use super::walls::Walls;
+use crate::bundle::File;
+use crate::error::{AtPath, Error, Result};
+use crate::project::{HostEnv, Scaffold, children};
+use crate::run::{HOME, WORKSPACE};
+use crate::sandbox::recipe::{
+    BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
+};
+use crate::sandbox::{Install, Progress};
+use crate::stored::wait_for_lock;
+use crate::text::{indent, last_lines, short_hash};
+
+const FETCH_WHEEL: &str = r#"
+python=python3
+$python -I -m pip --version >/dev/null 2>&1 || python=/usr/bin/python3
+$python -I -m pip download --quiet --no-cache-dir --no-deps --only-binary :all: --dest wheel "$1"
+$python -I -m zipfile --extract wheel/*.whl unpacked
+mv "unpacked/$2" made
+chmod -R 755 made"#;
+
+pub(crate) struct Cache {
+    pub folder: PathBuf,
+    env: HostEnv,
+}
+
+impl Cache {
+    pub fn of(env: &HostEnv) -> Result<Self> {
+        let caches = env
+            .get("XDG_CACHE_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env.home()?.join(".cache")));
+        let folder =
+            env.get("SKILLJIG_CACHE").map(PathBuf::from).or(caches.map(|it| it.join("skilljig")));
+        let folder =
+            folder.and_then(|folder| std::path::absolute(folder).ok()).ok_or_else(|| {
+                Error::unmeasured("bubblewrap needs a folder for its cache")
+                    .remedy("set HOME or SKILLJIG_CACHE")
+            })?;
+        Ok(Self { folder: folder.join("bubblewrap"), env: env.clone() })
+    }
+
+    /// The folder that has the agent's CLI, unless it is one of the host's programs.
+    pub(super) async fn agent(
+        &self,
+        install: &Install,
+        progress: &Progress,
+    ) -> Result<Option<String>> {
+        let name = format!("agent-{}", short_hash(install.version()));
+        let made = match install {
+            Install::Wheel { requirement, folder, .. } => {
+                self.once(&name, progress, async |draft| {
+                    progress(&format!("downloading {requirement}"));
+                    let mut shell = Command::new("sh");
+                    shell.args(["-ec", FETCH_WHEEL, "sh", requirement, folder]).current_dir(draft);
+                    shell.env_clear().envs(&self.env.0).stdout(Stdio::null());
+                    finish(
+                        shell,
+                        Vec::new(),
+                        &format!("downloading {requirement}"),
+                        "check that pip is installed, and can reach PyPI",
+                    )
+                    .await
+                })
+                .await?
+            }
+            Install::Binary { name: program, file, .. } => {
+                self.once(&format!("{name}-{program}"), progress, async |draft| {
+                    install_binary(&draft.join("made"), program, file)
+                })
+                .await?
+            }
+            Install::Npm(_) | Install::Commands(_) => return Ok(None),
+        };
+        Ok(Some(made))
+    }
+
+    /// The archive of the workspace and of HOME after `build`. It is unpacked in sandboxes only.
+    pub(super) async fn scaffold(
+        &self,
+        scaffold: &Scaffold,
+        walls: &Walls,
+        progress: &Progress,
+    ) -> Result<String> {
+        let inputs = (BUILD_SCAFFOLD, GIT_CONFIG, &scaffold.hash, &scaffold.build);
+        let name = format!("scaffold-{}.tar", short_hash(format!("{inputs:?}")));
+        let build = async |draft: &Path| {
+            progress(&format!("building {name}"));
+            // Only the POSIX format keeps the fractions of a second by which build tools go.
+            let steps = format!(
+                r#"tar -x && sh -c "$0" sh "$@" >&2 && tar -c --format=posix -C / .{WORKSPACE} .{HOME}"#
+            );
+            let argv =
+                [&["sh".into(), "-c".into(), steps, BUILD_SCAFFOLD.into()], &scaffold.build[..]]
+                    .concat();
+            let network =
+                ["/etc/resolv.conf", "/etc/hosts"].map(|file| ["--ro-bind-try", file, file]);
+            let mut bwrap =
+                walls.command(None, &[&["--share-net"], network.as_flattened()].concat(), &argv);
+            bwrap.envs(self.env.chosen(&PROXY_VARIABLES).chain(self.env.chosen(&INDEX_VARIABLES)));
+            bwrap.stdout(fs::File::create(draft.join("made")).writing(draft)?);
+            finish(
+                bwrap,
+                scaffold.files.to_tar()?,
+                "building the scaffold",
+                "check `build` in scaffold.toml",
+            )
+            .await
+        };
+        self.once(&name, progress, build).await
+    }
+
+    /// The path of the entry `name`. If it is missing, one process has `make` leave it in a draft
+    /// folder, as `made`.
+    async fn once(
+        &self,
+        name: &str,
+        progress: &Progress,
+        make: impl AsyncFnOnce(&Path) -> Result<()>,
+    ) -> Result<String> {
+        let entry = self.folder.join(name);
+        if !entry.exists() {
+            let waiting = || progress(&format!("waiting for another process to make {name}"));
+            let _held = wait_for_lock(&entry.with_extension("lock"), waiting).await?;
+            if !entry.exists() {
+                let draft = tempfile::tempdir_in(&self.folder).writing(&self.folder)?;
+                make(draft.path()).await?;
+                fs::rename(draft.path().join("made"), &entry).writing(&entry)?;
+            }
+        }
+        Ok(entry.to_string_lossy().into_owned())
+    }
+
+    /// Says whether there was anything to remove.
+    pub fn remove(self) -> Result<bool> {
+        let has_entries = !children(&self.folder).is_empty();
+        has_entries.then(|| fs::remove_dir_all(&self.folder).writing(&self.folder)).transpose()?;
+        Ok(has_entries)
+    }
+}
+
+fn install_binary(folder: &Path, name: &str, file: &File) -> Result<()> {
+    let archive = crate::bundle::Bundle::from_iter([(name, file.clone())]).to_tar()?;
+    tar::Archive::new(&archive[..]).unpack(folder).writing(folder)
+}
+
+async fn finish(mut command: Command, input: Vec<u8>, action: &str, remedy: &str) -> Result<()> {
+    let failed = |cause: &str| {
+        Error::unmeasured(format!("{action} failed:\n{}", indent(cause, 4).trim_end()))
+            .remedy(remedy)
+    };
+    let child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn();
+    let mut child = child.map_err(|cause| failed(&cause.to_string()))?;
+    let stdin = child.stdin.take();
+    let feed = async move {
+        if let Some(mut stdin) = stdin {
+            // A command that stops reading says why itself.
+            let _ = stdin.write_all(&input).await;
+        }
+    };
+    let ended =
+        tokio::time::timeout(BUILD_TIME, async { tokio::join!(feed, child.wait_with_output()).1 });
+    let output = ended.await.map_err(|_| failed("it took more than an hour"))?;
+    let output = output.map_err(|cause| failed(&cause.to_string()))?;
+    let log = format!("{}\n{}", String::from_utf8_lossy(&output.stderr).trim_end(), output.status);
+    if output.status.success() { Ok(()) } else { Err(failed(&last_lines(&log, 20))) }
+}

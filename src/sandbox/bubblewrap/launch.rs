@@ -1,0 +1,118 @@
+//! Finding bubblewrap, and starting sandboxes with it.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use super::Cache;
+use super::walls::{AGENT, Walls};
+use crate::error::{Error, Result};
+use crate::project::{HostEnv, SandboxKind};
+use crate::sandbox::backend::Attachment;
+use crate::sandbox::{Backend, Image, Install, Progress, Recipe, Relay};
+use crate::text::last_lines;
+
+/// Prints the first program that trials need and the sandbox lacks.
+const PROBE: &str = "for it in /usr/bin/python3 bash find git tar; do command -v $it >/dev/null || exec echo $it; done";
+const UNPACK: &str = r#"tar -x -p -f /opt/image.tar -C / && exec "$@""#;
+
+pub(in crate::sandbox) struct Bubblewrap {
+    walls: Walls,
+    cache: Cache,
+}
+
+impl Bubblewrap {
+    /// `Err` unless a sandbox really starts.
+    pub async fn find(env: &HostEnv) -> Result<Self> {
+        let folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
+        let mut programs = folders.filter(|it| it.is_absolute()).map(|folder| folder.join("bwrap"));
+        let program = programs.find(|it| cfg!(target_os = "linux") && it.is_file()).ok_or_else(|| {
+            Error::unmeasured("bubblewrap is not installed")
+                .remedy("on Linux, install the packages bubblewrap, git, python3, python3-pip and strace")
+        })?;
+        let cache = Cache::of(env)?;
+        let walls = Walls::new(program, env, &cache.folder)?;
+        let probe =
+            walls.command(None, &[], &["sh", "-c", PROBE].map(str::to_owned)).output().await;
+        let probe =
+            probe.map_err(|cause| Error::unmeasured(format!("cannot run bwrap: {cause}")))?;
+        let [missing, complaint] =
+            [probe.stdout, probe.stderr].map(|it| last_lines(&String::from_utf8_lossy(&it), 4));
+        if !probe.status.success() {
+            return Err(Error::unmeasured(format!("bubblewrap cannot make a sandbox: {complaint}")).remedy(
+                "allow user namespaces; on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`",
+            ));
+        }
+        if !missing.is_empty() {
+            return Err(Error::unmeasured(format!(
+                "bubblewrap uses the host's programs, and {missing} is not among them"
+            ))
+            .remedy("install it with the system's package manager"));
+        }
+        Ok(Self { walls, cache })
+    }
+
+    async fn prepare(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
+        let needs = [
+            (matches!(recipe.install, Install::Npm(_)), "an agent from npm"),
+            (
+                matches!(&recipe.install, Install::Commands(it) if !it.is_empty()),
+                "an agent's `install`",
+            ),
+            (!recipe.scaffold.packages.is_empty(), "a scaffold's `packages`"),
+            (recipe.base.is_some(), "a `base` image"),
+        ];
+        if let Some((_, what)) = needs.iter().find(|(is_needed, _)| *is_needed) {
+            return Err(Error::input(format!("bubblewrap has only the host's programs, so it cannot provide {what}"))
+                .remedy("run this case with Docker, or install what it needs on the host and remove that setting"));
+        }
+        let agent = self.cache.agent(&recipe.install, progress).await?;
+        let id = self.cache.scaffold(&recipe.scaffold, &self.walls, progress).await?;
+        Ok(Image { id, agent, keeps_change_times: false })
+    }
+
+    fn start(&self, image: &Image, owner: &str) -> Result<Attachment> {
+        let mut mounts = vec!["--ro-bind", &image.id, "/opt/image.tar"];
+        mounts.extend(image.agent.iter().flat_map(|folder| ["--ro-bind", folder, AGENT]));
+        let argv =
+            [["sh", "-c", UNPACK, "sh"].map(str::to_owned).to_vec(), Relay::command()].concat();
+        let unstarted =
+            |cause: &dyn std::fmt::Display| Error::unmeasured(format!("cannot run bwrap: {cause}"));
+        let mut child =
+            self.walls.command(Some(owner), &mounts, &argv).spawn().map_err(|it| unstarted(&it))?;
+        let ((stdin, stdout), stderr) = (child.stdin.take().zip(child.stdout.take()))
+            .zip(child.stderr.take())
+            .ok_or_else(|| unstarted(&"it has no pipes"))?;
+        // The relay ends with its input, and the kernel then ends the rest. Failing that, the drop kills it.
+        let removal =
+            async move { _ = tokio::time::timeout(Duration::from_secs(10), child.wait()).await };
+        Ok(Attachment {
+            stdin: Box::pin(stdin),
+            stdout: Box::pin(stdout),
+            stderr: Box::pin(stderr),
+            removal: Box::pin(removal),
+        })
+    }
+}
+
+impl Backend for Bubblewrap {
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Bubblewrap
+    }
+
+    fn describe(&self) -> String {
+        format!("bubblewrap at {}", self.walls.program.display())
+    }
+
+    fn image<'a>(
+        &'a self,
+        recipe: &'a Recipe,
+        progress: &'a Progress,
+    ) -> BoxFuture<'a, Result<Image>> {
+        Box::pin(self.prepare(recipe, progress))
+    }
+
+    fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>> {
+        Box::pin(async move { self.start(image, owner) })
+    }
+}

@@ -1,0 +1,100 @@
+//! The connection to the Docker engine.
+
+use std::time::Duration;
+
+use bollard::Docker;
+use bollard::errors::Error as DockerError;
+use futures_util::future::BoxFuture;
+
+use super::address::Address;
+use crate::error::{Error, Result, with_causes};
+use crate::project::{HostEnv, SandboxKind};
+use crate::sandbox::backend::Attachment;
+use crate::sandbox::{Backend, Image, Progress, Recipe};
+
+const ANSWER_TIME: Duration = Duration::from_secs(20);
+/// On every container of ours. Its value is the root of the project that started it.
+pub(super) const LABEL: &str = "skilljig.project";
+/// Starts the name of every image and container of ours.
+pub(super) const PREFIX: &str = "skilljig-";
+
+#[derive(Clone)]
+pub(crate) struct Engine {
+    pub(super) docker: Docker,
+    pub(super) address: Address,
+    pub(super) env: HostEnv,
+    version: String,
+}
+
+impl Engine {
+    /// The first engine that answers. If none does, the error is that of the likeliest.
+    pub async fn connect(env: &HostEnv) -> Result<Self> {
+        let (likeliest, others) = Address::candidates(env)?;
+        let mut outcome = Self::connect_to(likeliest, env).await;
+        for address in others {
+            if outcome.is_err() {
+                outcome = Self::connect_to(address, env).await.or(outcome);
+            }
+        }
+        outcome
+    }
+
+    async fn connect_to(address: Address, env: &HostEnv) -> Result<Self> {
+        let connect = async {
+            let docker = address.client()?;
+            let answer = docker.clone().with_timeout(ANSWER_TIME).version().await?;
+            Ok::<_, DockerError>((
+                docker.negotiate_version().await?,
+                answer.version.unwrap_or_default(),
+            ))
+        };
+        let (docker, version) = connect.await.map_err(|cause| {
+            let cause = with_causes(&cause);
+            let remedy = if address.host.starts_with("ssh:") {
+                "forward its socket (`ssh -L SOCKET:/var/run/docker.sock`), and set DOCKER_HOST=unix://SOCKET"
+            } else if cause.to_lowercase().contains("permission denied") {
+                "add your user to the `docker` group, then log in again"
+            } else {
+                "install Docker and start it, or set DOCKER_HOST to a running engine"
+            };
+            Error::unmeasured(format!("no Docker engine answers at {}: {cause}", address.host)).remedy(remedy)
+        })?;
+        Ok(Self { docker, address, env: env.clone(), version })
+    }
+
+    /// The id of a local image. Asking first keeps Docker from trying to pull it.
+    pub(super) async fn image_id(&self, name: &str) -> Result<Option<String>> {
+        match self.docker.inspect_image(name).await {
+            Ok(image) => Ok(image.id),
+            Err(DockerError::DockerResponseServerError { status_code: 404, .. }) => Ok(None),
+            Err(cause) => Err(failed(&format!("look for the image {name}"), &cause)),
+        }
+    }
+}
+
+impl Backend for Engine {
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Docker
+    }
+
+    fn describe(&self) -> String {
+        format!("Docker {} at {}", self.version, self.address.host)
+    }
+
+    fn image<'a>(
+        &'a self,
+        recipe: &'a Recipe,
+        progress: &'a Progress,
+    ) -> BoxFuture<'a, Result<Image>> {
+        Box::pin(self.built(recipe, progress))
+    }
+
+    fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>> {
+        Box::pin(self.start_container(image, owner))
+    }
+}
+
+pub(super) fn failed(action: &str, cause: &DockerError) -> Error {
+    Error::unmeasured(format!("Docker could not {action}: {}", with_causes(cause)))
+        .remedy("run `skilljig doctor`")
+}

@@ -1,0 +1,43 @@
+//! Removing what skilljig left in the engine, and nothing else.
+
+use std::collections::HashMap;
+
+use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, RemoveImageOptions};
+
+use super::engine::{Engine, LABEL, PREFIX, failed};
+use crate::error::Result;
+
+impl Engine {
+    /// Removes the containers that `project` started, and says how many there were.
+    pub async fn remove_containers(&self, project: &str) -> Result<usize> {
+        let filters =
+            Some(HashMap::from([("label".to_owned(), vec![format!("{LABEL}={project}")])]));
+        let options = ListContainersOptions { all: true, filters, ..Default::default() };
+        let found = self.docker.list_containers(Some(options)).await;
+        let found = found.map_err(|cause| failed("list containers", &cause))?;
+        for id in found.iter().filter_map(|container| container.id.as_deref()) {
+            self.remove_container(id).await;
+        }
+        Ok(found.len())
+    }
+
+    /// Removes every image that skilljig built and no container uses, and says how many.
+    pub async fn remove_images(&self) -> Result<usize> {
+        let filters = Some(HashMap::from([("reference".to_owned(), vec![format!("{PREFIX}*")])]));
+        let found = self
+            .docker
+            .list_images(Some(ListImagesOptions { filters, ..Default::default() }))
+            .await;
+        let found = found.map_err(|cause| failed("list images", &cause))?;
+        let ours =
+            crate::text::pattern!(r"^skilljig-(base|tools|packages|agent|scaffold):[0-9a-f]{16}$");
+        let mut removed = 0;
+        for tag in found.iter().flat_map(|image| &image.repo_tags).filter(|tag| ours.is_match(tag))
+        {
+            removed += usize::from(
+                self.docker.remove_image(tag, None::<RemoveImageOptions>, None).await.is_ok(),
+            );
+        }
+        Ok(removed)
+    }
+}

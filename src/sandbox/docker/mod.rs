@@ -1,0 +1,10 @@
+//! Sandboxes that are containers of a Docker engine, or of one that speaks its API.
+
+mod address;
+mod base;
+mod build;
+mod container;
+mod engine;
+mod housekeeping;
+
+pub(crate) use engine::Engine;

@@ -1,0 +1,72 @@
+//! What goes into an image, whichever kind of sandbox it is for.
+
+use std::sync::Arc;
+
+use base64::Engine as _;
+
+use crate::bundle::File;
+use crate::project::Scaffold;
+use crate::text::short_hash;
+
+/// Commits the workspace and runs its arguments, which are a scaffold's `build`.
+pub(super) const BUILD_SCAFFOLD: &str = include_str!("../../docker/build-scaffold.sh");
+pub(super) const GIT_CONFIG: &str = include_str!("../../docker/gitconfig");
+pub(super) const BUILD_TIME: std::time::Duration = std::time::Duration::from_secs(3600);
+/// What a build needs from the host to reach packages from behind a proxy.
+pub(super) const PROXY_VARIABLES: [&str; 6] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
+pub(super) const INDEX_VARIABLES: [&str; 4] =
+    ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "NPM_CONFIG_REGISTRY"];
+
+/// How an agent's CLI gets into the image.
+#[derive(Clone, Debug)]
+pub(crate) enum Install {
+    Wheel { requirement: String, folder: &'static str, executable: &'static str },
+    Npm(String),
+    Binary { name: &'static str, file: File, hash: String },
+    Commands(Vec<String>),
+}
+
+impl Install {
+    /// What tells this version of the agent from any other.
+    pub fn version(&self) -> String {
+        match self {
+            Self::Wheel { requirement, .. } | Self::Npm(requirement) => requirement.clone(),
+            Self::Binary { hash, .. } => format!("binary {hash}"),
+            Self::Commands(commands) => format!("commands {}", short_hash(commands.join("\n"))),
+        }
+    }
+
+    /// The base that it needs when the user names none. Debian's own Node.js is too old.
+    pub fn base(&self) -> Option<String> {
+        matches!(self, Self::Npm(_)).then(|| "node:22-bookworm-slim".to_owned())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Recipe {
+    pub base: Option<String>,
+    pub install: Install,
+    pub scaffold: Arc<Scaffold>,
+}
+
+impl Recipe {
+    pub fn hash(&self) -> String {
+        let Scaffold { hash, packages, build, .. } = &*self.scaffold;
+        short_hash(format!("{:?}", (&self.base, self.install.version(), hash, packages, build)))
+    }
+}
+
+/// The certificates that the host trusts, as PEM.
+pub(crate) fn trust_store() -> String {
+    let pem = |der: &[u8]| {
+        let lines: Vec<String> =
+            der.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line)).collect();
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    };
+    rustls_native_certs::load_native_certs()
+        .certs
+        .iter()
+        .map(|certificate| pem(certificate))
+        .collect()
+}
