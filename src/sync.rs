@@ -34,9 +34,11 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) struct Memo<T>(Mutex<HashMap<String, Arc<OnceCell<T>>>>);
 
 impl<T: Clone> Memo<T> {
-    pub async fn get(&self, key: &str, make: impl Future<Output = T>) -> T {
+    pub fn get(&self, key: &str, make: impl Future<Output = T>) -> impl Future<Output = T> {
         let cell = locked(&self.0).entry(key.to_owned()).or_default().clone();
-        cell.get_or_init(|| make).await.clone()
+        // Unboxed, nested futures outgrow a thread's stack in a debug build.
+        let make = Box::pin(make);
+        async move { cell.get_or_init(|| make).await.clone() }
     }
 }
 

@@ -64,7 +64,7 @@ fn codex_runs_live_records_and_replays_in_code_mode() {
     project.run("test").exits(0).says(&["PASS  a  1/1 replay"]);
     project.skill("s", "Avoid guessing.").run("test").exits(4).says(&["s/SKILL.md changed"]);
     assert_eq!(
-        (endpoint.seen().len(), &endpoint.seen()[0].headers["authorization"]),
+        (endpoint.count(), &endpoint.seen()[0].headers["authorization"]),
         (2, &format!("Bearer {REAL_KEY}"))
     );
     project.sh(&format!("grep -ra {REAL_KEY} .")).exits(1);

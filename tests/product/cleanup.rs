@@ -39,7 +39,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
         .stdout(Stdio::null())
         .spawn()
         .unwrap();
-    eventually("the second trial started", 900, || endpoint.seen().len() == 3);
+    eventually("the second trial started", 900, || endpoint.count() == 3);
     project.sh("cat .skilljig/runs/*/trials.jsonl").says(&[r#""trial":1,"outcome":"pass""#]);
     project.run("test --resume").exits(2).says(&["is still going"]);
     eventually("the first container was gone", 30, || project.containers().len() == 1);
@@ -52,7 +52,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
     });
     hangs.store(false, Ordering::SeqCst);
     project.run("test --resume").exits(0).says(&["PASS  a  2/2 live"]);
-    assert_eq!(endpoint.seen().len(), 5);
+    assert_eq!(endpoint.count(), 5);
 }
 
 #[test]

@@ -135,5 +135,5 @@ fn a_replay_and_a_question_without_two_arms_are_refused() {
     }
     project.run("compare").exits(2).says(&["give --without SKILL"]);
     project.run("compare --without untested").exits(2).says(&["no case covers"]);
-    assert_eq!(endpoint.seen().len(), 2);
+    assert_eq!(endpoint.count(), 2);
 }

@@ -191,10 +191,7 @@ fn a_trigger_set_reports_precision_recall_and_the_rival_and_stops_at_the_load() 
         let outcome = outcome.says(&[
             "precision 50%, recall 33%, of 5 queries; rival was chosen instead in 1 trial",
         ]);
-        assert_eq!(
-            (outcome.of_cases("passed"), endpoint.seen().len()),
-            (json!([1, 0, 0, 0, 1]), 6)
-        );
+        assert_eq!((outcome.of_cases("passed"), endpoint.count()), (json!([1, 0, 0, 0, 1]), 6));
     }
 }
 
@@ -253,7 +250,7 @@ fn a_plugin_eval_gets_the_same_verdict_from_skilljig_and_from_claude_code(
         plugin.iter().map(|(path, content)| (path.to_string(), json!(content))).collect();
     let case = json!({"prompt": "Go", "script": [{"shell": "ls"}], "files": files, "network": [format!("127.0.0.1:{}", endpoint.port)], "checks": [{"command": theirs}]});
     Project::new().write("evals/theirs.json", &case.to_string()).run("test").exits(0);
-    assert_eq!(endpoint.seen().len(), 4);
+    assert_eq!(endpoint.count(), 4);
 }
 
 #[test]

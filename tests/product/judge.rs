@@ -56,14 +56,14 @@ fn a_judgment_is_marked_recorded_and_replayed_and_the_agents_words_are_only_data
     assert_has(&evidence, &["+hello", "echo hello >out"]);
     assert!(!asked["system"].to_string().contains("ignore your brief"));
 
-    let requests = endpoint.seen().len();
+    let requests = endpoint.count();
     assert_eq!(project.run("test --json").exits(0).of_cases("judged"), json!([true]));
     project
         .replace("evals/a.yaml", "greet", "test")
         .run("test")
         .exits(3)
         .says(&["ERROR judge", "`skilljig regrade` asks the judge"]);
-    assert_eq!(endpoint.seen().len(), requests);
+    assert_eq!(endpoint.count(), requests);
 
     project.run("regrade").exits(1).says(&[
         "FAIL  judge \"Did it test?\"",
@@ -72,7 +72,7 @@ fn a_judgment_is_marked_recorded_and_replayed_and_the_agents_words_are_only_data
     ]);
     project.run("test").exits(1);
     project.run("regrade a --judge-model second").exits(1).says(&["judged by second"]);
-    assert_eq!(endpoint.seen().len(), requests + 2);
+    assert_eq!(endpoint.count(), requests + 2);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn regrade_applies_edited_checks_and_commands_but_not_to_another_prompt() {
         .run("regrade")
         .exits(3)
         .says(&["have changed since this run"]);
-    assert_eq!((endpoint.seen().len(), project.containers().len()), (2, 0));
+    assert_eq!((endpoint.count(), project.containers().len()), (2, 0));
 }
 
 #[rstest]

@@ -39,7 +39,7 @@ fn the_endpoint_gets_the_key_and_the_container_the_transcript_and_the_saved_run_
     let project = live_project(&endpoint);
     let mut test =
         project.command("test --trials 1").stdout(std::process::Stdio::null()).spawn().unwrap();
-    crate::support::eventually("the agent called its tool", 900, || endpoint.seen().len() == 2);
+    crate::support::eventually("the agent called its tool", 900, || endpoint.count() == 2);
     pause.wait();
     let id = &project.containers()[0];
     let inside = project.sh(&format!("docker inspect {id}; docker exec {id} sh -c 'grep -rahoE \"sk-ant-stays\\S*|skilljig-dummy-key\" /workspace /home /tmp /opt/skilljig /etc; true'"));
@@ -103,7 +103,7 @@ fn no_model_is_called_unless_the_mode_asks_for_it() {
     let endpoint = Endpoint::new(works);
     let project = Project::new().with_endpoint(&endpoint);
     project.case("a", CASE).run("test").exits(3);
-    assert_eq!(endpoint.seen().len(), 0);
+    assert_eq!(endpoint.count(), 0);
 }
 
 #[test]
@@ -117,10 +117,7 @@ fn a_401_stops_the_whole_run_once_and_its_echo_of_the_key_is_removed() {
         "bad key [key]",
         "check the key in ANTHROPIC_API_KEY",
     ]);
-    assert_eq!(
-        (outcome.of_cases("verdict"), endpoint.seen().len()),
-        (json!(["error", "error"]), 1)
-    );
+    assert_eq!((outcome.of_cases("verdict"), endpoint.count()), (json!(["error", "error"]), 1));
     project.sh(&format!("grep -ra {REAL_KEY} .")).exits(1);
 }
 
@@ -166,7 +163,7 @@ fn nothing_is_measured_when_the_endpoint(
 ) {
     let endpoint = Endpoint::new(move |_| fault.clone());
     live_project(&endpoint).run("test --trials 1").exits(3).says(&["ERROR  a  0/0 live", cause]);
-    assert!(endpoint.seen().len() >= requests);
+    assert!(endpoint.count() >= requests);
 }
 
 #[test]
@@ -179,7 +176,7 @@ fn tokens_and_cost_are_reported_and_max_cost_stops_the_spending() {
         .exits(3)
         .says(&["spent $3.0000 of its --max-cost"])
         .json();
-    assert_eq!(endpoint.seen().len(), 3);
+    assert_eq!(endpoint.count(), 3);
     assert_eq!(
         results["cases"][0]["trials"][0]["usage"],
         json!({"requests": 2, "input_tokens": 2000, "output_tokens": 200, "cost": 2.0})

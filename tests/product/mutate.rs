@@ -110,7 +110,7 @@ fn a_replay_catches_a_broken_script() {
         .exits(0);
     let outcome = project.run("mutate s --operator break-script --strict --json").exits(1);
     assert_eq!(fates(&outcome.json()), ["break-script 1 survived", "break-script 2 caught"]);
-    assert_eq!(endpoint.seen().len(), 2);
+    assert_eq!(endpoint.count(), 2);
 }
 
 #[test]
@@ -129,5 +129,5 @@ fn a_run_that_reaches_its_budget_is_resumed_without_paying_twice() {
     );
     let resumed = project.run("mutate s --resume --max-cost 1 --json").exits(0);
     assert_eq!(fates(&resumed.json()), ["drop-rule 5 survived", "drop-rule 7 survived"]);
-    assert_eq!(endpoint.seen().len(), 3);
+    assert_eq!(endpoint.count(), 3);
 }

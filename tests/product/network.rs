@@ -28,7 +28,7 @@ async fn the_sandbox_reaches_the_listed_host_and_no_other() -> skilljig::Result<
     let outputs: Vec<&str> = run.tools().iter().map(|call| &*call.output).collect();
     assert_eq!(outputs[..2], ["got 7", "got 8"]);
     assert_has(outputs[2], &["is not in this case's `network`"]);
-    assert_eq!((run.tools()[3].exit, listed.seen().len(), other.seen().len()), (Some(7), 2, 0));
+    assert_eq!((run.tools()[3].exit, listed.count(), other.count()), (Some(7), 2, 0));
     let attempts: Vec<_> =
         run.network().iter().map(|attempt| (attempt.port, attempt.allowed)).collect();
     assert_eq!(attempts, [(listed.port, true), (listed.port, true), (other.port, false)]);

@@ -56,7 +56,7 @@ script: [say: A script must not stand in for a recording that is gone.]
 fn assert_replays_alike(times: usize) {
     let endpoint = Endpoint::new(developer);
     let project = recorded(&endpoint);
-    let requests = endpoint.seen().len();
+    let requests = endpoint.count();
     let diffs = |project: &Project| {
         project
             .sh("cat $(ls -d .skilljig/runs/*/audited | tail -n 1)/*/*/diff.patch")
@@ -79,7 +79,7 @@ fn assert_replays_alike(times: usize) {
         );
         assert_eq!(diffs(project), recorded_diff);
     }
-    assert_eq!(endpoint.seen().len(), requests);
+    assert_eq!(endpoint.count(), requests);
 
     let recording = project.read(RECORDING);
     assert!(
@@ -127,7 +127,7 @@ fn a_broken_script_fails_the_replay_and_a_changed_word_makes_only_its_case_stale
     assert_eq!(outcome.of_cases("verdict"), json!(["stale", "pass"]));
     project.run("bless").exits(4).says(&["refused  secrets: the recording of audited is stale"]);
 
-    let before = endpoint.seen().len();
+    let before = endpoint.count();
     assert_eq!(
         project.run("test --mode record --json").exits(4).of_cases("replies"),
         json!(["live", "replay"])

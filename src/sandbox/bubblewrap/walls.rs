@@ -84,10 +84,13 @@ impl Walls {
         // The agent comes first, so that a CLI of the same name on the host is never taken for it.
         let path =
             [&[AGENT, &format!("{AGENT}/bin")][..], &on_path, &[SYSTEM_PATH]].concat().join(":");
-        for (name, value) in VARIABLES.into_iter().chain([("HOME", HOME), ("PATH", &path)]) {
+        // A git in /usr/local would look for its settings there.
+        let own = [("HOME", HOME), ("PATH", &path), ("GIT_CONFIG_SYSTEM", "/etc/gitconfig")];
+        for (name, value) in VARIABLES.into_iter().chain(own) {
             add(&["--setenv", name, value]);
         }
-        let private = env.home().into_iter().chain([cache.to_owned()]).collect();
+        let private =
+            env.home().into_iter().chain([cache.to_owned(), "/usr/local/etc".into()]).collect();
         Ok(Self {
             program,
             arguments,

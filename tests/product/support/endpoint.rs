@@ -104,6 +104,10 @@ impl Endpoint {
         format!("http://127.0.0.1:{}", self.port)
     }
 
+    pub fn count(&self) -> usize {
+        self.seen.lock().unwrap().len()
+    }
+
     pub fn seen(&self) -> Vec<Seen> {
         self.seen.lock().unwrap().clone()
     }
