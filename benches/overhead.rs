@@ -1,4 +1,5 @@
-//! What isolation costs: `cargo bench --bench overhead [-- PART…]`. It needs Docker and bubblewrap.
+//! What isolation costs: `cargo bench --bench overhead [-- PART…]`. It needs Docker, and for
+//! the sandbox of `claude plugin eval`, bubblewrap and socat in /usr/bin.
 //!
 //! skilljig, the bare CLI and `claude plugin eval` run the same pinned Claude Code through the same
 //! three tool calls, on one loopback endpoint.
@@ -125,12 +126,14 @@ impl Scene {
             std::thread::sleep(delay);
             let skill = if seen.has("kit:greet") { "kit:greet" } else { "greet" };
             let write = call("Write", json!({"file_path": "hello.txt", "content": "bonjour\n"}));
-            let read = call("Bash", json!({"command": "cat hello.txt"}));
+            let read = call("Bash", json!({"command": "tr a-z A-Z <hello.txt"}));
+            // Without a reply, a contender whose tools did not really run fails.
+            assert!(seen.step() < 3 || seen.has("BONJOUR"));
             steps(seen, &[call("Skill", json!({"skill": skill})), write, read])
         });
         let project = Project::on("bubblewrap").with_endpoint(&endpoint);
         let checks =
-            "[skill_used: greet, file_contains: {path: hello.txt, text: bonjour}, ran: cat]";
+            "[skill_used: greet, file_contains: {path: hello.txt, text: bonjour}, ran: tr]";
         project.write("skills/greet/SKILL.md", SKILL);
         project.case("greet", &format!("skills: [greet]\nprompt: {PROMPT}\nchecks: {checks}\n"));
         project.case("warm", "{prompt: Go, script: [shell: ls], checks: [ran: ls]}");

@@ -10,6 +10,8 @@ use super::{Connection, Recipe, Relay};
 use crate::error::Result;
 use crate::project::SandboxKind;
 
+/// The folder of the agent's CLI.
+pub(super) const AGENT: &str = "/opt/agent";
 /// What every sandbox starts with, beside HOME and PATH.
 pub(super) const VARIABLES: [(&str, &str); 4] =
     [("USER", "agent"), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];

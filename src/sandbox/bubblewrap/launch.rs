@@ -5,10 +5,10 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::Cache;
-use super::walls::{AGENT, Walls};
+use super::walls::Walls;
 use crate::error::{Error, Result};
 use crate::project::{HostEnv, SandboxKind};
-use crate::sandbox::backend::Attachment;
+use crate::sandbox::backend::{AGENT, Attachment};
 use crate::sandbox::{Backend, Image, Install, Progress, Recipe, Relay};
 use crate::text::last_lines;
 

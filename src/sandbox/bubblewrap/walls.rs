@@ -8,14 +8,12 @@ use tokio::process::Command;
 use crate::error::Result;
 use crate::project::{HostEnv, children};
 use crate::run::{HOME, WORKSPACE};
-use crate::sandbox::backend::VARIABLES;
+use crate::sandbox::backend::{AGENT, VARIABLES};
 use crate::sandbox::recipe::GIT_CONFIG;
 use crate::skill::folder_name;
 use crate::stored::write_atomically;
 use crate::text::{pattern, short_hash};
 
-/// Where the agent's CLI is in the sandbox.
-pub(super) const AGENT: &str = "/opt/agent";
 const PROGRAMS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 const TRUST: [&str; 5] = [
     "/etc/ssl/certs",

@@ -103,12 +103,16 @@ impl Engine {
     /// The image for `recipe`, building what is missing of it.
     pub(super) async fn built(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
         let mut id = self.base(recipe.base.as_deref(), progress).await?;
+        let mut agent = None;
         for layer in recipe.layers() {
             let tag = layer.tag(&id);
             let build = self.build(&layer, &id, &tag, progress);
             id = self.once(&tag, progress, async || self.image_id(&tag).await, build).await?;
+            if layer.name == "agent" && matches!(recipe.install, Install::Wheel { .. }) {
+                agent = Box::pin(self.agent_volume(&id, progress)).await?;
+            }
         }
-        Ok(Image { id, agent: None, keeps_change_times: true })
+        Ok(Image { id, agent, keeps_change_times: true })
     }
 
     /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.

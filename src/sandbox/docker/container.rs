@@ -94,6 +94,7 @@ impl Engine {
 fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
     let limits = HostConfig {
         auto_remove: Some(true),
+        mounts: image.agent.as_deref().map(|volume| vec![super::volume::mount(volume)]),
         network_mode: Some("none".to_owned()),
         cap_drop: Some(vec!["ALL".to_owned()]),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),

@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, RemoveImageOptions};
+use bollard::query_parameters::{
+    ListContainersOptions, ListImagesOptions, ListVolumesOptions, RemoveImageOptions,
+    RemoveVolumeOptions,
+};
 
 use super::engine::{Engine, LABEL, PREFIX, failed};
 use crate::error::Result;
@@ -21,7 +24,7 @@ impl Engine {
         Ok(found.len())
     }
 
-    /// Removes every image that skilljig built and no container uses, and says how many.
+    /// Removes every image and volume of ours that no container uses, and says how many images.
     pub async fn remove_images(&self) -> Result<usize> {
         let filters = Some(HashMap::from([("reference".to_owned(), vec![format!("{PREFIX}*")])]));
         let found = self
@@ -29,14 +32,21 @@ impl Engine {
             .list_images(Some(ListImagesOptions { filters, ..Default::default() }))
             .await;
         let found = found.map_err(|cause| failed("list images", &cause))?;
-        let ours =
-            crate::text::pattern!(r"^skilljig-(base|tools|packages|agent|scaffold):[0-9a-f]{16}$");
+        let ours = crate::text::pattern!(
+            r"^skilljig-(base|tools|packages|agent|scaffold|volume):[0-9a-f]{16}$"
+        );
         let mut removed = 0;
         for tag in found.iter().flat_map(|image| &image.repo_tags).filter(|tag| ours.is_match(tag))
         {
             removed += usize::from(
                 self.docker.remove_image(tag, None::<RemoveImageOptions>, None).await.is_ok(),
             );
+        }
+        let volumes = self.docker.list_volumes(None::<ListVolumesOptions>).await;
+        for volume in volumes.into_iter().flat_map(|listed| listed.volumes).flatten() {
+            if crate::text::pattern!("^skilljig-agent-[0-9a-f]{16}$").is_match(&volume.name) {
+                let _ = self.docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
+            }
         }
         Ok(removed)
     }

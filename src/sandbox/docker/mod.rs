@@ -6,5 +6,6 @@ mod build;
 mod container;
 mod engine;
 mod housekeeping;
+mod volume;
 
 pub(crate) use engine::Engine;
