@@ -40,10 +40,19 @@ pub(crate) trait Backend: Send + Sync {
 #[derive(Clone, Debug)]
 pub(crate) struct Image {
     pub id: String,
-    /// Where the agent's CLI is, if that is kept apart.
-    pub(super) agent: Option<String>,
+    pub(super) programs: Vec<Programs>,
+    /// Folders in which the image has nothing, and that are faster in memory.
+    pub(super) scratch: &'static [&'static str],
     /// Whether each file of the workspace has the same change time in every sandbox.
     pub keeps_change_times: bool,
+}
+
+/// A read-only folder that is kept apart from the rest of its image.
+#[derive(Clone, Debug)]
+pub(super) struct Programs {
+    pub source: String,
+    /// In the sandbox.
+    pub place: &'static str,
 }
 
 /// The standard streams of a sandbox's first process, and the way to remove the sandbox.

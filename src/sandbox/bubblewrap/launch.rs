@@ -8,7 +8,7 @@ use super::Cache;
 use super::walls::Walls;
 use crate::error::{Error, Result};
 use crate::project::{HostEnv, SandboxKind};
-use crate::sandbox::backend::{AGENT, Attachment};
+use crate::sandbox::backend::{AGENT, Attachment, Programs};
 use crate::sandbox::{Backend, Image, Install, Progress, Recipe, Relay};
 use crate::text::last_lines;
 
@@ -68,12 +68,13 @@ impl Bubblewrap {
         }
         let agent = self.cache.agent(&recipe.install, progress).await?;
         let id = self.cache.scaffold(&recipe.scaffold, &self.walls, progress).await?;
-        Ok(Image { id, agent, keeps_change_times: false })
+        let programs = Vec::from_iter(agent.map(|source| Programs { source, place: AGENT }));
+        Ok(Image { id, programs, scratch: &[], keeps_change_times: false })
     }
 
     fn start(&self, image: &Image, owner: &str) -> Result<Attachment> {
         let mut mounts = vec!["--ro-bind", &image.id, "/opt/image.tar"];
-        mounts.extend(image.agent.iter().flat_map(|folder| ["--ro-bind", folder, AGENT]));
+        mounts.extend(image.programs.iter().flat_map(|it| ["--ro-bind", &it.source, it.place]));
         let argv =
             [["sh", "-c", UNPACK, "sh"].map(str::to_owned).to_vec(), Relay::command()].concat();
         let unstarted =

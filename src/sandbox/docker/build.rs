@@ -13,6 +13,8 @@ use super::engine::PREFIX;
 use crate::bundle::{Bundle, File};
 use crate::error::{Error, Result, with_causes};
 use crate::project::Scaffold;
+use crate::run::HOME;
+use crate::sandbox::backend::AGENT;
 use crate::sandbox::recipe::{
     BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
 };
@@ -103,16 +105,23 @@ impl Engine {
     /// The image for `recipe`, building what is missing of it.
     pub(super) async fn built(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
         let mut id = self.base(recipe.base.as_deref(), progress).await?;
-        let mut agent = None;
+        let mut programs = Vec::new();
         for layer in recipe.layers() {
+            if layer.name == "scaffold" {
+                programs.extend(Box::pin(self.volume(&id, "/usr", progress)).await?);
+            }
             let tag = layer.tag(&id);
             let build = self.build(&layer, &id, &tag, progress);
             id = self.once(&tag, progress, async || self.image_id(&tag).await, build).await?;
             if layer.name == "agent" && matches!(recipe.install, Install::Wheel { .. }) {
-                agent = Box::pin(self.agent_volume(&id, progress)).await?;
+                programs.extend(Box::pin(self.volume(&id, AGENT, progress)).await?);
             }
         }
-        Ok(Image { id, agent, keeps_change_times: true })
+        // Volumes mean slow storage. Only commands of the user's can have put something in these.
+        let is_bare =
+            recipe.scaffold.build.is_empty() && !matches!(recipe.install, Install::Commands(_));
+        let scratch = if is_bare && !programs.is_empty() { &[HOME, "/tmp"][..] } else { &[] };
+        Ok(Image { id, programs, scratch, keeps_change_times: true })
     }
 
     /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.

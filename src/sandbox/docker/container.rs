@@ -24,7 +24,7 @@ use super::Engine;
 use super::engine::{LABEL, PREFIX, failed};
 use crate::error::Result;
 use crate::run::{HOME, WORKSPACE};
-use crate::sandbox::backend::{Attachment, VARIABLES};
+use crate::sandbox::backend::{Attachment, Programs, VARIABLES};
 use crate::sandbox::{Image, Relay};
 
 use crate::text::short_hash;
@@ -92,9 +92,12 @@ impl Engine {
 }
 
 fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
+    let in_memory =
+        |folder: &&str| (folder.to_string(), "exec,uid=10001,gid=10001,mode=755".to_owned());
     let limits = HostConfig {
         auto_remove: Some(true),
-        mounts: image.agent.as_deref().map(|volume| vec![super::volume::mount(volume)]),
+        tmpfs: Some(image.scratch.iter().map(in_memory).collect()),
+        mounts: Some(image.programs.iter().map(Programs::mount).collect()),
         network_mode: Some("none".to_owned()),
         cap_drop: Some(vec!["ALL".to_owned()]),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),

@@ -44,7 +44,7 @@ impl Engine {
         }
         let volumes = self.docker.list_volumes(None::<ListVolumesOptions>).await;
         for volume in volumes.into_iter().flat_map(|listed| listed.volumes).flatten() {
-            if crate::text::pattern!("^skilljig-agent-[0-9a-f]{16}$").is_match(&volume.name) {
+            if crate::text::pattern!("^skilljig-volume-[0-9a-f]{16}$").is_match(&volume.name) {
                 let _ = self.docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
             }
         }

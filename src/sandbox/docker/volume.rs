@@ -1,7 +1,7 @@
-//! The agent's CLI in a read-only volume, for engines that cannot cache an image's files.
+//! An image's programs in read-only volumes, for engines that cannot cache an image's files.
 //!
-//! With FUSE, the usual storage of rootless engines, each container reads the CLI's 300 MB anew,
-//! and takes twice as long as the CLI itself. A volume's pages are shared, as they are on overlay2.
+//! With FUSE, a usual storage of rootless engines, each container reads every program anew, and
+//! the agent takes twice as long. A volume's pages are shared, as an image's are on overlay2.
 
 use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType};
 use bollard::query_parameters::{
@@ -12,29 +12,33 @@ use super::Engine;
 use super::engine::{PREFIX, failed};
 use crate::error::Result;
 use crate::sandbox::Progress;
-use crate::sandbox::backend::AGENT;
+use crate::sandbox::backend::Programs;
 use crate::text::short_hash;
 
-pub(super) fn mount(volume: &str) -> Mount {
-    Mount {
-        typ: Some(MountType::VOLUME),
-        source: Some(volume.to_owned()),
-        target: Some(AGENT.to_owned()),
-        read_only: Some(true),
-        ..Default::default()
+impl Programs {
+    pub(super) fn mount(&self) -> Mount {
+        Mount {
+            typ: Some(MountType::VOLUME),
+            source: Some(self.source.clone()),
+            target: Some(self.place.to_owned()),
+            read_only: Some(true),
+            ..Default::default()
+        }
     }
 }
 
 impl Engine {
-    /// The volume with the CLI of `image`, if this engine needs one.
-    pub(super) async fn agent_volume(
+    /// A volume with the folder `place` of `image`, if this engine needs one.
+    pub(super) async fn volume(
         &self,
         image: &str,
+        place: &'static str,
         progress: &Progress,
-    ) -> Result<Option<String>> {
-        let (repository, hash) = (format!("{PREFIX}volume"), short_hash(image));
+    ) -> Result<Option<Programs>> {
+        let (repository, hash) = (format!("{PREFIX}volume"), short_hash(format!("{image}{place}")));
         // The tag is set last, so that a volume that was only half filled is never used.
-        let (volume, tag) = (format!("{PREFIX}agent-{hash}"), format!("{repository}:{hash}"));
+        let (volume, tag) = (format!("{repository}-{hash}"), format!("{repository}:{hash}"));
+        let programs = Programs { source: volume.clone(), place };
         let find = async || match self.docker.inspect_volume(&volume).await {
             Ok(_) => self.image_id(&tag).await,
             Err(_) => Ok(None),
@@ -56,7 +60,7 @@ impl Engine {
                 image: Some(image.to_owned()),
                 entrypoint: Some(vec!["true".to_owned()]),
                 host_config: Some(HostConfig {
-                    mounts: Some(vec![mount(&volume)]),
+                    mounts: Some(vec![programs.mount()]),
                     ..Default::default()
                 }),
                 ..Default::default()
@@ -72,6 +76,6 @@ impl Engine {
                 .map_err(|cause| failed("tag an image", &cause))
         };
         self.once(&tag, progress, async || find().await, fill).await?;
-        Ok(Some(volume))
+        Ok(Some(programs))
     }
 }
