@@ -32,7 +32,7 @@ tools() {
         echo "the base image is not Debian or Ubuntu: it has no apt-get"
         exit 1
     fi
-    packages ca-certificates curl git procps python3 python3-pip strace
+    packages ca-certificates curl git procps python3 python3-pip
     groupadd --non-unique --gid 10001 agent
     useradd --non-unique --uid 10001 --gid agent --shell /bin/bash --home-dir /home/agent agent
     install -d -o agent -g agent /home/agent /workspace /opt/skilljig

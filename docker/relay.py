@@ -1,7 +1,7 @@
 """The first process of every sandbox, and its only door.
 
-It runs commands for the harness and carries loopback connections out to it, all over standard
-input and output. When standard input closes it exits, and the sandbox ends with it.
+It runs and traces commands for the harness and carries loopback connections out to it, all over
+standard input and output. When that input closes it exits, and the sandbox ends with it.
 
 A frame is a channel (4 bytes), a kind (1), a length (4) and that many bytes. The harness opens odd
 channels, one per command. The relay opens even ones, one per connection.
@@ -15,7 +15,6 @@ import itertools
 import json
 import os
 import queue
-import re
 import select
 import signal
 import socket
@@ -23,12 +22,22 @@ import struct
 import sys
 import threading
 from collections.abc import Callable
+from typing import NoReturn
 
 HEADER = struct.Struct(">IBI")
 OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT = range(7)
 CHUNK = 1 << 16
-PR_SET_DUMPABLE = 4
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+TRACE_FD = 3
+MAX_ARGV_BYTES = 1 << 18
 
+# From Linux's headers.
+PR_SET_DUMPABLE, PR_SET_NAME, AT_EXECFN, ALL_THREADS = 4, 15, 31, 0x40000000
+CONTINUE, GET_EVENT_MESSAGE, SEIZE, LISTEN = 7, 0x4201, 0x4206, 0x4208
+SPAWN_EVENTS, EXEC_EVENT, STOP_EVENT = (1, 2, 3), 4, 128
+FOLLOW_ALL = 0x10001E  # forks, clones and programs; and kill them all if the tracer dies
+
+libc = ctypes.CDLL(None)
 output_lock = threading.Lock()
 children_lock = threading.Lock()
 channels: dict[int, Channel] = {}
@@ -75,36 +84,23 @@ class Connection(Channel):
 
 
 class Command(Channel):
-    """With `traced`, the command is strace, which writes to descriptor 3."""
-
     def __init__(self, number: int, request: bytes) -> None:
         super().__init__(number)
         spec = json.loads(request)
-        self.traced: bool = spec["traced"]
         self.room: dict[int, int] = dict.fromkeys((DATA, STDERR, TRACE), spec["limit"])
         self.status = 0
-        self.stopping = False
-        self.root_ended: re.Pattern[bytes] | None = None
-        self.trace_tail = b""
 
         stdin, feed = os.pipe()
-        kinds = (DATA, STDERR, TRACE) if self.traced else (DATA, STDERR)
+        kinds = (DATA, STDERR, TRACE) if spec["traced"] else (DATA, STDERR)
         pipes = [os.pipe() for _ in kinds]
         self.streams = {reader: kind for (reader, _), kind in zip(pipes, kinds)}
         self.exited, self.tell_exited = os.pipe()
         given = [stdin, *(writer for _, writer in pipes)]
         environment = {**os.environ, **spec["env"]}
         environment["PATH"] = ":".join([*spec["path"], environment["PATH"]])
+        argv = ["/usr/bin/env", "-C", spec["cwd"], *spec["argv"]]
         with children_lock:
-            self.pid = os.posix_spawn(
-                "/usr/bin/env",
-                ["env", "-C", spec["cwd"], *spec["argv"]],
-                environment,
-                file_actions=[(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(given)],
-                setsid=True,
-                setsigmask=(),
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-            )
+            self.pid = (start_traced if spec["traced"] else start)(argv, environment, given)
             children[self.pid] = self
         for fd in given:
             os.close(fd)
@@ -116,18 +112,15 @@ class Command(Channel):
             stdin.writelines(iter(self.inbox.get, b""))
 
     def report(self) -> None:
-        while self.exited not in (ready := self.wait_for_output()):
+        while self.exited not in (ready := select.select([*self.streams, self.exited], [], [])[0]):
             for fd in ready:
                 self.forward(fd, CHUNK)
-            if self.stopping and not ready:
-                self.abort()
         # One read empties a pipe. Waiting for its end would wait for background processes.
         for fd in select.select(self.streams, [], [], 0)[0]:
             self.forward(fd, 16 * CHUNK)
         os.close(self.exited)
         del channels[self.number]
-        code = os.WEXITSTATUS(self.status) if os.WIFEXITED(self.status) else 128 + self.status % 128
-        result = {"code": code, "cut": min(self.room.values()) < 0}
+        result = {"code": exit_code(self.status), "cut": min(self.room.values()) < 0}
         send(self.number, EXIT, json.dumps(result).encode())
 
         # A service that `setup` left running must still be able to print.
@@ -135,10 +128,6 @@ class Command(Channel):
         while self.streams:
             for fd in select.select(self.streams, [], [])[0]:
                 self.forward(fd, CHUNK)
-
-    def wait_for_output(self) -> list[int]:
-        patience = 0.05 if self.stopping else None
-        return select.select([*self.streams, self.exited], [], [], patience)[0]
 
     def forward(self, fd: int, size: int) -> None:
         kind, chunk = self.streams[fd], os.read(fd, size)
@@ -149,32 +138,119 @@ class Command(Channel):
         if self.room[kind] > 0:
             send(self.number, kind, chunk[: self.room[kind]])
         self.room[kind] -= len(chunk)
-        if kind == TRACE:
-            self.watch_trace(chunk)
-
-    def watch_trace(self, chunk: bytes) -> None:
-        """strace outlives the agent while anything that it started runs, so end all of that."""
-        if self.root_ended is None:
-            self.root_ended = re.compile(rb"\n%s +\+\+\+ (exited|killed)" % chunk.split()[0])
-        recent = self.trace_tail + chunk
-        self.trace_tail = recent[-64:]
-        if not self.stopping and self.root_ended.search(recent):
-            self.abort()
 
     def abort(self) -> None:
-        self.stopping = True
-        for pid in traced_by(self.pid) if self.traced else [-self.pid]:
+        for target in (self.pid, -self.pid):
             with contextlib.suppress(OSError):
+                os.kill(target, signal.SIGKILL)
+
+
+def exit_code(status: int) -> int:
+    return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
+
+
+def start(argv: list[str], environment: dict[str, str], streams: list[int]) -> int:
+    return os.posix_spawn(
+        argv[0],
+        argv,
+        environment,
+        file_actions=[(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(streams)],
+        setsid=True,
+        setsigmask=(),
+        setsigdef=IGNORED_BY_PYTHON,
+    )
+
+
+def start_traced(argv: list[str], environment: dict[str, str], streams: list[int]) -> int:
+    """Like `start`, but under a tracer, whose id it returns and who writes to the last stream."""
+    if tracer := os.fork():
+        return tracer
+    try:
+        os.setsid()
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        for number, fd in enumerate(streams):
+            os.dup2(fd, number)
+        os.closerange(len(streams), max(map(int, os.listdir("/proc/self/fd"))) + 1)
+        if root := os.fork():
+            trace(root)
+        os.close(TRACE_FD)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        for number in IGNORED_BY_PYTHON:
+            signal.signal(number, signal.SIG_DFL)
+        libc.prctl(PR_SET_DUMPABLE, 1)
+        os.kill(os.getpid(), signal.SIGSTOP)
+        os.execve(argv[0], argv, environment)
+    except (OSError, ValueError) as error:
+        os.write(2, f"cannot start the command: {error}".encode())
+    finally:
+        os._exit(126)
+
+
+def ptrace(request: int, pid: int, data: object = None) -> bool:
+    return bool(libc.ptrace(request, pid, None, data) == 0)
+
+
+def note(pid: int, event: str, detail: object) -> None:
+    os.write(TRACE_FD, json.dumps([pid, {event: detail}]).encode() + b"\n")
+
+
+def trace(root: int) -> NoReturn:
+    """Notes each start, program and end below `root`. Nothing of that outlives it."""
+    os.waitpid(root, os.WUNTRACED)
+    is_traced = ptrace(SEIZE, root, ctypes.c_long(FOLLOW_ALL))
+    os.kill(root, signal.SIGCONT)
+    living, child = {root}, ctypes.c_ulong()
+    while root in living:
+        pid, status = os.waitpid(-1, ALL_THREADS)
+        if not os.WIFSTOPPED(status):
+            living.discard(pid)
+            if is_traced:
+                note(pid, "exited", os.WEXITSTATUS(status) if os.WIFEXITED(status) else None)
+            continue
+        living.add(pid)
+        event, stop = status >> 16, os.WSTOPSIG(status)
+        started = execution(pid) if event == EXEC_EVENT else None
+        # This fails for a process that was killed meanwhile, before it could do anything.
+        if event and ptrace(GET_EVENT_MESSAGE, pid, ctypes.byref(child)):
+            if event in SPAWN_EVENTS:
+                note(pid, "spawned", child.value)
+            elif event == EXEC_EVENT:
+                note(pid, "executed", started)
+        if event == STOP_EVENT and stop != signal.SIGTRAP:
+            ptrace(LISTEN, pid)
+        else:
+            ptrace(CONTINUE, pid, ctypes.c_long(0 if event else stop))
+    for pid in living:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            pid, later = os.waitpid(-1, ALL_THREADS)
+            if os.WIFSTOPPED(later):
                 os.kill(pid, signal.SIGKILL)
+    os._exit(exit_code(status))
 
 
-def traced_by(tracer: int) -> list[int]:
-    found = []
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:
-            if b"\nTracerPid:\t%d\n" % tracer in status.read():
-                found.append(int(pid))
-    return found
+def execution(pid: int) -> dict[str, object] | None:
+    """What a process has just executed, before it could change anything. None if that is hidden."""
+
+    def read(path: str, size: int, offset: int = 0) -> bytes:
+        with open(path, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), size, offset)
+
+    try:
+        facts = dict(struct.iter_unpack("LL", read(f"/proc/{pid}/auxv", 4096)))
+        program = read(f"/proc/{pid}/mem", 4096, facts[AT_EXECFN]).split(b"\0")[0]
+        argv = read(f"/proc/{pid}/cmdline", MAX_ARGV_BYTES)[:-1].split(b"\0")
+        cwd = os.readlink(f"/proc/{pid}/cwd".encode())
+    except (OSError, KeyError):
+        return None
+    # The kernel puts a script's interpreter before it.
+    with contextlib.suppress(OSError, ValueError):
+        if read(os.fsdecode(os.path.join(cwd, program)), 2) == b"#!":
+            argv = argv[argv.index(program, 1) :]
+    folder, *words = (word.decode(errors="replace") for word in (cwd, program, *argv))
+    return {"cwd": folder, "program": words[0], "argv": words[1:]}
 
 
 def reap() -> None:
@@ -208,11 +284,21 @@ def dispatch(number: int, kind: int, payload: bytes) -> None:
             channel.inbox.put(payload)
 
 
+def rename(name: bytes) -> None:
+    """So that an agent's `pkill python3` or `pkill -f server` does not hit a tracer."""
+    libc.prctl(PR_SET_NAME, name)
+    with open("/proc/self/stat", "rb") as stat:
+        start, end = map(int, stat.read().split()[47:49])
+    if end > start:
+        ctypes.memmove(start, name.ljust(end - start, b"\0"), end - start)
+
+
 def main(address: str, *ports: str) -> None:
     # The agent has the same user. Process 1 is deaf to signals that it has no handler for, and
     # a process that is not dumpable keeps its descriptors to itself.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0)
+    rename(b"skilljig")
+    libc.prctl(PR_SET_DUMPABLE, 0)
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
     in_background(reap)
     numbers = itertools.count(2, 2)

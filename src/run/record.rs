@@ -198,10 +198,8 @@ impl Run {
     /// not trace them.
     pub fn processes(&self) -> Result<&[Process]> {
         self.record.processes.as_deref().ok_or_else(|| {
-            Error::unmeasured("there is no process log: strace could not trace the whole run")
-                .remedy(
-                    "use a container runtime that allows ptrace, on the image's own architecture",
-                )
+            Error::unmeasured("there is no process log: the run could not be traced whole")
+                .remedy("use a sandbox that allows ptrace, on the image's own architecture")
         })
     }
 

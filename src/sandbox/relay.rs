@@ -52,6 +52,7 @@ pub(crate) struct Exec {
     pub env: BTreeMap<String, String>,
     /// Folders to put before the image's PATH.
     pub path: Vec<String>,
+    /// Whether to log all that it starts, and to end that when it ends.
     pub traced: bool,
     /// The most bytes to keep of each output stream.
     pub limit: u64,
@@ -130,7 +131,7 @@ impl Relay {
     /// The command that a sandbox must run as its process 1.
     pub(super) fn command() -> Vec<String> {
         let ports = [Door::Model, Door::Proxy].map(|door| (door as u16).to_string());
-        let python = ["/usr/bin/python3", "-I", "-S", "-c", PROGRAM, GATEWAY_HOST];
+        let python = ["/usr/bin/python3", "-I", "-S", "-Wignore", "-c", PROGRAM, GATEWAY_HOST];
         python.map(str::to_owned).into_iter().chain(ports).collect()
     }
 

@@ -1,26 +1,11 @@
-//! The process log, from strace's record of the agent and all that it started.
+//! The process log, from the relay's trace of the agent and all that it started.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
-use super::Exec;
+use serde::Deserialize;
+
 use crate::run::Process;
 use crate::text::{base_name, pattern, resolve_path};
-
-/// With `-xx` every string is hexadecimal, so no argument can pose as a line of the trace.
-const STRACE: &str = "strace -f -q -xx -s 8192 --seccomp-bpf -e signal=none -o /dev/fd/3 \
-                      -e trace=execve,execveat,?fork,?vfork,clone,?clone3,chdir";
-
-impl Exec {
-    pub fn under_strace(&self) -> Self {
-        let tracer =
-            STRACE.split(' ').chain(["sh", "-c", r#"exec "$@" 3>&-"#, "sh"]).map(str::to_owned);
-        Self {
-            argv: tracer.chain(self.argv.iter().cloned()).collect(),
-            traced: true,
-            ..self.clone()
-        }
-    }
-}
 
 /// A program that was started, for an agent to judge.
 pub(crate) struct Execution<'a> {
@@ -68,89 +53,65 @@ pub(crate) enum Role {
     WorkAs(&'static str),
 }
 
+/// A line of the trace is a process's id and one of these.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Event {
     Spawned(u32),
-    Moved(String),
-    Executed(Vec<String>),
+    /// `None` for a program that may be run but not read. The log is then not whole.
+    Executed(Option<Started>),
     Exited(Option<i32>),
 }
 
-/// Each process's events with their line numbers, by its id. Ids do not repeat in a sandbox's life.
-type Histories = HashMap<u32, Vec<(usize, Event)>>;
-
-/// Also gives the id of the first process.
-fn events(trace: &str) -> Option<(u32, Histories)> {
-    let (mut events, mut unfinished, mut root) =
-        (HashMap::<_, Vec<_>>::new(), HashMap::new(), None);
-    for (place, line) in trace.lines().enumerate() {
-        let Some((pid, text)) = line.split_once(' ') else { continue };
-        let (Ok(pid), text) = (pid.parse::<u32>(), text.trim_start()) else { continue };
-        root.get_or_insert(pid);
-        if let Some(start) = text.strip_suffix("<unfinished ...>") {
-            unfinished.insert(pid, start);
-            continue;
-        }
-        // A thread that executes a program takes over its process's id.
-        if let Some(taken) = pattern!(r"^(.*)<pid changed to (\d+) \.\.\.>$").captures(text) {
-            unfinished.extend(taken[2].parse().ok().zip(taken.get(1).map(|start| start.as_str())));
-            continue;
-        }
-        let start = if text.starts_with("<...") {
-            unfinished.remove(&pid).unwrap_or_default()
-        } else {
-            text
-        };
-        events.entry(pid).or_default().extend(event(start, text).map(|event| (place, event)));
-    }
-    Some((root?, events))
+#[derive(Deserialize)]
+struct Started {
+    cwd: String,
+    program: String,
+    argv: Vec<String>,
 }
 
-/// `start` has the call and its arguments, and `end` its result. They may be the same line.
-fn event(start: &str, end: &str) -> Option<Event> {
-    if let Some(ending) = pattern!(r"^\+\+\+ (?:exited with (\d+)|killed)").captures(start) {
-        return Some(Event::Exited(ending.get(1).and_then(|code| code.as_str().parse().ok())));
-    }
-    let result: u32 = end.rsplit_once("= ")?.1.split(' ').next()?.parse().ok()?;
-    let mut strings = start.split('"').skip(1).step_by(2).map(unhex);
-    match start.split_once('(')?.0 {
-        "fork" | "vfork" | "clone" | "clone3" => Some(Event::Spawned(result)),
-        "chdir" => strings.next().map(Event::Moved),
-        "execve" | "execveat" => Some(Event::Executed(strings.collect())),
-        _ => None,
-    }
-}
-
-fn unhex(text: &str) -> String {
-    let bytes: Vec<u8> =
-        text.split("\\x").filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect();
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
-/// The processes that count, in the order of their start. `None` if the trace is not whole.
+/// The processes that count, in the order of their start. `None` if the trace is not whole, unless
+/// that is because the agent `was_stopped`.
 pub(crate) fn processes(
-    trace: &str,
-    cwd: &str,
+    trace: &[u8],
+    was_stopped: bool,
     role_of: impl Fn(&Execution) -> Role,
 ) -> Option<Vec<Process>> {
-    let (root, mut events) = events(trace)?;
-    events.get(&root)?.iter().find(|(_, event)| matches!(event, Event::Exited(_)))?;
-    let mut found = Vec::new();
-    let mut pending = vec![(root, Role::Cli, cwd.to_owned())];
-    while let Some((pid, mut role, mut cwd)) = pending.pop() {
+    let (mut histories, mut root) = (HashMap::<u32, Vec<(usize, Event)>>::new(), None);
+    let lines = trace.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
+    for (place, line) in lines.enumerate() {
+        let (pid, event) = serde_json::from_slice(line).ok()?;
+        root.get_or_insert(pid);
+        histories.entry(pid).or_default().push((place, event));
+    }
+    let root = root?;
+    let has_ended = histories[&root].iter().any(|(_, event)| matches!(event, Event::Exited(_)));
+    (has_ended || was_stopped).then_some(())?;
+    let mut histories: HashMap<_, _> =
+        histories.into_iter().map(|(pid, all)| (pid, all.into_iter())).collect();
+
+    let (mut found, mut pending) =
+        (Vec::<(usize, Process)>::new(), VecDeque::from([(root, Role::Cli)]));
+    while let Some((pid, mut role)) = pending.pop_front() {
         let first = found.len();
-        for (place, event) in events.remove(&pid).unwrap_or_default() {
+        for (place, event) in histories.get_mut(&pid).into_iter().flatten() {
             match event {
-                Event::Spawned(child) => pending.push((child, role, cwd.clone())),
-                Event::Moved(to) => cwd = resolve_path(&cwd, &to),
-                Event::Exited(code) => found[first..]
-                    .iter_mut()
-                    .for_each(|(_, process): &mut (_, Process)| process.exit = code),
+                Event::Spawned(child) => pending.push_back((child, role)),
+                // Anything after this is of another process that got the same id.
+                Event::Exited(code) => {
+                    found[first..].iter_mut().for_each(|(_, process)| process.exit = code);
+                    break;
+                }
                 Event::Executed(_) if pid == root || role == Role::Helper => {}
-                Event::Executed(strings) => {
-                    let Some((program, argv)) = strings.split_first() else { continue };
-                    role = role_of(&Execution { program, argv, by_cli: role == Role::Cli });
+                Event::Executed(started) => {
+                    let Started { cwd, program, argv } = started?;
+                    role = role_of(&Execution {
+                        program: &program,
+                        argv: &argv,
+                        by_cli: role == Role::Cli,
+                    });
                     let program = match role {
-                        Role::Work => resolve_path(&cwd, program),
+                        Role::Work => resolve_path(&cwd, &program),
                         Role::WorkAs(name) => name.to_owned(),
                         _ => continue,
                     };
@@ -230,44 +191,33 @@ mod tests {
         assert_eq!(script_of(&words[0], &words[1..], "/w").as_deref(), script);
     }
 
-    const TRACE: &str = r#"1 execve("/cli", ["cli"], 0x1) = 0
-1 vfork( <unfinished ...>
-2 execve("/bin/git", ["git"], 0x1) = 0
-1 <... vfork resumed>) = 2
-2 clone(flags=SIGCHLD) = 3
-3 execve("/bin/helper", ["helper"], 0x1) = 0
-1 vfork() = 4
-4 chdir("sub") = 0
-4 execve("/missing", ["missing"], 0x1) = -1 ENOENT (No such file or directory)
-4 execve("./run.sh", ["./run.sh", "now"], 0x1 <unfinished ...>
-2 +++ exited with 0 +++
-4 <... execve resumed>) = 0
-4 +++ exited with 3 +++
-1 +++ exited with 0 +++"#;
+    const TRACE: &str = r#"[1, {"executed": {"cwd": "/w", "program": "/cli", "argv": ["cli"]}}]
+[2, {"executed": {"cwd": "/w", "program": "/bin/git", "argv": ["git"]}}]
+[1, {"spawned": 2}]
+[2, {"spawned": 3}]
+[3, {"executed": {"cwd": "/w", "program": "/bin/helper", "argv": ["helper"]}}]
+[2, {"exited": 0}]
+[1, {"spawned": 2}]
+[2, {"executed": {"cwd": "/w/sub", "program": "./run.sh", "argv": ["./run.sh", "now"]}}]
+[2, {"exited": 3}]
+[1, {"exited": 0}]
+"#;
 
     fn read(trace: &str) -> Option<Vec<String>> {
-        let hex = |found: &regex::Captures| {
-            format!("\"{}\"", found[1].bytes().map(|b| format!("\\x{b:02x}")).collect::<String>())
-        };
-        let trace = pattern!(r#""(.*?)""#).replace_all(trace, hex);
         let role = |started: &Execution| {
             if started.by_cli && started.name() == "git" { Role::Helper } else { Role::Work }
         };
-        Some(
-            processes(&trace, "/w", role)?
-                .iter()
-                .map(|process| format!("{} {process}", process.program))
-                .collect(),
-        )
+        let found = processes(trace.as_bytes(), false, role)?;
+        Some(found.iter().map(|process| format!("{} {process}", process.program)).collect())
     }
 
     #[test]
-    fn helpers_and_failed_starts_are_left_out_of_the_log() {
+    fn helpers_are_left_out_of_the_log_even_when_work_gets_the_same_id() {
         assert_eq!(read(TRACE).unwrap(), ["/w/sub/run.sh run.sh now  [exit 3]"]);
     }
 
     #[test]
     fn a_trace_that_stops_before_the_agent_did_gives_no_log() {
-        assert_eq!(read(TRACE.rsplit_once('\n').unwrap().0), None);
+        assert_eq!(read(TRACE.trim_end()), None);
     }
 }

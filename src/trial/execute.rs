@@ -160,13 +160,11 @@ impl Trial {
         let mut exec = Exec {
             stdin: prompt.to_owned().into(),
             timeout: time_left,
+            traced: true,
             ..plan.exec(invocation.argv)
         };
         exec.env.extend(invocation.env);
-        let mut output = relay.run(&exec.under_strace()).await?;
-        if output.trace.is_empty() && !output.timed_out {
-            output = relay.run(&exec).await?;
-        }
+        let output = relay.run(&exec).await?;
         let stalled = gateway.log().stalled();
         let _ = tokio::time::timeout(Duration::from_secs(10), gateway.settle()).await;
         self.keep(&output)?;
@@ -218,9 +216,7 @@ impl Trial {
                 self.plan.agent.role(started)
             }
         };
-        let Some(mut found) =
-            processes(&String::from_utf8_lossy(&output.trace), &self.plan.cwd, role)
-        else {
+        let Some(mut found) = processes(&output.trace, output.timed_out, role) else {
             return Ok(None);
         };
         // An interpreter that could not open its script exits with one of these codes, having run nothing.

@@ -26,11 +26,7 @@ fn hook(event: &str, command: &str) -> String {
     "within 2 turns"
 )]
 #[case::the_cli_is_killed("script: [shell: kill -9 $PPID]", 3, "the agent's CLI was killed")]
-#[case::the_cli_is_missing(
-    "env: {PATH: /usr/bin:/bin}\nscript: [shell: ls]",
-    3,
-    "claude: not found"
-)]
+#[case::the_cli_is_missing("env: {PATH: /usr/bin:/bin}\nscript: [shell: ls]", 3, "No such file")]
 #[case::the_skill_never_reaches_the_model(
     "skills: [s]\nsetup: rm -r .claude\nscript: [shell: ls]",
     3,

@@ -138,7 +138,7 @@ async fn a_background_process_neither_holds_up_the_run_nor_outlives_the_agent(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
     let project = Project::on(sandbox);
-    let script = "[shell: 'setsid sleep 600 >/dev/null 2>&1 & pkill -9 python3; sleep 1']";
+    let script = "[shell: 'setsid sleep 600 >/dev/null 2>&1 & pkill -9 python3; pkill -9 -f [s]ocket; sleep 1']";
     let run =
         project.jig().script_text(script).check(command("! pgrep -x sleep")).run("Go.").await?;
     run.assert(ran("sleep").args(["600"]));
@@ -244,4 +244,29 @@ fn an_agent_that_is_too_slow_or_whose_harness_is_killed_does_not_live_on(
     eventually("the agent was at work", 60, is_sleeping);
     test.kill().and_then(|()| test.wait()).unwrap();
     eventually("it was gone", 30, || !is_sleeping());
+}
+
+#[rstest]
+#[tokio::test]
+async fn tracing_leaves_signals_and_threads_as_they_are_and_a_hidden_program_voids_the_log(
+    #[values("docker", "bubblewrap")] sandbox: &str,
+) -> Result<()> {
+    let work = r#"#!/bin/sh
+        sleep 5 & sleep 0.2; kill -STOP $!; sleep 0.2; grep -c 'State:.[tT]' /proc/$!/status
+        kill -CONT $!; kill $!; wait $!; echo $?
+        python3 -c 'import os, threading; threading.Thread(target=os.execvp, args=("id", ["id", "-u"])).start()'"#;
+    let project = Project::on(sandbox);
+    let run = project
+        .jig()
+        .file("work", work)
+        .script_text("[shell: ./work 'a b' 2>/dev/null]")
+        .run("Go.")
+        .await?;
+    assert_eq!(output(&run), "1\n143\n10001\n");
+    run.assert(skilljig::all([ran("work").args(["a b"]).exit(0), ran("id").exit(0)]));
+
+    let hide = "[shell: 'cp /bin/true hidden; chmod 111 hidden; ./hidden']";
+    let run = project.jig().script_text(hide).run("Go.").await?;
+    assert_eq!(run.check(none([ran("hidden")])).unwrap_err().kind(), ErrorKind::Unmeasured);
+    Ok(())
 }

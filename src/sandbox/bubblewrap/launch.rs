@@ -26,10 +26,12 @@ impl Bubblewrap {
     pub async fn find(env: &HostEnv) -> Result<Self> {
         let folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
         let mut programs = folders.filter(|it| it.is_absolute()).map(|folder| folder.join("bwrap"));
-        let program = programs.find(|it| cfg!(target_os = "linux") && it.is_file()).ok_or_else(|| {
-            Error::unmeasured("bubblewrap is not installed")
-                .remedy("on Linux, install the packages bubblewrap, git, python3, python3-pip and strace")
-        })?;
+        let program =
+            programs.find(|it| cfg!(target_os = "linux") && it.is_file()).ok_or_else(|| {
+                Error::unmeasured("bubblewrap is not installed").remedy(
+                    "on Linux, install the packages bubblewrap, git, python3 and python3-pip",
+                )
+            })?;
         let cache = Cache::of(env)?;
         let walls = Walls::new(program, env, &cache.folder)?;
         let probe =
