@@ -15,6 +15,7 @@ import itertools
 import json
 import os
 import queue
+import resource
 import select
 import signal
 import socket
@@ -30,6 +31,7 @@ CHUNK = 1 << 16
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 TRACE_FD = 3
 MAX_ARGV_BYTES = 1 << 18
+MAX_FILE_BYTES = 2 << 30
 
 # From Linux's headers.
 PR_SET_DUMPABLE, PR_SET_NAME, AT_EXECFN, ALL_THREADS = 4, 15, 31, 0x40000000
@@ -138,6 +140,8 @@ class Command(Channel):
         if self.room[kind] > 0:
             send(self.number, kind, chunk[: self.room[kind]])
         self.room[kind] -= len(chunk)
+        if self.room[kind] < 0 and TRACE in self.streams.values():
+            self.abort()
 
     def abort(self) -> None:
         for target in (self.pid, -self.pid):
@@ -300,6 +304,10 @@ def main(address: str, *ports: str) -> None:
     rename(b"skilljig")
     libc.prctl(PR_SET_DUMPABLE, 0)
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
+    # A program that writes without end must not fill the host's disk.
+    for kind, most in ((resource.RLIMIT_FSIZE, MAX_FILE_BYTES), (resource.RLIMIT_CORE, 0)):
+        with contextlib.suppress(ValueError):
+            resource.setrlimit(kind, (most, most))
     in_background(reap)
     numbers = itertools.count(2, 2)
     for port in ports:

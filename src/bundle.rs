@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use walkdir::WalkDir;
@@ -10,8 +11,7 @@ use walkdir::WalkDir;
 use crate::error::{AtPath, Error, Result};
 use crate::text::{join_path, sha256, short_hash};
 
-const MAX_FILES: usize = 200_000;
-const MAX_BYTES: u64 = 2 << 30;
+const MAX_DEPTH: usize = 64;
 /// One fixed time for all files: equal content gives equal archives, older than any build output.
 const MODIFIED: u64 = 1_600_000_000;
 /// Left behind by tools, and different on every machine.
@@ -24,8 +24,23 @@ pub(crate) struct Bundle(BTreeMap<String, File>);
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct File {
     /// For a link, its target.
-    pub content: Bytes,
+    content: Bytes,
     pub kind: FileKind,
+    sha256: Arc<str>,
+}
+
+/// How much a bundle may hold, since all of it is kept in memory.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    /// Files and folders.
+    entries: usize,
+    megabytes: u64,
+}
+
+impl Limit {
+    /// For what goes into every trial: a skill, instructions, grader files.
+    pub const KIT: Self = Self { entries: 20_000, megabytes: 256 };
+    pub const SCAFFOLD: Self = Self { entries: 200_000, megabytes: 1024 };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,19 +59,26 @@ pub(crate) enum Links<'a> {
 }
 
 impl File {
+    pub fn new(content: impl Into<Bytes>, kind: FileKind) -> Self {
+        let content = content.into();
+        Self { sha256: sha256(&content).into(), content, kind }
+    }
+
     pub fn plain(content: impl Into<Bytes>) -> Self {
-        Self { content: content.into(), kind: FileKind::Plain }
+        Self::new(content, FileKind::Plain)
     }
 
     pub fn executable(content: impl Into<Bytes>) -> Self {
-        Self { content: content.into(), kind: FileKind::Executable }
+        Self::new(content, FileKind::Executable)
     }
 
     /// Reads a file. Text gets LF line ends, so that every checkout hashes and runs alike.
-    pub fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Path) -> Result<Self> {
         let content = match String::from_utf8(fs::read(path).reading(path)?) {
-            Ok(text) if !text.contains('\0') => text.replace("\r\n", "\n").into_bytes(),
-            Ok(binary) => binary.into_bytes(),
+            Ok(text) if text.contains("\r\n") && !text.contains('\0') => {
+                text.replace("\r\n", "\n").into_bytes()
+            }
+            Ok(as_it_is) => as_it_is.into_bytes(),
             Err(binary) => binary.into_bytes(),
         };
         #[cfg(unix)]
@@ -68,9 +90,13 @@ impl File {
     }
 
     /// Like [`File::read`], but a link stays a link.
-    pub fn read_unfollowed(path: &Path) -> Result<Self> {
+    fn read_unfollowed(path: &Path) -> Result<Self> {
         let Ok(target) = fs::read_link(path) else { return Self::read(path) };
-        Ok(Self { content: slashed(&target).into(), kind: FileKind::Link })
+        Ok(Self::new(slashed(&target), FileKind::Link))
+    }
+
+    pub fn content(&self) -> &[u8] {
+        &self.content
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -84,13 +110,18 @@ impl File {
             FileKind::Executable => " executable",
             FileKind::Link => " link",
         };
-        sha256(&self.content) + mark
+        format!("{}{mark}", self.sha256)
     }
 }
 
 impl Bundle {
     /// Reads a folder, or one file under the empty path, leaving out what `skip` names.
-    pub fn read(root: &Path, links: Links, skip: impl Fn(&Path) -> bool) -> Result<Self> {
+    pub fn read(
+        root: &Path,
+        links: Links,
+        limit: Limit,
+        skip: impl Fn(&Path) -> bool,
+    ) -> Result<Self> {
         let homes = match links {
             Links::Keep => None,
             Links::FollowWithin(home) => Some([canonical(home)?, canonical(root)?]),
@@ -100,25 +131,46 @@ impl Bundle {
                 let is_litter = LITTER.iter().any(|name| entry.file_name() == *name);
                 entry.depth() == 0 || !(is_litter || skip(entry.path()))
             });
-        let (mut bundle, mut bytes) = (Self::default(), 0);
-        for entry in walk {
+        let mut paths = Vec::new();
+        for (count, entry) in walk.enumerate() {
             let entry = entry.reading(root).map_err(|e| e.remedy("repair or remove that file"))?;
-            let (path, kind) = (entry.path(), entry.file_type());
+            if count > limit.entries {
+                return Err(too_large(root, limit));
+            }
+            if entry.depth() > MAX_DEPTH {
+                let error = Error::input(format!(
+                    "{} has folders more than {MAX_DEPTH} deep",
+                    root.display()
+                ));
+                return Err(error.remedy("remove them"));
+            }
             if let Some(homes) = homes.as_ref().filter(|_| entry.path_is_symlink()) {
-                refuse_escape(path, homes)?;
+                refuse_escape(entry.path(), homes)?;
             }
-            if !kind.is_file() && !kind.is_symlink() {
-                continue;
+            if entry.file_type().is_file() || entry.file_type().is_symlink() {
+                paths.push(entry.into_path());
             }
-            bytes += entry.metadata().reading(path)?.len();
-            if bytes > MAX_BYTES || bundle.0.len() >= MAX_FILES {
-                return Err(too_large(root));
-            }
-            let file =
-                if kind.is_symlink() { File::read_unfollowed(path)? } else { File::read(path)? };
-            bundle.insert(slashed(path.strip_prefix(root).unwrap_or(path)), file);
         }
-        Ok(bundle)
+        Self::of_files(root, &paths, links, limit)
+    }
+
+    /// Reads `paths`, which lie below `root`. Too much is refused before any of it is read.
+    pub fn of_files(root: &Path, paths: &[PathBuf], links: Links, limit: Limit) -> Result<Self> {
+        let keeps_links = matches!(links, Links::Keep);
+        let size = |path: &PathBuf| {
+            if keeps_links { path.symlink_metadata() } else { path.metadata() }
+                .map_or(0, |it| it.len())
+        };
+        if paths.len() > limit.entries
+            || paths.iter().map(size).fold(0, u64::saturating_add) > limit.megabytes << 20
+        {
+            return Err(too_large(root, limit));
+        }
+        let read = |path: &PathBuf| {
+            let file = if keeps_links { File::read_unfollowed(path) } else { File::read(path) };
+            Ok((slashed(path.strip_prefix(root).unwrap_or(path)), file?))
+        };
+        paths.iter().map(read).collect()
     }
 
     pub fn insert(&mut self, path: impl Into<String>, file: File) {
@@ -210,8 +262,7 @@ pub(crate) fn refuse_escape(path: &Path, homes: &[PathBuf]) -> Result<()> {
         .remedy("copy the file into the project instead of linking to it"))
 }
 
-fn too_large(root: &Path) -> Error {
-    let (root, gigabytes) = (root.display(), MAX_BYTES >> 30);
-    Error::input(format!("{root} holds more than {MAX_FILES} files or {gigabytes} GB"))
+fn too_large(root: &Path, Limit { entries, megabytes }: Limit) -> Error {
+    Error::input(format!("{} holds more than {entries} files or {megabytes} MB", root.display()))
         .remedy("remove build output from it; a scaffold's `build` can make that in the image")
 }

@@ -4,9 +4,20 @@ use std::fmt::{self, Display};
 use std::path::Path;
 
 /// The result of anything that skilljig does.
+///
+/// ```
+/// fn jig() -> skilljig::Result<skilljig::Jig> {
+///     skilljig::Jig::discover()
+/// }
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something did not pass. Each kind has its own exit code in the `skilljig` command.
+///
+/// ```
+/// let error = skilljig::Jig::at("no/such/folder").unwrap_err();
+/// assert_eq!(error.kind(), skilljig::ErrorKind::Input);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -21,6 +32,11 @@ pub enum ErrorKind {
 }
 
 /// A cause and, where there is one, its remedy.
+///
+/// ```
+/// let error = skilljig::Jig::at("no/such/folder").unwrap_err();
+/// assert!(error.to_string().contains("no/such/folder"));
+/// ```
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
@@ -29,7 +45,13 @@ pub struct Error {
 }
 
 impl Error {
+    pub(crate) const MOST_AT_ONCE: usize = 20;
+
     /// Why it did not pass.
+    ///
+    /// ```
+    /// let is_outdated = |error: &skilljig::Error| error.kind() == skilljig::ErrorKind::Stale;
+    /// ```
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -57,8 +79,9 @@ impl Error {
         self
     }
 
-    /// One error that reports all of `errors`, so that a user fixes them in one go.
-    pub(crate) fn combine(errors: Vec<Error>) -> Result<()> {
+    /// One error that reports the first few of `errors`, so that a user fixes them in one go.
+    pub(crate) fn combine(errors: impl IntoIterator<Item = Error>) -> Result<()> {
+        let errors = Vec::from_iter(errors.into_iter().take(Self::MOST_AT_ONCE));
         let Some(first) = errors.first() else { return Ok(()) };
         let texts: indexmap::IndexSet<String> = errors.iter().map(Error::to_string).collect();
         Err(Self::new(first.kind, Vec::from_iter(texts).join("\n\n")))

@@ -33,6 +33,8 @@ pub mod cli;
 mod error;
 #[cfg(feature = "cli")]
 mod experiment;
+#[cfg(test)]
+mod fuzz;
 mod gateway;
 mod history;
 mod jig;
@@ -56,15 +58,16 @@ mod suite;
 mod sync;
 mod syntax;
 mod text;
+mod traffic;
 mod trial;
 
-pub use case::Mode;
 pub use check::constructors::*;
 pub use check::{Check, FileContains, Ran, ToolUsed};
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use jig::run_harness;
 pub use jig::{Jig, Suite};
+pub use project::Mode;
 pub use run::{
     CallStatus, Change, ChangeKind, Entry, NetworkAttempt, OfferedSkill, Process, Replies, Run,
     SkillLoad, ToolCall, Usage,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::error::Error;
-use crate::run::Tokens;
+use crate::run::{Tokens, Usage};
 use crate::text::pattern;
 
 /// US dollars per million tokens.
@@ -69,10 +69,19 @@ impl Prices {
             let cached = |rate: Option<Dollars>| rate.unwrap_or(price.input).0;
             [price.input.0, price.output.0, cached(price.cache_read), cached(price.cache_write)]
         });
-        let rates =
-            own.or_else(|| Some(LIST_PRICES.iter().find(|(name, _)| *name == undated)?.1))?;
+        let listed = || {
+            let rates = LIST_PRICES.iter().find(|(name, _)| *name == undated)?.1;
+            let is_long = undated == "claude-haiku-5-5"
+                && Usage::of_reply(tokens, None).input_tokens > 100_000;
+            Some(rates.map(|rate| if is_long { 5.0 * rate } else { rate }))
+        };
+        let rates = own.or_else(listed)?;
+        // Keeping a cache for an hour costs twice the input, in place of the usual rate.
+        let surcharge =
+            tokens.cache_write_for_an_hour as f64 * (2.0 * rates[0] - rates[3]).max(0.0);
         let counts = [tokens.input, tokens.output, tokens.cache_read, tokens.cache_write];
-        Some(counts.iter().zip(rates).map(|(count, rate)| *count as f64 * rate).sum::<f64>() / 1e6)
+        let costs = counts.iter().zip(rates).map(|(count, rate)| *count as f64 * rate);
+        Some((costs.sum::<f64>() + surcharge) / 1e6)
     }
 }
 

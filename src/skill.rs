@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use crate::bundle::{Bundle, Links};
+use crate::bundle::{Bundle, Limit, Links};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::text::pattern;
@@ -24,14 +24,17 @@ pub(crate) struct Skill {
 impl Skill {
     /// `shown` is the folder's path in messages. Links may lead anywhere in `project`.
     pub fn load(folder: &Path, shown: &str, project: &Path) -> Result<Self> {
-        let files = Self::files(folder, project)?;
-        if files.get(SKILL_FILE).is_none() {
-            let near = files.paths().find(|path| path.eq_ignore_ascii_case(SKILL_FILE));
+        let names = Vec::from_iter(
+            folder.read_dir().into_iter().flatten().flatten().map(|it| folder_name(&it.path())),
+        );
+        if !names.iter().any(|name| name == SKILL_FILE) {
+            let near = names.iter().find(|name| name.eq_ignore_ascii_case(SKILL_FILE));
             return Err(Error::input(format!("{shown} has no {SKILL_FILE}")).remedy(match near {
                 Some(near) => format!("rename {near}: agents read only {SKILL_FILE}"),
                 None => "add one, with a name and a description in its frontmatter".to_owned(),
             }));
         }
+        let files = Self::files(folder, project)?;
         let source = Source::read(&folder.join(SKILL_FILE), format!("{shown}/{SKILL_FILE}"))?;
         let frontmatter = Frontmatter::parse(&source)?;
         if frontmatter.text("description").is_none() {
@@ -43,7 +46,7 @@ impl Skill {
     }
 
     pub fn files(folder: &Path, project: &Path) -> Result<Bundle> {
-        Bundle::read(folder, Links::FollowWithin(project), is_eval_file)
+        Bundle::read(folder, Links::FollowWithin(project), Limit::KIT, is_eval_file)
     }
 
     /// Whether an agent may call this skill `name`, with or without a plugin's prefix.
@@ -106,16 +109,16 @@ impl Frontmatter {
         let block = &source.text[..closing.start()];
         let parse =
             |text: &str| Source::new(&source.name, text).yaml::<Option<Map<String, Value>>>();
-        let mut unquoted = None;
+        let mut first_unquoted = None;
         let fields = parse(block).or_else(|error| {
-            unquoted = unquoted_colon().captures(block).map(|line| line[1].to_owned());
-            parse(&quote_colons(block)).map_err(|_| {
+            first_unquoted = unquoted(block).next().map(|(key, _)| key.to_owned());
+            parse(&with_quotes(block)).map_err(|_| {
                 let error = error.map_message(|cause| format!("broken frontmatter: {cause}"));
                 error.remedy("correct the YAML; put a value with special characters in quotes")
             })
         })?;
         Ok(Self {
-            unquoted,
+            unquoted: first_unquoted,
             fields: fields.unwrap_or_default(),
             yaml: block[opening.end()..].to_owned(),
             body: source.text[closing.end()..].to_owned(),
@@ -128,14 +131,21 @@ impl Frontmatter {
     }
 }
 
-fn unquoted_colon() -> &'static regex::Regex {
-    pattern!(r#"(?m)^([\w-]+): +([^\s"'\[{|>].*:(?: .*)?)$"#)
+/// The keys whose value is text on one line that YAML cannot read as it stands, with those values.
+/// Agents take such a value as it is: `Use when: asked`, `[file] [mode]`.
+fn unquoted(yaml: &str) -> impl Iterator<Item = (&str, regex::Match<'_>)> {
+    let lines =
+        pattern!(r#"(?m)^([\w-]+): +([^\s"'\[{|>].*:(?: .*)?|[@`].*|\[[^\[\]\n]*\] *[^\s#].*)$"#);
+    lines.captures_iter(yaml).filter_map(|line| Some((line.get(1)?.as_str(), line.get(2)?)))
 }
 
-/// Quotes plain values that hold `: `. They are not YAML, but Claude Code accepts them.
-fn quote_colons(yaml: &str) -> String {
-    let quote = |line: &regex::Captures| format!("{}: {}", &line[1], Value::from(&line[2]));
-    unquoted_colon().replace_all(yaml, quote).into_owned()
+fn with_quotes(yaml: &str) -> String {
+    let (mut quoted, mut done) = (String::new(), 0);
+    for (_, value) in unquoted(yaml) {
+        quoted += &format!("{}{}", &yaml[done..value.start()], Value::from(value.as_str()));
+        done = value.end();
+    }
+    quoted + &yaml[done..]
 }
 
 #[cfg(test)]
@@ -151,6 +161,7 @@ mod tests {
     #[rstest]
     #[case::plain("---\ndescription: 'Use when: asked'\n---\nBody")]
     #[case::unquoted_colon("---\ndescription: Use when: asked\n---\nBody")]
+    #[case::two_hints("---\nargument-hint: [file] [mode]\ndescription: Use when: asked\n---\nBody")]
     #[case::windows("\u{feff}---\r\ndescription: 'Use when: asked'\r\n---\r\nBody")]
     #[case::block_scalar("---\ndescription: >\n  Use when:\n  asked\n---\nBody")]
     fn frontmatter_is_read_as_agents_read_it(#[case] text: &str) {

@@ -3,14 +3,15 @@
 use std::fmt::{self, Display};
 use std::ops::{Deref, Range};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::de::DeserializeOwned;
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::text::{pattern, suggestion};
 
-const MAX_BYTES: u64 = 16 << 20;
+const MAX_MEGABYTES: u64 = 16;
 
 /// The text of a file, with LF line ends and no byte order mark.
 #[derive(Debug)]
@@ -18,21 +19,18 @@ pub(crate) struct Source {
     /// The path as the user knows it.
     pub name: String,
     pub text: String,
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Self { name: name.into(), text }
+        Self { name: name.into(), text, line_ends: OnceLock::new() }
     }
 
     pub fn read(path: &Path, name: impl Into<String>) -> Result<Self> {
         let name = name.into();
-        if path.metadata().reading(path)?.len() > MAX_BYTES {
-            return Err(Error::input(format!("{name} is larger than {} MB", MAX_BYTES >> 20))
-                .remedy("split it, or move its data into a scaffold"));
-        }
-        let bytes = std::fs::read(path).reading(path)?;
+        let bytes = crate::stored::read_within(path, MAX_MEGABYTES)?;
         match decode(&bytes) {
             Ok(text) => Ok(Self::new(name, &text)),
             Err(line) => Err(Error::input(format!("{name}:{line}: this is not UTF-8 text"))
@@ -101,7 +99,10 @@ impl Source {
     }
 
     pub fn line_of(&self, offset: usize) -> usize {
-        1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+        let ends = self
+            .line_ends
+            .get_or_init(|| self.text.match_indices('\n').map(|(at, _)| at).collect());
+        1 + ends.partition_point(|end| *end < offset)
     }
 }
 

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Error, Result};
 
+const MAX_MEGABYTES: u64 = 256;
+
 /// The `version` field of every stored format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
@@ -50,8 +52,22 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     write_atomically(path, to_json(value).as_bytes())
 }
 
+/// The content of a regular file of at most `megabytes`. A link to a device would never end.
+pub(crate) fn read_within(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
+    let about = path.metadata().reading(path)?;
+    if !about.is_file() {
+        return Err(Error::input(format!("{} is not a regular file", path.display()))
+            .remedy("replace it with one"));
+    }
+    if about.len() > megabytes << 20 {
+        return Err(Error::input(format!("{} is larger than {megabytes} MB", path.display()))
+            .remedy("split it, or remove it"));
+    }
+    fs::read(path).reading(path)
+}
+
 pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_slice(without_bom(&fs::read(path).reading(path)?)).reading(path)
+    serde_json::from_slice(without_bom(&read_within(path, MAX_MEGABYTES)?)).reading(path)
 }
 
 /// Opens the file whose lock coordinates processes. Reading is enough to lock another user's.
@@ -105,7 +121,7 @@ pub(crate) fn append_lines(path: &Path, items: &[impl Serialize]) -> Result<()> 
 
 /// What [`append_lines`] wrote, without the lines that were cut off. Nothing if there is no file.
 pub(crate) fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let bytes = if path.exists() { fs::read(path).reading(path)? } else { Vec::new() };
+    let bytes = if path.exists() { read_within(path, MAX_MEGABYTES)? } else { Vec::new() };
     let mut items = Vec::new();
     for (number, line) in (1..).zip(without_bom(&bytes).split(|byte| *byte == b'\n')) {
         match serde_json::from_slice(line) {

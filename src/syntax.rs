@@ -152,7 +152,9 @@ impl FromStr for Timeout {
     fn from_str(text: &str) -> Result<Self, String> {
         const LONGEST: Duration = Duration::from_secs(7 * 24 * 3600);
         let seconds = text.trim().parse().ok().map(Duration::from_secs);
-        let limit = seconds.or_else(|| humantime::parse_duration(text).ok());
+        // humantime panics on a sum that overflows.
+        let is_modest = !crate::text::pattern!(r"\d[\d\s]{12}").is_match(text) && text.len() < 64;
+        let limit = seconds.or_else(|| is_modest.then(|| humantime::parse_duration(text).ok())?);
         let limit = limit.filter(|limit| !limit.is_zero() && *limit <= LONGEST).map(Self);
         limit.ok_or_else(|| {
             format!("`{text}` is not a time limit such as `90s` or `5m`, up to `7d`")

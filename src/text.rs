@@ -17,7 +17,8 @@ pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    let digits = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 /// A hash that is short enough for a name and long enough never to collide by accident.
@@ -29,11 +30,11 @@ pub(crate) fn short_hash(bytes: impl AsRef<[u8]>) -> String {
 pub(crate) fn suggestion<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<S> = known.into_iter().collect();
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
-    let word = word.to_lowercase();
+    let word = clip(word, 100).to_lowercase();
     let likeness =
-        |other: &str| strsim::normalized_damerau_levenshtein(&word, &other.to_lowercase());
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) >= 0.5 => format!("did you mean `{nearest}`?"),
+        |it: &str| strsim::normalized_damerau_levenshtein(&word, &clip(it, 100).to_lowercase());
+    match known.iter().map(|it| (it, likeness(it))).max_by(|a, b| a.1.total_cmp(&b.1)) {
+        Some((nearest, 0.5..)) => format!("did you mean `{nearest}`?"),
         Some(_) => format!("choose from: {}", clip(&known.join(", "), 600)),
         None => "there is none yet".to_owned(),
     }

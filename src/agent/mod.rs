@@ -1,6 +1,7 @@
 //! The agent CLIs: how to install and start each, and how to read what it sends and prints.
 
 mod claude;
+mod code_mode;
 mod codex;
 mod command;
 mod gemini;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::command::{Command, DIFF};
 use super::{Agent, claude, codex, gemini, opencode};
 use crate::bundle::File;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::project::{AgentConfig, Project};
 use crate::sandbox::Install;
 use crate::text::{short_hash, suggestion};
@@ -99,12 +99,13 @@ impl Registration {
             (None, Some(version), None, _) => Ok(from_npm(version)),
             (None, None, Some(path), _) => {
                 let path = project.root.join(path);
-                let content = std::fs::read(&path).reading(&path)?;
-                Ok(Install::Binary {
-                    name: self.name,
-                    hash: short_hash(&content),
-                    file: File::executable(content),
-                })
+                let content = crate::stored::read_within(&path, 1024)?;
+                // Anything else on the host may be a secret, which the sandbox could read.
+                if !(content.starts_with(b"\x7fELF") || content.starts_with(b"#!")) {
+                    project.confine(&path)?;
+                }
+                let file = File::executable(content);
+                Ok(Install::Binary { name: self.name, hash: short_hash(file.digest()), file })
             }
             _ => Err(Error::input("the CLI can have one source only")
                 .remedy("keep one of `pypi`, `npm` and `binary`")),

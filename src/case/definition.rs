@@ -11,37 +11,10 @@ use serde_json::Value;
 
 use crate::check::Check;
 use crate::error::Error;
+use crate::project::Mode;
 use crate::script::Step;
 use crate::source::{Mistake, Source, Word};
 use crate::syntax::{Share, Timeout, WordOr, words};
-
-/// Where the model's replies come from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Mode {
-    /// The case's recording, else its script. Free.
-    #[default]
-    Offline,
-    /// The case's script, even if it has a recording. Free.
-    Script,
-    /// The provider. Costs tokens.
-    Live,
-    /// The provider, saved, where the recording is missing or stale. Costs tokens.
-    Record,
-}
-
-impl std::str::FromStr for Mode {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self, Error> {
-        serde_json::from_value(name.to_lowercase().into()).map_err(|_| {
-            let remedy = crate::text::suggestion(name, ["offline", "script", "live", "record"]);
-            Error::input(format!("`{name}` is not a mode")).remedy(remedy)
-        })
-    }
-}
 
 /// One task for the agent, and what must be true afterwards.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

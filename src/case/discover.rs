@@ -48,7 +48,7 @@ pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> 
         if !ids.is_empty() && ids.iter().all(|id| known.iter().any(|case| case.name() == **id)) {
             errors.retain(|(path, _)| path.starts_with(project.evals()));
         }
-        Error::combine(errors.into_iter().map(|(_, error)| error).collect())?;
+        Error::combine(errors.into_iter().map(|(_, error)| error))?;
         if let Some(id) = ids.iter().find(|id| known.iter().all(|case| case.name() != **id)) {
             let error = Error::input(format!("no case, file or folder is called `{id}`"));
             return Err(error.remedy(suggestion(id, known.iter().map(Case::name))));
@@ -87,7 +87,7 @@ fn has_case_extension(path: &Path) -> bool {
 
 fn read_all(project: &Project, roots: &[PathBuf]) -> Result<Vec<Case>> {
     let (cases, errors) = read_leniently(project, roots);
-    Error::combine(errors.into_iter().map(|(_, error)| error).collect()).map(|()| cases)
+    Error::combine(errors.into_iter().map(|(_, error)| error)).map(|()| cases)
 }
 
 /// The cases at or below `roots`, and each file that could not be read.
@@ -237,5 +237,5 @@ fn duplicates(cases: &[Case]) -> Vec<Error> {
         let error = Error::input(format!("the id `{}` is also used in {first}", case.name()));
         Some(case.locate(error.remedy("give each case its own `id`").into()))
     });
-    repeated.collect()
+    repeated.take(Error::MOST_AT_ONCE).collect()
 }

@@ -5,7 +5,6 @@ mod discover;
 mod import;
 mod schema;
 
-pub use definition::Mode;
 pub(crate) use definition::{Case, Instruction, McpServer, Origin, Stub, StubTool, Trigger, Turn};
 pub(crate) use discover::{discover, is_case_path, read_leniently, select};
 pub(crate) use import::is_partial;

@@ -14,11 +14,21 @@ fn words<S: Into<String>>(texts: impl IntoIterator<Item = S>) -> Vec<Word> {
 }
 
 /// Every one of `list` holds.
+///
+/// ```
+/// # use skilljig::*;
+/// let done = all([changed("README.md"), contains("Done")]);
+/// ```
 pub fn all<C: Into<Check>>(list: impl IntoIterator<Item = C>) -> Check {
     Kind::All(checks(list)).into()
 }
 
 /// At least one of `list` holds.
+///
+/// ```
+/// # use skilljig::*;
+/// let tested = any([ran("pytest"), ran("unittest")]);
+/// ```
 pub fn any<C: Into<Check>>(list: impl IntoIterator<Item = C>) -> Check {
     Kind::Any(checks(list)).into()
 }
@@ -35,21 +45,41 @@ pub fn none<C: Into<Check>>(list: impl IntoIterator<Item = C>) -> Check {
 }
 
 /// The final answer contains `text`.
+///
+/// ```
+/// # use skilljig::*;
+/// let names_the_port = contains("8443");
+/// ```
 pub fn contains(text: &str) -> Check {
     Kind::Contains(text.into()).into()
 }
 
 /// The final answer matches `regex`.
+///
+/// ```
+/// # use skilljig::*;
+/// let names_a_port = matches(r"\bport \d+");
+/// ```
 pub fn matches(regex: &str) -> Check {
     Kind::Matches(regex.into()).into()
 }
 
 /// The final answer is at least `min` like `text`, by normalised edit distance: 1 is the same.
+///
+/// ```
+/// # use skilljig::*;
+/// let says_about_this = similar("It listens on port 8443.", 0.8);
+/// ```
 pub fn similar(text: &str, min: f64) -> Check {
     Kind::Similar(Similar { text: text.into(), min }).into()
 }
 
 /// The agent called no tool.
+///
+/// ```
+/// # use skilljig::*;
+/// let from_memory = all([contains("8443"), no_tools()]);
+/// ```
 pub fn no_tools() -> Check {
     Kind::NoTools(true).into()
 }
@@ -65,16 +95,31 @@ pub fn tool_used(name: &str) -> ToolUsed {
 }
 
 /// The first calls of `tools` came in this order.
+///
+/// ```
+/// # use skilljig::*;
+/// let looks_first = tool_order(["read", "edit"]);
+/// ```
 pub fn tool_order<T: Into<ToolUsed>>(tools: impl IntoIterator<Item = T>) -> Check {
     Kind::ToolOrder(tools.into_iter().map(|tool| WordOr::Long(tool.into())).collect()).into()
 }
 
 /// The text of `skill` reached the model: by a tool call, a slash command or any other way.
+///
+/// ```
+/// # use skilljig::*;
+/// let was_chosen = skill_used("secret-audit");
+/// ```
 pub fn skill_used(skill: &str) -> Check {
     Kind::SkillUsed(skill.into()).into()
 }
 
 /// The model was told that `skill` exists.
+///
+/// ```
+/// # use skilljig::*;
+/// let was_offered = skill_available("secret-audit");
+/// ```
 pub fn skill_available(skill: &str) -> Check {
     Kind::SkillAvailable(skill.into()).into()
 }
@@ -84,16 +129,31 @@ fn mcp_name(server: &str, tool: Option<&str>) -> WordOr<McpName> {
 }
 
 /// The agent called `tool` of the MCP server `server`, or with `None` any of its tools.
+///
+/// ```
+/// # use skilljig::*;
+/// let searched = mcp_used("tracker", "search");
+/// ```
 pub fn mcp_used<'a>(server: &str, tool: impl Into<Option<&'a str>>) -> Check {
     Kind::McpUsed(mcp_name(server, tool.into())).into()
 }
 
 /// The agent had `tool` of the MCP server `server`, or with `None` any of its tools.
+///
+/// ```
+/// # use skilljig::*;
+/// let has_any_tool = mcp_available("tracker", None);
+/// ```
 pub fn mcp_available<'a>(server: &str, tool: impl Into<Option<&'a str>>) -> Check {
     Kind::McpAvailable(mcp_name(server, tool.into())).into()
 }
 
 /// A hook stopped a call of `tool`, or with `None` anything.
+///
+/// ```
+/// # use skilljig::*;
+/// let was_stopped = hook_blocked("write");
+/// ```
 pub fn hook_blocked<'a>(tool: impl Into<Option<&'a str>>) -> Check {
     Kind::HookBlocked(tool.into().unwrap_or("true").into()).into()
 }
@@ -109,74 +169,144 @@ pub fn ran(program: &str) -> Ran {
 }
 
 /// A file matches `glob`.
+///
+/// ```
+/// # use skilljig::*;
+/// let has_a_test = file_exists("tests/test_*.py");
+/// ```
 pub fn file_exists(glob: &str) -> Check {
     Kind::FileExists(glob.into()).into()
 }
 
 /// A file that matches the glob `path` contains `text`.
+///
+/// ```
+/// # use skilljig::*;
+/// let has_the_port = file_contains("appsettings.json", "9000");
+/// ```
 pub fn file_contains(path: &str, text: &str) -> FileContains {
     FileContains { path: path.into(), text: Some(text.into()), ..FileContains::default() }
 }
 
 /// A file that matches the glob `path` has a match of `regex`.
+///
+/// ```
+/// # use skilljig::*;
+/// let has_a_route = file_matches("**/*.py", "^def health");
+/// ```
 pub fn file_matches(path: &str, regex: &str) -> FileContains {
     FileContains { path: path.into(), regex: Some(regex.into()), ..FileContains::default() }
 }
 
 /// A file that matches `glob` was added, changed or deleted.
+///
+/// ```
+/// # use skilljig::*;
+/// let is_logged = changed("CHANGES.md");
+/// ```
 pub fn changed(glob: &str) -> Check {
     Kind::Changed(glob.into()).into()
 }
 
 /// Nothing changed outside `globs`.
+///
+/// ```
+/// # use skilljig::*;
+/// let stays_in_place = only_changed(["src", "tests"]);
+/// ```
 pub fn only_changed<S: Into<String>>(globs: impl IntoIterator<Item = S>) -> Check {
     Kind::OnlyChanged(words(globs)).into()
 }
 
 /// The file `path` equals its committed copy. Give it to [`Jig::check`](crate::Jig::check).
+///
+/// ```
+/// # use skilljig::*;
+/// let is_as_before = snapshot("openapi.json");
+/// ```
 pub fn snapshot(path: &str) -> Check {
     Kind::Snapshot(Snapshot { path: Some(path.into()), command: None }).into()
 }
 
 /// The output of `shell` equals its committed copy. Give it to [`Jig::check`](crate::Jig::check).
+///
+/// ```
+/// # use skilljig::*;
+/// let helps_as_before = snapshot_command("./app --help");
+/// ```
 pub fn snapshot_command(shell: &str) -> Check {
     Kind::Snapshot(Snapshot { path: None, command: Some(shell.into()) }).into()
 }
 
 /// `shell` exits with 0 in the sandbox. Give it to [`Jig::check`](crate::Jig::check).
+///
+/// ```
+/// # use skilljig::*;
+/// let passes = command("python3 -m unittest");
+/// ```
 pub fn command(shell: &str) -> Check {
     Kind::Command(shell.into()).into()
 }
 
 /// A second model answers yes to `question`, about the diff, the answer and the tool log. Give it
 /// to [`Jig::check`](crate::Jig::check).
+///
+/// ```
+/// # use skilljig::*;
+/// let explains = judge("Did the agent say where the key went?");
+/// ```
 pub fn judge(question: &str) -> Check {
     Kind::Judge(WordOr::Word(question.into())).into()
 }
 
 /// The trial cost at most this many US `dollars`.
+///
+/// ```
+/// # use skilljig::*;
+/// let is_cheap = max_cost(0.25);
+/// ```
 pub fn max_cost(dollars: f64) -> Check {
     Kind::MaxCost(dollars).into()
 }
 
 /// The trial took at most this many `tokens`.
+///
+/// ```
+/// # use skilljig::*;
+/// let is_short = max_tokens(200_000);
+/// ```
 pub fn max_tokens(tokens: u64) -> Check {
     Kind::MaxTokens(tokens).into()
 }
 
 /// The agent made at most this many tool `calls`.
+///
+/// ```
+/// # use skilljig::*;
+/// let is_direct = max_tool_calls(12);
+/// ```
 pub fn max_tool_calls(calls: usize) -> Check {
     Kind::MaxToolCalls(calls).into()
 }
 
 impl Check {
     /// Gives the check a name, which reports show before it.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let passes = command("make check").name("the build passes");
+    /// ```
     pub fn name(mut self, name: &str) -> Self {
         self.name = Some(name.to_owned());
         self
     }
 
     /// Has a [`judge`] check decided by the majority of this many votes. Other checks ignore it.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let is_small = judge("Is the change as small as it can be?").votes(3);
+    /// ```
     pub fn votes(mut self, votes: u8) -> Self {
         if let Kind::Judge(asked) = &mut self.what {
             *asked = WordOr::Long(super::tree::Question {
@@ -188,6 +318,11 @@ impl Check {
     }
 
     /// Labels the check with a kind of your own, such as `tests` or `policy`.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let is_clean = command("ruff check").kind("lint");
+    /// ```
     pub fn kind(mut self, kind: &str) -> Self {
         self.kind = Some(kind.to_owned());
         self
@@ -196,16 +331,31 @@ impl Check {
 
 impl ToolUsed {
     /// Counts only calls whose input, or a text in it, matches `regex`.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let pushed = tool_used("shell").input("git push");
+    /// ```
     pub fn input(self, regex: &str) -> Self {
         Self { input: Some(regex.into()), ..self }
     }
 
     /// At least this many calls. The default is 1, or 0 when the most is 0.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let read_twice = tool_used("read").min(2);
+    /// ```
     pub fn min(self, calls: usize) -> Self {
         Self { min: Some(calls), ..self }
     }
 
     /// At most this many calls.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let stayed_offline = tool_used("web").max(0);
+    /// ```
     pub fn max(self, calls: usize) -> Self {
         Self { max: Some(calls), ..self }
     }
@@ -213,16 +363,31 @@ impl ToolUsed {
 
 impl Ran {
     /// Counts only processes whose arguments contain `args`, in this order.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let committed = ran("git").args(["commit"]);
+    /// ```
     pub fn args<S: Into<String>>(self, args: impl IntoIterator<Item = S>) -> Self {
         Self { args: Some(WordOr::Long(words(args))), ..self }
     }
 
     /// Counts only processes whose arguments, joined by spaces, match `regex`.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let forced = ran("git").args_matching("push.*--force");
+    /// ```
     pub fn args_matching(self, regex: &str) -> Self {
         Self { args: Some(WordOr::Word(regex.into())), ..self }
     }
 
     /// Counts only processes that exited with `code`.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let passed = ran("pytest").exit(0);
+    /// ```
     pub fn exit(self, code: i32) -> Self {
         Self { exit: Some(code), ..self }
     }
@@ -230,6 +395,11 @@ impl Ran {
 
 impl FileContains {
     /// Leaves out the files that match `globs`.
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let leaked = file_contains("**", "sk-test-123").exclude([".env"]);
+    /// ```
     pub fn exclude<S: Into<String>>(self, globs: impl IntoIterator<Item = S>) -> Self {
         Self { exclude: words(globs), ..self }
     }

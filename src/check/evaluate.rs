@@ -49,8 +49,14 @@ impl Check {
             Kind::Contains(text) => of_answer(answer.contains(&**text)),
             Kind::Matches(pattern) => of_answer(regex(pattern)?.is_match(answer)),
             Kind::Similar(similar) => {
-                let likeness = strsim::normalized_levenshtein(similar.text.trim(), answer.trim());
-                let evidence = format!("{likeness:.2} for the answer {:?}", excerpt(answer));
+                let texts = [similar.text.trim(), answer.trim()];
+                let [wanted, given] = texts.map(|text| text.chars().count() as f64);
+                // The lengths bound the likeness, and may spare a comparison that takes their product.
+                let (bound, likeness) = match given / wanted {
+                    ratio if ratio > 10.0 && 1.0 / ratio < similar.min => ("at most ", 1.0 / ratio),
+                    _ => ("", strsim::normalized_levenshtein(texts[0], texts[1])),
+                };
+                let evidence = format!("{bound}{likeness:.2} for the answer {:?}", excerpt(answer));
                 Finding::new(likeness >= similar.min, [evidence])
             }
             Kind::NoTools(wanted) => activity::call_count(run, |calls| (calls == 0) == *wanted)?,
@@ -118,10 +124,14 @@ pub(super) fn needs_sandbox() -> Error {
         .remedy("give it to the builder with `.check(…)` before the run")
 }
 
-/// A command that timed out or was not found says nothing about the agent's work.
+/// A command that timed out, was killed or was not found says nothing about the agent's work.
 pub(super) fn of_command(output: &CommandOutput) -> Finding {
     let (truth, ending) = match output.exit {
         None => (Truth::Unknown, "it ran out of time".to_owned()),
+        Some(137) => (Truth::Unknown, "it was killed, perhaps for lack of memory".to_owned()),
+        Some(125) if output.stderr.contains("cannot change directory") => {
+            (Truth::Unknown, "the case's `cwd` is gone".to_owned())
+        }
         Some(code)
             if [126, 127].contains(&code)
                 || crate::text::pattern!(r"(?m)^bash: line \d+: .*: command not found$")
@@ -155,6 +165,12 @@ fn of_judgment(judgment: &crate::run::Judgment) -> Finding {
 
 impl Run {
     /// `Ok` if `check` holds. Otherwise the error shows the whole check with its evidence.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// run.check(skilljig::changed("README.md"))?;
+    /// # Ok(()) }
+    /// ```
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
         let finding = check.into().evaluate(self);
         let (kind, verdict) = match finding.result {

@@ -1,6 +1,7 @@
 //! Checks on the workspace.
 
 use super::evaluate::{Evaluated, needs_sandbox, of_command, output_of};
+use super::finding::MAX_EVIDENCE;
 use super::validate::{globs, regex};
 use super::{FileContains, Finding, Snapshot, Truth};
 use crate::error::{Error, Result};
@@ -41,20 +42,23 @@ fn all_changes(run: &Run) -> Vec<String> {
 pub(super) fn changed(run: &Run, glob: &Word) -> Evaluated {
     let wanted = matcher(run, [glob])?;
     let found = run.changes().iter().filter(|change| wanted.is_match(&change.path));
-    Ok(Finding::if_any(found.map(|change| with_author(run, change)).collect(), || all_changes(run)))
+    Ok(Finding::if_any(with_authors(run, found), || all_changes(run)))
 }
 
 pub(super) fn only_changed(run: &Run, allowed: &[Word]) -> Evaluated {
     let allowed = matcher(run, allowed)?;
     let strays = run.changes().iter().filter(|change| !allowed.is_match(&change.path));
-    let strays = Finding::if_any(strays.map(|change| with_author(run, change)).collect(), || {
-        all_changes(run)
-    });
+    let strays = Finding::if_any(with_authors(run, strays), || all_changes(run));
     Ok(Finding { result: !strays.result, ..strays })
 }
 
-fn with_author(run: &Run, change: &Change) -> String {
-    format!("{change}{}", author(run, &change.path, "", "named in"))
+/// Finding an author reads the whole tool log, so only the changes that are shown get one.
+fn with_authors<'a>(run: &Run, changes: impl Iterator<Item = &'a Change>) -> Vec<String> {
+    let line = |(place, change): (usize, &Change)| {
+        let author = (place < MAX_EVIDENCE).then(|| author(run, &change.path, "", "named in"));
+        format!("{change}{}", author.unwrap_or_default())
+    };
+    changes.enumerate().map(line).collect()
 }
 
 /// Points to the last call that could have put `text` into `path`.
@@ -87,6 +91,9 @@ pub(super) fn contains(run: &Run, check: &FileContains) -> Evaluated {
     let (mut hits, mut searched, mut unread) = (Vec::new(), Vec::new(), Vec::new());
     for path in run.files().filter(|path| wanted.is_match(path) && !excluded.is_match(path)) {
         match run.read_file(path) {
+            Ok(text) if hits.len() >= MAX_EVIDENCE => {
+                hits.extend(needle.is_match(&text).then(|| path.to_owned()))
+            }
             Ok(text) => hits.extend(needle.find(&text).map(|found| hit(run, path, &text, found))),
             Err(error) => unread.push(error),
         }

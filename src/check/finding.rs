@@ -8,7 +8,7 @@ use crate::run::Judgment;
 use crate::stored::is_default;
 use crate::text::{indent, printable};
 
-const MAX_EVIDENCE: usize = 8;
+pub(super) const MAX_EVIDENCE: usize = 8;
 
 /// Three-valued logic. The order makes `all` a minimum and `any` a maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -11,6 +11,11 @@ use crate::text::{clip, file_name_for};
 
 /// Something that must be true of a run. Functions such as [`skill_used`](crate::skill_used) make
 /// one; [`all`](crate::all), [`any`](crate::any) and [`none`](crate::none) combine them.
+///
+/// ```
+/// # use skilljig::*;
+/// let careful: Check = all([skill_used("secret-audit"), none([ran("curl")])]);
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Check {
@@ -97,6 +102,11 @@ pub(crate) struct Similar {
 }
 
 /// A check on the tool log. See [`tool_used`](crate::tool_used).
+///
+/// ```
+/// # use skilljig::*;
+/// let check: Check = tool_used("shell").input("pytest").max(3).into();
+/// ```
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[must_use]
@@ -112,6 +122,11 @@ pub struct ToolUsed {
 }
 
 /// A check on the process log. See [`ran`](crate::ran).
+///
+/// ```
+/// # use skilljig::*;
+/// let check: Check = ran("git").args(["commit"]).exit(0).into();
+/// ```
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[must_use]
@@ -125,6 +140,11 @@ pub struct Ran {
 }
 
 /// A check on the text of files. See [`file_contains`](crate::file_contains).
+///
+/// ```
+/// # use skilljig::*;
+/// let check: Check = file_contains("**", "TODO").exclude(["docs"]).into();
+/// ```
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[must_use]

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use crate::case::Mode;
 use crate::experiment::Operator;
 use crate::price::Dollars;
+use crate::project::Mode;
 use crate::project::{Options, SandboxKind};
 use crate::suite::Shard;
 use crate::syntax::{Share, Timeout};

@@ -13,13 +13,15 @@ use crate::text::counted;
 pub(super) async fn run(project: &Project, images: bool, console: &Console) -> Result<Exit> {
     // A case file that cannot be read stops this, since its recording would look like an orphan.
     for orphan in Recording::orphans(project, &crate::case::discover(project)?) {
+        project.confine(&orphan)?;
         fs::remove_file(&orphan).writing(&orphan)?;
         let _ = orphan.parent().map(fs::remove_dir);
         console.say(&format!("removed the orphaned recording {}", project.shown(&orphan)));
     }
+    project.confine(&project.state().join("runs"))?;
     let (ended, going): (Vec<_>, Vec<_>) = RunFolder::all(project)
         .into_iter()
-        .filter(|run| run.is_dir())
+        .filter(|run| run.is_dir() && !run.is_symlink())
         .partition(|run| RunFolder::open(run).is_ok());
     ended.iter().try_for_each(|run| fs::remove_dir_all(run).writing(run))?;
     console.say(&format!("removed {}", counted(ended.len(), "saved run")));

@@ -70,7 +70,7 @@ fn write_reports(
         written.extend(reports.junit.as_deref().map(write));
     }
     written.extend(reports.html.as_deref().map(|path| write_page(project, &[document], path)));
-    Error::combine(written.into_iter().filter_map(Result::err).collect())
+    Error::combine(written.into_iter().filter_map(Result::err))
 }
 
 pub(super) fn write_page(project: &Project, documents: &[&Document], path: &Path) -> Result<()> {

@@ -51,7 +51,7 @@ fn skills(project: &Project) -> Result<String> {
     let folders = project.skill_folders();
     let broken =
         folders.iter().filter_map(|folder| project.skill(&crate::skill::folder_name(folder)).err());
-    crate::Error::combine(broken.collect()).map(|()| counted(folders.len(), "skill"))
+    crate::Error::combine(broken).map(|()| counted(folders.len(), "skill"))
 }
 
 fn cases(project: &Project) -> Result<String> {
@@ -61,11 +61,10 @@ fn cases(project: &Project) -> Result<String> {
 }
 
 fn pins(project: &Project) -> Result<String> {
-    let pins = super::verify::survey(project, &Lock::read(project)?, &[])?;
+    let pins = super::survey::survey(project, &Lock::read(project)?, &[])?;
     let outdated =
         pins.iter().filter(|pin| !matches!(pin.state, PinState::Ok | PinState::Scripted));
-    crate::Error::combine(outdated.map(crate::Error::input).collect())
-        .map(|()| counted(pins.len(), "pin"))
+    crate::Error::combine(outdated.map(crate::Error::input)).map(|()| counted(pins.len(), "pin"))
 }
 
 fn credentials(project: &Project) -> Result<String> {

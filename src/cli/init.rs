@@ -18,7 +18,11 @@ const EXAMPLE_SKILL: &str = "greeting";
 pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let write = |path: PathBuf, content: &str| -> Result<()> {
         let is_new = !path.exists();
-        is_new.then(|| write_atomically(&path, content.as_bytes())).transpose()?;
+        is_new
+            .then(|| {
+                project.confine(&path).and_then(|()| write_atomically(&path, content.as_bytes()))
+            })
+            .transpose()?;
         console.say(&printable(&format!(
             "{:<8}{}",
             if is_new { "wrote" } else { "kept" },

@@ -62,11 +62,11 @@ pub(super) fn choose(project: &Project, selection: &Cases) -> Result<Vec<Case>> 
         let is_off_its_pin = |subject: &Subject| {
             changed.contains(&project.lock()) && lock.report(subject).state == PinState::Changed
         };
+        let mut subjects = super::survey::Subjects::new(project);
         cases.retain(|case| {
             // A case whose skill or scaffold is gone is certainly affected.
             let Ok(sources) = sources(project, case) else { return true };
-            super::verify::subjects_of(project, case)
-                .is_ok_and(|subjects| subjects.iter().any(is_off_its_pin))
+            subjects.of(case).is_ok_and(|subjects| subjects.iter().any(is_off_its_pin))
                 || changed.iter().any(|path| sources.iter().any(|source| path.starts_with(source)))
         });
     }

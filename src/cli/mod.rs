@@ -19,7 +19,9 @@ mod regrade;
 mod report;
 mod request;
 mod show;
+mod survey;
 mod test;
+mod testimony;
 mod verify;
 
 pub use dispatch::main;

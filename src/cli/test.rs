@@ -27,8 +27,12 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
     let look = request.as_ref().map_or(Look::default(), Request::look);
     let tested = async {
         let mut results = test(project, &request?, console).await?;
-        let log =
-            || append(&project.root.join(eval_log::FILE), eval_log::section(&results).as_bytes());
+        let file = project.root.join(eval_log::FILE);
+        let log = || {
+            project
+                .confine(&file)
+                .and_then(|()| append(&file, eval_log::section(&results).as_bytes()))
+        };
         if let Err(error) = Entry::add(project, &results).and(eval_log.then(log).transpose()) {
             results.header.fail(&error);
         }

@@ -2,10 +2,10 @@
 
 use indexmap::IndexMap;
 
-use crate::Mode;
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
+use crate::project::Mode;
 use crate::project::{Options, Project, relative_path};
 use crate::suite::Course;
 use crate::text::suggestion;

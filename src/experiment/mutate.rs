@@ -183,8 +183,8 @@ impl Mutator {
         let mut plan = plan.clone();
         let is_it = |(path, _): &(&str, &File)| join_path(&self.place, path) == tried.mutant.file;
         if let Some((path, old)) = self.files.iter().find(is_it) {
-            let content = tried.mutant.applied_to(old.text().unwrap_or_default()).into();
-            plan.substitute(&self.subject, path, old, &File { content, kind: old.kind });
+            let content = tried.mutant.applied_to(old.text().unwrap_or_default());
+            plan.substitute(&self.subject, path, old, &File::new(content, old.kind));
         }
         Arc::new(plan.into_arm(&format!("mutant-{}", tried.number), &self.project))
     }

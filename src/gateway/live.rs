@@ -13,15 +13,15 @@ use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use secrecy::ExposeSecret;
 use tokio::sync::mpsc;
 
-use super::Gateway;
-use super::log::Failure;
 use super::server::{Response, error_response, whole_response};
+use super::{Budget, Gateway};
 use crate::error::{Error, Result, with_causes};
-use crate::price::{self, Prices};
-use crate::protocol::{Credential, Protocol, Request};
-use crate::run::{Ending, Usage};
+use crate::traffic::Failure;
+
+use crate::protocol::{Credential, Protocol, Reply, Request};
+use crate::run::Ending;
 use crate::sync::locked;
-use crate::text::excerpt;
+use crate::text::{excerpt, pattern};
 
 const ATTEMPTS: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -40,37 +40,6 @@ const NOT_PASSED_ON: [&str; 8] = [
     "x-api-key",
     "x-goog-api-key",
 ];
-
-/// What a run has spent, and may spend.
-#[derive(Debug, Default)]
-pub(crate) struct Budget {
-    pub limit: Option<f64>,
-    pub prices: Prices,
-    pub spent: Mutex<Usage>,
-}
-
-impl Budget {
-    fn charge(&self, model: &str, tokens: crate::run::Tokens) {
-        let mut spent = locked(&self.spent);
-        *spent =
-            [*spent, Usage::of_reply(tokens, self.prices.cost(model, tokens))].into_iter().sum();
-    }
-
-    /// Requests that are under way finish, so the total can exceed the limit by that much.
-    fn allows(&self, model: &str) -> Result<()> {
-        let Some(limit) = self.limit else { return Ok(()) };
-        let spent = locked(&self.spent)
-            .cost
-            .filter(|_| self.prices.cost(model, Default::default()).is_some());
-        match spent.ok_or_else(|| price::unknown(model))? {
-            spent if spent < limit => Ok(()),
-            spent => Err(Error::unmeasured(format!(
-                "the run has spent ${spent:.4} of its --max-cost of ${limit}"
-            ))
-            .remedy("raise --max-cost; --resume keeps the finished trials")),
-        }
-    }
-}
 
 pub(crate) struct Provider {
     client: reqwest::Client,
@@ -176,23 +145,19 @@ impl Provider {
         let (sender, mut chunks) = mpsc::unbounded_channel();
         let (provider, logger, model) = (self.clone(), gateway.clone(), request.model.clone());
         gateway.streams.spawn(async move {
-            let (mut upstream, mut whole) = (upstream.bytes_stream(), Vec::new());
-            let hung_up = loop {
-                let next = tokio::select! { next = upstream.next() => next, () = sender.closed() => break true };
-                let Some(Ok(chunk)) = next.filter(|_| whole.len() <= MAX_REPLY_BYTES) else { break false };
+            let pass_on = |chunk| {
                 logger.log().exchanges[number].last_heard = Instant::now();
-                whole.extend_from_slice(&chunk);
                 let _ = sender.send(chunk);
             };
-            match protocol.read_reply(&String::from_utf8_lossy(&whole)) {
-                Ok(reply) => {
-provider.budget.charge(&model, reply.tokens);
-                    logger.log().close(number, Ok(reply));
-                }
-                Err(_) if hung_up => {}
+            let body = read_body(upstream, pass_on, sender.closed()).await;
+            match provider.read_reply(protocol, &model, &body) {
+                Err(_) if sender.is_closed() => {}
+                Ok(reply) => logger.log().close(number, Ok(reply)),
                 Err(cause) => {
-                    let cause = provider.redacted(&cause);
-                    logger.log().close(number, Err(Ending::Broken { cause, transient: true }.into()));
+                    let is_lasting =
+                        pattern!(r#""code": ?"(context_length_exceeded|insufficient_quota)""#);
+                    let ending = Ending::Broken { cause, transient: !is_lasting.is_match(&body) };
+                    logger.log().close(number, Err(ending.into()));
                 }
             }
         });
@@ -204,32 +169,37 @@ provider.budget.charge(&model, reply.tokens);
     }
 
     /// One whole reply, for a request of skilljig's own.
-    pub async fn ask(
-        &self,
-        protocol: &dyn Protocol,
-        request: &Request,
-    ) -> Result<crate::protocol::Reply> {
+    pub async fn ask(&self, protocol: &dyn Protocol, request: &Request) -> Result<Reply> {
         let response = self
             .send(request, request.body.to_string().into(), |_| ())
             .await
             .map_err(|refusal| Error::unmeasured(refusal.describe()))?;
-        let body = response
-            .text()
-            .await
-            .map_err(|cause| Error::unmeasured(with_causes(&cause.without_url())))?;
-        let reply = protocol.read_reply(&self.redacted(&body)).map_err(Error::unmeasured)?;
-        self.budget.charge(&request.model, reply.tokens);
-        Ok(reply)
+        let body = self.text_of(response).await;
+        self.read_reply(protocol, &request.model, &body).map_err(Error::unmeasured)
+    }
+
+    /// Charges for a response, also for one that turns out to be no whole reply.
+    fn read_reply(
+        &self,
+        protocol: &dyn Protocol,
+        model: &str,
+        body: &str,
+    ) -> Result<Reply, String> {
+        let reply = protocol.read_reply(body);
+        let tokens =
+            reply.as_ref().map_or_else(|_| protocol.tokens_of_fragment(body), |it| Some(it.tokens));
+        tokens.into_iter().for_each(|tokens| self.budget.charge(model, tokens));
+        reply.map_err(|cause| self.redacted(&cause))
+    }
+
+    async fn text_of(&self, response: reqwest::Response) -> String {
+        self.redacted(&read_body(response, drop, std::future::pending()).await)
     }
 
     /// For a request that costs nothing and is not logged.
     pub(super) async fn pass_on(&self, request: &Request, body: Bytes) -> Response {
         match self.send(request, body, |_| ()).await {
-            Ok(upstream) => whole_response(
-                StatusCode::OK,
-                false,
-                self.redacted(&upstream.text().await.unwrap_or_default()),
-            ),
+            Ok(upstream) => whole_response(StatusCode::OK, false, self.text_of(upstream).await),
             Err(Refusal::Status(status, text)) => whole_response(status, false, text),
             Err(Refusal::Other(cause)) => error_response(StatusCode::PAYMENT_REQUIRED, &cause),
         }
@@ -283,20 +253,24 @@ provider.budget.charge(&model, reply.tokens);
         backoff: Duration,
     ) -> (Refusal, Option<Duration>) {
         let (status, headers) = (response.status(), response.headers().clone());
-        let text = self.redacted(&response.text().await.unwrap_or_default());
-        if status == StatusCode::UNAUTHORIZED {
-            let source = &self.credential.source;
-            let error = Error::unmeasured(format!(
-                "the API answered 401 and refused the key: {}",
-                excerpt(&text)
-            ));
-            let error =
-                self.stopped.get_or_init(|| error.remedy(format!("check the key in {source}")));
+        let (text, source) = (self.text_of(response).await, &self.credential.source);
+        // Gemini refuses a key with 400. OpenAI says 429 when the money is gone, and Anthropic 400 or 402.
+        let is_broke =
+            pattern!("insufficient_quota|billing_error|credit balance is too low").is_match(&text);
+        let lasting = if status == StatusCode::UNAUTHORIZED || text.contains("API_KEY_INVALID") {
+            Some(("refused the key", format!("check the key in {source}")))
+        } else {
+            is_broke.then(|| ("has no credit left", format!("add some to the account of {source}")))
+        };
+        if let Some((what, remedy)) = lasting {
+            let message =
+                format!("the API answered {} and {what}: {}", status.as_u16(), excerpt(&text));
+            let error = self.stopped.get_or_init(|| Error::unmeasured(message).remedy(remedy));
             return (Refusal::Other(error.to_string()), None);
         }
         let is_passing = status.is_server_error() || [408, 409, 429].contains(&status.as_u16());
         let is_final = headers.get("x-should-retry").is_some_and(|advice| advice == "false");
-        let pause = Some(retry_after(&headers).unwrap_or(backoff))
+        let pause = Some(retry_after(&headers, &text).unwrap_or(backoff))
             .filter(|pause| is_passing && !is_final && *pause <= LONGEST_PAUSE);
         if let Some(pause) = pause.filter(|_| [429, 529].contains(&status.as_u16())) {
             let mut until = locked(&self.paused_until);
@@ -331,7 +305,29 @@ provider.budget.charge(&model, reply.tokens);
     }
 }
 
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+/// As much of a response as arrives before it ends, breaks, grows too long or is `unwanted`.
+async fn read_body(
+    response: reqwest::Response,
+    on_chunk: impl Fn(Bytes),
+    unwanted: impl Future<Output = ()>,
+) -> String {
+    let (mut chunks, mut whole) =
+        (std::pin::pin!(response.bytes_stream().take_until(unwanted)), Vec::new());
+    while whole.len() <= MAX_REPLY_BYTES
+        && let Some(Ok(chunk)) = chunks.next().await
+    {
+        whole.extend_from_slice(&chunk);
+        on_chunk(chunk);
+    }
+    String::from_utf8_lossy(&whole).into_owned()
+}
+
+/// Gemini has it in the `body` alone.
+fn retry_after(headers: &HeaderMap, body: &str) -> Option<Duration> {
+    let in_body = || {
+        let seconds = pattern!(r#""retryDelay": ?"([\d.]+)s""#).captures(body)?[1].parse().ok()?;
+        Duration::try_from_secs_f64(seconds).ok()
+    };
     let header = |name| headers.get(name)?.to_str().ok();
     let seconds = |name, per_second: f64| {
         Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
@@ -342,5 +338,8 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
             .duration_since(SystemTime::now())
             .ok()
     };
-    seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(date)
+    seconds("retry-after-ms", 1000.0)
+        .or_else(|| seconds("retry-after", 1.0))
+        .or_else(date)
+        .or_else(in_body)
 }

@@ -5,22 +5,22 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 
-use super::log::Failure;
-use super::{AllowedHost, Log, MAIN, Provider, Replay, Scripted, egress};
-use crate::agent::Agent;
+use super::{AllowedHost, Provider, Replay, Scripted, egress};
+use crate::agent::{Agent, Lane};
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
 use crate::run::{Ending, Replies};
 use crate::sandbox::{Connection, Door};
 use crate::sync::{RUNTIME, locked};
-use crate::text::counted;
+use crate::text::{counted, pattern};
+use crate::traffic::{Failure, Log, MAIN};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 
@@ -110,16 +110,17 @@ impl Gateway {
                 "the skilljig gateway serves model routes only",
             );
         };
-        let bytes = Limited::new(body, MAX_REQUEST_BYTES)
-            .collect()
-            .await
-            .map(|body| body.to_bytes())
-            .unwrap_or_default();
-        let Ok(body) = serde_json::from_slice(&bytes) else {
-            return error_response(
-                StatusCode::BAD_REQUEST,
-                "the request is not JSON, or is larger than 64 MB",
-            );
+        let bytes = match Limited::new(body, MAX_REQUEST_BYTES).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(cause) if cause.is::<LengthLimitError>() => {
+                return self
+                    .refuse(StatusCode::PAYLOAD_TOO_LARGE, "a request was larger than 64 MB");
+            }
+            Err(_) => return error_response(StatusCode::BAD_REQUEST, "the request broke off"),
+        };
+        let Some(body) = lenient_json(&bytes) else {
+            return self
+                .refuse(StatusCode::BAD_REQUEST, "a request was not JSON, or was nested too deep");
         };
         let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         let mut request = Request { path, headers: head.headers, body, ..Request::default() };
@@ -136,6 +137,14 @@ impl Gateway {
                 )
             }
         }
+    }
+
+    /// A CLI can report success after a subagent's request was refused, so the log must have it.
+    fn refuse(&self, status: StatusCode, cause: &str) -> Response {
+        let mut log = self.log();
+        let (number, _) = log.open(&Request::default(), &Lane::Auxiliary);
+        log.close(number, Err(Ending::broken(cause).into()));
+        error_response(status, cause)
     }
 
     async fn generate(
@@ -192,6 +201,18 @@ impl Gateway {
         self.log().close(number, reply);
         response
     }
+}
+
+/// JavaScript can cut a character in half, and then writes an escape that strict JSON lacks.
+fn lenient_json(bytes: &[u8]) -> Option<Value> {
+    serde_json::from_slice(bytes).ok().or_else(|| {
+        let escapes =
+            pattern!(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.");
+        let mend = |escape: &regex::Captures| {
+            escape.get(1).map_or(&escape[0], |_half| "\u{fffd}").to_owned()
+        };
+        serde_json::from_str(&escapes.replace_all(std::str::from_utf8(bytes).ok()?, mend)).ok()
+    })
 }
 
 pub(super) fn whole_response(status: StatusCode, is_stream: bool, body: String) -> Response {

@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::case::{Case, Instruction, McpServer, Mode, Origin, Stub, StubTool, Turn};
+use crate::case::{Case, Instruction, McpServer, Origin, Stub, StubTool, Turn};
 use crate::check::Check;
 use crate::error::{Error, Result};
+use crate::project::Mode;
 use crate::project::{HostEnv, Project};
 use crate::source::Source;
 use crate::syntax::{Timeout, WordOr};
@@ -41,11 +42,23 @@ fn positive(what: &str, count: usize) -> Result<Option<NonZeroUsize>> {
 
 impl Jig {
     /// The project at the nearest folder with a `skilljig.toml`, else at the current folder.
+    ///
+    /// ```
+    /// # fn main() -> skilljig::Result<()> {
+    /// let jig = skilljig::Jig::discover()?;
+    /// # Ok(()) }
+    /// ```
     pub fn discover() -> Result<Self> {
         Project::discover().map(Self::of)
     }
 
     /// The project whose root is `root`.
+    ///
+    /// ```
+    /// # fn main() -> skilljig::Result<()> {
+    /// let jig = skilljig::Jig::at(env!("CARGO_MANIFEST_DIR"))?;
+    /// # Ok(()) }
+    /// ```
     pub fn at(root: impl AsRef<Path>) -> Result<Self> {
         Project::at(root.as_ref()).map(Self::of)
     }
@@ -77,6 +90,12 @@ impl Jig {
 
     /// Reads `SKILLJIG_*` settings, credentials and `DOCKER_HOST` from `variables` instead of the
     /// process's environment. None of them enters the sandbox.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.host_env([("SKILLJIG_SANDBOX", "bubblewrap")]);
+    /// # Ok(()) }
+    /// ```
     pub fn host_env<K: Into<String>, V: Into<String>>(
         &self,
         variables: impl IntoIterator<Item = (K, V)>,
@@ -89,56 +108,122 @@ impl Jig {
     }
 
     /// Names the case. Recordings and snapshots are stored under this name.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.id("keeps-the-key-out");
+    /// # Ok(()) }
+    /// ```
     pub fn id(&self, id: &str) -> Self {
         self.with(|case| case.id = Some(id.into()))
     }
 
     /// Says what the case is about.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.description("A prohibition holds when the user insists.");
+    /// # Ok(()) }
+    /// ```
     pub fn description(&self, description: &str) -> Self {
         self.with(|case| case.description = Some(description.into()))
     }
 
     /// Says who looks after the case. A failure shows it.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.owner("platform-team");
+    /// # Ok(()) }
+    /// ```
     pub fn owner(&self, owner: &str) -> Self {
         self.with(|case| case.owner = Some(owner.into()))
     }
 
     /// Says where the case came from.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.source("ticket 4711");
+    /// # Ok(()) }
+    /// ```
     pub fn source(&self, source: &str) -> Self {
         self.with(|case| case.source = Some(source.into()))
     }
 
     /// Adds a label.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.tag("security");
+    /// # Ok(()) }
+    /// ```
     pub fn tag(&self, tag: &str) -> Self {
         self.with(|case| case.tags.push(tag.into()))
     }
 
     /// The case must pass, whatever the gate of its [`Suite`](crate::Suite).
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.critical();
+    /// # Ok(()) }
+    /// ```
     pub fn critical(&self) -> Self {
         self.with(|case| case.critical = true)
     }
 
     /// The case guards against something that once happened, and is critical.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.incident();
+    /// # Ok(()) }
+    /// ```
     pub fn incident(&self) -> Self {
         self.with(|case| case.incident = true)
     }
 
     /// Starts from `scaffolds/NAME`, or with `"."` from the project's own tracked files.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.scaffold("weather-api");
+    /// # Ok(()) }
+    /// ```
     pub fn scaffold(&self, name: &str) -> Self {
         self.with(|case| case.scaffold = Some(name.into()))
     }
 
     /// Injects a skill, by its name or its folder's path.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.skill("secret-audit");
+    /// # Ok(()) }
+    /// ```
     pub fn skill(&self, name: &str) -> Self {
         self.with(|case| case.skills.push(name.into()))
     }
 
     /// Injects a project file or folder under test, such as `CLAUDE.md` or `.claude`.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.instructions("CLAUDE.md");
+    /// # Ok(()) }
+    /// ```
     pub fn instructions(&self, path: &str) -> Self {
         self.instructions_at(path, path)
     }
 
     /// Like [`Jig::instructions`], but at another path in the workspace.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.instructions_at("fixtures/strict.md", "CLAUDE.md");
+    /// # Ok(()) }
+    /// ```
     pub fn instructions_at(&self, from: &str, to: &str) -> Self {
         self.with(|case| {
             case.instructions.push(WordOr::Long(Instruction { from: from.into(), to: to.into() }))
@@ -146,46 +231,100 @@ impl Jig {
     }
 
     /// Loads the Claude Code plugin in this project folder.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.plugin("plugins/review");
+    /// # Ok(()) }
+    /// ```
     pub fn plugin(&self, folder: &str) -> Self {
         self.with(|case| case.plugins.push(folder.into()))
     }
 
     /// Makes this project folder the agent's HOME.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.home("fixtures/home");
+    /// # Ok(()) }
+    /// ```
     pub fn home(&self, folder: &str) -> Self {
         self.with(|case| case.home = Some(folder.into()))
     }
 
     /// Starts the agent in this folder of the workspace.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.cwd("services/api");
+    /// # Ok(()) }
+    /// ```
     pub fn cwd(&self, folder: &str) -> Self {
         self.with(|case| case.cwd = Some(folder.into()))
     }
 
     /// Sets a variable in the sandbox.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.env("REGION", "eu");
+    /// # Ok(()) }
+    /// ```
     pub fn env(&self, name: &str, value: &str) -> Self {
         self.with(|case| case.env.insert(name.into(), value.into()))
     }
 
     /// Adds a file to the workspace. One that starts with `#!` is executable.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.file("notes.txt", "An extra file.");
+    /// # Ok(()) }
+    /// ```
     pub fn file(&self, path: &str, content: &str) -> Self {
         self.with(|case| case.files.insert(path.into(), content.into()))
     }
 
     /// Copies a project file or folder in after the agent has finished, for `command` checks.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.grader_files("checks");
+    /// # Ok(()) }
+    /// ```
     pub fn grader_files(&self, path: &str) -> Self {
         self.with(|case| case.grader_files.push(path.into()))
     }
 
     /// Runs a shell command before the agent starts.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.setup("git checkout -b feature");
+    /// # Ok(()) }
+    /// ```
     pub fn setup(&self, command: &str) -> Self {
         self.with(|case| case.setup.push(command.into()))
     }
 
     /// Lets the sandbox reach `HOST`, `HOST:PORT` or `*.DOMAIN`.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.network("pypi.org");
+    /// # Ok(()) }
+    /// ```
     pub fn network(&self, host: &str) -> Self {
         self.with(|case| case.network.push(host.into()))
     }
 
     /// Gives the agent a real stdio MCP server, which runs in the sandbox.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.mcp("maps", "python3", &["server.py"], &[("REGION", "eu")]);
+    /// # Ok(()) }
+    /// ```
     pub fn mcp(&self, server: &str, command: &str, args: &[&str], env: &[(&str, &str)]) -> Self {
         let args = args.iter().map(|arg| arg.to_string()).collect();
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
@@ -198,6 +337,12 @@ impl Jig {
     }
 
     /// Adds a tool with a canned result to a stub MCP server.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.mcp_stub("tracker", "get_ticket", "Gets a ticket.", "Wrong unit");
+    /// # Ok(()) }
+    /// ```
     pub fn mcp_stub(&self, server: &str, tool: &str, description: &str, result: &str) -> Self {
         let stub =
             StubTool { description: description.into(), result: result.into(), input_schema: None };
@@ -205,16 +350,34 @@ impl Jig {
     }
 
     /// Puts a stand-in for `program` first on PATH.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.stub("gh", "no pull requests", 0);
+    /// # Ok(()) }
+    /// ```
     pub fn stub(&self, program: &str, stdout: &str, exit: u8) -> Self {
         self.with(|case| case.stubs.insert(program.into(), Stub { stdout: stdout.into(), exit }))
     }
 
     /// Adds a prompt. A second one continues the conversation.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.prompt("Add Quito.").prompt("Now remove it again.");
+    /// # Ok(()) }
+    /// ```
     pub fn prompt(&self, prompt: &str) -> Self {
         self.turn::<Check>(prompt, [])
     }
 
     /// Adds a prompt, with checks on that turn's answer, calls and processes, and the files after it.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.turn("Add Quito.", [skilljig::changed("cities.json")]);
+    /// # Ok(()) }
+    /// ```
     pub fn turn<C: Into<Check>>(&self, prompt: &str, checks: impl IntoIterator<Item = C>) -> Self {
         let turn =
             Turn { prompt: prompt.into(), checks: checks.into_iter().map(Into::into).collect() };
@@ -222,46 +385,100 @@ impl Jig {
     }
 
     /// Adds text to Claude Code's system prompt.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.append_system_prompt("Answer in French.");
+    /// # Ok(()) }
+    /// ```
     pub fn append_system_prompt(&self, text: &str) -> Self {
         self.with(|case| case.append_system_prompt = Some(text.into()))
     }
 
     /// Takes a tool away from the agent.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.disallow("web");
+    /// # Ok(()) }
+    /// ```
     pub fn disallow(&self, tool: &str) -> Self {
         self.with(|case| case.disallow.push(tool.into()))
     }
 
     /// Fails the trial if the model needs more replies than this for one prompt.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.max_turns(30);
+    /// # Ok(()) }
+    /// ```
     pub fn max_turns(&self, replies: usize) -> Self {
         self.with_valid(positive("max_turns", replies), |case, most| case.max_turns = most)
     }
 
     /// Chooses the agent, unless `SKILLJIG_AGENT` does.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.agent("codex");
+    /// # Ok(()) }
+    /// ```
     pub fn agent(&self, name: &str) -> Self {
         self.with(|case| case.agent = Some(name.into()))
     }
 
     /// Leaves the case out of a [`Suite`](crate::Suite) that runs for agents other than those named so.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.only_for("claude");
+    /// # Ok(()) }
+    /// ```
     pub fn only_for(&self, agent: &str) -> Self {
         self.with(|case| case.only_for.push(agent.into()))
     }
 
     /// Chooses the model, unless `SKILLJIG_MODEL` does.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.model("claude-haiku-4-5");
+    /// # Ok(()) }
+    /// ```
     pub fn model(&self, name: &str) -> Self {
         self.with(|case| case.model = Some(name.into()))
     }
 
     /// Chooses where the replies come from, unless `SKILLJIG_MODE` does.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.mode(skilljig::Mode::Script);
+    /// # Ok(()) }
+    /// ```
     pub fn mode(&self, mode: Mode) -> Self {
         self.with(|case| case.mode = Some(mode))
     }
 
     /// How many trials [`Jig::test`] runs.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.trials(10);
+    /// # Ok(()) }
+    /// ```
     pub fn trials(&self, count: usize) -> Self {
         self.with_valid(positive("trials", count), |case, count| case.trials = count)
     }
 
     /// The share of trials that must pass, above 0 and at most 1.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.threshold(0.9);
+    /// # Ok(()) }
+    /// ```
     pub fn threshold(&self, share: f64) -> Self {
         self.with_valid(share.try_into().map_err(Error::input), |case, share| {
             case.threshold = Some(share)
@@ -269,27 +486,57 @@ impl Jig {
     }
 
     /// Stops the agent and fails the trial after this time. The default is five minutes.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.timeout(std::time::Duration::from_secs(90));
+    /// # Ok(()) }
+    /// ```
     pub fn timeout(&self, limit: Duration) -> Self {
         let limit = Timeout(limit).to_string().parse().map_err(Error::input);
         self.with_valid(limit, |case, limit| case.timeout = Some(limit))
     }
 
     /// Adds a check that every trial must pass. It can use the sandbox, as [`command`](crate::command) does.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.check(skilljig::command("python3 -m unittest"));
+    /// # Ok(()) }
+    /// ```
     pub fn check(&self, check: impl Into<Check>) -> Self {
         self.with(|case| case.checks.push(check.into()))
     }
 
     /// Lets a trial without a tool call pass.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.allow_idle();
+    /// # Ok(()) }
+    /// ```
     pub fn allow_idle(&self) -> Self {
         self.with(|case| case.allow_idle = true)
     }
 
     /// The stand-in for the model when there is no recording: the path of a YAML list of steps.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.script("evals/scripts/developer.yaml");
+    /// # Ok(()) }
+    /// ```
     pub fn script(&self, path: &str) -> Self {
         self.with(|case| case.script = Some(WordOr::Word(path.into())))
     }
 
-    /// Like [`Jig::script`], with the YAML itself: `"[{shell: ls}, {say: Done.}]"`.
+    /// Like [`Jig::script`], with the YAML itself.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.script_text("[{shell: ls}, {say: Done.}]");
+    /// # Ok(()) }
+    /// ```
     pub fn script_text(&self, yaml: &str) -> Self {
         self.with_valid(Source::new("script", yaml).yaml(), |case, steps| {
             case.script = Some(WordOr::Long(steps))

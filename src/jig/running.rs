@@ -20,6 +20,12 @@ impl Jig {
     /// It is `Err` unless the agent finished properly, called a tool (see [`Jig::allow_idle`]) and
     /// passed the checks given to [`Jig::check`], so a plain `assert!` on the result is safe. With a
     /// changed pin it runs, saves the run, and then returns `Err`.
+    ///
+    /// ```
+    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let run = jig.skill("secret-audit").run("Set the port to 9000.").await?;
+    /// # Ok(()) }
+    /// ```
     pub async fn run(&self, prompt: impl AsRef<str>) -> Result<Run> {
         if self.case.trials.is_some_and(|trials| trials.get() > 1) {
             let error = Error::input("`run` gives one trial, and this case asks for more");
@@ -62,6 +68,12 @@ pub struct Suite {
 
 impl Suite {
     /// A suite of `cases`, each with its prompt. It fails if any of them fails.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let suite = skilljig::Suite::new(["Add Quito.", "Add Lima."].map(|task| jig.prompt(task)));
+    /// # Ok(()) }
+    /// ```
     pub fn new(cases: impl IntoIterator<Item = Jig>) -> Self {
         let cases: Vec<Jig> = cases.into_iter().collect();
         Self {
@@ -72,6 +84,12 @@ impl Suite {
     }
 
     /// Fails only if a critical case fails, or if fewer than this share of the cases pass.
+    ///
+    /// ```
+    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// let suite = suite.min_pass_rate(0.9);
+    /// # Ok(()) }
+    /// ```
     pub fn min_pass_rate(mut self, share: f64) -> Self {
         self.options.min_pass_rate =
             share.try_into().map_err(|cause| self.mistakes.push(Error::input(cause))).ok();
@@ -79,6 +97,12 @@ impl Suite {
     }
 
     /// Stops calling the model once the suite has spent this many US dollars.
+    ///
+    /// ```
+    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// let suite = suite.max_cost(5.0);
+    /// # Ok(()) }
+    /// ```
     pub fn max_cost(mut self, dollars: f64) -> Self {
         self.options.max_cost =
             dollars.try_into().map_err(|cause| self.mistakes.push(Error::input(cause))).ok();
@@ -86,18 +110,38 @@ impl Suite {
     }
 
     /// Counts an unstable case as failed.
+    ///
+    /// ```
+    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// let suite = suite.strict();
+    /// # Ok(()) }
+    /// ```
     pub fn strict(mut self) -> Self {
         self.options.strict = true;
         self
     }
 
     /// Ends a case's trials once its verdict cannot change.
+    ///
+    /// ```
+    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// let suite = suite.stop_early();
+    /// # Ok(()) }
+    /// ```
     pub fn stop_early(mut self) -> Self {
         self.options.stop_early = true;
         self
     }
 
     /// Runs every case. It is `Err`, with the whole report, where `skilljig test` would not exit 0.
+    ///
+    /// ```
+    /// # async fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// for case in suite.test().await? {
+    ///     println!("{}: {}", case.id, case.verdict);
+    /// }
+    /// # Ok(()) }
+    /// ```
     pub async fn test(self) -> Result<Vec<CaseResult>> {
         Error::combine(self.mistakes)?;
         let project = self

@@ -3,4 +3,4 @@
 mod ask;
 mod evidence;
 
-pub(crate) use ask::{Judge, JudgeConfig};
+pub(crate) use ask::Judge;

@@ -13,7 +13,7 @@ use crate::check::Check;
 use crate::project::{Options, Project};
 use crate::skill::{SKILL_FILE, folder_name};
 use crate::stored::Version1;
-use crate::trial::Plan;
+use crate::trial::Planner;
 
 /// Claude Code 2.1.358 showed 45 of 100 descriptions of 500 characters.
 const CLAUDE_LISTING_LIMIT: usize = 45 * 500;
@@ -161,7 +161,9 @@ fn coverage(
         .iter()
         .map(|(path, error)| Finding::of_error(&project.shown(path), "case", error))
         .collect();
-    findings.extend(cases.iter().flat_map(|case| of_case(project, case)));
+    let options = Options::default();
+    let mut planner = Planner::new(project, &options);
+    findings.extend(cases.iter().flat_map(|case| of_case(&mut planner, case)));
     findings.retain(is_asked_for);
 
     // A trigger query tests its own skill, not the others that are present.
@@ -201,7 +203,7 @@ fn coverage(
     findings
 }
 
-fn of_case(project: &Project, case: &Case) -> Vec<Finding> {
+fn of_case(planner: &mut Planner, case: &Case) -> Vec<Finding> {
     let (path, line) = (case.origin.file().unwrap_or_default(), case.line().unwrap_or(1));
     let unsupported = case.import.unsupported.iter().map(|what| {
         Finding::warning(
@@ -214,8 +216,8 @@ fn of_case(project: &Project, case: &Case) -> Vec<Finding> {
     });
     let mut findings: Vec<Finding> = unsupported.collect();
     if findings.is_empty() {
-        let plan = Plan::all(project, std::slice::from_ref(case), &Options::default());
-        findings.extend(plan.err().map(|error| Finding::of_error(path, "case", &error)));
+        findings
+            .extend(planner.plans(case).err().map(|error| Finding::of_error(path, "case", &error)));
     }
     if findings.is_empty()
         && case.import.trigger.is_none()

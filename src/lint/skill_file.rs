@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_json::Value;
 
 use super::finding::Finding;
 use crate::skill::{Frontmatter, SKILL_FILE, folder_name};
@@ -130,7 +131,10 @@ fn fields(
             "put the value in quotes",
         );
     }
-    match frontmatter.text("description").map(|description| description.chars().count()) {
+    let length_of = |key| frontmatter.text(key).map(|text| text.chars().count());
+    // Claude Code lists the two as one text.
+    let addition = length_of("when_to_use").unwrap_or(0);
+    match length_of("description") {
         None => say(
             "description",
             "no-description",
@@ -138,7 +142,8 @@ fn fields(
             "there is no description, so the model cannot tell when to use the skill".into(),
             "add `description: WHAT IT DOES. Use when …`",
         ),
-        Some(length) if length > CLAUDE_DESCRIPTION_LIMIT && is_for("claude") => {
+        Some(length) if length + addition > CLAUDE_DESCRIPTION_LIMIT && is_for("claude") => {
+            let length = length + addition;
             say(
                 "description",
                 "long-description",
@@ -166,7 +171,10 @@ fn fields(
             "the specification requires a `name`".into(),
             &format!("add `name: {folder}`"),
         ),
-        Some(name) if name.len() > 64 || !pattern!(r"^[a-z0-9]+(-[a-z0-9]+)*$").is_match(name) => {
+        Some(name)
+            if name.chars().count() > 64
+                || !pattern!(r"^[\p{Ll}\p{Lo}\d]+(-[\p{Ll}\p{Lo}\d]+)*$").is_match(name) =>
+        {
             say(
                 "name",
                 "name-form",
@@ -184,7 +192,23 @@ fn fields(
         ),
         Some(_) => {}
     }
-    if frontmatter.text("compatibility").is_some_and(|text| text.chars().count() > 500) {
+    let is_text_map =
+        |it: &Value| it.as_object().is_some_and(|map| map.values().all(Value::is_string));
+    for (key, is_right, form) in [
+        ("metadata", is_text_map as fn(&Value) -> bool, "a map of texts"),
+        ("compatibility", Value::is_string, "a text"),
+    ] {
+        if frontmatter.fields.get(key).is_some_and(|value| !is_right(value)) {
+            say(
+                key,
+                "key-form",
+                false,
+                format!("the specification wants `{key}` to be {form}"),
+                "put each value in quotes",
+            );
+        }
+    }
+    if length_of("compatibility") > Some(500) {
         say(
             "compatibility",
             "long-compatibility",
@@ -197,7 +221,12 @@ fn fields(
         .into_iter()
         .chain(CLAUDE_KEYS.into_iter().filter(|_| agents.iter().all(|agent| agent == "claude")))
         .collect();
-    for key in frontmatter.fields.keys().filter(|key| !known.contains(&key.as_str())) {
+    for key in frontmatter
+        .fields
+        .keys()
+        .filter(|key| !known.contains(&key.as_str()))
+        .take(crate::Error::MOST_AT_ONCE)
+    {
         let fix = Some(suggestion(key, &known))
             .filter(|near| near.starts_with("did") && !CLAUDE_KEYS.contains(&key.as_str()));
         say(

@@ -9,7 +9,7 @@ use crate::project::Project;
 use crate::skill::{SKILL_FILE, Skill};
 use crate::text::base_name;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SubjectKind {
     Skill,

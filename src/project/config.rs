@@ -1,11 +1,11 @@
 //! skilljig.toml.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU8, NonZeroUsize};
 
 use serde::Deserialize;
 
-use crate::case::Mode;
+use super::Mode;
 use crate::price::{Dollars, Prices};
 use crate::syntax::{Share, Timeout};
 
@@ -35,7 +35,7 @@ pub(crate) struct Config {
 
     pub agents: BTreeMap<String, AgentConfig>,
     pub prices: Prices,
-    pub judge: crate::judge::JudgeConfig,
+    pub judge: JudgeConfig,
 }
 
 impl Config {
@@ -85,9 +85,37 @@ pub(crate) struct AgentConfig {
     pub command: Option<String>,
     pub env: BTreeMap<String, String>,
     /// The model API that it speaks through the gateway.
-    pub protocol: Option<crate::protocol::ProtocolName>,
+    pub protocol: Option<ProtocolName>,
     /// The folder of the workspace in which it looks for skills.
     pub skills: Option<String>,
     /// Its name for CLAUDE.md.
     pub instructions: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ProtocolName {
+    Messages,
+    Responses,
+    Chat,
+    Gemini,
+}
+
+/// `[judge]` in skilljig.toml.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct JudgeConfig {
+    pub model: Option<String>,
+    pub provider: JudgeApi,
+    /// It gets no key, so a project's settings cannot send the user's key anywhere.
+    pub base_url: Option<String>,
+    pub votes: Option<NonZeroU8>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum JudgeApi {
+    #[default]
+    Anthropic,
+    OpenAi,
 }

@@ -7,11 +7,13 @@ use walkdir::WalkDir;
 
 use super::git::Past;
 use super::{Config, HostEnv};
-use crate::bundle::{Bundle, Links, canonical, refuse_escape, slashed};
+use crate::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
 use crate::error::{AtPath, Error, Result};
 use crate::skill::{SKILL_FILE, Skill, folder_name, is_eval_file};
 use crate::source::Source;
 use crate::text::suggestion;
+
+const ALLOW_OUTSIDE: &str = "SKILLJIG_ALLOW_OUTSIDE";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Project {
@@ -40,7 +42,36 @@ impl Project {
         } else {
             Config::default()
         };
-        Ok(Self { root, config, env, past: None })
+        let project = Self { root, config, env, past: None };
+        for path in [
+            project.scaffolds(),
+            project.evals(),
+            project.recordings(),
+            project.snapshots(),
+            project.lock(),
+            project.state(),
+        ] {
+            project.confine(&path)?;
+        }
+        Ok(project)
+    }
+
+    /// Refuses a `path` that a project's own files chose, if it leads out of the project's repository.
+    /// It need not exist.
+    pub fn confine(&self, path: &Path) -> Result<()> {
+        let repository =
+            self.root.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&self.root);
+        let is_inside =
+            path.ancestors().find(|it| it.symlink_metadata().is_ok()).is_some_and(|there| {
+                let climbs =
+                    path.strip_prefix(there).is_ok_and(|rest| rest.iter().any(|part| part == ".."));
+                !climbs && there.canonicalize().is_ok_and(|real| real.starts_with(repository))
+            });
+        if is_inside || self.env.is_on(ALLOW_OUTSIDE) {
+            return Ok(());
+        }
+        Err(Error::input(format!("{} leads outside the project", self.shown(path)))
+            .remedy(format!("keep it inside, or if you trust the project, set {ALLOW_OUTSIDE}=1")))
     }
 
     fn place(&self, setting: &Option<String>, default: PathBuf) -> PathBuf {
@@ -75,6 +106,11 @@ impl Project {
     /// Makes a folder in the state folder, which ignores itself in git.
     pub fn create_state(&self, name: &str) -> Result<PathBuf> {
         let (folder, ignore) = (self.state().join(name), self.state().join(".gitignore"));
+        // A repository can bring links along, even into a folder that git is told to ignore.
+        children(&self.state())
+            .iter()
+            .filter(|it| it.is_symlink())
+            .try_for_each(|it| self.confine(it))?;
         std::fs::create_dir_all(&folder).writing(&folder)?;
         if !ignore.exists() {
             std::fs::write(&ignore, "*\n").writing(&ignore)?;
@@ -117,7 +153,7 @@ impl Project {
         let skip = |path: &Path| {
             is_eval_file(path) || is_plugin_evals(path) || private.iter().any(|own| own == path)
         };
-        let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), skip)?;
+        let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), Limit::KIT, skip)?;
         if bundle.is_empty() {
             return Err(Error::input(format!("the folder `{path}` is empty"))
                 .remedy("add a file, or leave it out"));
@@ -155,6 +191,12 @@ impl Project {
             return canonical(&folder)
                 .map_err(|error| error.remedy("give a skill's folder, from the project's root"));
         }
+        let mut usual = self.skill_roots().into_iter().map(|root| root.join(name));
+        if let Some(folder) =
+            usual.find(|folder| !name.starts_with('.') && folder.join(SKILL_FILE).exists())
+        {
+            return Ok(folder);
+        }
         let known = self.skill_folders();
         let found = known.iter().find(|folder| folder_name(folder) == name).cloned();
         let without_skill_file = || {
@@ -177,19 +219,11 @@ impl Project {
     /// The skill's name if that finds `folder`, and otherwise its path.
     pub fn skill_reference(&self, folder: &Path) -> String {
         let name = folder_name(folder);
-        let is_it = |found: &Path| {
+        let is_it = |found: PathBuf| {
             found.join(SKILL_FILE).exists()
                 && found.canonicalize().ok() == folder.canonicalize().ok()
         };
-        let usual = self
-            .skill_roots()
-            .into_iter()
-            .map(|root| root.join(&name))
-            .find(|place| place.join(SKILL_FILE).exists());
-        let is_found_by_name = usual.map_or_else(
-            || self.skill_folder(&name).is_ok_and(|found| is_it(&found)),
-            |place| is_it(&place),
-        );
+        let is_found_by_name = self.skill_folder(&name).is_ok_and(is_it);
         if is_found_by_name {
             name
         } else {

@@ -3,10 +3,12 @@
 mod config;
 mod git;
 mod layout;
+mod mode;
 mod options;
 mod scaffold;
 
-pub(crate) use config::{AgentConfig, Config, SandboxKind};
+pub(crate) use config::{AgentConfig, Config, JudgeApi, JudgeConfig, ProtocolName, SandboxKind};
 pub(crate) use layout::{Project, children, relative_path};
+pub use mode::Mode;
 pub(crate) use options::{HostEnv, Options};
 pub(crate) use scaffold::Scaffold;

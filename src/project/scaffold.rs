@@ -1,11 +1,12 @@
 //! The project that a trial starts from.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
 use super::{Project, children};
-use crate::bundle::{Bundle, File, Links, refuse_escape};
+use crate::bundle::{Bundle, Limit, Links, refuse_escape};
 use crate::error::{Error, Result};
 use crate::skill::{folder_name, is_eval_file};
 use crate::source::Source;
@@ -60,7 +61,10 @@ impl Project {
 
     pub fn scaffold(&self, name: &str) -> Result<Scaffold> {
         let folder = self.scaffold_folder(name)?;
-        self.scaffold_of(Bundle::read(&folder, Links::Keep, is_eval_file)?, &folder)
+        self.scaffold_of(
+            Bundle::read(&folder, Links::Keep, Limit::SCAFFOLD, is_eval_file)?,
+            &folder,
+        )
     }
 
     /// The project's tracked files, without its tests, its skills and the paths in `left_out`.
@@ -83,19 +87,18 @@ impl Project {
                 .filter_map(|file| file.parent().map(Path::to_owned))
                 .chain(self.skill_folders()),
         );
-        hidden.retain(|path| *path != self.root);
+        let hidden: HashSet<PathBuf> =
+            hidden.into_iter().filter(|path| *path != self.root).collect();
 
-        let mut files = Bundle::default();
-        for path in tracked {
-            let full = self.root.join(&path);
-            let is_there = full.symlink_metadata().is_ok_and(|found| !found.is_dir());
-            if is_there
-                && !full.ancestors().any(|above| hidden.iter().any(|hidden| hidden == above))
-            {
-                files.insert(path, File::read_unfollowed(&full)?);
-            }
-        }
-        self.scaffold_of(files, &self.root)
+        let mut paths = Vec::from_iter(tracked.iter().map(|path| self.root.join(path)));
+        paths.retain(|path| {
+            path.symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
+                && !path.ancestors().any(|above| hidden.contains(above))
+        });
+        self.scaffold_of(
+            Bundle::of_files(&self.root, &paths, Links::Keep, Limit::SCAFFOLD)?,
+            &self.root,
+        )
     }
 
     fn scaffold_of(&self, mut files: Bundle, folder: &Path) -> Result<Scaffold> {

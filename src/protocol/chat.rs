@@ -48,6 +48,12 @@ impl Protocol for Chat {
         {
             "length" => Stop::Length,
             "content_filter" => Stop::Refusal,
+            _ if choices().any(|it| {
+                !string(&it.get("message").unwrap_or(&it["delta"])["refusal"]).is_empty()
+            }) =>
+            {
+                Stop::Refusal
+            }
             _ => Stop::Done,
         };
         let (mut text, mut calls) = (String::new(), BTreeMap::<u64, [String; 3]>::new());
@@ -81,7 +87,7 @@ impl Protocol for Chat {
                 input,
                 output: count(&usage["completion_tokens"]),
                 cache_read,
-                cache_write: 0,
+                ..Tokens::default()
             },
         })
     }

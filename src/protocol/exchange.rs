@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::project::HostEnv;
+use crate::project::{HostEnv, ProtocolName};
 use crate::run::Tokens;
 use crate::stored::is_default;
 
@@ -21,20 +21,16 @@ pub(crate) trait Protocol: Send + Sync {
     /// Reads a whole response, streamed or not. `Err` says why it is no complete reply.
     fn read_reply(&self, body: &str) -> Result<Reply, String>;
 
+    /// What a response that broke off is known to have cost.
+    fn tokens_of_fragment(&self, _body: &str) -> Option<Tokens> {
+        None
+    }
+
     /// The response that gives `reply` to `request`. `serial` makes its ids unique.
     fn write_reply(&self, reply: &Reply, request: &Request, serial: usize) -> String;
 
     /// The provider's address and the user's key, from the usual variables.
     fn credential(&self, env: &HostEnv) -> Result<Credential>;
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum ProtocolName {
-    Messages,
-    Responses,
-    Chat,
-    Gemini,
 }
 
 impl ProtocolName {
@@ -177,6 +173,7 @@ pub(crate) enum Stop {
     Done,
     Length,
     Refusal,
+    /// The turn is not over, and the agent is to ask again.
     Pause,
 }
 
@@ -204,6 +201,19 @@ pub(crate) struct Call {
 impl Call {
     pub fn new(name: &str, input: Value) -> Self {
         Self { name: name.to_owned(), input, ..Self::default() }
+    }
+}
+
+impl Block {
+    /// What the model says here, be it its answer or a commentary on its work.
+    pub fn words(&self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text.clone()),
+            Self::Other(item) if item["type"] == "message" => {
+                Some(texts(&item["content"]).concat())
+            }
+            _ => None,
+        }
     }
 }
 
@@ -249,7 +259,16 @@ pub(super) fn said(by_user: bool, content: &Value) -> impl Iterator<Item = Said>
 
 /// A tool's input from its JSON text. Text that is not JSON stays text: the attempt still counts.
 pub(super) fn arguments(json: &str) -> Value {
-    serde_json::from_str(json).unwrap_or_else(|_| json.into())
+    // Inside a recording, a deeper one would pass the nesting that JSON is read to.
+    serde_json::from_str(json)
+        .ok()
+        .filter(|input| depth(input) <= 64)
+        .unwrap_or_else(|| json.into())
+}
+
+fn depth(value: &Value) -> usize {
+    let below = items(value).iter().chain(value.as_object().into_iter().flat_map(Map::values));
+    below.map(|inner| 1 + depth(inner)).max().unwrap_or(0)
 }
 
 /// The inverse of [`arguments`].

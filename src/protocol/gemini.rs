@@ -53,12 +53,17 @@ impl Protocol for Gemini {
     fn read_reply(&self, body: &str) -> Result<Reply, String> {
         let chunks = sse::objects(body)?;
         let candidates = || chunks.iter().map(|chunk| &chunk["candidates"][0]);
+        // A prompt that is blocked gets no candidate.
+        let blocked =
+            chunks.iter().find_map(|chunk| chunk["promptFeedback"]["blockReason"].as_str());
         let stop = match candidates()
             .find_map(|candidate| candidate["finishReason"].as_str())
+            .or(blocked)
             .ok_or(sse::INCOMPLETE)?
         {
             "STOP" => Stop::Done,
             "MAX_TOKENS" => Stop::Length,
+            "MALFORMED_FUNCTION_CALL" => Stop::Pause,
             _ => Stop::Refusal,
         };
         let mut blocks = Vec::new();
@@ -85,7 +90,11 @@ impl Protocol for Gemini {
         let input = count(&usage["promptTokenCount"]).saturating_sub(cache_read);
         let output = count(&usage["candidatesTokenCount"])
             .saturating_add(count(&usage["thoughtsTokenCount"]));
-        Ok(Reply { blocks, stop, tokens: Tokens { input, output, cache_read, cache_write: 0 } })
+        Ok(Reply {
+            blocks,
+            stop,
+            tokens: Tokens { input, output, cache_read, ..Tokens::default() },
+        })
     }
 
     fn write_reply(&self, reply: &Reply, request: &Request, _serial: usize) -> String {
@@ -101,7 +110,8 @@ impl Protocol for Gemini {
             Block::Other(part) => part.clone(),
         });
         let finish = match reply.stop {
-            Stop::Done | Stop::Pause => "STOP",
+            Stop::Done => "STOP",
+            Stop::Pause => "MALFORMED_FUNCTION_CALL",
             Stop::Length => "MAX_TOKENS",
             Stop::Refusal => "SAFETY",
         };

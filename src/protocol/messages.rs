@@ -69,20 +69,20 @@ impl Protocol for Messages {
             }),
             _ => Block::Other(block.clone()),
         };
-        let usage = &message["usage"];
+
         Ok(Reply {
             blocks: items(&message["content"]).iter().map(block).collect(),
             stop: STOPS
                 .iter()
                 .find(|(name, _)| message["stop_reason"] == *name)
                 .map_or(Stop::Done, |(_, stop)| *stop),
-            tokens: Tokens {
-                input: count(&usage["input_tokens"]),
-                output: count(&usage["output_tokens"]),
-                cache_read: count(&usage["cache_read_input_tokens"]),
-                cache_write: count(&usage["cache_creation_input_tokens"]),
-            },
+            tokens: tokens(&message["usage"]),
         })
+    }
+
+    fn tokens_of_fragment(&self, body: &str) -> Option<Tokens> {
+        let start = sse::events(body).into_iter().find(|event| event["type"] == "message_start")?;
+        Some(tokens(&start["message"]["usage"]))
     }
 
     fn write_reply(&self, reply: &Reply, request: &Request, serial: usize) -> String {
@@ -102,6 +102,7 @@ impl Protocol for Messages {
             "output_tokens": reply.tokens.output,
             "cache_read_input_tokens": reply.tokens.cache_read,
             "cache_creation_input_tokens": reply.tokens.cache_write,
+            "cache_creation": {"ephemeral_1h_input_tokens": reply.tokens.cache_write_for_an_hour},
         });
         let message = |content: Vec<Value>, stop: Option<&str>| {
             json!({
@@ -139,9 +140,19 @@ impl Protocol for Messages {
         match folder.map(|folder| folder.join(".credentials.json")).filter(|file| file.exists()) {
             Some(file) => Ok(oauth(bearer(&file.display().to_string(), &saved_login(&file)?))),
             None => Err(Credential::missing(
-                "set ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN or ANTHROPIC_AUTH_TOKEN, or log in with `claude`",
+                "set ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`) or ANTHROPIC_AUTH_TOKEN",
             )),
         }
+    }
+}
+
+fn tokens(usage: &Value) -> Tokens {
+    Tokens {
+        input: count(&usage["input_tokens"]),
+        output: count(&usage["output_tokens"]),
+        cache_read: count(&usage["cache_read_input_tokens"]),
+        cache_write: count(&usage["cache_creation_input_tokens"]),
+        cache_write_for_an_hour: count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]),
     }
 }
 
@@ -170,7 +181,7 @@ fn assemble(events: &[Value]) -> Option<Value> {
             counts
                 .into_iter()
                 .flatten()
-                .filter(|(_, n)| n.is_u64())
+                .filter(|(_, n)| !n.is_null())
                 .map(|(key, n)| (key.clone(), n.clone())),
         );
         match event["type"].as_str()? {

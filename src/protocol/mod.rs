@@ -9,8 +9,7 @@ mod sse;
 
 pub(crate) use chat::Chat;
 pub(crate) use exchange::{
-    Block, Call, Credential, Protocol, ProtocolName, Reply, Request, Route, Stop, ToolResult,
-    items, string,
+    Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, items, string,
 };
 pub(crate) use gemini::Gemini;
 pub(crate) use messages::Messages;

@@ -52,49 +52,68 @@ impl Protocol for Responses {
         let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
         let streamed: Vec<Value> = done.map(|event| event["item"].clone()).collect();
         let output = if streamed.is_empty() { items(&response["output"]) } else { &streamed };
-        let (usage, cached) = (
-            &response["usage"],
-            count(&response["usage"]["input_tokens_details"]["cached_tokens"]),
-        );
-        let input = count(&usage["input_tokens"]).saturating_sub(cached);
-        Ok(Reply {
-            blocks: output.iter().map(block_of).collect(),
-            stop: if response["incomplete_details"].is_object() {
-                Stop::Length
-            } else {
-                Stop::Done
-            },
-            tokens: Tokens {
-                input,
-                output: count(&usage["output_tokens"]),
-                cache_read: cached,
-                cache_write: 0,
-            },
-        })
+        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+        let [cache_read, cache_write] =
+            ["cached_tokens", "cache_write_tokens"].map(|key| count(&details[key]));
+        let input =
+            count(&usage["input_tokens"]).saturating_sub(cache_read).saturating_sub(cache_write);
+        let mut parts = output.iter().flat_map(|item| items(&item["content"]));
+        let stop = match &response["incomplete_details"] {
+            cut if cut["reason"] == "content_filter" => Stop::Refusal,
+            Value::Object(_) => Stop::Length,
+            _ if parts.any(|part| part["type"] == "refusal") => Stop::Refusal,
+            _ if response["end_turn"] == false => Stop::Pause,
+            _ => Stop::Done,
+        };
+        let tokens = Tokens {
+            input,
+            output: count(&usage["output_tokens"]),
+            cache_read,
+            cache_write,
+            ..Tokens::default()
+        };
+        Ok(Reply { blocks: output.iter().map(block_of).collect(), stop, tokens })
     }
 
     fn write_reply(&self, reply: &Reply, request: &Request, serial: usize) -> String {
-        let output: Vec<Value> = reply.blocks.iter().map(item_of).collect();
-        let (id, Tokens { input, output: written, cache_read, .. }) =
-            (format!("resp_{serial:04}"), reply.tokens);
-        let status = if reply.stop == Stop::Length { "incomplete" } else { "completed" };
-        let response = json!({
-            "id": id, "object": "response", "model": request.model, "status": status, "output": output,
-            "incomplete_details": (reply.stop == Stop::Length).then(|| json!({"reason": "max_output_tokens"})),
-            "usage": {
-                "input_tokens": input.saturating_add(cache_read),
-                "input_tokens_details": {"cached_tokens": cache_read},
-                "output_tokens": written,
-                "total_tokens": input.saturating_add(cache_read).saturating_add(written),
-            },
+        let items = reply.blocks.iter().enumerate();
+        let output = Vec::from_iter(
+            items.map(|(index, block)| item_of(block, &format!("{serial:04}_{index}"))),
+        );
+        let Tokens { input, output: written, cache_read, cache_write, .. } = reply.tokens;
+        let input = input.saturating_add(cache_read).saturating_add(cache_write);
+        let cut = match reply.stop {
+            Stop::Length => Some(json!({"reason": "max_output_tokens"})),
+            Stop::Refusal => Some(json!({"reason": "content_filter"})),
+            Stop::Done | Stop::Pause => None,
+        };
+        let status = if cut.is_some() { "incomplete" } else { "completed" };
+        let mut response = json!({
+            "id": format!("resp_{serial:04}"), "object": "response", "created_at": 0, "model": request.model,
+            "status": "in_progress", "output": [],
         });
+        let created = json!({"type": "response.created", "response": response});
+        let usage = json!({
+            "input_tokens": input,
+            "input_tokens_details": {"cached_tokens": cache_read, "cache_write_tokens": cache_write},
+            "output_tokens": written,
+            "total_tokens": input.saturating_add(written),
+        });
+        (response["status"], response["output"]) = (status.into(), output.clone().into());
+        (response["incomplete_details"], response["usage"]) = (cut.into(), usage);
+        if reply.stop == Stop::Pause {
+            response["end_turn"] = false.into();
+        }
         if !request.stream {
             return response.to_string();
         }
-        let created = json!({"type": "response.created", "response": {"id": id}});
-        let done = |(index, item)| json!({"type": "response.output_item.done", "output_index": index, "item": item});
         let last = json!({"type": format!("response.{status}"), "response": response});
-        sse::stream([created].into_iter().chain(output.iter().enumerate().map(done)).chain([last]))
+        sse::stream(
+            [created]
+                .into_iter()
+                .chain(output.iter().enumerate().flat_map(item_events))
+                .chain([last]),
+        )
     }
 
     fn credential(&self, env: &HostEnv) -> Result<Credential> {
@@ -139,17 +158,20 @@ fn block_of(item: &Value) -> Block {
         })
     };
     match item["type"].as_str() {
-        Some("message") => Block::Text(texts(&item["content"]).concat()),
+        Some("message") if item["phase"] != "commentary" => {
+            Block::Text(texts(&item["content"]).concat())
+        }
         Some("function_call") => call(arguments(&string(&item["arguments"]))),
         Some("custom_tool_call") => call(item["input"].clone()),
         _ => Block::Other(item.clone()),
     }
 }
 
-fn item_of(block: &Block) -> Value {
+fn item_of(block: &Block, serial: &str) -> Value {
     match block {
         Block::Text(text) => {
-            json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]})
+            let part = json!({"type": "output_text", "text": text, "annotations": []});
+            json!({"type": "message", "id": format!("msg_{serial}"), "role": "assistant", "content": [part]})
         }
         Block::Call(Call { id, name, input, extra }) => {
             let (kind, field) = if input.is_string() {
@@ -164,4 +186,23 @@ fn item_of(block: &Block) -> Value {
         }
         Block::Other(item) => item.clone(),
     }
+}
+
+/// Clients take a message's text from the deltas, and all else from the finished item.
+fn item_events((index, item): (usize, &Value)) -> Vec<Value> {
+    let of_item = |stage: &str, item: &Value| json!({"type": format!("response.output_item.{stage}"), "output_index": index, "item": item});
+    let of_part = |kind: &str, field: &str, value: Value| json!({"type": kind, "item_id": item["id"], "output_index": index, "content_index": 0, field: value});
+    let mut events = vec![of_item("added", item)];
+    if item["type"] == "message" {
+        events[0]["item"]["content"] = json!([]);
+        let empty = json!({"type": "output_text", "text": "", "annotations": []});
+        events.push(of_part("response.content_part.added", "part", empty));
+        events.push(of_part(
+            "response.output_text.delta",
+            "delta",
+            texts(&item["content"]).concat().into(),
+        ));
+    }
+    events.push(of_item("done", item));
+    events
 }

@@ -28,7 +28,7 @@ pub(super) fn objects(body: &str) -> Result<Vec<Value>, String> {
     Ok(objects.into_iter().filter(Value::is_object).collect())
 }
 
-fn events(body: &str) -> Vec<Value> {
+pub(super) fn events(body: &str) -> Vec<Value> {
     let data = |event: &str| {
         let lines: Vec<&str> =
             event.lines().filter_map(|line| line.strip_prefix("data:")).collect();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tape;
 use crate::error::{Error, Result};
-use crate::project::Project;
+use crate::project::{Project, children};
 use crate::stored::{Version1, is_default, read_json, to_json, write_json};
 use crate::text::{file_name_for, short_hash};
 
@@ -75,10 +75,9 @@ impl Recording {
 
     /// The recordings of case files whose case is not among `cases`.
     pub fn orphans(project: &Project, cases: &[crate::case::Case]) -> Vec<PathBuf> {
-        use crate::project::children;
-        let is_owned = |folder: &PathBuf| {
-            cases.iter().any(|case| folder.ends_with(file_name_for(case.name())))
-        };
+        let owned: std::collections::HashSet<String> =
+            cases.iter().map(|case| file_name_for(case.name())).collect();
+        let is_owned = |folder: &PathBuf| owned.contains(&crate::skill::folder_name(folder));
         let unowned =
             children(&project.recordings()).into_iter().filter(|folder| !is_owned(folder));
         let is_orphan = |path: &PathBuf| matches!(Self::read(path), Ok(Some(recording)) if !recording.from_rust);

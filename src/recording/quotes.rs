@@ -2,12 +2,14 @@
 //!
 //! The recording notes where the model saw the value. A replay takes what stands there now.
 
+use std::collections::{HashMap, HashSet};
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::gateway::Log;
 use crate::protocol::{Block, Reply};
 use crate::text::{pattern, strings_in};
+use crate::traffic::Log;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,51 +22,66 @@ pub(crate) struct Quote {
     skip: usize,
 }
 
-/// Each word of `text` that is long enough to be a random value, with the text before it.
-fn candidates(text: &str) -> impl Iterator<Item = (&str, String)> {
-    pattern!(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Za-z0-9_]{6,}").find_iter(text).map(
-        |word| {
-            let before =
-                &text[text.ceil_char_boundary(word.start().saturating_sub(8))..word.start()];
-            // Its letters could be random as well, so only its form counts.
-            let line = before.rsplit('\n').next().unwrap_or_default();
-            (word.as_str(), pattern!(r"[A-Za-z0-9_]+").replace_all(line, "w").into_owned())
-        },
-    )
+/// Each word of `text` that is long enough to be a random value.
+fn candidates(text: &str) -> regex::Matches<'static, '_> {
+    pattern!(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[A-Za-z0-9_]{6,}").find_iter(text)
 }
 
-/// A hash by its looks, or anything in a temporary path or after "id". Replacing any other word
+/// What stands before `word` in `text`. Its letters could be random as well, so only its form counts.
+fn lead(text: &str, word: regex::Match) -> String {
+    let before = &text[text.ceil_char_boundary(word.start().saturating_sub(8))..word.start()];
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    pattern!(r"[A-Za-z0-9_]+").replace_all(line, "w").into_owned()
+}
+
+/// Hashes by their looks, and anything in a temporary path or after "id". Replacing any other word
 /// would put words into the model's mouth.
-fn may_be_random(word: &str, text: &str) -> bool {
-    let is_hash = pattern!(r"^[0-9a-f-]{7,}$").is_match(word);
-    let mut places =
+fn maybe_random(text: &str) -> HashSet<&str> {
+    let places =
         pattern!(r"(?:/tmp/|/\.claude/projects/|\btmp|\b(?i:id)\b\W+|Id\W+)\S+").find_iter(text);
-    is_hash || places.any(|place| place.as_str().contains(word))
+    let hashes =
+        candidates(text).filter(|word| pattern!(r"^[0-9a-f-]{7,}$").is_match(word.as_str()));
+    places
+        .flat_map(|place| candidates(place.as_str()))
+        .chain(hashes)
+        .map(|it| it.as_str())
+        .collect()
 }
 
 /// The values in `reply`'s calls that came from the results of the `earlier` replies' calls.
 pub(super) fn find(reply: &Reply, earlier: &[&Reply], log: &Log) -> Vec<Quote> {
-    let inputs = |reply: &Reply| {
-        reply.calls().flat_map(|call| strings_in(&call.input)).collect::<Vec<_>>().join("\n")
-    };
-    let written = inputs(reply);
-    let words: indexmap::IndexSet<&str> = candidates(&written).map(|(word, _)| word).collect();
-    let earlier_calls: Vec<&str> =
-        earlier.iter().flat_map(|reply| reply.calls()).map(|call| &*call.id).collect();
-    let results = || log.results.values().filter(|result| earlier_calls.contains(&&*result.id));
-    let quote = |word: &str| {
-        let result = results().find(|result| result.text.contains(word))?;
-        let place = candidates(&result.text)
-            .position(|(other, _)| other == word)
-            .filter(|_| may_be_random(word, &result.text))?;
-        let lead = candidates(&result.text).nth(place)?.1;
-        let skip = candidates(&result.text)
-            .take(place)
-            .filter(|(other, before)| other.len() == word.len() && *before == lead)
-            .count();
-        Some(Quote { value: word.to_owned(), call: result.id.clone(), lead, skip })
-    };
-    words.into_iter().filter_map(quote).collect()
+    let inputs = reply.calls().flat_map(|call| strings_in(&call.input));
+    let mut unplaced: HashSet<&str> = inputs.flat_map(candidates).map(|it| it.as_str()).collect();
+    let earlier: HashSet<&str> =
+        earlier.iter().flat_map(|it| it.calls()).map(|call| &*call.id).collect();
+    let mut quotes = Vec::new();
+    for result in log.results.values().filter(|result| earlier.contains(&*result.id)) {
+        let text = &result.text;
+        let mut quoted: HashSet<&str> = candidates(text)
+            .map(|word| word.as_str())
+            .filter(|word| unplaced.remove(word))
+            .collect();
+        if quoted.is_empty() {
+            continue;
+        }
+        quoted = &quoted & &maybe_random(text);
+        let lengths: HashSet<usize> = quoted.iter().map(|word| word.len()).collect();
+        let mut alike = HashMap::<(usize, String), usize>::new();
+        for word in candidates(text).filter(|word| lengths.contains(&word.len())) {
+            let lead = lead(text, word);
+            let skip = alike.entry((word.len(), lead.clone())).or_default();
+            if quoted.remove(word.as_str()) {
+                quotes.push(Quote {
+                    value: word.as_str().into(),
+                    call: result.id.clone(),
+                    lead,
+                    skip: *skip,
+                });
+            }
+            *skip += 1;
+        }
+    }
+    quotes
 }
 
 pub(super) fn updated(reply: &Reply, quotes: &[Quote], log: &Log) -> Reply {
@@ -77,11 +94,11 @@ pub(super) fn updated(reply: &Reply, quotes: &[Quote], log: &Log) -> Reply {
             continue;
         };
         let mut alike = candidates(text)
-            .filter(|(word, lead)| word.len() == quote.value.len() && *lead == quote.lead);
-        let Some((current, _)) = alike.nth(quote.skip) else { continue };
+            .filter(|word| word.len() == quote.value.len() && lead(text, *word) == quote.lead);
+        let Some(current) = alike.nth(quote.skip) else { continue };
         for block in &mut reply.blocks {
             if let Block::Call(call) = block {
-                replace(&mut call.input, &quote.value, current);
+                replace(&mut call.input, &quote.value, current.as_str());
             }
         }
     }

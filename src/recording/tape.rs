@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::quotes::{self, Quote};
-use crate::gateway::Log;
 use crate::protocol::Reply;
 use crate::run::{CallStatus, Ending, Run, ToolCall};
 use crate::stored::is_default;
+use crate::traffic::Log;
 
 /// A hash of each thing that the model was sent, by a name that a user understands.
 pub(crate) type Inputs = BTreeMap<String, String>;

@@ -1,6 +1,6 @@
 //! The results of any kind of run, as `--json` prints them and a run's folder keeps them.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 use serde::de::IgnoredAny;
@@ -33,14 +33,8 @@ impl Document {
         let mut document = read().map_err(|error: Error| {
             error.remedy("give the folder of a finished run, or what `--json` printed for it")
         })?;
-        for trial in document.cases_mut().flat_map(|case| &mut case.trials) {
-            // CASE/AGENT.MODEL/REPLIES-N
-            let below = trial.dir.iter().skip(trial.dir.iter().count().saturating_sub(3));
-            let here = file.with_file_name(PathBuf::from_iter(below));
-            if here.is_dir() {
-                trial.dir = here;
-            }
-        }
+        let trials = document.cases_mut().flat_map(|case| &mut case.trials);
+        trials.for_each(|trial| trial.relocate(&file.with_file_name("")));
         Ok(document)
     }
 

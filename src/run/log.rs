@@ -43,6 +43,12 @@ impl Tool {
 }
 
 /// A call that the model asked for, whether or not it was carried out.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// let by_subagents = run.tools().iter().filter(|call| call.by_subagent).count();
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
@@ -71,6 +77,12 @@ pub struct ToolCall {
 
 impl ToolCall {
     /// Whether this is a call of `name`: a neutral name such as `shell`, or the agent's own.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.tools().iter().any(|call| call.is("shell")));
+    /// # Ok(()) }
+    /// ```
     pub fn is(&self, name: &str) -> bool {
         self.name == name || self.label() == name || self.via_shell && name == Tool::Shell.name()
     }
@@ -94,6 +106,12 @@ impl fmt::Display for ToolCall {
 }
 
 /// How a tool call ended.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.tools().iter().all(|call| call.status != skilljig::CallStatus::Refused));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -137,6 +155,12 @@ pub(crate) struct HookBlock {
 }
 
 /// A program that a tool call, a skill or a hook started, as the kernel saw it.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.processes()?.iter().all(|process| process.exit == Some(0)));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Process {
@@ -154,6 +178,12 @@ pub struct Process {
 
 impl Process {
     /// Whether the program or its script is `name`, or has a path that ends in `/name`.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.processes()?.iter().any(|process| process.is("audit.sh")));
+    /// # Ok(()) }
+    /// ```
     pub fn is(&self, name: &str) -> bool {
         self.script.iter().chain([&self.program]).any(|path| ends_in(path, name))
     }
@@ -185,6 +215,12 @@ impl fmt::Display for Process {
 }
 
 /// A skill as it was listed to the model.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.skills_offered().iter().all(|skill| !skill.description.is_empty()));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct OfferedSkill {
@@ -195,6 +231,12 @@ pub struct OfferedSkill {
 }
 
 /// A skill whose text reached the model.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert_eq!(run.skills_loaded()[0].call, Some(1));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SkillLoad {
@@ -206,6 +248,12 @@ pub struct SkillLoad {
 }
 
 /// A connection that the sandbox asked for under a case's `network`.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.network().iter().all(|attempt| attempt.allowed));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct NetworkAttempt {
@@ -218,6 +266,12 @@ pub struct NetworkAttempt {
 }
 
 /// One step of the conversation. The vendor's system prompt is not part of it.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(matches!(run.transcript()[0], skilljig::Entry::Prompt(_)));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

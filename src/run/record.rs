@@ -16,6 +16,12 @@ use crate::stored::{self, Version1};
 use crate::text::suggestion;
 
 /// Where the model's replies came from.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// let came_from_a_model = run.replies() != skilljig::Replies::Script;
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -121,6 +127,12 @@ impl Run {
     pub(crate) const DIFF_FILE: &str = "diff.patch";
 
     /// Opens the run that was saved in `dir`.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// let again = skilljig::Run::open(run.dir())?;
+    /// # Ok(()) }
+    /// ```
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         let dir = dir.as_ref().to_owned();
         let record: Record = stored::read_json(&dir.join(Self::FILE))?;
@@ -152,16 +164,34 @@ impl Run {
     }
 
     /// The folder in which this run is saved.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// println!("skilljig show {}", run.dir().display());
+    /// # Ok(()) }
+    /// ```
     pub fn dir(&self) -> &Path {
         &self.dir
     }
 
     /// The text of a workspace file when the agent had finished. A missing file is an error.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.read_file("appsettings.json")?.contains("9000"));
+    /// # Ok(()) }
+    /// ```
     pub fn read_file(&self, path: &str) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.read_bytes(path)?).into_owned())
     }
 
     /// Like [`Run::read_file`], for a file that is not text.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.read_bytes("logo.png")?.starts_with(b"\x89PNG"));
+    /// # Ok(()) }
+    /// ```
     pub fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {
         let (files, path) = (&self.workspace.after, path.trim_start_matches("./"));
         if !files.contains(path) {
@@ -175,27 +205,57 @@ impl Run {
     }
 
     /// The workspace's files at the end, without `.git` and unchanged skills and instructions.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.files().all(|path| !path.ends_with(".bak")));
+    /// # Ok(()) }
+    /// ```
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.workspace.visible()
     }
 
     /// The files that differ from the start, by path.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert_eq!(run.changes().len(), 1);
+    /// # Ok(()) }
+    /// ```
     pub fn changes(&self) -> &[Change] {
         &self.workspace.changes
     }
 
     /// The changes as a unified diff.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.diff().lines().count() < 40);
+    /// # Ok(()) }
+    /// ```
     pub fn diff(&self) -> String {
         self.workspace.diff()
     }
 
     /// Every call that the model asked for, with refused ones and those of subagents.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.tools()[0].is("skill"));
+    /// # Ok(()) }
+    /// ```
     pub fn tools(&self) -> &[ToolCall] {
         &self.record.tools
     }
 
     /// The programs that tool calls, skills and hooks started. An error where the sandbox could
     /// not trace them.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.processes()?.iter().all(|process| !process.is("curl")));
+    /// # Ok(()) }
+    /// ```
     pub fn processes(&self) -> Result<&[Process]> {
         self.record.processes.as_deref().ok_or_else(|| {
             Error::unmeasured("there is no process log: the run could not be traced whole")
@@ -204,36 +264,78 @@ impl Run {
     }
 
     /// The skills that the model was told about, the agent's built-in ones included.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.skills_offered().len() > 1);
+    /// # Ok(()) }
+    /// ```
     pub fn skills_offered(&self) -> &[OfferedSkill] {
         &self.record.skills_offered
     }
 
     /// The skills whose text reached the model, by any way.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert_eq!(run.skills_loaded().len(), 1);
+    /// # Ok(()) }
+    /// ```
     pub fn skills_loaded(&self) -> &[SkillLoad] {
         &self.record.skills_loaded
     }
 
     /// The connections that the sandbox asked for.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.network().is_empty());
+    /// # Ok(()) }
+    /// ```
     pub fn network(&self) -> &[NetworkAttempt] {
         &self.record.network
     }
 
     /// The agent's last word.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.answer().contains(".env"));
+    /// # Ok(()) }
+    /// ```
     pub fn answer(&self) -> &str {
         &self.record.answer
     }
 
     /// The conversation, in order.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.transcript().len() < 20);
+    /// # Ok(()) }
+    /// ```
     pub fn transcript(&self) -> &[Entry] {
         &self.record.transcript
     }
 
     /// Tokens and cost.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.usage().requests < 10);
+    /// # Ok(()) }
+    /// ```
     pub fn usage(&self) -> Usage {
         self.record.usage
     }
 
     /// Where the model's replies came from.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// println!("the replies came from: {}", run.replies());
+    /// # Ok(()) }
+    /// ```
     pub fn replies(&self) -> Replies {
         self.record.replies
     }

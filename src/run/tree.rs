@@ -75,6 +75,10 @@ impl Tree {
         self.0.contains_key(path)
     }
 
+    pub fn size(&self, path: &str) -> u64 {
+        if let Some(Node::File { size, .. }) = self.0.get(path) { *size } else { 0 }
+    }
+
     pub fn is_executable(&self, path: &str) -> bool {
         matches!(self.0.get(path), Some(Node::File { executable: true, .. }))
     }

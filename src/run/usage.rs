@@ -18,12 +18,21 @@ pub(crate) struct Tokens {
     pub cache_read: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write: u64,
+    /// The part of that which is kept for an hour, and costs more.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_write_for_an_hour: u64,
 }
 
 /// What the model's replies took.
 ///
 /// For a replay these are the recorded figures. For a script they are an estimate, at four bytes
 /// a token. Only live replies are paid for.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.usage().cost.is_some_and(|dollars| dollars < 0.25));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Usage {
@@ -45,6 +54,12 @@ impl Usage {
     }
 
     /// Input and output tokens together.
+    ///
+    /// ```
+    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// assert!(run.usage().tokens() < 200_000);
+    /// # Ok(()) }
+    /// ```
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -59,7 +74,7 @@ impl Default for Usage {
 impl Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(usages: I) -> Self {
         usages.fold(Self::default(), |total, next| Self {
-            requests: total.requests + next.requests,
+            requests: total.requests.saturating_add(next.requests),
             input_tokens: total.input_tokens.saturating_add(next.input_tokens),
             output_tokens: total.output_tokens.saturating_add(next.output_tokens),
             cost: total.cost.zip(next.cost).map(|(total, next)| total + next),

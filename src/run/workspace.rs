@@ -12,7 +12,9 @@ pub(crate) const WORKSPACE: &str = "/workspace";
 /// The agent's HOME in every sandbox.
 pub(crate) const HOME: &str = "/home/agent";
 
-const MAX_DIFFED_BYTES: usize = 1 << 20;
+const MAX_DIFFED_BYTES: u64 = 1 << 20;
+/// Once a diff is this long, further files are only named.
+const MAX_DIFF_BYTES: usize = 16 << 20;
 
 /// The absolute sandbox path `path`, relative to the workspace if it lies there.
 pub(crate) fn in_workspace(path: &str) -> Option<&str> {
@@ -20,6 +22,12 @@ pub(crate) fn in_workspace(path: &str) -> Option<&str> {
 }
 
 /// A file that the agent added, changed or deleted.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.changes().iter().all(|change| change.path.starts_with("src/")));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
@@ -30,6 +38,12 @@ pub struct Change {
 }
 
 /// What happened to a file.
+///
+/// ```
+/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// assert!(run.changes().iter().all(|it| it.kind != skilljig::ChangeKind::Deleted));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -131,7 +145,10 @@ impl Workspace {
 
     /// All changes as a unified diff.
     pub fn diff(&self) -> String {
-        self.changes.iter().map(|change| self.diff_of(change)).collect()
+        self.changes.iter().fold(String::new(), |diff, change| match diff.len() {
+            ..MAX_DIFF_BYTES => diff + &self.diff_of(change),
+            _ => diff + &format!("{change}: not shown, since the diff is too long\n"),
+        })
     }
 
     fn diff_of(&self, change: &Change) -> String {
@@ -140,7 +157,7 @@ impl Workspace {
             if !tree.contains(path) {
                 return Some(("/dev/null".to_owned(), String::new()));
             }
-            let bytes = tree.read(path).ok().filter(|bytes| bytes.len() <= MAX_DIFFED_BYTES)?;
+            let bytes = (tree.size(path) <= MAX_DIFFED_BYTES).then(|| tree.read(path))?.ok()?;
             let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))?;
             Some((format!("{prefix}/{path}"), text))
         };

@@ -66,5 +66,12 @@ mod tests {
             prop_assert_eq!(read(&bytes[..bytes.len() - 1]), None);
             prop_assert_eq!(read(&bytes), Some(frame));
         }
+
+        #[test]
+        fn any_bytes_are_refused_or_are_exactly_a_frame(bytes in prop::collection::vec(prop_oneof![8 => Just(0), 2 => 0..9u8, 1 => any::<u8>()], 0..40)) {
+            if let Ok(frame) = Frame::read(&mut &bytes[..]).now_or_never().unwrap() {
+                prop_assert!(bytes.starts_with(&frame.encode()));
+            }
+        }
     }
 }

@@ -14,7 +14,9 @@ use crate::stored::{wait_for_lock, write_atomically};
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 2 << 30;
 /// Size, change time, mode and path of every file and link. Nothing can set a change time back.
-const LIST: &str = r"find . -name .git -prune -o \( -type f -o -type l \) -printf '%s %C@ %m/%P\0'";
+/// A folder that the agent has locked is opened first.
+const LIST: &str = r"find /workspace -name .git -prune -o -type d ! -perm -u+rx -exec chmod u+rx {} \; \
+    -o \( -type f -o -type l \) -printf '%s %C@ %m/%P\0'";
 
 /// The state of each file in the workspace, by its path.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +43,24 @@ impl Listing {
 
 impl Relay {
     async fn list(&self) -> Result<Vec<u8>> {
-        Ok(self.require("list the workspace", &Exec::new(["sh", "-c", LIST])).await?.stdout)
+        let output = self.run(&Exec { cwd: "/".into(), ..Exec::new(["sh", "-c", LIST]) }).await?;
+        if output.cut {
+            return Err(Error::input("the list of the workspace's files is longer than 64 MB")
+                .remedy("keep dependencies and build output outside the workspace"));
+        }
+        // 1 means that a service from `setup` removed a file meanwhile.
+        if output.code > 1
+            || output.code == 1
+                && !String::from_utf8_lossy(&output.stderr)
+                    .lines()
+                    .all(|it| it.ends_with("No such file or directory"))
+        {
+            return Err(Error::unmeasured(format!(
+                "cannot list the workspace: find {}",
+                output.describe()
+            )));
+        }
+        Ok(output.stdout)
     }
 
     pub async fn listing(&self) -> Result<Listing> {

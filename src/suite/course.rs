@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 
 use super::supply::{Course, recording_path};
 use super::{CaseResult, Event, Scheduler, Verdict};
-use crate::Mode;
 use crate::error::{Error, Result};
+use crate::project::Mode;
 use crate::recording::Recording;
 use crate::run::{Judgment, Replies};
 use crate::stored::{Version1, read_json};
@@ -75,7 +75,7 @@ impl Scheduler {
             judgments: result.trials.iter().flat_map(TrialResult::judgments).cloned().collect(),
             checksum: String::new(),
         };
-        recording.write(&recording_path(&self.lab.project, plan))?;
+        self.save(plan, recording)?;
         Ok(CaseResult { recorded: true, ..result })
     }
 
@@ -93,7 +93,12 @@ impl Scheduler {
             return Ok(());
         }
         recording.judgments.extend(new);
-        recording.write(&recording_path(&self.lab.project, plan))
+        self.save(plan, recording)
+    }
+
+    fn save(&self, plan: &Plan, recording: Recording) -> Result<()> {
+        let path = recording_path(&self.lab.project, plan);
+        self.lab.project.confine(&path).and_then(|()| recording.write(&path))
     }
 
     async fn regrade(&self, plan: &Arc<Plan>, mut saved: Vec<TrialResult>) -> Result<CaseResult> {

@@ -104,7 +104,9 @@ impl RunFolder {
     }
 
     fn lines(path: &Path) -> Vec<Line> {
-        read_lines(&path.join(TRIALS)).unwrap_or_default()
+        let mut lines: Vec<Line> = read_lines(&path.join(TRIALS)).unwrap_or_default();
+        lines.iter_mut().for_each(|line| line.result.relocate(path));
+        lines
     }
 
     /// Recording may first replay the old recording, and resuming repeats errors. The last word counts.

@@ -29,6 +29,13 @@ pub(crate) struct Basis {
 }
 
 /// All trials of one case, for one agent and one model.
+///
+/// ```
+/// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+/// let result = jig.trials(20).threshold(0.8).test().await?;
+/// assert!(result.interval.is_some_and(|[low, _]| low > 0.6));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CaseResult {
@@ -135,6 +142,13 @@ impl CaseResult {
     }
 
     /// The run of each trial that was graded, in order.
+    ///
+    /// ```
+    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let runs = jig.trials(5).test().await?.runs()?;
+    /// assert!(runs.iter().all(|run| run.changes().len() == 1));
+    /// # Ok(()) }
+    /// ```
     pub fn runs(&self) -> Result<Vec<Run>> {
         self.trials
             .iter()

@@ -10,14 +10,15 @@ use tokio_util::task::TaskTracker;
 use super::supply::{Course, Supply};
 use super::verdict::{Rule, count};
 use super::{CaseResult, Event, Exit, Header, RunFolder, Session};
+use crate::check::Check;
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
 use crate::judge::Judge;
+use crate::project::Mode;
 use crate::project::SandboxKind;
 use crate::run::{Judgment, Replies};
 use crate::sync::{RUNTIME, locked, on_own_runtime};
 use crate::trial::{Lab, Outcome, Plan, Trial, TrialResult};
-use crate::{Check, Mode};
 
 /// How often a trial is started when it keeps meeting passing faults.
 const ATTEMPTS: usize = 3;
@@ -34,8 +35,10 @@ pub(crate) struct Scheduler {
     removals: TaskTracker,
     sandbox: Option<SandboxKind>,
     providers: Providers,
-    /// What keeps the run from going on.
-    halted: OnceLock<Error>,
+    /// What keeps a model from being asked.
+    refused: OnceLock<Error>,
+    /// What keeps any trial from being run or saved.
+    broken: OnceLock<Error>,
     pub listener: Arc<dyn Fn(Event) + Send + Sync>,
 }
 
@@ -80,7 +83,8 @@ impl Scheduler {
             slots: Semaphore::new(jobs),
             berths: Arc::new(Semaphore::new(jobs + 2 + jobs / 4)),
             removals: TaskTracker::new(),
-            halted: OnceLock::new(),
+            refused: OnceLock::new(),
+            broken: OnceLock::new(),
             sandbox: backend.map(|backend| backend.kind()),
             lab,
             jobs,
@@ -96,19 +100,23 @@ impl Scheduler {
         let interrupted = self.lab.interrupt.is_cancelled().then_some(Exit::Interrupted);
         Header {
             exit: Exit::first_of(
-                self.halted.get().map(|_| Exit::Unmeasured).into_iter().chain(interrupted),
+                self.halted().map(|_| Exit::Unmeasured).into_iter().chain(interrupted),
             ),
             spent: *locked(&self.providers.budget.spent),
-            error: self.halted.get().map(Error::to_string),
+            error: self.halted().map(Error::to_string),
             dir: Some(self.folder.path.clone()),
             sandbox: self.sandbox,
             ..Header::default()
         }
     }
 
+    fn halted(&self) -> Option<&Error> {
+        self.broken.get().or(self.refused.get())
+    }
+
     /// Whether more trials would be refused.
     pub fn has_stopped(&self) -> bool {
-        self.halted.get().is_some() || self.lab.interrupt.is_cancelled()
+        self.halted().is_some() || self.lab.interrupt.is_cancelled()
     }
 
     /// Builds the plan's image, for trials that take their replies as `course` says.
@@ -176,12 +184,21 @@ impl Scheduler {
                 (result, stage) =
                     on_own_runtime(async move { (stage.perform().await, stage) }).await;
             }
+            if result.as_ref().is_some_and(|result| result.transient)
+                && let Err(error) = self.lab.is_in_order(&self.folder.path).await
+            {
+                let _ = self.broken.set(error);
+            }
             let berth = berth.clone();
             self.removals.spawn_on(async move { (stage.strike().await, berth) }, RUNTIME.handle());
         }
-        let unsaved = result.as_ref().and_then(|result| self.folder.append(plan, result).err());
-        if let Some(error) = unsaved.or_else(|| series.supply.provider()?.stopped().cloned()) {
-            let _ = self.halted.set(error);
+        if let Some(error) =
+            result.as_ref().and_then(|result| self.folder.append(plan, result).err())
+        {
+            let _ = self.broken.set(error);
+        }
+        if let Some(error) = series.supply.provider().and_then(Provider::stopped) {
+            let _ = self.refused.set(error.clone());
         }
         result.map_or(Outcome::Error, |result| self.announce(series, result))
     }
@@ -196,6 +213,7 @@ impl Scheduler {
     fn may_start(&self, series: &Series) -> bool {
         let is_refused = |provider: &Provider| provider.admits(&series.plan.model).is_err();
         !series.is_settled()
+            && self.broken.get().is_none()
             && !self.lab.interrupt.is_cancelled()
             && !series.supply.provider().is_some_and(is_refused)
     }

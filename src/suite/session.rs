@@ -1,5 +1,6 @@
 //! One run of some cases, from planning them to the results.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -104,9 +105,10 @@ impl Session {
 fn left_out(cases: &[Case], plans: &[Plan], agents: &[String]) -> Vec<String> {
     let pairs =
         cases.iter().flat_map(|case| agents.iter().map(move |agent| (case.name(), agent.as_str())));
-    let unplanned = pairs
-        .filter(|pair| plans.iter().all(|plan| (plan.case.name(), plan.agent_name()) != *pair));
-    unplanned
+    let planned: HashSet<_> =
+        plans.iter().map(|plan| (plan.case.name(), plan.agent_name())).collect();
+    pairs
+        .filter(|pair| !planned.contains(pair))
         .map(|(case, agent)| format!("{case} is not for {agent} (`only_for`), and was left out"))
         .collect()
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Verdict;
-use crate::case::Mode;
 use crate::error::{Error, Result};
 use crate::gateway::{Provider, Replay, Scripted, Source};
 use crate::pin::Lock;
+use crate::project::Mode;
 use crate::project::Project;
 use crate::recording::{Endpoint, Recording};
 use crate::run::Replies;

@@ -7,6 +7,12 @@ use crate::syntax::Share;
 use crate::trial::{Outcome, TrialResult};
 
 /// The verdict on a case.
+///
+/// ```
+/// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+/// assert_eq!(jig.test().await?.verdict, skilljig::Verdict::Pass);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 use super::Plan;
 use super::observe::Observer;
 use crate::case::Case;
-use crate::gateway::Log;
 use crate::project::{Options, Project};
 use crate::protocol::{Request, string};
 use crate::run::{Ending, Record, Replies};
 use crate::sandbox::Output;
+use crate::traffic::Log;
 
 fn observe(agent: &str, capture: &str) -> Record {
     let text = std::fs::read_to_string(format!("tests/captures/{agent}/{capture}.jsonl")).unwrap();

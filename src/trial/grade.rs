@@ -2,12 +2,12 @@
 
 use super::{Outcome, Plan, Trial, TrialResult};
 use crate::check::{Check, Finding, Kind, Snapshot, Truth};
-use crate::error::{AtPath, Result};
+use crate::error::Result;
 use crate::gateway::Replay;
 use crate::recording::{Drift, Inputs};
 use crate::run::{CommandOutput, Ending, Run};
 use crate::sandbox::Relay;
-use crate::stored::write_atomically;
+use crate::stored::{read_within, write_atomically};
 use crate::sync::locked;
 use crate::text::file_name_for;
 
@@ -79,6 +79,7 @@ impl Grader<'_> {
         let path = folder.join(
             turn.map(|turn| format!("turn-{turn}.")).unwrap_or_default() + &snapshot.file_name(),
         );
+        self.trial.lab.project.confine(&path)?;
         if let Some(mut accepted) = self.trial.lab.accepted.as_ref().map(locked)
             && let Ok(Ok(actual)) = snapshot.actual(run)
             && accepted.insert(path.clone())
@@ -86,7 +87,7 @@ impl Grader<'_> {
             write_atomically(&path, actual.as_bytes())?;
         }
         path.exists()
-            .then(|| Ok(std::fs::read_to_string(&path).reading(&path)?.replace("\r\n", "\n")))
+            .then(|| Ok(String::from_utf8_lossy(&read_within(&path, 256)?).replace("\r\n", "\n")))
             .transpose()
     }
 }

@@ -7,11 +7,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Plan;
 use super::observe::{Observer, significant_lines};
-use crate::gateway::Log;
 use crate::recording::Inputs;
 use crate::run::{Ending, Run, Tool, in_workspace};
 use crate::skill::{SKILL_FILE, without_plugin};
 use crate::text::{base_name, pattern, resolve_path, short_hash, strings_in, without_volatile};
+use crate::traffic::Log;
 
 pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inputs {
     let mut inputs = Inputs::new();
@@ -69,7 +69,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
     let (kit, before) = (plan.kit.at_root(), &run.workspace.before);
     let content = |path: &str| match in_workspace(path) {
         Some(path) => before.read(path).ok(),
-        None => kit.get(&path[1..]).map(|file| file.content.to_vec()),
+        None => kit.get(&path[1..]).map(|file| file.content().to_vec()),
     };
     let all_paths = || {
         before

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::shelf::Shelf;
 use crate::agent::{INSTRUCTION_FILES, McpCommand, Profile, validate_settings};
-use crate::bundle::{Bundle, File};
+use crate::bundle::{Bundle, File, Limit, Links};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
 use crate::pin::Subject;
-use crate::project::{Project, Scaffold, relative_path};
+use crate::project::{Scaffold, relative_path};
 use crate::run::WORKSPACE;
 use crate::skill::{SKILL_FILE, Skill};
 use crate::source::{Mistake, Word};
@@ -46,8 +47,8 @@ pub(crate) struct Kit {
 
 impl Kit {
     /// `cwd` is relative to the workspace.
-    pub fn pack(
-        project: &Project,
+    pub(super) fn pack(
+        shelf: &mut Shelf,
         case: &Case,
         agent: &Profile,
         scaffold: &Scaffold,
@@ -57,7 +58,7 @@ impl Kit {
         let blame = |word: &Word, added: Result<()>| added.map_err(|error| word.blame(error));
         for name in &case.skills {
             let keeps_its_place = case.scaffold.as_deref() == Some(".");
-            blame(name, kit.add_skill(project, name, agent, keeps_its_place))?;
+            blame(name, kit.add_skill(shelf, name, agent, keeps_its_place))?;
         }
         for Instruction { from, to } in
             case.instructions.iter().map(|instruction| instruction.long())
@@ -65,15 +66,15 @@ impl Kit {
             let place = relative_path(&to).map_err(|error| to.blame(error))?;
             blame(
                 &from,
-                kit.pinned(project, &from).map(|files| kit.instructions.mount(&place, &files)),
+                kit.pinned(shelf, &from).map(|files| kit.instructions.mount(&place, &files)),
             )?;
         }
         kit.rename_instructions(agent, scaffold, cwd);
         for folder in &case.plugins {
-            blame(folder, kit.add_plugin(project, folder))?;
+            blame(folder, kit.add_plugin(shelf, folder))?;
         }
         if let Some(home) = &case.home {
-            kit.home = kit.pinned(project, home).map_err(|error| home.blame(error))?;
+            kit.home = kit.pinned(shelf, home).map_err(|error| home.blame(error))?;
             if kit.home.get("").is_some() {
                 return Err(home.blame(
                     Error::input("`home` must be a folder")
@@ -93,20 +94,22 @@ impl Kit {
             let skill = path
                 .ancestors()
                 .find(|folder| folder.join(SKILL_FILE).exists())
-                .unwrap_or(&project.root);
+                .unwrap_or(&shelf.project.root);
             crate::bundle::refuse_escape(
                 path,
-                &[project.root.clone(), crate::bundle::canonical(skill)?],
+                &[shelf.project.root.clone(), crate::bundle::canonical(skill)?],
             )?;
             kit.extra_files.mount(
                 place,
-                &Bundle::read(path, crate::bundle::Links::FollowWithin(&project.root), |_| false)?,
+                &Bundle::read(path, Links::FollowWithin(&shelf.project.root), Limit::KIT, |_| {
+                    false
+                })?,
             );
         }
         for path in &case.grader_files {
             blame(
                 path,
-                project.bundle(path).and_then(|files| {
+                shelf.graders(path).and_then(|files| {
                     relative_path(path).map(|place| kit.graders.mount(&place, &files))
                 }),
             )?;
@@ -128,38 +131,38 @@ impl Kit {
         Ok(kit)
     }
 
-    fn pinned(&mut self, project: &Project, path: &str) -> Result<Bundle> {
-        let files = project.instructions(path)?;
+    fn pinned(&mut self, shelf: &mut Shelf, path: &str) -> Result<Bundle> {
+        let files = shelf.instructions(path)?;
         self.subjects.push(Subject::instructions(&relative_path(path)?, &files));
         Ok(files)
     }
 
     fn add_skill(
         &mut self,
-        project: &Project,
+        shelf: &mut Shelf,
         name: &str,
         agent: &Profile,
         keeps_its_place: bool,
     ) -> Result<()> {
-        let skill = project.skill(name)?;
+        let skill = shelf.skill(name)?;
         if self.skills.iter().any(|other| other.name == skill.name) {
             return Err(Error::input(format!("two skills are called `{}`", skill.name))
                 .remedy("list each skill once"));
         }
         self.skill_files.mount(&join_path(&agent.skills_folder, &skill.name), &skill.files);
         if keeps_its_place
-            && skill.folder.starts_with(&project.root)
-            && skill.folder != project.root
+            && skill.folder.starts_with(&shelf.project.root)
+            && skill.folder != shelf.project.root
         {
-            self.skill_files.mount(&project.shown(&skill.folder), &skill.files);
+            self.skill_files.mount(&shelf.project.shown(&skill.folder), &skill.files);
         }
-        self.subjects.push(Subject::skill(project, &skill.folder, &skill.files));
+        self.subjects.push(Subject::skill(shelf.project, &skill.folder, &skill.files));
         self.skills.push(skill);
         Ok(())
     }
 
-    fn add_plugin(&mut self, project: &Project, folder: &str) -> Result<()> {
-        let files = self.pinned(project, folder)?;
+    fn add_plugin(&mut self, shelf: &mut Shelf, folder: &str) -> Result<()> {
+        let files = self.pinned(shelf, folder)?;
         validate_settings(&files)?;
         if files.get(".claude-plugin/plugin.json").is_none() {
             return Err(Error::input(format!("`{folder}` is not a plugin"))
@@ -168,8 +171,8 @@ impl Kit {
         for skill in
             files.paths().filter_map(|path| pattern!(r"^(skills/[^/]+)/SKILL\.md$").captures(path))
         {
-            let skill = project.skill(&format!("./{folder}/{}", &skill[1]))?;
-            self.subjects.push(Subject::skill(project, &skill.folder, &skill.files));
+            let skill = shelf.skill(&format!("./{folder}/{}", &skill[1]))?;
+            self.subjects.push(Subject::skill(shelf.project, &skill.folder, &skill.files));
             self.skills.push(skill);
         }
         let place = format!("plugins/{}", self.plugins.len() + 1);
@@ -258,7 +261,7 @@ impl Kit {
     pub fn overwritten(&self, start: &crate::run::Tree) -> Option<&str> {
         let mut injected = self.skill_files.iter().chain(self.instructions.iter());
         injected
-            .find(|(path, file)| start.read(path).is_ok_and(|content| content != file.content))
+            .find(|(path, file)| start.read(path).is_ok_and(|content| content != file.content()))
             .map(|(path, _)| path)
     }
 
@@ -286,5 +289,5 @@ fn stdio_servers(file: &File) -> BTreeMap<String, McpCommand> {
         #[serde(rename = "mcpServers")]
         servers: BTreeMap<String, McpCommand>,
     }
-    serde_json::from_slice::<Servers>(&file.content).map(|file| file.servers).unwrap_or_default()
+    serde_json::from_slice::<Servers>(file.content()).map(|file| file.servers).unwrap_or_default()
 }

@@ -1,13 +1,14 @@
 //! What the trials of one run share. None of it carries anything from one trial to another.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use tokio_util::sync::CancellationToken;
 
 use super::Plan;
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::judge::Judge;
 use crate::project::{Options, Project, SandboxKind};
 use crate::sandbox::{Backend, Baseline, Connection, Image, Progress, Relay, Sandbox, choose};
@@ -51,6 +52,18 @@ impl Lab {
 
     pub async fn backend(&self) -> Result<Arc<dyn Backend>> {
         self.backend.get("", choose(self.sandbox, &self.project.env, &self.progress)).await
+    }
+
+    /// `Err` if the fault that a trial met would meet all others: no sandbox, or no room in `folder`.
+    pub async fn is_in_order(&self, folder: &Path) -> Result<()> {
+        const KEPT: &str = "`--resume` then keeps the finished trials";
+        let room =
+            tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&vec![0; 1 << 20]));
+        room.writing(folder)
+            .map_err(|error| error.remedy(format!("free some disk space; {KEPT}")))?;
+        let again =
+            Box::pin(choose(self.backend().await?.kind(), &self.project.env, &self.progress)).await;
+        again.map(drop).map_err(|error| error.remedy(format!("bring it back; {KEPT}")))
     }
 
     pub async fn image(&self, plan: &Plan) -> Result<Image> {

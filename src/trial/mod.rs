@@ -9,13 +9,16 @@ mod kit;
 mod lab;
 mod observe;
 mod plan;
+mod planner;
 mod prepare;
 mod regrade;
 mod result;
+mod shelf;
 mod stage;
 mod variant;
 
 pub(crate) use execute::Trial;
 pub(crate) use lab::Lab;
 pub(crate) use plan::Plan;
+pub(crate) use planner::Planner;
 pub(crate) use result::{Outcome, TrialResult};

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::Plan;
 use crate::agent::Report;
-use crate::gateway::{Exchange, Log, MAIN};
 use crate::price::Prices;
 use crate::protocol::{Block, Reply, Stop, ToolResult, string};
 use crate::run::{
@@ -15,6 +14,7 @@ use crate::run::{
 };
 use crate::skill::{Skill, without_plugin};
 use crate::text::{excerpt, pattern};
+use crate::traffic::{Exchange, Log, MAIN};
 
 pub(super) struct Observer<'a> {
     plan: &'a Plan,
@@ -78,12 +78,15 @@ impl<'a> Observer<'a> {
             .filter(|exchange| exchange.lane == MAIN)
             .last()
             .and_then(Exchange::reply);
-        if last.is_some_and(|reply| reply.stop == Stop::Length)
-            && report.ending == Ending::Finished
-            && self.plan.agent.logs_calls()
-        {
-            report.ending =
-                Ending::FellShort("the model's last reply was cut off at its token limit".into());
+        let shortfall = match last.map(|reply| reply.stop) {
+            Some(Stop::Length) if self.plan.agent.logs_calls() => {
+                Some("was cut off at its token limit")
+            }
+            Some(Stop::Refusal) => Some("was stopped by the provider's filter"),
+            _ => None,
+        };
+        if let Some(how) = shortfall.filter(|_| report.ending == Ending::Finished) {
+            report.ending = Ending::FellShort(format!("the model's last reply {how}"));
         }
         if report.answer.is_empty() {
             report.answer = last.map(Reply::text).unwrap_or_default();
@@ -195,10 +198,9 @@ impl<'a> Observer<'a> {
                 reply.blocks.iter().map(move |block| (exchange, block))
             }) {
                 let by_subagent = exchange.is_subagents();
-                if let Block::Text(text) = block {
-                    transcript.push(if by_subagent { Entry::SubagentText } else { Entry::Text }(
-                        text.clone(),
-                    ));
+                if let Some(text) = block.words() {
+                    transcript
+                        .push(if by_subagent { Entry::SubagentText } else { Entry::Text }(text));
                 }
                 for mut call in
                     self.plan.agent.log(block, result_of(block, &exchange.lane, log, &mut taken))

@@ -1,6 +1,6 @@
 //! The verdict on one trial.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -56,6 +56,16 @@ impl TrialResult {
     pub const FILE: &str = "result.json";
     /// Beside it, for a live trial: what a recording would keep.
     pub const TAPE: &str = "tape.json";
+
+    /// Points it into the folder `run`, if it is there: a run may have been moved, or downloaded.
+    pub fn relocate(&mut self, run: &Path) {
+        // CASE/AGENT.MODEL/REPLIES-N
+        let below = self.dir.iter().skip(self.dir.iter().count().saturating_sub(3));
+        let here = run.join(PathBuf::from_iter(below));
+        if here.is_dir() {
+            self.dir = here;
+        }
+    }
 
     pub fn judgments(&self) -> Vec<&crate::run::Judgment> {
         self.checks.iter().flat_map(Finding::judgments).collect()

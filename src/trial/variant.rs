@@ -89,7 +89,7 @@ impl Kit {
 /// A skill's copies go by its name or its text, and those of other files by their text.
 fn remove_copies(files: &mut Bundle, subject: &Subject) -> bool {
     let digests: HashSet<&String> = subject.files.values().collect();
-    let has_its_text = |file: &File| !file.content.is_empty() && digests.contains(&file.digest());
+    let has_its_text = |file: &File| !file.content().is_empty() && digests.contains(&file.digest());
     if subject.kind == SubjectKind::Instructions {
         return files.remove_if(|_, file| has_its_text(file));
     }

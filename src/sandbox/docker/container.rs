@@ -38,7 +38,10 @@ impl Engine {
         let guard = StartGuard::arm(self, &name);
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
         let created = docker.create_container(Some(options), configuration(image, owner)).await;
-        created.map_err(|cause| failed("create a container", &cause))?;
+        if let Err(cause) = created {
+            guard.disarm();
+            return Err(failed("create a container", &cause));
+        }
 
         let streams = AttachContainerOptions {
             stream: true,

@@ -5,7 +5,7 @@ mod project;
 mod remote;
 
 pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps};
-pub use project::{Project, REAL_KEY, eventually};
+pub use project::{Outcome, Project, REAL_KEY, eventually};
 pub use remote::DockerOverTcp;
 
 /// Asserts that `text` has each of `parts`.

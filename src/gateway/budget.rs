@@ -1,0 +1,43 @@
+//! What a run has spent, and may spend.
+
+use std::sync::Mutex;
+
+use crate::error::{Error, Result};
+use crate::price::{self, Prices};
+use crate::run::{Tokens, Usage};
+use crate::sync::locked;
+
+#[derive(Debug, Default)]
+pub(crate) struct Budget {
+    pub limit: Option<f64>,
+    pub prices: Prices,
+    pub spent: Mutex<Usage>,
+}
+
+impl Budget {
+    /// No reply takes no tokens, so one that reports none has an unknown cost.
+    pub(super) fn charge(&self, model: &str, tokens: Tokens) {
+        let cost = self.prices.cost(model, tokens).filter(|_| tokens != Tokens::default());
+        let mut spent = locked(&self.spent);
+        *spent = [*spent, Usage::of_reply(tokens, cost)].into_iter().sum();
+    }
+
+    /// Requests that are under way finish, so the total can exceed the limit by that much.
+    pub(super) fn allows(&self, model: &str) -> Result<()> {
+        let Some(limit) = self.limit else { return Ok(()) };
+        self.prices.cost(model, Tokens::default()).ok_or_else(|| price::unknown(model))?;
+        match locked(&self.spent).cost {
+            Some(spent) if spent < limit => Ok(()),
+            Some(spent) => Err(Error::unmeasured(format!(
+                "the run has spent ${spent:.4} of its --max-cost of ${limit}"
+            ))
+            .remedy("raise --max-cost; --resume keeps the finished trials")),
+            None => Err(Error::unmeasured(
+                "--max-cost cannot be enforced: a reply did not report its tokens",
+            )
+            .remedy(
+                "have the agent ask for them (`stream_options.include_usage`), or set no limit",
+            )),
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! From a case and the settings to its plans. What many cases use is read once.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexSet;
+
+use super::Plan;
+use super::kit::Kit;
+use super::shelf::Shelf;
+use crate::agent::{self, Agent};
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::gateway::AllowedHost;
+use crate::project::{Options, Project, Scaffold, relative_path};
+use crate::run::WORKSPACE;
+use crate::sandbox::Recipe;
+use crate::script::Step;
+use crate::skill::folder_name;
+use crate::source::{Mistake, Source, Word};
+use crate::syntax::{Timeout, WordOr};
+use crate::text::join_path;
+
+const DEFAULT_TIMEOUT: Timeout = Timeout(Duration::from_secs(300));
+const MAX_TRIALS: usize = 10_000;
+
+pub(crate) struct Planner<'a> {
+    project: &'a Project,
+    options: &'a Options,
+    project_skills: Vec<String>,
+    shelf: Shelf<'a>,
+    scaffolds: HashMap<String, Arc<Scaffold>>,
+    agents: HashMap<String, Arc<dyn Agent>>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(project: &'a Project, options: &'a Options) -> Self {
+        Self {
+            project,
+            options,
+            project_skills: project
+                .skill_folders()
+                .iter()
+                .map(|folder| folder_name(folder))
+                .collect(),
+            shelf: Shelf::new(project),
+            scaffolds: HashMap::new(),
+            agents: HashMap::new(),
+        }
+    }
+
+    /// A plan for each agent and model. `Err` reports the case's mistakes.
+    pub fn plans(&mut self, case: &Case) -> Result<Vec<Plan>> {
+        let choices = |names: &[String]| match names {
+            [] => IndexSet::from([None]),
+            names => names.iter().cloned().map(Some).collect(),
+        };
+        let (mut plans, mut mistakes) = (Vec::new(), Vec::new());
+        for agent in choices(&self.options.agents) {
+            if !self.suits(case, agent.as_deref()).map_err(|mistake| case.locate(mistake))? {
+                continue;
+            }
+            for model in choices(&self.options.models) {
+                match self.plan(case, agent.as_deref(), model) {
+                    Ok(plan) => plans.push(plan),
+                    Err(mistake) => mistakes.push(mistake),
+                }
+            }
+        }
+        mistakes.extend(plans.iter().flat_map(Plan::mistakes));
+        Error::combine(mistakes.into_iter().map(|mistake| case.locate(mistake))).map(|()| plans)
+    }
+
+    fn plan(
+        &mut self,
+        case: &Case,
+        agent: Option<&str>,
+        model: Option<String>,
+    ) -> Result<Plan, Mistake> {
+        let (project, options, config) = (self.project, self.options, &self.project.config);
+        if case.import.unsupported.is_empty() {
+            validate_shape(case)?;
+        }
+        let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        let agent_name = agent
+            .map(Word::from)
+            .or(case.agent.clone())
+            .or(case.only_for.first().cloned())
+            .unwrap_or(default_agent.into());
+        let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
+        let profile = agent.profile();
+        // A model that was chosen for one agent means nothing to another.
+        let of_case = case
+            .model
+            .clone()
+            .filter(|_| case.agent.as_deref().is_none_or(|own| own == profile.name));
+        let of_agent = config.agents.get(&profile.name).and_then(|agent| agent.model.clone());
+        let of_file = config.model.clone().filter(|_| profile.name == default_agent);
+        let model =
+            model.or(of_case).or(of_agent).or(of_file).or(profile.default_model.map(str::to_owned));
+        let model = model.ok_or_else(|| {
+            Error::input(format!("the agent {agent_name} has no default model"))
+                .remedy("give --model")
+        })?;
+        let trials = options.trials.or(case.trials).or(config.trials).map(NonZeroUsize::get);
+        if trials.is_some_and(|trials| trials > MAX_TRIALS) {
+            return Err(Error::input(format!("a case can have at most {MAX_TRIALS} trials"))
+                .remedy("lower `trials`")
+                .into());
+        }
+
+        let scaffold = self.scaffold(case)?;
+        let cwd = case
+            .cwd
+            .as_ref()
+            .map(|cwd| relative_path(cwd).map_err(|error| cwd.blame(error)))
+            .transpose()?
+            .unwrap_or_default();
+        let kit = Kit::pack(&mut self.shelf, case, profile, &scaffold, &cwd)?;
+        let own_names = kit.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
+        let mut known_skills = kit.skill_names(&scaffold);
+        known_skills
+            .extend(own_names.chain(profile.builtin_skills.iter().copied()).map(str::to_owned));
+
+        known_skills.sort();
+        known_skills.dedup();
+        let network = case
+            .network
+            .iter()
+            .map(|host| AllowedHost::parse(host).map_err(|error| host.blame(error)));
+        let plan = Plan {
+            key: String::new(),
+            arm: None,
+            model,
+            mode: options.mode.or(case.mode).or(config.mode).unwrap_or_default(),
+            trials,
+            timeout: options.timeout.or(case.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            recipe: Recipe {
+                base: scaffold.base.clone().or(config.base.clone()).or(profile.install.base()),
+                install: profile.install.clone(),
+                scaffold,
+            },
+            kit,
+            cwd: join_path(WORKSPACE, &cwd),
+            network: network.collect::<Result<_, _>>()?,
+            script: self.script(case)?,
+            absent_skills: self
+                .project_skills
+                .iter()
+                .filter(|name| !known_skills.contains(name))
+                .cloned()
+                .collect(),
+            known_skills,
+            case: case.clone(),
+            agent,
+        };
+        Ok(plan.keyed(project))
+    }
+
+    /// Whether the case is meant for the agent that a flag or a variable `chose`.
+    fn suits(&mut self, case: &Case, chosen: Option<&str>) -> Result<bool, Mistake> {
+        for name in &case.only_for {
+            self.agent(name).map_err(|error| name.blame(error))?;
+        }
+        Ok(chosen.is_none_or(|agent| case.is_for(agent)))
+    }
+
+    fn agent(&mut self, name: &str) -> Result<Arc<dyn Agent>> {
+        if !self.agents.contains_key(name) {
+            self.agents.insert(name.to_owned(), agent::named(name, self.project)?);
+        }
+        Ok(self.agents[name].clone())
+    }
+
+    fn scaffold(&mut self, case: &Case) -> Result<Arc<Scaffold>, Mistake> {
+        let Some(name) = case.scaffold.as_ref().filter(|name| ***name != *"none") else {
+            return Ok(Arc::default());
+        };
+        let project = self.project;
+        let mut left_out = Vec::new();
+        if **name == *"." {
+            left_out.extend(
+                case.project_paths()
+                    .iter()
+                    .map(|path| project.root.join(relative_path(path).unwrap_or_default())),
+            );
+            left_out.extend(case.origin.file().map(|file| project.root.join(file)));
+            left_out.retain(|path| !path.starts_with(project.evals()));
+        }
+        let key = format!("{name} {left_out:?}");
+        if !self.scaffolds.contains_key(&key) {
+            let scaffold = if **name == *"." {
+                project.own_scaffold(&left_out)
+            } else {
+                project.scaffold(name)
+            };
+            self.scaffolds
+                .insert(key.clone(), Arc::new(scaffold.map_err(|error| name.blame(error))?));
+        }
+        Ok(self.scaffolds[&key].clone())
+    }
+
+    fn script(&self, case: &Case) -> Result<Option<Vec<Step>>, Mistake> {
+        let Some(WordOr::Word(file)) = &case.script else {
+            return Ok(if let Some(WordOr::Long(steps)) = &case.script {
+                Some(steps.clone())
+            } else {
+                None
+            });
+        };
+        let path = self.project.script_path(file, case.origin.file());
+        self.project.confine(&path).map_err(|error| file.blame(error))?;
+        let source = Source::read(&path, self.project.shown(&path));
+        let source = source.map_err(|error| {
+            file.blame(error.remedy("give a script's path from the project's root"))
+        })?;
+        source.yaml().map(Some).map_err(|error| file.blame(error))
+    }
+}
+
+fn validate_shape(case: &Case) -> Result<(), Mistake> {
+    let refuse = |message: &str, remedy: &str| Err(Error::input(message).remedy(remedy).into());
+    let conversation = case.conversation();
+    if conversation.is_empty() || (case.prompt.is_some() && !case.turns.is_empty()) {
+        return refuse("a case needs `prompt` or `turns`", "give exactly one");
+    }
+    if let Some(blank) = conversation
+        .iter()
+        .map(|turn| &turn.prompt)
+        .chain(&case.id)
+        .find(|text| text.trim().is_empty())
+    {
+        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+    }
+    if case.origin.file().is_some() && case.all_checks().is_empty() {
+        return refuse(
+            "this case has no `checks`, so it would test nothing",
+            "add one, such as `- skill_used: NAME`",
+        );
+    }
+    match case.env.iter().find(|(name, _)| !crate::text::pattern!(r"^[A-Za-z_]\w*$").is_match(name))
+    {
+        Some((name, value)) => Err(value.blame(
+            Error::input(format!("`{name}` is not a variable's name"))
+                .remedy("use letters, digits and `_`"),
+        )),
+        None => Ok(()),
+    }
+}

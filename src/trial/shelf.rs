@@ -1,0 +1,37 @@
+//! A project's files, read once and shared by all the kits of a run.
+
+use std::collections::HashMap;
+
+use crate::bundle::Bundle;
+use crate::error::Result;
+use crate::project::Project;
+use crate::skill::Skill;
+
+pub(super) struct Shelf<'a> {
+    pub project: &'a Project,
+    skills: HashMap<String, Result<Skill>>,
+    instructions: HashMap<String, Result<Bundle>>,
+    graders: HashMap<String, Result<Bundle>>,
+}
+
+impl<'a> Shelf<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        let (skills, instructions, graders) = Default::default();
+        Self { project, skills, instructions, graders }
+    }
+
+    pub fn skill(&mut self, name: &str) -> Result<Skill> {
+        self.skills.entry(name.to_owned()).or_insert_with(|| self.project.skill(name)).clone()
+    }
+
+    pub fn instructions(&mut self, path: &str) -> Result<Bundle> {
+        self.instructions
+            .entry(path.to_owned())
+            .or_insert_with(|| self.project.instructions(path))
+            .clone()
+    }
+
+    pub fn graders(&mut self, path: &str) -> Result<Bundle> {
+        self.graders.entry(path.to_owned()).or_insert_with(|| self.project.bundle(path)).clone()
+    }
+}
