@@ -18,7 +18,19 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
+      # Ubuntu keeps user namespaces from programs that it has no profile for, and tests need them.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+
+  other-hosts:
+    strategy:
+      fail-fast: false
+      matrix:
+        runner: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo run --locked -- lint skills
 
   extended:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'

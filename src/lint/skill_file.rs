@@ -124,9 +124,9 @@ fn fields(
         say(
             key,
             "unquoted-colon",
-            is_for("codex"),
+            false,
             format!(
-                "`{key}` has an unquoted `: `, which is not YAML; Claude Code accepts it, and Codex is reported to skip the skill"
+                "the value of `{key}` is not YAML without quotes, and only lenient agents accept it"
             ),
             "put the value in quotes",
         );
@@ -178,7 +178,7 @@ fn fields(
             say(
                 "name",
                 "name-form",
-                false,
+                name.chars().count() > 64 && is_for("codex"),
                 format!("the name `{name}` is not of the specified form"),
                 "use up to 64 lowercase letters, digits and single inner hyphens",
             );
@@ -198,13 +198,14 @@ fn fields(
         ("metadata", is_text_map as fn(&Value) -> bool, "a map of texts"),
         ("compatibility", Value::is_string, "a text"),
     ] {
-        if frontmatter.fields.get(key).is_some_and(|value| !is_right(value)) {
+        if let Some(value) = frontmatter.fields.get(key).filter(|value| !is_right(value)) {
+            let is_dropped = key == "metadata" && value.is_string() && is_for("codex");
             say(
                 key,
                 "key-form",
-                false,
+                is_dropped,
                 format!("the specification wants `{key}` to be {form}"),
-                "put each value in quotes",
+                "write it so, with each text in quotes",
             );
         }
     }

@@ -10,6 +10,7 @@ mod cleanup;
 mod commands;
 mod compare;
 mod conformance;
+mod docs;
 mod extensions;
 mod false_passes;
 mod faults;

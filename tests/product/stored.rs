@@ -6,7 +6,7 @@ use skilljig::{Result, Run, ran, skill_used};
 use crate::support::{Project, assert_has};
 
 const TRIAL: &str =
-    ".skilljig/runs/2026-12-25T110000.000Z-test/greets/claude.claude-sonnet-5-6/replay-1";
+    ".skilljig/runs/2026-12-25T104924.570Z-tj9B/greets/claude.claude-sonnet-5-6/replay-1";
 
 fn project() -> Project {
     let project = Project::new();

@@ -1,0 +1,117 @@
+//! The manual's cases, settings, commands, links and map are true.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+use crate::support::{Project, assert_has};
+
+fn files_below(folder: &str) -> Vec<PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    entries.map(|entry| entry.into_path()).filter(|path| path.is_file()).collect()
+}
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let docs =
+        files_below("docs").into_iter().filter(|it| it.extension().is_some_and(|it| it == "md"));
+    let pages = ["README.md", "ARCHITECTURE.md"].map(PathBuf::from).into_iter().chain(docs);
+    pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
+}
+
+/// The README's come first.
+fn blocks(language: &str) -> Vec<String> {
+    let manual: String = pages().into_iter().map(|(_, text)| text).collect();
+    let block = Regex::new(&format!("(?s)```{language}\n(.*?)```")).unwrap();
+    let found = Vec::from_iter(block.captures_iter(&manual).map(|found| found[1].to_owned()));
+    assert!(!found.is_empty());
+    found
+}
+
+#[test]
+fn the_readmes_case_passes_and_then_fails_as_shown() {
+    let project = Project::new();
+    project.with_examples().sh("rm evals/*.yaml; rm -r evals/fixtures").exits(0);
+    project.case("readme", &blocks("yaml")[0]).run("test").exits(0);
+    project.replace("skills/weather-api-security/SKILL.md", "Never write", "Avoid writing");
+    assert_has(project.run("test").exits(1).stdout, &[&blocks("text")[0]]);
+}
+
+#[test]
+fn every_case_and_setting_is_accepted() {
+    let project = Project::new();
+    project.with_examples();
+    for mut case in blocks("yaml").into_iter().skip(1) {
+        let has = |case: &str, key: &str| case.lines().any(|line| line.starts_with(key));
+        for (key, line) in [("prompt:", "prompt: Go\n"), ("checks:", "checks: [ran: ls]\n")] {
+            if !(has(&case, key) || key == "prompt:" && has(&case, "turns:")) {
+                case += line;
+            }
+        }
+        project.case("example", &case).run("list example").exits(0);
+    }
+    // .ci/packaging uses those for Cargo.toml.
+    let is_for_cargo =
+        |it: &String| it.starts_with("[dev-dependencies]") || it.starts_with("[[test]]");
+    for settings in blocks("toml").into_iter().filter(|it| !is_for_cargo(it)) {
+        let file = if settings.contains("packages =") {
+            "scaffolds/weather-api/scaffold.toml"
+        } else {
+            "skilljig.toml"
+        };
+        project.write(file, &settings).run("list").exits(0);
+    }
+}
+
+#[test]
+fn every_command_line_has_flags_that_exist() {
+    let (project, call) = (Project::new(), Regex::new(r"(?m)\bskilljig ([^#>\n]+)").unwrap());
+    for line in call.captures_iter(&blocks("sh").concat()) {
+        project.sh(&format!("$SKILLJIG {} --help", &line[1])).exits(0);
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^)#:]+)(?:#([^)]+))?\)").unwrap();
+    let anchor = |heading: &str| {
+        heading.to_lowercase().replace(['#', '`', ',', ':'], "").trim().replace(' ', "-")
+    };
+    for (page, text) in pages() {
+        for found in link.captures_iter(&text) {
+            let target = page.with_file_name(&found[1]);
+            let has = |wanted: &str| {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|it| it.starts_with('#') && anchor(it) == wanted)
+            };
+            assert!(
+                target.exists() && found.get(2).is_none_or(|it| has(it.as_str())),
+                "{page:?}: {}",
+                &found[0]
+            );
+        }
+    }
+}
+
+#[test]
+fn each_module_is_on_the_map_and_uses_only_those_before_it() {
+    let map = fs::read_to_string("ARCHITECTURE.md").unwrap();
+    let rows =
+        map.lines().filter(|line| line.starts_with("| `")).filter_map(|row| row.split('|').nth(1));
+    let order = Vec::from_iter(rows.flat_map(|row| row.split('`').skip(1).step_by(2)));
+    let (place, import) = (
+        |name: &str| order.iter().position(|it| *it == name),
+        Regex::new(r"\bcrate::(\w+)::").unwrap(),
+    );
+    for file in files_below("src") {
+        let module = Path::new(file.iter().nth(1).unwrap()).file_stem().unwrap().to_str().unwrap();
+        if !["lib", "main"].contains(&module) {
+            let own = place(module).unwrap_or_else(|| panic!("{module} is not on the map"));
+            for used in import.captures_iter(&fs::read_to_string(&file).unwrap()) {
+                assert!(place(&used[1]).is_none_or(|its| its <= own), "{file:?} uses {}", &used[1]);
+            }
+        }
+    }
+}

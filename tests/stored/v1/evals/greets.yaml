@@ -1,0 +1,8 @@
+incident: true
+owner: platform-team
+skills: [greet]
+prompt: Greet me in a file.
+trials: 1
+checks:
+  - skill_used: greet
+  - file_contains: {path: hello.txt, text: bonjour}
