@@ -126,7 +126,7 @@ pub(crate) fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
     for (number, line) in (1..).zip(without_bom(&bytes).split(|byte| *byte == b'\n')) {
         match serde_json::from_slice(line) {
             Ok(item) => items.push(item),
-            Err(cause) if cause.is_data() => {
+            Err(cause) if !cause.is_eof() => {
                 return Err(Error::input(format!("{}:{number}: {cause}", path.display()))
                     .remedy("remove that line, unless a newer skilljig wrote it"));
             }

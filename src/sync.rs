@@ -40,6 +40,16 @@ impl<T: Clone> Memo<T> {
         let make = Box::pin(make);
         async move { cell.get_or_init(|| make).await.clone() }
     }
+
+    /// Like [`Memo::get`], but after a failure the next task tries again.
+    pub async fn try_get<E>(
+        &self,
+        key: &str,
+        make: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, E> {
+        let cell = locked(&self.0).entry(key.to_owned()).or_default().clone();
+        cell.get_or_try_init(|| make).await.cloned()
+    }
 }
 
 impl<T> Default for Memo<T> {

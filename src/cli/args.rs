@@ -267,9 +267,9 @@ pub(super) struct Compare {
     /// Are the skills and instructions worse than at this git revision?
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
-    /// Pass rates that surely differ by less than this are the same
-    #[arg(long, value_name = "R", default_value = "0.1")]
-    pub margin: Share,
+    /// Pass rates that surely differ by less than this are the same [default: 0.1]
+    #[arg(long, value_name = "R")]
+    pub margin: Option<Share>,
     #[command(flatten)]
     pub run: RunFlags,
     #[command(flatten)]

@@ -19,10 +19,10 @@ pub(super) async fn run(project: &Project, images: bool, console: &Console) -> R
         console.say(&format!("removed the orphaned recording {}", project.shown(&orphan)));
     }
     project.confine(&project.state().join("runs"))?;
-    let (ended, going): (Vec<_>, Vec<_>) = RunFolder::all(project)
+    let (going, ended): (Vec<_>, Vec<_>) = RunFolder::all(project)
         .into_iter()
         .filter(|run| run.is_dir() && !run.is_symlink())
-        .partition(|run| RunFolder::open(run).is_ok());
+        .partition(|run| RunFolder::is_going(run));
     ended.iter().try_for_each(|run| fs::remove_dir_all(run).writing(run))?;
     console.say(&format!("removed {}", counted(ended.len(), "saved run")));
     if !going.is_empty() {

@@ -18,8 +18,12 @@ pub(super) async fn run(project: &Project, args: Compare, console: &Console) -> 
         (_, Some(revision)) => (format!("compare --base {revision}"), Question::Base(revision)),
         _ => ("compare".to_owned(), Question::Models),
     };
-    let flags =
-        Selection { command: Some(command), options: run.options(), ..Selection::default() };
+    let flags = Selection {
+        command: Some(command),
+        margin,
+        options: run.options(),
+        ..Selection::default()
+    };
     let request = Request::new(project, flags, cases, resume);
     let mut look = request.as_ref().map_or(Look::default(), Request::look);
     let compared = async {
@@ -28,7 +32,7 @@ pub(super) async fn run(project: &Project, args: Compare, console: &Console) -> 
             look.matrix = request.selection.options.agents.len() > 1;
         }
         let (cases, session) = (request.cases(project)?, request.session(project, console)?);
-        Ok(Document::Compare(Box::new(compare(session, &cases, &question, margin.get()).await?)))
+        Ok(Document::Compare(Box::new(compare(session, &cases, &question).await?)))
     };
     deliver(project, compared.await, &Reports { html, junit: None }, look, console)
 }

@@ -44,7 +44,7 @@ pub(super) async fn run(console: &Console) -> Exit {
 async fn sandbox(configured: Option<SandboxKind>) -> Result<String> {
     let (env, quiet) = (HostEnv::of_process(), Arc::new(|_: &str| ()) as Progress);
     let kind = Options::from_env(&env)?.sandbox.or(configured).unwrap_or_default();
-    Ok(choose(kind, &env, &quiet).await?.describe())
+    Ok(choose(kind, &env, ".".as_ref(), &quiet).await?.describe())
 }
 
 fn skills(project: &Project) -> Result<String> {

@@ -20,8 +20,8 @@ pub(super) fn unlocked(lock: &Lock, cases: &[Case]) -> Vec<(String, Incident)> {
     entries.filter(|(id, incident)| lock.incidents.get(id) != Some(incident)).collect()
 }
 
-/// An error for each incident whose case is gone without having been retired.
-pub(super) fn removed(lock: &Lock, cases: &[Case]) -> Vec<Error> {
+/// An error for each incident that the lock lacks, or whose case is gone without having been retired.
+pub(super) fn problems(lock: &Lock, cases: &[Case]) -> Vec<Error> {
     let gone =
         lock.incidents.iter().filter(|(id, it)| it.retired.is_none() && !is_guarded(id, cases));
     let error = |(id, incident): (&String, &Incident)| {
@@ -29,7 +29,11 @@ pub(super) fn removed(lock: &Lock, cases: &[Case]) -> Vec<Error> {
             format!("restore it, or run `skilljig retire {} --reason \"…\"`", shell_quote(id)),
         )
     };
-    gone.map(error).collect()
+    let unguarded = unlocked(lock, cases).into_iter().map(|(id, _)| {
+        Error::input(format!("{id}: the lock does not guard this incident yet"))
+            .remedy("run `skilljig bless`")
+    });
+    gone.map(error).chain(unguarded).collect()
 }
 
 fn is_guarded(id: &str, cases: &[Case]) -> bool {

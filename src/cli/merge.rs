@@ -78,6 +78,11 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
     for shard in shards {
         match shard {
             Document::Test(results) => tests.push(results),
+            Document::Mutate(it) if it.mutants.iter().any(|tried| tried.outcome.is_none()) => {
+                return Err(
+                    Error::input("a shard only lists its mutants").remedy("run it without --list")
+                );
+            }
             Document::Mutate(mutation) => mutations.push(mutation),
             Document::Compare(_) => return Err(Error::input("a comparison has no shards")),
         }

@@ -26,10 +26,13 @@ impl Request {
     pub fn new(project: &Project, flags: Selection, cases: Cases, resume: Resume) -> Result<Self> {
         let resumed = resume.resume.map(|folder| resumable(project, &flags, folder)).transpose()?;
         let earlier = resumed.as_deref().map(RunFolder::selection).transpose()?.unwrap_or_default();
-        let options = flags.options.over(Options::from_env(&project.env)?);
+        let mut options = flags.options.over(Options::from_env(&project.env)?);
+        // An arm or a mutant must never write a snapshot.
+        options.accept &= flags.command.as_deref() == Some(super::test::COMMAND);
         let mut selection = Selection {
             command: flags.command,
             shard: flags.shard.or(earlier.shard),
+            margin: flags.margin.or(earlier.margin),
             operators: if flags.operators.is_empty() { earlier.operators } else { flags.operators },
             options: options.over(Options { accept: false, ..earlier.options }),
             ..earlier

@@ -14,7 +14,7 @@ use crate::recording::Recording;
 use crate::report::terminal::Look;
 use crate::report::{Document, eval_log};
 use crate::stored::append;
-use crate::suite::{Exit, Header, Purpose, Results, Selection};
+use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
 
 pub(super) const COMMAND: &str = "test";
 
@@ -46,8 +46,16 @@ async fn test(project: &Project, request: &Request, console: &Console) -> Result
     if let (true, Some(revision)) = (cases.is_empty(), &selection.changed_since) {
         let note = format!("no case is affected by the changes since {revision}, so nothing ran");
         let shard = selection.shard.as_ref().map(|shard| shard.of("nothing"));
-        let header = Header { notes: vec![note], shard, ..Header::default() };
-        return Ok(Results { header, ..Results::default() });
+        // `merge` needs the folder of every shard.
+        let dir = shard
+            .as_ref()
+            .map(|_| RunFolder::create(project, selection))
+            .transpose()?
+            .map(|it| it.path);
+        let header = Header { notes: vec![note], shard, dir, ..Header::default() };
+        let mut results = Results { header, ..Results::default() };
+        Header::save(&mut results, |results| &mut results.header);
+        return Ok(results);
     }
     let mut results = request.session(project, console)?.run(cases, Purpose::Test).await?;
     results.header.notes.extend(orphan_notes(project));

@@ -53,19 +53,15 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
             console.say(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record`", project.shown(&path)));
         }
     }
-    for removal in incidents::removed(&lock, &cases) {
+    for problem in incidents::problems(&lock, &cases) {
         problems += 1;
         console
-            .say(&printable(&format!("FAIL  {}", removal.to_string().replace('\n', "\n      "))));
+            .say(&printable(&format!("FAIL  {}", problem.to_string().replace('\n', "\n      "))));
     }
-    let unlocked = incidents::unlocked(&lock, &cases).into_iter();
-    let unlocked = unlocked.map(|(id, _)| {
-        format!("the lock does not guard the incident {id} yet; `skilljig bless` adds it")
-    });
     let gone = BTreeSet::from_iter(
         gone.iter().map(|it| format!("a pin rests on the case {}, which is gone", it.case)),
     );
-    for note in super::test::orphan_notes(project).into_iter().chain(unlocked).chain(gone) {
+    for note in super::test::orphan_notes(project).into_iter().chain(gone) {
         console.say(&printable(&format!("note: {note}")));
     }
     let exit = if problems == 0 { Exit::Passed } else { Exit::Stale };

@@ -3,12 +3,13 @@
 use indexmap::IndexMap;
 
 use crate::case::Case;
+use crate::check::{Check, Kind};
 use crate::error::{Error, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
 use crate::project::Mode;
 use crate::project::{Options, Project, relative_path};
 use crate::suite::Course;
-use crate::text::suggestion;
+use crate::text::{base_name, suggestion};
 use crate::trial::Plan;
 
 /// What a comparison is to find out.
@@ -37,17 +38,13 @@ impl Question {
         options: &Options,
     ) -> Result<Arms> {
         let plans = Plan::all(project, cases, options)?;
+        if plans.is_empty() && !cases.is_empty() {
+            return Err(Error::input("no case is for that agent")
+                .remedy("choose another agent, or other cases"));
+        }
         match self {
             Self::Without(name) => without(project, plans, name),
-            Self::Base(revision) => {
-                let (then, past) = project.as_of(revision)?;
-                let was_there = |subject: &Subject| match subject.kind {
-                    SubjectKind::Skill => past.has_skill(&subject.name),
-                    SubjectKind::Instructions => past.has(&subject.name),
-                };
-                let arms = since(project, Plan::all(&then, cases, options)?, plans, was_there);
-                Ok(Arms { names: [revision.clone(), "the working tree".into()], ..arms })
-            }
+            Self::Base(revision) => since(project, plans, cases, options, revision),
             Self::Models => {
                 let names = <[String; 2]>::try_from(options.models.clone()).ok();
                 let names = names.filter(|[first, second]| first != second).ok_or_else(|| {
@@ -126,34 +123,61 @@ fn without(project: &Project, plans: Vec<Plan>, name: &str) -> Result<Arms> {
             std::slice::from_ref(&subject),
         );
     }
-    if arms.cases.is_empty() {
-        return Err(Error::input(format!("no case can tell\n{}", arms.notes.join("\n")))
-            .remedy("add a check on what the skill should bring about"));
-    }
-    Ok(arms)
+    arms.unless_empty()
 }
 
 fn since(
     project: &Project,
-    then: Vec<Plan>,
-    now: Vec<Plan>,
-    was_there: impl Fn(&Subject) -> bool,
-) -> Arms {
-    let mut arms = Arms { names: Default::default(), cases: Vec::new(), notes: Vec::new() };
-    for (old, new) in then.into_iter().zip(now) {
-        let added = Vec::from_iter(new.kit.subjects.iter().filter(|it| !was_there(it)).cloned());
+    plans: Vec<Plan>,
+    cases: &[Case],
+    options: &Options,
+    revision: &str,
+) -> Result<Arms> {
+    let (then, past) = project.as_of(revision)?;
+    let names = [revision.to_owned(), "the working tree".to_owned()];
+    let (mut arms, mut differs) = (Arms { names, cases: Vec::new(), notes: Vec::new() }, false);
+    let mut new_subjects = IndexMap::new();
+    for (old, new) in Plan::all(&then, cases, options)?.into_iter().zip(plans) {
+        let mut added = new.kit.subjects.clone();
+        added.retain(|subject| match subject.kind {
+            SubjectKind::Skill => !past.has_skill(&subject.name),
+            SubjectKind::Instructions => !past.has(&subject.name),
+        });
         if added.is_empty() && old.kit.subjects == new.kit.subjects {
             let name = new.case.name();
             arms.notes
                 .push(format!("{name} was left out: its skills and instructions are unchanged"));
         } else {
             arms.add(project, [old, new], ["base", "tree"], &added);
+            differs = true;
         }
+        new_subjects.extend(added.into_iter().map(|subject| (subject.name, subject.kind)));
     }
-    arms
+    for (name, kind) in new_subjects {
+        let path = if kind == SubjectKind::Skill {
+            project.skill_folder(&name)?
+        } else {
+            project.root.join(&name)
+        };
+        if !project.git_sees(&path) {
+            return Err(Error::input(format!(
+                "git does not see {name}, so it cannot tell what that was at {revision}"
+            ))
+            .remedy("leave out the cases of what is ignored, or in another repository"));
+        }
+        arms.notes.push(format!("{name} did not exist at {revision}, so that arm does without it"));
+    }
+    if differs { arms.unless_empty() } else { Ok(arms) }
 }
 
 impl Arms {
+    fn unless_empty(self) -> Result<Self> {
+        if self.cases.is_empty() {
+            return Err(Error::input(format!("no case can tell\n{}", self.notes.join("\n")))
+                .remedy("add a check on what the skill should bring about"));
+        }
+        Ok(self)
+    }
     /// Adds a case whose control must do without `absent`.
     fn add(
         &mut self,
@@ -167,6 +191,21 @@ impl Arms {
             plans[0].withdraw(subject);
         }
         let [control, candidate] = plans;
+        let is_bundled = |program: &str| {
+            absent
+                .iter()
+                .flat_map(|it| it.files.keys())
+                .any(|file| base_name(file) == base_name(program))
+        };
+        for check in candidate.case.all_checks().iter().flat_map(Check::walk) {
+            if matches!(&check.what, Kind::Ran(ran) if is_bundled(&ran.program)) {
+                self.notes.push(format!(
+                    "{}: `{}` is about a file that one arm lacks",
+                    candidate.case.name(),
+                    check.what
+                ));
+            }
+        }
         if !absent.is_empty() && candidate.case.all_checks().is_empty() {
             let name = candidate.case.name();
             self.notes

@@ -13,12 +13,16 @@ use crate::error::{Error, Result};
 use crate::pin::Lock;
 use crate::run::Usage;
 use crate::suite::{CaseResult, Course, Event, Exit, Header, Scheduler, Series, Session};
+use crate::syntax::Share;
 use crate::text::counted;
 use crate::trial::{Outcome, Plan};
 
 const DEFAULT_CAP: usize = 20;
-/// After this many tries, a case that never gave a graded pair gets no more.
+const DEFAULT_MARGIN: f64 = 0.1;
+/// After this many rounds, a case without a graded pair ends the comparison.
 const PATIENCE: usize = 3;
+/// Rounds that run together are paid for even if the first of them decides.
+const MOST_ROUNDS_TOGETHER: usize = 4;
 
 /// In all pairs here, the control comes first and the candidate second.
 #[derive(Debug, Serialize, Deserialize)]
@@ -64,12 +68,12 @@ pub(crate) async fn compare(
     session: Session,
     cases: &[Case],
     question: &Question,
-    margin: f64,
 ) -> Result<Comparison> {
     let (project, options) = (&session.project, &session.selection.options);
     let Arms { names, cases, mut notes } = question.arms(project, cases, options)?;
     let (lock, cap) = (Lock::read(project)?, options.trials.map_or(DEFAULT_CAP, NonZeroUsize::get));
-    let mut work = Vec::new();
+    let (margin, mut work) =
+        (session.selection.margin.map_or(DEFAULT_MARGIN, Share::get), Vec::new());
     for plan in cases.into_iter().flatten() {
         let course = question.course(project, &plan, &lock)?;
         work.push((Arc::new(plan), course));
@@ -91,8 +95,10 @@ pub(crate) async fn compare(
     let board = play(&scheduler, &contests, margin).await;
     let (mut estimate, of_cases) = board.estimates();
     if contests.is_empty() {
-        (estimate.verdict, estimate.interval) = (Verdict::Same, [0.0; 2]);
-        notes.push("the arms are identical, so nothing ran".to_owned());
+        if matches!(question, Question::Base(_)) {
+            (estimate.verdict, estimate.interval) = (Verdict::Same, [0.0; 2]);
+        }
+        notes.push("no case differs between the arms, so nothing ran".to_owned());
     }
     let cases = contests.iter().zip(of_cases).map(|(contest, estimate)| {
         let arms = contest.arms.each_ref().map(|series| series.result(None));
@@ -100,12 +106,24 @@ pub(crate) async fn compare(
     });
     let cases = Vec::from_iter(cases);
     let mut header = Header { notes, ..scheduler.close().await };
-    cases.iter().for_each(|case| case.account_for_errors(&mut header));
+    for case in &cases {
+        match case.losses() {
+            Ok(note) => header.notes.extend(note),
+            Err(error) => {
+                header.fail(&error);
+                if estimate.verdict != Verdict::Worse {
+                    estimate.verdict = Verdict::Inconclusive;
+                }
+            }
+        }
+    }
     if estimate.verdict == Verdict::Worse {
         header.raise(Exit::Failed);
     }
     let mut comparison = Comparison {
-        more_trials: board.trials_to_decide().filter(|_| estimate.verdict == Verdict::Inconclusive),
+        more_trials: board
+            .trials_to_decide()
+            .filter(|_| estimate.verdict == Verdict::Inconclusive && header.error.is_none()),
         arms: [0, 1].map(|side| Arm::of(&names[side], cases.iter().map(|case| &case.arms[side]))),
         header,
         estimate,
@@ -119,15 +137,15 @@ pub(crate) async fn compare(
 /// Runs rounds of one pair for each case. As many run together as keep every job busy.
 async fn play(scheduler: &Scheduler, contests: &[Contest], margin: f64) -> Scoreboard {
     let mut board = Scoreboard { cases: vec![Pairs::default(); contests.len()], margin };
-    let together = scheduler.jobs.div_ceil(2 * contests.len().max(1));
+    let together = scheduler.jobs.div_ceil(2 * contests.len().max(1)).min(MOST_ROUNDS_TOGETHER);
     for first in (1..).step_by(together) {
-        let is_due = |(number, case): &(usize, usize)| {
-            *number <= contests[*case].cap && (first <= PATIENCE || board.cases[*case].count() > 0)
-        };
+        let is_due = |(number, case): &(usize, usize)| *number <= contests[*case].cap;
+        let is_hopeless = first > PATIENCE && board.cases.iter().any(|case| case.count() == 0);
         let rounds =
             (first..first + together).flat_map(|n| (0..contests.len()).map(move |case| (n, case)));
         let due = Vec::from_iter(rounds.filter(is_due));
         if due.is_empty()
+            || is_hopeless
             || scheduler.has_stopped()
             || board.verdict(false) != Verdict::Inconclusive
         {
@@ -160,18 +178,21 @@ impl Contest {
 }
 
 impl CaseComparison {
-    fn account_for_errors(&self, header: &mut Header) {
+    /// A note on the pairs that were lost to errors. `Err` if they may be the very ones that tell:
+    /// a check that cannot be evaluated is often one on a file that an arm did not write.
+    fn losses(&self) -> Result<Option<String>> {
+        let (id, pairs) = (&self.id, self.estimate.pairs);
         let trials = self.arms.iter().flat_map(|arm| &arm.trials);
         let errors = Vec::from_iter(trials.filter(|trial| trial.outcome == Outcome::Error));
         let cause =
             errors.iter().find_map(|trial| trial.reason.as_deref()).unwrap_or("it did not run");
-        if self.estimate.pairs == 0 {
-            header.fail(&Error::unmeasured(format!("{} has no graded pair: {cause}", self.id)));
-        } else if !errors.is_empty() {
-            let (id, trials) = (&self.id, counted(errors.len(), "trial"));
-            header
-                .notes
-                .push(format!("{id}: the pairs of {trials} without a grade do not count: {cause}"));
+        let loss = format!("{id}: {} could not be graded: {cause}", counted(errors.len(), "trial"));
+        if pairs == 0 {
+            Err(Error::unmeasured(format!("{id} has no graded pair: {cause}")))
+        } else if errors.len() * 4 > pairs || errors.iter().any(|trial| trial.checks.is_some()) {
+            Err(Error::unmeasured(loss))
+        } else {
+            Ok((!errors.is_empty()).then_some(loss))
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Runs that vary what is under test: two arms side by side, or one mutant after another.
 
 mod arms;
+mod challenge;
 mod compare;
 mod mutant;
 mod mutate;

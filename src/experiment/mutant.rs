@@ -77,20 +77,17 @@ impl Mutant {
                 _ => whole_lines(text, span.clone()),
             };
             let loaded = if operator == Operator::BreakScript { 0 } else { concerned.len() };
-            let mut mutant = Self {
+            let (line, last_line) =
+                (line_of(span.start), line_of(text[..concerned.end].trim_end().len()));
+            Self {
                 operator,
                 file: file.to_owned(),
-                line: line_of(span.start),
-                last_line: line_of(text[..concerned.end].trim_end().len()).max(line_of(span.start)),
-                diff: String::new(),
+                line,
+                last_line: last_line.max(line),
+                diff: diff(file, text, &line_ends, &span, &new),
                 tokens: loaded.div_ceil(BYTES_PER_TOKEN),
                 edit: (span, new),
-            };
-            mutant.diff = unified_diff(
-                (&format!("a/{file}"), text),
-                (&format!("b/{file}"), &mutant.applied_to(text)),
-            );
-            mutant
+            }
         };
         edits.into_iter().map(mutant).collect()
     }
@@ -101,6 +98,23 @@ impl Mutant {
     }
 }
 
+/// The diff of one edit, made from the lines around it alone.
+fn diff(file: &str, text: &str, line_ends: &[usize], span: &Range<usize>, new: &str) -> String {
+    const CONTEXT: usize = 3;
+    let lines_before = |offset| line_ends.partition_point(|end| *end < offset);
+    let skipped = lines_before(span.start).saturating_sub(CONTEXT);
+    let start = skipped.checked_sub(1).map_or(0, |line| line_ends[line] + 1);
+    let end = line_ends.get(lines_before(span.end) + CONTEXT).map_or(text.len(), |end| end + 1);
+    let edited = [&text[start..span.start], new, &text[span.end..end]].concat();
+    let diff =
+        unified_diff((&format!("a/{file}"), &text[start..end]), (&format!("b/{file}"), &edited));
+    let shift = |header: &regex::Captures| {
+        let line = |group: usize| skipped + header[group].parse::<usize>().unwrap_or(0);
+        format!("@@ -{}{} +{}", line(1), &header[2], line(3))
+    };
+    pattern!(r"(?m)^@@ -(\d+)(,\d+|) \+(\d+)").replace_all(&diff, shift).into_owned()
+}
+
 type Edit = (Operator, Range<usize>, String);
 
 fn of_markdown(text: &str, is_skill_file: bool) -> Vec<Edit> {
@@ -109,12 +123,12 @@ fn of_markdown(text: &str, is_skill_file: bool) -> Vec<Edit> {
     // `when_to_use` is shown with the description, so it goes too.
     let labels =
         pattern!(r#"(?m)(?:^["']?(?:description|when_to_use)["']?:.*\n(?:[ \t].*\n|\n)*)+"#);
-    let label =
-        labels.find_iter(&text[..start]).find(|found| found.as_str().contains("description"));
-    let mislabel = label.filter(|_| is_skill_file);
-    let mut edits = Vec::from_iter(
-        mislabel.map(|it| (Operator::MislabelDescription, it.range(), UNRELATED.into())),
-    );
+    let found = Vec::from_iter(labels.find_iter(&text[..start]).filter(|_| is_skill_file));
+    let span = found.first().zip(found.last()).map(|(first, last)| first.start()..last.end());
+    let mut edits = Vec::from_iter(span.map(|span| {
+        let others = labels.replace_all(&text[span.clone()], "");
+        (Operator::MislabelDescription, span, format!("{UNRELATED}{others}"))
+    }));
 
     let (mut headings, mut depth, mut in_code) = (Vec::new(), 0, false);
     for (event, span) in Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter()
@@ -200,6 +214,7 @@ mod tests {
             drop-rule 20-20, weaken-prohibition 20-20";
         assert_eq!(Vec::from_iter(places).join(", "), expected);
         assert!(found[3].diff.contains("-You must not lie.\n+You need not lie.\n"));
+        assert!(found[10].diff.contains("@@ -17,4 +17,4 @@"));
         assert!(found[10].applied_to(SKILL).ends_with("Avoid `never`."));
     }
 

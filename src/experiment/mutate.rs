@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures_util::future::{join, join_all};
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
 use super::arms::{course_of, covering, no_replay};
+use super::challenge::{Finding, challenge};
 use super::mutant::{Mutant, Operator};
 use super::sequential::Confirmation;
 use crate::bundle::{Bundle, File, FileKind};
@@ -16,13 +17,13 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
 use crate::project::Project;
 use crate::suite::{
-    CaseResult, Course, Event, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
+    CaseResult, Course, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
 };
-use crate::sync::Memo;
-use crate::text::join_path;
-use crate::trial::{Outcome, Plan};
 
-/// Of one file. The work of diffing its mutants grows with the square of this.
+use crate::text::join_path;
+use crate::trial::Plan;
+
+/// A larger file is data, and would give more mutants than anyone could try.
 const MAX_TEXT_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +59,9 @@ pub(crate) struct Tried {
     pub outcome: Option<Fate>,
     /// What caught it, or why that is not known.
     pub reason: Option<String>,
+    /// Whether it is inconclusive because trials could not be graded.
+    #[serde(default, skip_serializing_if = "crate::stored::is_default")]
+    pub ungraded: bool,
     pub cases: Vec<CaseResult>,
 }
 
@@ -70,12 +74,6 @@ pub(crate) struct Mutator {
     files: Bundle,
     work: Vec<(Arc<Plan>, Course)>,
     pub mutation: Mutation,
-}
-
-/// The unmutated trials of one case. Mutants share them, since none depends on a mutant.
-struct Control {
-    series: Arc<Series>,
-    outcomes: Memo<Outcome>,
 }
 
 impl Mutator {
@@ -100,17 +98,15 @@ impl Mutator {
         }
         let mut mutation = Mutation::of(&subject, &place, &files, selection)?;
         mutation.header.shard = selection.shard.as_ref().map(|shard| {
-            let cases =
-                work.iter().map(|(plan, course)| (&plan.key, plan.mode, course.trials(plan)));
+            let cases = work.iter().map(|(plan, course)| course.fingerprint(plan));
             let shard = shard.of((Vec::from_iter(cases), &mutation));
             shard.keep(&mut mutation.mutants, |_| 1);
             shard
         });
-        let of_each =
-            work.iter().map(|(plan, course)| course.trials(plan) + Confirmation::MOST_PAIRS);
+        let usual: usize = work.iter().map(|(plan, course)| course.trials(plan)).sum();
         mutation.most_trials = match mutation.mutants.len() {
             0 => 0,
-            mutants => (mutants + 1) * of_each.sum::<usize>(),
+            mutants => usual + mutants * (usual + work.len() * 2 * Confirmation::MOST_PAIRS),
         };
         Ok(Self { project: project.clone(), subject, place, files, work, mutation })
     }
@@ -135,8 +131,7 @@ impl Mutator {
         let (untried, mut controls) = (std::mem::take(&mut mutation.mutants), Vec::new());
         if mutation.baseline.iter().all(|case| case.verdict == Verdict::Pass) {
             for (plan, course) in &self.work {
-                let series = scheduler.series(plan.clone(), course, false).await?;
-                controls.push(Control { series, outcomes: Memo::default() });
+                controls.push(scheduler.series(plan.clone(), course, false).await?);
             }
             let tries = stream::iter(untried).map(|it| self.try_mutant(&scheduler, &controls, it));
             mutation.mutants = tries.buffered(scheduler.jobs).inspect(on_tried).collect().await;
@@ -151,32 +146,37 @@ impl Mutator {
     async fn try_mutant(
         &self,
         scheduler: &Scheduler,
-        controls: &[Control],
+        controls: &[Arc<Series>],
         mut tried: Tried,
     ) -> Tried {
-        let mut fate = (Fate::Survived, None);
+        tried.outcome = Some(Fate::Survived);
         for ((plan, course), control) in self.work.iter().zip(controls) {
-            let name = plan.case.name();
-            let (by_case, reason) =
+            let (finding, reason) =
                 match scheduler.series(self.mutated(plan, &tried), course, false).await {
                     Ok(series) => {
-                        let by_case =
-                            challenge(scheduler, &series, course.trials(plan), control).await;
+                        let arms = [&**control, &series];
+                        let finding =
+                            challenge(scheduler, arms, course.trials(plan), tried.number).await;
                         let result = series.result(None);
-                        let reason = explain(by_case, &result);
+                        let reason = finding.explain(&result);
                         tried.cases.push(result);
-                        (by_case, reason)
+                        (finding, reason)
                     }
-                    Err(error) => (Fate::Inconclusive, error.to_string()),
+                    Err(error) => (Finding::Ungraded, error.to_string()),
                 };
-            if by_case != Fate::Survived {
-                fate = (by_case, Some(format!("{name}: {reason}")));
-            }
-            if by_case == Fate::Caught {
-                break;
+            let reason = Some(format!("{}: {reason}", plan.case.name()));
+            match finding {
+                Finding::Passes => {}
+                Finding::Fails => {
+                    return Tried { outcome: Some(Fate::Caught), reason, ungraded: false, ..tried };
+                }
+                Finding::Flaky | Finding::Ungraded => {
+                    tried.ungraded |= finding == Finding::Ungraded;
+                    (tried.outcome, tried.reason) = (Some(Fate::Inconclusive), reason);
+                }
             }
         }
-        Tried { outcome: Some(fate.0), reason: fate.1, ..tried }
+        tried
     }
 
     fn mutated(&self, plan: &Plan, tried: &Tried) -> Arc<Plan> {
@@ -187,53 +187,6 @@ impl Mutator {
             plan.substitute(&self.subject, path, old, &File::new(content, old.kind));
         }
         Arc::new(plan.into_arm(&format!("mutant-{}", tried.number), &self.project))
-    }
-}
-
-/// Runs the case's usual trials. A failure counts only if fresh pairs then show that it is no chance.
-async fn challenge(
-    scheduler: &Scheduler,
-    mutant: &Series,
-    usual: usize,
-    control: &Control,
-) -> Fate {
-    (scheduler.listener)(Event::Planned(usual));
-    let outcomes = join_all((1..=usual).map(|number| scheduler.trial(mutant, number))).await;
-    if !outcomes.contains(&Outcome::Fail) {
-        return if outcomes.contains(&Outcome::Error) {
-            Fate::Inconclusive
-        } else {
-            Fate::Survived
-        };
-    }
-    let (mut pairs, mut tried) = (Confirmation::default(), 0);
-    while !pairs.is_settled(tried) {
-        tried += 1;
-        let run = async |series| {
-            (scheduler.listener)(Event::Planned(1));
-            scheduler.trial(series, usual + tried).await
-        };
-        let key = tried.to_string();
-        match join(control.outcomes.get(&key, run(&control.series)), run(mutant)).await {
-            (Outcome::Error, _) | (_, Outcome::Error) => {}
-            (original, mutated) => pairs.0.add(original == Outcome::Pass, mutated == Outcome::Pass),
-        }
-    }
-    if pairs.is_confirmed() { Fate::Caught } else { Fate::Inconclusive }
-}
-
-fn explain(fate: Fate, result: &CaseResult) -> String {
-    let reason_for = |outcome| {
-        result.trials.iter().find(|trial| trial.outcome == outcome).and_then(|it| it.reason.clone())
-    };
-    match (fate, reason_for(Outcome::Error), reason_for(Outcome::Fail)) {
-        (Fate::Caught, _, Some(failure)) => failure,
-        (_, Some(error), _) => error,
-        (_, None, Some(_)) => {
-            let (failed, graded) = (result.graded - result.passed, result.graded);
-            format!("it failed {failed} of {graded} trials, which may be chance")
-        }
-        (_, None, None) => "not every trial ran".to_owned(),
     }
 }
 
@@ -256,6 +209,7 @@ impl Mutation {
             mutant,
             outcome: None,
             reason: None,
+            ungraded: false,
             cases: Vec::new(),
         };
         let mut mutants = Vec::from_iter((1..).zip(mutants).map(untried));
@@ -285,13 +239,7 @@ impl Mutation {
                 format!("{} must pass unmutated first, and {} does not", self.subject, case.id);
             self.header.fail(&Error::new(kind, message));
         }
-        // An open question is no failure, but one that is open for lack of grades was not measured.
-        let lacks_grades = |tried: &Tried| {
-            let is_short = |case: &CaseResult| case.graded < case.trials.len().max(1);
-            tried.outcome == Some(Fate::Inconclusive)
-                && (tried.cases.is_empty() || tried.cases.iter().any(is_short))
-        };
-        if self.mutants.iter().any(lacks_grades) {
+        if self.mutants.iter().any(|tried| tried.ungraded) {
             self.header.raise(Exit::Unmeasured);
         }
         if self.strict && self.count(Fate::Survived) > 0 {

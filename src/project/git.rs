@@ -1,11 +1,13 @@
 //! What the project's git repository knows.
 
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use super::Project;
 use crate::error::{AtPath, Error, Result};
 
+const SAFELY: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"];
 const FETCH_IT: &str =
     "name a commit or branch that this clone has; in CI, fetch the whole history";
 
@@ -66,7 +68,10 @@ impl Project {
         let folder = tempfile::tempdir().writing(&std::env::temp_dir())?;
         let (index, files) = (folder.path().join("index"), folder.path().join("files"));
         // With an index of its own, git leaves the user's as it is.
-        let apart = |args: &[&str]| run(self.git_command(args).env("GIT_INDEX_FILE", &index));
+        let top = self.root.join(self.git(&["rev-parse", "--show-cdup"])?.trim());
+        let apart = |args: &[&str]| {
+            run(self.git_command(args).current_dir(&top).env("GIT_INDEX_FILE", &index))
+        };
         apart(&["read-tree", "--no-sparse-checkout", tree.trim()])?;
         apart(&["checkout-index", "--all", &format!("--prefix={}/", files.display())])?;
         let root = files.join(self.git(&["rev-parse", "--show-prefix"])?.trim_end_matches('\n'));
@@ -74,6 +79,20 @@ impl Project {
         let project = Self { root: crate::bundle::canonical(&root)?, ..self.clone() };
         let past = Arc::new(Past { project, revision: revision.to_owned(), _folder: folder });
         Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
+    }
+
+    /// Not if `path` is ignored, in a submodule, or outside the repository.
+    pub fn git_sees(&self, path: &Path) -> bool {
+        let path = path.canonicalize().unwrap_or(path.to_owned());
+        let listed = self.git(&[
+            "ls-files",
+            "--cached",
+            "--others",
+            "--exclude-standard",
+            "--",
+            &path.to_string_lossy(),
+        ]);
+        listed.is_ok_and(|files| !files.is_empty())
     }
 
     fn git_paths(&self, args: &[&str]) -> Result<Vec<String>> {
@@ -86,7 +105,8 @@ impl Project {
 
     fn git_command(&self, args: &[&str]) -> Command {
         let mut git = Command::new("git");
-        git.args(args).current_dir(&self.root);
+        // A folder that only looks like a repository could otherwise name a program for git to run.
+        git.args(SAFELY).args(args).current_dir(&self.root);
         git
     }
 }
@@ -96,7 +116,9 @@ fn run(git: &mut Command) -> Result<String> {
     let output = output
         .map_err(|cause| Error::input(format!("cannot run git: {cause}")).remedy("install it"))?;
     if !output.status.success() {
-        let args = Vec::from_iter(git.get_args().map(|arg| arg.to_string_lossy())).join(" ");
+        let args =
+            Vec::from_iter(git.get_args().skip(SAFELY.len()).map(|arg| arg.to_string_lossy()))
+                .join(" ");
         let cause = String::from_utf8_lossy(&output.stderr);
         return Err(Error::input(format!("`git {args}` failed: {}", cause.trim())));
     }

@@ -65,7 +65,10 @@ impl Project {
             path.ancestors().find(|it| it.symlink_metadata().is_ok()).is_some_and(|there| {
                 let climbs =
                     path.strip_prefix(there).is_ok_and(|rest| rest.iter().any(|part| part == ".."));
-                !climbs && there.canonicalize().is_ok_and(|real| real.starts_with(repository))
+                !climbs
+                    && there.canonicalize().is_ok_and(|real| {
+                        real.starts_with(repository) && !real.starts_with(repository.join(".git"))
+                    })
             });
         if is_inside || self.env.is_on(ALLOW_OUTSIDE) {
             return Ok(());

@@ -40,16 +40,16 @@ pub(crate) trait Backend: Send + Sync {
 #[derive(Clone, Debug)]
 pub(crate) struct Image {
     pub id: String,
-    pub(super) programs: Vec<Programs>,
+    pub(super) parts: Vec<Part>,
     /// Folders in which the image has nothing, and that are faster in memory.
     pub(super) scratch: &'static [&'static str],
     /// Whether each file of the workspace has the same change time in every sandbox.
     pub keeps_change_times: bool,
 }
 
-/// A read-only folder that is kept apart from the rest of its image.
+/// A read-only folder or file that is kept apart from the rest of its image.
 #[derive(Clone, Debug)]
-pub(super) struct Programs {
+pub(super) struct Part {
     pub source: String,
     /// In the sandbox.
     pub place: &'static str,

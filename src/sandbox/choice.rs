@@ -1,5 +1,6 @@
 //! Which kind of sandbox a run gets. There is no way to run without one.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::bubblewrap::Bubblewrap;
@@ -10,10 +11,12 @@ use crate::project::{HostEnv, SandboxKind};
 pub(crate) async fn choose(
     kind: SandboxKind,
     env: &HostEnv,
+    project: &Path,
     progress: &Progress,
 ) -> Result<Arc<dyn Backend>> {
     let docker = async { Ok(Arc::new(Engine::connect(env).await?) as Arc<dyn Backend>) };
-    let bubblewrap = async { Ok(Arc::new(Bubblewrap::find(env).await?) as Arc<dyn Backend>) };
+    let bubblewrap =
+        async { Ok(Arc::new(Bubblewrap::find(env, project).await?) as Arc<dyn Backend>) };
     match kind {
         SandboxKind::Docker => docker.await,
         SandboxKind::Bubblewrap => bubblewrap.await,

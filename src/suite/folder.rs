@@ -35,6 +35,8 @@ pub(crate) struct Selection {
     pub shard: Option<Shard>,
     /// The only mutants to make.
     pub operators: Vec<String>,
+    /// Of a comparison.
+    pub margin: Option<crate::syntax::Share>,
     pub options: Options,
 }
 
@@ -87,6 +89,10 @@ impl RunFolder {
         Ok(folder)
     }
 
+    pub fn is_going(path: &Path) -> bool {
+        File::open(path.join(GUARD)).is_ok_and(|guard| guard.try_lock().is_err())
+    }
+
     /// Takes over the folder at `path`, unless another process has it.
     pub fn open(path: &Path) -> Result<Self> {
         let guard = open_lock(&path.join(GUARD))?;
@@ -96,22 +102,22 @@ impl RunFolder {
         })?;
         let mut earlier = HashMap::<_, Vec<_>>::new();
         for line in
-            Self::lines(path).into_iter().filter(|line| line.result.outcome != Outcome::Error)
+            Self::lines(path)?.into_iter().filter(|line| line.result.outcome != Outcome::Error)
         {
             earlier.entry((line.case.clone(), line.result.trial)).or_default().push(line);
         }
         Ok(Self { path: path.to_owned(), _guard: guard, earlier })
     }
 
-    fn lines(path: &Path) -> Vec<Line> {
-        let mut lines: Vec<Line> = read_lines(&path.join(TRIALS)).unwrap_or_default();
+    fn lines(path: &Path) -> Result<Vec<Line>> {
+        let mut lines: Vec<Line> = read_lines(&path.join(TRIALS))?;
         lines.iter_mut().for_each(|line| line.result.relocate(path));
-        lines
+        Ok(lines)
     }
 
     /// Recording may first replay the old recording, and resuming repeats errors. The last word counts.
     pub fn latest_lines(path: &Path) -> Vec<Line> {
-        let by_trial = Self::lines(path).into_iter().map(|line| {
+        let by_trial = Self::lines(path).into_iter().flatten().map(|line| {
             let Line { case, agent, model, arm, result, .. } = &line;
             ((case.clone(), agent.clone(), model.clone(), arm.clone(), result.trial), line)
         });

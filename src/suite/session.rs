@@ -81,9 +81,9 @@ impl Session {
             work.push((Arc::new(plan), course));
         }
         let shard = self.selection.shard.as_ref().map(|shard| {
-            let whole =
-                work.iter().map(|(plan, course)| (&plan.key, plan.mode, course.trials(plan)));
-            let shard = shard.of((Vec::from_iter(whole), gate));
+            let whole = work.iter().map(|(plan, course)| course.fingerprint(plan));
+            let judge = (&project.config.judge, &options.judge_model);
+            let shard = shard.of((Vec::from_iter(whole), gate, &pins, judge));
             shard.keep(&mut work, |(plan, course)| course.trials(plan));
             notes.extend(
                 work.is_empty().then(|| format!("shard {shard} has no case, so nothing ran")),

@@ -128,6 +128,12 @@ impl Course {
         }
     }
 
+    /// What the shards of one run must agree on.
+    pub fn fingerprint(&self, plan: &Plan) -> String {
+        let recording = if let Self::Replay(recording) = self { &*recording.checksum } else { "" };
+        format!("{} {:?} {} {recording}", plan.key, plan.mode, self.trials(plan))
+    }
+
     pub fn surely_calls_model(&self) -> bool {
         matches!(self, Self::Live | Self::Record(None))
     }

@@ -25,7 +25,7 @@ pub(crate) struct Lab {
     sandbox: SandboxKind,
     backend: Memo<Result<Arc<dyn Backend>>>,
     images: Memo<Result<Image>>,
-    baselines: Memo<Result<Arc<Baseline>>>,
+    baselines: Memo<Arc<Baseline>>,
 }
 
 impl Lab {
@@ -51,7 +51,9 @@ impl Lab {
     }
 
     pub async fn backend(&self) -> Result<Arc<dyn Backend>> {
-        self.backend.get("", choose(self.sandbox, &self.project.env, &self.progress)).await
+        self.backend
+            .get("", choose(self.sandbox, &self.project.env, &self.project.root, &self.progress))
+            .await
     }
 
     /// `Err` if the fault that a trial met would meet all others: no sandbox, or no room in `folder`.
@@ -61,8 +63,13 @@ impl Lab {
             tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&vec![0; 1 << 20]));
         room.writing(folder)
             .map_err(|error| error.remedy(format!("free some disk space; {KEPT}")))?;
-        let again =
-            Box::pin(choose(self.backend().await?.kind(), &self.project.env, &self.progress)).await;
+        let again = Box::pin(choose(
+            self.backend().await?.kind(),
+            &self.project.env,
+            &self.project.root,
+            &self.progress,
+        ))
+        .await;
         again.map(drop).map_err(|error| error.remedy(format!("bring it back; {KEPT}")))
     }
 
@@ -88,6 +95,6 @@ impl Lab {
             let stem = self.project.create_state("scaffolds")?.join(short_hash(&image.id));
             Baseline::of(relay, &stem).await.map(Arc::new)
         };
-        self.baselines.get(&image.id, read).await
+        self.baselines.try_get(&image.id, Box::pin(read)).await
     }
 }

@@ -65,6 +65,15 @@ impl Plan {
             // The agent may know it by another name.
             SubjectKind::Instructions => String::new(),
         };
+        // The agent may read a copy in the scaffold instead. Covering that needs no new image.
+        let copies = self.recipe.scaffold.files.iter().filter(|(_, file)| *file == old);
+        for (place, copy) in copies.filter(|(place, _)| place.ends_with(&ending)) {
+            if self.kit.extra_files.get(place).is_none()
+                && self.kit.instructions.get(place).is_none()
+            {
+                self.kit.extra_files.insert(place, copy.clone());
+            }
+        }
         for files in self.kit.bundles() {
             let is_it = |(place, file): &(&str, &File)| *file == old && place.ends_with(&ending);
             let places = files.iter().filter(is_it).map(|(place, _)| place.to_owned());

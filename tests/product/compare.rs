@@ -59,7 +59,7 @@ fn an_edit_that_regresses_is_worse_than_its_base_and_the_checkout_stays_as_it_is
         .skill("other", "Body.")
         .case("b", "{skills: [other], prompt: Go, checks: [ran: ls], script: [shell: ls]}");
     project.commit();
-    project.run("compare --base HEAD").exits(0).says(&["SAME", "the arms are identical"]);
+    project.run("compare --base HEAD").exits(0).says(&["SAME", "no case differs between the arms"]);
     project.skill("s", "Rule: be brief.");
     project.run("compare --base HEAD").exits(1).says(&[
         "WORSE  the working tree against HEAD: -100 points",
@@ -136,4 +136,41 @@ fn a_replay_and_a_question_without_two_arms_are_refused() {
     project.run("compare").exits(2).says(&["give --without SKILL"]);
     project.run("compare --without untested").exits(2).says(&["no case covers"]);
     assert_eq!(endpoint.count(), 2);
+}
+
+#[test]
+fn an_arm_whose_failures_cannot_be_evaluated_is_not_the_same() {
+    let endpoint = Endpoint::new(|seen| {
+        let skips = seen.number < 4 && seen.has("About s");
+        steps(seen, &[shell(if skips { "ls" } else { "echo done >report" })])
+    });
+    let project = project().with_endpoint(&endpoint);
+    project.case(
+        "a",
+        "{skills: [s], prompt: Go, checks: [file_contains: {path: report, text: done}]}",
+    );
+    let outcome =
+        project.run("compare --without s --mode live --margin 0.9 --jobs 1 --json").exits(3);
+    assert_eq!(outcome.says(&["1 trial could not be graded"]).json()["verdict"], "inconclusive");
+}
+
+#[test]
+fn the_base_has_skills_from_above_the_project_and_is_not_guessed_for_ignored_ones() {
+    let project = Project::new();
+    project
+        .skill("s", "Old.")
+        .write("sub/skilljig.toml", "skills = '../skills'")
+        .write(".gitignore", "ignored");
+    project
+        .write(
+            "sub/evals/a.yaml",
+            "{skills: [s], prompt: Go, script: [shell: ls], checks: [ran: ls]}",
+        )
+        .commit();
+    project.sh("cd sub; $SKILLJIG compare --base HEAD").exits(0).says(&["are unchanged"]);
+    project.skill("ignored", "New.").replace("sub/evals/a.yaml", "[s]", "[ignored]");
+    project
+        .sh("cd sub; $SKILLJIG compare --base HEAD")
+        .exits(2)
+        .says(&["git does not see ignored"]);
 }

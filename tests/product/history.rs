@@ -75,6 +75,12 @@ fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
         .write("skilljig.toml", "allow_scripted = true")
         .case("leak", &format!("incident: true\n{case}"));
     project.run("bless").exits(0);
+    project
+        .case("new", &format!("incident: true\n{case}"))
+        .run("verify")
+        .exits(4)
+        .says(&["new: the lock does not guard"]);
+    project.sh("rm evals/new.yaml").exits(0);
     project.run("retire leak --reason early").exits(2).says(&["is still there"]);
 
     project.case("leak", case);

@@ -50,7 +50,7 @@ fn a_list_shows_the_most_trials_and_needs_neither_a_sandbox_nor_a_key() {
     let outcome = project
         .run("mutate CLAUDE.md --list --mode live --json")
         .exits(0)
-        .says(&["+- You may sign.", "3 mutants; at most 60 trials"]);
+        .says(&["+- You may sign.", "3 mutants; at most 84 trials"]);
     assert_eq!(
         fates(&outcome.json()),
         ["drop-section 1 null", "drop-rule 3 null", "weaken-prohibition 3 null"]

@@ -1,5 +1,6 @@
 //! Telling the formats apart, and what they have in common.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
@@ -22,6 +23,8 @@ pub(super) struct Import<'a> {
     pub project: &'a Project,
     pub path: &'a Path,
     pub source: &'a Source,
+    /// Where the last case was found. Cases come in order, so the next is looked for from there.
+    last_place: Cell<usize>,
 }
 
 /// The cases in `source`, or `None` if it is one of skilljig's own files.
@@ -30,7 +33,7 @@ pub(in crate::case) fn read(
     path: &Path,
     source: &Source,
 ) -> Result<Option<Vec<Case>>> {
-    let import = Import { project, path, source };
+    let import = Import { project, path, source, last_place: Cell::new(0) };
     match &*folder_name(path).to_lowercase() {
         "eval.md" => return eval_md::read(&import).map(Some),
         // With both files, the case is read once, from case.yaml.
@@ -161,7 +164,13 @@ impl Import<'_> {
     pub fn case(&self, skill: &Path, label: &str, anchor: &str) -> Case {
         let words: Vec<&str> =
             label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let start = self.source.text.find(anchor.lines().next().unwrap_or_default()).unwrap_or(0);
+        // The file may have escapes for any but the plainest characters.
+        let plain = crate::text::pattern!(r"^[[:alnum:] ,.:#?!()-]*")
+            .find(anchor)
+            .map_or("", |it| it.as_str());
+        let from = self.last_place.get();
+        let start = from + self.source.text[from..].find(plain).unwrap_or(0);
+        self.last_place.set(self.source.text.ceil_char_boundary(start + plain.len()));
         let id = Word {
             text: format!("{}-{}", folder_name(skill), words.join("-").to_lowercase()),
             span: Some(start..start),

@@ -104,7 +104,7 @@ impl Cache {
             let network =
                 ["/etc/resolv.conf", "/etc/hosts"].map(|file| ["--ro-bind-try", file, file]);
             let mut bwrap =
-                walls.command(None, &[&["--share-net"], network.as_flattened()].concat(), &argv);
+                walls.command(&[&["--share-net"], network.as_flattened()].concat(), &argv);
             bwrap.envs(self.env.chosen(&PROXY_VARIABLES).chain(self.env.chosen(&INDEX_VARIABLES)));
             bwrap.stdout(fs::File::create(draft.join("made")).writing(draft)?);
             finish(

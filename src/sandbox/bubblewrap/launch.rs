@@ -1,5 +1,6 @@
 //! Finding bubblewrap, and starting sandboxes with it.
 
+use std::path::Path;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -8,7 +9,7 @@ use super::Cache;
 use super::walls::Walls;
 use crate::error::{Error, Result};
 use crate::project::{HostEnv, SandboxKind};
-use crate::sandbox::backend::{AGENT, Attachment, Programs};
+use crate::sandbox::backend::{AGENT, Attachment, Part};
 use crate::sandbox::{Backend, Image, Install, Progress, Recipe, Relay};
 use crate::text::last_lines;
 
@@ -23,7 +24,7 @@ pub(in crate::sandbox) struct Bubblewrap {
 
 impl Bubblewrap {
     /// `Err` unless a sandbox really starts.
-    pub async fn find(env: &HostEnv) -> Result<Self> {
+    pub async fn find(env: &HostEnv, project: &Path) -> Result<Self> {
         let folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
         let mut programs = folders.filter(|it| it.is_absolute()).map(|folder| folder.join("bwrap"));
         let program =
@@ -33,9 +34,8 @@ impl Bubblewrap {
                 )
             })?;
         let cache = Cache::of(env)?;
-        let walls = Walls::new(program, env, &cache.folder)?;
-        let probe =
-            walls.command(None, &[], &["sh", "-c", PROBE].map(str::to_owned)).output().await;
+        let walls = Walls::new(program, env, &cache.folder, project)?;
+        let probe = walls.command(&[], &["sh", "-c", PROBE].map(str::to_owned)).output().await;
         let probe =
             probe.map_err(|cause| Error::unmeasured(format!("cannot run bwrap: {cause}")))?;
         let [missing, complaint] =
@@ -69,20 +69,26 @@ impl Bubblewrap {
                 .remedy("run this case with Docker, or install what it needs on the host and remove that setting"));
         }
         let agent = self.cache.agent(&recipe.install, progress).await?;
-        let id = self.cache.scaffold(&recipe.scaffold, &self.walls, progress).await?;
-        let programs = Vec::from_iter(agent.map(|source| Programs { source, place: AGENT }));
-        Ok(Image { id, programs, scratch: &[], keeps_change_times: false })
+        let archive = self.cache.scaffold(&recipe.scaffold, &self.walls, progress).await?;
+        // A rebuild has the same path, and may have other files.
+        let id = format!(
+            "{archive} {:?}",
+            std::fs::metadata(&archive).and_then(|it| it.modified()).ok()
+        );
+        let agent = agent.map(|source| Part { source, place: AGENT });
+        let parts =
+            agent.into_iter().chain([Part { source: archive, place: "/opt/image.tar" }]).collect();
+        Ok(Image { id, parts, scratch: &[], keeps_change_times: false })
     }
 
-    fn start(&self, image: &Image, owner: &str) -> Result<Attachment> {
-        let mut mounts = vec!["--ro-bind", &image.id, "/opt/image.tar"];
-        mounts.extend(image.programs.iter().flat_map(|it| ["--ro-bind", &it.source, it.place]));
+    fn start(&self, image: &Image) -> Result<Attachment> {
+        let mounts =
+            Vec::from_iter(image.parts.iter().flat_map(|it| ["--ro-bind", &it.source, it.place]));
         let argv =
             [["sh", "-c", UNPACK, "sh"].map(str::to_owned).to_vec(), Relay::command()].concat();
         let unstarted =
             |cause: &dyn std::fmt::Display| Error::unmeasured(format!("cannot run bwrap: {cause}"));
-        let mut child =
-            self.walls.command(Some(owner), &mounts, &argv).spawn().map_err(|it| unstarted(&it))?;
+        let mut child = self.walls.command(&mounts, &argv).spawn().map_err(|it| unstarted(&it))?;
         let ((stdin, stdout), stderr) = (child.stdin.take().zip(child.stdout.take()))
             .zip(child.stderr.take())
             .ok_or_else(|| unstarted(&"it has no pipes"))?;
@@ -115,7 +121,11 @@ impl Backend for Bubblewrap {
         Box::pin(self.prepare(recipe, progress))
     }
 
-    fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>> {
-        Box::pin(async move { self.start(image, owner) })
+    fn create<'a>(
+        &'a self,
+        image: &'a Image,
+        _owner: &'a str,
+    ) -> BoxFuture<'a, Result<Attachment>> {
+        Box::pin(async move { self.start(image) })
     }
 }

@@ -35,14 +35,10 @@ const SETTINGS: [(&str, &str); 4] = [
 pub(super) struct Walls {
     pub program: PathBuf,
     arguments: Vec<String>,
-    /// Folders of the host that are visible.
-    shown: Vec<PathBuf>,
-    /// Folders that must stay hidden even if they lie in those.
-    private: Vec<PathBuf>,
 }
 
 impl Walls {
-    pub fn new(program: PathBuf, env: &HostEnv, cache: &Path) -> Result<Self> {
+    pub fn new(program: PathBuf, env: &HostEnv, cache: &Path, project: &Path) -> Result<Self> {
         let isolation = "--unshare-all --unshare-user --uid 10001 --gid 10001 --cap-drop ALL --hostname sandbox \
                          --as-pid-1 --new-session --die-with-parent --proc /proc --dev /dev";
         let mut arguments = Vec::from_iter(isolation.split_whitespace().map(str::to_owned));
@@ -87,26 +83,23 @@ impl Walls {
         for (name, value) in VARIABLES.into_iter().chain(own) {
             add(&["--setenv", name, value]);
         }
-        let private =
-            env.home().into_iter().chain([cache.to_owned(), "/usr/local/etc".into()]).collect();
-        Ok(Self {
-            program,
-            arguments,
-            shown: shown.into_iter().map(PathBuf::from).collect(),
-            private,
-        })
-    }
-
-    /// A sandbox with `options`, which runs `argv` with pipes for its streams, and cannot see `project`.
-    pub fn command(&self, project: Option<&str>, options: &[&str], argv: &[String]) -> Command {
-        let mut bwrap = Command::new(&self.program);
-        bwrap.args(&self.arguments).env_clear();
-        let private = self.private.iter().cloned().chain(project.map(PathBuf::from));
+        // These stay hidden even if they lie in a folder that is shown.
+        let private = env
+            .home()
+            .into_iter()
+            .chain([cache, project, Path::new("/usr/local/etc")].map(Path::to_owned));
         for folder in private.filter_map(|folder| folder.canonicalize().ok()) {
-            if self.shown.iter().any(|shown| folder.starts_with(shown)) {
-                bwrap.arg("--tmpfs").arg(folder);
+            if shown.iter().any(|shown| folder.starts_with(shown)) {
+                add(&["--tmpfs", &folder.to_string_lossy()]);
             }
         }
+        Ok(Self { program, arguments })
+    }
+
+    /// A sandbox with `options`, which runs `argv` with pipes for its streams.
+    pub fn command(&self, options: &[&str], argv: &[String]) -> Command {
+        let mut bwrap = Command::new(&self.program);
+        bwrap.args(&self.arguments).env_clear();
         bwrap.args(options).args(["--remount-ro", "/", "--chdir", WORKSPACE, "--"]).args(argv);
         bwrap
             .stdin(Stdio::piped())

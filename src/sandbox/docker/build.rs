@@ -105,23 +105,23 @@ impl Engine {
     /// The image for `recipe`, building what is missing of it.
     pub(super) async fn built(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
         let mut id = self.base(recipe.base.as_deref(), progress).await?;
-        let mut programs = Vec::new();
+        let mut parts = Vec::new();
         for layer in recipe.layers() {
             if layer.name == "scaffold" {
-                programs.extend(Box::pin(self.volume(&id, "/usr", progress)).await?);
+                parts.extend(Box::pin(self.volume(&id, "/usr", progress)).await?);
             }
             let tag = layer.tag(&id);
             let build = self.build(&layer, &id, &tag, progress);
             id = self.once(&tag, progress, async || self.image_id(&tag).await, build).await?;
             if layer.name == "agent" && matches!(recipe.install, Install::Wheel { .. }) {
-                programs.extend(Box::pin(self.volume(&id, AGENT, progress)).await?);
+                parts.extend(Box::pin(self.volume(&id, AGENT, progress)).await?);
             }
         }
         // Volumes mean slow storage. Only commands of the user's can have put something in these.
         let is_bare =
             recipe.scaffold.build.is_empty() && !matches!(recipe.install, Install::Commands(_));
-        let scratch = if is_bare && !programs.is_empty() { &[HOME, "/tmp"][..] } else { &[] };
-        Ok(Image { id, programs, scratch, keeps_change_times: true })
+        let scratch = if is_bare && !parts.is_empty() { &[HOME, "/tmp"][..] } else { &[] };
+        Ok(Image { id, parts, scratch, keeps_change_times: true })
     }
 
     /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.

@@ -24,7 +24,7 @@ use super::Engine;
 use super::engine::{LABEL, PREFIX, failed};
 use crate::error::Result;
 use crate::run::{HOME, WORKSPACE};
-use crate::sandbox::backend::{Attachment, Programs, VARIABLES};
+use crate::sandbox::backend::{Attachment, Part, VARIABLES};
 use crate::sandbox::{Image, Relay};
 
 use crate::text::short_hash;
@@ -100,7 +100,7 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
     let limits = HostConfig {
         auto_remove: Some(true),
         tmpfs: Some(image.scratch.iter().map(in_memory).collect()),
-        mounts: Some(image.programs.iter().map(Programs::mount).collect()),
+        mounts: Some(image.parts.iter().map(Part::mount).collect()),
         network_mode: Some("none".to_owned()),
         cap_drop: Some(vec!["ALL".to_owned()]),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),

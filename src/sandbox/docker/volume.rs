@@ -12,10 +12,10 @@ use super::Engine;
 use super::engine::{PREFIX, failed};
 use crate::error::Result;
 use crate::sandbox::Progress;
-use crate::sandbox::backend::Programs;
+use crate::sandbox::backend::Part;
 use crate::text::short_hash;
 
-impl Programs {
+impl Part {
     pub(super) fn mount(&self) -> Mount {
         Mount {
             typ: Some(MountType::VOLUME),
@@ -34,11 +34,11 @@ impl Engine {
         image: &str,
         place: &'static str,
         progress: &Progress,
-    ) -> Result<Option<Programs>> {
+    ) -> Result<Option<Part>> {
         let (repository, hash) = (format!("{PREFIX}volume"), short_hash(format!("{image}{place}")));
         // The tag is set last, so that a volume that was only half filled is never used.
         let (volume, tag) = (format!("{repository}-{hash}"), format!("{repository}:{hash}"));
-        let programs = Programs { source: volume.clone(), place };
+        let part = Part { source: volume.clone(), place };
         let find = async || match self.docker.inspect_volume(&volume).await {
             Ok(_) => self.image_id(&tag).await,
             Err(_) => Ok(None),
@@ -60,7 +60,7 @@ impl Engine {
                 image: Some(image.to_owned()),
                 entrypoint: Some(vec!["true".to_owned()]),
                 host_config: Some(HostConfig {
-                    mounts: Some(vec![programs.mount()]),
+                    mounts: Some(vec![part.mount()]),
                     ..Default::default()
                 }),
                 ..Default::default()
@@ -76,6 +76,6 @@ impl Engine {
                 .map_err(|cause| failed("tag an image", &cause))
         };
         self.once(&tag, progress, async || find().await, fill).await?;
-        Ok(Some(programs))
+        Ok(Some(part))
     }
 }
