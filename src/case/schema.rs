@@ -31,4 +31,10 @@ mod tests {
             serde_json::from_str(include_str!("../../docs/case.schema.json")).unwrap();
         assert!(committed == super::schema(), "run `cargo run -- schema > docs/case.schema.json`");
     }
+
+    #[test]
+    fn the_schema_shows_no_rust_to_authors_of_case_files() {
+        let schema = super::schema().to_string();
+        assert!(!schema.contains("```") && !schema.contains("crate::"));
+    }
 }

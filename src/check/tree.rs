@@ -109,6 +109,7 @@ pub(crate) struct Similar {
 /// ```
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "A check on the tool log.")]
 #[must_use]
 pub struct ToolUsed {
     /// A neutral name such as `shell`, or the agent's own.
@@ -129,6 +130,7 @@ pub struct ToolUsed {
 /// ```
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "A check on the process log.")]
 #[must_use]
 pub struct Ran {
     /// The name of a program or script, or the end of its path.
@@ -147,6 +149,7 @@ pub struct Ran {
 /// ```
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(description = "A check on the text of files.")]
 #[must_use]
 pub struct FileContains {
     /// A glob; `**` is every file.

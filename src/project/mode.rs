@@ -15,6 +15,7 @@ use crate::error::Error;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
+#[schemars(description = "Where the model's replies come from.")]
 #[non_exhaustive]
 pub enum Mode {
     /// The case's recording, else its script. Free.

@@ -11,7 +11,7 @@ fn init_in_an_empty_folder_gives_a_suite_that_runs_at_once() {
         .says(&["wrote   skills/greeting/SKILL.md", "wrote   .github/workflows/skilljig.yml"]);
     project.run("test").exits(0).says(&["PASS  greeting  1/1 script", "scripted replies"]);
     project.run("doctor").exits(0).says(&[
-        "ok    docker",
+        "ok    sandbox: Docker",
         "ok    cases: 1 case",
         "note  credentials",
     ]);
