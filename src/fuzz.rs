@@ -148,7 +148,6 @@ proptest! {
             protocol.read_request(&mut request);
             let sent = crate::text::strings_in(&request.body);
             prop_assert!(request.texts.iter().all(|said| sent.contains(&&*said.text)));
-
         }
     }
 

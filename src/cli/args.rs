@@ -7,8 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use crate::experiment::Operator;
 use crate::price::Dollars;
-use crate::project::Mode;
-use crate::project::{Options, SandboxKind};
+use crate::project::{Mode, Options, SandboxKind};
 use crate::suite::Shard;
 use crate::syntax::{Share, Timeout};
 

@@ -19,7 +19,6 @@ use crate::project::Project;
 use crate::suite::{
     CaseResult, Course, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
 };
-
 use crate::text::join_path;
 use crate::trial::Plan;
 

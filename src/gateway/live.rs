@@ -16,12 +16,11 @@ use tokio::sync::mpsc;
 use super::server::{Response, error_response, whole_response};
 use super::{Budget, Gateway};
 use crate::error::{Error, Result, with_causes};
-use crate::traffic::Failure;
-
 use crate::protocol::{Credential, Protocol, Reply, Request};
 use crate::run::Ending;
 use crate::sync::locked;
 use crate::text::{excerpt, pattern};
+use crate::traffic::Failure;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);

@@ -7,8 +7,7 @@ use std::time::Duration;
 use crate::case::{Case, Instruction, McpServer, Origin, Stub, StubTool, Turn};
 use crate::check::Check;
 use crate::error::{Error, Result};
-use crate::project::Mode;
-use crate::project::{HostEnv, Project};
+use crate::project::{HostEnv, Mode, Project};
 use crate::source::Source;
 use crate::syntax::{Timeout, WordOr};
 

@@ -8,8 +8,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::Mode;
-use super::SandboxKind;
+use super::{Mode, SandboxKind};
 use crate::error::{Error, Result};
 use crate::price::Dollars;
 use crate::syntax::{Share, Timeout};

@@ -2,9 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
-
 use std::path::{Path, PathBuf};
-
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +12,6 @@ use crate::error::{AtPath, Error, Result};
 use crate::project::{Options, Project};
 use crate::run::Replies;
 use crate::stored::{Version1, append_lines, is_default, open_lock, read_lines, write_json};
-
 use crate::text::file_name_for;
 use crate::trial::{Outcome, Plan, TrialResult};
 

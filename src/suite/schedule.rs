@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 
 use super::supply::{Course, Supply};
@@ -14,8 +14,7 @@ use crate::check::Check;
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
 use crate::judge::Judge;
-use crate::project::Mode;
-use crate::project::SandboxKind;
+use crate::project::{Mode, SandboxKind};
 use crate::run::{Judgment, Replies};
 use crate::sync::{RUNTIME, locked, on_own_runtime};
 use crate::trial::{Lab, Outcome, Plan, Trial, TrialResult};
@@ -23,6 +22,9 @@ use crate::trial::{Lab, Outcome, Plan, Trial, TrialResult};
 /// How often a trial is started when it keeps meeting passing faults.
 const ATTEMPTS: usize = 3;
 const MAX_JOBS: usize = 4096;
+
+/// A trial's right to a sandbox, which lasts until its last one is removed.
+type Berth = Arc<Option<OwnedSemaphorePermit>>;
 
 pub(crate) struct Scheduler {
     pub(super) lab: Arc<Lab>,
@@ -154,19 +156,28 @@ impl Scheduler {
     /// Runs trial `number`, unless it was finished before a resume. Trials start in the order in
     /// which they are first polled. One that is not run is an error.
     pub async fn trial(&self, series: &Series, number: usize) -> Outcome {
-        let (plan, replies) = (&series.plan, series.supply.replies());
-        if let Some(result) = self.folder.finished(plan, replies, number) {
-            return self.announce(series, result);
-        }
+        let result = match self.folder.finished(&series.plan, series.supply.replies(), number) {
+            Some(earlier) => Some(earlier),
+            None => {
+                let berth = Arc::new(self.berths.clone().acquire_owned().await.ok());
+                // Boxed, so that a trial takes next to no memory while it waits.
+                Box::pin(self.attempt(series, number, berth)).await
+            }
+        };
+        result.map_or(Outcome::Error, |result| self.announce(series, result))
+    }
+
+    /// Runs a trial until it has a result that no passing fault explains, and saves that.
+    async fn attempt(&self, series: &Series, number: usize, berth: Berth) -> Option<TrialResult> {
+        let plan = &series.plan;
         let trial = Trial {
             lab: self.lab.clone(),
             plan: plan.clone(),
             judgments: series.judgments.clone(),
             may_ask_judge: matches!(plan.mode, Mode::Live | Mode::Record),
             number,
-            dir: self.folder.trial_dir(plan, replies, number),
+            dir: self.folder.trial_dir(plan, series.supply.replies(), number),
         };
-        let berth = Arc::new(self.berths.clone().acquire_owned().await);
         let (mut result, mut slot) = (None::<TrialResult>, None);
         for _ in 0..ATTEMPTS {
             if result.as_ref().is_some_and(|result| !result.transient) || !self.may_start(series) {
@@ -200,7 +211,7 @@ impl Scheduler {
         if let Some(error) = series.supply.provider().and_then(Provider::stopped) {
             let _ = self.refused.set(error.clone());
         }
-        result.map_or(Outcome::Error, |result| self.announce(series, result))
+        result
     }
 
     fn announce(&self, series: &Series, result: TrialResult) -> Outcome {

@@ -118,7 +118,6 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
             && plan.case.import.is_scenario
             && crate::case::is_partial(&checks),
         skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
-
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()
     }

@@ -4,7 +4,6 @@ use maud::{Markup, html};
 
 use super::page::{badge, bar, diff, remarks, tone};
 use crate::check::{Finding, Truth};
-
 use crate::report::terminal::{self, exit_word, tally, totals};
 use crate::run::{Entry, Record, Replies, Run, ToolCall};
 use crate::suite::{CaseResult, Results, Verdict};

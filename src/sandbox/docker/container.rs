@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
-
 use std::time::SystemTime;
 
 use bollard::container::LogOutput;
@@ -26,7 +25,6 @@ use crate::error::Result;
 use crate::run::{HOME, WORKSPACE};
 use crate::sandbox::backend::{Attachment, Part, VARIABLES};
 use crate::sandbox::{Image, Relay};
-
 use crate::text::short_hash;
 
 const MEMORY_BYTES: i64 = 4 << 30;
