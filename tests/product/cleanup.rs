@@ -1,6 +1,6 @@
 //! No container outlives its harness, and no finished trial is lost.
 
-use std::process::{Child, Stdio};
+use std::process::Child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -34,11 +34,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
     });
     let project = Project::new().with_endpoint(&endpoint);
     project.case("a", "{prompt: Go, checks: [changed: made]}");
-    let mut test = project
-        .command("test --mode live --trials 2 --jobs 1")
-        .stdout(Stdio::null())
-        .spawn()
-        .unwrap();
+    let mut test = project.start("test --mode live --trials 2 --jobs 1");
     eventually("the second trial started", 900, || endpoint.count() == 3);
     project.sh("cat .skilljig/runs/*/trials.jsonl").says(&[r#""trial":1,"outcome":"pass""#]);
     project.run("test --resume").exits(2).says(&["is still going"]);
@@ -59,7 +55,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
 fn a_harness_that_is_killed_while_it_starts_containers_leaves_none() {
     let project = Project::new();
     project.case("a", "{prompt: Go, script: [shell: sleep 100], checks: [ran: sleep]}");
-    let mut test = project.command("test --trials 6 --jobs 6").spawn().unwrap();
+    let mut test = project.start("test --trials 6 --jobs 6");
     eventually("a container was created", 900, || !project.containers().is_empty());
     test.kill().and_then(|()| test.wait()).unwrap();
     eventually("all were gone", 60, || project.containers().is_empty());

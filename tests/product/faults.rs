@@ -158,8 +158,8 @@ fn runs_and_blesses_that_share_a_project_lose_nothing() {
         project.skill(name, "Body.").case(name, &format!("{{skills: [{name}], prompt: Go, script: [skill: {name}], checks: [skill_used: {name}]}}"));
     }
     project.write("skilljig.toml", "allow_scripted = true");
-    let commands = ["bless a", "bless b", "bless c", "test", "test"]
-        .map(|args| project.command(args).spawn().unwrap());
+    let commands =
+        ["bless a", "bless b", "bless c", "test", "test"].map(|args| project.start(args));
     assert!(commands.into_iter().all(|mut command| command.wait().unwrap().success()));
     project.run("verify").exits(0);
     assert_eq!(project.read(".skilljig/history.jsonl").lines().count(), 9);

@@ -35,7 +35,7 @@ fn an_image_is_built_once_by_processes_that_start_together_and_not_again_for_a_s
 }
 
 #[rstest]
-#[case::a_killed_build("build = 'echo compiling; exit 137'", &["scaffold layer failed", "compiling", "code: 137"])]
+#[case::a_killed_build("build = 'echo compiling; exit 137'", &["scaffold layer failed", "compiling", "it exited with 137"])]
 #[case::a_base_that_is_not_there("base = '127.0.0.1:1/absent'", &["127.0.0.1:1/absent is not here and cannot be pulled", "docker load"])]
 fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
     #[case] settings: &str,

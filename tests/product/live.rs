@@ -37,8 +37,7 @@ fn the_endpoint_gets_the_key_and_the_container_the_transcript_and_the_saved_run_
         )
     });
     let project = live_project(&endpoint);
-    let mut test =
-        project.command("test --trials 1").stdout(std::process::Stdio::null()).spawn().unwrap();
+    let mut test = project.start("test --trials 1");
     crate::support::eventually("the agent called its tool", 900, || endpoint.count() == 2);
     pause.wait();
     let id = &project.containers()[0];

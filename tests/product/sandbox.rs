@@ -240,7 +240,7 @@ fn an_agent_that_is_too_slow_or_whose_harness_is_killed_does_not_live_on(
     project.run("test --timeout 8s").exits(1).says(&["timed out"]);
     assert!(!is_sleeping());
 
-    let mut test = project.command("test").spawn().unwrap();
+    let mut test = project.start("test");
     eventually("the agent was at work", 60, is_sleeping);
     test.kill().and_then(|()| test.wait()).unwrap();
     eventually("it was gone", 30, || !is_sleeping());

@@ -128,7 +128,7 @@ impl Cache {
     ) -> Result<String> {
         let entry = self.folder.join(name);
         if !entry.exists() {
-            let waiting = || progress(&format!("waiting for another process to make {name}"));
+            let waiting = || progress(&format!("waiting until {name} is made"));
             let _held = wait_for_lock(&entry.with_extension("lock"), waiting).await?;
             if !entry.exists() {
                 let draft = tempfile::tempdir_in(&self.folder).writing(&self.folder)?;

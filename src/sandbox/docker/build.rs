@@ -6,12 +6,13 @@ use std::collections::HashMap;
 
 use bollard::errors::Error as DockerError;
 use bollard::query_parameters::{BuildImageOptions, RemoveImageOptions};
-use futures_util::StreamExt;
+use futures_util::TryStreamExt;
 
 use super::Engine;
+use super::build_log::BuildLog;
 use super::engine::PREFIX;
 use crate::bundle::{Bundle, File};
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 use crate::project::Scaffold;
 use crate::run::HOME;
 use crate::sandbox::backend::AGENT;
@@ -20,10 +21,9 @@ use crate::sandbox::recipe::{
 };
 use crate::sandbox::{Image, Install, Progress, Recipe, trust_store};
 use crate::stored::wait_for_lock;
-use crate::text::{indent, last_lines, pattern, shell_quote, short_hash};
+use crate::text::{indent, shell_quote, short_hash};
 
 const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
-const LOG_LINES: usize = 20;
 
 impl Install {
     fn layer(&self) -> Layer {
@@ -136,10 +136,8 @@ impl Engine {
             return Ok(id);
         }
         let lock = std::env::temp_dir().join(format!("{PREFIX}{}.lock", short_hash(name)));
-        let _held = wait_for_lock(&lock, || {
-            progress(&format!("waiting for another process to make {name}"))
-        })
-        .await?;
+        let _held =
+            wait_for_lock(&lock, || progress(&format!("waiting until {name} is made"))).await?;
         if find().await?.is_none() {
             make.await?;
         }
@@ -170,51 +168,24 @@ impl Engine {
         let context = bollard::body_full(self.context(layer, parent).to_tar()?.into());
         let docker = self.docker.clone().with_timeout(BUILD_TIME);
         let mut events = docker.build_image(options, Some(HashMap::new()), Some(context));
-        let (mut log, mut last_step) = (String::new(), None);
-        let deadline = tokio::time::Instant::now() + BUILD_TIME;
-        let too_long = || Some(Err(DockerError::RequestTimeoutError));
-        while let Some(event) =
-            tokio::time::timeout_at(deadline, events.next()).await.unwrap_or_else(|_| too_long())
-        {
-            let cause = match event {
-                Ok(event) => {
-                    let text = pattern!(r"\x1b\[[0-9;]*m")
-                        .replace_all(event.stream.as_deref().unwrap_or_default(), "");
-                    if let Some(step) = pattern!(r"^ ---> ([0-9a-f]{12})\s*$").captures(&text) {
-                        last_step = Some(step[1].to_owned());
-                    } else if !pattern!(r"^(Step \d| ---> |Removing intermediate|Successfully )")
-                        .is_match(&text)
-                    {
-                        let stages = text.lines().filter(|line| {
-                            pattern!("^(installing|downloading|running) ").is_match(line)
-                        });
-                        stages.for_each(|line| progress(&format!("  {line}")));
-                        log += &text;
-                        if log.len() > 1 << 20 {
-                            log = last_lines(&log, LOG_LINES) + "\n";
-                        }
-                    }
-                    continue;
-                }
-                // The start of it repeats the whole command.
-                Err(DockerError::DockerStreamError { error }) => {
-                    pattern!(r"(?s)^The command .* returned")
-                        .replace(&error, "it returned")
-                        .into_owned()
-                }
-                Err(DockerError::RequestTimeoutError) => "it took more than an hour".to_owned(),
-                Err(cause) => with_causes(&cause),
-            };
-            let cause = last_lines(&format!("{}\n{cause}", log.trim_end()), LOG_LINES);
-            if let Some(unfinished) = last_step.filter(|id| !parent.contains(id.as_str())) {
-                let only_it = RemoveImageOptions { noprune: true, ..Default::default() };
-                let _ = self.docker.remove_image(&unfinished, Some(only_it), None).await;
+        let mut log = BuildLog::default();
+        let follow = async {
+            while let Some(event) = events.try_next().await? {
+                log.add(&event.stream.unwrap_or_default(), progress);
             }
-            let message =
-                format!("building the image's {} layer failed:\n{}", layer.name, indent(&cause, 4));
-            return Err(Error::unmeasured(message.trim_end()).remedy(layer.remedy));
+            Ok(())
+        };
+        let ended = tokio::time::timeout(BUILD_TIME, follow).await;
+        let Err(cause) = ended.unwrap_or(Err(DockerError::RequestTimeoutError)) else {
+            return Ok(());
+        };
+        if let Some(unfinished) = log.last_step.as_ref().filter(|id| !parent.contains(*id)) {
+            let only_it = RemoveImageOptions { noprune: true, ..Default::default() };
+            let _ = self.docker.remove_image(unfinished, Some(only_it), None).await;
         }
-        Ok(())
+        let said = indent(&log.ending_with(cause), 4);
+        let message = format!("building the image's {} layer failed:\n{said}", layer.name);
+        Err(Error::unmeasured(message.trim_end()).remedy(layer.remedy))
     }
 
     fn context(&self, layer: &Layer, parent: &str) -> Bundle {

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
 use bollard::container::LogOutput;
+use bollard::errors::Error as DockerError;
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig};
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, RemoveContainerOptions, StartContainerOptions,
@@ -82,8 +83,8 @@ impl Engine {
     pub(super) async fn remove_container(&self, name: &str) {
         let forced = RemoveContainerOptions { force: true, v: true, ..Default::default() };
         let removal = self.docker.remove_container(name, Some(forced)).await;
-        if let Err(bollard::errors::Error::DockerResponseServerError { status_code: 409, .. }) =
-            removal
+        // The engine may be removing it already. Docker then answers 409, and Podman 500.
+        if let Err(DockerError::DockerResponseServerError { status_code: 409 | 500, .. }) = removal
         {
             let removed = WaitContainerOptions { condition: "removed".to_owned() };
             let mut wait = self.docker.wait_container(name, Some(removed));

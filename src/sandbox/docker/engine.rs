@@ -23,7 +23,8 @@ pub(crate) struct Engine {
     pub(super) docker: Docker,
     pub(super) address: Address,
     pub(super) env: HostEnv,
-    version: String,
+    /// Its maker and version.
+    product: String,
 }
 
 impl Engine {
@@ -43,12 +44,13 @@ impl Engine {
         let connect = async {
             let docker = address.client()?;
             let answer = docker.clone().with_timeout(ANSWER_TIME).version().await?;
-            Ok::<_, DockerError>((
-                docker.negotiate_version().await?,
-                answer.version.unwrap_or_default(),
-            ))
+            let mut parts = answer.components.iter().flatten();
+            let maker =
+                if parts.any(|part| part.name.starts_with("Podman")) { "Podman" } else { "Docker" };
+            let product = format!("{maker} {}", answer.version.unwrap_or_default());
+            Ok::<_, DockerError>((docker.negotiate_version().await?, product))
         };
-        let (docker, version) = connect.await.map_err(|cause| {
+        let (docker, product) = connect.await.map_err(|cause| {
             let cause = with_causes(&cause);
             let remedy = if address.host.starts_with("ssh:") {
                 "forward its socket (`ssh -L SOCKET:/var/run/docker.sock`), and set DOCKER_HOST=unix://SOCKET"
@@ -59,7 +61,7 @@ impl Engine {
             };
             Error::unmeasured(format!("no Docker engine answers at {}: {cause}", address.host)).remedy(remedy)
         })?;
-        Ok(Self { docker, address, env: env.clone(), version })
+        Ok(Self { docker, address, env: env.clone(), product })
     }
 
     /// The id of a local image. Asking first keeps Docker from trying to pull it.
@@ -78,7 +80,7 @@ impl Backend for Engine {
     }
 
     fn describe(&self) -> String {
-        format!("Docker {} at {}", self.version, self.address.host)
+        format!("{} at {}", self.product, self.address.host)
     }
 
     fn image<'a>(

@@ -3,6 +3,7 @@
 mod address;
 mod base;
 mod build;
+mod build_log;
 mod container;
 mod engine;
 mod housekeeping;

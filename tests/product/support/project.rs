@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -134,6 +134,11 @@ impl Project {
         let mut command = self.program(env!("CARGO_BIN_EXE_skilljig"));
         command.args(args.split_whitespace());
         command
+    }
+
+    /// Leaves it running, and drops what it prints.
+    pub fn start(&self, args: &str) -> Child {
+        self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }
 
     pub fn run(&self, args: &str) -> Outcome {

@@ -1,0 +1,82 @@
+//! What the steps of an image build print, without the engine's own lines.
+
+use bollard::errors::Error as DockerError;
+
+use crate::error::with_causes;
+use crate::sandbox::Progress;
+use crate::text::{last_lines, pattern};
+
+const LINES: usize = 20;
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct BuildLog {
+    printed: String,
+    /// The image that the last finished step made.
+    pub last_step: Option<String>,
+}
+
+impl BuildLog {
+    pub fn add(&mut self, output: &str, progress: &Progress) {
+        let text = pattern!(r"\x1b\[[0-9;]*m").replace_all(output, "");
+        if let Some(step) = pattern!(r"^ ?---?> ([0-9a-f]{11,12})\s*$").captures(&text) {
+            self.last_step = Some(step[1].to_owned());
+        } else if !pattern!(r"^((?i:step) \d| ---> |Removing intermediate|Successfully )")
+            .is_match(&text)
+        {
+            let is_stage =
+                |line: &&str| pattern!("^(installing|downloading|running) ").is_match(line);
+            text.lines().filter(is_stage).for_each(|line| progress(&format!("  {line}")));
+            self.printed += &text;
+            if self.printed.len() > MAX_BYTES {
+                self.printed = last_lines(&self.printed, LINES) + "\n";
+            }
+        }
+    }
+
+    /// The last lines, and then why the build stopped.
+    pub fn ending_with(&self, cause: DockerError) -> String {
+        let cause = match cause {
+            // Docker and Podman both repeat the whole command.
+            DockerError::DockerStreamError { error } => pattern!(
+                r"(?s)^(?:The command|building at STEP) .*(?:non-zero code:|exit status) (\d+)\s*$"
+            )
+            .replace(&error, "it exited with $1")
+            .into_owned(),
+            DockerError::RequestTimeoutError => "it took more than an hour".to_owned(),
+            other => with_causes(&other),
+        };
+        last_lines(&format!("{}\n{cause}", self.printed.trim_end()), LINES)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::docker(
+        [" ---> 0123456789ab\n", "Step 3/3 : RUN [\"sh\"]\n"],
+        "The command 'sh a\nb' returned a non-zero code: 2"
+    )]
+    #[case::podman(
+        ["--> 0123456789a\n", "STEP 3/3: RUN [\"sh\"]\n"],
+        "building at STEP \"RUN sh a\nb\": while running runtime: exit status 2\n"
+    )]
+    fn a_failed_build_shows_what_its_step_printed_and_how_that_ended(
+        #[case] engines_lines: [&str; 2],
+        #[case] error: &str,
+    ) {
+        let (mut log, progress) = (BuildLog::default(), Arc::new(|_: &str| ()) as Progress);
+        for line in engines_lines.into_iter().chain(["\x1b[91mno such crate\n\x1b[0m"]) {
+            log.add(line, &progress);
+        }
+        let said = log.ending_with(DockerError::DockerStreamError { error: error.to_owned() });
+        assert_eq!(said, "no such crate\nit exited with 2");
+        assert!(log.last_step.is_some_and(|id| id.starts_with("0123456789a")));
+    }
+}
