@@ -179,16 +179,15 @@ impl From<&Mcp> for crate::run::McpTool {
     }
 }
 
-/// The skills that `steps` load by name, in any branch.
-pub(crate) fn skills_in<'a>(steps: &'a [Step]) -> Vec<&'a str> {
-    let of_action = |action: &'a Action| match action {
-        Action::Skill(name) => vec![name.as_str()],
-        Action::Subagent(subagent) => skills_in(&subagent.script),
-        _ => Vec::new(),
+/// The calls that `steps` can make, in any branch and at any depth.
+pub(crate) fn actions_in<'a>(steps: &'a [Step]) -> Vec<&'a Action> {
+    let with_own = |action: &'a Action| match action {
+        Action::Subagent(subagent) => [vec![action], actions_in(&subagent.script)].concat(),
+        _ => vec![action],
     };
     let of_step = |step: &'a Step| match step {
-        Step::Act(actions) => actions.iter().flat_map(of_action).collect(),
-        Step::If { then, otherwise, .. } => [skills_in(then), skills_in(otherwise)].concat(),
+        Step::Act(actions) => actions.iter().flat_map(with_own).collect(),
+        Step::If { then, otherwise, .. } => [actions_in(then), actions_in(otherwise)].concat(),
         _ => Vec::new(),
     };
     steps.iter().flat_map(of_step).collect()

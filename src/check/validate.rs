@@ -15,7 +15,7 @@ use crate::text::{last_lines, suggestion};
 /// The names that mean something in one trial.
 pub(crate) struct Vocabulary<'a> {
     pub agent: &'a str,
-    /// The agent's own names. One that ends in `*` stands for all that start alike.
+    /// The agent's own names.
     pub tools: &'a [String],
     pub skills: &'a [String],
     /// Skills of the project that the agent does not get.
@@ -167,11 +167,15 @@ impl McpName {
     }
 }
 
+/// One of `tools` that ends in `*` stands for all that start alike.
+pub(crate) fn is_among_tools(name: &str, tools: &[String]) -> bool {
+    tools
+        .iter()
+        .any(|own| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start)))
+}
+
 pub(crate) fn check_tool_name(name: &Word, known: &Vocabulary) -> Result<(), Mistake> {
-    let fits = |own: &String| {
-        own.strip_suffix('*').map_or(*own == **name, |start| name.starts_with(start))
-    };
-    if Tool::named(name).is_some() || known.tools.iter().any(fits) {
+    if Tool::named(name).is_some() || is_among_tools(name, known.tools) {
         return Ok(());
     }
     let all = Tool::NAMES

@@ -16,6 +16,7 @@ mod result;
 mod shelf;
 mod stage;
 mod variant;
+mod warnings;
 
 pub(crate) use execute::Trial;
 pub(crate) use lab::Lab;

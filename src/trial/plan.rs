@@ -167,45 +167,6 @@ impl Plan {
         mistakes
     }
 
-    /// What may be wrong with the case, without being surely so.
-    pub fn warnings(&self) -> Vec<String> {
-        let checks = self.case.all_checks();
-        let only_negative = self.case.import.trigger.is_none()
-            && !checks.is_empty()
-            && !checks.iter().any(Check::is_positive);
-        let idle = only_negative.then(|| "it has only negative checks, so almost any tool call passes it; add one that shows the task was done".to_owned());
-        let steps = self.script.as_deref().unwrap_or_default();
-        let answers = steps
-            .iter()
-            .enumerate()
-            .filter(|(_, step)| matches!(step, Step::Say(_)))
-            .map(|(place, _)| place + 1);
-        let last_answer = answers
-            .into_iter()
-            .nth(self.case.conversation().len().saturating_sub(1))
-            .filter(|last| *last < steps.len());
-        let unreached = last_answer.map(|last| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"));
-        let is_unknown = |skill: &&str| {
-            !self.known_skills.iter().any(|known| known == crate::skill::without_plugin(skill))
-        };
-        let typos = crate::script::skills_in(steps).into_iter().filter(is_unknown);
-        let typos = typos.map(|skill| {
-            format!(
-                "its script loads the unknown skill `{skill}`; {}",
-                crate::text::suggestion(skill, &self.known_skills)
-            )
-        });
-        self.kit
-            .warnings
-            .iter()
-            .chain(&self.case.import.notes)
-            .cloned()
-            .chain(idle)
-            .chain(unreached)
-            .chain(typos)
-            .collect()
-    }
-
     pub(super) fn keyed(self, project: &Project) -> Self {
         let snapshots = project.snapshots().join(crate::text::file_name_for(self.case.name()));
         let snapshots = Bundle::read(&snapshots, Links::Keep, Limit::KIT, |_| false)

@@ -59,6 +59,31 @@ fn a_negative_check_does_not_pass_when(
 }
 
 #[test]
+fn a_name_that_a_script_misspells_is_pointed_out_in_any_branch() {
+    let project = Project::new();
+    project.skill("tidy", "Body.").case(
+        "a",
+        "skills: [tidy]
+prompt: Go
+mcp: {tracker: {tools: {search: {description: Finds., result: none}}}}
+checks: [skill_used: tidy]
+script:
+  - skill: tidy
+  - tool: {name: Bash, input: {command: ls}}
+  - mcp: {server: tracker, tool: search}
+  - if_context: never sent
+    then: [skill: tiddy, subagent: {prompt: Look, script: [tool: {name: Bsh}]}]
+    else: [mcp: {server: tracker, tool: serch}]",
+    );
+    let outcome = project.run("test").exits(0).says(&[
+        "unknown skill `tiddy`; did you mean `tidy`?",
+        "unknown tool `Bsh`; did you mean `Bash`?",
+        "unknown tool `mcp__tracker__serch`; did you mean `mcp__tracker__search`?",
+    ]);
+    assert_eq!(outcome.stdout.matches("warning:").count(), 3);
+}
+
+#[test]
 fn reading_naming_or_missing_a_script_is_not_running_it() {
     let project = Project::new();
     project.case("a", r##"

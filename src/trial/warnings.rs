@@ -1,0 +1,57 @@
+//! What may be wrong with a case, without being surely so.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+
+use super::Plan;
+use crate::check::{Check, is_among_tools};
+use crate::script::{Action, Step, actions_in};
+use crate::skill::without_plugin;
+use crate::text::suggestion;
+
+impl Plan {
+    pub fn warnings(&self) -> Vec<String> {
+        let steps = self.script.as_deref().unwrap_or_default();
+        let noted = self.kit.warnings.iter().chain(&self.case.import.notes).cloned();
+        noted
+            .chain(self.only_negative_checks())
+            .chain(self.unreached_steps(steps))
+            .chain(self.unknown_names(steps))
+            .collect()
+    }
+
+    fn only_negative_checks(&self) -> Option<String> {
+        const WARNING: &str = "it has only negative checks, so almost any tool call passes it; add one that shows the task was done";
+        let checks = self.case.all_checks();
+        let is_lax = !checks.is_empty() && !checks.iter().any(Check::is_positive);
+        (is_lax && self.case.import.trigger.is_none()).then(|| WARNING.to_owned())
+    }
+
+    fn unreached_steps(&self, steps: &[Step]) -> Option<String> {
+        let mut answers = (1..).zip(steps).filter(|(_, step)| matches!(step, Step::Say(_)));
+        let (last, _) = answers.nth(self.case.conversation().len().saturating_sub(1))?;
+        (last < steps.len()).then(|| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"))
+    }
+
+    /// These are no mistakes, since a script may play a model that makes up a name.
+    fn unknown_names(&self, steps: &[Step]) -> IndexSet<String> {
+        let tools = self.tool_names(&self.mcp_servers(&BTreeMap::new()));
+        let unknown = |what: &str, name: &str, known: &[String]| {
+            format!("its script {what} `{name}`; {}", suggestion(name, known))
+        };
+        let unknown_tool = |name: &str| {
+            (!is_among_tools(name, &tools)).then(|| unknown("calls the unknown tool", name, &tools))
+        };
+        let typo = |action: &Action| match action {
+            Action::Skill(name) => {
+                let is_known = self.known_skills.iter().any(|it| it == without_plugin(name));
+                (!is_known).then(|| unknown("loads the unknown skill", name, &self.known_skills))
+            }
+            Action::Tool(tool) => unknown_tool(&tool.name),
+            Action::Mcp(call) => unknown_tool(&self.agent.mcp_name(&call.into())),
+            _ => None,
+        };
+        actions_in(steps).into_iter().filter_map(typo).collect()
+    }
+}
