@@ -3,16 +3,17 @@
 //! A reader that has gone away, as `head` does, is no reason to stop a run.
 
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
-use crate::report::terminal::Look;
+use crate::report::terminal::{Look, ShownErrors};
 use crate::stored::to_json;
 use crate::suite::Event;
+use crate::sync::locked;
 use crate::text::printable;
 use crate::trial::TrialResult;
 
@@ -67,7 +68,7 @@ impl Console {
 
     /// Shows a run's events: a bar on a terminal, and plain lines elsewhere.
     pub fn listener(&self, look: Look) -> Arc<dyn Fn(Event) + Send + Sync> {
-        let console = self.clone();
+        let (console, shown) = (self.clone(), Mutex::new(ShownErrors::default()));
         Arc::new(move |event| match event {
             Event::Progress(line) => console.progress(line),
             Event::Sandbox(sandbox) => console.progress(&format!("sandbox: {sandbox}")),
@@ -89,7 +90,7 @@ impl Console {
                     console.bar.set_message(printable(&line))
                 }
             }
-            Event::Case(case) => console.say(&look.case(case)),
+            Event::Case(case) => console.say(&look.case(&locked(&shown).abridge(case, look))),
         })
     }
 }

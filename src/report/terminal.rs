@@ -1,5 +1,7 @@
 //! Results as text: what broke, the evidence, and what to do next.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
@@ -61,6 +63,26 @@ impl Look {
         let _ =
             writeln!(out, "{}: {}", self.paint(colour, exit_word(header.exit)), printable(totals));
         out
+    }
+}
+
+/// The long errors that were shown, such as a build's log, each with the case that it was shown for.
+#[derive(Default)]
+pub(crate) struct ShownErrors(HashMap<String, String>);
+
+impl ShownErrors {
+    /// `case`, with a pointer in place of an error that was shown before.
+    pub fn abridge<'a>(&mut self, case: &'a CaseResult, look: Look) -> Cow<'a, CaseResult> {
+        // A cause and its remedy take two lines, which are worth repeating.
+        let Some(error) = case.reason.as_ref().filter(|error| error.lines().count() > 2) else {
+            return Cow::Borrowed(case);
+        };
+        if let Some(first) = self.0.get(error) {
+            let reason = Some(format!("the same error as for {first}"));
+            return Cow::Owned(CaseResult { reason, ..case.clone() });
+        }
+        self.0.insert(error.clone(), look.title(case));
+        Cow::Borrowed(case)
     }
 }
 

@@ -52,6 +52,18 @@ fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
 }
 
 #[test]
+fn a_failed_build_is_shown_once_however_many_cases_need_it() {
+    let project = Project::new();
+    project.skill("s", "Body.").case("a", CASE).case("b", CASE);
+    project.write("scaffolds/app/scaffold.toml", "build = 'exit 1'");
+    let outcome = project.run("test").exits(3).says(&["the same error as for ", "2 error"]);
+    assert_eq!(outcome.stdout.matches("scaffold layer failed").count(), 1);
+
+    let document = project.run("test --json").exits(3);
+    assert_eq!(document.stdout.matches("scaffold layer failed").count(), 2);
+}
+
+#[test]
 fn a_binary_of_the_users_own_takes_the_place_of_the_wheel() {
     let project = Project::new();
     project
