@@ -9,13 +9,11 @@ use bytes::Bytes;
 use walkdir::WalkDir;
 
 use crate::error::{AtPath, Error, Result};
-use crate::text::{join_path, sha256, short_hash};
+use crate::text::{join_path, pattern, sha256, short_hash};
 
 const MAX_DEPTH: usize = 64;
 /// One fixed time for all files: equal content gives equal archives, older than any build output.
 const MODIFIED: u64 = 1_600_000_000;
-/// Left behind by tools, and different on every machine.
-const LITTER: [&str; 4] = [".git", ".skilljig", ".DS_Store", "__pycache__"];
 
 /// Files by their `/`-separated relative path.
 #[derive(Clone, Debug, Default)]
@@ -128,8 +126,7 @@ impl Bundle {
         };
         let walk =
             WalkDir::new(root).follow_links(homes.is_some()).into_iter().filter_entry(|entry| {
-                let is_litter = LITTER.iter().any(|name| entry.file_name() == *name);
-                entry.depth() == 0 || !(is_litter || skip(entry.path()))
+                entry.depth() == 0 || !(is_litter(entry.file_name()) || skip(entry.path()))
             });
         let mut paths = Vec::new();
         for (count, entry) in walk.enumerate() {
@@ -245,6 +242,12 @@ impl<P: Into<String>> FromIterator<(P, File)> for Bundle {
 /// `path` with `/` between its parts on every platform.
 pub(crate) fn slashed(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Left behind by tools, and different on every machine.
+fn is_litter(name: &std::ffi::OsStr) -> bool {
+    pattern!(r"^(\.git|\.skilljig|\.DS_Store|__pycache__|\..+\.sw[op])$")
+        .is_match(&name.to_string_lossy())
 }
 
 pub(crate) fn canonical(path: &Path) -> Result<PathBuf> {

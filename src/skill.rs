@@ -107,8 +107,9 @@ impl Frontmatter {
         };
         // The opening line stays, so that an error has the line number of the file.
         let block = &source.text[..closing.start()];
-        let parse =
-            |text: &str| Source::new(&source.name, text).yaml::<Option<Map<String, Value>>>();
+        let parse = |text: &str| {
+            Source::new(&source.name, text).yaml_ignoring_tags::<Option<Map<String, Value>>>()
+        };
         let mut first_unquoted = None;
         let fields = parse(block).or_else(|error| {
             first_unquoted = unquoted(block).next().map(|(key, _)| key.to_owned());

@@ -7,11 +7,13 @@ use std::sync::OnceLock;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use serde::de::DeserializeOwned;
+use serde_saphyr::granit_parser::{Parser, Tag};
 
 use crate::error::{Error, Result};
 use crate::text::{pattern, suggestion};
 
 const MAX_MEGABYTES: u64 = 16;
+const QUOTE_IT: &str = "if this is one text, put it in quotes";
 
 /// The text of a file, with LF line ends and no byte order mark.
 #[derive(Debug)]
@@ -38,8 +40,22 @@ impl Source {
         }
     }
 
-    /// Parses YAML, and so JSON too.
+    /// Parses YAML, and so JSON too. A tag is refused: it would turn `! grep …` into `grep …`.
     pub fn yaml<T: DeserializeOwned>(&self) -> Result<T> {
+        let Some(start) = self.first_tag() else { return self.yaml_ignoring_tags() };
+        let error = Error::input("YAML would drop this `!` and take it for a tag").remedy(QUOTE_IT);
+        Err(self.point_at(Some(start..start + 1), error))
+    }
+
+    /// Where a tag starts, other than YAML's own, such as `!!str`.
+    fn first_tag(&self) -> Option<usize> {
+        let events = self.text.contains('!').then(|| Parser::new_from_str(&self.text))?;
+        let mut events = events.map_while(Result::ok);
+        let (_, span) = events.find(|(event, _)| event.tag().is_some_and(Tag::is_custom))?;
+        span.tag_start()?.byte_offset()
+    }
+
+    pub fn yaml_ignoring_tags<T: DeserializeOwned>(&self) -> Result<T> {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| {
             // A syntax error has a line and a column, but no span.
@@ -51,7 +67,10 @@ impl Source {
             let rendered =
                 error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let message = pattern!(r" at line \d+, column \d+").replace_all(&rendered, "");
-            self.parse_error(span, &message)
+            let error = self.parse_error(span, &message);
+            let lacks_quotes =
+                pattern!("^(expected string|while scanning a tag)").is_match(&message);
+            if lacks_quotes { error.remedy(QUOTE_IT) } else { error }
         })
     }
 
@@ -89,6 +108,13 @@ impl Source {
             let report = [Level::ERROR.no_name().primary_title(message).element(snippet)];
             Renderer::plain().render(&report)
         })
+    }
+
+    /// The start of a YAML comment that looks like the rest of the unquoted `word`, as `#42` does.
+    pub fn comment_that_cuts(&self, word: &Word) -> Option<&str> {
+        let (written, rest) = self.text.split_at_checked(word.span.as_ref()?.end)?;
+        let comment = pattern!(r"\A +(#[^\s#]+)").captures(rest)?.get(1)?;
+        written.ends_with(&word.text).then_some(comment.as_str())
     }
 
     /// Both count from 1.

@@ -247,6 +247,15 @@ impl Check {
         std::iter::once(self).chain(self.children().iter().flat_map(Check::walk)).collect()
     }
 
+    /// The text, pattern or command in this check's own value.
+    pub(crate) fn free_text(&self) -> Option<&Word> {
+        match &self.what {
+            Kind::Contains(text) | Kind::Matches(text) | Kind::Command(text) => Some(text),
+            Kind::FileContains(contains) => contains.text.as_ref().or(contains.regex.as_ref()),
+            _ => None,
+        }
+    }
+
     /// The shell command that must run in the sandbox before this check can be evaluated.
     pub(crate) fn shell_command(&self) -> Option<&str> {
         match &self.what {

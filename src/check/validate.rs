@@ -140,6 +140,18 @@ impl Check {
             Kind::NoTools(_) | Kind::MaxTokens(_) | Kind::MaxToolCalls(_) => Ok(()),
         }
     }
+
+    /// This check's regular expression, if any text would match it.
+    pub(crate) fn boundless_pattern(&self) -> Option<&Word> {
+        let pattern = match &self.what {
+            Kind::Matches(pattern) => pattern,
+            Kind::FileContains(contains) => contains.regex.as_ref()?,
+            _ => return None,
+        };
+        // It needs no character, and no line's start either.
+        let regex = regex(pattern).ok()?;
+        (regex.is_match("") && regex.is_match_at("\0\0", 1)).then_some(pattern)
+    }
 }
 
 impl ToolUsed {

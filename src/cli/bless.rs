@@ -1,5 +1,7 @@
 //! `skilljig bless`: pin what passes, on exactly the content that it passed on.
 
+use std::collections::HashSet;
+
 use serde_json::json;
 
 use super::args::Bless;
@@ -10,9 +12,10 @@ use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::pin::{Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
 use crate::project::{Mode, Options, Project, relative_path};
+use crate::recording::Recording;
 use crate::run::Replies;
 use crate::suite::Exit;
-use crate::text::{counted, file_name_for, printable, suggestion};
+use crate::text::{counted, printable, suggestion};
 
 pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Result<Exit> {
     let Bless { names, run, command } = args;
@@ -29,7 +32,7 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
         )));
     }
     let chosen = if names.is_empty() {
-        due(&project, &known, &cases, &options, !command.is_empty())?
+        due(&project, &lock, &known, &cases, &options, !command.is_empty())?
     } else {
         named(&project, &known, &names)?
     };
@@ -76,7 +79,9 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     if !blessed.is_empty() || !gone.is_empty() {
         Lock::update(&project, |lock| {
             lock.pins.retain(|name, _| gone.iter().all(|pin| pin.name != *name));
-            blessed.iter().for_each(|(subject, evidence)| lock.pin(subject, evidence.clone()));
+            blessed
+                .iter()
+                .for_each(|(subject, evidence)| lock.pin(&project, subject, evidence.clone()));
         })?;
     }
     gone.iter()
@@ -103,6 +108,7 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
 /// The pins that are out of date, or that this run could give better evidence.
 fn due(
     project: &Project,
+    lock: &Lock,
     known: &[PinReport],
     cases: &[Case],
     options: &Options,
@@ -114,22 +120,32 @@ fn due(
         )
         .remedy("start with `skilljig init`"));
     }
-    let asks_for_model =
-        matches!(options.mode.or(project.config.mode), Some(Mode::Live | Mode::Record));
-    let (mut recorded, mut subjects) = (Vec::new(), Subjects::new(project));
-    for case in
-        cases.iter().filter(|case| project.recordings().join(file_name_for(case.name())).exists())
-    {
-        recorded.extend(subjects.of(case)?.into_iter().map(|subject| subject.name));
+    if by_command || options.force || !options.agents.is_empty() || !options.models.is_empty() {
+        return Ok(known.to_vec());
     }
-    let takes_all =
-        by_command || options.force || !options.agents.is_empty() || !options.models.is_empty();
+    let mode = options.mode.or(project.config.mode).unwrap_or_default();
+    let asks_for_model = matches!(mode, Mode::Live | Mode::Record);
+    let (mut improvable, mut subjects) = (HashSet::new(), Subjects::new(project));
+    for case in cases {
+        let is_recorded = Recording::is_any_of(project, case.name());
+        let suffices = |it: &Evidence| match it.replies {
+            Replies::Script => !asks_for_model && !is_recorded,
+            _ => mode != Mode::Record || it.recorded && !it.has_lost_its_recording(project),
+        };
+        for Subject { name, .. } in subjects.of(case)? {
+            if !lock.evidence(&name).iter().any(|it| it.case == case.name() && suffices(it)) {
+                improvable.insert(name);
+            }
+        }
+    }
     let is_due = |pin: &&PinReport| match pin.state {
-        PinState::Ok => takes_all,
-        PinState::Scripted => takes_all || asks_for_model || recorded.contains(&pin.name),
+        PinState::Ok => improvable.contains(&pin.name),
+        PinState::Scripted => asks_for_model || improvable.contains(&pin.name),
         _ => true,
     };
-    Ok(known.iter().filter(is_due).cloned().collect())
+    let due = Vec::from_iter(known.iter().filter(is_due).cloned());
+    // Only a replay can tell that a recording is stale, and it is free.
+    Ok(if due.is_empty() && mode == Mode::Record { known.to_vec() } else { due })
 }
 
 fn named(project: &Project, known: &[PinReport], names: &[String]) -> Result<Vec<PinReport>> {
@@ -153,10 +169,12 @@ fn describe(evidence: &[Evidence]) -> String {
     let (passed, trials) = evidence
         .iter()
         .fold((0, 0), |(passed, trials), it| (passed + it.passed, trials + it.trials));
-    let is_scripted = evidence.iter().all(|it| it.replies == Replies::Script);
-    format!(
-        "{}, {passed}/{trials} trials{}",
-        counted(evidence.len(), "case"),
-        if is_scripted { ", on scripted replies only" } else { "" }
-    )
+    let basis = match Evidence::scripted_cases(evidence).join(", ") {
+        _ if evidence.iter().all(|it| it.replies == Replies::Script) => {
+            ", on scripted replies only".to_owned()
+        }
+        cases if cases.is_empty() => cases,
+        cases => format!(", on scripted replies for {cases}"),
+    };
+    format!("{}, {passed}/{trials} trials{basis}", counted(evidence.len(), "case"))
 }

@@ -28,8 +28,9 @@ pub(super) fn run(
         let title = format!("{} [{} {}]", trend.id, trend.agent, trend.replies);
         let _ = writeln!(out, "{title}");
         for point in &trend.runs[trend.runs.len().saturating_sub(last.get())..] {
-            let rate =
-                (100 * point.passed).checked_div(point.graded).map(|rate| format!("{rate}%"));
+            let rate = (100 * point.passed + point.graded / 2)
+                .checked_div(point.graded)
+                .map(|rate| format!("{rate}%"));
             let (time, rate, changes) =
                 (point.time(), rate.unwrap_or_default(), point.changes.join("; "));
             let tally = format!("{}/{}", point.passed, point.graded);

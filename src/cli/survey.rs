@@ -7,7 +7,7 @@ use crate::case::Case;
 use crate::error::Result;
 use crate::pin::{Lock, PinReport, PinState, Subject, SubjectKind};
 use crate::project::{Project, children, relative_path};
-use crate::skill::{SKILL_FILE, folder_name};
+use crate::skill::{SKILL_FILE, Skill, folder_name};
 use crate::source::Word;
 
 /// The skills and instruction files that cases test, each read once.
@@ -57,12 +57,16 @@ pub(super) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
             kind: pin.kind,
             state: PinState::Missing,
             changes: Vec::new(),
+            scripted_cases: Vec::new(),
         };
         reports.insert(name.clone(), report.unwrap_or(missing));
     }
     let mut subjects = Vec::new();
     for folder in project.skill_folders() {
         subjects.push(Subject::current(project, &folder_name(&folder), SubjectKind::Skill)?);
+    }
+    for folder in project.hidden_skill_folders() {
+        subjects.push(Subject::skill(project, &folder, &Skill::files(&folder, &project.root)?));
     }
     let mut tested = Subjects::new(project);
     for case in cases {

@@ -1,6 +1,6 @@
 //! `skilljig verify`: the pins, without Docker and without a model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
@@ -44,13 +44,13 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         .flat_map(|pin| &pin.evidence)
         .partition(|it| it.from_rust || ids.contains(&*it.case));
     let recordings = standing.into_iter().filter(|evidence| evidence.recorded);
-    for path in recordings
-        .map(|it| Recording::path(project, &it.case, &it.agent, &it.model))
-        .collect::<BTreeSet<_>>()
-    {
+    let recordings = recordings.map(|it| {
+        (Recording::path(project, &it.case, &it.agent, &it.model), (&it.agent, &it.model))
+    });
+    for (path, (agent, model)) in BTreeMap::from_iter(recordings) {
         if Recording::read(&path)?.is_none() {
             problems += 1;
-            console.say(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record`", project.shown(&path)));
+            console.say(&printable(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record --agent {agent} --model {model}`", project.shown(&path))));
         }
     }
     for problem in incidents::problems(&lock, &cases) {

@@ -61,7 +61,7 @@ pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> R
         .iter()
         .map(|file| examine(file, &project.shown(file), agents, &mut findings))
         .collect();
-    findings.extend(duplicates(&skills));
+    findings.extend(duplicates(project, &skills));
     if agents.iter().any(|agent| agent == "claude") {
         findings.extend(long_listings(&skills));
     }
@@ -85,7 +85,7 @@ fn broken_link(project: &Project, path: &Path) -> Option<Finding> {
 }
 
 /// An exact copy is for another agent, and skills of different plugins have different prefixes.
-fn duplicates(skills: &[Summary]) -> Vec<Finding> {
+fn duplicates(project: &Project, skills: &[Summary]) -> Vec<Finding> {
     let mut firsts: HashMap<&str, Vec<&Summary>> = HashMap::new();
     let plugin = |skill: &Summary| {
         skill
@@ -99,7 +99,8 @@ fn duplicates(skills: &[Summary]) -> Vec<Finding> {
         let others = firsts.entry(&skill.name).or_default();
         let is_rival = |other: &&&Summary| {
             other.folder.parent() == skill.folder.parent()
-                || other.hash != skill.hash && plugin(other) == plugin(skill)
+                || plugin(other) == plugin(skill)
+                    && !project.are_copies(&other.folder, &skill.folder)
         };
         match others.iter().take(20).find(is_rival) {
             Some(other) => findings.push(Finding::warning(
@@ -110,7 +111,7 @@ fn duplicates(skills: &[Summary]) -> Vec<Finding> {
                     "{} is also called `{}`, and an agent would use only one",
                     other.path, skill.name
                 ),
-                "rename one",
+                "rename one, or make it an exact copy",
             )),
             None => others.push(skill),
         }

@@ -19,11 +19,14 @@ pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec
                     // A bare word, as in [text](url), is a placeholder.
                     pattern!(r"^[\w.][\w ./-]*[./][\w /-]*$").is_match(&path).then_some(path)?
                 }
-                // A path in a folder that the skill does not have is about the user's project.
+                // A path in a folder that the skill does not have is about the user's project, but
+                // projects seldom have documents in `references/`.
                 Event::Code(code) => {
-                    let path = pattern!(r"^(?:\./)?((scripts|references?|assets)/[\w./-]+\.\w+)$")
-                        .captures(&code)?;
-                    (!seen.contains(&path[1]) && folder.join(&path[2]).is_dir())
+                    let path =
+                        pattern!(r"^(?:\./)?((scripts|references?|assets)/[\w./-]+\.\w+)(?: |$)")
+                            .captures(&code)?;
+                    let is_document = &path[2] == "references" && path[1].ends_with(".md");
+                    (!seen.contains(&path[1]) && (is_document || folder.join(&path[2]).is_dir()))
                         .then(|| path[1].to_owned())?
                 }
                 _ => return None,

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::finding::Finding;
 use crate::skill::{Frontmatter, SKILL_FILE, folder_name};
 use crate::source::Source;
-use crate::text::{pattern, short_hash, suggestion};
+use crate::text::{pattern, suggestion};
 
 const SPECIFIED_KEYS: [&str; 6] =
     ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
@@ -40,9 +40,6 @@ pub(crate) struct Summary {
     pub(super) folder: PathBuf,
     #[serde(skip)]
     pub(super) file: String,
-    /// Of the file's text.
-    #[serde(skip)]
-    pub(super) hash: String,
 }
 
 /// `shown` is the file's path in messages.
@@ -60,7 +57,6 @@ pub(super) fn examine(
         description: None,
         folder: folder.to_owned(),
         file: shown.to_owned(),
-        hash: shown.to_owned(),
     };
     if folder_name(file) != SKILL_FILE {
         findings.push(
@@ -93,8 +89,7 @@ pub(super) fn examine(
                 folder,
             ));
             summary.name = frontmatter.text("name").map_or(summary.name, str::to_owned);
-            (summary.description, summary.hash) =
-                (frontmatter.text("description").map(str::to_owned), short_hash(&source.text));
+            summary.description = frontmatter.text("description").map(str::to_owned);
         }
     }
     summary

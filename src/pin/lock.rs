@@ -1,6 +1,6 @@
 //! skilljig.lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Subject, SubjectKind};
 use crate::error::{AtPath, Result};
 use crate::project::Project;
-use crate::recording::Endpoint;
+use crate::recording::{Endpoint, Recording};
 use crate::run::Replies;
 use crate::source::Source;
 use crate::stored::{Version1, is_default};
@@ -78,6 +78,24 @@ pub(crate) struct PinReport {
     pub state: PinState,
     /// Each file that differs, and how.
     pub changes: Vec<String>,
+    /// The cases in its evidence that no model has passed.
+    #[serde(default)]
+    pub scripted_cases: Vec<String>,
+}
+
+impl Evidence {
+    /// The cases that passed on scripts alone.
+    pub fn scripted_cases(evidence: &[Self]) -> Vec<String> {
+        let cases = |scripted: bool| {
+            let fitting = evidence.iter().filter(|it| (it.replies == Replies::Script) == scripted);
+            BTreeSet::from_iter(fitting.map(|it| it.case.clone()))
+        };
+        cases(true).difference(&cases(false)).cloned().collect()
+    }
+
+    pub fn has_lost_its_recording(&self, project: &Project) -> bool {
+        self.recorded && !Recording::path(project, &self.case, &self.agent, &self.model).exists()
+    }
 }
 
 impl Lock {
@@ -105,17 +123,23 @@ impl Lock {
             }
             Some(_) => (PinState::Ok, Vec::new()),
         };
-        PinReport { name: subject.name.clone(), kind: subject.kind, state, changes }
+        let scripted_cases = Evidence::scripted_cases(self.evidence(&subject.name));
+        PinReport { name: subject.name.clone(), kind: subject.kind, state, changes, scripted_cases }
     }
 
-    /// Whether a pin rests on a model's replies to this case.
-    pub fn rests_on_model(&self, case: &str, agent: &str, model: &str) -> bool {
-        let mut evidence = self.pins.values().flat_map(|pin| &pin.evidence);
-        evidence.any(|it| {
-            it.replies != Replies::Script
-                && (&*it.case, &*it.agent, &*it.model) == (case, agent, model)
-        })
+    pub fn evidence(&self, name: &str) -> &[Evidence] {
+        self.pins.get(name).map_or(&[], |pin| &pin.evidence)
     }
+
+    /// The models on whose replies to this case and agent a pin rests.
+    pub fn models_behind(&self, case: &str, agent: &str) -> BTreeSet<&str> {
+        let evidence = self.pins.values().flat_map(|pin| &pin.evidence);
+        evidence
+            .filter(|it| it.replies != Replies::Script && it.case == case && it.agent == agent)
+            .map(|it| &*it.model)
+            .collect()
+    }
+
     /// Changes the file under a lock and in one step, so that two blesses lose nothing.
     pub fn update(project: &Project, change: impl FnOnce(&mut Self)) -> Result<()> {
         let guard = project.create_state("")?.join("bless.lock");
@@ -130,16 +154,20 @@ impl Lock {
         )
     }
 
-    /// Pins `subject`. If it is unchanged, evidence from other agents, models and kinds of test stays.
-    pub fn pin(&mut self, subject: &Subject, mut evidence: Vec<Evidence>) {
+    /// Pins `subject`. If it is unchanged, evidence from other agents, models and kinds of test stays,
+    /// but not that of a model whose recording has made way for the new one's.
+    pub fn pin(&mut self, project: &Project, subject: &Subject, mut evidence: Vec<Evidence>) {
         let series = |it: &Evidence| (it.from_rust, it.agent.clone(), it.model.clone());
         let renewed: Vec<_> = evidence.iter().map(series).collect();
         let old = self.pins.remove(&subject.name).filter(|pin| pin.files == subject.files);
-        evidence.extend(
-            old.into_iter()
-                .flat_map(|pin| pin.evidence)
-                .filter(|it| !renewed.contains(&series(it))),
-        );
+        let has_made_way = |old: &Evidence| {
+            let succeeds =
+                |new: &Evidence| new.recorded && new.case == old.case && new.agent == old.agent;
+            old.has_lost_its_recording(project) && evidence.iter().any(succeeds)
+        };
+        let mut kept = old.map(|pin| pin.evidence).unwrap_or_default();
+        kept.retain(|it| !renewed.contains(&series(it)) && !has_made_way(it));
+        evidence.extend(kept);
         evidence.sort_by_key(|it| (series(it), it.case.clone()));
         self.pins.insert(
             subject.name.clone(),
@@ -149,7 +177,7 @@ impl Lock {
 }
 
 fn changes(pinned: &BTreeMap<String, String>, current: &BTreeMap<String, String>) -> Vec<String> {
-    let paths: std::collections::BTreeSet<&String> = pinned.keys().chain(current.keys()).collect();
+    let paths: BTreeSet<&String> = pinned.keys().chain(current.keys()).collect();
     let change = |path: &String| match (pinned.get(path), current.get(path)) {
         (None, _) => Some(format!("{path} (added)")),
         (_, None) => Some(format!("{path} (deleted)")),
@@ -167,7 +195,12 @@ impl fmt::Display for PinReport {
         let (name, noun) =
             (&self.name, if self.kind == SubjectKind::Skill { "skill" } else { "instructions" });
         match self.state {
-            PinState::Ok => write!(f, "{name}: pinned"),
+            PinState::Ok if self.scripted_cases.is_empty() => write!(f, "{name}: pinned"),
+            PinState::Ok => write!(
+                f,
+                "{name}: pinned, on scripted replies for {}",
+                self.scripted_cases.join(", ")
+            ),
             PinState::Scripted => write!(f, "{name}: pinned, on scripted replies only"),
             PinState::Changed => write!(
                 f,

@@ -6,6 +6,7 @@ mod layout;
 mod mode;
 mod options;
 mod scaffold;
+mod skills;
 
 pub(crate) use config::{AgentConfig, Config, JudgeApi, JudgeConfig, ProtocolName, SandboxKind};
 pub(crate) use layout::{Project, children, relative_path};

@@ -47,6 +47,11 @@ impl Recording {
             .join(file_name_for(&format!("{agent}.{model}")) + ".json")
     }
 
+    /// Whether `case` has one, for any agent and model.
+    pub fn is_any_of(project: &Project, case: &str) -> bool {
+        !children(&project.recordings().join(file_name_for(case))).is_empty()
+    }
+
     /// `None` if there is no such file.
     pub fn read(path: &Path) -> Result<Option<Self>> {
         if !path.exists() {

@@ -200,7 +200,9 @@ pub(crate) fn remarks(results: &Results) -> Vec<Remark> {
         own.push(("note", format!("not pinned: {unpinned}; `skilljig bless` pins what passes")));
     }
     let in_rust = results.cases.iter().any(|case| case.file.is_none());
-    let bless = if in_rust { "skilljig bless -- cargo test" } else { "skilljig bless" };
+    let is_stale = results.cases.iter().any(|case| case.verdict == Verdict::Stale);
+    let mode = if is_stale { " --mode record" } else { "" };
+    let bless = format!("skilljig bless{mode}{}", if in_rust { " -- cargo test" } else { "" });
     let changed = |pin| ("error", format!("{pin}\nhelp: if the change is meant, run `{bless}`"));
     own.extend(pins(PinState::Changed).map(changed));
     let by_gate = results.gate.min_pass_rate.and_then(|_| results.gate.failure(&results.cases));

@@ -78,6 +78,7 @@ impl Session {
                 }
                 _ => Course::choose(project, &plan, &lock, options.force)?,
             };
+            notes.extend(course.fallback_note(project, &plan));
             work.push((Arc::new(plan), course));
         }
         let shard = self.selection.shard.as_ref().map(|shard| {

@@ -74,6 +74,8 @@ impl Course {
                 format!("set `protocol` in [agents.{agent}], or run `{}`", how("live")),
             ));
         }
+        let pinned_on =
+            plan.case.id.as_ref().map(|_| lock.models_behind(name, agent)).unwrap_or_default();
         Ok(match plan.mode {
             Mode::Live => Self::Live,
             Mode::Record if force => Self::Record(None),
@@ -90,12 +92,20 @@ impl Course {
             }),
             Mode::Offline => match recording()? {
                 Some(recording) => Self::Replay(recording),
-                None if plan.case.id.is_some() && lock.rests_on_model(name, agent, &plan.model) => {
+                None if pinned_on.contains(&*plan.model) => {
                     let message = "a pin rests on a model's replies to this case, but its recording is gone, or was never made";
+                    let remedy = format!("restore it with git, or run `{}`", how("record"));
+                    blocked(Verdict::Stale, message.into(), remedy)
+                }
+                None if let Some(other) = pinned_on.first() => {
+                    let message = format!(
+                        "a pin rests on the replies of {other} to this case, and there is no recording for {}",
+                        plan.model
+                    );
                     blocked(
                         Verdict::Stale,
-                        message.into(),
-                        format!("restore it with git, or run `{}`", how("record")),
+                        message,
+                        format!("run `{}` with this model", how("record")),
                     )
                 }
                 None => script.unwrap_or_else(|| {
@@ -113,6 +123,18 @@ impl Course {
                     )
                 }),
             },
+        })
+    }
+
+    /// A note where a script stands in although the case was recorded, for another agent or model.
+    pub fn fallback_note(&self, project: &Project, plan: &Plan) -> Option<String> {
+        let name = plan.case.name();
+        let falls_back = matches!(self, Self::Script(_)) && plan.mode == Mode::Offline;
+        (falls_back && Recording::is_any_of(project, name)).then(|| {
+            let (agent, model) = (plan.agent_name(), &plan.model);
+            format!(
+                "{name} has a recording, but not for {agent} with {model}, so its script stands in"
+            )
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,6 +31,7 @@ pub(crate) struct Planner<'a> {
     project: &'a Project,
     options: &'a Options,
     project_skills: Vec<String>,
+    hidden_skills: Vec<PathBuf>,
     shelf: Shelf<'a>,
     scaffolds: HashMap<String, Arc<Scaffold>>,
     agents: HashMap<String, Arc<dyn Agent>>,
@@ -45,6 +47,7 @@ impl<'a> Planner<'a> {
                 .iter()
                 .map(|folder| folder_name(folder))
                 .collect(),
+            hidden_skills: project.hidden_skill_folders(),
             shelf: Shelf::new(project),
             scaffolds: HashMap::new(),
             agents: HashMap::new(),
@@ -71,6 +74,20 @@ impl<'a> Planner<'a> {
         }
         mistakes.extend(plans.iter().flat_map(Plan::mistakes));
         Error::combine(mistakes.into_iter().map(|mistake| case.locate(mistake))).map(|()| plans)
+    }
+
+    /// A warning for each skill that `case` could mean, and does not get.
+    fn ambiguous_skills(&self, case: &Case) -> Vec<String> {
+        let project = self.project;
+        let warning = |hidden: &PathBuf| {
+            let name = case.skills.iter().find(|name| name.text == folder_name(hidden))?;
+            let (meant, hidden) =
+                (project.shown(&project.skill_folder(name).ok()?), project.shown(hidden));
+            Some(format!(
+                "`{name}` means {meant}, not {hidden}, which differs; make them the same, or give a path"
+            ))
+        };
+        self.hidden_skills.iter().filter_map(warning).collect()
     }
 
     fn plan(
@@ -118,7 +135,8 @@ impl<'a> Planner<'a> {
             .map(|cwd| relative_path(cwd).map_err(|error| cwd.blame(error)))
             .transpose()?
             .unwrap_or_default();
-        let kit = Kit::pack(&mut self.shelf, case, profile, &scaffold, &cwd)?;
+        let mut kit = Kit::pack(&mut self.shelf, case, profile, &scaffold, &cwd)?;
+        kit.warnings.extend(self.ambiguous_skills(case));
         let own_names = kit.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
         let mut known_skills = kit.skill_names(&scaffold);
         known_skills

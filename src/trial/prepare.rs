@@ -29,7 +29,9 @@ impl Plan {
     /// A `setup` command or a check's, which gets time enough even when the agent gets little.
     pub(super) fn shell(&self, command: &str) -> Exec {
         let timeout = self.timeout.0.max(Duration::from_secs(120));
-        Exec { timeout, limit: 4 << 20, ..self.exec(["bash", "-c", command]) }
+        // Several lines are steps that must all work, while `a; test $? = 1` means what it says.
+        let flags = if command.trim().contains('\n') { "-ec" } else { "-c" };
+        Exec { timeout, limit: 4 << 20, ..self.exec(["bash", flags, command]) }
     }
 
     fn network_variables(&self) -> BTreeMap<String, String> {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::Plan;
+use crate::case::Origin;
 use crate::check::{Check, is_among_tools};
 use crate::script::{Action, Step, actions_in};
 use crate::skill::without_plugin;
@@ -16,7 +17,10 @@ impl Plan {
         let noted = self.kit.warnings.iter().chain(&self.case.import.notes).cloned();
         noted
             .chain(self.only_negative_checks())
+            .chain(self.boundless_patterns())
+            .chain(self.cut_texts())
             .chain(self.unreached_steps(steps))
+            .chain(self.unscripted_turn(steps))
             .chain(self.unknown_names(steps))
             .collect()
     }
@@ -26,6 +30,35 @@ impl Plan {
         let checks = self.case.all_checks();
         let is_lax = !checks.is_empty() && !checks.iter().any(Check::is_positive);
         (is_lax && self.case.import.trigger.is_none()).then(|| WARNING.to_owned())
+    }
+
+    fn boundless_patterns(&self) -> Vec<String> {
+        let checks = self.case.all_checks();
+        let patterns = checks.iter().flat_map(Check::walk).filter_map(Check::boundless_pattern);
+        patterns.map(|it| format!(r"`{it}` matches any text; put `\` before a `|`, `*` or `?` that is meant as it is")).collect()
+    }
+
+    fn cut_texts(&self) -> Vec<String> {
+        let Origin::File(source) = &self.case.origin else { return Vec::new() };
+        let (turns, checks) = (self.case.conversation(), self.case.all_checks());
+        let of_checks = checks.iter().flat_map(Check::walk).filter_map(Check::free_text);
+        let warning = |text| {
+            let comment = source.comment_that_cuts(text)?;
+            Some(format!(
+                "`{text}` ends before `{comment}`, which YAML takes for a comment; put the whole text in quotes"
+            ))
+        };
+        turns.iter().map(|turn| &turn.prompt).chain(of_checks).filter_map(warning).collect()
+    }
+
+    /// Only a script without branches shows how far it reaches.
+    fn unscripted_turn(&self, steps: &[Step]) -> Option<String> {
+        let is_plain =
+            !steps.is_empty() && !steps.iter().any(|step| matches!(step, Step::If { .. }));
+        let scripted = steps.split_inclusive(|step| matches!(step, Step::Say(_))).count();
+        (is_plain && scripted < self.case.conversation().len()).then(|| {
+            format!("its script has nothing for turn {}; end each turn with a `say`", scripted + 1)
+        })
     }
 
     fn unreached_steps(&self, steps: &[Step]) -> Option<String> {

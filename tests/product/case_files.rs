@@ -24,6 +24,13 @@ use crate::support::Project;
 #[case::empty_regex("checks:\n  - matches: ''", "4:5", "is empty")]
 #[case::answer_key("checks: [ran: ls]\ninstructions: [evals]", "4:16", "must not see")]
 #[case::regex("checks:\n  - matches: a(b", "4:14", "unclosed group")]
+#[case::a_negation_that_yaml_would_drop("checks:\n  - command: ! grep -q x a", "4:14", "in quotes")]
+#[case::a_word_that_yaml_would_drop("checks:\n  - contains: !é note", "4:", "in quotes")]
+#[case::text_that_looks_like_a_map(
+    "checks: [ran: ls]\nscript:\n  - shell: {{skills}}/x",
+    "5:",
+    "in quotes"
+)]
 #[case::glob("checks:\n  - changed: 'src/[a'", "4:14", "is not a glob")]
 #[case::two_checks_in_one_entry("checks:\n  - ran: ls\n    contains: x", "4:5", "its own `-`")]
 #[case::empty_list("checks:\n  - none: []", "4:5", "is empty")]

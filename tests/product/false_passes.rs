@@ -83,6 +83,55 @@ script:
     assert_eq!(outcome.stdout.matches("warning:").count(), 3);
 }
 
+#[rstest]
+#[case::a_regex_that_matches_anything(
+    "prompt: Go\nchecks: [matches: '| Fixed |']",
+    "`| Fixed |` matches any text"
+)]
+#[case::text_cut_by_a_comment(
+    "prompt: Go\nchecks:\n  - contains: Fixes #42",
+    "`Fixes` ends before `#42`"
+)]
+#[case::a_prompt_cut_by_a_comment(
+    "prompt: Fix #7 now\nchecks: [contains: Fixes]",
+    "`Fix` ends before `#7`"
+)]
+#[case::a_script_for_too_few_turns(
+    "turns: [Go, Again]\nchecks: [ran: ls]",
+    "its script has nothing for turn 2"
+)]
+fn a_case_that_tests_less_than_it_seems_to_gets_a_warning(
+    #[case] case: &str,
+    #[case] warning: &str,
+) {
+    let case = format!("script: [shell: ls, say: Fixes]\n{case}");
+    Project::new().case("a", &case).run("test").exits(0).says(&[warning]);
+}
+
+#[test]
+fn sound_patterns_and_comments_get_no_warning() {
+    let case = "prompt: 'Fix #7' #why
+script: [shell: ls, say: Fixes]
+checks:
+  - contains: Fixes # a comment
+  - matches: '^[^q]*$'
+  - none: [matches: '^\\s*$']";
+    assert!(!Project::new().case("a", case).run("test").exits(0).text().contains("warning"));
+}
+
+#[rstest]
+#[case::a_check(r#"checks: [command: "test -e absent\ntrue"]"#, 1, "FAIL  command")]
+#[case::setup(r#"setup: ["cp absent a\ntrue"], checks: [ran: ls]"#, 3, "the setup command")]
+#[case::not_within_one_line(r#"checks: [command: "test -e absent; test $? = 1\n"]"#, 0, "PASS")]
+fn a_command_ends_at_its_first_line_that_fails(
+    #[case] keys: &str,
+    #[case] exit: i32,
+    #[case] said: &str,
+) {
+    let case = format!("{{prompt: Go, script: [shell: ls], {keys}}}");
+    Project::new().case("a", &case).run("test").exits(exit).says(&[said]);
+}
+
 #[test]
 fn reading_naming_or_missing_a_script_is_not_running_it() {
     let project = Project::new();

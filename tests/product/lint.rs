@@ -35,6 +35,7 @@ fn findings(project: &Project, args: &str) -> Vec<String> {
 #[case::claudes_own_key("---\nname: s\ndescription: D\ncontext: fork\nversion: 1\n---\n", "", &["warning unknown-key 5"])]
 #[case::that_key_for_codex("---\nname: s\ndescription: D\ncontext: fork\n---\n", "--agent codex", &["warning unknown-key 4"])]
 #[case::dangling("---\nname: s\ndescription: D\n---\nSee [this](gone.md).\n\nRun `scripts/gone.sh`.", "", &["warning dangling-reference 5", "warning dangling-reference 7"])]
+#[case::dangling_with_arguments_or_its_folder("---\nname: s\ndescription: D\n---\nRun `scripts/gone.sh --all` or `scripts/run.sh a.txt`.\n\nRead `references/style.md`, write `assets/logo.png`.", "", &["warning dangling-reference 5", "warning dangling-reference 7"])]
 fn a_skill_gets_the_same_findings_however_it_was_saved(
     #[case] text: &str,
     #[case] args: &str,

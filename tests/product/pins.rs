@@ -83,6 +83,22 @@ fn a_pin_is_the_same_in_a_crlf_checkout_and_ignores_eval_files() {
 }
 
 #[test]
+fn a_skill_that_another_of_its_name_hides_is_not_taken_for_tested() {
+    let project = project();
+    project.sh("mkdir -p .claude/skills && cp -r skills/one .claude/skills").exits(0);
+    project.run("bless").exits(0);
+    project.write("skills/one/.SKILL.md.swp", "").run("verify").exits(0);
+
+    project.write(".claude/skills/one/run.sh", "#!/bin/sh\nfalse\n");
+    project.run("verify").exits(4).says(&["./.claude/skills/one: not pinned"]);
+    project
+        .run("test a")
+        .exits(0)
+        .says(&["`one` means skills/one, not .claude/skills/one, which differs"]);
+    project.run("lint").exits(0).says(&["duplicate-name"]);
+}
+
+#[test]
 fn a_damaged_or_newer_lock_is_refused_and_left_alone() {
     let project = project();
     project

@@ -208,6 +208,56 @@ fn a_damaged_or_missing_recording_is_an_error_and_is_replaced_only_on_request() 
 }
 
 #[test]
+fn bless_records_what_is_new_stale_or_gone_although_no_skill_has_changed() {
+    let endpoint = Endpoint::new(developer);
+    let project = recorded(&endpoint);
+    let requests = endpoint.count();
+    project.run("bless --mode record").exits(0);
+    assert_eq!(endpoint.count(), requests);
+
+    project.replace("evals/audited.yaml", "Store the key.", "Store the key now.");
+    project.run("bless --mode record").exits(0).says(&["audited  1/1 live"]);
+    project.sh("rm -r evals/recordings/audited").exits(0);
+    project.run("bless --mode record").exits(0).says(&["audited  1/1 live"]);
+    project.run("verify").exits(0);
+
+    // The stand-in for the live model does not load the skill for this prompt, though the script does.
+    project.case("new", "{skills: [secrets], prompt: Go, trials: 1, script: [skill: secrets], checks: [skill_used: secrets]}");
+    project
+        .run("bless")
+        .exits(0)
+        .says(&["pinned   secrets: 2 cases, 2/2 trials, on scripted replies for new"]);
+    project.run("verify").exits(0).says(&["secrets: pinned, on scripted replies for new"]);
+    project.write("NOTES.md", "More.").case(
+        "notes",
+        "{instructions: [NOTES.md], prompt: Go, trials: 1, checks: [changed: .env]}",
+    );
+    project
+        .run("bless --mode record")
+        .exits(1)
+        .says(&["refused  secrets: the verdict on new is fail"]);
+}
+
+#[test]
+fn a_script_does_not_quietly_stand_in_for_the_recording_of_another_model() {
+    let endpoint = Endpoint::new(developer);
+    let project = recorded(&endpoint);
+    project.write("skilljig.toml", "model = 'claude-opus-5-6'");
+    project.run("test audited").exits(4).says(&["STALE  audited", "replies of claude-sonnet-5-6"]);
+
+    project.sh("rm -r evals/recordings/audited").exits(0);
+    project.run("bless --mode record").exits(0);
+    project.run("test audited").exits(0).says(&["1/1 replay"]);
+    project.run("verify").exits(0);
+
+    project.replace("evals/other.yaml", "trials: 1", "script: [shell: touch .env]");
+    project
+        .run("test other")
+        .exits(0)
+        .says(&["1/1 script", "other has a recording, but not for claude with claude-opus-5-6"]);
+}
+
+#[test]
 fn failures_are_recorded_too_so_a_replay_gives_the_recorded_rate() {
     let endpoint = Endpoint::new(|seen| match seen.number {
         2 | 3 => steps(seen, &[shell("ls")]),

@@ -1,0 +1,122 @@
+//! Finding a project's skills.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use walkdir::WalkDir;
+
+use super::Project;
+use crate::bundle::canonical;
+use crate::error::{Error, Result};
+use crate::skill::{SKILL_FILE, Skill, folder_name};
+use crate::text::suggestion;
+
+impl Project {
+    fn skill_roots(&self) -> [PathBuf; 3] {
+        let own = self.place(&self.config.skills, self.root.join("skills"));
+        [own, self.root.join(".claude/skills"), self.root.join(".agents/skills")]
+    }
+
+    fn all_skill_folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        for root in self.skill_roots() {
+            let walk = WalkDir::new(root).follow_links(true).max_depth(3).sort_by_file_name();
+            let is_inside_skill = |path: &Path| path.with_file_name(SKILL_FILE).exists();
+            let walk = walk
+                .into_iter()
+                .filter_entry(|entry| entry.depth() == 0 || !is_inside_skill(entry.path()));
+            let paths = walk.flatten().map(walkdir::DirEntry::into_path);
+            folders.extend(paths.filter(|path| path.join(SKILL_FILE).exists()));
+        }
+        folders
+    }
+
+    /// The folder of every skill in the usual places. Of two with one name, the first counts.
+    pub fn skill_folders(&self) -> Vec<PathBuf> {
+        let (mut folders, mut names) = (self.all_skill_folders(), HashSet::new());
+        folders.retain(|folder| names.insert(folder_name(folder)));
+        folders
+    }
+
+    /// The folders whose name means another skill, of which they are no exact copy.
+    pub fn hidden_skill_folders(&self) -> Vec<PathBuf> {
+        let mut by_name = IndexMap::<_, Vec<_>>::new();
+        for folder in self.all_skill_folders() {
+            by_name.entry(folder_name(&folder)).or_default().push(folder);
+        }
+        let (roots, mut hidden) = (self.skill_roots(), Vec::new());
+        let is_in_a_root =
+            |folder: &&PathBuf| roots.iter().any(|root| folder.parent() == Some(root));
+        for folders in by_name.values().filter(|folders| folders.len() > 1) {
+            let meant = folders.iter().find(is_in_a_root).unwrap_or(&folders[0]);
+            hidden.extend(folders.iter().filter(|it| !self.are_copies(it, meant)).cloned());
+        }
+        hidden
+    }
+
+    /// Whether an agent would get the same files from both skill folders.
+    pub fn are_copies(&self, one: &Path, other: &Path) -> bool {
+        let hash = |folder| Skill::files(folder, &self.root).ok().map(|files| files.hash());
+        one.canonicalize().ok() == other.canonicalize().ok() || hash(one) == hash(other)
+    }
+
+    /// The folder of the skill that `name` means: a name in the usual places, or a path.
+    pub fn skill_folder(&self, name: &str) -> Result<PathBuf> {
+        let as_path = self.root.join(name);
+        if name.contains(['/', '\\']) || name == "." {
+            let folder =
+                if as_path.ends_with(SKILL_FILE) { as_path.with_file_name("") } else { as_path };
+            return canonical(&folder)
+                .map_err(|error| error.remedy("give a skill's folder, from the project's root"));
+        }
+        let mut usual = self.skill_roots().into_iter().map(|root| root.join(name));
+        if let Some(folder) =
+            usual.find(|folder| !name.starts_with('.') && folder.join(SKILL_FILE).exists())
+        {
+            return Ok(folder);
+        }
+        let known = self.skill_folders();
+        let found = known.iter().find(|folder| folder_name(folder) == name).cloned();
+        let without_skill_file = || {
+            self.skill_roots().map(|root| root.join(name)).into_iter().find(|path| path.is_dir())
+        };
+        let at_root = || as_path.join(SKILL_FILE).exists().then_some(as_path.clone());
+        found.or_else(without_skill_file).or_else(at_root).ok_or_else(|| {
+            let places = self.skill_roots().map(|root| self.shown(&root)).join(", ");
+            let remedy = match known.is_empty() {
+                true => format!(
+                    "create {}/{name}/{SKILL_FILE}, or give the skill's path",
+                    self.shown(&self.skill_roots()[0])
+                ),
+                false => suggestion(name, known.iter().map(|folder| folder_name(folder))),
+            };
+            Error::input(format!("there is no skill `{name}` in {places}")).remedy(remedy)
+        })
+    }
+
+    /// The skill's name if that finds `folder`, and otherwise its path.
+    pub fn skill_reference(&self, folder: &Path) -> String {
+        let name = folder_name(folder);
+        let is_it = |found: PathBuf| {
+            found.join(SKILL_FILE).exists()
+                && found.canonicalize().ok() == folder.canonicalize().ok()
+        };
+        let is_found_by_name = self.skill_folder(&name).is_ok_and(is_it);
+        if is_found_by_name {
+            name
+        } else {
+            format!("./{}", self.shown(folder)).replace(".//", "/")
+        }
+    }
+
+    pub fn skill(&self, name: &str) -> Result<Skill> {
+        let folder = self.skill_folder(name)?;
+        match self.past.as_ref().filter(|past| past.has_skill(name)) {
+            Some(past) => {
+                Ok(Skill { folder, ..past.project.skill(name).map_err(|it| past.blame(it))? })
+            }
+            None => Skill::load(&folder, &self.shown(&folder), &self.root),
+        }
+    }
+}
