@@ -68,9 +68,13 @@ impl Source {
                 error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let message = pattern!(r" at line \d+, column \d+").replace_all(&rendered, "");
             let error = self.parse_error(span, &message);
-            let lacks_quotes =
-                pattern!("^(expected string|while scanning a tag)").is_match(&message);
-            if lacks_quotes { error.remedy(QUOTE_IT) } else { error }
+            if message.starts_with("expected sequence") {
+                error.remedy("this key takes a list: `[one, two]`, or a line with `- ` for each")
+            } else if pattern!("^(expected string|while scanning a tag)").is_match(&message) {
+                error.remedy(QUOTE_IT)
+            } else {
+                error
+            }
         })
     }
 

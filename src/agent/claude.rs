@@ -111,8 +111,17 @@ impl Agent for Claude {
         };
         let denials = results.iter().flat_map(|result| items(&result["permission_denials"]));
         let hooks = || events.iter().filter(|event| event["subtype"] == "hook_response");
+        let unstarted = || hooks().filter(|hook| could_not_start(hook));
+        let is_meant = |block: &HookBlock| {
+            let mut complaints = unstarted().map(|hook| string(&hook["stderr"]));
+            complaints.all(|it| it.trim().is_empty() || !block.message.contains(it.trim()))
+        };
+        let describe = |hook: &Value| {
+            format!("{}: {}", string(&hook["hook_name"]), excerpt(&string(&hook["stderr"])))
+        };
         Report {
             ending,
+            broken_hooks: unstarted().map(describe).collect(),
             answer: results.last().map(|result| string(&result["result"])).unwrap_or_default(),
             session: Some(SESSION.to_owned()),
             hook_blocks: Some(
@@ -120,6 +129,7 @@ impl Agent for Claude {
                     .iter()
                     .flat_map(blocked_calls)
                     .chain(hooks().filter_map(blocked_event))
+                    .filter(is_meant)
                     .collect(),
             ),
             hook_context: hooks().filter_map(added_context).collect(),
@@ -247,6 +257,22 @@ fn silent_failure(events: &[Value]) -> Option<String> {
                 .map(|error| format!("a plugin failed to load: {error}"))
         }
     })
+}
+
+/// Shells and Python exit with 2 when they cannot read a script, which Claude Code takes for a block.
+fn could_not_start(hook: &Value) -> bool {
+    let complaint = hook["stderr"].as_str().unwrap_or_default();
+    let is_missing =
+        pattern!(r"\A\S+: (can't open file '|0: (cannot|Can't) open )").is_match(complaint);
+    // Later hooks, and those on a temporary copy, may well be checking the syntax of the agent's work.
+    let is_malformed = hook["hook_event"] == "PreToolUse"
+        && !complaint.starts_with("/tmp/")
+        && pattern!(r"\A\S*[/.]\S+: (line )?\d+: [Ss]yntax error").is_match(complaint);
+    match hook["exit_code"].as_i64() {
+        Some(126 | 127) => true,
+        Some(2) => is_missing || is_malformed,
+        _ => false,
+    }
 }
 
 fn blocked_calls(event: &Value) -> Vec<HookBlock> {

@@ -28,10 +28,7 @@ pub(super) struct Command {
 
 impl Command {
     /// The agent of an `[agents.NAME]` table.
-    pub fn custom(name: &str, config: &AgentConfig) -> Result<Arc<dyn Agent>> {
-        let command = config.command.as_ref().ok_or_else(|| {
-            Error::input("it has no `command`").remedy("give the shell command that runs it")
-        })?;
+    pub fn custom(name: &str, command: &str, config: &AgentConfig) -> Result<Arc<dyn Agent>> {
         if config.pypi.is_some() || config.npm.is_some() || config.binary.is_some() {
             return Err(Error::input("`pypi`, `npm` and `binary` are for the built-in agents")
                 .remedy("use `install`"));

@@ -173,6 +173,8 @@ pub(crate) struct Report {
     pub session: Option<String>,
     /// `None` for an agent that does not report on its hooks.
     pub hook_blocks: Option<Vec<HookBlock>>,
+    /// The hooks that could not start, each with its complaint.
+    pub broken_hooks: Vec<String>,
     /// What hooks added to the model's context.
     pub hook_context: Vec<String>,
     /// The ids of calls that the CLI did not let run.

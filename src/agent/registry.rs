@@ -40,6 +40,7 @@ pub(super) struct Wheel {
 }
 
 pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
+    refuse_idle_tables(project)?;
     let config = project.config.agents.get(name).cloned().unwrap_or_default();
     let in_config = |error: Error| {
         error.map_message(|message| format!("skilljig.toml, [agents.{name}]: {message}"))
@@ -47,18 +48,33 @@ pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
     match BUILT_IN.iter().find(|agent| agent.name == name) {
         Some(agent) => agent.install(&config, project).map(agent.create).map_err(in_config),
         None if name == DIFF => Ok(Command::diff()),
-        None if project.config.agents.contains_key(name) => {
-            Command::custom(name, &config).map_err(in_config)
+        None if let Some(command) = &config.command => {
+            Command::custom(name, command, &config).map_err(in_config)
         }
         None => {
-            let known = BUILT_IN
-                .iter()
-                .map(|agent| agent.name)
-                .chain([DIFF])
-                .chain(project.config.agents.keys().map(String::as_str));
+            let known = built_in_names().chain(project.config.agents.keys().map(String::as_str));
             Err(Error::input(format!("there is no agent `{name}`")).remedy(suggestion(name, known)))
         }
     }
+}
+
+fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
+    BUILT_IN.iter().map(|agent| agent.name).chain([DIFF])
+}
+
+/// The settings of a misspelt agent would have no effect.
+fn refuse_idle_tables(project: &Project) -> Result<()> {
+    let mut tables = project.config.agents.iter();
+    let idle = tables
+        .find(|(name, config)| config.command.is_none() && built_in_names().all(|it| it != *name));
+    idle.map_or(Ok(()), |(name, _)| {
+        let message =
+            format!("skilljig.toml, [agents.{name}]: it has no `command`, and is not built in");
+        Err(Error::input(message).remedy(format!(
+            "give the shell command that runs it; {}",
+            suggestion(name, built_in_names())
+        )))
+    })
 }
 
 impl Registration {

@@ -37,8 +37,15 @@ fn usual_places(project: &Project) -> Vec<PathBuf> {
 
 /// The cases that `targets` name by path or id, or all without any, that have one of `tags`.
 pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> Result<Vec<Case>> {
+    // A folder without cases does not hide a case of its name.
+    let is_id = |word: &str| {
+        let cases_in = |places: &[PathBuf]| read_leniently(project, places).0;
+        !word.contains(['/', '\\', '.'])
+            && crate::bundle::canonical(word.as_ref()).is_ok_and(|it| cases_in(&[it]).is_empty())
+            && cases_in(&usual_places(project)).iter().any(|case| case.name() == word)
+    };
     let (paths, ids): (Vec<&String>, Vec<&String>) =
-        targets.iter().partition(|target| is_case_path(Path::new(target)));
+        targets.iter().partition(|target| is_case_path(Path::new(target)) && !is_id(target));
     let paths: Result<Vec<PathBuf>> =
         paths.iter().map(|path| crate::bundle::canonical(path.as_ref())).collect();
     let mut cases = read_all(project, &paths?)?;

@@ -149,11 +149,9 @@ pub(super) fn hook_blocked(run: &Run, tool: &str) -> Evaluated {
         }
     });
     let unblocked = || {
-        run.tools()
-            .iter()
-            .map(|call| format!("not blocked: {call}"))
-            .chain(tools_called(run))
-            .collect()
+        let broken = record.broken_hooks.iter().map(|hook| format!("could not start: {hook}"));
+        let calls = run.tools().iter().map(|call| format!("not blocked: {call}"));
+        broken.chain(calls).chain(tools_called(run)).collect()
     };
     Ok(Finding::if_any(blocks.collect(), unblocked))
 }

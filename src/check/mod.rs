@@ -2,6 +2,7 @@
 
 mod activity;
 pub(crate) mod constructors;
+mod doubt;
 mod evaluate;
 mod files;
 mod finding;

@@ -140,18 +140,6 @@ impl Check {
             Kind::NoTools(_) | Kind::MaxTokens(_) | Kind::MaxToolCalls(_) => Ok(()),
         }
     }
-
-    /// This check's regular expression, if any text would match it.
-    pub(crate) fn boundless_pattern(&self) -> Option<&Word> {
-        let pattern = match &self.what {
-            Kind::Matches(pattern) => pattern,
-            Kind::FileContains(contains) => contains.regex.as_ref()?,
-            _ => return None,
-        };
-        // It needs no character, and no line's start either.
-        let regex = regex(pattern).ok()?;
-        (regex.is_match("") && regex.is_match_at("\0\0", 1)).then_some(pattern)
-    }
 }
 
 impl ToolUsed {
@@ -204,6 +192,10 @@ fn unknown<S: AsRef<str>>(noun: &str, word: &Word, known: impl IntoIterator<Item
 
 /// `^` and `$` match at every line, as they do in grep.
 pub(super) fn regex(pattern: &Word) -> Result<Regex, Mistake> {
+    if pattern.contains('\u{8}') {
+        let error = Error::input(r"in double quotes, `\b` is a backspace and no word boundary");
+        return Err(pattern.blame(error.remedy("use single quotes")));
+    }
     RegexBuilder::new(pattern).multi_line(true).crlf(true).build().map_err(|cause| {
         let cause = last_lines(&cause.to_string(), 1).replace("error: ", "");
         let error = Error::input(format!("`{pattern}` is not a regular expression: {cause}"));

@@ -1,18 +1,16 @@
 //! `skilljig bless`: pin what passes, on exactly the content that it passed on.
 
-use std::collections::HashSet;
-
 use serde_json::json;
 
 use super::args::Bless;
 use super::console::Console;
-use super::survey::{Subjects, survey};
+use super::due::due;
+use super::survey::survey;
 use super::testimony::{from_cases, from_command};
-use crate::case::{self, Case};
+use crate::case;
 use crate::error::{Error, Result};
 use crate::pin::{Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
-use crate::project::{Mode, Options, Project, relative_path};
-use crate::recording::Recording;
+use crate::project::{Options, Project, relative_path};
 use crate::run::Replies;
 use crate::suite::Exit;
 use crate::text::{counted, printable, suggestion};
@@ -31,10 +29,10 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
             "guarded  {ids}: `verify` fails if an incident's case is removed"
         )));
     }
-    let chosen = if names.is_empty() {
-        due(&project, &lock, &known, &cases, &options, !command.is_empty())?
-    } else {
-        named(&project, &known, &names)?
+    let chosen = match (names.is_empty(), command.is_empty()) {
+        (false, _) => named(&project, &known, &names)?,
+        (true, true) => due(&project, &lock, &known, &cases, &options)?,
+        (true, false) => known.clone(),
     };
     let (gone, chosen): (Vec<PinReport>, Vec<PinReport>) =
         chosen.into_iter().partition(|pin| pin.state == PinState::Missing);
@@ -103,49 +101,6 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     let exit = Exit::first_of(refusals.iter().map(|refusal| refusal.kind().into()));
     console.document(&json!({"version": 1, "exit": exit, "pins": survey(&project, &Lock::read(&project)?, &[])?}));
     Ok(exit)
-}
-
-/// The pins that are out of date, or that this run could give better evidence.
-fn due(
-    project: &Project,
-    lock: &Lock,
-    known: &[PinReport],
-    cases: &[Case],
-    options: &Options,
-    by_command: bool,
-) -> Result<Vec<PinReport>> {
-    if known.is_empty() && !by_command {
-        return Err(Error::input(
-            "there is nothing to bless: no skill, and no case with `instructions`",
-        )
-        .remedy("start with `skilljig init`"));
-    }
-    if by_command || options.force || !options.agents.is_empty() || !options.models.is_empty() {
-        return Ok(known.to_vec());
-    }
-    let mode = options.mode.or(project.config.mode).unwrap_or_default();
-    let asks_for_model = matches!(mode, Mode::Live | Mode::Record);
-    let (mut improvable, mut subjects) = (HashSet::new(), Subjects::new(project));
-    for case in cases {
-        let is_recorded = Recording::is_any_of(project, case.name());
-        let suffices = |it: &Evidence| match it.replies {
-            Replies::Script => !asks_for_model && !is_recorded,
-            _ => mode != Mode::Record || it.recorded && !it.has_lost_its_recording(project),
-        };
-        for Subject { name, .. } in subjects.of(case)? {
-            if !lock.evidence(&name).iter().any(|it| it.case == case.name() && suffices(it)) {
-                improvable.insert(name);
-            }
-        }
-    }
-    let is_due = |pin: &&PinReport| match pin.state {
-        PinState::Ok => improvable.contains(&pin.name),
-        PinState::Scripted => asks_for_model || improvable.contains(&pin.name),
-        _ => true,
-    };
-    let due = Vec::from_iter(known.iter().filter(is_due).cloned());
-    // Only a replay can tell that a recording is stale, and it is free.
-    Ok(if due.is_empty() && mode == Mode::Record { known.to_vec() } else { due })
 }
 
 fn named(project: &Project, known: &[PinReport], names: &[String]) -> Result<Vec<PinReport>> {

@@ -8,6 +8,7 @@ mod console;
 mod deliver;
 mod dispatch;
 mod doctor;
+mod due;
 mod history;
 mod incidents;
 mod init;

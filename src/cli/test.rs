@@ -66,7 +66,7 @@ pub(super) fn orphan_notes(project: &Project) -> Vec<String> {
     let orphans = case::discover(project).map(|cases| Recording::orphans(project, &cases));
     let note = |path: &PathBuf| {
         format!(
-            "{} is an orphan: its case is gone; `skilljig clean` removes it",
+            "{} is an orphan: its case is gone; rename its folder if the case has a new id, or remove it with `skilljig clean`",
             project.shown(path)
         )
     };

@@ -44,13 +44,12 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         .flat_map(|pin| &pin.evidence)
         .partition(|it| it.from_rust || ids.contains(&*it.case));
     let recordings = standing.into_iter().filter(|evidence| evidence.recorded);
-    let recordings = recordings.map(|it| {
-        (Recording::path(project, &it.case, &it.agent, &it.model), (&it.agent, &it.model))
-    });
-    for (path, (agent, model)) in BTreeMap::from_iter(recordings) {
+    let recordings =
+        recordings.map(|it| (Recording::path(project, &it.case, &it.agent, &it.model), &it.agent));
+    for (path, agent) in BTreeMap::from_iter(recordings) {
         if Recording::read(&path)?.is_none() {
             problems += 1;
-            console.say(&printable(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record --agent {agent} --model {model}`", project.shown(&path))));
+            console.say(&printable(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record  --agent {agent}`", project.shown(&path))));
         }
     }
     for problem in incidents::problems(&lock, &cases) {
@@ -58,9 +57,12 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         console
             .say(&printable(&format!("FAIL  {}", problem.to_string().replace('\n', "\n      "))));
     }
-    let gone = BTreeSet::from_iter(
-        gone.iter().map(|it| format!("a pin rests on the case {}, which is gone", it.case)),
-    );
+    let gone = BTreeSet::from_iter(gone.iter().map(|it| {
+        format!(
+            "a pin rests on the case {}, which is gone; `skilljig bless` renews the pin",
+            it.case
+        )
+    }));
     for note in super::test::orphan_notes(project).into_iter().chain(gone) {
         console.say(&printable(&format!("note: {note}")));
     }

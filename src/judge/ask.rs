@@ -65,7 +65,7 @@ impl Judge {
                 "there is no saved reply of {model} to this question on this run"
             ));
             return Err(
-                error.remedy("`skilljig regrade` asks the judge, without running the agent again")
+                error.remedy("`skilljig regrade` asks the judge, without running the agent again; only a case with a recording (`--mode record`) keeps its reply")
             );
         }
         let mut judgment = Judgment {

@@ -95,6 +95,10 @@ impl Project {
         listed.is_ok_and(|files| !files.is_empty())
     }
 
+    pub(super) fn git_ignores(&self, path: &Path) -> bool {
+        self.git(&["check-ignore", "--quiet", "--", &path.to_string_lossy()]).is_ok()
+    }
+
     fn git_paths(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self.git(args)?.split_terminator('\0').map(str::to_owned).collect())
     }

@@ -151,8 +151,13 @@ impl Project {
         let is_plugin_evals =
             |path: &Path| path.ends_with("evals") && path.with_file_name(".claude-plugin").exists();
         let private = [self.evals(), self.lock()];
+        let is_personal =
+            |path: &Path| path.ends_with("settings.local.json") && self.git_ignores(path);
         let skip = |path: &Path| {
-            is_eval_file(path) || is_plugin_evals(path) || private.iter().any(|own| own == path)
+            is_eval_file(path)
+                || is_plugin_evals(path)
+                || is_personal(path)
+                || private.iter().any(|own| own == path)
         };
         let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), Limit::KIT, skip)?;
         if bundle.is_empty() {

@@ -94,6 +94,9 @@ pub(crate) struct Record {
     pub mcp_offered: Vec<McpTool>,
     /// `None` for an agent that does not report on its hooks.
     pub hook_blocks: Option<Vec<HookBlock>>,
+    /// The hooks that could not start, each with its complaint.
+    #[serde(default)]
+    pub broken_hooks: Vec<String>,
     pub network: Vec<NetworkAttempt>,
     /// By their shell text.
     pub commands: BTreeMap<String, CommandOutput>,
@@ -103,6 +106,9 @@ pub(crate) struct Record {
     pub judgments: BTreeMap<String, Result<super::Judgment, String>>,
     /// A hash of the skills and instructions under test.
     pub subjects: String,
+    /// A hash of the other things that the case gave the agent.
+    #[serde(default)]
+    pub conditions: Option<String>,
     pub workspace: Layers,
 }
 

@@ -107,6 +107,10 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
             )
         }
         (_, Truth::Unknown) => (Outcome::Error, Some(checks.culprit())),
+        (_, Truth::Holds) if let Some(hook) = broken_hook_under_test(plan, run) => {
+            let remedy = "correct it, or give the sandbox what it needs through `instructions` or the scaffold";
+            (Outcome::Error, Some(format!("a hook could not start: {hook}\nhelp: {remedy}")))
+        }
         (_, Truth::Holds) => (Outcome::Pass, None),
     };
     let transient = matches!(run.record.ending, Ending::Broken { transient: true, .. });
@@ -121,6 +125,15 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()
     }
+}
+
+/// A hook that only comes with the scaffold matters to a case that checks on hooks.
+fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
+    let is_on_hooks = |check: &Check| matches!(check.what, Kind::HookBlocked(_));
+    run.record.broken_hooks.first().filter(|_| {
+        plan.kit.may_bring_hooks()
+            || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks)
+    })
 }
 
 fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {

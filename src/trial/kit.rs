@@ -1,6 +1,7 @@
 //! The files that a trial adds to its image.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::Deserialize;
 
@@ -69,6 +70,7 @@ impl Kit {
                 kit.pinned(shelf, &from).map(|files| kit.instructions.mount(&place, &files)),
             )?;
         }
+        kit.warnings.extend(unlisted_imports(&kit.instructions, &shelf.project.root));
         kit.rename_instructions(agent, scaffold, cwd);
         for folder in &case.plugins {
             blame(folder, kit.add_plugin(shelf, folder))?;
@@ -257,6 +259,17 @@ impl Kit {
         all
     }
 
+    /// Whether the case brings files that can define hooks, other than through its scaffold.
+    pub fn may_bring_hooks(&self) -> bool {
+        let is_settings =
+            |path: &str| pattern!(r"(^|/)(settings(\.local)?|hooks|plugin)\.json$").is_match(path);
+        self.skills.iter().any(|skill| skill.frontmatter.fields.contains_key("hooks"))
+            || [&self.instructions, &self.extra_files, &self.home, &self.own]
+                .into_iter()
+                .flat_map(Bundle::paths)
+                .any(is_settings)
+    }
+
     /// A skill's or instruction's file that is not as it was injected, in the workspace `start`.
     pub fn overwritten(&self, start: &crate::run::Tree) -> Option<&str> {
         let mut injected = self.skill_files.iter().chain(self.instructions.iter());
@@ -281,6 +294,25 @@ impl Kit {
             .filter_map(|path| path.strip_suffix(SKILL_FILE)?.strip_suffix('/'));
         folders.map(|folder| base_name(folder).to_owned()).collect()
     }
+}
+
+/// A warning for each file of the project that `instructions` import with `@`, and do not include.
+fn unlisted_imports(instructions: &Bundle, root: &Path) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (path, file) in
+        instructions.iter().filter(|(path, _)| INSTRUCTION_FILES.contains(&base_name(path)))
+    {
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let imports =
+            pattern!(r"(?:^|\s)@([\w./-]*\w)").captures_iter(file.text().unwrap_or_default());
+        let imports = imports.filter_map(|found| relative_path(&join_path(folder, &found[1])).ok());
+        let unlisted =
+            imports.filter(|it| instructions.get(it).is_none() && root.join(it).is_file());
+        warnings.extend(unlisted.map(|it| {
+            format!("{path} imports {it}; add it to `instructions`, so that it is given and pinned")
+        }));
+    }
+    warnings
 }
 
 fn stdio_servers(file: &File) -> BTreeMap<String, McpCommand> {

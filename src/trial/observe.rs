@@ -158,6 +158,8 @@ impl<'a> Observer<'a> {
             skills_loaded: self.skills_loaded(log, &tools, &skills_offered),
             mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
             subjects: plan.subject_hash(),
+            conditions: Some(plan.conditions_hash()),
+            broken_hooks: self.reports.iter().flat_map(|it| it.broken_hooks.clone()).collect(),
             absent_skills: plan.absent_skills.clone(),
             renamed: plan.kit.renamed.clone(),
             processes: self.processes.clone(),

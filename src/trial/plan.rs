@@ -63,6 +63,12 @@ impl Plan {
         short_hash(format!("{:?}", self.kit.subjects))
     }
 
+    pub(super) fn conditions_hash(&self) -> String {
+        let (case, kit) = (&self.case, &self.kit);
+        let files = (kit.extra_files.hash(), kit.own.hash());
+        short_hash(format!("{:?}", (files, &case.setup, &case.env, &case.disallow, &self.cwd)))
+    }
+
     pub fn disallowed(&self) -> Vec<String> {
         self.case.disallow.iter().map(|tool| tool.text.clone()).collect()
     }

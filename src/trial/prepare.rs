@@ -22,7 +22,12 @@ impl Plan {
     pub(super) fn exec<S: Into<String>>(&self, argv: impl IntoIterator<Item = S>) -> Exec {
         let mut env = self.network_variables();
         env.extend(self.case.env.iter().map(|(name, value)| (name.clone(), value.text.clone())));
-        let path = Vec::from_iter((!self.case.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
+        let mut path =
+            Vec::from_iter((!self.case.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
+        // The sandbox's own PATH always follows, since it has the agent's CLI.
+        let folders = env.remove("PATH").unwrap_or_default();
+        let is_folder = |part: &&str| !["", "$PATH", "${PATH}"].contains(part);
+        path.extend(folders.split(':').filter(is_folder).map(str::to_owned));
         Exec { cwd: self.cwd.clone(), env, path, timeout: self.timeout.0, ..Exec::new(argv) }
     }
 

@@ -42,9 +42,11 @@ impl Trial {
             .filter_map(|entry| if let Entry::Prompt(text) = entry { Some(text) } else { None });
         let is_same_task = prompts.eq(turns.iter().map(|turn| &turn.prompt.text))
             || run.record.ending != Ending::Finished;
-        if !is_same_task || run.record.subjects != plan.subject_hash() {
+        let has_same_kit = run.record.subjects == plan.subject_hash()
+            && run.record.conditions.as_ref().is_none_or(|it| *it == plan.conditions_hash());
+        if !is_same_task || !has_same_kit {
             return Err(Error::input(
-                "the case's prompt, skills or instructions have changed since this run",
+                "the case's prompt, skills, instructions or set-up have changed since this run",
             )
             .remedy("run `skilljig test`"));
         }

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::Plan;
 use crate::case::Origin;
 use crate::check::{Check, is_among_tools};
+use crate::run::WORKSPACE;
 use crate::script::{Action, Step, actions_in};
 use crate::skill::without_plugin;
 use crate::text::suggestion;
@@ -17,7 +18,8 @@ impl Plan {
         let noted = self.kit.warnings.iter().chain(&self.case.import.notes).cloned();
         noted
             .chain(self.only_negative_checks())
-            .chain(self.boundless_patterns())
+            .chain(self.settings_out_of_reach())
+            .chain(self.doubtful_checks())
             .chain(self.cut_texts())
             .chain(self.unreached_steps(steps))
             .chain(self.unscripted_turn(steps))
@@ -32,10 +34,14 @@ impl Plan {
         (is_lax && self.case.import.trigger.is_none()).then(|| WARNING.to_owned())
     }
 
-    fn boundless_patterns(&self) -> Vec<String> {
-        let checks = self.case.all_checks();
-        let patterns = checks.iter().flat_map(Check::walk).filter_map(Check::boundless_pattern);
-        patterns.map(|it| format!(r"`{it}` matches any text; put `\` before a `|`, `*` or `?` that is meant as it is")).collect()
+    fn doubtful_checks(&self) -> Vec<String> {
+        self.case.all_checks().iter().flat_map(Check::walk).filter_map(Check::doubt).collect()
+    }
+
+    fn settings_out_of_reach(&self) -> Option<String> {
+        const SETTINGS: &str = ".claude/settings.json";
+        let is_unread = self.cwd != WORKSPACE && self.kit.instructions.get(SETTINGS).is_some();
+        is_unread.then(|| format!("Claude Code reads {SETTINGS} only in the folder where it starts, which is `cwd` here"))
     }
 
     fn cut_texts(&self) -> Vec<String> {

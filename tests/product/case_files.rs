@@ -31,6 +31,8 @@ use crate::support::Project;
     "5:",
     "in quotes"
 )]
+#[case::a_backspace_for_a_word_boundary("checks:\n  - matches: \"\\bok\"", "4:14", "single quotes")]
+#[case::one_for_a_list("checks: [ran: ls]\ninstructions: CLAUDE.md", "4:15", "takes a list")]
 #[case::glob("checks:\n  - changed: 'src/[a'", "4:14", "is not a glob")]
 #[case::two_checks_in_one_entry("checks:\n  - ran: ls\n    contains: x", "4:5", "its own `-`")]
 #[case::empty_list("checks:\n  - none: []", "4:5", "is empty")]
@@ -66,6 +68,22 @@ fn a_mistake_is_refused_with_its_place_and_remedy(
 )]
 fn a_file_that_would_test_nothing_is_refused(#[case] content: &str, #[case] cause: &str) {
     Project::new().case("a", content).run("test").exits(2).says(&["evals/a.yaml", cause]);
+}
+
+#[test]
+fn an_id_is_found_although_a_folder_has_its_name() {
+    let project = Project::new();
+    project.case("grade", "{prompt: Go, checks: [ran: ls]}").write("grade/check.py", "");
+    assert_eq!(project.run("list grade --json").exits(0).json()["cases"][0]["id"], "grade");
+}
+
+#[test]
+fn settings_for_a_misspelt_agent_are_refused() {
+    let project = Project::new();
+    project
+        .case("a", "{prompt: Go, checks: [ran: ls]}")
+        .write("skilljig.toml", "[agents.claud]\nmodel = 'm'");
+    project.run("list").exits(2).says(&["[agents.claud]", "did you mean `claude`?"]);
 }
 
 #[test]

@@ -101,6 +101,56 @@ async fn hook_blocked_holds_only_when_a_hook_really_stopped_the_call(
     Ok(())
 }
 
+#[rstest]
+#[case::a_missing_program("./gone.sh", "gone.sh: not found")]
+#[case::a_script_that_python_misses("python3 gone.py", "can't open file")]
+#[case::a_script_that_sh_misses("sh gone.sh", "cannot open gone.sh")]
+#[case::a_syntax_error("bash broken.sh", "syntax error")]
+fn a_hook_that_cannot_start_neither_blocks_nor_lets_a_trial_pass(
+    #[case] command: &str,
+    #[case] cause: &str,
+) {
+    let project = Project::new();
+    let hooks =
+        serde_json::json!({"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]});
+    project.write(".claude/settings.json", &format!(r#"{{"hooks": {hooks}}}"#));
+    let case = |check: &str| {
+        format!(
+            "{{instructions: [.claude], files: {{broken.sh: if then}}, prompt: Go, script: [shell: ls], checks: [{check}]}}"
+        )
+    };
+    project.case("blocks", &case("hook_blocked: shell")).run("test blocks").exits(1).says(&[cause]);
+    project
+        .case("allows", &case("tool_used: shell"))
+        .run("test allows")
+        .exits(3)
+        .says(&["a hook could not start", cause]);
+}
+
+#[test]
+fn instructions_that_the_agent_would_not_get_are_pointed_out() {
+    let project = Project::new();
+    project.write(
+        "CLAUDE.md",
+        "Follow @docs/rules.md, and ask @nobody.\nSee @docs/given.md or `@docs/quoted.md`.",
+    );
+    project.write("docs/rules.md", "R.").write("docs/given.md", "G.").write("docs/quoted.md", "Q.");
+    project.write(".claude/settings.json", "{}").write(".claude/settings.local.json", "{}");
+    project.write(".gitignore", "*.local.json").commit();
+    project.case("a", "{instructions: [CLAUDE.md, docs/given.md, .claude], files: {src/a: ''}, cwd: src, prompt: Go, script: [shell: ls], checks: [command: test ! -e ../.claude/settings.local.json]}");
+    let outcome = project.run("test").exits(0).says(&[
+        "CLAUDE.md imports docs/rules.md",
+        "reads .claude/settings.json only in the folder where it starts",
+    ]);
+    assert_eq!(outcome.stdout.matches("warning:").count(), 2);
+}
+
+#[test]
+fn a_cases_path_comes_before_the_sandboxes() {
+    let case = r##"{env: {PATH: "/workspace/bin:$PATH"}, files: {bin/own: "#!/bin/sh"}, prompt: Go, script: [shell: own], checks: [ran: own, command: own]}"##;
+    Project::new().case("a", case).run("test").exits(0);
+}
+
 #[tokio::test]
 async fn a_plugins_skill_goes_by_the_plugins_prefix() -> Result<()> {
     let project = Project::new();

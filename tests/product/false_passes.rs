@@ -26,7 +26,11 @@ fn hook(event: &str, command: &str) -> String {
     "within 2 turns"
 )]
 #[case::the_cli_is_killed("script: [shell: kill -9 $PPID]", 3, "the agent's CLI was killed")]
-#[case::the_cli_is_missing("env: {PATH: /usr/bin:/bin}\nscript: [shell: ls]", 3, "No such file")]
+#[case::the_cli_does_not_start(
+    "stubs: {claude: {exit: 127}}\nscript: [shell: ls]",
+    3,
+    "exited with 127"
+)]
 #[case::the_skill_never_reaches_the_model(
     "skills: [s]\nsetup: rm -r .claude\nscript: [shell: ls]",
     3,
@@ -87,6 +91,14 @@ script:
 #[case::a_regex_that_matches_anything(
     "prompt: Go\nchecks: [matches: '| Fixed |']",
     "`| Fixed |` matches any text"
+)]
+#[case::arguments_without_a_comma(
+    "prompt: Go\nchecks: [ran: ls, none: [ran: {program: git, args: [push --force]}]]",
+    "`push --force` is one argument"
+)]
+#[case::two_globs_in_one(
+    "prompt: Go\nchecks: [ran: ls, none: [changed: 'a, b']]",
+    "`a, b` is one glob"
 )]
 #[case::text_cut_by_a_comment(
     "prompt: Go\nchecks:\n  - contains: Fixes #42",

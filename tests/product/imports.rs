@@ -261,3 +261,14 @@ fn an_evals_json_elsewhere_excuses_no_broken_file() {
     project.case("empty", "").write("skills/s/evals/evals.json", "// to do\n");
     project.run("list").exits(2).says(&["evals/empty.yaml", "skills/s/evals/evals.json"]);
 }
+
+#[test]
+fn a_scenario_counts_under_any_heading_but_the_baselines() {
+    let section = |heading: &str| format!("{heading}\n**Prompt:** Go\n**Expected:**\n- [ ] Goes\n");
+    let headings =
+        ["### Scenario: one", "### Senario: two", "## Baseline", "### Without the skill"];
+    let project = Project::new();
+    project.skill("s", "Body.").write("skills/s/EVAL.md", &headings.map(section).concat());
+    let ids = project.run("list --json").exits(0).of_cases("id");
+    assert_eq!(ids, json!(["s-one", "s-senario-two"]));
+}

@@ -99,6 +99,16 @@ fn a_skill_that_another_of_its_name_hides_is_not_taken_for_tested() {
 }
 
 #[test]
+fn bless_takes_a_deleted_case_out_of_the_evidence() {
+    let project = project();
+    project.case("extra", &project.read("evals/a.yaml")).run("bless").exits(0);
+    project.sh("rm evals/extra.yaml").exits(0);
+    project.run("verify").exits(0).says(&["the case extra, which is gone"]);
+    project.run("bless").exits(0).says(&["pinned   one: 1 case"]);
+    assert!(!project.read("skilljig.lock").contains("extra"));
+}
+
+#[test]
 fn a_damaged_or_newer_lock_is_refused_and_left_alone() {
     let project = project();
     project

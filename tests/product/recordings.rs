@@ -250,11 +250,19 @@ fn a_script_does_not_quietly_stand_in_for_the_recording_of_another_model() {
     project.run("test audited").exits(0).says(&["1/1 replay"]);
     project.run("verify").exits(0);
 
+    project
+        .write("skilljig.toml", "model = 'claude-haiku-5-5'")
+        .run("test audited --mode record")
+        .exits(0);
+    project.sh("rm evals/recordings/audited/*opus*").exits(0);
+    project.run("bless").exits(0).says(&["pinned   secrets"]);
+    project.run("verify").exits(0);
+
     project.replace("evals/other.yaml", "trials: 1", "script: [shell: touch .env]");
     project
         .run("test other")
         .exits(0)
-        .says(&["1/1 script", "other has a recording, but not for claude with claude-opus-5-6"]);
+        .says(&["1/1 script", "other has a recording, but not for claude with claude-haiku-5-5"]);
 }
 
 #[test]

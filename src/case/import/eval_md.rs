@@ -19,6 +19,8 @@ const CRITICAL: &str = "critical anti-pattern";
 struct Scenario<'a> {
     heading: &'a str,
     title: &'a str,
+    /// Whether the heading says "Scenario".
+    is_named: bool,
     /// Each bold label in lowercase, with the lines below it.
     parts: Vec<(String, Vec<&'a str>)>,
 }
@@ -42,6 +44,7 @@ pub(super) fn read(import: &Import) -> Result<Vec<Case>> {
 
 fn scenarios(text: &str) -> Vec<Scenario<'_>> {
     let (mut all, mut current, mut in_code) = (Vec::new(), None::<Scenario>, false);
+    let mut in_baseline = false;
     for line in text.lines() {
         in_code ^= line.trim_start().starts_with("```");
         let label = pattern!(r"^\s*\*\*([\w -]+?)\s*(?::\*\*|\*\*:)(.*)")
@@ -49,12 +52,15 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
             .filter(|_| !in_code);
         if !in_code && pattern!(r"^#{1,4}\s").is_match(line) {
             all.extend(current.take());
-            let title = pattern!(r"(?i)^#+\s*(?:\d+[.)]\s*)?scenario\b\s*(\d*)\s*[:.–—-]?\s*(.*)")
+            in_baseline |= pattern!(r"(?i)^#+\s*baseline").is_match(line);
+            let named = pattern!(r"(?i)^#+\s*(?:\d+[.)]\s*)?scenario\b\s*(\d*)\s*[:.–—-]?\s*(.*)")
                 .captures(line)
-                .map(|found| found.extract().1);
-            current = title.map(|[number, title]| Scenario {
+                .map(|found| found.extract().1)
+                .map(|[number, title]| if title.is_empty() { number } else { title });
+            current = (named.is_some() || !in_baseline).then(|| Scenario {
                 heading: line,
-                title: if title.is_empty() { number } else { title },
+                title: named.unwrap_or(line.trim_start_matches('#').trim()),
+                is_named: named.is_some(),
                 parts: Vec::new(),
             });
         } else if let Some(scenario) = &mut current {
@@ -65,7 +71,8 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
             }
         }
     }
-    all.into_iter().chain(current).collect()
+    let has_prompt = |it: &Scenario| it.parts.iter().any(|(label, _)| label == "prompt");
+    all.into_iter().chain(current).filter(|it| it.is_named || has_prompt(it)).collect()
 }
 
 fn case(import: &Import, skill: &Path, scenario: &Scenario) -> Case {
