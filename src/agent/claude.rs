@@ -111,9 +111,9 @@ impl Agent for Claude {
         };
         let denials = results.iter().flat_map(|result| items(&result["permission_denials"]));
         let hooks = || events.iter().filter(|event| event["subtype"] == "hook_response");
-        let unstarted = || hooks().filter(|hook| could_not_start(hook));
+        let unstarted = Vec::from_iter(hooks().filter(|hook| could_not_start(hook)));
         let is_meant = |block: &HookBlock| {
-            let mut complaints = unstarted().map(|hook| string(&hook["stderr"]));
+            let mut complaints = unstarted.iter().map(|hook| string(&hook["stderr"]));
             complaints.all(|it| it.trim().is_empty() || !block.message.contains(it.trim()))
         };
         let describe = |hook: &Value| {
@@ -121,7 +121,7 @@ impl Agent for Claude {
         };
         Report {
             ending,
-            broken_hooks: unstarted().map(describe).collect(),
+            broken_hooks: unstarted.iter().copied().map(describe).collect(),
             answer: results.last().map(|result| string(&result["result"])).unwrap_or_default(),
             session: Some(SESSION.to_owned()),
             hook_blocks: Some(

@@ -49,7 +49,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     for (path, agent) in BTreeMap::from_iter(recordings) {
         if Recording::read(&path)?.is_none() {
             problems += 1;
-            console.say(&printable(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record  --agent {agent}`", project.shown(&path))));
+            console.say(&printable(&format!("FAIL  a pin rests on {}, which is gone\n      help: restore it, or run `skilljig bless --mode record --agent {agent}`", project.shown(&path))));
         }
     }
     for problem in incidents::problems(&lock, &cases) {
