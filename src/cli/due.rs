@@ -29,7 +29,7 @@ pub(super) fn due(
     let improvable = with_improvable_evidence(project, lock, cases, mode)?;
     let is_due = |pin: &&PinReport| match pin.state {
         PinState::Ok => improvable.contains(&pin.name),
-        PinState::Scripted => asks_for_model(mode) || improvable.contains(&pin.name),
+        PinState::Scripted => mode.asks_for_model() || improvable.contains(&pin.name),
         _ => true,
     };
     let due = Vec::from_iter(known.iter().filter(is_due).cloned());
@@ -49,7 +49,7 @@ fn with_improvable_evidence(
     for case in cases {
         let is_recorded = Recording::is_any_of(project, case.name());
         let suffices = |it: &Evidence| match it.replies {
-            Replies::Script => !asks_for_model(mode) && !is_recorded,
+            Replies::Script => !mode.asks_for_model() && !is_recorded,
             _ => mode != Mode::Record || it.recorded,
         };
         for Subject { name, .. } in subjects.of(case)? {
@@ -65,8 +65,4 @@ fn with_improvable_evidence(
     };
     covered.retain(|name| lacking.contains(name) || lock.evidence(name).iter().any(is_outdated));
     Ok(covered)
-}
-
-fn asks_for_model(mode: Mode) -> bool {
-    matches!(mode, Mode::Live | Mode::Record)
 }

@@ -7,7 +7,7 @@ use crate::case::Case;
 use crate::error::Result;
 use crate::pin::{Lock, PinReport, PinState, Subject, SubjectKind};
 use crate::project::{Project, children, relative_path};
-use crate::skill::{SKILL_FILE, Skill, folder_name};
+use crate::skill::{SKILL_FILE, Skill};
 use crate::source::Word;
 
 /// The skills and instruction files that cases test, each read once.
@@ -62,11 +62,11 @@ pub(super) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
         reports.insert(name.clone(), report.unwrap_or(missing));
     }
     let mut subjects = Vec::new();
-    for folder in project.skill_folders() {
-        subjects.push(Subject::current(project, &folder_name(&folder), SubjectKind::Skill)?);
-    }
-    for folder in project.hidden_skill_folders() {
-        subjects.push(Subject::skill(project, &folder, &Skill::files(&folder, &project.root)?));
+    for (name, folders) in project.skill_folders_by_name() {
+        subjects.push(Subject::current(project, &name, SubjectKind::Skill)?);
+        for folder in project.hidden_skill_folders(&name, &folders) {
+            subjects.push(Subject::skill(project, &folder, &Skill::files(&folder, &project.root)?));
+        }
     }
     let mut tested = Subjects::new(project);
     for case in cases {

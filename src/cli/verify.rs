@@ -43,9 +43,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         .values()
         .flat_map(|pin| &pin.evidence)
         .partition(|it| it.from_rust || ids.contains(&*it.case));
-    let recordings = standing.into_iter().filter(|evidence| evidence.recorded);
-    let recordings =
-        recordings.map(|it| (Recording::path(project, &it.case, &it.agent, &it.model), &it.agent));
+    let recordings = standing.iter().filter_map(|it| Some((it.recording(project)?, &it.agent)));
     for (path, agent) in BTreeMap::from_iter(recordings) {
         if Recording::read(&path)?.is_none() {
             problems += 1;

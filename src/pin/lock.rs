@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -93,8 +94,13 @@ impl Evidence {
         cases(true).difference(&cases(false)).cloned().collect()
     }
 
+    /// Where the recording of these replies belongs, if one was made.
+    pub fn recording(&self, project: &Project) -> Option<PathBuf> {
+        self.recorded.then(|| Recording::path(project, &self.case, &self.agent, &self.model))
+    }
+
     pub fn has_lost_its_recording(&self, project: &Project) -> bool {
-        self.recorded && !Recording::path(project, &self.case, &self.agent, &self.model).exists()
+        self.recording(project).is_some_and(|path| !path.exists())
     }
 }
 

@@ -39,3 +39,9 @@ impl std::str::FromStr for Mode {
         })
     }
 }
+
+impl Mode {
+    pub(crate) fn asks_for_model(self) -> bool {
+        matches!(self, Self::Live | Self::Record)
+    }
+}

@@ -1,6 +1,5 @@
 //! Finding a project's skills.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -18,41 +17,36 @@ impl Project {
         [own, self.root.join(".claude/skills"), self.root.join(".agents/skills")]
     }
 
-    fn all_skill_folders(&self) -> Vec<PathBuf> {
-        let mut folders = Vec::new();
+    /// The folder of every skill in the usual places, by its name.
+    pub fn skill_folders_by_name(&self) -> IndexMap<String, Vec<PathBuf>> {
+        let mut folders = IndexMap::<_, Vec<_>>::new();
         for root in self.skill_roots() {
             let walk = WalkDir::new(root).follow_links(true).max_depth(3).sort_by_file_name();
             let is_inside_skill = |path: &Path| path.with_file_name(SKILL_FILE).exists();
             let walk = walk
                 .into_iter()
                 .filter_entry(|entry| entry.depth() == 0 || !is_inside_skill(entry.path()));
-            let paths = walk.flatten().map(walkdir::DirEntry::into_path);
-            folders.extend(paths.filter(|path| path.join(SKILL_FILE).exists()));
+            for entry in walk.flatten().filter(|entry| entry.path().join(SKILL_FILE).exists()) {
+                folders.entry(folder_name(entry.path())).or_default().push(entry.into_path());
+            }
         }
         folders
     }
 
     /// The folder of every skill in the usual places. Of two with one name, the first counts.
     pub fn skill_folders(&self) -> Vec<PathBuf> {
-        let (mut folders, mut names) = (self.all_skill_folders(), HashSet::new());
-        folders.retain(|folder| names.insert(folder_name(folder)));
-        folders
+        self.skill_folders_by_name()
+            .into_values()
+            .filter_map(|all| all.into_iter().next())
+            .collect()
     }
 
-    /// The folders whose name means another skill, of which they are no exact copy.
-    pub fn hidden_skill_folders(&self) -> Vec<PathBuf> {
-        let mut by_name = IndexMap::<_, Vec<_>>::new();
-        for folder in self.all_skill_folders() {
-            by_name.entry(folder_name(&folder)).or_default().push(folder);
-        }
-        let (roots, mut hidden) = (self.skill_roots(), Vec::new());
-        let is_in_a_root =
-            |folder: &&PathBuf| roots.iter().any(|root| folder.parent() == Some(root));
-        for folders in by_name.values().filter(|folders| folders.len() > 1) {
-            let meant = folders.iter().find(is_in_a_root).unwrap_or(&folders[0]);
-            hidden.extend(folders.iter().filter(|it| !self.are_copies(it, meant)).cloned());
-        }
-        hidden
+    /// Those of the `folders` called `name` that are no exact copy of the one that it means.
+    pub fn hidden_skill_folders(&self, name: &str, folders: &[PathBuf]) -> Vec<PathBuf> {
+        let meant = (folders.len() > 1).then(|| self.skill_folder(name).ok()).flatten();
+        let differs =
+            |it: &&PathBuf| meant.as_ref().is_some_and(|meant| !self.are_copies(it, meant));
+        folders.iter().filter(differs).cloned().collect()
     }
 
     /// Whether an agent would get the same files from both skill folders.

@@ -40,16 +40,17 @@ pub(crate) struct Recording {
 }
 
 impl Recording {
+    fn folder(project: &Project, case: &str) -> PathBuf {
+        project.recordings().join(file_name_for(case))
+    }
+
     pub fn path(project: &Project, case: &str, agent: &str, model: &str) -> PathBuf {
-        project
-            .recordings()
-            .join(file_name_for(case))
-            .join(file_name_for(&format!("{agent}.{model}")) + ".json")
+        Self::folder(project, case).join(file_name_for(&format!("{agent}.{model}")) + ".json")
     }
 
     /// Whether `case` has one, for any agent and model.
     pub fn is_any_of(project: &Project, case: &str) -> bool {
-        !children(&project.recordings().join(file_name_for(case))).is_empty()
+        !children(&Self::folder(project, case)).is_empty()
     }
 
     /// `None` if there is no such file.

@@ -14,7 +14,7 @@ use crate::check::Check;
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
 use crate::judge::Judge;
-use crate::project::{Mode, SandboxKind};
+use crate::project::SandboxKind;
 use crate::run::{Judgment, Replies};
 use crate::sync::{RUNTIME, locked, on_own_runtime};
 use crate::trial::{Lab, Outcome, Plan, Trial, TrialResult};
@@ -174,7 +174,7 @@ impl Scheduler {
             lab: self.lab.clone(),
             plan: plan.clone(),
             judgments: series.judgments.clone(),
-            may_ask_judge: matches!(plan.mode, Mode::Live | Mode::Record),
+            may_ask_judge: plan.mode.asks_for_model(),
             number,
             dir: self.folder.trial_dir(plan, series.supply.replies(), number),
         };

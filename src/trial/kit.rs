@@ -186,10 +186,7 @@ impl Kit {
     /// Gives CLAUDE.md and its like the name that this agent looks for, unless that one is taken.
     fn rename_instructions(&mut self, agent: &Profile, scaffold: &Scaffold, cwd: &str) {
         let given = self.instructions.clone();
-        for (path, file) in
-            given.iter().filter(|(path, _)| INSTRUCTION_FILES.contains(&base_name(path)))
-        {
-            let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        for (folder, path, file) in instruction_files(&given) {
             let mut place = join_path(folder, &agent.instructions_file);
             if place != path && given.get(&place).is_some() {
                 continue;
@@ -296,13 +293,18 @@ impl Kit {
     }
 }
 
+/// Each CLAUDE.md and its like in `files`, with its folder and its path.
+fn instruction_files(files: &Bundle) -> impl Iterator<Item = (&str, &str, &File)> {
+    files.iter().filter_map(|(path, file)| {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        INSTRUCTION_FILES.contains(&name).then_some((folder, path, file))
+    })
+}
+
 /// A warning for each file of the project that `instructions` import with `@`, and do not include.
 fn unlisted_imports(instructions: &Bundle, root: &Path) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (path, file) in
-        instructions.iter().filter(|(path, _)| INSTRUCTION_FILES.contains(&base_name(path)))
-    {
-        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    for (folder, path, file) in instruction_files(instructions) {
         let imports =
             pattern!(r"(?:^|\s)@([\w./-]*\w)").captures_iter(file.text().unwrap_or_default());
         let imports = imports.filter_map(|found| relative_path(&join_path(folder, &found[1])).ok());

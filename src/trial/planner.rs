@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::Plan;
 use super::kit::Kit;
@@ -19,7 +19,6 @@ use crate::project::{Options, Project, Scaffold, relative_path};
 use crate::run::WORKSPACE;
 use crate::sandbox::Recipe;
 use crate::script::Step;
-use crate::skill::folder_name;
 use crate::source::{Mistake, Source, Word};
 use crate::syntax::{Timeout, WordOr};
 use crate::text::join_path;
@@ -30,8 +29,8 @@ const MAX_TRIALS: usize = 10_000;
 pub(crate) struct Planner<'a> {
     project: &'a Project,
     options: &'a Options,
-    project_skills: Vec<String>,
-    hidden_skills: Vec<PathBuf>,
+    project_skills: IndexMap<String, Vec<PathBuf>>,
+    hidden_skills: HashMap<String, Vec<PathBuf>>,
     shelf: Shelf<'a>,
     scaffolds: HashMap<String, Arc<Scaffold>>,
     agents: HashMap<String, Arc<dyn Agent>>,
@@ -42,12 +41,8 @@ impl<'a> Planner<'a> {
         Self {
             project,
             options,
-            project_skills: project
-                .skill_folders()
-                .iter()
-                .map(|folder| folder_name(folder))
-                .collect(),
-            hidden_skills: project.hidden_skill_folders(),
+            project_skills: project.skill_folders_by_name(),
+            hidden_skills: HashMap::new(),
             shelf: Shelf::new(project),
             scaffolds: HashMap::new(),
             agents: HashMap::new(),
@@ -77,17 +72,19 @@ impl<'a> Planner<'a> {
     }
 
     /// A warning for each skill that `case` could mean, and does not get.
-    fn ambiguous_skills(&self, case: &Case) -> Vec<String> {
-        let project = self.project;
-        let warning = |hidden: &PathBuf| {
-            let name = case.skills.iter().find(|name| name.text == folder_name(hidden))?;
-            let (meant, hidden) =
-                (project.shown(&project.skill_folder(name).ok()?), project.shown(hidden));
-            Some(format!(
-                "`{name}` means {meant}, not {hidden}, which differs; make them the same, or give a path"
-            ))
-        };
-        self.hidden_skills.iter().filter_map(warning).collect()
+    fn ambiguous_skills(&mut self, case: &Case) -> Vec<String> {
+        let (project, mut warnings) = (self.project, Vec::new());
+        for (name, folders) in
+            case.skills.iter().filter_map(|it| self.project_skills.get_key_value(&it.text))
+        {
+            let hidden = self.hidden_skills.entry(name.clone());
+            let hidden = hidden.or_insert_with(|| project.hidden_skill_folders(name, folders));
+            warnings.extend(hidden.iter().filter_map(|hidden| {
+                let (meant, hidden) = (project.shown(&project.skill_folder(name).ok()?), project.shown(hidden));
+                Some(format!("`{name}` means {meant}, not {hidden}, which differs; make them the same, or give a path"))
+            }));
+        }
+        warnings
     }
 
     fn plan(
@@ -166,7 +163,7 @@ impl<'a> Planner<'a> {
             script: self.script(case)?,
             absent_skills: self
                 .project_skills
-                .iter()
+                .keys()
                 .filter(|name| !known_skills.contains(name))
                 .cloned()
                 .collect(),

@@ -32,14 +32,16 @@ pub(super) fn read(import: &Import) -> Result<Vec<Case>> {
     let skill = import.skill(take_text(&mut frontmatter.unwrap_or_default(), &["skill"]))?;
     let mut cases: Vec<Case> =
         scenarios(text).iter().map(|scenario| case(import, &skill, scenario)).collect();
-    if let Some(first) =
-        cases.first_mut().filter(|_| pattern!(r"(?im)^#+\s*baseline").is_match(text))
-    {
+    if let Some(first) = cases.first_mut().filter(|_| has_baseline(text)) {
         first.import.notes.push(
             "the file's Baseline describes the agent without the skill, and is not run".into(),
         );
     }
     Ok(import.or_empty(&skill, cases))
+}
+
+fn has_baseline(text: &str) -> bool {
+    pattern!(r"(?im)^#+\s*baseline").is_match(text)
 }
 
 fn scenarios(text: &str) -> Vec<Scenario<'_>> {
@@ -52,7 +54,7 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
             .filter(|_| !in_code);
         if !in_code && pattern!(r"^#{1,4}\s").is_match(line) {
             all.extend(current.take());
-            in_baseline |= pattern!(r"(?i)^#+\s*baseline").is_match(line);
+            in_baseline |= has_baseline(line);
             let named = pattern!(r"(?i)^#+\s*(?:\d+[.)]\s*)?scenario\b\s*(\d*)\s*[:.–—-]?\s*(.*)")
                 .captures(line)
                 .map(|found| found.extract().1)
