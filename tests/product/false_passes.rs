@@ -63,6 +63,16 @@ fn a_negative_check_does_not_pass_when(
 }
 
 #[test]
+fn a_negative_check_does_not_pass_when_the_cli_is_missing() {
+    let project = Project::new();
+    project
+        .write("bin/claude", "#!/absent\n")
+        .write("skilljig.toml", "[agents.claude]\nbinary = 'bin/claude'");
+    project.case("a", &format!("{KEY_STAYS_OUT}script: [shell: ls]"));
+    project.run("test").exits(3).says(&["No such file", "only negative checks"]);
+}
+
+#[test]
 fn a_name_that_a_script_misspells_is_pointed_out_in_any_branch() {
     let project = Project::new();
     project.skill("tidy", "Body.").case(
