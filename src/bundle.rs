@@ -9,6 +9,7 @@ use bytes::Bytes;
 use walkdir::WalkDir;
 
 use crate::error::{AtPath, Error, Result};
+use crate::notation::Spell;
 use crate::text::{join_path, pattern, sha256, short_hash};
 
 const MAX_DEPTH: usize = 64;
@@ -210,7 +211,7 @@ impl Bundle {
 
     /// One hash over all paths, modes and contents.
     pub fn hash(&self) -> String {
-        short_hash(format!("{:?}", self.digests()))
+        short_hash(self.digests().spell())
     }
 
     pub fn to_tar(&self) -> Result<Vec<u8>> {

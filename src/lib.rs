@@ -33,6 +33,7 @@ pub mod cli;
 mod error;
 #[cfg(feature = "cli")]
 mod experiment;
+mod fingerprint;
 #[cfg(test)]
 mod fuzz;
 mod gateway;
@@ -41,6 +42,7 @@ mod jig;
 mod judge;
 #[cfg(feature = "cli")]
 mod lint;
+mod notation;
 mod pin;
 mod price;
 mod project;

@@ -5,7 +5,9 @@ mod discover;
 mod import;
 mod schema;
 
-pub(crate) use definition::{Case, Instruction, McpServer, Origin, Stub, StubTool, Trigger, Turn};
+pub(crate) use definition::{
+    Case, Import, Instruction, McpServer, Origin, Stub, StubTool, Trigger, Turn,
+};
 pub(crate) use discover::{discover, is_case_path, read_leniently, select};
 pub(crate) use import::is_partial;
 pub(crate) use schema::schema;

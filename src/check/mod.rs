@@ -12,5 +12,5 @@ mod validate;
 
 pub(crate) use finding::{Finding, Truth};
 pub use tree::{Check, FileContains, Ran, ToolUsed};
-pub(crate) use tree::{Kind, Snapshot};
+pub(crate) use tree::{Kind, McpName, Question, Similar, Snapshot};
 pub(crate) use validate::{Vocabulary, check_tool_name, is_among_tools};

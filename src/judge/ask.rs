@@ -8,11 +8,12 @@ use serde_json::{Value, json};
 
 use super::evidence::Evidence;
 use crate::error::{Error, Result};
+use crate::fingerprint;
 use crate::gateway::{Budget, Provider};
 use crate::project::{HostEnv, JudgeApi, JudgeConfig, Options, Project};
 use crate::protocol::{Chat, Credential, Messages, Protocol, Reply, Request, Stop};
 use crate::run::{Judgment, Run, Vote};
-use crate::text::{excerpt, short_hash};
+use crate::text::excerpt;
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 /// A model's thinking counts too.
@@ -56,7 +57,7 @@ impl Judge {
     ) -> Result<Judgment> {
         let (model, evidence) = (self.model()?, Evidence::of(run));
         let votes = usize::from(votes.or(self.config.votes).map_or(1, NonZeroU8::get));
-        let key = short_hash(format!("{:?}", (model, question, votes, trial, &evidence.hash)));
+        let key = fingerprint::judgment(model, question, votes, trial, &fingerprint::evidence(run));
         if let Some(judgment) = known.get(&key) {
             return Ok(judgment.clone());
         }

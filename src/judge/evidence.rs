@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::run::{Entry, Run};
-use crate::text::{short_hash, strings_in, without_volatile};
+use crate::run::Run;
+use crate::text::strings_in;
 
 const MAX_ANSWER: usize = 20_000;
 const MAX_DIFF: usize = 60_000;
@@ -15,8 +15,6 @@ pub(super) struct Evidence {
     pub json: Value,
     /// The parts that were too long to show whole.
     pub cut: Vec<String>,
-    /// Leaves out what tools printed, which differs in every replay.
-    pub hash: String,
 }
 
 impl Evidence {
@@ -30,11 +28,7 @@ impl Evidence {
                 format!("{}\n[CUT: {} more bytes are not shown]", &text[..end], text.len() - end)
             }
         };
-        let prompts: Vec<&String> = run
-            .transcript()
-            .iter()
-            .filter_map(|entry| if let Entry::Prompt(text) = entry { Some(text) } else { None })
-            .collect();
+        let prompts: Vec<&String> = run.prompts().collect();
         let (diff, mut calls) = (run.diff(), Vec::new());
         for call in run.tools().iter().take(MAX_CALLS) {
             let [input, output] = [&strings_in(&call.input).join("\n"), &call.output]
@@ -50,13 +44,7 @@ impl Evidence {
             );
         }
         let calls = run.record.unobserved.as_deref().map_or(calls.into(), Value::from);
-        let deeds: Vec<_> =
-            run.tools().iter().map(|call| (&call.name, call.status, call.exit)).collect();
         Self {
-            hash: short_hash(without_volatile(&format!(
-                "{prompts:?}{}{diff}{deeds:?}",
-                run.answer()
-            ))),
             json: json!({"user_prompts": prompts, "tool_log": calls, "diff": shown_diff, "final_answer": answer}),
             cut: cut.into_iter().collect(),
         }

@@ -161,6 +161,13 @@ impl Run {
         run
     }
 
+    pub(crate) fn prompts(&self) -> impl Iterator<Item = &String> {
+        self.transcript().iter().filter_map(|entry| match entry {
+            Entry::Prompt(text) => Some(text),
+            _ => None,
+        })
+    }
+
     /// Whether the agent did nothing but talk.
     pub(crate) fn is_idle(&self) -> bool {
         match self.record.unobserved {

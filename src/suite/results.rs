@@ -8,12 +8,12 @@ use super::triggers::TriggerScore;
 use super::verdict::{Rule, count};
 use super::{Exit, Header, Verdict};
 use crate::error::Result;
+use crate::fingerprint;
 use crate::pin::{Evidence, PinReport, PinState, Subject};
 use crate::recording::Endpoint;
 use crate::run::{Replies, Run, Usage};
 use crate::stats::Rate;
 use crate::syntax::Share;
-use crate::text::short_hash;
 use crate::trial::{Outcome, Plan, TrialResult};
 
 /// What a case's trials ran on.
@@ -93,8 +93,7 @@ impl CaseResult {
             .flat_map(TrialResult::judgments)
             .flat_map(|judgment| judgment.cut.clone())
             .collect();
-        let hashed =
-            |subject: &Subject| (subject.name.clone(), short_hash(format!("{:?}", subject.files)));
+        let hashed = |subject: &Subject| (subject.name.clone(), fingerprint::subject(subject));
         let passed = count(&trials, Outcome::Pass);
         let rate = Rate { passed, graded: passed + count(&trials, Outcome::Fail) };
         // Stopping on the results so far biases every estimate.

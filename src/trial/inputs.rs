@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Plan;
 use super::observe::{Observer, significant_lines};
+use crate::fingerprint;
 use crate::recording::Inputs;
 use crate::run::{Ending, Run, Tool, in_workspace};
 use crate::skill::{SKILL_FILE, without_plugin};
@@ -15,26 +16,16 @@ use crate::traffic::Log;
 
 pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inputs {
     let mut inputs = Inputs::new();
-    let mut add = |name: String, content: &[u8]| drop(inputs.insert(name, short_hash(content)));
-    let mut add_text = |name: &str, content: String| add(name.to_owned(), content.as_bytes());
+    let mut add = |name: &str, hash: String| drop(inputs.insert(name.to_owned(), hash));
 
     let prompts: Vec<String> =
         plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect();
-    add_text(
-        "the prompt",
-        format!(
-            "{prompts:?} in {}{}",
-            plan.cwd,
-            plan.case.append_system_prompt.as_deref().unwrap_or_default()
-        ),
-    );
-    add_text("the agent's version", plan.recipe.install.version());
-    add_text(
-        "the list of tools",
-        format!("{:?} without {:?}", log.tools.keys().collect::<Vec<_>>(), plan.disallowed()),
-    );
+    let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
+    add("the prompt", fingerprint::prompt(&prompts, &plan.cwd, system_prompt));
+    add("the agent's version", short_hash(plan.recipe.install.version()));
+    add("the list of tools", fingerprint::tools(log.tools.keys(), &plan.disallowed()));
     for (server, tools) in &observer.mcp {
-        add_text(&format!("the MCP server {server}"), crate::stored::to_json(tools));
+        add(&format!("the MCP server {server}"), short_hash(crate::stored::to_json(tools)));
     }
     let hook_context: BTreeSet<String> = observer
         .reports
@@ -43,19 +34,15 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
         .map(|text| without_volatile(text))
         .collect();
     if !hook_context.is_empty() {
-        add_text("the text that hooks add", format!("{hook_context:?}"));
+        add("the text that hooks add", fingerprint::hook_texts(&hook_context));
     }
     if let Ending::FellShort(_) = run.record.ending {
-        add_text(
-            "the limit on time or turns",
-            format!("{} {:?}", plan.timeout, plan.case.max_turns),
-        );
+        let max_turns = plan.case.max_turns.map(usize::from);
+        add("the limit on time or turns", fingerprint::limits(plan.timeout, max_turns));
     }
     if run.record.unobserved.is_some() {
-        add_text(
-            "what the agent sends",
-            log.texts.iter().map(|text| without_volatile(text)).collect(),
-        );
+        let sent: String = log.texts.iter().map(|text| without_volatile(text)).collect();
+        add("what the agent sends", short_hash(sent));
     }
     let given = plan.kit.skill_names(&plan.recipe.scaffold);
     for skill in run
@@ -63,7 +50,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
         .iter()
         .filter(|skill| given.iter().any(|name| name == without_plugin(&skill.name)))
     {
-        add_text(&format!("the description of skill {}", skill.name), skill.description.clone());
+        add(&format!("the description of skill {}", skill.name), short_hash(&skill.description));
     }
 
     let (kit, before) = (plan.kit.at_root(), &run.workspace.before);
@@ -144,7 +131,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
         } else {
             content
         };
-        add(name.to_owned(), &content);
+        add(name, short_hash(content));
     }
     inputs
 }

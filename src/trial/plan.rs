@@ -10,6 +10,7 @@ use crate::bundle::{Bundle, Limit, Links};
 use crate::case::Case;
 use crate::check::{Check, Kind, Vocabulary, check_tool_name};
 use crate::error::{Error, Result};
+use crate::fingerprint::{self, TrialInputs};
 use crate::gateway::AllowedHost;
 use crate::project::{Mode, Options, Project};
 use crate::run::McpTool;
@@ -17,7 +18,6 @@ use crate::sandbox::Recipe;
 use crate::script::Step;
 use crate::source::Mistake;
 use crate::syntax::Timeout;
-use crate::text::short_hash;
 
 /// One case, for one agent and one model.
 #[derive(Clone)]
@@ -59,14 +59,13 @@ impl Plan {
         &self.agent.profile().name
     }
 
-    pub(super) fn subject_hash(&self) -> String {
-        short_hash(format!("{:?}", self.kit.subjects))
+    pub fn subject_hash(&self) -> String {
+        fingerprint::subjects(&self.kit.subjects)
     }
 
-    pub(super) fn conditions_hash(&self) -> String {
-        let (case, kit) = (&self.case, &self.kit);
-        let files = (kit.extra_files.hash(), kit.own.hash());
-        short_hash(format!("{:?}", (files, &case.setup, &case.env, &case.disallow, &self.cwd)))
+    pub fn conditions_hash(&self) -> String {
+        let (files, stand_ins) = (self.kit.extra_files.hash(), self.kit.own.hash());
+        fingerprint::conditions(&self.case, &files, &stand_ins, &self.cwd)
     }
 
     pub fn disallowed(&self) -> Vec<String> {
@@ -178,14 +177,17 @@ impl Plan {
         let snapshots = Bundle::read(&snapshots, Links::Keep, Limit::KIT, |_| false)
             .map(|files| files.hash())
             .ok();
-        let files =
-            (snapshots, self.kit.at_root().hash(), self.kit.graders.hash(), self.recipe.hash());
-        let inputs =
-            (&self.case, self.agent_name(), &self.model, self.timeout, &self.script, files);
-        let root = format!("{:?}", project.root);
-        Self {
-            key: short_hash(format!("{inputs:?}").replace(root.trim_end_matches('"'), "")),
-            ..self
-        }
+        let inputs = TrialInputs {
+            case: &self.case,
+            agent: self.agent_name(),
+            model: &self.model,
+            timeout: self.timeout,
+            script: &self.script,
+            recipe: &self.recipe,
+            snapshots,
+            injected: &self.kit.at_root().hash(),
+            graders: &self.kit.graders.hash(),
+        };
+        Self { key: fingerprint::trial(&inputs, &project.root), ..self }
     }
 }

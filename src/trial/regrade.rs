@@ -7,7 +7,7 @@ use super::prepare::unpack;
 use super::{Trial, TrialResult};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
-use crate::run::{ChangeKind, Ending, Entry, Layers, Run, WORKSPACE};
+use crate::run::{ChangeKind, Ending, Layers, Run, WORKSPACE};
 use crate::sandbox::{Exec, Sandbox};
 use crate::stored::write_json;
 
@@ -36,11 +36,7 @@ impl Trial {
     async fn grade_copy(&self, saved: &TrialResult) -> Result<TrialResult> {
         let (plan, turns) = (&self.plan, self.plan.case.conversation());
         let mut run = Run { dir: self.dir.clone(), ..Run::open(&saved.dir)? };
-        let prompts = run
-            .transcript()
-            .iter()
-            .filter_map(|entry| if let Entry::Prompt(text) = entry { Some(text) } else { None });
-        let is_same_task = prompts.eq(turns.iter().map(|turn| &turn.prompt.text))
+        let is_same_task = run.prompts().eq(turns.iter().map(|turn| &turn.prompt.text))
             || run.record.ending != Ending::Finished;
         let has_same_kit = run.record.subjects == plan.subject_hash()
             && run.record.conditions.as_ref().is_none_or(|it| *it == plan.conditions_hash());

@@ -1,36 +1,49 @@
-//! What version 1 of each format looks like. Every later release must open tests/stored/v1 whole,
-//! so nothing in it may ever be changed.
+//! What the first release stored. Every later release must open tests/stored whole and give the
+//! same verdicts, so nothing in it may ever be changed.
 
+use serde_json::json;
 use skilljig::{Result, Run, ran, skill_used};
 
-use crate::support::{Project, assert_has};
+use crate::support::{Answer, Endpoint, Project, assert_has};
 
 const TRIAL: &str =
     ".skilljig/runs/2026-12-25T104924.570Z-tj9B/greets/claude.claude-sonnet-5-6/replay-1";
 
-fn project() -> Project {
+fn released(sample: &str) -> Project {
     let project = Project::new();
-    project
-        .sh(&format!(
-            "cp -R '{}/tests/stored/v1/.' . && mv state .skilljig",
-            env!("CARGO_MANIFEST_DIR")
-        ))
-        .exits(0);
+    let folder = format!("{}/tests/stored/{sample}", env!("CARGO_MANIFEST_DIR"));
+    project.sh(&format!("cp -R '{folder}/.' . && mv state .skilljig")).exits(0);
     project
 }
 
 #[test]
-fn the_lock_and_the_recording_of_version_1_open() {
-    let project = project();
+fn the_lock_of_version_1_holds_and_its_recording_passes() {
+    let project = released("v1");
     project.run("verify").exits(0).says(&["greet: pinned"]);
-    // With another pinned CLI it is stale, but it must still be played to its end.
-    let replayed = project.run("test --json").json();
-    assert_eq!(replayed["cases"][0]["usage"]["requests"], 3, "{replayed}");
+    project.run("test").exits(0).says(&["PASS  greets  1/1 replay"]);
+}
+
+#[test]
+fn recordings_of_version_1_with_a_judge_turns_mcp_and_codex_keep_their_verdicts() {
+    let outcome = released("v1-features").run("test evals/cases.yaml --json").exits(1);
+    let ids = json!(["judged", "turns", "mcp", "codex", "crlf", "without-jq", "out-of-turns"]);
+    let verdicts = json!(["pass", "pass", "pass", "pass", "pass", "pass", "fail"]);
+    assert_eq!((outcome.of_cases("id"), outcome.of_cases("verdict")), (ids, verdicts));
+    assert_eq!(outcome.of_cases("replies"), json!(vec!["replay"; 7]));
+}
+
+#[test]
+fn a_live_run_of_version_1_is_resumed_without_paying_again() {
+    let endpoint = Endpoint::new(|_| Answer::Raw(401, "", "not expected".into()));
+    let project = released("v1-features").with_endpoint(&endpoint);
+    project.run("test --resume").exits(0).says(&["3 pass; 3 trials; nothing spent"]);
+    project.run("regrade other-eval-1").exits(0).says(&["PASS  other-eval-1  1/1 live, judged"]);
+    assert_eq!(endpoint.count(), 0);
 }
 
 #[test]
 fn a_run_and_the_history_of_version_1_open() -> Result<()> {
-    let project = project();
+    let project = released("v1");
     let run = Run::open(project.path(TRIAL))?;
     assert_eq!((run.answer(), &*run.read_file("hello.txt")?), ("Done.", "bonjour\n"));
     run.assert(skilljig::all([skill_used("greet"), ran("tee").exit(0).into()]));

@@ -1,0 +1,167 @@
+//! The spelling of a case.
+
+use crate::case::{Case, Import, Instruction, McpServer, Stub, StubTool, Trigger, Turn};
+use crate::notation::{Spell, Spelled, list, record, tuple};
+use crate::project::Mode;
+
+impl Spell for Case {
+    fn spell(&self) -> String {
+        // Without `..`, so that whoever adds a key must decide here whether it counts.
+        let Self {
+            _schema,
+            id,
+            description,
+            owner,
+            source,
+            tags,
+            critical,
+            incident,
+            skills,
+            instructions,
+            plugins,
+            scaffold,
+            home,
+            cwd,
+            env,
+            files,
+            grader_files,
+            setup,
+            network,
+            mcp,
+            stubs,
+            prompt,
+            turns,
+            append_system_prompt,
+            disallow,
+            max_turns,
+            agent,
+            only_for,
+            model,
+            mode,
+            trials,
+            threshold,
+            timeout,
+            checks,
+            allow_idle,
+            script,
+            origin,
+            import,
+        } = self;
+        let origin = Spelled(origin.file().unwrap_or("Rust").to_owned());
+        let fields: &[(&str, &dyn Spell)] = &[
+            ("_schema", _schema),
+            ("id", id),
+            ("description", description),
+            ("owner", owner),
+            ("source", source),
+            ("tags", tags),
+            ("critical", critical),
+            ("incident", incident),
+            ("skills", skills),
+            ("instructions", instructions),
+            ("plugins", plugins),
+            ("scaffold", scaffold),
+            ("home", home),
+            ("cwd", cwd),
+            ("env", env),
+            ("files", files),
+            ("grader_files", grader_files),
+            ("setup", setup),
+            ("network", network),
+            ("mcp", mcp),
+            ("stubs", stubs),
+            ("prompt", prompt),
+            ("turns", turns),
+            ("append_system_prompt", append_system_prompt),
+            ("disallow", disallow),
+            ("max_turns", max_turns),
+            ("agent", agent),
+            ("only_for", only_for),
+            ("model", model),
+            ("mode", mode),
+            ("trials", trials),
+            ("threshold", threshold),
+            ("timeout", timeout),
+            ("checks", checks),
+            ("allow_idle", allow_idle),
+            ("script", script),
+            ("origin", &origin),
+            ("import", import),
+        ];
+        record("Case", fields)
+    }
+}
+
+impl Spell for Import {
+    fn spell(&self) -> String {
+        let Self { unsupported, notes, attachments, trigger, is_scenario } = self;
+        let attachments = attachments
+            .iter()
+            .map(|(path, place)| Spelled(tuple("", &[&&*path.to_string_lossy(), place])));
+        let fields: &[(&str, &dyn Spell)] = &[
+            ("unsupported", unsupported),
+            ("notes", notes),
+            ("attachments", &Spelled(list(attachments))),
+            ("trigger", trigger),
+            ("is_scenario", is_scenario),
+        ];
+        record("Import", fields)
+    }
+}
+
+impl Spell for Trigger {
+    fn spell(&self) -> String {
+        let Self { skill, expected } = self;
+        record("Trigger", &[("skill", skill), ("expected", expected)])
+    }
+}
+
+impl Spell for Instruction {
+    fn spell(&self) -> String {
+        let Self { from, to } = self;
+        record("Instruction", &[("from", from), ("to", to)])
+    }
+}
+
+impl Spell for Turn {
+    fn spell(&self) -> String {
+        let Self { prompt, checks } = self;
+        record("Turn", &[("prompt", prompt), ("checks", checks)])
+    }
+}
+
+impl Spell for McpServer {
+    fn spell(&self) -> String {
+        let Self { command, args, env, tools } = self;
+        record("McpServer", &[("command", command), ("args", args), ("env", env), ("tools", tools)])
+    }
+}
+
+impl Spell for StubTool {
+    fn spell(&self) -> String {
+        let Self { description, result, input_schema } = self;
+        record(
+            "StubTool",
+            &[("description", description), ("result", result), ("input_schema", input_schema)],
+        )
+    }
+}
+
+impl Spell for Stub {
+    fn spell(&self) -> String {
+        let Self { stdout, exit } = self;
+        record("Stub", &[("stdout", stdout), ("exit", exit)])
+    }
+}
+
+impl Spell for Mode {
+    fn spell(&self) -> String {
+        let name = match self {
+            Self::Offline => "Offline",
+            Self::Script => "Script",
+            Self::Live => "Live",
+            Self::Record => "Record",
+        };
+        name.to_owned()
+    }
+}

@@ -1,0 +1,98 @@
+//! The spelling of a check.
+
+use crate::check::{
+    Check, FileContains, Kind, McpName, Question, Ran, Similar, Snapshot, ToolUsed,
+};
+use crate::notation::{Spell, record, tuple};
+
+impl Spell for Check {
+    fn spell(&self) -> String {
+        let Self { what, key, name, kind } = self;
+        record("Check", &[("what", what), ("key", key), ("name", name), ("kind", kind)])
+    }
+}
+
+impl Spell for Kind {
+    fn spell(&self) -> String {
+        let (name, value): (&str, &dyn Spell) = match self {
+            Self::All(checks) => ("All", checks),
+            Self::Any(checks) => ("Any", checks),
+            Self::None(checks) => ("None", checks),
+            Self::Contains(text) => ("Contains", text),
+            Self::Matches(pattern) => ("Matches", pattern),
+            Self::Similar(similar) => ("Similar", similar),
+            Self::NoTools(wanted) => ("NoTools", wanted),
+            Self::ToolUsed(used) => ("ToolUsed", used),
+            Self::ToolOrder(order) => ("ToolOrder", order),
+            Self::SkillUsed(skill) => ("SkillUsed", skill),
+            Self::SkillAvailable(skill) => ("SkillAvailable", skill),
+            Self::McpUsed(name) => ("McpUsed", name),
+            Self::McpAvailable(name) => ("McpAvailable", name),
+            Self::HookBlocked(tool) => ("HookBlocked", tool),
+            Self::Ran(ran) => ("Ran", ran),
+            Self::FileExists(glob) => ("FileExists", glob),
+            Self::FileContains(contains) => ("FileContains", contains),
+            Self::Changed(glob) => ("Changed", glob),
+            Self::OnlyChanged(globs) => ("OnlyChanged", globs),
+            Self::Snapshot(snapshot) => ("Snapshot", snapshot),
+            Self::Command(command) => ("Command", command),
+            Self::Judge(question) => ("Judge", question),
+            Self::MaxCost(dollars) => ("MaxCost", dollars),
+            Self::MaxTokens(tokens) => ("MaxTokens", tokens),
+            Self::MaxToolCalls(calls) => ("MaxToolCalls", calls),
+        };
+        tuple(name, &[value])
+    }
+}
+
+impl Spell for Similar {
+    fn spell(&self) -> String {
+        let Self { text, min } = self;
+        record("Similar", &[("text", text), ("min", min)])
+    }
+}
+
+impl Spell for ToolUsed {
+    fn spell(&self) -> String {
+        let Self { name, input, min, max } = self;
+        record("ToolUsed", &[("name", name), ("input", input), ("min", min), ("max", max)])
+    }
+}
+
+impl Spell for Ran {
+    fn spell(&self) -> String {
+        let Self { program, args, exit } = self;
+        record("Ran", &[("program", program), ("args", args), ("exit", exit)])
+    }
+}
+
+impl Spell for FileContains {
+    fn spell(&self) -> String {
+        let Self { path, exclude, text, regex } = self;
+        record(
+            "FileContains",
+            &[("path", path), ("exclude", exclude), ("text", text), ("regex", regex)],
+        )
+    }
+}
+
+impl Spell for Snapshot {
+    fn spell(&self) -> String {
+        let Self { path, command } = self;
+        record("Snapshot", &[("path", path), ("command", command)])
+    }
+}
+
+impl Spell for McpName {
+    fn spell(&self) -> String {
+        let Self { server, tool } = self;
+        record("McpName", &[("server", server), ("tool", tool)])
+    }
+}
+
+impl Spell for Question {
+    fn spell(&self) -> String {
+        let Self { question, votes } = self;
+        record("Question", &[("question", question), ("votes", votes)])
+    }
+}

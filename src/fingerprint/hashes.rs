@@ -1,0 +1,174 @@
+//! One function for each stored hash.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::case::Case;
+use crate::notation::{Spell, Spelled, list, record, set, tuple};
+use crate::pin::{Subject, SubjectKind};
+use crate::run::{CallStatus, Run, ToolCall};
+use crate::sandbox::Recipe;
+use crate::script::Step;
+use crate::syntax::Timeout;
+use crate::text::{short_hash, without_volatile};
+
+/// All that a trial's result depends on.
+pub(crate) struct TrialInputs<'a> {
+    pub case: &'a Case,
+    pub agent: &'a str,
+    pub model: &'a str,
+    pub timeout: Timeout,
+    pub script: &'a Option<Vec<Step>>,
+    pub recipe: &'a Recipe,
+    /// This and the next two are hashes of files.
+    pub snapshots: Option<String>,
+    pub injected: &'a str,
+    pub graders: &'a str,
+}
+
+/// The key by which `--resume` and the history know a case again, wherever `root` is.
+pub(crate) fn trial(inputs: &TrialInputs, root: &Path) -> String {
+    let TrialInputs { case, agent, model, timeout, script, recipe, snapshots, injected, graders } =
+        inputs;
+    let files = Spelled(tuple("", &[snapshots, injected, graders, &image(recipe)]));
+    let text = tuple("", &[case, agent, model, timeout, script, &files]);
+    let root = root.to_string_lossy().spell();
+    short_hash(text.replace(root.trim_end_matches('"'), ""))
+}
+
+fn image(recipe: &Recipe) -> String {
+    let scaffold = &recipe.scaffold;
+    let version = recipe.install.version();
+    short_hash(tuple(
+        "",
+        &[&recipe.base, &version, &scaffold.hash, &scaffold.packages, &scaffold.build],
+    ))
+}
+
+/// The skills and instructions that a saved run had.
+pub(crate) fn subjects(subjects: &[Subject]) -> String {
+    short_hash(list(subjects))
+}
+
+/// One of them, in the history.
+pub(crate) fn subject(subject: &Subject) -> String {
+    short_hash(subject.files.spell())
+}
+
+/// What else a saved run had. `files` and `stand_ins` are hashes.
+pub(crate) fn conditions(case: &Case, files: &str, stand_ins: &str, cwd: &str) -> String {
+    let files = Spelled(tuple("", &[&files, &stand_ins]));
+    short_hash(tuple("", &[&files, &case.setup, &case.env, &case.disallow, &cwd]))
+}
+
+/// A recording's input "the prompt".
+pub(crate) fn prompt(prompts: &[String], cwd: &str, system_prompt: &str) -> String {
+    short_hash(format!("{} in {cwd}{system_prompt}", list(prompts)))
+}
+
+/// A recording's input "the list of tools".
+pub(crate) fn tools<'a>(
+    offered: impl Iterator<Item = &'a String>,
+    disallowed: &[String],
+) -> String {
+    short_hash(format!("{} without {}", list(offered), list(disallowed)))
+}
+
+/// A recording's input "the text that hooks add".
+pub(crate) fn hook_texts(texts: &BTreeSet<String>) -> String {
+    short_hash(set(texts))
+}
+
+/// A recording's input "the limit on time or turns".
+pub(crate) fn limits(timeout: Timeout, max_turns: Option<usize>) -> String {
+    short_hash(format!("{timeout} {}", max_turns.spell()))
+}
+
+/// What a judge is shown of `run`, less the tools' output, which differs in every replay.
+pub(crate) fn evidence(run: &Run) -> String {
+    let (prompts, calls) = (list(run.prompts()), list(run.tools()));
+    short_hash(without_volatile(&format!("{prompts}{}{}{calls}", run.answer(), run.diff())))
+}
+
+/// The key under which a recording keeps a judgment.
+pub(crate) fn judgment(
+    model: &str,
+    question: &str,
+    votes: usize,
+    trial: usize,
+    evidence: &str,
+) -> String {
+    short_hash(tuple("", &[&model, &question, &votes, &trial, &evidence]))
+}
+
+impl Spell for Subject {
+    fn spell(&self) -> String {
+        let kind = match self.kind {
+            SubjectKind::Skill => "Skill",
+            SubjectKind::Instructions => "Instructions",
+        };
+        let kind = Spelled(kind.to_owned());
+        record("Subject", &[("name", &self.name), ("kind", &kind), ("files", &self.files)])
+    }
+}
+
+impl Spell for ToolCall {
+    fn spell(&self) -> String {
+        let status = match self.status {
+            CallStatus::Succeeded => "Succeeded",
+            CallStatus::Failed => "Failed",
+            CallStatus::Refused => "Refused",
+            CallStatus::Unfinished => "Unfinished",
+        };
+        tuple("", &[&self.name, &Spelled(status.to_owned()), &self.exit])
+    }
+}
+
+/// The expected values are those in tests/stored.
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::project::{Options, Project};
+    use crate::trial::Plan;
+
+    fn released_plan(id: &str) -> Plan {
+        let project = Project::at("tests/stored/v1-features".as_ref()).unwrap();
+        let cases = crate::case::select(&project, &[id.to_owned()], &[]).unwrap();
+        Plan::all(&project, &cases, &Options::default()).unwrap().remove(0)
+    }
+
+    #[rstest]
+    #[case("every-key", "dc74590ba2e60c09")]
+    #[case("other-eval-1", "700b80f961bc6e07")]
+    #[case("other-triggers-1", "8b7652d17211602a")]
+    fn a_case_has_the_key_that_the_first_release_gave_it(#[case] id: &str, #[case] key: &str) {
+        assert_eq!(released_plan(id).key, key);
+    }
+
+    #[test]
+    fn what_a_saved_run_had_is_hashed_as_in_the_first_release() {
+        let plan = released_plan("every-key");
+        assert_eq!(plan.subject_hash(), "1194573826dbb760");
+        assert_eq!(plan.conditions_hash(), "257db7f9065a675c");
+    }
+
+    #[test]
+    fn a_recordings_inputs_are_hashed_as_in_the_first_release() {
+        let asked = "Greet “Zoë” in a file;\tdon't use \"hello\", a \\ or e\u{301}\u{a0}\u{200b}.";
+        assert_eq!(prompt(&[asked.to_owned()], "/workspace", ""), "c14b112e66b43cf2");
+        assert_eq!(limits("90s".parse().unwrap(), Some(2)), "ea8faafc1b98ba6f");
+        let added = BTreeSet::from(["The team is \"north\".\n".to_owned()]);
+        assert_eq!(hook_texts(&added), "a01409e5ffb0c7c2");
+    }
+
+    #[test]
+    fn a_judgment_has_the_key_that_the_first_release_gave_it() {
+        let trial = "tests/stored/v1-features/state/runs/2026-12-25T185729.250Z-EPB5/\
+                     other-eval-1/claude.claude-sonnet-5-6/live-1";
+        let run = Run::open(trial).unwrap();
+        let saved = run.record.judgments["It is done"].as_ref().unwrap();
+        assert_eq!(judgment(&saved.model, &saved.question, 1, 1, &evidence(&run)), saved.key);
+    }
+}

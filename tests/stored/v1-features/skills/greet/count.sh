@@ -1,0 +1,2 @@
+#!/bin/sh
+wc -w hello.txt
