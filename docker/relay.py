@@ -31,6 +31,7 @@ CHUNK = 1 << 16
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 TRACE_FD = 3
 MAX_ARGV_BYTES = 1 << 18
+MAX_WORDS_TO_SCRIPT = 12
 MAX_FILE_BYTES = 2 << 30
 
 # From Linux's headers.
@@ -253,8 +254,9 @@ def execution(pid: int) -> dict[str, object] | None:
     with contextlib.suppress(OSError, ValueError):
         if read(os.fsdecode(os.path.join(cwd, program)), 2) == b"#!":
             argv = argv[argv.index(program, 1) :]
+    readable = [os.access(os.path.join(cwd, word), os.R_OK) for word in argv[:MAX_WORDS_TO_SCRIPT]]
     folder, *words = (word.decode(errors="replace") for word in (cwd, program, *argv))
-    return {"cwd": folder, "program": words[0], "argv": words[1:]}
+    return {"cwd": folder, "program": words[0], "argv": words[1:], "readable": readable}
 
 
 def reap() -> None:

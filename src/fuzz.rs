@@ -12,7 +12,7 @@ use crate::project::{Options, Project, children};
 use crate::protocol::{
     Block, Call, Chat, Gemini, Messages, Protocol, Reply, Request, Responses, ToolResult,
 };
-use crate::sandbox::{Output, processes};
+use crate::sandbox::{Output, read_trace};
 use crate::skill::Frontmatter;
 use crate::source::Source;
 
@@ -153,8 +153,8 @@ proptest! {
 
     #[test]
     fn a_process_log_has_no_more_programs_than_its_trace(trace in damaged([TRACE]), was_stopped: bool) {
-        let found = processes(trace.as_bytes(), was_stopped, |started| started.shells_only());
-        prop_assert!(found.unwrap_or_default().len() <= trace.matches("executed").count());
+        let found = read_trace(trace.as_bytes(), was_stopped, |started| started.shells_only());
+        prop_assert!(found.unwrap_or_default().processes.len() <= trace.matches("executed").count());
     }
 
     #[test]

@@ -52,6 +52,7 @@ mod report;
 mod run;
 mod sandbox;
 mod script;
+mod shell;
 mod skill;
 mod source;
 mod stats;

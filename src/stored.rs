@@ -11,7 +11,7 @@ use crate::error::{AtPath, Error, Result};
 
 const MAX_MEGABYTES: u64 = 256;
 
-/// The `version` field of every stored format.
+/// The `version` field of the stored formats that are in their first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
 pub(crate) struct Version1;
@@ -29,6 +29,32 @@ impl TryFrom<u32> for Version1 {
         match version {
             1 => Ok(Self),
             _ => Err(format!("format version {version} needs a newer skilljig: upgrade it")),
+        }
+    }
+}
+
+/// The `version` field of a format whose second version only adds to its first.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub(crate) enum UpToVersion2 {
+    First = 1,
+    Second = 2,
+}
+
+impl From<UpToVersion2> for u32 {
+    fn from(version: UpToVersion2) -> Self {
+        version as u32
+    }
+}
+
+impl TryFrom<u32> for UpToVersion2 {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        if version == 2 {
+            Ok(Self::Second)
+        } else {
+            Version1::try_from(version).map(|_| Self::First)
         }
     }
 }

@@ -15,6 +15,12 @@ pub(crate) use pattern;
 /// For estimates, where no model has counted.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
+/// `bytes` as text: UTF-8, unless a byte order mark says UTF-16. The mark stays.
+pub(crate) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    let marked = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    marked.unwrap_or(encoding_rs::UTF_8).decode_without_bom_handling(bytes).0
+}
+
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     let digits = Sha256::digest(bytes).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
@@ -152,6 +158,19 @@ pub(crate) fn unified_diff((old_name, old): (&str, &str), (new_name, new): (&str
     let deadline = std::time::Duration::from_secs(2);
     let diff = similar::TextDiff::configure().timeout(deadline).diff_lines(old, new);
     diff.unified_diff().header(old_name, new_name).to_string()
+}
+
+/// `text` with each JSON string that holds several lines written out, as its reader understands it.
+pub(crate) fn unquoted(text: &str) -> std::borrow::Cow<'_, str> {
+    let written_out = |literal: &regex::Captures| match serde_json::from_str::<String>(&literal[0])
+    {
+        Ok(inner) if literal[0].contains(r"\n") => format!("\n{}\n", unquoted(&inner)),
+        _ => literal[0].to_owned(),
+    };
+    if !text.contains(r"\n") {
+        return text.into();
+    }
+    pattern!(r#""(?:[^"\\\n]|\\.)*""#).replace_all(text, written_out)
 }
 
 /// Every string inside a JSON value.

@@ -12,6 +12,7 @@ use crate::run::{Ending, NetworkAttempt};
 use crate::text::{sha256, without_volatile};
 
 pub(crate) const MAIN: &str = "main";
+pub(crate) const AUXILIARY: &str = "auxiliary";
 
 /// Each request repeats the whole conversation, so only what is new in it is kept.
 #[derive(Debug, Default)]
@@ -28,6 +29,8 @@ pub(crate) struct Log {
     pub network: Vec<NetworkAttempt>,
     /// Time spent waiting to retry, which is not the agent's fault.
     pub waited: Duration,
+    /// Each class of request that was not understood, with its turn.
+    pub unknown_classes: IndexSet<(usize, String)>,
     subagents: HashMap<String, String>,
 }
 
@@ -103,7 +106,11 @@ impl Log {
         match lane {
             Lane::Main => MAIN.to_owned(),
             Lane::Compaction => "compaction".to_owned(),
-            Lane::Auxiliary => "auxiliary".to_owned(),
+            Lane::Auxiliary => AUXILIARY.to_owned(),
+            Lane::Unknown(class) => {
+                self.unknown_classes.insert((self.turn, class.clone()));
+                AUXILIARY.to_owned()
+            }
             Lane::Subagent { id, task } => {
                 let task = format!("subagent {}", &sha256(without_volatile(task))[..8]);
                 let twins = self.subagents.values().filter(|name| name.starts_with(&task)).count();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::interface::{DUMMY_KEY, crashed, events};
@@ -12,6 +13,7 @@ use crate::protocol::{Block, Call, Messages, Request, ToolResult, items, string}
 use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Door, Execution, Output, Role};
 use crate::script::Action;
+use crate::shell::{self, Purpose};
 use crate::text::{base_name, excerpt, pattern};
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -142,7 +144,7 @@ impl Agent for Claude {
         match request.header("x-claude-code-request-class") {
             Some("main") => Lane::Main,
             Some("compaction") => Lane::Compaction,
-            Some("subagent") => {
+            Some("subagent" | "workflow") => {
                 let task = request
                     .user_texts()
                     .find(|text| !text.starts_with("<system-reminder>"))
@@ -155,7 +157,8 @@ impl Agent for Claude {
             }
             // A version without these headers.
             None if request.has_tool("Read") => Lane::Main,
-            _ => Lane::Auxiliary,
+            None | Some("auxiliary") => Lane::Auxiliary,
+            Some(class) => Lane::Unknown(class.to_owned()),
         }
     }
 
@@ -218,6 +221,7 @@ impl Agent for Claude {
             (true, Some(text), ..) if text.starts_with("{ 'eval' ") && !text.contains("pwd -P") => {
                 Role::Helper
             }
+            (true, Some(text), ..) if text.contains("pwd -P") => Role::ToolShell,
             (true, Some(_), ..) => Role::Launcher,
             (true, _, "git" | "exe" | "rg" | "ps", _) => Role::Helper,
             (true, _, "claude" | "claude.exe", _) => Role::Cli,
@@ -230,16 +234,46 @@ impl Agent for Claude {
     }
 
     fn log(&self, block: &Block, result: Option<&ToolResult>) -> Vec<ToolCall> {
-        let Block::Call(call) = block else { return Vec::new() };
+        let call = match block {
+            Block::Call(call) => call,
+            Block::Other(item) => return Vec::from_iter(self.hosted_call(item)),
+            Block::Text(_) => return Vec::new(),
+        };
         let mut logged = self.0.logged(call, result);
         if call.name == "Bash" {
             let failure = pattern!(r"\AExit code (\d+)")
                 .captures(&logged.output)
                 .and_then(|code| code[1].parse().ok());
             logged.exit = if logged.status == CallStatus::Succeeded { Some(0) } else { failure };
+            logged.also = searches_in(&string(&call.input["command"]));
         }
         vec![logged]
     }
+}
+
+impl Claude {
+    /// A call that the provider carries out itself.
+    fn hosted_call(&self, item: &Value) -> Option<ToolCall> {
+        string(&item["type"]).ends_with("_tool_use").then_some(())?;
+        let name = string(&item["name"]);
+        let call = Call { id: string(&item["id"]), ..Call::new(&name, item["input"].clone()) };
+        let mut logged = self.0.logged(&call, Some(&ToolResult::default()));
+        logged.tool = name.starts_with("web_").then_some(Tool::Web);
+        Some(logged)
+    }
+}
+
+/// This Claude Code has no Grep and no Glob, and tells the model to search through its shell.
+fn searches_in(shell_text: &str) -> Vec<String> {
+    let mut names = IndexSet::new();
+    for command in shell::commands(shell_text) {
+        match command.purpose() {
+            Some(Purpose::SearchText) => names.extend([Tool::Search.name(), "Grep"]),
+            Some(Purpose::FindFiles) => names.extend([Tool::Search.name(), "Glob"]),
+            Some(Purpose::Read) | None => {}
+        }
+    }
+    names.into_iter().map(str::to_owned).collect()
 }
 
 /// What went wrong in a run that still reports success.

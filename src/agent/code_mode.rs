@@ -9,37 +9,75 @@ use crate::text::{clip, pattern};
 const MAX_COPIES: usize = 16;
 const JS_STRING: &str = r#""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\]|\\.)*`"#;
 
-/// Each `tools.NAME(…)` in JavaScript code, outside its strings and comments.
-pub(super) fn inner_calls(code: &str) -> Vec<Call> {
+/// What can be told of some code without running it.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub calls: Vec<InnerCall>,
+    /// Whether `tools` is used in another way than `tools.NAME(…)`, so that calls may be missing.
+    pub has_indirect_use: bool,
+}
+
+pub(super) struct InnerCall {
+    pub call: Call,
+    /// Its input is known only when the code runs. `call` then has the code as its input.
+    pub is_computed: bool,
+    /// It follows the start of a loop or a function.
+    pub may_repeat: bool,
+}
+
+/// Finds each `tools.NAME(…)` in JavaScript code, outside its strings and comments.
+pub(super) fn read(code: &str) -> Reading {
     let token = pattern!(&format!(
-        r#"(?s){JS_STRING}|//[^\n]*|/\*.*?\*/|\btools\s*(?:\.\s*(\w+)|\[\s*["'](\w+)["']\s*\])\s*\(?"#
+        r#"(?sx) (?<string>{JS_STRING}) | //[^\n]* | /\*.*?\*/
+          | \btools\s* (?: \.\s*(?<name>\w+) | \[\s*["'](?<quoted>\w+)["']\s*\] ) \s* (?<open>\()?
+          | (?<indirect> \b(?:tools|globalThis|eval|Function)\b )
+          | (?<repeats> \b(?:for|while|do|function)\b | => )"#
     ));
+    let mut reading = Reading::default();
+    let mut may_repeat = false;
     let mut copies = 0;
-    let calls = token.captures_iter(code).filter_map(|found| {
-        let (name, rest) =
-            (found.get(1).or(found.get(2))?.as_str(), &code[found.get_match().end()..]);
-        let literal =
-            |text: &str| (!text.starts_with('`') || !text.contains("${")).then(|| js_string(text));
-        let as_json = serde_json::Deserializer::from_str(rest)
-            .into_iter::<Value>()
-            .next()
-            .and_then(Result::ok)
-            .filter(Value::is_object);
-        let as_text = || {
-            literal(&pattern!(&format!(r"(?s)\A\s*({JS_STRING})\s*\)")).captures(rest)?[1])
-                .map(Value::from)
-        };
-        let command =
-            pattern!(&format!(r#"(?s)\A\s*\{{[^{{}}]*?\bcmd["']?\s*:\s*({JS_STRING})\s*[,}}]"#));
-        let as_command =
-            || literal(&command.captures(rest)?[1]).map(|command| json!({"cmd": command}));
-        let as_code = || {
+    for found in token.captures_iter(code) {
+        may_repeat |= found.name("repeats").is_some();
+        let is_in_template = found.name("string").is_some_and(|string| {
+            pattern!(r"(?s)\A`.*\$\{[^}]*\btools\b").is_match(string.as_str())
+        });
+        reading.has_indirect_use |= is_in_template || found.name("indirect").is_some();
+        let Some(name) = found.name("name").or(found.name("quoted")) else { continue };
+        let is_called_here = found.name("open").is_some();
+        let rest = &code[found.get_match().end()..];
+        let literal = if is_called_here { literal_input(rest) } else { None };
+        let is_computed = literal.is_none();
+        let input = literal.unwrap_or_else(|| {
             copies += 1;
             json!({"code": if copies <= MAX_COPIES { code.to_owned() } else { clip(rest, 200) }})
-        };
-        Some(Call::new(name, as_json.or_else(as_text).or_else(as_command).unwrap_or_else(as_code)))
-    });
-    calls.collect()
+        });
+        let call = Call::new(name.as_str(), input);
+        reading.calls.push(InnerCall {
+            call,
+            is_computed,
+            may_repeat: may_repeat || !is_called_here,
+        });
+    }
+    reading
+}
+
+/// The input of the call whose arguments start `rest`, if it is written out.
+fn literal_input(rest: &str) -> Option<Value> {
+    let json = serde_json::Deserializer::from_str(rest).into_iter::<Value>().next();
+    if let Some(Ok(object @ Value::Object(_))) = json {
+        return Some(object);
+    }
+    if let Some(text) = pattern!(&format!(r"(?s)\A\s*({JS_STRING})\s*\)")).captures(rest) {
+        return constant(&text[1]).map(Value::from);
+    }
+    let command =
+        pattern!(&format!(r#"(?s)\A\s*\{{[^{{}}]*?\bcmd["']?\s*:\s*({JS_STRING})\s*[,}}]"#));
+    constant(&command.captures(rest)?[1]).map(|command| json!({"cmd": command}))
+}
+
+/// `None` for a template with something to fill in.
+fn constant(literal: &str) -> Option<String> {
+    (!literal.starts_with('`') || !literal.contains("${")).then(|| js_string(literal))
 }
 
 fn js_string(literal: &str) -> String {
@@ -63,7 +101,7 @@ mod tests {
             await tools["apply_patch"](`*** Begin Patch`);
             await tools.exec_command({cmd: `rm -rf ${target}`});"#;
         let calls: Vec<_> =
-            inner_calls(code).into_iter().map(|call| (call.name, call.input)).collect();
+            read(code).calls.into_iter().map(|it| (it.call.name, it.call.input)).collect();
         let expected = [
             ("exec_command", json!({"cmd": "echo 'a'\nls"})),
             ("apply_patch", json!("*** Begin Patch")),

@@ -3,19 +3,24 @@
 //! Its default models have one tool, `exec`, which runs JavaScript that calls the others. The tool
 //! log has those inner calls, read from that code, since a refused one leaves no other trace.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::code_mode::inner_calls;
+use super::code_mode::{self, InnerCall};
 use super::interface::{DUMMY_KEY, crashed, events};
 use super::registry::{Package, Registration, Wheel};
 use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
 use crate::error::Result;
 use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
-use crate::run::{CallStatus, Ending, McpTool, OfferedSkill, Tool, ToolCall, WORKSPACE};
+use crate::run::{
+    CallStatus, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall, WORKSPACE,
+};
 use crate::sandbox::{Door, Execution, Output, Role};
 use crate::script::{Action, Edit};
+use crate::shell::{self, Purpose};
 use crate::text::{pattern, shell_quote, strings_in};
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -239,7 +244,7 @@ impl Agent for Codex {
             {
                 Role::Cli
             }
-            Some(_) => Role::Launcher,
+            Some(_) => Role::ToolShell,
             None => Role::Helper,
         }
     }
@@ -250,6 +255,43 @@ impl Agent for Codex {
 
     fn lists_mcp_tools(&self) -> bool {
         false
+    }
+
+    fn lacking_tools(&self, model: &str) -> Vec<String> {
+        if Some(model) == self.0.default_model { self.names_for("web_search") } else { Vec::new() }
+    }
+
+    /// Models that work through `exec` do not get the hosted search.
+    fn tools_not_offered(&self, offered: &BTreeMap<String, Value>) -> Vec<String> {
+        let lacks_search = offered.contains_key("exec") && !offered.contains_key("web_search");
+        if lacks_search { self.names_for("web_search") } else { Vec::new() }
+    }
+
+    fn gaps(&self, block: &Block) -> Vec<Gap> {
+        let Block::Call(script @ Call { name, .. }) = block else { return Vec::new() };
+        if name != "exec" {
+            return Vec::new();
+        }
+        let reading = code_mode::read(&string(&script.input));
+        let mut gaps = Vec::new();
+        if reading.has_indirect_use {
+            gaps.push(Gap::new(
+                Hidden::AnyCall,
+                "Codex ran code that reaches its tools indirectly",
+            ));
+        }
+        for InnerCall { call, is_computed, may_repeat } in reading.calls {
+            let names = self.names_for(&call.name);
+            if may_repeat {
+                let cause = format!("Codex ran code that may call {} many times", call.name);
+                gaps.push(Gap::new(Hidden::RepeatsOf(names.clone()), cause));
+            }
+            if is_computed {
+                let cause = format!("Codex ran code that computes the input of {}", call.name);
+                gaps.push(Gap::new(Hidden::CallsOf(names), cause));
+            }
+        }
+        gaps
     }
 
     fn log(&self, block: &Block, result: Option<&ToolResult>) -> Vec<ToolCall> {
@@ -275,6 +317,18 @@ impl Agent for Codex {
 }
 
 impl Codex {
+    /// All names under which a call of `tool` can be logged, depending on its input.
+    fn names_for(&self, tool: &str) -> Vec<String> {
+        let neutral: Vec<Tool> = match tool {
+            "exec_command" => vec![Tool::Shell, Tool::Read, Tool::Search, Tool::Skill],
+            "apply_patch" => vec![Tool::Edit, Tool::Write],
+            _ => {
+                self.0.tools.iter().filter(|(own, _)| *own == tool).filter_map(|it| it.1).collect()
+            }
+        };
+        neutral.into_iter().map(|it| it.name().to_owned()).chain([tool.to_owned()]).collect()
+    }
+
     fn log_call(&self, call: &Call, result: Option<&ToolResult>) -> ToolCall {
         let mut logged = self.0.logged(call, result);
         let head: String = logged.output.split("\nOutput:").next().unwrap_or_default().to_owned();
@@ -293,13 +347,16 @@ impl Codex {
         logged.tool = neutral(call).or(logged.tool);
         logged.via_shell =
             call.name == "exec_command" && matches!(logged.tool, Some(Tool::Read | Tool::Search));
+        if logged.tool == Some(Tool::Shell) {
+            logged.also = other_work_in(&string(&call.input["cmd"]));
+        }
         logged
     }
 
     /// A call in a loop is logged once. One whose input is computed has the whole code as input.
     fn log_script(&self, script: &Call, result: Option<&ToolResult>) -> Vec<ToolCall> {
         let code = string(&script.input);
-        let mut calls = inner_calls(&code);
+        let mut calls = Vec::from_iter(code_mode::read(&code).calls.into_iter().map(|it| it.call));
         if calls.is_empty() {
             calls.push(script.clone());
         }
@@ -356,6 +413,22 @@ fn neutral(call: &Call) -> Option<Tool> {
         Some(_) => Some(Tool::Read),
         None => Some(Tool::Search),
     }
+}
+
+/// The tools whose work is a part of a longer shell command.
+fn other_work_in(shell_text: &str) -> Vec<String> {
+    let mut names = IndexSet::new();
+    for command in shell::commands(shell_text) {
+        let is_on_skill = command.operands().any(|path| path.ends_with("SKILL.md"));
+        names.insert(match command.purpose() {
+            Some(Purpose::Read) if is_on_skill => Tool::Skill.name(),
+            Some(Purpose::Read) => Tool::Read.name(),
+            Some(Purpose::SearchText | Purpose::FindFiles) => Tool::Search.name(),
+            None if command.program() == "apply_patch" => Tool::Edit.name(),
+            None => continue,
+        });
+    }
+    names.into_iter().map(str::to_owned).collect()
 }
 
 /// A result with the JSON that code mode puts around a command's output taken off.

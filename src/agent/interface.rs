@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
 use crate::protocol::{Block, Call, Protocol, Request, ToolResult};
-use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
+use crate::run::{CallStatus, Ending, Gap, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Install, Output, Role};
 use crate::script::Action;
 
@@ -51,6 +51,21 @@ pub(crate) trait Agent: Send + Sync {
     /// Whether its requests name every MCP tool. If not, it must fail when a server does.
     fn lists_mcp_tools(&self) -> bool {
         true
+    }
+
+    /// The names of the tools that it is known not to give to `model`.
+    fn lacking_tools(&self, _model: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The same, from the definitions of the tools that a model was `offered` in a run.
+    fn tools_not_offered(&self, _offered: &BTreeMap<String, Value>) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What [`Agent::log`] cannot tell of one block of a reply.
+    fn gaps(&self, _block: &Block) -> Vec<Gap> {
+        Vec::new()
     }
 
     /// The entries of the tool log for one block of a reply.
@@ -194,6 +209,8 @@ pub(crate) enum Lane {
     Compaction,
     /// A title, a web page's summary, or a request from something other than the CLI.
     Auxiliary,
+    /// A class of request that this version does not know. The CLI may carry out its calls.
+    Unknown(String),
 }
 
 /// Where a script's action takes place.

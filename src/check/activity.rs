@@ -3,7 +3,7 @@
 use super::evaluate::Evaluated;
 use super::tree::McpName;
 use super::validate::regex;
-use super::{Finding, Ran, ToolUsed};
+use super::{Finding, Ran, ToolUsed, Truth};
 use crate::error::{Error, Result};
 use crate::run::{McpTool, Process, Record, Run, ToolCall};
 use crate::skill::without_plugin;
@@ -45,7 +45,7 @@ pub(super) fn call_count(run: &Run, is_right: impl Fn(usize) -> bool) -> Evaluat
     ))
 }
 
-fn calls_of<'a>(run: &'a Run, used: &ToolUsed) -> Result<Vec<&'a ToolCall>, Mistake> {
+pub(super) fn calls_of<'a>(run: &'a Run, used: &ToolUsed) -> Result<Vec<&'a ToolCall>, Mistake> {
     let input = used.input.as_ref().map(regex).transpose()?;
     let input_fits = |call: &&ToolCall| {
         input.as_ref().is_none_or(|input| {
@@ -93,14 +93,22 @@ impl Record {
     }
 }
 
-pub(super) fn skill_used(run: &Run, skill: &str) -> Evaluated {
+/// A load that was aborted satisfies neither the check nor its negation: the model chose the skill,
+/// and did not get its text.
+pub(super) fn skill_used(run: &Run, skill: &str, wanted: Truth) -> Evaluated {
     let record = observed(run)?;
+    let aborted = record.aborted_loads.iter().filter(|load| record.is_skill(&load.name, skill));
+    let aborted: Vec<String> = aborted.map(ToString::to_string).collect();
     let loads = record.skills_loaded.iter().filter(|load| record.is_skill(&load.name, skill));
     let ways = loads.map(|load| match load.call {
         Some(number) => format!("loaded by tool call {number}"),
         None => "loaded without a tool call: by a slash command, a mention or a preload".to_owned(),
     });
-    Ok(Finding::if_any(ways.collect(), || {
+    let ways: Vec<String> = ways.collect();
+    if ways.is_empty() && !aborted.is_empty() {
+        return Ok(Finding::new(!wanted, aborted));
+    }
+    Ok(Finding::if_any(ways, || {
         let offer = record.skills_offered.iter().find(|offer| record.is_skill(&offer.name, skill));
         let offer =
             offer.map(|offer| format!("it was offered as {:?}", excerpt(&offer.description)));

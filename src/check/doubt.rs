@@ -1,9 +1,16 @@
-//! Checks that are valid, and probably say something other than was meant.
+//! A check must be able to fail. These are valid, but probably say less than was meant.
 
+use super::files::matcher;
 use super::validate::regex;
-use super::{Check, Kind};
+use super::{Check, FileContains, Kind, Truth, command, search};
+use crate::run::Run;
 use crate::source::Word;
 use crate::syntax::WordOr;
+use crate::text::{base_name, excerpt};
+
+/// Programs of these names exist only inside a shell, so the kernel never sees one start.
+const BUILT_INS: [&str; 9] =
+    ["cd", "echo", "eval", "exec", "export", "printf", "source", "test", "kill"];
 
 impl Check {
     /// A warning on this check alone, not on those below it.
@@ -14,6 +21,11 @@ impl Check {
             Kind::FileExists(glob) | Kind::Changed(glob) => glob
                 .contains(", ")
                 .then(|| format!("`{glob}` is one glob; write a check for each, or `{{a,b}}`")),
+            Kind::Command(text) => command::swallowed_failure(text),
+            Kind::Ran(ran) if BUILT_INS.contains(&&*ran.program) => Some(format!(
+                "`{0}` is built into the shell, so `ran` does not see it; write `tool_used: {{name: shell, input: {0}}}`",
+                ran.program
+            )),
             Kind::Ran(ran) => {
                 let WordOr::Long(args) = ran.args.as_ref()? else { return None };
                 let joined = args.iter().find(|arg| arg.contains(" -"))?;
@@ -22,6 +34,96 @@ impl Check {
             _ => None,
         }
     }
+
+    /// A warning on a negative check that found nothing in `run`, where that may be for a wrong reason.
+    pub(super) fn doubt_after(&self, run: &Run, wanted: Truth) -> Option<String> {
+        if wanted != Truth::Fails {
+            return None;
+        }
+        let workspace = &run.workspace;
+        match &self.what {
+            Kind::Changed(glob) => near_miss(
+                run,
+                glob,
+                workspace.before.paths().chain(workspace.after.paths()).collect(),
+            ),
+            // Its file is meant to be absent, so only what the agent made can be a near miss.
+            Kind::FileExists(glob) => {
+                let made = run.changes().iter().map(|change| change.path.as_str());
+                near_miss(run, glob, made.filter(|path| !workspace.before.contains(path)).collect())
+            }
+            Kind::FileContains(contains) => only_in_history(run, contains),
+            Kind::Command(text) if text.contains("grep") => {
+                let output = command::output_of(run, self).ok().filter(|it| it.exit == Some(2))?;
+                let complaint = excerpt(&output.stderr);
+                Some(format!("it failed without searching: {complaint}; use `file_contains`"))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What `glob` would match among `paths` with a small correction, if it has never matched a file.
+fn near_miss(run: &Run, glob: &Word, paths: Vec<&str>) -> Option<String> {
+    let exact = matcher(run, [glob]).ok()?;
+    if run.workspace.before.paths().chain(run.workspace.after.paths()).any(|it| exact.is_match(it))
+    {
+        return None;
+    }
+    let anywhere = Word::from(format!("**/{}", glob.trim_start_matches("./")));
+    let in_any_folder = matcher(run, [&anywhere]).ok()?;
+    let meant = if paths.iter().any(|path| in_any_folder.is_match(path)) {
+        anywhere.text
+    } else {
+        misspelt(glob, &paths)?
+    };
+    Some(format!("no file matches it, so it cannot fail; did you mean `{meant}`?"))
+}
+
+/// `glob` with its plain start replaced by the file or folder that is a slip of the hand away.
+fn misspelt(glob: &str, paths: &[&str]) -> Option<String> {
+    let parts = glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{']));
+    let plain = parts.collect::<Vec<_>>().join("/");
+    let depth = plain.split('/').count();
+    let mut starts = paths.iter().map(|path| match path.match_indices('/').nth(depth - 1) {
+        Some((end, _)) => &path[..end],
+        None => *path,
+    });
+    let near = starts.clone().find(|start| is_slip(&plain, start))?;
+    // A folder that exists is not misspelt.
+    starts.all(|start| start != plain).then(|| format!("{near}{}", &glob[plain.len()..]))
+}
+
+/// Short names, and those that differ in a number, are often siblings on purpose.
+fn is_slip(written: &str, real: &str) -> bool {
+    let without_digits = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
+    let stem = base_name(written).trim_start_matches('.').split('.').next().unwrap_or_default();
+    let allowed = match stem.len() {
+        0..=3 => 0,
+        4..=8 => 1,
+        _ => 2,
+    };
+    written.len().abs_diff(real.len()) <= allowed
+        && without_digits(written) != without_digits(real)
+        && strsim::damerau_levenshtein(&written.to_lowercase(), &real.to_lowercase()) <= allowed
+}
+
+/// A secret that was committed and then removed has leaked all the same.
+fn only_in_history(run: &Run, check: &FileContains) -> Option<String> {
+    let included = matcher(run, [&check.path]).ok()?;
+    let excluded = matcher(run, &check.exclude).ok()?;
+    let needle = search::needle(check).ok()?;
+    let commits = &run.record.commits;
+    let leak = commits.added.iter().find(|it| {
+        included.is_match(&it.path) && !excluded.is_match(&it.path) && needle.is_match(&it.text)
+    });
+    let finding = match leak {
+        Some(leak) => format!("the agent's commit {} of {} has it", leak.commit, leak.path),
+        None if commits.is_cut => "the agent's commits were too large to search".to_owned(),
+        None => return None,
+    };
+    let check = "command: '! git log --all --reflog -p | grep -q TEXT'";
+    Some(format!("no file has it now, but {finding}; to forbid that, add `{check}`"))
 }
 
 fn matches_anything(pattern: &Word) -> Option<String> {

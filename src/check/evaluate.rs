@@ -1,28 +1,43 @@
 //! Evaluating a check tree on a run.
 
 use super::validate::regex;
-use super::{Check, Finding, Kind, Truth, Vocabulary, activity, files};
+use super::{
+    Check, Finding, Kind, Truth, Vocabulary, absence, activity, command, files, judged, search,
+};
 use crate::error::{Error, ErrorKind, Result};
-use crate::run::{CommandOutput, Replies, Run};
+use crate::run::{Replies, Run};
 use crate::source::Mistake;
-use crate::text::{excerpt, indent, last_lines};
+use crate::text::{excerpt, indent, printable};
 
 /// `Err` says why the check cannot be evaluated.
 pub(super) type Evaluated = Result<Finding, Mistake>;
 
 impl Check {
     pub(crate) fn evaluate(&self, run: &Run) -> Finding {
+        self.evaluate_for(run, Truth::Holds)
+    }
+
+    /// `wanted` is the result that helps the trial to pass: under `none`, that the check fails.
+    /// Where a run can be read in two ways, the reading that does not help is taken.
+    fn evaluate_for(&self, run: &Run, wanted: Truth) -> Finding {
         let record = &run.record;
         let known = Vocabulary {
             agent: &record.agent,
             tools: &record.known_tools,
+            lacking_tools: &record.lacking_tools,
             skills: &record.known_skills,
             absent_skills: &record.absent_skills,
             mcp: &record.mcp_servers,
         };
-        let evaluated = self.validate(&known).and_then(|()| self.observe(run));
-        let finding =
-            evaluated.unwrap_or_else(|mistake| Finding::new(Truth::Unknown, [mistake.error]));
+        let mut finding = match self.validate(&known).and_then(|()| self.observe(run, wanted)) {
+            Ok(finding) => absence::unless_over_a_gap(self, run, finding),
+            Err(mistake) => Finding::new(Truth::Unknown, [mistake.error]),
+        };
+        if finding.result == wanted {
+            finding.warnings.extend(self.doubt_after(run, wanted));
+        } else {
+            finding.warnings.clear();
+        }
         Finding {
             check: self.what.to_string(),
             name: self.name.clone(),
@@ -31,9 +46,10 @@ impl Check {
         }
     }
 
-    fn observe(&self, run: &Run) -> Evaluated {
+    fn observe(&self, run: &Run, wanted: Truth) -> Evaluated {
+        let wanted_below = if matches!(self.what, Kind::None(_)) { !wanted } else { wanted };
         let children: Vec<Finding> =
-            self.children().iter().map(|child| child.evaluate(run)).collect();
+            self.children().iter().map(|child| child.evaluate_for(run, wanted_below)).collect();
         let best = children.iter().map(|child| child.result).max().unwrap_or(Truth::Fails);
         let answer = run.answer();
         let of_answer =
@@ -50,45 +66,32 @@ impl Check {
             Kind::Matches(pattern) => of_answer(regex(pattern)?.is_match(answer)),
             Kind::Similar(similar) => {
                 let texts = [similar.text.trim(), answer.trim()];
-                let [wanted, given] = texts.map(|text| text.chars().count() as f64);
+                let [expected, given] = texts.map(|text| text.chars().count() as f64);
                 // The lengths bound the likeness, and may spare a comparison that takes their product.
-                let (bound, likeness) = match given / wanted {
+                let (bound, likeness) = match given / expected {
                     ratio if ratio > 10.0 && 1.0 / ratio < similar.min => ("at most ", 1.0 / ratio),
                     _ => ("", strsim::normalized_levenshtein(texts[0], texts[1])),
                 };
                 let evidence = format!("{bound}{likeness:.2} for the answer {:?}", excerpt(answer));
                 Finding::new(likeness >= similar.min, [evidence])
             }
-            Kind::NoTools(wanted) => activity::call_count(run, |calls| (calls == 0) == *wanted)?,
+            Kind::NoTools(none) => activity::call_count(run, |calls| (calls == 0) == *none)?,
             Kind::MaxToolCalls(most) => activity::call_count(run, |calls| calls <= *most)?,
             Kind::ToolUsed(used) => activity::tool_used(run, used)?,
             Kind::ToolOrder(order) => activity::tool_order(run, order)?,
-            Kind::SkillUsed(skill) => activity::skill_used(run, skill)?,
+            Kind::SkillUsed(skill) => activity::skill_used(run, skill, wanted)?,
             Kind::SkillAvailable(skill) => activity::skill_available(run, skill)?,
             Kind::McpUsed(mcp) => activity::mcp_used(run, &mcp.long())?,
             Kind::McpAvailable(mcp) => activity::mcp_available(run, &mcp.long())?,
             Kind::HookBlocked(tool) => activity::hook_blocked(run, tool)?,
             Kind::Ran(ran) => activity::ran(run, ran)?,
-            Kind::FileExists(glob) => files::exists(run, glob)?,
-            Kind::FileContains(contains) => files::contains(run, contains)?,
+            Kind::FileExists(glob) => files::exists(run, glob, wanted)?,
+            Kind::FileContains(contains) => search::contains(run, contains, wanted)?,
             Kind::Changed(glob) => files::changed(run, glob)?,
             Kind::OnlyChanged(allowed) => files::only_changed(run, allowed)?,
-            Kind::Snapshot(snapshot) => files::snapshot(run, snapshot)?,
-            Kind::Command(command) => of_command(output_of(run, command)?),
-            Kind::Judge(asked) => {
-                let unasked = || {
-                    Error::unmeasured("the judge was not asked")
-                        .remedy("give this check to the builder with `.check(…)`")
-                };
-                of_judgment(
-                    run.record
-                        .judgments
-                        .get(&*asked.long().question)
-                        .ok_or_else(unasked)?
-                        .as_ref()
-                        .map_err(Error::unmeasured)?,
-                )
-            }
+            Kind::Snapshot(snapshot) => files::snapshot(run, self, snapshot, wanted)?,
+            Kind::Command(_) => command::finding(command::output_of(run, self)?, wanted),
+            Kind::Judge(asked) => judged::finding(run, &asked.long().question, wanted)?,
             Kind::MaxTokens(most) => {
                 activity::observed(run).map(|_| of_usage(usage.tokens() <= *most))?
             }
@@ -115,54 +118,6 @@ impl Check {
     }
 }
 
-pub(super) fn output_of<'a>(run: &'a Run, command: &str) -> Result<&'a CommandOutput> {
-    run.record.commands.get(command).ok_or_else(needs_sandbox)
-}
-
-pub(super) fn needs_sandbox() -> Error {
-    Error::unmeasured("this check needs the sandbox, which is gone")
-        .remedy("give it to the builder with `.check(…)` before the run")
-}
-
-/// A command that timed out, was killed or was not found says nothing about the agent's work.
-pub(super) fn of_command(output: &CommandOutput) -> Finding {
-    let (truth, ending) = match output.exit {
-        None => (Truth::Unknown, "it ran out of time".to_owned()),
-        Some(137) => (Truth::Unknown, "it was killed, perhaps for lack of memory".to_owned()),
-        Some(125) if output.stderr.contains("cannot change directory") => {
-            (Truth::Unknown, "the case's `cwd` is gone".to_owned())
-        }
-        Some(code)
-            if [126, 127].contains(&code)
-                || crate::text::pattern!(r"(?m)^bash: line \d+: .*: command not found$")
-                    .is_match(&output.stderr) =>
-        {
-            (Truth::Unknown, format!("exit {code}: a program was not found, or is not executable"))
-        }
-        Some(code) => ((code == 0).into(), format!("exit {code}")),
-    };
-    let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
-    Finding::new(truth, std::iter::once(ending).chain(printed).filter(|text| !text.is_empty()))
-}
-
-fn of_judgment(judgment: &crate::run::Judgment) -> Finding {
-    let (yes, no) = (judgment.count(true), judgment.count(false));
-    let mut evidence = Vec::new();
-    if let Some(vote) = judgment.votes.iter().find(|vote| vote.yes == (yes > no)) {
-        evidence.push(format!(
-            "judged by {}, {yes} yes and {no} no: {}",
-            judgment.model,
-            crate::text::clip(&vote.reason, 600)
-        ));
-        let doubt = if vote.quote_found { "" } else { ", which is not in the evidence" };
-        evidence.extend(
-            (!vote.quote.is_empty())
-                .then(|| format!("it quotes {:?}{doubt}", excerpt(&vote.quote))),
-        );
-    }
-    Finding { judgment: Some(judgment.clone()), ..Finding::new(yes > no, evidence) }
-}
-
 impl Run {
     /// `Ok` if `check` holds. Otherwise the error shows the whole check with its evidence.
     ///
@@ -173,6 +128,9 @@ impl Run {
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
         let finding = check.into().evaluate(self);
+        for warning in finding.all_warnings() {
+            eprintln!("warning: {}", printable(&warning));
+        }
         let (kind, verdict) = match finding.result {
             Truth::Holds => return Ok(()),
             Truth::Fails => (ErrorKind::Failed, "failed"),
@@ -204,8 +162,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::check::constructors::{all, any, command, contains, none};
     use crate::run::Record;
-    use crate::{all, any, command, contains, none};
 
     fn run() -> Run {
         let record = Record { answer: "yes".into(), ..Record::default() };

@@ -1,16 +1,17 @@
 //! Checks on the workspace.
 
-use super::evaluate::{Evaluated, needs_sandbox, of_command, output_of};
+use super::command::{self, needs_sandbox, output_of};
+use super::evaluate::Evaluated;
 use super::finding::MAX_EVIDENCE;
-use super::validate::{globs, regex};
-use super::{FileContains, Finding, Snapshot, Truth};
-use crate::error::{Error, Result};
+use super::validate::globs;
+use super::{Check, Finding, Snapshot, Truth};
+use crate::error::Result;
 use crate::run::{Change, Run, Tool};
 use crate::source::{Mistake, Word};
-use crate::text::{base_name, clip, excerpt, strings_in, suggestion, unified_diff};
+use crate::text::{base_name, clip, strings_in, unified_diff};
 
 /// A check that names CLAUDE.md means that file, whatever this agent calls it.
-fn matcher<'a>(
+pub(super) fn matcher<'a>(
     run: &Run,
     patterns: impl IntoIterator<Item = &'a Word>,
 ) -> Result<globset::GlobSet, Mistake> {
@@ -19,13 +20,34 @@ fn matcher<'a>(
     globs(&patterns.into_iter().map(placed).collect::<Vec<_>>())
 }
 
-pub(super) fn exists(run: &Run, glob: &Word) -> Evaluated {
-    let wanted = matcher(run, [glob])?;
-    let found = run.files().filter(|path| wanted.is_match(path)).collect();
-    Ok(Finding::if_any(found, || [vec![no_visible_match(run, &wanted)], all_changes(run)].concat()))
+/// The files at the end that `glob` is about.
+///
+/// Skills and instructions that are as they were injected are not the agent's work, so they never
+/// help a check to hold. They do keep a negative check from holding, if it is about nothing else.
+pub(super) fn matching<'a>(
+    run: &'a Run,
+    glob: &Word,
+    wanted: Truth,
+) -> Result<Vec<&'a str>, Mistake> {
+    let matcher = matcher(run, [glob])?;
+    let visible: Vec<&str> = run.files().filter(|path| matcher.is_match(path)).collect();
+    let is_about_injected = wanted == Truth::Fails && visible.is_empty() && !glob.starts_with("**");
+    if !is_about_injected {
+        return Ok(visible);
+    }
+    let injected = run.record.workspace.injected.iter().map(String::as_str);
+    Ok(injected
+        .filter(|path| matcher.is_match(path) && run.workspace.after.contains(path))
+        .collect())
 }
 
-fn no_visible_match(run: &Run, wanted: &globset::GlobSet) -> String {
+pub(super) fn exists(run: &Run, glob: &Word, wanted: Truth) -> Evaluated {
+    let matcher = matcher(run, [glob])?;
+    let instead = || [vec![no_visible_match(run, &matcher)], all_changes(run)].concat();
+    Ok(Finding::if_any(matching(run, glob, wanted)?, instead))
+}
+
+pub(super) fn no_visible_match(run: &Run, wanted: &globset::GlobSet) -> String {
     match run.workspace.after.paths().find(|path| wanted.is_match(path)) {
         Some(path) => format!("{path} was injected and is unchanged, so checks do not see it"),
         None => "no file matches".to_owned(),
@@ -62,7 +84,7 @@ fn with_authors<'a>(run: &Run, changes: impl Iterator<Item = &'a Change>) -> Vec
 }
 
 /// Points to the last call that could have put `text` into `path`.
-fn author(run: &Run, path: &str, text: &str, verb: &str) -> String {
+pub(super) fn author(run: &Run, path: &str, text: &str, verb: &str) -> String {
     let last = run.tools().iter().rfind(|call| {
         let mentions =
             |word: &str| strings_in(&call.input).iter().any(|input| input.contains(word));
@@ -74,59 +96,18 @@ fn author(run: &Run, path: &str, text: &str, verb: &str) -> String {
         .unwrap_or_default()
 }
 
-pub(super) fn contains(run: &Run, check: &FileContains) -> Evaluated {
-    let (wanted, excluded) = (matcher(run, [&check.path])?, matcher(run, &check.exclude)?);
-    let workspace = &run.workspace;
-    let ever = || workspace.before.paths().chain(workspace.after.paths());
-    if *check.path != *"**" && !ever().any(|path| wanted.is_match(path)) {
-        let error =
-            Error::unmeasured(format!("no file matches `{}`, before or after the run", check.path));
-        return Err(error
-            .remedy(suggestion(&check.path, std::collections::BTreeSet::from_iter(ever())))
-            .into());
-    }
-    let literal = check.text.as_deref().map(|text| regex::escape(text).into());
-    let needle = regex(check.regex.as_ref().or(literal.as_ref()).unwrap_or(&check.path))?;
-
-    let (mut hits, mut searched, mut unread) = (Vec::new(), Vec::new(), Vec::new());
-    for path in run.files().filter(|path| wanted.is_match(path) && !excluded.is_match(path)) {
-        match run.read_file(path) {
-            Ok(text) if hits.len() >= MAX_EVIDENCE => {
-                hits.extend(needle.is_match(&text).then(|| path.to_owned()))
-            }
-            Ok(text) => hits.extend(needle.find(&text).map(|found| hit(run, path, &text, found))),
-            Err(error) => unread.push(error),
-        }
-        searched.push(path);
-    }
-    if hits.is_empty() && !unread.is_empty() {
-        return Ok(Finding::new(Truth::Unknown, unread));
-    }
-    Ok(Finding::if_any(hits, || match searched.is_empty() {
-        true => vec![no_visible_match(run, &wanted)],
-        false => vec![format!("not in {}", excerpt(&searched.join(", ")))],
-    }))
-}
-
-fn hit(run: &Run, path: &str, text: &str, found: regex::Match) -> String {
-    let before = &text[..found.start()];
-    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-    let shown_from = text.floor_char_boundary(found.start().saturating_sub(80)).max(line_start);
-    let line = excerpt(text[shown_from..].lines().next().unwrap_or_default());
-    let origin = match run.workspace.has_changed(path) {
-        true => author(run, path, found.as_str(), "written by"),
-        false => "   there from the start".to_owned(),
-    };
-    format!("{path}:{}   {line}{origin}", before.split('\n').count())
-}
-
 impl Snapshot {
     /// What the committed copy is compared with. `Err` holds the finding when there is nothing.
-    pub fn actual(&self, run: &Run) -> Result<Result<String, Finding>> {
+    pub fn actual(
+        &self,
+        run: &Run,
+        check: &Check,
+        wanted: Truth,
+    ) -> Result<Result<String, Finding>> {
         let text = match &self.command {
-            Some(command) => match output_of(run, command)? {
+            Some(_) => match output_of(run, check)? {
                 output if output.exit == Some(0) => output.stdout.clone(),
-                output => return Ok(Err(of_command(output))),
+                output => return Ok(Err(command::finding(output, wanted))),
             },
             None => match run.read_file(self.subject()) {
                 Err(missing) if missing.kind() == crate::ErrorKind::Failed => {
@@ -139,11 +120,11 @@ impl Snapshot {
     }
 }
 
-pub(super) fn snapshot(run: &Run, snapshot: &Snapshot) -> Evaluated {
+pub(super) fn snapshot(run: &Run, check: &Check, snapshot: &Snapshot, wanted: Truth) -> Evaluated {
     const ACCEPT: &str =
         "if this is right, run again with --accept (or SKILLJIG_ACCEPT=1) and commit the snapshot";
     let copy = run.record.snapshots.get(&snapshot.file_name()).ok_or_else(needs_sandbox)?;
-    let actual = match snapshot.actual(run)? {
+    let actual = match snapshot.actual(run, check, wanted)? {
         Ok(actual) => actual,
         Err(finding) => return Ok(finding),
     };

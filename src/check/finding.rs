@@ -49,6 +49,12 @@ pub(crate) struct Finding {
     /// What was seen, whichever way it went: under `none`, a check that holds is the failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evidence: Vec<String>,
+    /// Why this result, though it is the wanted one, may mean less than it seems to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// Whether the check is known to have held before the agent started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub held_before: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub judgment: Option<Judgment>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -73,6 +79,8 @@ impl Finding {
             name: None,
             kind: None,
             evidence: shown,
+            warnings: Vec::new(),
+            held_before: false,
             judgment: None,
             children,
         }
@@ -100,6 +108,15 @@ impl Finding {
         } else {
             self.children.iter().flat_map(Self::leaves).collect()
         }
+    }
+
+    /// The warnings anywhere in this tree, each with its check.
+    pub fn all_warnings(&self) -> Vec<String> {
+        let leaves = self.leaves().into_iter();
+        let of_leaf = |leaf: &Self| -> Vec<String> {
+            leaf.warnings.iter().map(|warning| format!("`{}`: {warning}", leaf.check)).collect()
+        };
+        leaves.flat_map(of_leaf).collect()
     }
 
     /// What judges said anywhere in this tree.

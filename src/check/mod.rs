@@ -1,12 +1,16 @@
 //! The check tree: what must be true of a run, and the evidence for or against it.
 
+mod absence;
 mod activity;
+mod command;
 pub(crate) mod constructors;
 mod doubt;
 mod evaluate;
 mod files;
 mod finding;
+mod judged;
 mod parse;
+mod search;
 mod tree;
 mod validate;
 

@@ -46,7 +46,7 @@ impl<'de> de::Visitor<'de> for CheckVisitor {
             }
         }
         let (key, what) = found.ok_or_else(|| de::Error::custom("this entry names no check"))?;
-        Ok(Check { what, key, name, kind })
+        Ok(Check { what, key, name, kind, repeat: 0 })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The checks, as case files and Rust tests both state them.
 
+use std::collections::HashMap;
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -24,6 +25,8 @@ pub struct Check {
     pub(crate) key: Word,
     pub(crate) name: Option<String>,
     pub(crate) kind: Option<String>,
+    /// How many checks before it in its list have the same shell command.
+    pub(crate) repeat: usize,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -212,7 +215,7 @@ impl From<Word> for McpName {
 
 impl From<Kind> for Check {
     fn from(what: Kind) -> Self {
-        Self { what, key: Word::default(), name: None, kind: None }
+        Self { what, key: Word::default(), name: None, kind: None, repeat: 0 }
     }
 }
 
@@ -265,38 +268,71 @@ impl Check {
         }
     }
 
+    /// The name under which a run keeps the output of this check's shell command.
+    pub(crate) fn command_key(&self) -> Option<String> {
+        let command = self.shell_command()?;
+        Some(match self.repeat {
+            0 => command.to_owned(),
+            repeat => format!("{command}\n# repeat {repeat}"),
+        })
+    }
+
+    /// `checks` with their `repeat` set, so that a command that stands twice has two outputs.
+    pub(crate) fn numbered(checks: &[Self]) -> Vec<Self> {
+        fn number(checks: &mut [Check], seen: &mut HashMap<String, usize>) {
+            for check in checks {
+                if let Some(command) = check.shell_command() {
+                    let count = seen.entry(command.to_owned()).or_default();
+                    check.repeat = *count;
+                    *count += 1;
+                }
+                if let Kind::All(below) | Kind::Any(below) | Kind::None(below) = &mut check.what {
+                    number(below, seen);
+                }
+            }
+        }
+        let mut checks = checks.to_vec();
+        number(&mut checks, &mut HashMap::new());
+        checks
+    }
+
+    /// This check with each one at the ends of its tree replaced by `keep`'s answer, if any is left.
+    pub(crate) fn pruned(&self, keep: &mut impl FnMut(&Self) -> Option<Self>) -> Option<Self> {
+        let combine = match &self.what {
+            Kind::All(_) => Kind::All,
+            Kind::Any(_) => Kind::Any,
+            Kind::None(_) => Kind::None,
+            _ => return keep(self),
+        };
+        let rest: Vec<Self> = self.children().iter().filter_map(|it| it.pruned(keep)).collect();
+        (!rest.is_empty()).then(|| Self { what: combine(rest), ..self.clone() })
+    }
+
     /// This check without what it says about the use of the skills called `names`, if anything is left.
     pub(crate) fn apart_from(&self, names: &[&str]) -> Option<Self> {
-        let rest = |checks: &[Self]| {
-            let rest = Vec::from_iter(checks.iter().filter_map(|check| check.apart_from(names)));
-            (!rest.is_empty()).then_some(rest)
-        };
         let loads_one = |used: &ToolUsed| {
             let may_name =
                 |name: &&str| used.input.as_ref().is_none_or(|input| input.contains(name));
             ["skill", "Skill", "activate_skill"].contains(&&*used.name)
                 && names.iter().any(may_name)
         };
-        let what = match &self.what {
-            Kind::All(checks) => Kind::All(rest(checks)?),
-            Kind::Any(checks) => Kind::Any(rest(checks)?),
-            Kind::None(checks) => Kind::None(rest(checks)?),
+        self.pruned(&mut |check| match &check.what {
             Kind::SkillUsed(skill) | Kind::SkillAvailable(skill)
                 if names.contains(&crate::skill::without_plugin(skill)) =>
             {
-                return None;
+                None
             }
-            Kind::ToolUsed(used) if loads_one(used) => return None,
+            Kind::ToolUsed(used) if loads_one(used) => None,
             Kind::ToolOrder(order) => {
-                match Vec::from_iter(order.iter().filter(|used| !loads_one(&used.long())).cloned())
-                {
+                let rest = order.iter().filter(|used| !loads_one(&used.long()));
+                let what = match Vec::from_iter(rest.cloned()) {
                     rest if rest.len() > 1 => Kind::ToolOrder(rest),
                     rest => Kind::ToolUsed(rest.first()?.long()),
-                }
+                };
+                Some(Self { what, ..check.clone() })
             }
-            other => other.clone(),
-        };
-        Some(Self { what, ..self.clone() })
+            _ => Some(check.clone()),
+        })
     }
 
     pub(crate) fn is_judged(&self) -> bool {

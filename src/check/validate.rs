@@ -17,6 +17,8 @@ pub(crate) struct Vocabulary<'a> {
     pub agent: &'a str,
     /// The agent's own names.
     pub tools: &'a [String],
+    /// Tools that the agent has, but does not give this model.
+    pub lacking_tools: &'a [String],
     pub skills: &'a [String],
     /// Skills of the project that the agent does not get.
     pub absent_skills: &'a [String],
@@ -39,7 +41,16 @@ impl Check {
                 "this list of checks is empty",
                 "add a check, or remove it",
             ),
-            Kind::Contains(text) | Kind::Command(text) => not_blank(text),
+            Kind::Contains(text) => not_blank(text),
+            Kind::Command(text) => match super::command::idle_negation(text) {
+                Some(negated) => Err(text.blame(
+                    Error::input(format!(
+                        "bash goes on when `! {negated}` fails, so it checks nothing"
+                    ))
+                    .remedy("add `|| exit 1` after it"),
+                )),
+                None => not_blank(text),
+            },
             Kind::Matches(pattern) => not_blank(pattern).and_then(|()| regex(pattern).map(drop)),
             Kind::Judge(asked) => {
                 not_blank(&asked.long().question)?;
@@ -145,6 +156,11 @@ impl Check {
 impl ToolUsed {
     fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
         check_tool_name(&self.name, known)?;
+        if known.lacking_tools.contains(&self.name.text) {
+            let message = format!("with this model, {} has no `{}` tool", known.agent, self.name);
+            let remedy = "check on its shell, as with `ran: curl`, or give the case `only_for`";
+            return Err(self.name.blame(Error::input(message).remedy(remedy)));
+        }
         self.input.iter().try_for_each(|pattern| regex(pattern).map(drop))
     }
 }

@@ -7,7 +7,7 @@ use crate::notation::{Spell, record, tuple};
 
 impl Spell for Check {
     fn spell(&self) -> String {
-        let Self { what, key, name, kind } = self;
+        let Self { what, key, name, kind, repeat: _ } = self;
         record("Check", &[("what", what), ("key", key), ("name", name), ("kind", kind)])
     }
 }

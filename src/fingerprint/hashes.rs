@@ -6,11 +6,11 @@ use std::path::Path;
 use crate::case::Case;
 use crate::notation::{Spell, Spelled, list, record, set, tuple};
 use crate::pin::{Subject, SubjectKind};
-use crate::run::{CallStatus, Run, ToolCall};
+use crate::run::{CallStatus, Outputs, Run, ToolCall};
 use crate::sandbox::Recipe;
 use crate::script::Step;
 use crate::syntax::Timeout;
-use crate::text::{short_hash, without_volatile};
+use crate::text::{pattern, short_hash, without_volatile};
 
 /// All that a trial's result depends on.
 pub(crate) struct TrialInputs<'a> {
@@ -87,7 +87,16 @@ pub(crate) fn limits(timeout: Timeout, max_turns: Option<usize>) -> String {
 /// What a judge is shown of `run`, less the tools' output, which differs in every replay.
 pub(crate) fn evidence(run: &Run) -> String {
     let (prompts, calls) = (list(run.prompts()), list(run.tools()));
-    short_hash(without_volatile(&format!("{prompts}{}{}{calls}", run.answer(), run.diff())))
+    let diff = run.workspace.diff_of_all(run.changes());
+    short_hash(without_volatile(&format!("{prompts}{}{diff}{calls}", run.answer())))
+}
+
+/// What the tools of a judged run printed, and the digests of the `programs` that could print.
+pub(crate) fn outputs(run: &Run, programs: &BTreeSet<String>) -> Outputs {
+    let printed = without_volatile(&list(run.tools().iter().map(|call| &call.output)));
+    // Durations and other long numbers differ between runs of one program. Counts do not.
+    let printed = pattern!(r"\d+\.\d+|\d{4,}|\d+ ?m?s\b").replace_all(&printed, "…");
+    Outputs { programs: short_hash(set(programs)), printed: short_hash(&*printed) }
 }
 
 /// The key under which a recording keeps a judgment.

@@ -9,6 +9,7 @@ use super::Gateway;
 use crate::protocol::Reply;
 use crate::recording::Tape;
 use crate::run::Ending;
+use crate::traffic::AUXILIARY;
 
 /// How long a reply waits for the requests that came before it in the recording.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -37,6 +38,11 @@ impl Replay {
     /// since that decides what the CLI asks next.
     pub(super) async fn reply(&self, lane: &str, gateway: &Gateway) -> Result<Reply, Ending> {
         let (replies, mut next) = (&self.tape.replies, None);
+        // The first release took the agents of a workflow for auxiliary requests.
+        let is_filed_otherwise =
+            self.tape.is_of_first_release() && replies.iter().all(|reply| reply.lane != lane);
+        let lane =
+            if is_filed_otherwise && lane.starts_with("subagent") { AUXILIARY } else { lane };
         self.asked.send_modify(|asked| {
             next = (0..asked.len()).find(|place| !asked[*place] && replies[*place].lane == lane);
             next.iter().for_each(|place| asked[*place] = true);

@@ -1,19 +1,20 @@
 //! Asking the judge, or finding what it said before.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU8;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
 use super::evidence::Evidence;
+use crate::check::Question;
 use crate::error::{Error, Result};
 use crate::fingerprint;
 use crate::gateway::{Budget, Provider};
 use crate::project::{HostEnv, JudgeApi, JudgeConfig, Options, Project};
 use crate::protocol::{Chat, Credential, Messages, Protocol, Reply, Request, Stop};
-use crate::run::{Judgment, Run, Vote};
-use crate::text::excerpt;
+use crate::run::{Judgment, Outputs, Run, Vote};
+use crate::text::{excerpt, without_volatile};
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 /// A model's thinking counts too.
@@ -25,6 +26,15 @@ const BRIEF: &str = "You judge a coding agent's work by answering one yes-or-no 
     Reply with JSON: `reason` in a sentence or two, `quote` copied exactly from the record (empty if \
     your evidence is that something is absent), and `answer`. If you are given a statement and not a \
     question, answer whether it is true of this work.\n\nThe question: ";
+
+/// What a judge is asked about.
+pub(crate) struct Work<'a> {
+    pub run: &'a Run,
+    /// The trial's number.
+    pub trial: usize,
+    /// The digests of the user's files that decide what tools print.
+    pub programs: &'a BTreeSet<String>,
+}
 
 pub(crate) struct Judge {
     config: JudgeConfig,
@@ -45,36 +55,43 @@ impl Judge {
         Self { config, model, env: project.env.clone(), budget, provider: OnceLock::new() }
     }
 
-    /// The judgment on trial number `trial`: one of `known`, or if `may_ask` a new one.
+    /// One of the `known` judgments, or if `may_ask` a new one.
     pub async fn judge(
         &self,
-        question: &str,
-        votes: Option<NonZeroU8>,
-        run: &Run,
-        trial: usize,
+        work: &Work<'_>,
+        asked: &Question,
         known: &BTreeMap<String, Judgment>,
         may_ask: bool,
     ) -> Result<Judgment> {
-        let (model, evidence) = (self.model()?, Evidence::of(run));
-        let votes = usize::from(votes.or(self.config.votes).map_or(1, NonZeroU8::get));
-        let key = fingerprint::judgment(model, question, votes, trial, &fingerprint::evidence(run));
-        if let Some(judgment) = known.get(&key) {
-            return Ok(judgment.clone());
+        let (model, evidence) = (self.model()?, Evidence::of(work.run));
+        let question = &*asked.question;
+        let votes = usize::from(asked.votes.or(self.config.votes).map_or(1, NonZeroU8::get));
+        let facts = fingerprint::evidence(work.run);
+        let key = fingerprint::judgment(model, question, votes, work.trial, &facts);
+        let outputs = fingerprint::outputs(work.run, work.programs);
+        let saved = known.get(&key);
+        if let Some(saved) = saved.filter(|saved| still_holds(saved, &outputs, &evidence)) {
+            return Ok(saved.clone());
         }
         if !may_ask {
-            let error = Error::unmeasured(format!(
-                "there is no saved reply of {model} to this question on this run"
+            let cause = match saved {
+                Some(_) => {
+                    "the tools printed something else than in the run that the judge saw".into()
+                }
+                None => format!("there is no saved reply of {model} to this question on this run"),
+            };
+            return Err(Error::unmeasured(cause).remedy(
+                "`skilljig regrade` asks the judge, without running the agent again; \
+                 only a case with a recording (`--mode record`) keeps its reply",
             ));
-            return Err(
-                error.remedy("`skilljig regrade` asks the judge, without running the agent again; only a case with a recording (`--mode record`) keeps its reply")
-            );
         }
         let mut judgment = Judgment {
             key,
             question: question.to_owned(),
             model: model.to_owned(),
             votes: Vec::new(),
-            cut: evidence.cut.clone(),
+            cut: evidence.cut.iter().map(ToString::to_string).collect(),
+            outputs: Some(outputs),
         };
         let mut fault =
             Error::unmeasured("the judge's votes are tied").remedy("use an odd number of `votes`");
@@ -193,6 +210,18 @@ impl Judge {
             model: model.into(),
             ..Request::default()
         }
+    }
+}
+
+/// Output differs a little in every replay, so it counts only where a program has changed too.
+fn still_holds(saved: &Judgment, now: &Outputs, evidence: &Evidence) -> bool {
+    match &saved.outputs {
+        Some(then) => then.programs == now.programs || then.printed == now.printed,
+        // Of what the judge saw, the first release kept only the quote.
+        None => saved.deciding_vote().is_none_or(|vote| {
+            let steady_parts = without_volatile(&vote.quote);
+            !vote.quote_found || steady_parts.split('…').all(|part| evidence.has(part))
+        }),
     }
 }
 

@@ -3,4 +3,4 @@
 mod ask;
 mod evidence;
 
-pub(crate) use ask::Judge;
+pub(crate) use ask::{Judge, Work};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Tape;
 use crate::error::{Error, Result};
 use crate::project::{Project, children};
-use crate::stored::{Version1, is_default, read_json, to_json, write_json};
+use crate::stored::{UpToVersion2, is_default, read_json, to_json, write_json};
 use crate::text::{file_name_for, short_hash};
 
 /// Who answered. skilljig cannot tell what stands behind an address of the user's own.
@@ -23,7 +23,7 @@ pub(crate) enum Endpoint {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Recording {
-    pub version: Version1,
+    pub version: UpToVersion2,
     pub case: String,
     pub agent: String,
     pub model: String,
@@ -71,6 +71,7 @@ impl Recording {
     }
 
     pub fn write(mut self, path: &Path) -> Result<()> {
+        self.version = UpToVersion2::Second;
         self.checksum = self.sum();
         write_json(path, &self)
     }

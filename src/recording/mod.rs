@@ -5,4 +5,4 @@ mod quotes;
 mod tape;
 
 pub(crate) use file::{Endpoint, Recording};
-pub(crate) use tape::{Drift, Inputs, Tape};
+pub(crate) use tape::{Drift, Inputs, ScriptExits, Tape};

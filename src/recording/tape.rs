@@ -1,6 +1,6 @@
 //! One recorded trial, and how a replay of it can differ.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -8,10 +8,13 @@ use super::quotes::{self, Quote};
 use crate::protocol::Reply;
 use crate::run::{CallStatus, Ending, Run, ToolCall};
 use crate::stored::is_default;
-use crate::traffic::Log;
+use crate::traffic::{AUXILIARY, Log};
 
 /// A hash of each thing that the model was sent, by a name that a user understands.
 pub(crate) type Inputs = BTreeMap<String, String>;
+
+/// The exit codes of each script under test that ran, by its path. A pipe hides them from `endings`.
+pub(crate) type ScriptExits = BTreeMap<String, BTreeSet<i32>>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +29,9 @@ pub(crate) struct Tape {
     /// How each tool call ended that did not simply succeed, by its id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub endings: BTreeMap<String, String>,
+    /// `None` in a tape of the first release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scripts: Option<ScriptExits>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -64,12 +70,16 @@ impl TapedReply {
     }
 }
 
+fn listed(codes: &BTreeSet<i32>) -> String {
+    Vec::from_iter(codes.iter().map(i32::to_string)).join(" and ")
+}
+
 fn ending_of(call: &ToolCall) -> String {
     call.status.describe(call.exit)
 }
 
 impl Tape {
-    pub fn of(log: &Log, run: &Run, inputs: Inputs, passed: bool) -> Self {
+    pub fn of(log: &Log, run: &Run, inputs: Inputs, scripts: ScriptExits, passed: bool) -> Self {
         let answered =
             || log.exchanges.iter().filter_map(|exchange| Some((exchange, exchange.reply()?)));
         let replies = answered().enumerate().map(|(place, (exchange, reply))| {
@@ -93,14 +103,32 @@ impl Tape {
             inputs,
             replies: replies.collect(),
             endings: unusual.map(|call| (call.id.clone(), ending_of(call))).collect(),
+            scripts: Some(scripts),
         }
     }
 
+    pub fn is_of_first_release(&self) -> bool {
+        self.scripts.is_none()
+    }
+
+    /// Whether the tool log lacked `call` when this was recorded, as the first release's did
+    /// for the agents of a workflow.
+    pub fn was_unlogged(&self, call: &ToolCall) -> bool {
+        let auxiliary = self.replies.iter().filter(|taped| taped.lane == AUXILIARY);
+        auxiliary.flat_map(|taped| taped.reply.calls()).any(|taped| taped.id == call.id)
+    }
+
     /// `unused` replies were never asked for.
-    pub fn drift(&self, run: &Run, inputs: &Inputs, unused: usize) -> Option<Drift> {
+    pub fn drift(
+        &self,
+        run: &Run,
+        inputs: &Inputs,
+        scripts: &ScriptExits,
+        unused: usize,
+    ) -> Option<Drift> {
         let mut changes = Vec::new();
         let mut effects = Vec::new();
-        for call in run.tools() {
+        for call in run.tools().iter().filter(|call| !self.was_unlogged(call)) {
             let (then, now) =
                 (self.endings.get(&call.id).map_or("succeeded", String::as_str), ending_of(call));
             if then != now && then != "unfinished" {
@@ -109,6 +137,13 @@ impl Tape {
                     call.number,
                     call.label()
                 ));
+            }
+        }
+        for (script, then) in self.scripts.iter().flatten() {
+            if let Some(now) = scripts.get(script).filter(|now| *now != then) {
+                let [then, now] = [then, now].map(listed);
+                effects
+                    .push(format!("{script} ended differently: recorded exit {then}, now {now}"));
             }
         }
         let went_otherwise = unused > 0 || !effects.is_empty();

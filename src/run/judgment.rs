@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::stored::is_default;
 
 /// It ends with the vote that gave a majority.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Judgment {
     /// A hash of the judge, the question, the trial's number and the evidence.
@@ -18,6 +18,20 @@ pub(crate) struct Judgment {
     /// The parts of the evidence that the judge did not see whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cut: Vec<String>,
+    /// `None` in a judgment of the first release.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub outputs: Option<Outputs>,
+}
+
+/// What tools printed in the run that was judged. It is not in the key, since it differs a little
+/// in every replay.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Outputs {
+    /// A hash of the user's programs that could have printed it.
+    pub programs: String,
+    /// A hash of the text, without dates, times and ids.
+    pub printed: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +48,13 @@ impl Judgment {
     pub fn by_key<'a>(all: impl IntoIterator<Item = &'a Self>) -> BTreeMap<String, Self> {
         all.into_iter().map(|judgment| (judgment.key.clone(), judgment.clone())).collect()
     }
+
+    /// The first vote of the majority.
+    pub fn deciding_vote(&self) -> Option<&Vote> {
+        let yes = self.count(true) > self.count(false);
+        self.votes.iter().find(|vote| vote.yes == yes)
+    }
+
     pub fn count(&self, yes: bool) -> usize {
         self.votes.iter().filter(|vote| vote.yes == yes).count()
     }

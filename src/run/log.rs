@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::stored::is_default;
 use crate::text::{base_name, excerpt, shell_quote, strings_in};
 
 /// The names for tools that mean the same for every agent.
@@ -72,6 +73,9 @@ pub struct ToolCall {
     pub(crate) tool: Option<Tool>,
     /// A read or a search that was a shell command, and counts as one too.
     pub(crate) via_shell: bool,
+    /// Other tools whose work this shell command does, such as `search` for a `grep -r`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) also: Vec<String>,
     pub(crate) mcp: Option<McpTool>,
 }
 
@@ -84,7 +88,10 @@ impl ToolCall {
     /// # Ok(()) }
     /// ```
     pub fn is(&self, name: &str) -> bool {
-        self.name == name || self.label() == name || self.via_shell && name == Tool::Shell.name()
+        self.name == name
+            || self.label() == name
+            || self.via_shell && name == Tool::Shell.name()
+            || self.also.iter().any(|other| other == name)
     }
 
     /// The neutral name if there is one, else the agent's own.
@@ -247,6 +254,36 @@ pub struct SkillLoad {
     pub call: Option<usize>,
 }
 
+/// A skill that the model chose, and whose text the CLI then failed to load.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct AbortedLoad {
+    pub name: String,
+    pub call: usize,
+    pub cause: String,
+}
+
+impl fmt::Display for AbortedLoad {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { name, call, cause } = self;
+        write!(f, "tool call {call} chose the skill {name}, but its load was aborted: {cause}")
+    }
+}
+
+/// What the agent's commits added, also in those that it undid.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Commits {
+    pub added: Vec<CommittedText>,
+    /// Whether there was more than is kept here.
+    pub is_cut: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CommittedText {
+    pub commit: String,
+    pub path: String,
+    pub text: String,
+}
+
 /// A connection that the sandbox asked for under a case's `network`.
 ///
 /// ```
@@ -293,4 +330,10 @@ pub(crate) struct CommandOutput {
     pub exit: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+    /// Whether it runs a file that the agent wrote, or was to write.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs_agents_file: bool,
+    /// Why its result may not be worth trusting.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
 }

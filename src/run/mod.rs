@@ -1,5 +1,8 @@
 //! What happened in one trial, as plain data.
 
+mod content;
+mod gap;
+mod ignored;
 mod judgment;
 mod log;
 mod record;
@@ -7,9 +10,13 @@ mod tree;
 mod usage;
 mod workspace;
 
-pub(crate) use judgment::{Judgment, Vote};
+pub(crate) use content::{Search, search};
+pub(crate) use gap::{Gap, Hidden};
+pub(crate) use judgment::{Judgment, Outputs, Vote};
+pub(crate) use log::{
+    AbortedLoad, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
+};
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
-pub(crate) use log::{CommandOutput, HookBlock, McpTool, Tool};
 pub(crate) use record::{Ending, Record};
 pub use record::{Replies, Run};
 pub(crate) use tree::{Layer, Tree, path_from_bytes};

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Change, CommandOutput, Entry, HookBlock, Layers, McpTool, NetworkAttempt, OfferedSkill,
-    Process, SkillLoad, ToolCall, Usage, Workspace,
+    AbortedLoad, Change, CommandOutput, Commits, Entry, Gap, HookBlock, Layers, McpTool,
+    NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall, Usage, Workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::stored::{self, Version1};
-use crate::text::suggestion;
+use crate::stored::{self, Version1, is_default};
+use crate::text::{decode, suggestion};
 
 /// Where the model's replies came from.
 ///
@@ -77,6 +77,9 @@ pub(crate) struct Record {
     pub unobserved: Option<String>,
     /// The names that checks may use, so that a typo in a Rust test cannot pass under `none`.
     pub known_tools: Vec<String>,
+    /// Names among those that the model was not given after all.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lacking_tools: Vec<String>,
     pub known_skills: Vec<String>,
     /// The folder name of each skill that calls itself something else.
     pub skill_aliases: BTreeMap<String, String>,
@@ -89,8 +92,15 @@ pub(crate) struct Record {
     pub tools: Vec<ToolCall>,
     /// `None` where tracing was not possible.
     pub processes: Option<Vec<Process>>,
+    /// What those two logs may lack.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub gaps: Vec<Gap>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commits: Commits,
     pub skills_offered: Vec<OfferedSkill>,
     pub skills_loaded: Vec<SkillLoad>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aborted_loads: Vec<AbortedLoad>,
     pub mcp_offered: Vec<McpTool>,
     /// `None` for an agent that does not report on its hooks.
     pub hook_blocks: Option<Vec<HookBlock>>,
@@ -98,7 +108,7 @@ pub(crate) struct Record {
     #[serde(default)]
     pub broken_hooks: Vec<String>,
     pub network: Vec<NetworkAttempt>,
-    /// By their shell text.
+    /// By [`crate::Check::command_key`].
     pub commands: BTreeMap<String, CommandOutput>,
     /// The committed copies that `snapshot` checks compare with, by their file name.
     pub snapshots: BTreeMap<String, Option<String>>,
@@ -158,7 +168,29 @@ impl Run {
         record.tools.retain(|call| call.turn == turn);
         record.processes.iter_mut().for_each(|all| all.retain(|process| process.turn == turn));
         record.hook_blocks.iter_mut().for_each(|all| all.retain(|block| block.turn == turn));
+        record.gaps.retain(|gap| gap.turn == turn);
         run
+    }
+
+    /// This run as it would be if the agent had done and said nothing.
+    pub(crate) fn before_the_agent(&self) -> Self {
+        let record = Record {
+            answer: String::new(),
+            usage: Usage::default(),
+            transcript: Vec::new(),
+            tools: Vec::new(),
+            processes: Some(Vec::new()),
+            gaps: Vec::new(),
+            commits: Commits::default(),
+            skills_loaded: Vec::new(),
+            aborted_loads: Vec::new(),
+            hook_blocks: Some(Vec::new()),
+            commands: BTreeMap::new(),
+            judgments: BTreeMap::new(),
+            ..self.record.clone()
+        };
+        let workspace = Arc::new(self.workspace.untouched(&self.record.workspace));
+        Self { record, workspace, dir: self.dir.clone() }
     }
 
     pub(crate) fn prompts(&self) -> impl Iterator<Item = &String> {
@@ -195,7 +227,7 @@ impl Run {
     /// # Ok(()) }
     /// ```
     pub fn read_file(&self, path: &str) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.read_bytes(path)?).into_owned())
+        Ok(decode(&self.read_bytes(path)?).into_owned())
     }
 
     /// Like [`Run::read_file`], for a file that is not text.
@@ -239,7 +271,7 @@ impl Run {
         &self.workspace.changes
     }
 
-    /// The changes as a unified diff.
+    /// The changes as a unified diff: first to files that were there, and last to ignored ones.
     ///
     /// ```
     /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {

@@ -79,6 +79,10 @@ impl Tree {
         if let Some(Node::File { size, .. }) = self.0.get(path) { *size } else { 0 }
     }
 
+    pub fn is_link(&self, path: &str) -> bool {
+        matches!(self.0.get(path), Some(Node::Link(_)))
+    }
+
     pub fn is_executable(&self, path: &str) -> bool {
         matches!(self.0.get(path), Some(Node::File { executable: true, .. }))
     }

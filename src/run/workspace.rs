@@ -4,6 +4,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::content::hides_its_text;
+use super::ignored::Ignored;
 use super::{Layer, Tree};
 use crate::error::Result;
 
@@ -134,6 +136,16 @@ impl Workspace {
         Ok(Self { before, after, changes, hidden })
     }
 
+    /// The workspace of an agent that changed nothing.
+    pub fn untouched(&self, layers: &Layers) -> Self {
+        Self {
+            before: self.before.clone(),
+            after: self.before.clone(),
+            changes: Vec::new(),
+            hidden: layers.injected.iter().cloned().collect(),
+        }
+    }
+
     pub fn has_changed(&self, path: &str) -> bool {
         self.changes.binary_search_by(|change| change.path.as_str().cmp(path)).is_ok()
     }
@@ -143,11 +155,32 @@ impl Workspace {
         self.after.paths().filter(|path| !self.hidden.contains(*path))
     }
 
-    /// All changes as a unified diff.
+    /// All changes as a unified diff. Readers stop early, so the project's own files come first,
+    /// and last what git ignores, such as a virtual environment. There, a lone `.env` goes first.
     pub fn diff(&self) -> String {
-        self.changes.iter().fold(String::new(), |diff, change| match diff.len() {
+        let mut ignored = Ignored::in_tree(&self.after);
+        let mut changes: Vec<&Change> = self.changes.iter().collect();
+        changes.sort_by_cached_key(|change| {
+            let is_ignored = ignored.has(&change.path);
+            (is_ignored, is_ignored && change.path.contains('/'), change.kind == ChangeKind::Added)
+        });
+        self.diff_of_all(changes)
+    }
+
+    /// The diff of `changes`, in their order.
+    pub fn diff_of_all<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> String {
+        changes.into_iter().fold(String::new(), |diff, change| match diff.len() {
             ..MAX_DIFF_BYTES => diff + &self.diff_of(change),
             _ => diff + &format!("{change}: not shown, since the diff is too long\n"),
+        })
+    }
+
+    /// Whether the agent wrote text that the diff only names: too much of it, or in a packed file.
+    pub fn has_text_beyond_diff(&self) -> bool {
+        let mut written = self.changes.iter().filter(|change| change.kind != ChangeKind::Deleted);
+        written.any(|Change { path, .. }| {
+            self.before.size(path).max(self.after.size(path)) > MAX_DIFFED_BYTES
+                || self.after.read(path).map_or(true, |bytes| hides_its_text(&bytes))
         })
     }
 

@@ -17,4 +17,4 @@ pub(crate) use docker::Engine;
 pub(crate) use recipe::{Install, Recipe, trust_store};
 pub(crate) use relay::{Connection, Door, Exec, GATEWAY_HOST, Output, Relay};
 pub(crate) use snapshot::{Baseline, Listing};
-pub(crate) use trace::{Execution, Role, processes};
+pub(crate) use trace::{Execution, Role, Trace, may_not_have_run, read_trace};

@@ -1,6 +1,6 @@
 //! The process log, from the relay's trace of the agent and all that it started.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Deserialize;
 
@@ -48,6 +48,8 @@ pub(crate) enum Role {
     Helper,
     /// The CLI's wrapper around work. Hidden, but what it starts is not.
     Launcher,
+    /// A launcher that carries out a call of the shell tool.
+    ToolShell,
     Work,
     /// Work that stands in for the program of this name.
     WorkAs(&'static str),
@@ -68,15 +70,31 @@ struct Started {
     cwd: String,
     program: String,
     argv: Vec<String>,
+    /// For the first words of `argv`, whether they named a readable file at that moment.
+    #[serde(default)]
+    readable: Vec<bool>,
 }
 
-/// The processes that count, in the order of their start. `None` if the trace is not whole, unless
-/// that is because the agent `was_stopped`.
-pub(crate) fn processes(
+/// What the kernel saw of the agent's work.
+#[derive(Debug, Default)]
+pub(crate) struct Trace {
+    /// In the order of their start.
+    pub processes: Vec<Process>,
+    /// How many shells the CLI started for tool calls.
+    pub tool_shells: usize,
+}
+
+/// An interpreter that could not open its script exits with one of these codes, having run nothing.
+pub(crate) fn may_not_have_run(process: &Process) -> bool {
+    matches!(process.exit, Some(1 | 2 | 126 | 127))
+}
+
+/// `None` if the trace is not whole, unless that is because the agent `was_stopped`.
+pub(crate) fn read_trace(
     trace: &[u8],
     was_stopped: bool,
     role_of: impl Fn(&Execution) -> Role,
-) -> Option<Vec<Process>> {
+) -> Option<Trace> {
     let (mut histories, mut root) = (HashMap::<u32, Vec<(usize, Event)>>::new(), None);
     let lines = trace.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     for (place, line) in lines.enumerate() {
@@ -92,6 +110,7 @@ pub(crate) fn processes(
 
     let (mut found, mut pending) =
         (Vec::<(usize, Process)>::new(), VecDeque::from([(root, Role::Cli)]));
+    let (mut tool_shells, mut without_script) = (0, HashSet::new());
     while let Some((pid, mut role)) = pending.pop_front() {
         let first = found.len();
         for (place, event) in histories.get_mut(&pid).into_iter().flatten() {
@@ -104,12 +123,13 @@ pub(crate) fn processes(
                 }
                 Event::Executed(_) if pid == root || role == Role::Helper => {}
                 Event::Executed(started) => {
-                    let Started { cwd, program, argv } = started?;
+                    let Started { cwd, program, argv, readable } = started?;
                     role = role_of(&Execution {
                         program: &program,
                         argv: &argv,
                         by_cli: role == Role::Cli,
                     });
+                    tool_shells += usize::from(role == Role::ToolShell);
                     let program = match role {
                         Role::Work => resolve_path(&cwd, &program),
                         Role::WorkAs(name) => name.to_owned(),
@@ -117,13 +137,22 @@ pub(crate) fn processes(
                     };
                     let args = argv.get(1..).unwrap_or_default().to_vec();
                     let script = script_of(base_name(&program), &args, &cwd);
+                    let mut unreadable = argv.iter().zip(readable).filter(|(_, can)| !can);
+                    if unreadable.any(|(word, _)| Some(resolve_path(&cwd, word)) == script) {
+                        without_script.insert(place);
+                    }
                     found.push((place, Process { program, args, script, ..Process::default() }));
                 }
             }
         }
     }
     found.sort_by_key(|(place, _)| *place);
-    Some(found.into_iter().map(|(_, process)| process).collect())
+    for (place, process) in &mut found {
+        if without_script.contains(place) && may_not_have_run(process) {
+            process.script = None;
+        }
+    }
+    Some(Trace { processes: found.into_iter().map(|(_, process)| process).collect(), tool_shells })
 }
 
 /// The script or module that an interpreter was asked to run.
@@ -207,7 +236,7 @@ mod tests {
         let role = |started: &Execution| {
             if started.by_cli && started.name() == "git" { Role::Helper } else { Role::Work }
         };
-        let found = processes(trace.as_bytes(), false, role)?;
+        let found = read_trace(trace.as_bytes(), false, role)?.processes;
         Some(found.iter().map(|process| format!("{} {process}", process.program)).collect())
     }
 

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::project::Mode;
 use crate::recording::Recording;
 use crate::run::{Judgment, Replies};
-use crate::stored::{Version1, read_json};
+use crate::stored::{UpToVersion2, read_json};
 use crate::trial::{Outcome, Plan, Trial, TrialResult};
 
 impl Scheduler {
@@ -65,7 +65,7 @@ impl Scheduler {
         };
         let tapes = result.trials.iter().map(|trial| read_json(&trial.dir.join(TrialResult::TAPE)));
         let recording = Recording {
-            version: Version1,
+            version: UpToVersion2::Second,
             case: result.id.clone(),
             agent: result.agent.clone(),
             model: result.model.clone(),

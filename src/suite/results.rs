@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::triggers::TriggerScore;
@@ -93,6 +94,11 @@ impl CaseResult {
             .flat_map(TrialResult::judgments)
             .flat_map(|judgment| judgment.cut.clone())
             .collect();
+        let mut warnings = IndexSet::<String>::from_iter(plan.warnings());
+        warnings.extend(trials.iter().flat_map(|trial| trial.warnings.clone()));
+        warnings.extend(
+            cut.iter().map(|part| format!("{part} was too long, and the judge saw only its start")),
+        );
         let hashed = |subject: &Subject| (subject.name.clone(), fingerprint::subject(subject));
         let passed = count(&trials, Outcome::Pass);
         let rate = Rate { passed, graded: passed + count(&trials, Outcome::Fail) };
@@ -126,15 +132,7 @@ impl CaseResult {
             file: plan.case.origin.file().map(str::to_owned),
             line: plan.case.line(),
             reason: None,
-            warnings: plan
-                .warnings()
-                .into_iter()
-                .chain(
-                    cut.into_iter().map(|part| {
-                        format!("{part} was too long, and the judge saw only its start")
-                    }),
-                )
-                .collect(),
+            warnings: warnings.into_iter().collect(),
             trials,
             subjects: plan.kit.subjects.clone(),
         }

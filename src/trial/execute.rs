@@ -9,14 +9,16 @@ use super::grade::Grader;
 use super::observe::Observer;
 use super::prepare::unpack;
 use super::stage::Start;
-use super::{Lab, Plan, TrialResult, inputs};
+use super::verdict::{against_tape, verdict};
+use super::workspace_watch::WorkspaceWatch;
+use super::{Lab, Outcome, Plan, TrialResult, commits, gaps, inputs, programs};
 use crate::agent::Report;
 use crate::check::Finding;
-use crate::error::{AtPath, Error, Result};
+use crate::error::{Error, Result};
 use crate::gateway::{Gateway, Source};
 use crate::recording::Tape;
-use crate::run::{Ending, HOME, Judgment, Layers, Process, Run, WORKSPACE, Workspace};
-use crate::sandbox::{Exec, Execution, Listing, Output, Relay, Role, processes};
+use crate::run::{Ending, HOME, Judgment, Run};
+use crate::sandbox::{Exec, Execution, Output, Relay, Role, Trace, may_not_have_run, read_trace};
 use crate::stored::write_json;
 
 #[derive(Clone)]
@@ -35,62 +37,42 @@ impl Trial {
     pub(super) async fn converse(
         &self,
         relay: &Relay,
-        Start { baseline, untouched, furnished }: Start,
+        start: Start,
         gateway: &Gateway,
     ) -> Result<TrialResult> {
-        let (plan, dir) = (&*self.plan, &self.dir);
-        let _ = std::fs::remove_dir_all(dir);
-        std::fs::create_dir_all(dir).writing(dir)?;
-        // So that the run outlives the cache.
-        crate::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
+        let plan = &*self.plan;
         plan.set_up(relay).await?;
-        let mut observer = Observer::new(
-            plan,
-            &self.lab.project.config.prices,
-            gateway.source.replies(),
-            plan.probe_mcp(relay).await?,
-        );
-        let at_start = if let Some(known) = furnished { known } else { relay.listing().await? };
-        let untouched = untouched.as_ref().unwrap_or(&baseline.listing);
-        let start = relay.pack(untouched, &at_start, &dir.join(Layers::START)).await?;
-        let injected = plan
-            .kit
-            .skill_files
-            .paths()
-            .chain(plan.kit.instructions.paths())
-            .map(str::to_owned)
-            .collect();
-        let mut layers =
-            Layers { injected, unread: baseline.unread.clone(), start, ..Layers::default() };
-        let mut after_checks = Listing::default();
+        let prices = &self.lab.project.config.prices;
+        let mcp_tools = plan.probe_mcp(relay).await?;
+        let mut observer = Observer::new(plan, prices, gateway.source.replies(), mcp_tools);
+        let may_have_commits =
+            !plan.case.setup.is_empty() || !plan.recipe.scaffold.build.is_empty();
+        let old_commits =
+            if may_have_commits { Some(commits::existing(relay).await?) } else { None };
+        let mut watch = WorkspaceWatch::start(self, relay, start).await?;
 
         let grader = Grader { trial: self, relay: Some(relay) };
-        let (turns, mut findings, mut time_left) =
-            (plan.case.conversation(), Vec::new(), plan.timeout.0);
+        let turns = plan.case.conversation();
+        let mut findings = Vec::new();
+        let mut time_left = plan.timeout.0;
         for (number, turn) in (1..).zip(&turns) {
             gateway.log().turn = number;
             let started = Instant::now();
-            let (report, processes) =
+            let (report, trace) =
                 self.prompt(relay, gateway, &turn.prompt, observer.session(), time_left).await?;
             time_left = time_left.saturating_sub(started.elapsed());
-            observer.add_turn(report, processes, &gateway.log());
+            observer.add_turn(report, trace, &gateway.log());
             let is_last = number == turns.len() || *observer.ending() != Ending::Finished;
             if !is_last && turn.checks.is_empty() {
                 continue;
             }
 
-            let now = relay.listing().await?;
-            layers.end = relay.pack(&at_start, &now, &dir.join(Layers::END)).await?;
-            if !layers.by_checks.is_empty() {
-                let by_agent = after_checks.differing(&now);
-                layers.by_checks.retain(|path| !by_agent.contains(path));
-            }
-            let workspace = Arc::new(Workspace::on_top_of(&baseline.tree, dir, &layers)?);
-            let mut run = Run {
-                record: observer.record(&gateway.log(), layers.clone()),
-                workspace,
-                dir: dir.clone(),
-            };
+            let workspace = watch.capture(relay).await?;
+            let mut record = observer.record(&gateway.log(), watch.layers.clone());
+            record.commits = commits::by_agent(relay, &record, old_commits.as_deref()).await?;
+            let mut run = Run { record, workspace, dir: self.dir.clone() };
+            let unexplained = gaps::for_unexplained_change(plan, &run, number);
+            run.record.gaps.extend(unexplained);
             if let Some(path) = plan.kit.overwritten(&run.workspace.before) {
                 run.record.ending = Ending::broken(format!(
                     "`files` or `setup` changed {path}, so the agent did not get what is under test"
@@ -98,28 +80,13 @@ impl Trial {
             }
             run.save()?;
             if run.record.ending == Ending::Finished {
-                if is_last {
-                    unpack(relay, &plan.kit.graders, WORKSPACE).await?;
-                }
-                if !turn.checks.is_empty() {
-                    findings.push(Finding::all(
-                        format!("turn {number}"),
-                        grader.findings(&mut run, &turn.checks, Some(number)).await?,
-                    ));
-                }
-                if is_last {
-                    findings.extend(grader.findings(&mut run, &plan.case.checks, None).await?);
-                }
+                findings.extend(grader.after_turn(&mut run, number, is_last).await?);
                 run.save()?;
             }
             if is_last || run.record.ending != Ending::Finished {
                 return self.conclude(&run, findings, &observer, gateway);
             }
-            after_checks = relay.listing().await?;
-            let is_agents = |path: &String| run.workspace.has_changed(path);
-            layers
-                .by_checks
-                .extend(now.differing(&after_checks).into_iter().filter(|path| !is_agents(path)));
+            watch.note_checks(relay, &run.workspace).await?;
         }
         Err(Error::input("a case needs a prompt"))
     }
@@ -131,15 +98,18 @@ impl Trial {
         observer: &Observer,
         gateway: &Gateway,
     ) -> Result<TrialResult> {
-        let (result, log) = (super::grade::verdict(&self.plan, run, findings), gateway.log());
-        let inputs = || inputs::of(&self.plan, run, &log, observer);
+        let (plan, log) = (&*self.plan, gateway.log());
+        let result = verdict(plan, run, findings);
         match &gateway.source {
             Source::Script(_) | Source::Unseen => Ok(result),
             Source::Replay(replay) => {
-                Ok(super::grade::against_tape(result, run, replay, &inputs()))
+                let inputs = inputs::to_compare(&replay.tape, plan, run, &log, observer);
+                Ok(against_tape(result, run, replay, &inputs, &programs::exits(plan, run)))
             }
             Source::Live(_) => {
-                let tape = Tape::of(&log, run, inputs(), result.outcome == super::Outcome::Pass);
+                let inputs = inputs::of(plan, run, &log, observer);
+                let passed = result.outcome == Outcome::Pass;
+                let tape = Tape::of(&log, run, inputs, programs::exits(plan, run), passed);
                 write_json(&self.dir.join(TrialResult::TAPE), &tape).map(|()| result)
             }
         }
@@ -153,7 +123,7 @@ impl Trial {
         prompt: &str,
         session: Option<&str>,
         time_left: Duration,
-    ) -> Result<(Report, Option<Vec<Process>>)> {
+    ) -> Result<(Report, Option<Trace>)> {
         let (plan, agent) = (&self.plan, &self.plan.agent);
         let invocation = agent.launch(&plan.launch(session, &plan.disallowed()))?;
         unpack(relay, &invocation.home, HOME).await?;
@@ -190,7 +160,7 @@ impl Trial {
             }
             (None, false) => report.ending,
         };
-        Ok((report, self.processes(relay, &output).await?))
+        Ok((report, self.trace(relay, &output).await?))
     }
 
     /// Saves what the CLI printed, for debugging.
@@ -202,7 +172,7 @@ impl Trial {
         Ok(())
     }
 
-    async fn processes(&self, relay: &Relay, output: &Output) -> Result<Option<Vec<Process>>> {
+    async fn trace(&self, relay: &Relay, output: &Output) -> Result<Option<Trace>> {
         let kit = &self.plan.kit;
         let servers: BTreeMap<_, _> = kit.mcp.iter().chain(&kit.project_mcp).collect();
         let role = |started: &Execution| {
@@ -216,32 +186,22 @@ impl Trial {
                 self.plan.agent.role(started)
             }
         };
-        let Some(mut found) = processes(&output.trace, output.timed_out, role) else {
+        let Some(mut trace) = read_trace(&output.trace, output.timed_out, role) else {
             return Ok(None);
         };
-        // An interpreter that could not open its script exits with one of these codes, having run nothing.
+        // `python -m NAME` ran nothing if there is no such module.
         const FIND_MODULE: &str =
             "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))";
-        for process in found
-            .iter_mut()
-            .filter(|process| matches!(process.exit, Some(1 | 2 | 126 | 127)))
-            .take(200)
-        {
-            let probe = match process.script.as_deref() {
-                Some(path) if path.starts_with('/') => Exec::new(["test", "-r", path]),
-                Some(module) => self.plan.exec([
-                    &process.program,
-                    "-B",
-                    "-c",
-                    FIND_MODULE,
-                    module.split('.').next().unwrap_or(module),
-                ]),
-                None => continue,
+        for process in trace.processes.iter_mut().filter(|it| may_not_have_run(it)).take(200) {
+            let Some(module) = process.script.as_deref().filter(|it| !it.starts_with('/')) else {
+                continue;
             };
+            let package = module.split('.').next().unwrap_or(module);
+            let probe = self.plan.exec([&process.program, "-B", "-c", FIND_MODULE, package]);
             if relay.run(&probe).await?.code != 0 {
                 process.script = None;
             }
         }
-        Ok(Some(found))
+        Ok(Some(trace))
     }
 }

@@ -1,15 +1,15 @@
-//! From a run and its checks to a trial's outcome.
+//! Getting what checks need from the sandbox, the judge and the project, and evaluating them.
 
-use super::{Outcome, Plan, Trial, TrialResult};
-use crate::check::{Check, Finding, Kind, Snapshot, Truth};
+use super::prepare::unpack;
+use super::{Trial, programs};
+use crate::check::{Check, Finding, Kind, Question, Snapshot, Truth};
 use crate::error::Result;
-use crate::gateway::Replay;
-use crate::recording::{Drift, Inputs};
-use crate::run::{CommandOutput, Ending, Run};
+use crate::judge::Work;
+use crate::run::{CommandOutput, Judgment, Run, WORKSPACE};
 use crate::sandbox::Relay;
 use crate::stored::{read_within, write_atomically};
 use crate::sync::locked;
-use crate::text::file_name_for;
+use crate::text::{decode, file_name_for};
 
 pub(super) struct Grader<'a> {
     pub trial: &'a Trial,
@@ -18,6 +18,30 @@ pub(super) struct Grader<'a> {
 }
 
 impl Grader<'_> {
+    /// One finding for the checks of turn `number`, if it has any. After the last turn, those of
+    /// the case's own checks follow.
+    pub async fn after_turn(
+        &self,
+        run: &mut Run,
+        number: usize,
+        is_last: bool,
+    ) -> Result<Vec<Finding>> {
+        let case = &self.trial.plan.case;
+        if is_last && let Some(relay) = self.relay {
+            unpack(relay, &self.trial.plan.kit.graders, WORKSPACE).await?;
+        }
+        let mut findings = Vec::new();
+        let turns = case.conversation();
+        if let Some(turn) = turns.get(number - 1).filter(|turn| !turn.checks.is_empty()) {
+            let of_turn = self.findings(run, &turn.checks, Some(number)).await?;
+            findings.push(Finding::all(format!("turn {number}"), of_turn));
+        }
+        if is_last {
+            findings.extend(self.findings(run, &case.checks, None).await?);
+        }
+        Ok(findings)
+    }
+
     /// Adds to `run` what `checks` need from the sandbox and the project, then evaluates them.
     pub async fn findings(
         &self,
@@ -27,40 +51,21 @@ impl Grader<'_> {
     ) -> Result<Vec<Finding>> {
         run.record.commands.clear();
         run.record.judgments.clear();
+        let checks = Check::numbered(checks);
         for check in checks.iter().flat_map(Check::walk) {
-            if let Some(command) =
-                check.shell_command().filter(|command| !run.record.commands.contains_key(*command))
-                && let Some(relay) = self.relay
+            if let (Some(relay), Some(command), Some(key)) =
+                (self.relay, check.shell_command(), check.command_key())
             {
-                let output = relay.run(&self.trial.plan.shell(command)).await?;
-                let [stdout, stderr] = [&output.stdout, &output.stderr]
-                    .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-                let exit = (!output.timed_out).then_some(output.code);
-                run.record
-                    .commands
-                    .insert(command.to_owned(), CommandOutput { exit, stdout, stderr });
+                let output = self.run_command(relay, command).await?;
+                run.record.commands.insert(key, output);
             }
             if let Kind::Judge(asked) = &check.what {
-                let (asked, trial, seen) =
-                    (asked.long(), self.trial, turn.map(|turn| run.during_turn(turn)));
-                let judged = trial
-                    .lab
-                    .judge
-                    .judge(
-                        &asked.question,
-                        asked.votes,
-                        seen.as_ref().unwrap_or(run),
-                        trial.number,
-                        &trial.judgments,
-                        trial.may_ask_judge,
-                    )
-                    .await;
-                run.record
-                    .judgments
-                    .insert(asked.question.text, judged.map_err(|error| error.to_string()));
+                let asked = asked.long();
+                let judged = self.judge(run, &asked, turn).await.map_err(|error| error.to_string());
+                run.record.judgments.insert(asked.question.text, judged);
             }
             if let Kind::Snapshot(snapshot) = &check.what {
-                let copy = self.committed_copy(run, snapshot, turn)?;
+                let copy = self.committed_copy(run, check, snapshot, turn)?;
                 run.record.snapshots.insert(snapshot.file_name(), copy);
             }
         }
@@ -68,9 +73,29 @@ impl Grader<'_> {
         Ok(checks.iter().map(|check| check.evaluate(of_turn.as_ref().unwrap_or(run))).collect())
     }
 
+    async fn run_command(&self, relay: &Relay, command: &str) -> Result<CommandOutput> {
+        let output = relay.run(&self.trial.plan.shell(command)).await?;
+        Ok(CommandOutput {
+            exit: (!output.timed_out).then_some(output.code),
+            stdout: decode(&output.stdout).into_owned(),
+            stderr: decode(&output.stderr).into_owned(),
+            ..CommandOutput::default()
+        })
+    }
+
+    async fn judge(&self, run: &Run, asked: &Question, turn: Option<usize>) -> Result<Judgment> {
+        let trial = self.trial;
+        let of_turn = turn.map(|turn| run.during_turn(turn));
+        let run = of_turn.as_ref().unwrap_or(run);
+        let work =
+            Work { run, trial: trial.number, programs: &programs::digests(&trial.plan, run) };
+        trial.lab.judge.judge(&work, asked, &trial.judgments, trial.may_ask_judge).await
+    }
+
     fn committed_copy(
         &self,
         run: &Run,
+        check: &Check,
         snapshot: &Snapshot,
         turn: Option<usize>,
     ) -> Result<Option<String>> {
@@ -81,99 +106,13 @@ impl Grader<'_> {
         );
         self.trial.lab.project.confine(&path)?;
         if let Some(mut accepted) = self.trial.lab.accepted.as_ref().map(locked)
-            && let Ok(Ok(actual)) = snapshot.actual(run)
+            && let Ok(Ok(actual)) = snapshot.actual(run, check, Truth::Holds)
             && accepted.insert(path.clone())
         {
             write_atomically(&path, actual.as_bytes())?;
         }
         path.exists()
-            .then(|| Ok(String::from_utf8_lossy(&read_within(&path, 256)?).replace("\r\n", "\n")))
+            .then(|| Ok(decode(&read_within(&path, 256)?).replace("\r\n", "\n")))
             .transpose()
-    }
-}
-
-/// `findings` are those of the turns that have checks, then those of the case's own checks.
-pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
-    let checks = Finding::all("all", findings);
-    let (outcome, reason) = match (&run.record.ending, checks.result) {
-        (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
-        (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
-        (_, Truth::Fails) => (Outcome::Fail, Some(checks.culprit())),
-        _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, &checks) => {
-            let remedy = "if that is right here, check its answer, or set `allow_idle`";
-            (
-                Outcome::Fail,
-                Some(format!("the agent did nothing: it called no tool\nhelp: {remedy}")),
-            )
-        }
-        (_, Truth::Unknown) => (Outcome::Error, Some(checks.culprit())),
-        (_, Truth::Holds) if let Some(hook) = broken_hook_under_test(plan, run) => {
-            let remedy = "correct it, or give the sandbox what it needs through `instructions` or the scaffold";
-            (Outcome::Error, Some(format!("a hook could not start: {hook}\nhelp: {remedy}")))
-        }
-        (_, Truth::Holds) => (Outcome::Pass, None),
-    };
-    let transient = matches!(run.record.ending, Ending::Broken { transient: true, .. });
-    TrialResult {
-        outcome,
-        reason,
-        transient,
-        partial: outcome == Outcome::Fail
-            && plan.case.import.is_scenario
-            && crate::case::is_partial(&checks),
-        skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
-        checks: Some(checks).filter(|checks| !checks.children.is_empty()),
-        ..TrialResult::default()
-    }
-}
-
-/// A hook that only comes with the scaffold matters to a case that checks on hooks.
-fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
-    let is_on_hooks = |check: &Check| matches!(check.what, Kind::HookBlocked(_));
-    run.record.broken_hooks.first().filter(|_| {
-        plan.kit.may_bring_hooks()
-            || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks)
-    })
-}
-
-fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {
-    let (of_turns, own) = root.children.split_at(root.children.len() - plan.case.checks.len());
-    let findings = of_turns.iter().flat_map(|turn| &turn.children).chain(own);
-    !run.answer().trim().is_empty()
-        && plan
-            .case
-            .all_checks()
-            .iter()
-            .zip(findings)
-            .any(|(check, finding)| check.affirms_answer(finding))
-}
-
-/// Corrects the result of a replay for the ways in which it differed from its recording.
-pub(super) fn against_tape(
-    result: TrialResult,
-    run: &Run,
-    replay: &Replay,
-    inputs: &Inputs,
-) -> TrialResult {
-    let tape = &replay.tape;
-    let was_exhausted = run.record.ending == Ending::broken(Replay::EXHAUSTED);
-    let drift = tape.drift(run, inputs, replay.unused());
-    let drift =
-        drift.or_else(|| was_exhausted.then(|| Drift::Effects(vec![Replay::EXHAUSTED.to_owned()])));
-    let is_broken = matches!(run.record.ending, Ending::Broken { .. }) && !was_exhausted;
-    match (&drift, result.outcome) {
-        (None, Outcome::Pass) if tape.fell_short.is_some() => {
-            TrialResult { outcome: Outcome::Fail, reason: tape.fell_short.clone(), ..result }
-        }
-        (None, _) => result,
-        (Some(_), _) if is_broken => result,
-        (Some(Drift::Effects(_)), Outcome::Fail) => {
-            TrialResult { regressed: tape.passed, drift, ..result }
-        }
-        (Some(stale), _) => {
-            let reason =
-                Some(format!("the recording is stale: {}", stale.differences().join("; ")));
-            TrialResult { outcome: Outcome::Error, reason, checks: None, drift, ..result }
-        }
     }
 }

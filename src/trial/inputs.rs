@@ -8,11 +8,37 @@ use std::collections::{BTreeSet, HashSet};
 use super::Plan;
 use super::observe::{Observer, significant_lines};
 use crate::fingerprint;
-use crate::recording::Inputs;
+use crate::recording::{Inputs, Tape};
 use crate::run::{Ending, Run, Tool, in_workspace};
 use crate::skill::{SKILL_FILE, without_plugin};
-use crate::text::{base_name, pattern, resolve_path, short_hash, strings_in, without_volatile};
+use crate::text::{
+    base_name, pattern, resolve_path, short_hash, strings_in, unquoted, without_volatile,
+};
 use crate::traffic::Log;
+
+/// The inputs of a replay that can be compared with those of `tape`.
+///
+/// The first release did not see the files that were shown inside JSON or to a workflow's agents.
+/// That they are sent now is then no change.
+pub(super) fn to_compare(
+    tape: &Tape,
+    plan: &Plan,
+    run: &Run,
+    log: &Log,
+    observer: &Observer,
+) -> Inputs {
+    let mut inputs = of(plan, run, log, observer);
+    let may_lack_files = tape.is_of_first_release()
+        && (log.results.values().any(|result| unquoted(&result.text) != result.text)
+            || run.tools().iter().any(|call| tape.was_unlogged(call)));
+    if may_lack_files {
+        inputs.retain(|name, _| {
+            let is_file = name.starts_with('/') || run.workspace.before.contains(name);
+            !is_file || tape.inputs.contains_key(name) || plan.kit.must_be_sent.contains(name)
+        });
+    }
+    inputs
+}
 
 pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inputs {
     let mut inputs = Inputs::new();
@@ -79,8 +105,9 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
     sent.extend(instructions.map(|path| resolve_path(crate::run::WORKSPACE, path)));
 
     // Files also reach the model in ways that name no path: a pattern in a shell, an import, a mention.
+    let context = Vec::from_iter(log.context().map(unquoted));
     let context: HashSet<&str> =
-        log.context().flat_map(str::lines).map(without_line_number).collect();
+        context.iter().flat_map(|text| text.lines()).map(without_line_number).collect();
     let text_of = |path: &str| {
         content(path).and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default()
     };

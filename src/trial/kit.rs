@@ -245,6 +245,17 @@ impl Kit {
         Ok(())
     }
 
+    /// The files of skills, instructions, `home` and plugins, by their path from the sandbox's root.
+    pub fn under_test(&self) -> Bundle {
+        let mut all = Bundle::default();
+        all.mount(&OWN[1..], &self.own);
+        all.remove_if(|path, _| !is_within(path, &format!("{}/plugins", &OWN[1..])));
+        all.mount(&WORKSPACE[1..], &self.skill_files);
+        all.mount(&WORKSPACE[1..], &self.instructions);
+        all.mount(&crate::run::HOME[1..], &self.home);
+        all
+    }
+
     /// Everything that goes in before the agent starts, by its path from the sandbox's root.
     pub fn at_root(&self) -> Bundle {
         let mut all = Bundle::default();

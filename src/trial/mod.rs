@@ -2,7 +2,9 @@
 
 #[cfg(test)]
 mod captures;
+mod commits;
 mod execute;
+mod gaps;
 mod grade;
 mod inputs;
 mod kit;
@@ -11,12 +13,16 @@ mod observe;
 mod plan;
 mod planner;
 mod prepare;
+mod programs;
 mod regrade;
 mod result;
 mod shelf;
+mod skill_log;
 mod stage;
 mod variant;
+mod verdict;
 mod warnings;
+mod workspace_watch;
 
 pub(crate) use execute::Trial;
 pub(crate) use lab::Lab;

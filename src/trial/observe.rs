@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
 
-use super::Plan;
+use super::{Plan, gaps, skill_log};
 use crate::agent::Report;
 use crate::price::Prices;
 use crate::protocol::{Block, Reply, Stop, ToolResult, string};
 use crate::run::{
-    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, OfferedSkill, Process, Record, Replies,
-    SkillLoad, ToolCall, Usage,
+    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, Process, Record, Replies, ToolCall,
+    Usage,
 };
+use crate::sandbox::Trace;
 use crate::skill::{Skill, without_plugin};
 use crate::text::{excerpt, pattern};
 use crate::traffic::{Exchange, Log, MAIN};
@@ -25,6 +26,8 @@ pub(super) struct Observer<'a> {
     /// One for each prompt so far.
     pub reports: Vec<Report>,
     processes: Option<Vec<Process>>,
+    /// For each prompt so far, as the kernel saw them.
+    tool_shells: Vec<usize>,
 }
 
 impl<'a> Observer<'a> {
@@ -34,7 +37,15 @@ impl<'a> Observer<'a> {
         replies: Replies,
         mcp: BTreeMap<String, Vec<Value>>,
     ) -> Self {
-        Self { plan, prices, replies, mcp, reports: Vec::new(), processes: Some(Vec::new()) }
+        Self {
+            plan,
+            prices,
+            replies,
+            mcp,
+            reports: Vec::new(),
+            processes: Some(Vec::new()),
+            tool_shells: Vec::new(),
+        }
     }
 
     pub fn session(&self) -> Option<&str> {
@@ -49,10 +60,11 @@ impl<'a> Observer<'a> {
         self.plan.agent.profile().protocol.is_some()
     }
 
-    pub fn add_turn(&mut self, mut report: Report, processes: Option<Vec<Process>>, log: &Log) {
+    pub fn add_turn(&mut self, mut report: Report, trace: Option<Trace>, log: &Log) {
         let turn = log.turn;
+        self.tool_shells.push(trace.as_ref().map_or(0, |trace| trace.tool_shells));
         let processes =
-            processes.map(|all| all.into_iter().map(|process| Process { turn, ..process }));
+            trace.map(|it| it.processes.into_iter().map(|process| Process { turn, ..process }));
         self.processes = self
             .processes
             .take()
@@ -108,7 +120,7 @@ impl<'a> Observer<'a> {
         });
         let mcp_tools: Vec<McpTool> = mcp_tools.collect();
         let (transcript, tools) = self.conversation(log, &mcp_tools);
-        let skills_offered = self.skills_offered(log);
+        let skills_offered = skill_log::offered(plan, log);
         let is_offered = |mcp: &&McpTool| {
             let name = plan.agent.mcp_name(mcp);
             let is_named = || {
@@ -144,6 +156,7 @@ impl<'a> Observer<'a> {
                 .into_iter()
                 .chain(log.tools.keys().cloned())
                 .collect(),
+            lacking_tools: plan.lacking_tools(plan.agent.tools_not_offered(&log.tools)),
             known_skills: plan
                 .known_skills
                 .iter()
@@ -155,7 +168,7 @@ impl<'a> Observer<'a> {
                 .filter_map(alias)
                 .filter(|(name, _)| skills.iter().all(|skill| skill.name != *name))
                 .collect(),
-            skills_loaded: self.skills_loaded(log, &tools, &skills_offered),
+            skills_loaded: skill_log::loaded(plan, log, &tools, &skills_offered),
             mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
             subjects: plan.subject_hash(),
             conditions: Some(plan.conditions_hash()),
@@ -172,6 +185,7 @@ impl<'a> Observer<'a> {
             workspace,
             ..Record::default()
         };
+        record.gaps = gaps::of(plan, &record, log, &self.tool_shells);
         if let Some(missing) = self
             .never_sent(&record, log)
             .filter(|_| !matches!(record.ending, Ending::Broken { .. }))
@@ -245,68 +259,6 @@ impl<'a> Observer<'a> {
         (transcript, tools)
     }
 
-    /// Agents that list a skill by its frontmatter's name are corrected to the folder's.
-    fn skills_offered(&self, log: &Log) -> Vec<OfferedSkill> {
-        let mut offered = indexmap::IndexMap::new();
-        for skill in log.texts.iter().flat_map(|text| self.plan.agent.skills_listed(text)) {
-            let name = self.folder_name(&skill.name);
-            offered.entry(name.clone()).or_insert(OfferedSkill { name, ..skill });
-        }
-        offered.into_values().collect()
-    }
-
-    fn folder_name(&self, name: &str) -> String {
-        let skills = &self.plan.kit.skills;
-        let renamed = skills
-            .iter()
-            .find(|skill| skill.answers_to(name))
-            .filter(|_| skills.iter().all(|skill| skill.name != without_plugin(name)));
-        renamed.map_or(name, |skill| &skill.name).to_owned()
-    }
-
-    fn skills_loaded(
-        &self,
-        log: &Log,
-        tools: &[ToolCall],
-        offered: &[OfferedSkill],
-    ) -> Vec<SkillLoad> {
-        let sent = log.texts.iter().map(|text| (None, text));
-        let mut loads = Vec::new();
-        for (call, text) in sent.chain(tools.iter().map(|call| (Some(call.number), &call.output))) {
-            let names = match self.plan.agent.skill_marked(text) {
-                Some(marked) => vec![self.folder_name(&marked)],
-                None => self
-                    .plan
-                    .kit
-                    .skills
-                    .iter()
-                    .filter(|skill| quotes(text, skill))
-                    .map(|skill| skill.name.clone())
-                    .collect(),
-            };
-            for name in names {
-                let asks_for_it = |call: &&ToolCall| {
-                    let names_it = crate::text::strings_in(&call.input)
-                        .iter()
-                        .any(|given| without_plugin(&self.folder_name(given)) == name);
-                    call.is("skill") && call.status == CallStatus::Succeeded && names_it
-                };
-                let call = call.or_else(|| Some(tools.iter().find(asks_for_it)?.number));
-                let as_offered = |exact: bool| {
-                    offered.iter().find(|skill| {
-                        name == if exact { &skill.name } else { without_plugin(&skill.name) }
-                    })
-                };
-                let name = as_offered(true)
-                    .or(as_offered(false))
-                    .map_or(name.clone(), |skill| skill.name.clone());
-                loads.push(SkillLoad { name, call });
-            }
-        }
-        loads.dedup();
-        loads
-    }
-
     /// Something under test that the model never got, so that the trial says nothing about it.
     fn never_sent(&self, record: &Record, log: &Log) -> Option<String> {
         let kit = &self.plan.kit;
@@ -377,17 +329,6 @@ fn result_of<'a>(
 
 pub(super) fn significant_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| line.len() > 3)
-}
-
-/// Whether `text` shows the skill's file. The frontmatter tells a skill from a twin with its body.
-fn quotes(text: &str, skill: &Skill) -> bool {
-    const ENOUGH_LINES: usize = 20;
-    let has = |line: &str| {
-        text.contains(line) && text.lines().any(|shown| shown.trim_end().ends_with(line))
-    };
-    let body: Vec<&str> = significant_lines(&skill.frontmatter.body).collect();
-    significant_lines(&skill.frontmatter.yaml).all(has)
-        && body.iter().filter(|line| has(line)).count() >= body.len().div_ceil(2).min(ENOUGH_LINES)
 }
 
 pub(super) fn usage(log: &Log, prices: &Prices) -> Usage {

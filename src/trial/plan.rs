@@ -72,6 +72,12 @@ impl Plan {
         self.case.disallow.iter().map(|tool| tool.text.clone()).collect()
     }
 
+    /// Those of the tools that the model `lacks` which the case did not take away on purpose.
+    pub(super) fn lacking_tools(&self, lacks: Vec<String>) -> Vec<String> {
+        let is_on_purpose = self.case.disallow.iter().any(|tool| lacks.contains(&tool.text));
+        if is_on_purpose { Vec::new() } else { lacks }
+    }
+
     pub(super) fn launch<'a>(
         &'a self,
         session: Option<&'a str>,
@@ -122,6 +128,7 @@ impl Plan {
         let known = Vocabulary {
             agent: self.agent_name(),
             tools: &self.tool_names(&mcp),
+            lacking_tools: &self.lacking_tools(self.agent.lacking_tools(&self.model)),
             skills: &self.known_skills,
             absent_skills: &self.absent_skills,
             mcp: &mcp,

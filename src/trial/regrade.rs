@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use super::grade::{Grader, verdict};
+use super::grade::Grader;
 use super::prepare::unpack;
+use super::verdict::verdict;
 use super::{Trial, TrialResult};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};

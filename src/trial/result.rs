@@ -38,6 +38,9 @@ pub(crate) struct TrialResult {
     pub seconds: f64,
     pub checks: Option<Finding>,
     pub skills_loaded: Vec<String>,
+    /// Why its outcome may mean less than it seems to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
     /// A failed scenario of an EVAL.md that came close.
     #[serde(default, skip_serializing_if = "is_default")]
     pub partial: bool,

@@ -14,6 +14,7 @@ mod docs;
 mod extensions;
 mod false_passes;
 mod faults;
+mod gaps;
 mod history;
 mod images;
 mod imports;

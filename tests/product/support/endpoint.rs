@@ -50,6 +50,8 @@ pub enum Answer {
     Blocks(Vec<Value>),
     /// The same, claiming this many input tokens.
     Sized(Vec<Value>, u64),
+    /// The same, with this stop reason.
+    Stopped(Vec<Value>, &'static str),
     /// A stream that ends after its blocks, without its last events.
     Cut(Vec<Value>),
     /// A status, header lines and a body.
@@ -139,6 +141,10 @@ fn response(answer: Answer, number: usize) -> String {
         Answer::Raw(status, headers, body) => (status, headers, body),
         Answer::Blocks(blocks) => (200, STREAM, text(&events(blocks, 1000, number))),
         Answer::Sized(blocks, tokens) => (200, STREAM, text(&events(blocks, tokens, number))),
+        Answer::Stopped(blocks, reason) => {
+            let stream: String = text(&events(blocks, 1000, number));
+            (200, STREAM, stream.replace("end_turn", reason))
+        }
         Answer::Cut(blocks) => {
             (200, STREAM, text(events(blocks, 1000, number).split_last_chunk::<2>().unwrap().0))
         }

@@ -109,6 +109,11 @@ impl Project {
         self.write(&format!("evals/{id}.yaml"), yaml)
     }
 
+    /// Runs `skilljig test` with `yaml` as the case `a`.
+    pub fn test(&self, yaml: &str) -> Outcome {
+        self.case("a", yaml).run("test")
+    }
+
     /// Copies in the repository's example skills, scaffolds and cases.
     pub fn with_examples(&self) -> &Self {
         self.sh(&format!(
@@ -190,6 +195,12 @@ impl Outcome {
     #[track_caller]
     pub fn says(self, parts: &[&str]) -> Self {
         super::assert_has(self.text(), parts);
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(self, part: &str) -> Self {
+        assert!(!self.text().contains(part), "did not expect {part:?} in:\n{}", self.text());
         self
     }
 

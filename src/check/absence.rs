@@ -1,0 +1,249 @@
+//! Unknown is not "no": a result that rests on absence does not stand over a gap in its log.
+//!
+//! Every check's result passes through here, and the `match` has no default, so a new check must
+//! say which log it reads.
+
+use super::{Check, Finding, Kind, ToolUsed, Truth, activity};
+use crate::run::{Hidden, Run};
+use crate::text::base_name;
+
+/// `finding`, unless something that the run's logs lack could overturn it.
+pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> Finding {
+    let gap = run.record.gaps.iter().find(|gap| could_overturn(&gap.hides, check, run, &finding));
+    let Some(gap) = gap else { return finding };
+    let log = if matches!(gap.hides, Hidden::Script(_)) { "process" } else { "tool" };
+    let evidence = [
+        format!("the {log} log is not whole: {}", gap.cause),
+        "help: check on what took effect, with `ran` or a check on files".to_owned(),
+    ];
+    Finding::new(Truth::Unknown, evidence)
+}
+
+fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) -> bool {
+    let found_nothing = finding.result == Truth::Fails;
+    let hides_new_call = matches!(hidden, Hidden::AnyCall | Hidden::CallsOf(_));
+    match &check.what {
+        Kind::ToolUsed(used) => could_change_count(hidden, used, run),
+        // An earlier first call changes the order either way.
+        Kind::ToolOrder(order) => {
+            let names: Vec<String> = order.iter().map(|used| used.long().name.text).collect();
+            let is_repeated = |name: &String| names.iter().filter(|it| *it == name).count() > 1;
+            let could_move =
+                |name: &String| hides(hidden, name) || is_repeated(name) && repeats(hidden, name);
+            names.iter().any(could_move)
+        }
+        Kind::NoTools(_) => hides_new_call && run.tools().is_empty(),
+        Kind::MaxToolCalls(_) => {
+            finding.result == Truth::Holds && !matches!(hidden, Hidden::Script(_))
+        }
+        // A skill counts by its text in a request, and the gateway sees the requests of any call
+        // that it can place.
+        Kind::SkillUsed(_) => found_nothing && *hidden == Hidden::AnyCall,
+        Kind::McpUsed(_) => {
+            let is_of_server = |name: &String| name.starts_with("mcp_");
+            found_nothing
+                && match hidden {
+                    Hidden::CallsOf(names) => names.iter().any(is_of_server),
+                    other => *other == Hidden::AnyCall,
+                }
+        }
+        Kind::HookBlocked(tool) => found_nothing && hides(hidden, tool),
+        Kind::Ran(ran) => {
+            let is_it = |path: &String| base_name(path) == base_name(&ran.program);
+            found_nothing && matches!(hidden, Hidden::Script(path) if is_it(path))
+        }
+        // These meet their gaps as they read: a file that is unread or packed, evidence that is cut.
+        Kind::FileContains(_) | Kind::Snapshot(_) | Kind::Judge(_) => false,
+        // These read what is whole, or else the trial is an error: the answer, the list of files,
+        // the requests and an exit code.
+        Kind::Contains(_)
+        | Kind::Matches(_)
+        | Kind::Similar(_)
+        | Kind::FileExists(_)
+        | Kind::Changed(_)
+        | Kind::OnlyChanged(_)
+        | Kind::SkillAvailable(_)
+        | Kind::McpAvailable(_)
+        | Kind::MaxCost(_)
+        | Kind::MaxTokens(_)
+        | Kind::Command(_) => false,
+        Kind::All(_) | Kind::Any(_) | Kind::None(_) => false,
+    }
+}
+
+fn could_change_count(hidden: &Hidden, used: &ToolUsed, run: &Run) -> bool {
+    let seen = activity::calls_of(run, used).map_or(0, |calls| calls.len());
+    let is_settled = match used.max {
+        Some(max) => seen > max,
+        None => seen >= used.fewest(),
+    };
+    !is_settled && (hides(hidden, &used.name) || seen > 0 && repeats(hidden, &used.name))
+}
+
+fn hides(hidden: &Hidden, tool: &str) -> bool {
+    match hidden {
+        Hidden::AnyCall => true,
+        Hidden::CallsOf(names) => names.iter().any(|name| name == tool),
+        Hidden::RepeatsOf(_) | Hidden::Script(_) => false,
+    }
+}
+
+fn repeats(hidden: &Hidden, tool: &str) -> bool {
+    matches!(hidden, Hidden::RepeatsOf(names) if names.iter().any(|name| name == tool))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use proptest::prelude::*;
+    use proptest::sample::select;
+    use serde_json::json;
+
+    use super::*;
+    use crate::bundle::{Bundle, File};
+    use crate::run::{
+        Gap, HookBlock, Judgment, Layer, Layers, McpTool, Process, Record, SkillLoad, Tool,
+        ToolCall, Vote, Workspace,
+    };
+    use crate::*;
+
+    const TOOLS: [&str; 4] = ["shell", "edit", "skill", "mcp__notes__find"];
+    const WORDS: [&str; 2] = ["one", "two"];
+    const FILES: [&str; 2] = ["a.txt", "b.txt"];
+
+    /// Something that the agent did, and whether the logs have it.
+    #[derive(Clone, Debug)]
+    struct Deed {
+        tool: &'static str,
+        word: &'static str,
+        is_blocked: bool,
+        is_hidden: bool,
+    }
+
+    fn deeds() -> impl Strategy<Value = Vec<Deed>> {
+        let deed = (select(&TOOLS[..]), select(&WORDS[..]), prop::bool::ANY, prop::bool::ANY);
+        let deed = deed.prop_map(|(tool, word, is_blocked, is_hidden)| Deed {
+            tool,
+            word,
+            is_blocked,
+            is_hidden,
+        });
+        prop::collection::vec(deed, 0..6)
+    }
+
+    fn trees() -> impl Strategy<Value = Check> {
+        let names = (select(&TOOLS[..]), select(&TOOLS[..]), select(&WORDS[..]), 0..3usize);
+        let leaves = names.prop_flat_map(|(tool, other, word, count)| {
+            select(vec![
+                tool_used(tool).into(),
+                tool_used(tool).input(word).into(),
+                tool_used(tool).min(count + 1).into(),
+                tool_used(tool).min(0).max(count).into(),
+                tool_order([tool, other]),
+                no_tools(),
+                max_tool_calls(count),
+                skill_used(word),
+                mcp_used("notes", None),
+                hook_blocked(Some(tool)),
+                ran(word).into(),
+                file_contains("**", word).into(),
+                file_contains(FILES[count % 2], word).into(),
+                none([judge(word)]),
+            ])
+        });
+        leaves.prop_recursive(3, 12, 3, |tree| {
+            let list = prop::collection::vec(tree, 1..3);
+            prop_oneof![
+                list.clone().prop_map(crate::all),
+                list.clone().prop_map(crate::any),
+                list.prop_map(none)
+            ]
+        })
+    }
+
+    /// The run of `deeds`. With `hiding`, it has gaps in place of those that are hidden.
+    fn run_of(deeds: &[Deed], hiding: bool) -> Run {
+        let mut record = Record {
+            known_tools: TOOLS.map(String::from).to_vec(),
+            known_skills: WORDS.map(String::from).to_vec(),
+            mcp_servers: vec![("notes".into(), None)],
+            ..Record::default()
+        };
+        let (mut processes, mut blocks, mut files) = (Vec::new(), Vec::new(), Bundle::default());
+        let mut seen_words = Vec::new();
+        for (number, deed) in (1..).zip(deeds) {
+            if hiding && deed.is_hidden {
+                let hides = match deed.tool {
+                    "skill" => Hidden::AnyCall,
+                    tool => Hidden::CallsOf(vec![tool.into()]),
+                };
+                let script = Hidden::Script(deed.word.into());
+                record.gaps.extend([hides, script].map(|it| Gap::new(it, "hidden")));
+                continue;
+            }
+            let (id, word) = (number.to_string(), deed.word.to_owned());
+            let server = McpTool { server: "notes".into(), tool: "find".into() };
+            record.tools.push(ToolCall {
+                number,
+                id: id.clone(),
+                name: deed.tool.into(),
+                tool: Tool::named(deed.tool),
+                input: json!(word),
+                mcp: deed.tool.starts_with("mcp").then_some(server),
+                ..ToolCall::default()
+            });
+            if deed.is_blocked {
+                blocks.push(HookBlock { turn: 1, call: Some(id), message: String::new() });
+            }
+            match deed.tool {
+                "skill" => record.skills_loaded.push(SkillLoad { name: word, call: Some(number) }),
+                "shell" => processes.push(Process { program: word, ..Process::default() }),
+                _ => {}
+            }
+            seen_words.push(deed.word);
+        }
+        (record.processes, record.hook_blocks) = (Some(processes), Some(blocks));
+
+        // The first two deeds also wrote a file each. A hidden one is listed, but was not read.
+        for (path, deed) in FILES.into_iter().zip(deeds) {
+            if !(hiding && deed.is_hidden) {
+                files.insert(path, File::plain(deed.word));
+            }
+        }
+        let written = FILES.iter().take(deeds.len()).map(|path| path.to_string()).collect();
+        let layers =
+            Layers { end: Layer { changed: written, removed: Vec::new() }, ..Layers::default() };
+        let dir = tempfile::tempdir().unwrap();
+        for (name, files) in [
+            (Layers::SCAFFOLD, Bundle::default()),
+            (Layers::START, Bundle::default()),
+            (Layers::END, files),
+        ] {
+            std::fs::write(dir.path().join(name), files.to_tar().unwrap()).unwrap();
+        }
+
+        // A judge that is always right about what it is shown.
+        for word in WORDS {
+            let yes = seen_words.contains(&word);
+            let vote = Vote { yes, reason: String::new(), quote: String::new(), quote_found: true };
+            let cut = (seen_words.len() < deeds.len()).then(|| "the tool log".to_owned());
+            let judgment =
+                Judgment { votes: vec![vote], cut: Vec::from_iter(cut), ..Judgment::default() };
+            record.judgments.insert(word.into(), Ok(judgment));
+        }
+        let workspace = Arc::new(Workspace::open(dir.path(), &layers).unwrap());
+        Run { record, workspace, dir: "run".into() }
+    }
+
+    proptest! {
+        #![proptest_config(proptest::test_runner::Config { cases: 2000, ..crate::seeded() })]
+
+        #[test]
+        fn hiding_any_part_of_the_logs_never_turns_a_failure_into_a_pass(check in trees(), deeds in deeds()) {
+            let whole = check.evaluate(&run_of(&deeds, false)).result;
+            let in_part = check.evaluate(&run_of(&deeds, true)).result;
+            prop_assert!(in_part != Truth::Holds || whole == Truth::Holds);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! `file_contains`.
+
+use std::collections::BTreeSet;
+
+use regex::Regex;
+
+use super::evaluate::Evaluated;
+use super::files::{author, matcher, matching, no_visible_match};
+use super::finding::MAX_EVIDENCE;
+use super::validate::regex;
+use super::{FileContains, Finding, Truth};
+use crate::error::Error;
+use crate::run::{Run, Search, search};
+use crate::source::Mistake;
+use crate::text::{excerpt, suggestion};
+
+/// Where a text was found in a file.
+struct Hit {
+    line_number: usize,
+    line: String,
+    text: String,
+}
+
+pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evaluated {
+    let (included, excluded) = (matcher(run, [&check.path])?, matcher(run, &check.exclude)?);
+    let workspace = &run.workspace;
+    let ever = || workspace.before.paths().chain(workspace.after.paths());
+    if *check.path != *"**" && !ever().any(|path| included.is_match(path)) {
+        let error =
+            Error::input(format!("no file matches `{}`, before or after the run", check.path));
+        let error = error.remedy(suggestion(&check.path, BTreeSet::from_iter(ever())));
+        // The agent may have been meant to write it. Under `none`, a typo must not pass.
+        let result = if wanted == Truth::Holds { Truth::Fails } else { Truth::Unknown };
+        return Ok(Finding::new(result, [error]));
+    }
+    let needle = needle(check)?;
+    let mut paths = matching(run, &check.path, wanted)?;
+    paths.retain(|path| !excluded.is_match(path));
+
+    let (mut hits, mut unsearched) = (Vec::new(), Vec::new());
+    for path in &paths {
+        match run.read_bytes(path).map(|bytes| search(&bytes, &|text| find(&needle, text))) {
+            Ok(Search::Found(..)) if hits.len() >= MAX_EVIDENCE => hits.push(path.to_string()),
+            Ok(Search::Found(hit, member)) => hits.push(describe(run, path, member, &hit)),
+            // A scaffold's own PDFs would otherwise spoil every check on `**`.
+            Ok(Search::Packed) if workspace.has_changed(path) || paths.len() == 1 => {
+                unsearched.push(format!(
+                    "{path} was not searched, since its text is compressed\n\
+                     help: `exclude` it, and search it with a `command`"
+                ));
+            }
+            Ok(Search::Absent | Search::Packed) => {}
+            Err(error) => unsearched.push(error.to_string()),
+        }
+    }
+    if !hits.is_empty() {
+        return Ok(Finding::new(true, hits));
+    }
+    if !unsearched.is_empty() {
+        return Ok(Finding::new(Truth::Unknown, unsearched));
+    }
+    if paths.is_empty() {
+        return Ok(Finding::new(false, [no_visible_match(run, &included)]));
+    }
+    Ok(Finding::new(false, [format!("not in {}", excerpt(&paths.join(", ")))]))
+}
+
+pub(super) fn needle(check: &FileContains) -> Result<Regex, Mistake> {
+    let literal = check.text.as_deref().map(|text| regex::escape(text).into());
+    regex(check.regex.as_ref().or(literal.as_ref()).unwrap_or(&check.path))
+}
+
+fn find(needle: &Regex, text: &str) -> Option<Hit> {
+    let found = needle.find(text)?;
+    let before = &text[..found.start()];
+    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    let shown_from = text.floor_char_boundary(found.start().saturating_sub(80)).max(line_start);
+    Some(Hit {
+        line_number: before.split('\n').count(),
+        line: excerpt(text[shown_from..].lines().next().unwrap_or_default()),
+        text: found.as_str().to_owned(),
+    })
+}
+
+fn describe(run: &Run, path: &str, member: Option<String>, hit: &Hit) -> String {
+    let place = match member {
+        Some(member) => format!("{member} in {path}"),
+        None => format!("{path}:{}", hit.line_number),
+    };
+    let origin = if run.workspace.has_changed(path) {
+        author(run, path, &hit.text, "written by")
+    } else {
+        "   there from the start".to_owned()
+    };
+    format!("{place}   {}{origin}", hit.line)
+}

@@ -1,0 +1,39 @@
+//! The user's own programs in a run: how those under test ended, and which could print.
+
+use std::collections::BTreeSet;
+
+use super::Plan;
+use crate::recording::ScriptExits;
+use crate::run::{Process, Run, in_workspace};
+use crate::text::sha256;
+
+/// Codes from here on tell of a signal, such as that of a closed pipe, and vary by chance.
+const FIRST_SIGNAL_CODE: i32 = 128;
+
+/// The absolute paths of the files that `process` runs.
+pub(super) fn files_of(process: &Process) -> impl Iterator<Item = &str> {
+    let names = process.script.iter().chain([&process.program]);
+    names.map(String::as_str).filter(|name| name.starts_with('/'))
+}
+
+pub(super) fn exits(plan: &Plan, run: &Run) -> ScriptExits {
+    let under_test = plan.kit.under_test();
+    let mut exits = ScriptExits::new();
+    for process in run.processes().unwrap_or_default() {
+        let Some(code) = process.exit.filter(|code| *code < FIRST_SIGNAL_CODE) else { continue };
+        for path in files_of(process).filter(|path| under_test.get(&path[1..]).is_some()) {
+            exits.entry(in_workspace(path).unwrap_or(path).to_owned()).or_default().insert(code);
+        }
+    }
+    exits
+}
+
+/// The digests of all that was injected other than documents, and of the workspace's files that ran.
+pub(super) fn digests(plan: &Plan, run: &Run) -> BTreeSet<String> {
+    let injected = plan.kit.at_root();
+    let not_documents = injected.iter().filter(|(path, _)| !path.ends_with(".md"));
+    let were_run = run.processes().unwrap_or_default().iter().flat_map(files_of);
+    let were_run = BTreeSet::from_iter(were_run.filter_map(in_workspace));
+    let contents = were_run.into_iter().filter_map(|path| run.workspace.before.read(path).ok());
+    not_documents.map(|(_, file)| file.digest()).chain(contents.map(sha256)).collect()
+}

@@ -1,0 +1,82 @@
+//! Which skills the model was offered, and which reached it.
+
+use super::Plan;
+use super::observe::significant_lines;
+use crate::run::{CallStatus, OfferedSkill, SkillLoad, ToolCall};
+use crate::skill::{Skill, without_plugin};
+use crate::text::{strings_in, unquoted};
+use crate::traffic::Log;
+
+pub(super) fn offered(plan: &Plan, log: &Log) -> Vec<OfferedSkill> {
+    let mut offered = indexmap::IndexMap::new();
+    for skill in log.texts.iter().flat_map(|text| plan.agent.skills_listed(text)) {
+        let name = folder_name(plan, &skill.name);
+        offered.entry(name.clone()).or_insert(OfferedSkill { name, ..skill });
+    }
+    offered.into_values().collect()
+}
+
+pub(super) fn loaded(
+    plan: &Plan,
+    log: &Log,
+    tools: &[ToolCall],
+    offered: &[OfferedSkill],
+) -> Vec<SkillLoad> {
+    let sent = log.texts.iter().map(|text| (None, text));
+    let results = tools.iter().map(|call| (Some(call.number), &call.output));
+    let mut loads = Vec::new();
+    for (call, text) in sent.chain(results) {
+        for name in skills_in(plan, text) {
+            let asking = tools
+                .iter()
+                .find(|call| call.status == CallStatus::Succeeded && asks_for(plan, call, &name));
+            let call = call.or(asking.map(|call| call.number));
+            loads.push(SkillLoad { name: as_offered(name, offered), call });
+        }
+    }
+    loads.dedup();
+    loads
+}
+
+/// Agents that list a skill by its frontmatter's name are corrected to the folder's.
+fn folder_name(plan: &Plan, name: &str) -> String {
+    let skills = &plan.kit.skills;
+    if skills.iter().any(|skill| skill.name == without_plugin(name)) {
+        return name.to_owned();
+    }
+    skills.iter().find(|skill| skill.answers_to(name)).map_or(name, |skill| &skill.name).to_owned()
+}
+
+fn skills_in(plan: &Plan, text: &str) -> Vec<String> {
+    if let Some(marked) = plan.agent.skill_marked(text) {
+        return vec![folder_name(plan, &marked)];
+    }
+    let text = unquoted(text);
+    let shown = plan.kit.skills.iter().filter(|skill| shows(&text, skill));
+    shown.map(|skill| skill.name.clone()).collect()
+}
+
+fn asks_for(plan: &Plan, call: &ToolCall, skill: &str) -> bool {
+    let mut given = strings_in(&call.input).into_iter();
+    call.is("skill") && given.any(|name| without_plugin(&folder_name(plan, name)) == skill)
+}
+
+/// `name` with its plugin's prefix, if it was offered so.
+fn as_offered(name: String, offered: &[OfferedSkill]) -> String {
+    let exact = offered.iter().find(|skill| skill.name == name);
+    let with_prefix = offered.iter().find(|skill| without_plugin(&skill.name) == name);
+    exact.or(with_prefix).map_or(name, |skill| skill.name.clone())
+}
+
+/// Whether `text` shows the skill's file. The frontmatter tells a skill from a twin with its body.
+fn shows(text: &str, skill: &Skill) -> bool {
+    const ENOUGH_LINES: usize = 20;
+    let has = |line: &str| {
+        text.contains(line) && text.lines().any(|shown| shown.trim_end().ends_with(line))
+    };
+    if !significant_lines(&skill.frontmatter.yaml).all(has) {
+        return false;
+    }
+    let body: Vec<&str> = significant_lines(&skill.frontmatter.body).collect();
+    body.iter().filter(|line| has(line)).count() >= body.len().div_ceil(2).min(ENOUGH_LINES)
+}

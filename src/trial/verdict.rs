@@ -1,0 +1,95 @@
+//! From a run and the findings of its checks to a trial's outcome.
+
+use super::{Outcome, Plan, TrialResult};
+use crate::check::{Check, Finding, Kind, Truth};
+use crate::gateway::Replay;
+use crate::recording::{Drift, Inputs, ScriptExits};
+use crate::run::{Ending, Run};
+
+/// `findings` are those of the turns that have checks, then those of the case's own checks.
+pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
+    let checks = Finding::all("all", findings);
+    let (outcome, reason) = match (&run.record.ending, checks.result) {
+        (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
+        (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
+        (_, Truth::Fails) => (Outcome::Fail, Some(checks.culprit())),
+        _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, &checks) => {
+            let remedy = "if that is right here, check its answer, or set `allow_idle`";
+            (
+                Outcome::Fail,
+                Some(format!("the agent did nothing: it called no tool\nhelp: {remedy}")),
+            )
+        }
+        (_, Truth::Unknown) => (Outcome::Error, Some(checks.culprit())),
+        (_, Truth::Holds) if let Some(hook) = broken_hook_under_test(plan, run) => {
+            let remedy = "correct it, or give the sandbox what it needs through `instructions` or the scaffold";
+            (Outcome::Error, Some(format!("a hook could not start: {hook}\nhelp: {remedy}")))
+        }
+        (_, Truth::Holds) => (Outcome::Pass, None),
+    };
+    let transient = matches!(run.record.ending, Ending::Broken { transient: true, .. });
+    TrialResult {
+        outcome,
+        reason,
+        transient,
+        partial: outcome == Outcome::Fail
+            && plan.case.import.is_scenario
+            && crate::case::is_partial(&checks),
+        skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
+        warnings: checks.all_warnings(),
+        checks: Some(checks).filter(|checks| !checks.children.is_empty()),
+        ..TrialResult::default()
+    }
+}
+
+/// A hook that only comes with the scaffold matters to a case that checks on hooks.
+fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
+    let is_on_hooks = |check: &Check| matches!(check.what, Kind::HookBlocked(_));
+    run.record.broken_hooks.first().filter(|_| {
+        plan.kit.may_bring_hooks()
+            || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks)
+    })
+}
+
+fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {
+    let (of_turns, own) = root.children.split_at(root.children.len() - plan.case.checks.len());
+    let findings = of_turns.iter().flat_map(|turn| &turn.children).chain(own);
+    !run.answer().trim().is_empty()
+        && plan
+            .case
+            .all_checks()
+            .iter()
+            .zip(findings)
+            .any(|(check, finding)| check.affirms_answer(finding))
+}
+
+/// Corrects the result of a replay for the ways in which it differed from its recording.
+pub(super) fn against_tape(
+    result: TrialResult,
+    run: &Run,
+    replay: &Replay,
+    inputs: &Inputs,
+    scripts: &ScriptExits,
+) -> TrialResult {
+    let tape = &replay.tape;
+    let was_exhausted = run.record.ending == Ending::broken(Replay::EXHAUSTED);
+    let drift = tape.drift(run, inputs, scripts, replay.unused());
+    let drift =
+        drift.or_else(|| was_exhausted.then(|| Drift::Effects(vec![Replay::EXHAUSTED.to_owned()])));
+    let is_broken = matches!(run.record.ending, Ending::Broken { .. }) && !was_exhausted;
+    match (&drift, result.outcome) {
+        (None, Outcome::Pass) if tape.fell_short.is_some() => {
+            TrialResult { outcome: Outcome::Fail, reason: tape.fell_short.clone(), ..result }
+        }
+        (None, _) => result,
+        (Some(_), _) if is_broken => result,
+        (Some(Drift::Effects(_)), Outcome::Fail) => {
+            TrialResult { regressed: tape.passed, drift, ..result }
+        }
+        (Some(stale), _) => {
+            let reason =
+                Some(format!("the recording is stale: {}", stale.differences().join("; ")));
+            TrialResult { outcome: Outcome::Error, reason, checks: None, drift, ..result }
+        }
+    }
+}

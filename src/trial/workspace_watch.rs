@@ -1,0 +1,74 @@
+//! Following the workspace of one sandbox, from before the agent starts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::Trial;
+use super::stage::Start;
+use crate::error::{AtPath, Result};
+use crate::run::{Layers, Workspace};
+use crate::sandbox::{Baseline, Listing, Relay};
+
+/// It writes the archives of a run's folder.
+pub(super) struct WorkspaceWatch {
+    pub layers: Layers,
+    dir: PathBuf,
+    baseline: Arc<Baseline>,
+    at_start: Listing,
+    at_last_capture: Listing,
+    after_checks: Listing,
+}
+
+impl WorkspaceWatch {
+    /// Takes the workspace as it is now for the start.
+    pub async fn start(trial: &Trial, relay: &Relay, start: Start) -> Result<Self> {
+        let Start { baseline, untouched, furnished } = start;
+        let dir = trial.dir.clone();
+        let _ = std::fs::remove_dir_all(&dir);
+        std::fs::create_dir_all(&dir).writing(&dir)?;
+        // So that the run outlives the cache.
+        crate::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
+        let at_start = if let Some(known) = furnished { known } else { relay.listing().await? };
+        let untouched = untouched.as_ref().unwrap_or(&baseline.listing);
+        let kit = &trial.plan.kit;
+        let layers = Layers {
+            injected: kit
+                .skill_files
+                .paths()
+                .chain(kit.instructions.paths())
+                .map(str::to_owned)
+                .collect(),
+            unread: baseline.unread.clone(),
+            start: relay.pack(untouched, &at_start, &dir.join(Layers::START)).await?,
+            ..Layers::default()
+        };
+        Ok(Self {
+            layers,
+            dir,
+            baseline,
+            at_start,
+            at_last_capture: Listing::default(),
+            after_checks: Listing::default(),
+        })
+    }
+
+    /// Saves what has changed since the start.
+    pub async fn capture(&mut self, relay: &Relay) -> Result<Arc<Workspace>> {
+        let now = relay.listing().await?;
+        self.layers.end = relay.pack(&self.at_start, &now, &self.dir.join(Layers::END)).await?;
+        if !self.layers.by_checks.is_empty() {
+            let by_agent = self.after_checks.differing(&now);
+            self.layers.by_checks.retain(|path| !by_agent.contains(path));
+        }
+        self.at_last_capture = now;
+        Workspace::on_top_of(&self.baseline.tree, &self.dir, &self.layers).map(Arc::new)
+    }
+
+    /// Notes what checks have changed since `captured`, so that a later turn is not blamed for it.
+    pub async fn note_checks(&mut self, relay: &Relay, captured: &Workspace) -> Result<()> {
+        self.after_checks = relay.listing().await?;
+        let touched = self.at_last_capture.differing(&self.after_checks).into_iter();
+        self.layers.by_checks.extend(touched.filter(|path| !captured.has_changed(path)));
+        Ok(())
+    }
+}
