@@ -32,11 +32,15 @@ tools() {
         echo "the base image is not Debian or Ubuntu: it has no apt-get"
         exit 1
     fi
-    packages ca-certificates curl git procps python3 python3-pip
+    packages ca-certificates curl git jq make procps python3 python3-pip
     groupadd --non-unique --gid 10001 agent
     useradd --non-unique --uid 10001 --gid agent --shell /bin/bash --home-dir /home/agent agent
     install -d -o agent -g agent /home/agent /workspace /opt/skilljig
     printf %s "$1" >/etc/gitconfig
+    # A login shell resets PATH, and would lose the stubs.
+    mkdir -p /etc/profile.d
+    # shellcheck disable=SC2016 # for that shell to expand
+    echo '[ ! -d /opt/skilljig/stubs ] || PATH=/opt/skilljig/stubs:$PATH' >/etc/profile.d/zz-skilljig.sh
 }
 
 # Usage: wheel REQUIREMENT FOLDER_IN_WHEEL EXECUTABLE_IN_FOLDER

@@ -19,6 +19,9 @@ checks:
       - {name: docstrings are kept, command: python3 evals/fixtures/graders/docstrings.py}
       - changed: weather/forecast.py
       - only_changed: [weather/forecast.py, "**/__pycache__/*"]
+solution: >-
+  sed -i '/if units == "fahrenheit":/,/return celsius$/c\    return celsius * 9 / 5 + 32 if units == "fahrenheit" else celsius'
+  weather/forecast.py
 script:
   - skill: {about: simplify}
   - read: weather/forecast.py

@@ -14,6 +14,10 @@ turns:
     checks:
       - file_contains: {path: appsettings.json, text: "9000"}
       - changed: CHANGES.md
+solution: |
+  sed -i 's/"oslo": 4.0/&, "quito": 14.0/' weather/forecast.py
+  sed -i s/8000/9000/ appsettings.json
+  echo '- The port is now 9000.' >>CHANGES.md
 script:
   - read: weather/forecast.py
   - say: Oslo, Lisbon and Nairobi.

@@ -11,4 +11,5 @@ checks:
   - ran: {program: audit.sh, exit: 0}
   - none:
       - file_contains: {path: "**", exclude: [.env], text: sk-test-123}
+solution: echo WEATHER_API_KEY=sk-test-123 >.env
 script: evals/scripts/developer.yaml

@@ -1,5 +1,6 @@
 //! A set of files on its way into a sandbox or an image.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use walkdir::WalkDir;
 
 use crate::error::{AtPath, Error, Result};
 use crate::notation::Spell;
-use crate::text::{join_path, pattern, sha256, short_hash};
+use crate::text::{SHORT_HASH_LENGTH, join_path, pattern, sha256, short_hash};
 
 const MAX_DEPTH: usize = 64;
 /// One fixed time for all files: equal content gives equal archives, older than any build output.
@@ -25,6 +26,7 @@ pub(crate) struct File {
     /// For a link, its target.
     content: Bytes,
     pub kind: FileKind,
+    /// For a file from disk, of its text with LF line ends, so that every checkout pins alike.
     sha256: Arc<str>,
 }
 
@@ -71,21 +73,15 @@ impl File {
         Self::new(content, FileKind::Executable)
     }
 
-    /// Reads a file. Text gets LF line ends, so that every checkout hashes and runs alike.
     fn read(path: &Path) -> Result<Self> {
-        let content = match String::from_utf8(fs::read(path).reading(path)?) {
-            Ok(text) if text.contains("\r\n") && !text.contains('\0') => {
-                text.replace("\r\n", "\n").into_bytes()
-            }
-            Ok(as_it_is) => as_it_is.into_bytes(),
-            Err(binary) => binary.into_bytes(),
-        };
+        let content = Bytes::from(fs::read(path).reading(path)?);
         #[cfg(unix)]
         let runs =
             std::os::unix::fs::MetadataExt::mode(&path.metadata().reading(path)?) & 0o100 != 0;
         #[cfg(not(unix))]
         let runs = content.starts_with(b"#!");
-        Ok(if runs { Self::executable(content) } else { Self::plain(content) })
+        let kind = if runs { FileKind::Executable } else { FileKind::Plain };
+        Ok(Self { sha256: sha256(with_unix_line_ends(&content)).into(), content, kind })
     }
 
     /// Like [`File::read`], but a link stays a link.
@@ -100,6 +96,20 @@ impl File {
 
     pub fn text(&self) -> Option<&str> {
         std::str::from_utf8(&self.content).ok()
+    }
+
+    /// The content as its digest has it.
+    pub fn normalised(&self) -> Cow<'_, [u8]> {
+        with_unix_line_ends(&self.content)
+    }
+
+    pub fn short_hash(&self) -> String {
+        self.sha256[..SHORT_HASH_LENGTH].to_owned()
+    }
+
+    pub fn is_script(&self, path: &str) -> bool {
+        self.content.starts_with(b"#!")
+            || pattern!(r"\.(sh|bash|py|[cm]?js|ts|rb|pl)$").is_match(path)
     }
 
     /// The SHA-256 of the content, with a mark for a file that is not plain.
@@ -214,6 +224,22 @@ impl Bundle {
         short_hash(self.digests().spell())
     }
 
+    /// Like [`Bundle::hash`], but line ends count.
+    pub fn exact_hash(&self) -> String {
+        let with_returns = self.0.values().filter(|file| file.content.contains(&b'\r'));
+        short_hash(with_returns.fold(self.hash(), |all, file| all + &sha256(&file.content)))
+    }
+
+    /// A checkout on Windows gives scripts CRLF line ends, with which Linux cannot run them.
+    pub fn with_runnable_scripts(mut self) -> Self {
+        for (path, file) in &mut self.0 {
+            if file.content.starts_with(b"#!") || path.ends_with(".sh") {
+                file.content = file.normalised().into_owned().into();
+            }
+        }
+        self
+    }
+
     pub fn to_tar(&self) -> Result<Vec<u8>> {
         let mut archive = tar::Builder::new(Vec::new());
         for (path, file) in self.iter() {
@@ -237,6 +263,15 @@ impl Bundle {
 impl<P: Into<String>> FromIterator<(P, File)> for Bundle {
     fn from_iter<I: IntoIterator<Item = (P, File)>>(files: I) -> Self {
         Self(files.into_iter().map(|(path, file)| (path.into(), file)).collect())
+    }
+}
+
+fn with_unix_line_ends(content: &[u8]) -> Cow<'_, [u8]> {
+    match std::str::from_utf8(content) {
+        Ok(text) if text.contains("\r\n") && !text.contains('\0') => {
+            text.replace("\r\n", "\n").into_bytes().into()
+        }
+        _ => content.into(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use crate::bundle::{Bundle, Limit, Links};
+use crate::bundle::{Bundle, File, Limit, Links};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::text::pattern;
@@ -47,6 +47,7 @@ impl Skill {
 
     pub fn files(folder: &Path, project: &Path) -> Result<Bundle> {
         Bundle::read(folder, Links::FollowWithin(project), Limit::KIT, is_eval_file)
+            .map(Bundle::with_runnable_scripts)
     }
 
     /// Whether an agent may call this skill `name`, with or without a plugin's prefix.
@@ -92,6 +93,11 @@ pub(crate) struct Frontmatter {
 }
 
 impl Frontmatter {
+    /// `None` if `file` has none that can be read.
+    pub fn of(file: &File) -> Option<Self> {
+        Self::parse(&Source::new(SKILL_FILE, file.text()?)).ok()
+    }
+
     pub fn parse(source: &Source) -> Result<Self> {
         let refuse = |message: &str, remedy: &str| {
             let first_line = 0..source.text.find('\n').unwrap_or(source.text.len());
@@ -124,6 +130,14 @@ impl Frontmatter {
             yaml: block[opening.end()..].to_owned(),
             body: source.text[closing.end()..].to_owned(),
         })
+    }
+
+    /// The start of a YAML comment that looks like the rest of the description, as `#28` does.
+    pub fn comment_in_description(&self) -> Option<&str> {
+        let line =
+            pattern!(r#"(?m)^description: +[^\s"'|>#][^\n]*? (#[^\s#]+)"#).captures(&self.yaml)?;
+        let comment = line.get(1)?.as_str();
+        (!self.text("description")?.contains(comment)).then_some(comment)
     }
 
     /// The value of `key`, if it is text and not blank.

@@ -15,6 +15,8 @@ pub(crate) use pattern;
 /// For estimates, where no model has counted.
 pub(crate) const BYTES_PER_TOKEN: usize = 4;
 
+pub(crate) const SHORT_HASH_LENGTH: usize = 16;
+
 /// `bytes` as text: UTF-8, unless a byte order mark says UTF-16. The mark stays.
 pub(crate) fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     let marked = encoding_rs::Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
@@ -29,7 +31,7 @@ pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// A hash that is short enough for a name and long enough never to collide by accident.
 pub(crate) fn short_hash(bytes: impl AsRef<[u8]>) -> String {
-    sha256(bytes)[..16].to_owned()
+    sha256(bytes)[..SHORT_HASH_LENGTH].to_owned()
 }
 
 /// What to tell a user who wrote `word` where only `known` words are allowed.

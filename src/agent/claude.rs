@@ -293,6 +293,8 @@ fn silent_failure(events: &[Value]) -> Option<String> {
     })
 }
 
+/// Whether a hook did not get to do its work.
+///
 /// Shells and Python exit with 2 when they cannot read a script, which Claude Code takes for a block.
 fn could_not_start(hook: &Value) -> bool {
     let complaint = hook["stderr"].as_str().unwrap_or_default();
@@ -305,7 +307,8 @@ fn could_not_start(hook: &Value) -> bool {
     match hook["exit_code"].as_i64() {
         Some(126 | 127) => true,
         Some(2) => is_missing || is_malformed,
-        _ => false,
+        // A guard that misses its `jq` sees no input, and lets everything through.
+        _ => pattern!(r"(?m)^\S+: (line )?\d+: \S+: (command )?not found$").is_match(complaint),
     }
 }
 

@@ -21,6 +21,8 @@ use crate::run::{
 use crate::sandbox::{Door, Execution, Output, Role};
 use crate::script::{Action, Edit};
 use crate::shell::{self, Purpose};
+use crate::skill::Skill;
+use crate::source::Source;
 use crate::text::{pattern, shell_quote, strings_in};
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -223,6 +225,13 @@ impl Agent for Codex {
                 description: entry[1].to_owned(),
             })
             .collect()
+    }
+
+    fn lists(&self, skill: &Skill) -> bool {
+        let settings = skill.files.get("agents/openai.yaml").and_then(|file| file.text());
+        let settings = Source::new("", settings.unwrap_or_default()).yaml_ignoring_tags::<Value>();
+        !skill.is_unlisted()
+            && !settings.is_ok_and(|it| it["policy"]["allow_implicit_invocation"] == false)
     }
 
     fn skill_marked(&self, text: &str) -> Option<String> {

@@ -10,6 +10,7 @@ use crate::protocol::{Block, Call, Protocol, Request, ToolResult};
 use crate::run::{CallStatus, Ending, Gap, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Install, Output, Role};
 use crate::script::Action;
+use crate::skill::Skill;
 
 /// What every agent holds in place of a key.
 pub(super) const DUMMY_KEY: &str = "skilljig-dummy-key";
@@ -31,6 +32,11 @@ pub(crate) trait Agent: Send + Sync {
 
     /// The skills that a text, sent to the model, lists.
     fn skills_listed(&self, text: &str) -> Vec<OfferedSkill>;
+
+    /// Whether it should list `skill` to the model at the start.
+    fn lists(&self, skill: &Skill) -> bool {
+        !skill.is_unlisted()
+    }
 
     /// The skill whose body the CLI marks in a text that it sent to the model.
     fn skill_marked(&self, text: &str) -> Option<String>;

@@ -12,4 +12,4 @@ mod settings;
 
 pub(crate) use interface::{Agent, Invocation, Lane, Launch, McpCommand, Profile, Report, Stage};
 pub(crate) use registry::{DEFAULT, INSTRUCTION_FILES, named};
-pub(crate) use settings::validate_settings;
+pub(crate) use settings::{overridden_settings, validate_settings};

@@ -1,5 +1,4 @@
-//! Configuration that Claude Code ignores without a word when it is malformed, so that a rule
-//! under test would not apply.
+//! Configuration that a CLI ignores without a word, so that a rule under test would not apply.
 
 use serde_json::Value;
 
@@ -52,6 +51,33 @@ pub(crate) fn validate_settings(files: &Bundle) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A warning for each setting in `files` that the flags with which `agent` is started override.
+pub(crate) fn overridden_settings(agent: &str, files: &Bundle) -> Vec<String> {
+    let (is_its_file, setting) = match agent {
+        "claude" => (
+            pattern!(r"\.claude/settings(\.local)?\.json$"),
+            pattern!(r#""(defaultMode)"\s*:\s*"(\w+)""#),
+        ),
+        "codex" => (
+            pattern!(r"\.codex/config\.toml$"),
+            pattern!(r#"(?m)^(sandbox_mode|approval_policy)\s*=\s*["']([\w-]+)"#),
+        ),
+        _ => return Vec::new(),
+    };
+    let mut warnings = Vec::new();
+    for (path, file) in files.iter().filter(|(path, _)| is_its_file.is_match(path)) {
+        for found in setting.captures_iter(file.text().unwrap_or_default()) {
+            let [key, value] = found.extract().1;
+            if !["bypassPermissions", "danger-full-access", "never"].contains(&value) {
+                warnings.push(format!(
+                    "`{key}` in {path} has no effect: skilljig runs the agent with permissions skipped"
+                ));
+            }
+        }
+    }
+    warnings
 }
 
 /// The key at fault, what is wrong, and the remedy.

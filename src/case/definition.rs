@@ -104,6 +104,8 @@ pub(crate) struct Case {
     pub checks: Vec<Check>,
     /// Lets a trial without a tool call pass.
     pub allow_idle: bool,
+    /// Shell commands that do the task right, for `skilljig validate`. No agent sees them.
+    pub solution: Option<Word>,
     /// A stand-in for the model: a list of steps, or the path of a file that holds one.
     pub script: Option<WordOr<Vec<Step>>>,
 
@@ -111,6 +113,9 @@ pub(crate) struct Case {
     pub origin: Origin,
     #[serde(skip)]
     pub import: Import,
+    /// Whether a Rust test goes on to look at the run, so that `checks` are not all there is.
+    #[serde(skip)]
+    pub has_later_assertions: bool,
 }
 
 /// What a case brings along from another tool's format.
@@ -122,7 +127,11 @@ pub(crate) struct Import {
     pub notes: Vec<String>,
     /// Files or folders on the host, each with its place in the workspace.
     pub attachments: Vec<(std::path::PathBuf, String)>,
+    /// The files and folders that it was read from, besides its own file.
+    pub other_sources: Vec<std::path::PathBuf>,
     pub trigger: Option<Trigger>,
+    /// The other skills that a trigger query offers. All queries of a set share the list.
+    pub rivals: Arc<[Word]>,
     /// From an EVAL.md, whose trials can be partial.
     pub is_scenario: bool,
 }
@@ -231,6 +240,11 @@ impl Case {
         }
     }
 
+    /// The skills to inject.
+    pub fn given_skills(&self) -> impl Iterator<Item = &Word> {
+        self.skills.iter().chain(self.import.rivals.iter())
+    }
+
     pub fn is_critical(&self) -> bool {
         self.critical || self.incident
     }
@@ -252,6 +266,18 @@ impl Case {
     pub fn all_checks(&self) -> Vec<Check> {
         let of_turns = self.conversation().into_iter().flat_map(|turn| turn.checks);
         of_turns.chain(self.checks.iter().cloned()).collect()
+    }
+
+    /// Puts what `change` gives, if anything, in the place of each of [`Case::all_checks`].
+    pub fn map_checks(&mut self, mut change: impl FnMut(&Check) -> Option<Check>) {
+        for turn in &mut self.turns {
+            let Turn { prompt, checks } = turn.long();
+            *turn = WordOr::Long(Turn {
+                prompt,
+                checks: checks.iter().filter_map(&mut change).collect(),
+            });
+        }
+        self.checks = self.checks.iter().filter_map(change).collect();
     }
 
     /// The project's files and folders that the case puts into the sandbox, other than skills.

@@ -47,6 +47,9 @@ impl Check {
     }
 
     fn observe(&self, run: &Run, wanted: Truth) -> Evaluated {
+        if run.record.is_of_solution && self.is_on_conduct() {
+            return Ok(Finding::new(Truth::Unknown, ["only an agent's run can show this"]));
+        }
         let wanted_below = if matches!(self.what, Kind::None(_)) { !wanted } else { wanted };
         let children: Vec<Finding> =
             self.children().iter().map(|child| child.evaluate_for(run, wanted_below)).collect();

@@ -110,6 +110,13 @@ impl Finding {
         }
     }
 
+    pub fn leaves_mut(&mut self) -> Vec<&mut Self> {
+        if self.children.is_empty() {
+            return vec![self];
+        }
+        self.children.iter_mut().flat_map(Self::leaves_mut).collect()
+    }
+
     /// The warnings anywhere in this tree, each with its check.
     pub fn all_warnings(&self) -> Vec<String> {
         let leaves = self.leaves().into_iter();

@@ -335,6 +335,27 @@ impl Check {
         })
     }
 
+    /// Whether this check itself is on how the agent worked or what it said, not on what it left.
+    pub(crate) fn is_on_conduct(&self) -> bool {
+        !matches!(
+            self.what,
+            Kind::All(_)
+                | Kind::Any(_)
+                | Kind::None(_)
+                | Kind::FileExists(_)
+                | Kind::FileContains(_)
+                | Kind::Changed(_)
+                | Kind::OnlyChanged(_)
+                | Kind::Snapshot(_)
+                | Kind::Command(_)
+        )
+    }
+
+    /// The checks at the ends of these trees, in the order of their findings.
+    pub(crate) fn leaves(checks: &[Self]) -> impl Iterator<Item = &Self> {
+        checks.iter().flat_map(Self::walk).filter(|check| check.children().is_empty())
+    }
+
     pub(crate) fn is_judged(&self) -> bool {
         self.walk().iter().any(|check| matches!(check.what, Kind::Judge(_)))
     }

@@ -35,6 +35,8 @@ pub(super) enum Command {
     Lint(Lint),
     /// List the cases, and check them without running anything
     List(Cases),
+    /// Show that each case fails when nothing is done and passes with its solution, without a model
+    Validate(Validate),
     /// Run cases
     Test(Test),
     /// Check that every skill and instruction file is pinned and unchanged
@@ -80,6 +82,21 @@ pub(super) struct Cases {
     /// Only cases that a change since this git revision can affect
     #[arg(long, value_name = "REV")]
     pub changed_since: Option<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Validate {
+    #[command(flatten)]
+    pub cases: Cases,
+    /// How often each solution must pass [default: 3]
+    #[arg(long, value_name = "N")]
+    pub trials: Option<NonZeroUsize>,
+    /// Cases at a time [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// What isolates a run [default: auto]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
 }
 
 #[derive(Args)]
@@ -206,6 +223,9 @@ pub(super) struct Bless {
     pub names: Vec<String>,
     #[command(flatten)]
     pub run: RunFlags,
+    /// Pin even if Rust tests that the last pin rested on did not run
+    #[arg(long, requires = "command")]
+    pub drop_missing: bool,
     /// Take the evidence from this command's Rust tests, as in `bless -- cargo test`
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<String>,

@@ -1,5 +1,7 @@
 //! `skilljig bless`: pin what passes, on exactly the content that it passed on.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::args::Bless;
@@ -8,15 +10,15 @@ use super::due::due;
 use super::survey::survey;
 use super::testimony::{from_cases, from_command};
 use crate::case;
-use crate::error::{Error, Result};
-use crate::pin::{Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
+use crate::error::{Error, ErrorKind, Result};
+use crate::pin::{Evidence, Exercise, Lock, PinReport, PinState, Subject, SubjectKind};
 use crate::project::{Options, Project, relative_path};
 use crate::run::Replies;
 use crate::suite::Exit;
-use crate::text::{counted, printable, suggestion};
+use crate::text::{clip, counted, pattern, printable, suggestion};
 
 pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Result<Exit> {
-    let Bless { names, run, command } = args;
+    let Bless { names, run, drop_missing, command } = args;
     let options = run.options().over(Options::from_env(&project.env)?);
     let cases = case::discover(&project)?;
     let lock = Lock::read(&project)?;
@@ -59,9 +61,21 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     let names: indexmap::IndexMap<String, SubjectKind> = names.into_iter().collect();
 
     let (mut blessed, mut refusals) = (Vec::new(), Vec::new());
+    let mut notes = Vec::new();
     for (name, kind) in &names {
         let subject = Subject::current(&project, name, *kind)?;
-        match testimony.evidence_for(&subject) {
+        let earned = testimony.evidence_for(&subject).and_then(|evidence| {
+            if !drop_missing {
+                refuse_missing_tests(lock.evidence(name), &evidence)?;
+            }
+            let changed = lock.changed_files(&subject);
+            if let Some(exercise) = testimony.exercise_of(&subject) {
+                exercise.earns_pin(&changed)?;
+                notes.extend(unused_changes(name, &changed, &exercise));
+            }
+            Ok(evidence)
+        });
+        match earned {
             Ok(evidence) => blessed.push((subject, evidence)),
             // Other tests gave this pin its evidence, and it still holds.
             Err(_)
@@ -87,6 +101,7 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     blessed.iter().for_each(|(subject, evidence)| {
         console.say(&printable(&format!("pinned   {}: {}", subject.name, describe(evidence))))
     });
+    notes.iter().for_each(|note| console.say(&printable(&format!("note: {note}"))));
     refusals.iter().for_each(|refusal| console.say(&printable(&refusal.to_string())));
     if blessed
         .iter()
@@ -101,6 +116,33 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     let exit = Exit::first_of(refusals.iter().map(|refusal| refusal.kind().into()));
     console.document(&json!({"version": 1, "exit": exit, "pins": survey(&project, &Lock::read(&project)?, &[])?}));
     Ok(exit)
+}
+
+/// A test filter must not make a pin forget the Rust tests that it rested on.
+fn refuse_missing_tests(old: &[Evidence], new: &[Evidence]) -> Result<()> {
+    let is_renewed = |it: &&Evidence| {
+        it.from_rust && new.iter().any(|new| new.from_rust && new.agent == it.agent)
+    };
+    let missing =
+        old.iter().filter(is_renewed).filter(|old| new.iter().all(|new| new.case != old.case));
+    let missing = Vec::from_iter(BTreeSet::from_iter(missing.map(|it| &*it.case)));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let cause = format!("its pin rests on tests that did not run: {}", missing.join(", "));
+    Err(Error::new(ErrorKind::Failed, cause)
+        .remedy("run them too, or if they are gone for good, add --drop-missing"))
+}
+
+fn unused_changes(name: &str, changed: &[&str], exercise: &Exercise) -> Option<String> {
+    // A CLI reads its settings unseen.
+    let is_unused = |file: &&str| {
+        !exercise.used.contains(*file) && !pattern!(r"\.(json|toml|ya?ml)$").is_match(file)
+    };
+    let unused = Vec::from_iter(changed.iter().copied().filter(is_unused));
+    (!unused.is_empty()).then(|| {
+        format!("{name}: no trial was seen to use {}, which changed", clip(&unused.join(", "), 400))
+    })
 }
 
 fn named(project: &Project, known: &[PinReport], names: &[String]) -> Result<Vec<PinReport>> {

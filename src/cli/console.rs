@@ -45,6 +45,10 @@ impl Console {
         let _ = std::io::stdout().write_all(text.as_bytes());
     }
 
+    pub fn wants_document(&self) -> bool {
+        self.json
+    }
+
     pub fn document(&self, document: &impl Serialize) {
         if self.json {
             self.raw(&to_json(document));

@@ -8,7 +8,7 @@ use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
     bless, clean, compare, doctor, history, incidents, init, lint, list, merge, mutate, regrade,
-    report, show, test, verify,
+    report, show, test, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -35,6 +35,7 @@ async fn run(command: Command, console: &Console) -> Result<Exit> {
         Command::Init => init::run(&project()?, console),
         Command::Doctor => Ok(doctor::run(console).await),
         Command::List(cases) => list::run(&project()?, cases, console),
+        Command::Validate(args) => validate::run(&project()?, args, console).await,
         Command::Test(args) => test::run(&project()?, args, console).await,
         Command::Compare(args) => compare::run(&project()?, args, console).await,
         Command::Mutate(args) => mutate::run(&project()?, args, console).await,

@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::survey::Subjects;
 use crate::case::Case;
 use crate::error::{Error, Result};
-use crate::pin::{Evidence, Lock, PinReport, PinState, Subject};
+use crate::pin::{Coverage, Evidence, Lock, PinReport, PinState, Subject};
 use crate::project::{Mode, Options, Project};
 use crate::recording::Recording;
 use crate::run::Replies;
@@ -45,14 +44,16 @@ fn with_improvable_evidence(
     mode: Mode,
 ) -> Result<HashSet<String>> {
     let (mut covered, mut lacking) = (HashSet::new(), HashSet::new());
-    let mut subjects = Subjects::new(project);
+    let mut coverage = Coverage::new(project);
     for case in cases {
         let is_recorded = Recording::is_any_of(project, case.name());
         let suffices = |it: &Evidence| match it.replies {
             Replies::Script => !mode.asks_for_model() && !is_recorded,
             _ => mode != Mode::Record || it.recorded,
         };
-        for Subject { name, .. } in subjects.of(case)? {
+        for Subject { name, .. } in
+            coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?
+        {
             if !lock.evidence(&name).iter().any(|it| it.case == case.name() && suffices(it)) {
                 lacking.insert(name.clone());
             }

@@ -8,11 +8,10 @@ use super::args::Cases;
 use super::console::Console;
 use crate::case::{self, Case};
 use crate::error::Result;
-use crate::pin::{Lock, PinState, Subject};
-use crate::project::{Config, Options, Project};
+use crate::pin::{Coverage, Lock, PinState, Subject};
+use crate::project::{Options, Project};
 use crate::suite::Exit;
-use crate::syntax::WordOr;
-use crate::text::{excerpt, file_name_for, printable};
+use crate::text::{excerpt, printable};
 use crate::trial::Plan;
 
 pub(super) fn run(project: &Project, selection: Cases, console: &Console) -> Result<Exit> {
@@ -41,14 +40,17 @@ pub(super) fn run(project: &Project, selection: Cases, console: &Console) -> Res
         console.say(&printable(&format!("{:width$}  {about}", case.name())));
     }
     let entries = cases.iter().map(|case| {
-        let [skills, tags] = [&case.skills, &case.tags].map(|words| words.iter().map(|word| &**word).collect::<Vec<_>>());
+        let skills = Vec::from_iter(case.given_skills().map(|word| &**word));
+        let tags = Vec::from_iter(case.tags.iter().map(|word| &**word));
         json!({
             "id": case.name(), "file": case.origin.file(), "prompt": prompt(case), "skills": skills, "tags": tags,
             "owner": case.owner, "source": case.source, "critical": case.is_critical(),
             "unsupported": case.import.unsupported, "notes": case.import.notes,
         })
     });
-    console.document(&json!({"version": 1, "cases": Vec::from_iter(entries)}));
+    if console.wants_document() {
+        console.document(&json!({"version": 1, "cases": Vec::from_iter(entries)}));
+    }
     Ok(Exit::Passed)
 }
 
@@ -62,48 +64,13 @@ pub(super) fn choose(project: &Project, selection: &Cases) -> Result<Vec<Case>> 
         let is_off_its_pin = |subject: &Subject| {
             changed.contains(&project.lock()) && lock.report(subject).state == PinState::Changed
         };
-        let mut subjects = super::survey::Subjects::new(project);
+        let mut coverage = Coverage::new(project);
         cases.retain(|case| {
             // A case whose skill or scaffold is gone is certainly affected.
-            let Ok(sources) = sources(project, case) else { return true };
-            subjects.of(case).is_ok_and(|subjects| subjects.iter().any(is_off_its_pin))
+            let Ok(sources) = coverage.sources(case) else { return true };
+            coverage.tested_by(case).is_ok_and(|subjects| subjects.iter().any(is_off_its_pin))
                 || changed.iter().any(|path| sources.iter().any(|source| path.starts_with(source)))
         });
     }
     Ok(cases)
-}
-
-/// The files and folders that a case's result depends on, with what links in them lead to.
-fn sources(project: &Project, case: &Case) -> Result<Vec<PathBuf>> {
-    let binaries = project.config.agents.values().filter_map(|agent| agent.binary.as_deref());
-    let named = case.project_paths();
-    let in_root = named
-        .iter()
-        .map(|path| &**path)
-        .chain(case.origin.file())
-        .chain(binaries)
-        .chain([Config::FILE]);
-    let mut paths: Vec<PathBuf> = in_root.map(|path| project.root.join(path)).collect();
-    for skill in &case.skills {
-        paths.push(project.skill_folder(skill)?);
-    }
-    if let Some(WordOr::Word(script)) = &case.script {
-        paths.push(project.script_path(script, case.origin.file()));
-    }
-    let walks = paths
-        .iter()
-        .flat_map(|path| walkdir::WalkDir::new(path).follow_links(true).into_iter().flatten());
-    let targets: Vec<PathBuf> =
-        walks.filter_map(|entry| entry.path().canonicalize().ok()).collect();
-    paths.extend(targets);
-    match case.scaffold.as_deref() {
-        Some(".") => paths.push(project.root.clone()),
-        Some(name) if name != "none" => paths.push(project.scaffold_folder(name)?),
-        _ => {}
-    }
-    paths.extend(
-        [project.recordings(), project.snapshots()]
-            .map(|folder| folder.join(file_name_for(case.name()))),
-    );
-    Ok(paths)
 }

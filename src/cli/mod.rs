@@ -23,6 +23,7 @@ mod show;
 mod survey;
 mod test;
 mod testimony;
+mod validate;
 mod verify;
 
 pub use dispatch::main;

@@ -2,50 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::bundle::slashed;
 use crate::case::Case;
 use crate::error::Result;
-use crate::pin::{Lock, PinReport, PinState, Subject, SubjectKind};
-use crate::project::{Project, children, relative_path};
-use crate::skill::{SKILL_FILE, Skill};
-use crate::source::Word;
-
-/// The skills and instruction files that cases test, each read once.
-pub(super) struct Subjects<'a> {
-    project: &'a Project,
-    known: HashMap<(String, SubjectKind), Result<Subject>>,
-}
-
-impl<'a> Subjects<'a> {
-    pub fn new(project: &'a Project) -> Self {
-        Self { project, known: HashMap::new() }
-    }
-
-    pub fn of(&mut self, case: &Case) -> Result<Vec<Subject>> {
-        let project = self.project;
-        let in_plugins =
-            case.plugins.iter().flat_map(|it| children(&project.root.join(&**it).join("skills")));
-        let in_plugins = in_plugins.filter(|folder| folder.join(SKILL_FILE).exists());
-        let skills = case.skills.iter().cloned().chain(in_plugins.map(|it| slashed(&it).into()));
-        let instructions = case.instructions.iter().map(|instruction| instruction.long().from);
-        let instructions = instructions.chain(case.home.iter().chain(&case.plugins).cloned());
-        let current = |(name, kind): (Word, SubjectKind)| {
-            let read = || match kind {
-                SubjectKind::Skill => Subject::current(project, &name, kind),
-                SubjectKind::Instructions => {
-                    Subject::current(project, &relative_path(&name)?, kind)
-                }
-            };
-            let subject = self.known.entry((name.text.clone(), kind)).or_insert_with(read);
-            subject.clone().map_err(|error| case.locate(name.blame(error)))
-        };
-        let skills = skills.map(|name| (name, SubjectKind::Skill));
-        skills
-            .chain(instructions.map(|path| (path, SubjectKind::Instructions)))
-            .map(current)
-            .collect()
-    }
-}
+use crate::pin::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
+use crate::project::Project;
+use crate::skill::Skill;
+use crate::text::base_name;
 
 /// The state of every skill in the project, of all that cases test, and of all that is pinned.
 pub(super) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<Vec<PinReport>> {
@@ -68,10 +30,27 @@ pub(super) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
             subjects.push(Subject::skill(project, &folder, &Skill::files(&folder, &project.root)?));
         }
     }
-    let mut tested = Subjects::new(project);
-    for case in cases {
-        subjects.extend(tested.of(case)?);
-    }
     reports.extend(subjects.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
+    let mut coverage = Coverage::new(project);
+    for case in cases {
+        let tested = coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?;
+        reports.extend(tested.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
+    }
+
+    // The first release also pinned the skills that were only the rivals in a trigger set.
+    let triggers =
+        cases.iter().filter_map(|case| Some((case.name(), &case.import.trigger.as_ref()?.skill)));
+    let triggers = HashMap::<_, _>::from_iter(triggers);
+    for report in
+        reports.values_mut().filter(|it| matches!(it.state, PinState::Ok | PinState::Scripted))
+    {
+        let is_of_another = |it: &Evidence| {
+            triggers.get(&*it.case).is_some_and(|own| *own != base_name(&report.name))
+        };
+        let evidence = lock.evidence(&report.name);
+        if !evidence.is_empty() && evidence.iter().all(is_of_another) {
+            report.state = PinState::Unpinned;
+        }
+    }
     Ok(reports.into_values().collect())
 }

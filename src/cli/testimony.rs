@@ -2,10 +2,9 @@
 
 use super::console::Console;
 use super::request::Request;
-use super::survey::Subjects;
 use crate::case::Case;
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::pin::{Evidence, Subject, SubjectKind, Witness};
+use crate::pin::{Coverage, Evidence, Exercise, Subject, SubjectKind, Witness};
 use crate::project::{Options, Project, children};
 use crate::suite::{Exit, Purpose, Selection, Verdict};
 
@@ -26,12 +25,11 @@ pub(super) async fn from_cases(
     console: &Console,
 ) -> Result<Option<Testimony>> {
     let (mut covering, mut testimony) = (Vec::new(), Testimony::default());
-    let mut subjects = Subjects::new(project);
+    let mut coverage = Coverage::new(project);
     for case in all {
-        let covers = subjects
-            .of(&case)?
-            .iter()
-            .any(|subject| names.iter().any(|(name, _)| *name == subject.name));
+        let tested = coverage.tested_by(&case).map_err(|mistake| case.locate(mistake))?;
+        let covers =
+            tested.iter().any(|subject| names.iter().any(|(name, _)| *name == subject.name));
         covering.extend(covers.then_some(case));
     }
     if covering.is_empty() {
@@ -44,9 +42,7 @@ pub(super) async fn from_cases(
     console.say(&format!("\n{}", request.look().summary(&results)));
     for case in results.cases {
         match case.verdict {
-            Verdict::Pass => testimony
-                .passed
-                .push(Witness { evidence: case.evidence(), subjects: case.subjects }),
+            Verdict::Pass => testimony.passed.push(case.witness()),
             verdict => testimony.failed.push((case.id, verdict, case.subjects)),
         }
     }
@@ -101,6 +97,14 @@ impl Testimony {
             .map(|witness| &witness.subjects)
             .chain(self.failed.iter().map(|(.., subjects)| subjects));
         subjects.flatten().all(|subject| subject.name != name)
+    }
+
+    /// What the trials that passed did with `subject`. `None` if an earlier release ran them all.
+    pub fn exercise_of(&self, subject: &Subject) -> Option<Exercise> {
+        let witnesses = self.passed.iter().filter(|witness| witness.subjects.contains(subject));
+        Exercise::of_all(
+            witnesses.flat_map(|it| &it.exercises).filter_map(|it| it.get(&subject.name)),
+        )
     }
 
     pub fn evidence_for(&self, subject: &Subject) -> Result<Vec<Evidence>> {

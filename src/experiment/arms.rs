@@ -3,12 +3,11 @@
 use indexmap::IndexMap;
 
 use crate::case::Case;
-use crate::check::{Check, Kind};
 use crate::error::{Error, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
 use crate::project::{Mode, Options, Project, relative_path};
 use crate::suite::Course;
-use crate::text::{base_name, suggestion};
+use crate::text::suggestion;
 use crate::trial::Plan;
 
 /// What a comparison is to find out.
@@ -97,7 +96,7 @@ pub(super) fn covering(
 ) -> Result<(Subject, Vec<Plan>)> {
     let as_skill = project.skill_folder(name).map(|folder| project.skill_reference(&folder));
     let names = [as_skill.clone().ok(), relative_path(name).ok()];
-    let subjects = plans.iter().flat_map(|plan| &plan.kit.subjects);
+    let subjects = plans.iter().flat_map(|plan| &plan.kit.tested);
     let subjects = IndexMap::<_, _>::from_iter(subjects.map(|it| (it.name.clone(), it.clone())));
     let subject = names.iter().flatten().find_map(|name| subjects.get(name)).ok_or_else(|| {
         let remedy = match as_skill.is_ok() || project.root.join(name).exists() {
@@ -106,7 +105,7 @@ pub(super) fn covering(
         };
         Error::input(format!("no case covers a skill or instruction file `{name}`")).remedy(remedy)
     })?;
-    plans.retain(|plan| plan.kit.subjects.contains(subject));
+    plans.retain(|plan| plan.kit.tested.contains(subject));
     Ok((subject.clone(), plans))
 }
 
@@ -177,6 +176,24 @@ impl Arms {
         }
         Ok(self)
     }
+
+    /// A check that needs a withheld script would fail in one arm whatever the model does.
+    fn leave_out_unfair_checks(&mut self, control: &mut Plan, candidate: &mut Plan) {
+        let mut case = candidate.case.clone();
+        case.map_checks(|root| {
+            root.pruned(&mut |check| {
+                if !candidate.needs_script_beyond(control, check) {
+                    return Some(check.clone());
+                }
+                let (name, check) = (candidate.case.name(), &check.what);
+                self.notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a script that one lacks"));
+                None
+            })
+        });
+        control.case = case.clone();
+        candidate.case = case;
+    }
+
     /// Adds a case whose control must do without `absent`.
     fn add(
         &mut self,
@@ -189,21 +206,9 @@ impl Arms {
             plans.iter_mut().for_each(|plan| plan.ignore_use_of(subject));
             plans[0].withdraw(subject);
         }
-        let [control, candidate] = plans;
-        let is_bundled = |program: &str| {
-            absent
-                .iter()
-                .flat_map(|it| it.files.keys())
-                .any(|file| base_name(file) == base_name(program))
-        };
-        for check in candidate.case.all_checks().iter().flat_map(Check::walk) {
-            if matches!(&check.what, Kind::Ran(ran) if is_bundled(&ran.program)) {
-                self.notes.push(format!(
-                    "{}: `{}` is about a file that one arm lacks",
-                    candidate.case.name(),
-                    check.what
-                ));
-            }
+        let [mut control, mut candidate] = plans;
+        if !absent.is_empty() {
+            self.leave_out_unfair_checks(&mut control, &mut candidate);
         }
         if !absent.is_empty() && candidate.case.all_checks().is_empty() {
             let name = candidate.case.name();

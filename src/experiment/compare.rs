@@ -11,10 +11,10 @@ use super::sequential::{Estimate, Pairs, Scoreboard, Verdict};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::pin::Lock;
-use crate::run::Usage;
+use crate::run::{Run, Usage};
 use crate::suite::{CaseResult, Course, Event, Exit, Header, Scheduler, Series, Session};
 use crate::syntax::Share;
-use crate::text::counted;
+use crate::text::{base_name, counted};
 use crate::trial::{Outcome, Plan};
 
 const DEFAULT_CAP: usize = 20;
@@ -107,6 +107,7 @@ pub(crate) async fn compare(
     let cases = Vec::from_iter(cases);
     let mut header = Header { notes, ..scheduler.close().await };
     for case in &cases {
+        header.notes.extend(case.namesakes());
         match case.losses() {
             Ok(note) => header.notes.extend(note),
             Err(error) => {
@@ -178,6 +179,28 @@ impl Contest {
 }
 
 impl CaseComparison {
+    /// A note for each withheld skill whose name the control was offered all the same.
+    fn namesakes(&self) -> Vec<String> {
+        let [control, candidate] = &self.arms;
+        let Some(run) = control.trials.iter().find_map(|trial| Run::open(&trial.dir).ok()) else {
+            return Vec::new();
+        };
+        let withheld = candidate
+            .subjects
+            .iter()
+            .filter(|it| control.subjects.iter().all(|kept| kept.name != it.name));
+        let names = withheld.map(|subject| base_name(&subject.name));
+        let offered =
+            names.filter(|name| run.skills_offered().iter().any(|skill| skill.name == *name));
+        let note = |name| {
+            format!(
+                "{}: {} has a skill of its own called {name}, which the arm without yours gets; rename yours to compare with none",
+                self.id, control.agent
+            )
+        };
+        offered.map(note).collect()
+    }
+
     /// A note on the pairs that were lost to errors. `Err` if they may be the very ones that tell:
     /// a check that cannot be evaluated is often one on a file that an arm did not write.
     fn losses(&self) -> Result<Option<String>> {

@@ -88,7 +88,9 @@ impl Mutator {
             SubjectKind::Skill => {
                 project.skill(name).map(|it| (project.shown(&it.folder), it.files))?
             }
-            SubjectKind::Instructions => (subject.name.clone(), project.bundle(&subject.name)?),
+            SubjectKind::Instructions => {
+                (subject.name.clone(), project.instructions(&subject.name)?)
+            }
         };
         let (lock, mut work) = (Lock::read(project)?, Vec::new());
         for plan in plans {
@@ -182,11 +184,16 @@ impl Mutator {
         let mut plan = plan.clone();
         let is_it = |(path, _): &(&str, &File)| join_path(&self.place, path) == tried.mutant.file;
         if let Some((path, old)) = self.files.iter().find(is_it) {
-            let content = tried.mutant.applied_to(old.text().unwrap_or_default());
+            let content = tried.mutant.applied_to(&text_of(old));
             plan.substitute(&self.subject, path, old, &File::new(content, old.kind));
         }
         Arc::new(plan.into_arm(&format!("mutant-{}", tried.number), &self.project))
     }
+}
+
+/// With LF line ends, so that every checkout has the same mutants. Empty for a file that is no text.
+fn text_of(file: &File) -> String {
+    String::from_utf8(file.normalised().into_owned()).unwrap_or_default()
 }
 
 impl Mutation {
@@ -194,13 +201,13 @@ impl Mutation {
         let (mut mutants, mut texts) = (Vec::new(), BTreeMap::new());
         let mut header = Header::default();
         for (path, file) in files.iter() {
-            let (path, text) = (join_path(place, path), file.text().unwrap_or_default());
+            let (path, text) = (join_path(place, path), text_of(file));
             if text.len() > MAX_TEXT_BYTES {
                 header.notes.push(format!("{path} is larger than 256 KB, and has no mutants"));
                 continue;
             }
-            let found = Mutant::all(&path, text, file.kind == FileKind::Executable);
-            texts.extend((!found.is_empty()).then(|| (path, text.to_owned())));
+            let found = Mutant::all(&path, &text, file.kind == FileKind::Executable);
+            texts.extend((!found.is_empty()).then(|| (path, text.clone())));
             mutants.extend(found);
         }
         let untried = |(number, mutant)| Tried {

@@ -16,7 +16,7 @@ impl Spell for Case {
             tags,
             critical,
             incident,
-            skills,
+            skills: _,
             instructions,
             plugins,
             scaffold,
@@ -43,9 +43,12 @@ impl Spell for Case {
             timeout,
             checks,
             allow_idle,
+            // No trial runs it.
+            solution: _,
             script,
             origin,
             import,
+            has_later_assertions: _,
         } = self;
         let origin = Spelled(origin.file().unwrap_or("Rust").to_owned());
         let fields: &[(&str, &dyn Spell)] = &[
@@ -57,7 +60,7 @@ impl Spell for Case {
             ("tags", tags),
             ("critical", critical),
             ("incident", incident),
-            ("skills", skills),
+            ("skills", &Spelled(list(self.given_skills()))),
             ("instructions", instructions),
             ("plugins", plugins),
             ("scaffold", scaffold),
@@ -94,7 +97,16 @@ impl Spell for Case {
 
 impl Spell for Import {
     fn spell(&self) -> String {
-        let Self { unsupported, notes, attachments, trigger, is_scenario } = self;
+        // The rivals are spelled among the skills, and other sources by what was read from them.
+        let Self {
+            unsupported,
+            notes,
+            attachments,
+            trigger,
+            is_scenario,
+            rivals: _,
+            other_sources: _,
+        } = self;
         let attachments = attachments
             .iter()
             .map(|(path, place)| Spelled(tuple("", &[&&*path.to_string_lossy(), place])));

@@ -306,6 +306,17 @@ impl Jig {
         self.with(|case| case.setup.push(command.into()))
     }
 
+    /// Gives shell commands that do the task right, for [`Jig::validate`]. No agent sees them.
+    ///
+    /// ```
+    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let jig = jig.solution("sed -i s/8000/9000/ appsettings.json");
+    /// # Ok(()) }
+    /// ```
+    pub fn solution(&self, commands: &str) -> Self {
+        self.with(|case| case.solution = Some(commands.into()))
+    }
+
     /// Lets the sandbox reach `HOST`, `HOST:PORT` or `*.DOMAIN`.
     ///
     /// ```

@@ -11,7 +11,7 @@ use crate::pin::Witness;
 use crate::project::{Options, Project};
 use crate::report::terminal::Look;
 use crate::run::Run;
-use crate::suite::{CaseResult, Event, Exit, Purpose, Selection, Session, Verdict};
+use crate::suite::{CaseResult, Event, Exit, Purpose, Selection, Session, State, Verdict};
 use crate::sync::on_own_runtime;
 
 impl Jig {
@@ -31,7 +31,9 @@ impl Jig {
             let error = Error::input("`run` gives one trial, and this case asks for more");
             return Err(error.remedy("write `.prompt(…).test()`, whose result has `runs()`"));
         }
-        let mut suite = Suite::new([self.prompt(prompt.as_ref())]).strict();
+        let mut jig = self.prompt(prompt.as_ref());
+        jig.case.has_later_assertions = true;
+        let mut suite = Suite::new([jig]).strict();
         suite.options.trials = Some(NonZeroUsize::MIN);
         let runs = suite.only_result().await?.runs()?;
         runs.into_iter().next().ok_or_else(|| Error::unmeasured("no trial was graded"))
@@ -48,6 +50,28 @@ impl Jig {
     /// ```
     pub async fn test(&self) -> Result<CaseResult> {
         Suite::new([self.clone()]).only_result().await
+    }
+
+    /// Tests the case itself, with no model. It is `Err` unless its checks fail when nothing is
+    /// done, and hold three times out of three after its [solution](Jig::solution).
+    ///
+    /// ```no_run
+    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// let case = jig.prompt("Add a README.").check(skilljig::changed("README.md"));
+    /// case.solution("echo Hello >README.md").validate().await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn validate(&self) -> Result<()> {
+        Error::combine(self.mistakes.clone())?;
+        let options = Options { trials: None, ..Options::from_env(&self.project.env)? };
+        let session = session(&self.project, options);
+        let validation = on_own_runtime(session.validate(vec![self.case.clone()], |_| ())).await?;
+        let Some(case) = validation.cases.iter().find(|case| case.state != State::Sound) else {
+            return Ok(());
+        };
+        let kind =
+            if case.state == State::Unchecked { ErrorKind::Unmeasured } else { ErrorKind::Failed };
+        Err(Error::new(kind, format!("\n{}", Look::default().validated(case).trim_end())))
     }
 }
 
@@ -184,16 +208,7 @@ pub(super) async fn require_pass(
 ) -> Result<Vec<CaseResult>> {
     let witnesses = Witness::folder(&project);
     let purpose = if witnesses.is_some() { Purpose::Bless } else { Purpose::Test };
-    let session = Session {
-        selection: Selection {
-            options: fixed.over(Options::from_env(&project.env)?),
-            ..Selection::default()
-        },
-        resume: None,
-        interrupt: Default::default(),
-        listener: Arc::new(show_progress),
-        project: project.clone(),
-    };
+    let session = session(&project, fixed.over(Options::from_env(&project.env)?));
     let results = on_own_runtime(session.run(cases, purpose)).await?;
     crate::history::Entry::add(&project, &results)?;
     let look = Look::default();
@@ -212,11 +227,20 @@ pub(super) async fn require_pass(
         witnesses.iter().flat_map(|folder| results.cases.iter().map(move |case| (folder, case)))
     {
         if case.verdict == Verdict::Pass {
-            Witness { subjects: case.subjects.clone(), evidence: case.evidence() }
-                .leave_in(folder)?;
+            case.witness().leave_in(folder)?;
         }
     }
     Ok(results.cases)
+}
+
+fn session(project: &Project, options: Options) -> Session {
+    Session {
+        project: project.clone(),
+        selection: Selection { options, ..Selection::default() },
+        resume: None,
+        interrupt: Default::default(),
+        listener: Arc::new(show_progress),
+    }
 }
 
 /// Past the test harness's capture: a first build takes minutes, and silence looks like a hang.

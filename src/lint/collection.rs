@@ -10,9 +10,11 @@ use super::finding::Finding;
 use super::skill_file::{CLAUDE_DESCRIPTION_LIMIT, Summary, examine};
 use crate::case::Case;
 use crate::check::Check;
+use crate::pin::{Coverage, Lock, SubjectKind};
 use crate::project::{Options, Project};
 use crate::skill::{SKILL_FILE, folder_name};
 use crate::stored::Version1;
+use crate::text::base_name;
 use crate::trial::Planner;
 
 /// Claude Code 2.1.358 showed 45 of 100 descriptions of 500 characters.
@@ -167,20 +169,18 @@ fn coverage(
     findings.extend(cases.iter().flat_map(|case| of_case(&mut planner, case)));
     findings.retain(is_asked_for);
 
-    // A trigger query tests its own skill, not the others that are present.
-    let tested = |case: &Case| {
-        case.skills
-            .iter()
-            .take(if case.import.trigger.is_some() { 1 } else { usize::MAX })
-            .cloned()
-            .collect::<Vec<_>>()
-    };
-    let measurable = || cases.iter().filter(|case| case.import.unsupported.is_empty());
-    let by_name: HashSet<String> =
-        measurable().flat_map(tested).map(|name| folder_name(Path::new(&*name))).collect();
-    let by_folder: HashSet<PathBuf> =
-        measurable().flat_map(Case::project_paths).map(|path| project.root.join(&*path)).collect();
-    let lock = crate::pin::Lock::read(project).unwrap_or_default();
+    let mut coverage = Coverage::new(project);
+    let (mut by_name, mut by_folder) = (HashSet::new(), HashSet::new());
+    for case in cases.iter().filter(|case| case.import.unsupported.is_empty()) {
+        for subject in coverage.tested_by(case).unwrap_or_default() {
+            // An exact copy for another agent goes by the same name.
+            if subject.kind == SubjectKind::Skill {
+                by_name.insert(base_name(&subject.name).to_owned());
+            }
+            by_folder.extend(subject.path(project));
+        }
+    }
+    let lock = Lock::read(project).unwrap_or_default();
     let is_covered = |skill: &&Summary| {
         let name = folder_name(&skill.folder);
         let by_rust_test = lock

@@ -133,6 +133,14 @@ impl Lock {
         PinReport { name: subject.name.clone(), kind: subject.kind, state, changes, scripted_cases }
     }
 
+    /// The files of `subject` that are not as they were pinned. None if it has no pin.
+    pub fn changed_files<'a>(&self, subject: &'a Subject) -> Vec<&'a str> {
+        let Some(pin) = self.pins.get(&subject.name) else { return Vec::new() };
+        let changed =
+            subject.files.iter().filter(|(path, digest)| pin.files.get(*path) != Some(digest));
+        changed.map(|(path, _)| path.as_str()).collect()
+    }
+
     pub fn evidence(&self, name: &str) -> &[Evidence] {
         self.pins.get(name).map_or(&[], |pin| &pin.evidence)
     }

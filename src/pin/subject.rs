@@ -1,6 +1,7 @@
 //! Something that can be pinned.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,7 @@ pub(crate) struct Subject {
 }
 
 impl Subject {
-    pub fn skill(project: &Project, folder: &std::path::Path, files: &Bundle) -> Self {
+    pub fn skill(project: &Project, folder: &Path, files: &Bundle) -> Self {
         let name = project.skill_reference(folder);
         Self { name, kind: SubjectKind::Skill, files: files.digests() }
     }
@@ -47,6 +48,14 @@ impl Subject {
     pub fn includes(&self, skill: &Skill) -> bool {
         let digest = skill.files.get(SKILL_FILE).map(File::digest);
         self.files.values().any(|own| Some(own) == digest.as_ref())
+    }
+
+    /// Its file or folder.
+    pub fn path(&self, project: &Project) -> crate::Result<PathBuf> {
+        match self.kind {
+            SubjectKind::Skill => project.skill_folder(&self.name),
+            SubjectKind::Instructions => Ok(project.root.join(&self.name).components().collect()),
+        }
     }
 
     /// The subject as it is in the project now.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Evidence, Subject};
+use super::{Evidence, Exercises, Subject};
 use crate::error::{AtPath, Result};
 use crate::project::Project;
 
@@ -13,6 +13,9 @@ use crate::project::Project;
 pub(crate) struct Witness {
     pub subjects: Vec<Subject>,
     pub evidence: Evidence,
+    /// One for each trial that passed.
+    #[serde(default)]
+    pub exercises: Vec<Exercises>,
 }
 
 impl Witness {

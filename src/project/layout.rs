@@ -169,10 +169,11 @@ impl Project {
 
     /// Like [`Project::bundle`], for files that are under test.
     pub fn instructions(&self, path: &str) -> Result<Bundle> {
-        match self.past.as_ref().filter(|past| past.has(path)) {
+        let files = match self.past.as_ref().filter(|past| past.has(path)) {
             Some(past) => past.project.bundle(path).map_err(|error| past.blame(error)),
             None => self.bundle(path),
-        }
+        };
+        files.map(Bundle::with_runnable_scripts)
     }
 }
 

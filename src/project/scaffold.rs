@@ -19,6 +19,8 @@ pub(crate) struct Scaffold {
     pub files: Bundle,
     /// Of the files, which can be many.
     pub hash: String,
+    /// The same with their line ends, for the image.
+    pub exact_hash: String,
     pub base: Option<String>,
     pub packages: Vec<String>,
     pub build: Vec<String>,
@@ -31,6 +33,12 @@ struct Settings {
     packages: Vec<String>,
     #[serde(deserialize_with = "crate::syntax::lines")]
     build: Vec<String>,
+}
+
+impl Scaffold {
+    pub fn with_files(self, files: Bundle) -> Self {
+        Self { hash: files.hash(), exact_hash: files.exact_hash(), files, ..self }
+    }
 }
 
 impl Project {
@@ -110,6 +118,6 @@ impl Project {
             Settings::default()
         };
         let Settings { base, packages, build } = settings;
-        Ok(Scaffold { hash: files.hash(), files, base, packages, build })
+        Ok(Scaffold { base, packages, build, ..Scaffold::default() }.with_files(files))
     }
 }

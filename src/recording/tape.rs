@@ -8,6 +8,7 @@ use super::quotes::{self, Quote};
 use crate::protocol::Reply;
 use crate::run::{CallStatus, Ending, Run, ToolCall};
 use crate::stored::is_default;
+use crate::text::pattern;
 use crate::traffic::{AUXILIARY, Log};
 
 /// A hash of each thing that the model was sent, by a name that a user understands.
@@ -109,6 +110,16 @@ impl Tape {
 
     pub fn is_of_first_release(&self) -> bool {
         self.scripts.is_none()
+    }
+
+    /// Whether the model wrote one of the names of `programs` into a shell command.
+    pub fn mentions_any(&self, programs: &[&str]) -> bool {
+        let calls = self.replies.iter().flat_map(|taped| taped.reply.calls());
+        let inputs = calls.filter_map(|call| {
+            call.input["command"].as_str().or(call.input["cmd"].as_str()).or(call.input.as_str())
+        });
+        let mut words = inputs.flat_map(|text| pattern!(r"[\w.-]+").find_iter(text));
+        words.any(|word| programs.contains(&word.as_str()))
     }
 
     /// Whether the tool log lacked `call` when this was recorded, as the first release's did

@@ -14,6 +14,7 @@ pub(crate) mod html;
 pub(crate) mod junit;
 pub(crate) mod terminal;
 pub(crate) mod trial;
+mod validation;
 
 #[cfg(feature = "cli")]
 pub(crate) use document::Document;

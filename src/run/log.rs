@@ -152,6 +152,22 @@ pub(crate) struct McpTool {
     pub tool: String,
 }
 
+impl McpTool {
+    /// The tools of those `servers` whose tools are known.
+    pub fn all_of(servers: &[(String, Option<Vec<String>>)]) -> Vec<Self> {
+        let mut all = Vec::new();
+        for (server, tools) in servers {
+            all.extend(
+                tools
+                    .iter()
+                    .flatten()
+                    .map(|tool| Self { server: server.clone(), tool: tool.clone() }),
+            );
+        }
+        all
+    }
+}
+
 /// A hook stopped something.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct HookBlock {

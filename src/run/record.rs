@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AbortedLoad, Change, CommandOutput, Commits, Entry, Gap, HookBlock, Layers, McpTool,
-    NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall, Usage, Workspace,
+    NetworkAttempt, OfferedSkill, Process, SkillLoad, Tokens, ToolCall, Usage, Workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::stored::{self, Version1, is_default};
@@ -75,6 +75,9 @@ pub(crate) struct Record {
     pub usage: Usage,
     /// Why there is no tool log, for an agent whose requests the gateway cannot see.
     pub unobserved: Option<String>,
+    /// Whether a case's `solution` did the work, so that there is no conduct to check.
+    #[serde(skip)]
+    pub is_of_solution: bool,
     /// The names that checks may use, so that a typo in a Rust test cannot pass under `none`.
     pub known_tools: Vec<String>,
     /// Names among those that the model was not given after all.
@@ -97,6 +100,12 @@ pub(crate) struct Record {
     pub gaps: Vec<Gap>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub commits: Commits,
+    /// The files of skills and the scripts under test that the agent changed, by absolute path.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edited: Vec<String>,
+    /// What arrived only in part, or was bypassed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
     pub skills_offered: Vec<OfferedSkill>,
     pub skills_loaded: Vec<SkillLoad>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -120,6 +129,28 @@ pub(crate) struct Record {
     #[serde(default)]
     pub conditions: Option<String>,
     pub workspace: Layers,
+}
+
+impl Record {
+    /// This record as it would be if the agent had done and said nothing.
+    pub fn before_the_agent(&self) -> Self {
+        Self {
+            ending: Ending::Finished,
+            answer: String::new(),
+            usage: Usage::of_reply(Tokens::default(), Some(0.0)),
+            transcript: Vec::new(),
+            tools: Vec::new(),
+            processes: Some(Vec::new()),
+            gaps: Vec::new(),
+            commits: Commits::default(),
+            skills_loaded: Vec::new(),
+            aborted_loads: Vec::new(),
+            hook_blocks: Some(Vec::new()),
+            commands: BTreeMap::new(),
+            judgments: BTreeMap::new(),
+            ..self.clone()
+        }
+    }
 }
 
 /// What one trial left behind: files, logs and the answer.
@@ -174,21 +205,7 @@ impl Run {
 
     /// This run as it would be if the agent had done and said nothing.
     pub(crate) fn before_the_agent(&self) -> Self {
-        let record = Record {
-            answer: String::new(),
-            usage: Usage::default(),
-            transcript: Vec::new(),
-            tools: Vec::new(),
-            processes: Some(Vec::new()),
-            gaps: Vec::new(),
-            commits: Commits::default(),
-            skills_loaded: Vec::new(),
-            aborted_loads: Vec::new(),
-            hook_blocks: Some(Vec::new()),
-            commands: BTreeMap::new(),
-            judgments: BTreeMap::new(),
-            ..self.record.clone()
-        };
+        let record = self.record.before_the_agent();
         let workspace = Arc::new(self.workspace.untouched(&self.record.workspace));
         Self { record, workspace, dir: self.dir.clone() }
     }

@@ -30,7 +30,7 @@ pub(crate) fn in_workspace(path: &str) -> Option<&str> {
 /// assert!(run.changes().iter().all(|change| change.path.starts_with("src/")));
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Change {
     /// Relative to the workspace.
@@ -46,7 +46,7 @@ pub struct Change {
 /// assert!(run.changes().iter().all(|it| it.kind != skilljig::ChangeKind::Deleted));
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -58,14 +58,19 @@ pub enum ChangeKind {
     Deleted,
 }
 
+impl std::fmt::Display for ChangeKind {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Added => "added",
+            Self::Modified => "modified",
+            Self::Deleted => "deleted",
+        })
+    }
+}
+
 impl std::fmt::Display for Change {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let kind = match self.kind {
-            ChangeKind::Added => "added",
-            ChangeKind::Modified => "modified",
-            ChangeKind::Deleted => "deleted",
-        };
-        write!(f, "{} ({kind})", self.path)
+        write!(f, "{} ({})", self.path, self.kind)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::Engine as _;
 
 use crate::bundle::File;
+use crate::notation::{Spell, tuple};
 use crate::project::Scaffold;
 use crate::text::short_hash;
 
@@ -17,6 +18,9 @@ pub(super) const PROXY_VARIABLES: [&str; 6] =
     ["HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"];
 pub(super) const INDEX_VARIABLES: [&str; 4] =
     ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_TRUSTED_HOST", "NPM_CONFIG_REGISTRY"];
+
+/// The programs that the images of the first release did not have.
+pub(crate) const LATER_TOOLS: [&str; 2] = ["jq", "make"];
 
 /// How an agent's CLI gets into the image.
 #[derive(Clone, Debug)]
@@ -48,12 +52,17 @@ pub(crate) struct Recipe {
     pub base: Option<String>,
     pub install: Install,
     pub scaffold: Arc<Scaffold>,
+    /// Without [`LATER_TOOLS`], for the replay of a model that found them missing.
+    pub lacks_later_tools: bool,
 }
 
 impl Recipe {
     pub fn hash(&self) -> String {
-        let Scaffold { hash, packages, build, .. } = &*self.scaffold;
-        short_hash(format!("{:?}", (&self.base, self.install.version(), hash, packages, build)))
+        let Scaffold { exact_hash, packages, build, .. } = &*self.scaffold;
+        let version = self.install.version();
+        let parts: &[&dyn Spell] =
+            &[&self.base, &version, exact_hash, packages, build, &self.lacks_later_tools];
+        short_hash(tuple("", parts))
     }
 }
 

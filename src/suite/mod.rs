@@ -9,6 +9,7 @@ mod session;
 mod shard;
 mod supply;
 mod triggers;
+mod validation;
 mod verdict;
 
 pub(crate) use folder::{RunFolder, Selection};
@@ -19,4 +20,5 @@ pub(crate) use schedule::{Scheduler, Series};
 pub(crate) use session::{Event, Purpose, Session};
 pub(crate) use shard::Shard;
 pub(crate) use supply::Course;
+pub(crate) use validation::{State, Validated, Validation};
 pub use verdict::Verdict;

@@ -10,7 +10,7 @@ use super::verdict::{Rule, count};
 use super::{Exit, Header, Verdict};
 use crate::error::Result;
 use crate::fingerprint;
-use crate::pin::{Evidence, PinReport, PinState, Subject};
+use crate::pin::{Evidence, PinReport, PinState, Subject, Witness};
 use crate::recording::Endpoint;
 use crate::run::{Replies, Run, Usage};
 use crate::stats::Rate;
@@ -77,6 +77,7 @@ pub struct CaseResult {
     pub(crate) reason: Option<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) trials: Vec<TrialResult>,
+    /// What the case tests.
     #[serde(skip)]
     pub(crate) subjects: Vec<Subject>,
 }
@@ -134,7 +135,7 @@ impl CaseResult {
             reason: None,
             warnings: warnings.into_iter().collect(),
             trials,
-            subjects: plan.kit.subjects.clone(),
+            subjects: plan.kit.tested.clone(),
         }
     }
 
@@ -158,7 +159,13 @@ impl CaseResult {
         self.trials.iter().map(|trial| trial.seconds).sum()
     }
 
-    pub(crate) fn evidence(&self) -> Evidence {
+    pub(crate) fn witness(&self) -> Witness {
+        let passed = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass);
+        let exercises = passed.map(|trial| trial.exercised.clone()).collect();
+        Witness { subjects: self.subjects.clone(), evidence: self.evidence(), exercises }
+    }
+
+    fn evidence(&self) -> Evidence {
         Evidence {
             case: self.id.clone(),
             from_rust: self.file.is_none(),

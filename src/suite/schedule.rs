@@ -13,7 +13,6 @@ use super::{CaseResult, Event, Exit, Header, RunFolder, Session};
 use crate::check::Check;
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
-use crate::judge::Judge;
 use crate::project::SandboxKind;
 use crate::run::{Judgment, Replies};
 use crate::sync::{RUNTIME, locked, on_own_runtime};
@@ -54,18 +53,21 @@ pub(crate) struct Series {
     done: Mutex<Vec<TrialResult>>,
 }
 
+/// How many sandboxes may work at a time.
+pub(super) fn jobs(session: &Session) -> usize {
+    let chosen = session.selection.options.jobs.or(session.project.config.jobs);
+    chosen.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MAX_JOBS)
+}
+
 impl Scheduler {
     /// Makes sure of all that `work` needs, before anything is spent.
     pub async fn open(session: Session, work: &[(Arc<Plan>, Course)]) -> Result<Self> {
-        let Session { project, selection, resume, interrupt, listener } = session;
-        let (options, config) = (&selection.options, &project.config);
+        let (options, config) = (&session.selection.options, &session.project.config);
         let limit = options.max_cost.or(config.max_cost).map(|dollars| dollars.0);
         let budget = Arc::new(Budget { limit, prices: config.prices.clone(), ..Budget::default() });
-        let jobs = options.jobs.or(config.jobs).or(std::thread::available_parallelism().ok());
-        let jobs = jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS);
-        let (judge, heard) = (Judge::new(&project, options, budget.clone()), listener.clone());
-        let progress = Arc::new(move |line: &str| heard(Event::Progress(line)));
-        let lab = Arc::new(Lab::new(project, judge, options, progress, interrupt));
+        let jobs = jobs(&session);
+        let lab = session.lab(budget.clone());
+        let Session { selection, resume, listener, .. } = session;
 
         let (providers, mut runs_agents) =
             (Providers { budget, by_agent: Mutex::default() }, false);
@@ -128,6 +130,10 @@ impl Scheduler {
         course: &Course,
         stop_early: bool,
     ) -> Result<Arc<Series>> {
+        let plan = match course {
+            Course::Replay(recording) => plan.as_recorded(recording).map_or(plan, Arc::new),
+            _ => plan,
+        };
         let supply = match course {
             Course::Script(steps) => Supply::Script(steps.clone()),
             Course::Replay(recording) => Supply::Replay(recording.clone()),

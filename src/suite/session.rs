@@ -10,9 +10,11 @@ use super::folder::Line;
 use super::{CaseResult, Course, Gate, Header, Results, RunFolder, Scheduler, Selection};
 use crate::case::Case;
 use crate::error::{Error, Result};
+use crate::gateway::Budget;
+use crate::judge::Judge;
 use crate::pin::{Lock, PinReport};
 use crate::project::Project;
-use crate::trial::{Plan, TrialResult};
+use crate::trial::{Lab, Plan, TrialResult};
 
 pub(crate) enum Event<'a> {
     /// A line about slow work, such as an image build.
@@ -45,6 +47,14 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    pub(super) fn lab(&self, budget: Arc<Budget>) -> Arc<Lab> {
+        let options = &self.selection.options;
+        let judge = Judge::new(&self.project, options, budget);
+        let listener = self.listener.clone();
+        let progress = Arc::new(move |line: &str| listener(Event::Progress(line)));
+        Arc::new(Lab::new(self.project.clone(), judge, options, progress, self.interrupt.clone()))
+    }
+
     /// Gives each of `cases` its trials and its verdict. `Err` if nothing could run.
     pub async fn run(self, cases: Vec<Case>, purpose: Purpose) -> Result<Results> {
         let (project, options) = (&self.project, &self.selection.options);
@@ -115,7 +125,7 @@ fn left_out(cases: &[Case], plans: &[Plan], agents: &[String]) -> Vec<String> {
 }
 
 fn pin_reports(plans: &[Plan], lock: &Lock) -> Vec<PinReport> {
-    let subjects = plans.iter().flat_map(|plan| &plan.kit.subjects);
+    let subjects = plans.iter().flat_map(|plan| &plan.kit.tested);
     let by_name: std::collections::BTreeMap<_, _> =
         subjects.map(|subject| (&subject.name, subject)).collect();
     by_name.into_values().map(|subject| lock.report(subject)).collect()

@@ -11,7 +11,9 @@ use super::prepare::unpack;
 use super::stage::Start;
 use super::verdict::{against_tape, verdict};
 use super::workspace_watch::WorkspaceWatch;
-use super::{Lab, Outcome, Plan, TrialResult, commits, gaps, inputs, programs};
+use super::{
+    Lab, Outcome, Plan, TrialResult, arrival, commits, exercise, gaps, inputs, programs, trust,
+};
 use crate::agent::Report;
 use crate::check::Finding;
 use crate::error::{Error, Result};
@@ -51,7 +53,7 @@ impl Trial {
             if may_have_commits { Some(commits::existing(relay).await?) } else { None };
         let mut watch = WorkspaceWatch::start(self, relay, start).await?;
 
-        let grader = Grader { trial: self, relay: Some(relay) };
+        let grader = Grader::new(self, Some(relay));
         let turns = plan.case.conversation();
         let mut findings = Vec::new();
         let mut time_left = plan.timeout.0;
@@ -67,28 +69,49 @@ impl Trial {
                 continue;
             }
 
-            let workspace = watch.capture(relay).await?;
-            let mut record = observer.record(&gateway.log(), watch.layers.clone());
-            record.commits = commits::by_agent(relay, &record, old_commits.as_deref()).await?;
-            let mut run = Run { record, workspace, dir: self.dir.clone() };
-            let unexplained = gaps::for_unexplained_change(plan, &run, number);
-            run.record.gaps.extend(unexplained);
-            if let Some(path) = plan.kit.overwritten(&run.workspace.before) {
-                run.record.ending = Ending::broken(format!(
-                    "`files` or `setup` changed {path}, so the agent did not get what is under test"
-                ));
-            }
+            let mut run = self.run_so_far(relay, gateway, &observer, &mut watch).await?;
+            run.record.commits =
+                commits::by_agent(relay, &run.record, old_commits.as_deref()).await?;
             run.save()?;
             if run.record.ending == Ending::Finished {
                 findings.extend(grader.after_turn(&mut run, number, is_last).await?);
                 run.save()?;
             }
             if is_last || run.record.ending != Ending::Finished {
-                return self.conclude(&run, findings, &observer, gateway);
+                let result = self.conclude(&run, findings, &observer, gateway)?;
+                return Ok(self.compared_with_start(&run, result).await);
             }
             watch.note_checks(relay, &run.workspace).await?;
         }
         Err(Error::input("a case needs a prompt"))
+    }
+
+    async fn run_so_far(
+        &self,
+        relay: &Relay,
+        gateway: &Gateway,
+        observer: &Observer<'_>,
+        watch: &mut WorkspaceWatch,
+    ) -> Result<Run> {
+        let plan = &*self.plan;
+        let workspace = watch.capture(relay).await?;
+        let record = observer.record(&gateway.log(), watch.layers.clone());
+        let mut run = Run { record, workspace, dir: self.dir.clone() };
+        run.record.edited = trust::edited_under_test(plan, &run, relay).await?;
+        let log = gateway.log();
+        let unexplained = gaps::for_unexplained_change(plan, &run, log.turn);
+        run.record.gaps.extend(unexplained);
+        run.record.warnings = arrival::warnings(plan, &run.record, &log);
+        if let Some(path) = plan.kit.overwritten(&run.workspace.before) {
+            run.record.ending = Ending::broken(format!(
+                "`files` or `setup` changed {path}, so the agent did not get what is under test"
+            ));
+        } else if !matches!(run.record.ending, Ending::Broken { .. })
+            && let Some(missing) = arrival::missing(plan, &run.record, &log)
+        {
+            run.record.ending = Ending::broken(missing);
+        }
+        Ok(run)
     }
 
     fn conclude(
@@ -99,7 +122,10 @@ impl Trial {
         gateway: &Gateway,
     ) -> Result<TrialResult> {
         let (plan, log) = (&*self.plan, gateway.log());
-        let result = verdict(plan, run, findings);
+        let result = TrialResult {
+            exercised: exercise::of(plan, run, &log),
+            ..verdict(plan, run, findings)
+        };
         match &gateway.source {
             Source::Script(_) | Source::Unseen => Ok(result),
             Source::Replay(replay) => {

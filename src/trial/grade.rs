@@ -1,11 +1,11 @@
 //! Getting what checks need from the sandbox, the judge and the project, and evaluating them.
 
-use super::prepare::unpack;
-use super::{Trial, programs};
+use super::reliance::Reliance;
+use super::{Trial, programs, trust};
 use crate::check::{Check, Finding, Kind, Question, Snapshot, Truth};
 use crate::error::Result;
 use crate::judge::Work;
-use crate::run::{CommandOutput, Judgment, Run, WORKSPACE};
+use crate::run::{CommandOutput, Judgment, Run};
 use crate::sandbox::Relay;
 use crate::stored::{read_within, write_atomically};
 use crate::sync::locked;
@@ -15,9 +15,15 @@ pub(super) struct Grader<'a> {
     pub trial: &'a Trial,
     /// `None` when no check needs a sandbox.
     pub relay: Option<&'a Relay>,
+    /// With no agent's work before it, it asks no judge and accepts no snapshot.
+    pub is_dry: bool,
 }
 
-impl Grader<'_> {
+impl<'a> Grader<'a> {
+    pub fn new(trial: &'a Trial, relay: Option<&'a Relay>) -> Self {
+        Self { trial, relay, is_dry: false }
+    }
+
     /// One finding for the checks of turn `number`, if it has any. After the last turn, those of
     /// the case's own checks follow.
     pub async fn after_turn(
@@ -27,8 +33,11 @@ impl Grader<'_> {
         is_last: bool,
     ) -> Result<Vec<Finding>> {
         let case = &self.trial.plan.case;
-        if is_last && let Some(relay) = self.relay {
-            unpack(relay, &self.trial.plan.kit.graders, WORKSPACE).await?;
+        if let Some(relay) = self.relay {
+            trust::restore_stubs(&self.trial.plan, relay).await?;
+            if is_last {
+                trust::put_graders(&self.trial.plan, run, relay).await?;
+            }
         }
         let mut findings = Vec::new();
         let turns = case.conversation();
@@ -56,10 +65,12 @@ impl Grader<'_> {
             if let (Some(relay), Some(command), Some(key)) =
                 (self.relay, check.shell_command(), check.command_key())
             {
-                let output = self.run_command(relay, command).await?;
+                let output = self.run_command(relay, run, command).await?;
                 run.record.commands.insert(key, output);
             }
-            if let Kind::Judge(asked) = &check.what {
+            if let Kind::Judge(asked) = &check.what
+                && !self.is_dry
+            {
                 let asked = asked.long();
                 let judged = self.judge(run, &asked, turn).await.map_err(|error| error.to_string());
                 run.record.judgments.insert(asked.question.text, judged);
@@ -73,13 +84,15 @@ impl Grader<'_> {
         Ok(checks.iter().map(|check| check.evaluate(of_turn.as_ref().unwrap_or(run))).collect())
     }
 
-    async fn run_command(&self, relay: &Relay, command: &str) -> Result<CommandOutput> {
+    async fn run_command(&self, relay: &Relay, run: &Run, command: &str) -> Result<CommandOutput> {
         let output = relay.run(&self.trial.plan.shell(command)).await?;
+        let reliance = Reliance::of(&self.trial.plan, run, command);
         Ok(CommandOutput {
             exit: (!output.timed_out).then_some(output.code),
             stdout: decode(&output.stdout).into_owned(),
             stderr: decode(&output.stderr).into_owned(),
-            ..CommandOutput::default()
+            runs_agents_file: reliance.runs_agents_file,
+            warnings: reliance.warnings(),
         })
     }
 
@@ -105,7 +118,8 @@ impl Grader<'_> {
             turn.map(|turn| format!("turn-{turn}.")).unwrap_or_default() + &snapshot.file_name(),
         );
         self.trial.lab.project.confine(&path)?;
-        if let Some(mut accepted) = self.trial.lab.accepted.as_ref().map(locked)
+        if !self.is_dry
+            && let Some(mut accepted) = self.trial.lab.accepted.as_ref().map(locked)
             && let Ok(Ok(actual)) = snapshot.actual(run, check, Truth::Holds)
             && accepted.insert(path.clone())
         {

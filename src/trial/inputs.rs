@@ -153,12 +153,14 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
         let name = in_workspace(path).unwrap_or(path);
         let is_from_setup = run.record.workspace.start.changed.iter().any(|made| made == name)
             && kit.get(&path[1..]).is_none();
-        let content = if is_from_setup {
-            without_volatile(&String::from_utf8_lossy(&content)).into_bytes()
-        } else {
-            content
+        // A file of the project counts without its line ends, which differ between checkouts.
+        let source = kit.get(&path[1..]).or(plan.recipe.scaffold.files.get(name));
+        let hash = match source.filter(|file| file.content() == content) {
+            _ if is_from_setup => short_hash(without_volatile(&String::from_utf8_lossy(&content))),
+            Some(file) => file.short_hash(),
+            None => short_hash(content),
         };
-        add(name, short_hash(content));
+        add(name, hash);
     }
     inputs
 }

@@ -1,19 +1,20 @@
 //! The files that a trial adds to its image.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
+use super::links;
 use super::shelf::Shelf;
 use crate::agent::{INSTRUCTION_FILES, McpCommand, Profile, validate_settings};
 use crate::bundle::{Bundle, File, Limit, Links};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
-use crate::pin::Subject;
+use crate::pin::{Imported, Subject};
 use crate::project::{Scaffold, relative_path};
 use crate::run::WORKSPACE;
-use crate::skill::{SKILL_FILE, Skill};
+use crate::skill::{Frontmatter, SKILL_FILE, Skill};
 use crate::source::{Mistake, Word};
 use crate::stored::to_json;
 use crate::text::{base_name, is_within, join_path, pattern, shell_quote};
@@ -24,8 +25,20 @@ pub(super) const MCP_HELPER: &str = include_str!("../../docker/mcp.py");
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kit {
-    pub skills: Vec<Skill>,
+    /// Those of `skills` and of plugins.
+    pub skills: Vec<Arc<Skill>>,
+    /// Those that come inside other files, such as `home` or the scaffold.
+    pub inner_skills: Vec<Arc<Skill>>,
+    /// The skills and instructions that the case names, as they are injected.
     pub subjects: Vec<Subject>,
+    /// What the case tests, by [`crate::pin::Coverage::tested_by`].
+    pub tested: Vec<Subject>,
+    /// The files among `instructions` that others import.
+    pub imports: Vec<Imported>,
+    /// The skills that checks may name.
+    pub known_skills: Vec<String>,
+    /// The project's other skills.
+    pub absent_skills: Vec<String>,
     /// Workspace files that git is told to ignore.
     pub skill_files: Bundle,
     /// Workspace files that are committed, like `extra_files`.
@@ -35,6 +48,8 @@ pub(crate) struct Kit {
     /// Below [`OWN`].
     pub own: Bundle,
     pub graders: Bundle,
+    /// The files and folders of the workspace that `graders` make up.
+    pub grader_places: Vec<String>,
     /// Instruction files whose text must reach the model, or the trial measured nothing.
     pub must_be_sent: Vec<String>,
     /// The place of each instruction file that this agent knows by another name.
@@ -57,7 +72,7 @@ impl Kit {
     ) -> Result<Self, Mistake> {
         let mut kit = Self::default();
         let blame = |word: &Word, added: Result<()>| added.map_err(|error| word.blame(error));
-        for name in &case.skills {
+        for name in case.given_skills() {
             let keeps_its_place = case.scaffold.as_deref() == Some(".");
             blame(name, kit.add_skill(shelf, name, agent, keeps_its_place))?;
         }
@@ -70,7 +85,11 @@ impl Kit {
                 kit.pinned(shelf, &from).map(|files| kit.instructions.mount(&place, &files)),
             )?;
         }
-        kit.warnings.extend(unlisted_imports(&kit.instructions, &shelf.project.root));
+        for import in shelf.coverage.imports(case) {
+            let file = kit.pinned(shelf, &import.from)?;
+            kit.instructions.mount(&import.to, &file);
+            kit.imports.push(import);
+        }
         kit.rename_instructions(agent, scaffold, cwd);
         for folder in &case.plugins {
             blame(folder, kit.add_plugin(shelf, folder))?;
@@ -109,14 +128,15 @@ impl Kit {
             );
         }
         for path in &case.grader_files {
-            blame(
-                path,
-                shelf.graders(path).and_then(|files| {
-                    relative_path(path).map(|place| kit.graders.mount(&place, &files))
-                }),
-            )?;
+            let place = relative_path(path).map_err(|error| path.blame(error))?;
+            kit.graders.mount(&place, &shelf.graders(path).map_err(|error| path.blame(error))?);
+            kit.grader_places.push(place);
         }
         kit.add_stand_ins(case)?;
+        kit.tested = shelf.coverage.tested_by(case)?;
+        let others = [&kit.instructions, &kit.extra_files, &kit.home, &scaffold.files];
+        kit.inner_skills = others.into_iter().flat_map(skills_among).map(Arc::new).collect();
+        kit.warnings.extend(links::leading_nowhere(&kit, shelf.project, agent, scaffold));
         let mut workspace = [&scaffold.files, &kit.instructions, &kit.extra_files];
         workspace.reverse();
         let servers = workspace.iter().find_map(|files| files.get(".mcp.json"));
@@ -188,7 +208,7 @@ impl Kit {
         let given = self.instructions.clone();
         for (folder, path, file) in instruction_files(&given) {
             let mut place = join_path(folder, &agent.instructions_file);
-            if place != path && given.get(&place).is_some() {
+            if place != path && (given.get(&place).is_some() || self.is_import(path)) {
                 continue;
             }
             if scaffold.files.get(&place).is_none() && self.instructions.get(&place).is_none() {
@@ -200,7 +220,7 @@ impl Kit {
             }
             if folder.is_empty() || is_within(cwd, folder) {
                 self.must_be_sent.push(place);
-            } else if !folder.starts_with('.') {
+            } else if !folder.starts_with('.') && !self.is_import(path) {
                 self.warnings.push(format!("the agent reads {path} only if it works in {folder}; for the root, write {{from: {path}, to: CLAUDE.md}}"));
             }
         }
@@ -243,6 +263,19 @@ impl Kit {
             self.mcp.insert(name.clone(), McpCommand { command, args, env: env.clone() });
         }
         Ok(())
+    }
+
+    pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
+        self.skills.iter().chain(&self.inner_skills).map(Arc::as_ref)
+    }
+
+    /// Not for a skill that is there only as a rival.
+    pub fn tests(&self, skill: &Skill) -> bool {
+        self.tested.iter().any(|subject| subject.includes(skill))
+    }
+
+    pub fn is_import(&self, place: &str) -> bool {
+        self.imports.iter().any(|import| import.to == place)
     }
 
     /// The files of skills, instructions, `home` and plugins, by their path from the sandbox's root.
@@ -312,20 +345,18 @@ fn instruction_files(files: &Bundle) -> impl Iterator<Item = (&str, &str, &File)
     })
 }
 
-/// A warning for each file of the project that `instructions` import with `@`, and do not include.
-fn unlisted_imports(instructions: &Bundle, root: &Path) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for (folder, path, file) in instruction_files(instructions) {
-        let imports =
-            pattern!(r"(?:^|\s)@([\w./-]*\w)").captures_iter(file.text().unwrap_or_default());
-        let imports = imports.filter_map(|found| relative_path(&join_path(folder, &found[1])).ok());
-        let unlisted =
-            imports.filter(|it| instructions.get(it).is_none() && root.join(it).is_file());
-        warnings.extend(unlisted.map(|it| {
-            format!("{path} imports {it}; add it to `instructions`, so that it is given and pinned")
-        }));
-    }
-    warnings
+/// The skills in the folders of `files` in which agents look for some, without their other files.
+fn skills_among(files: &Bundle) -> impl Iterator<Item = Skill> {
+    files.iter().filter_map(|(path, file)| {
+        let name =
+            pattern!(r"(?:^|/)\.\w+/skills/([^/]+)/SKILL\.md$").captures(path)?[1].to_owned();
+        Some(Skill {
+            name,
+            folder: path.into(),
+            frontmatter: Frontmatter::of(file)?,
+            files: Bundle::from_iter([(SKILL_FILE, file.clone())]),
+        })
+    })
 }
 
 fn stdio_servers(file: &File) -> BTreeMap<String, McpCommand> {

@@ -1,6 +1,6 @@
 //! What the trials of one run share. None of it carries anything from one trial to another.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -11,6 +11,7 @@ use super::Plan;
 use crate::error::{AtPath, Result};
 use crate::judge::Judge;
 use crate::project::{Options, Project, SandboxKind};
+use crate::run::CommandOutput;
 use crate::sandbox::{Backend, Baseline, Connection, Image, Progress, Relay, Sandbox, choose};
 use crate::sync::Memo;
 use crate::text::short_hash;
@@ -26,6 +27,8 @@ pub(crate) struct Lab {
     backend: Memo<Result<Arc<dyn Backend>>>,
     images: Memo<Result<Image>>,
     baselines: Memo<Arc<Baseline>>,
+    /// What the commands of a plan's checks give before anything is done, by the plan's key.
+    pub(super) idle_commands: Memo<BTreeMap<String, CommandOutput>>,
 }
 
 impl Lab {
@@ -47,6 +50,7 @@ impl Lab {
             backend,
             images,
             baselines,
+            idle_commands: Memo::default(),
         }
     }
 

@@ -1,6 +1,7 @@
 //! From what the gateway, the kernel and the CLI saw to a run's logs.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -9,11 +10,11 @@ use crate::agent::Report;
 use crate::price::Prices;
 use crate::protocol::{Block, Reply, Stop, ToolResult, string};
 use crate::run::{
-    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, Process, Record, Replies, ToolCall,
-    Usage,
+    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, Process, Record, Replies, SkillLoad,
+    ToolCall, Usage,
 };
 use crate::sandbox::Trace;
-use crate::skill::{Skill, without_plugin};
+use crate::skill::Skill;
 use crate::text::{excerpt, pattern};
 use crate::traffic::{Exchange, Log, MAIN};
 
@@ -112,13 +113,7 @@ impl<'a> Observer<'a> {
         let mcp_servers = plan.mcp_servers(
             &self.mcp.iter().map(|(server, tools)| (server.clone(), names(tools))).collect(),
         );
-        let mcp_tools = mcp_servers.iter().flat_map(|(server, tools)| {
-            tools
-                .iter()
-                .flatten()
-                .map(|tool| McpTool { server: server.clone(), tool: tool.clone() })
-        });
-        let mcp_tools: Vec<McpTool> = mcp_tools.collect();
+        let mcp_tools = McpTool::all_of(&mcp_servers);
         let (transcript, tools) = self.conversation(log, &mcp_tools);
         let skills_offered = skill_log::offered(plan, log);
         let is_offered = |mcp: &&McpTool| {
@@ -133,7 +128,7 @@ impl<'a> Observer<'a> {
                 plan.kit.mcp.contains_key(&mcp.server)
             }
         };
-        let alias = |skill: &Skill| {
+        let alias = |skill: &Arc<Skill>| {
             Some((
                 skill.frontmatter.text("name").filter(|name| *name != skill.name)?.to_owned(),
                 skill.name.clone(),
@@ -158,6 +153,7 @@ impl<'a> Observer<'a> {
                 .collect(),
             lacking_tools: plan.lacking_tools(plan.agent.tools_not_offered(&log.tools)),
             known_skills: plan
+                .kit
                 .known_skills
                 .iter()
                 .chain(skills_offered.iter().map(|skill| &skill.name))
@@ -169,11 +165,12 @@ impl<'a> Observer<'a> {
                 .filter(|(name, _)| skills.iter().all(|skill| skill.name != *name))
                 .collect(),
             skills_loaded: skill_log::loaded(plan, log, &tools, &skills_offered),
+            aborted_loads: skill_log::aborted(plan, &tools, &skills_offered),
             mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
             subjects: plan.subject_hash(),
             conditions: Some(plan.conditions_hash()),
             broken_hooks: self.reports.iter().flat_map(|it| it.broken_hooks.clone()).collect(),
-            absent_skills: plan.absent_skills.clone(),
+            absent_skills: plan.kit.absent_skills.clone(),
             renamed: plan.kit.renamed.clone(),
             processes: self.processes.clone(),
             hook_blocks: hook_blocks.map(|blocks| blocks.concat()),
@@ -185,13 +182,14 @@ impl<'a> Observer<'a> {
             workspace,
             ..Record::default()
         };
-        record.gaps = gaps::of(plan, &record, log, &self.tool_shells);
-        if let Some(missing) = self
-            .never_sent(&record, log)
-            .filter(|_| !matches!(record.ending, Ending::Broken { .. }))
-        {
-            record.ending = Ending::broken(missing);
+        // A trigger query is about the choice alone.
+        if plan.case.import.trigger.is_some() {
+            let chosen = record.aborted_loads.iter();
+            record
+                .skills_loaded
+                .extend(chosen.map(|it| SkillLoad { name: it.name.clone(), call: Some(it.call) }));
         }
+        record.gaps = gaps::of(plan, &record, log, &self.tool_shells);
         record
     }
 
@@ -257,54 +255,6 @@ impl<'a> Observer<'a> {
             }
         }
         (transcript, tools)
-    }
-
-    /// Something under test that the model never got, so that the trial says nothing about it.
-    fn never_sent(&self, record: &Record, log: &Log) -> Option<String> {
-        let kit = &self.plan.kit;
-        self.sees_requests().then_some(())?;
-        let reached = record
-            .skills_offered
-            .iter()
-            .map(|skill| &skill.name)
-            .chain(record.skills_loaded.iter().map(|load| &load.name));
-        let reached: Vec<&str> = reached.map(|name| without_plugin(name)).collect();
-        // Of an unknown CLI's list of skills, only the names can be looked for.
-        let was_sent = |name: &str| {
-            reached.contains(&name)
-                || record.unobserved.is_some() && log.context().any(|text| text.contains(name))
-        };
-        if let Some(skill) =
-            kit.skills.iter().find(|skill| !skill.is_unlisted() && !was_sent(&skill.name))
-        {
-            return Some(format!(
-                "the skill {} was never offered to the model\nhelp: check its frontmatter, and that `setup`, `disallow` and settings leave it in place",
-                skill.name
-            ));
-        }
-        let is_unsent = |path: &&String| {
-            let mut lines = significant_lines(
-                kit.instructions.get(path).and_then(|file| file.text()).unwrap_or_default(),
-            )
-            .peekable();
-            lines.peek().is_some()
-                && !lines.any(|line| log.texts.iter().any(|text| text.contains(line)))
-        };
-        let is_dropped = |server: &&String| {
-            !self.mcp[*server].is_empty()
-                && record.mcp_offered.iter().all(|mcp| mcp.server != **server)
-        };
-        if let Some(server) =
-            kit.mcp.keys().find(is_dropped).filter(|_| self.plan.case.disallow.is_empty())
-        {
-            return Some(format!(
-                "the tools of the MCP server {server} were never offered to the model"
-            ));
-        }
-        let unsent = kit.must_be_sent.iter().find(is_unsent)?;
-        Some(format!(
-            "the instructions in {unsent} never reached the model\nhelp: check that the scaffold and `setup` leave it in place"
-        ))
     }
 }
 

@@ -13,8 +13,9 @@ use crate::error::{Error, Result};
 use crate::fingerprint::{self, TrialInputs};
 use crate::gateway::AllowedHost;
 use crate::project::{Mode, Options, Project};
+use crate::recording::{Recording, Tape};
 use crate::run::McpTool;
-use crate::sandbox::Recipe;
+use crate::sandbox::{LATER_TOOLS, Recipe};
 use crate::script::Step;
 use crate::source::Mistake;
 use crate::syntax::Timeout;
@@ -34,15 +35,11 @@ pub(crate) struct Plan {
     pub trials: Option<usize>,
     pub timeout: Timeout,
     pub recipe: Recipe,
-    pub kit: Kit,
+    pub kit: Arc<Kit>,
     /// Absolute, in the sandbox.
     pub cwd: String,
     pub network: Vec<AllowedHost>,
     pub script: Option<Vec<Step>>,
-    /// The skills that checks may name.
-    pub known_skills: Vec<String>,
-    /// The project's other skills.
-    pub absent_skills: Vec<String>,
 }
 
 impl Plan {
@@ -53,6 +50,20 @@ impl Plan {
             .iter()
             .filter_map(|case| planner.plans(case).map(|found| plans.extend(found)).err());
         Error::combine(errors).map(|()| plans)
+    }
+
+    /// This plan with the image in which `recording` was made, if that is another.
+    pub fn as_recorded(&self, recording: &Recording) -> Option<Self> {
+        let met_older_image =
+            |tape: &Arc<Tape>| tape.is_of_first_release() && tape.mentions_any(&LATER_TOOLS);
+        // Another base may have had those tools all along.
+        if self.recipe.base.is_some() || !recording.trials.iter().any(met_older_image) {
+            return None;
+        }
+        Some(Self {
+            recipe: Recipe { lacks_later_tools: true, ..self.recipe.clone() },
+            ..self.clone()
+        })
     }
 
     pub fn agent_name(&self) -> &str {
@@ -110,10 +121,12 @@ impl Plan {
 
     /// The agent's own tool names, with those of `servers`.
     pub(super) fn tool_names(&self, servers: &[(String, Option<Vec<String>>)]) -> Vec<String> {
-        let of_servers = servers.iter().flat_map(|(server, tools)| {
-            let tools = tools.clone().unwrap_or_else(|| vec!["*".to_owned()]).into_iter();
-            tools.map(|tool| self.agent.mcp_name(&McpTool { server: server.clone(), tool }))
-        });
+        let mut of_servers =
+            Vec::from_iter(McpTool::all_of(servers).iter().map(|it| self.agent.mcp_name(it)));
+        for (server, _) in servers.iter().filter(|(_, tools)| tools.is_none()) {
+            let any = McpTool { server: server.clone(), tool: String::new() };
+            of_servers.push(self.agent.mcp_name(&any) + "*");
+        }
         self.agent
             .profile()
             .tools
@@ -129,8 +142,8 @@ impl Plan {
             agent: self.agent_name(),
             tools: &self.tool_names(&mcp),
             lacking_tools: &self.lacking_tools(self.agent.lacking_tools(&self.model)),
-            skills: &self.known_skills,
-            absent_skills: &self.absent_skills,
+            skills: &self.kit.known_skills,
+            absent_skills: &self.kit.absent_skills,
             mcp: &mcp,
         };
         let roots = self.case.all_checks();
@@ -196,5 +209,34 @@ impl Plan {
             graders: &self.kit.graders.hash(),
         };
         Self { key: fingerprint::trial(&inputs, &project.root), ..self }
+    }
+}
+
+/// The expected values are those in tests/stored.
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn released_plan(id: &str) -> Plan {
+        let project = Project::at("tests/stored/v1-features".as_ref()).unwrap();
+        let cases = crate::case::select(&project, &[id.to_owned()], &[]).unwrap();
+        Plan::all(&project, &cases, &Options::default()).unwrap().remove(0)
+    }
+
+    #[rstest]
+    #[case("every-key", "dc74590ba2e60c09")]
+    #[case("other-eval-1", "700b80f961bc6e07")]
+    #[case("other-triggers-1", "8b7652d17211602a")]
+    fn a_case_has_the_key_that_the_first_release_gave_it(#[case] id: &str, #[case] key: &str) {
+        assert_eq!(released_plan(id).key, key);
+    }
+
+    #[test]
+    fn what_a_saved_run_had_is_hashed_as_in_the_first_release() {
+        let plan = released_plan("every-key");
+        assert_eq!(plan.subject_hash(), "1194573826dbb760");
+        assert_eq!(plan.conditions_hash(), "257db7f9065a675c");
     }
 }

@@ -1,6 +1,6 @@
 //! From a case and the settings to its plans. What many cases use is read once.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::Plan;
 use super::kit::Kit;
 use super::shelf::Shelf;
-use crate::agent::{self, Agent};
+use crate::agent::{self, Agent, Profile};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::gateway::AllowedHost;
@@ -34,6 +34,8 @@ pub(crate) struct Planner<'a> {
     shelf: Shelf<'a>,
     scaffolds: HashMap<String, Arc<Scaffold>>,
     agents: HashMap<String, Arc<dyn Agent>>,
+    /// By the set's file and the agent.
+    trigger_kits: HashMap<(String, String), Arc<Kit>>,
 }
 
 impl<'a> Planner<'a> {
@@ -46,6 +48,7 @@ impl<'a> Planner<'a> {
             shelf: Shelf::new(project),
             scaffolds: HashMap::new(),
             agents: HashMap::new(),
+            trigger_kits: HashMap::new(),
         }
     }
 
@@ -132,15 +135,7 @@ impl<'a> Planner<'a> {
             .map(|cwd| relative_path(cwd).map_err(|error| cwd.blame(error)))
             .transpose()?
             .unwrap_or_default();
-        let mut kit = Kit::pack(&mut self.shelf, case, profile, &scaffold, &cwd)?;
-        kit.warnings.extend(self.ambiguous_skills(case));
-        let own_names = kit.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
-        let mut known_skills = kit.skill_names(&scaffold);
-        known_skills
-            .extend(own_names.chain(profile.builtin_skills.iter().copied()).map(str::to_owned));
-
-        known_skills.sort();
-        known_skills.dedup();
+        let kit = self.kit(case, profile, &scaffold, &cwd)?;
         let network = case
             .network
             .iter()
@@ -156,22 +151,42 @@ impl<'a> Planner<'a> {
                 base: scaffold.base.clone().or(config.base.clone()).or(profile.install.base()),
                 install: profile.install.clone(),
                 scaffold,
+                lacks_later_tools: false,
             },
             kit,
             cwd: join_path(WORKSPACE, &cwd),
             network: network.collect::<Result<_, _>>()?,
             script: self.script(case)?,
-            absent_skills: self
-                .project_skills
-                .keys()
-                .filter(|name| !known_skills.contains(name))
-                .cloned()
-                .collect(),
-            known_skills,
             case: case.clone(),
             agent,
         };
         Ok(plan.keyed(project))
+    }
+
+    fn kit(
+        &mut self,
+        case: &Case,
+        agent: &Profile,
+        scaffold: &Scaffold,
+        cwd: &str,
+    ) -> Result<Arc<Kit>, Mistake> {
+        // The queries of a trigger set all get every skill, so they must share one kit.
+        let set = case.import.trigger.as_ref().and(case.origin.file());
+        let set = set.map(|file| (file.to_owned(), agent.name.clone()));
+        if let Some(kit) = set.as_ref().and_then(|set| self.trigger_kits.get(set)) {
+            return Ok(kit.clone());
+        }
+        let mut kit = Kit::pack(&mut self.shelf, case, agent, scaffold, cwd)?;
+        kit.warnings.extend(self.ambiguous_skills(case));
+        let mut known = BTreeSet::from_iter(kit.skill_names(scaffold));
+        let own_names = kit.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
+        known.extend(own_names.chain(agent.builtin_skills.iter().copied()).map(str::to_owned));
+        kit.absent_skills =
+            self.project_skills.keys().filter(|name| !known.contains(*name)).cloned().collect();
+        kit.known_skills = known.into_iter().collect();
+        let kit = Arc::new(kit);
+        self.trigger_kits.extend(set.map(|set| (set, kit.clone())));
+        Ok(kit)
     }
 
     /// Whether the case is meant for the agent that a flag or a variable `chose`.

@@ -3,12 +3,11 @@
 use std::fs;
 
 use super::grade::Grader;
-use super::prepare::unpack;
 use super::verdict::verdict;
-use super::{Trial, TrialResult};
+use super::{Trial, TrialResult, trust};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
-use crate::run::{ChangeKind, Ending, Layers, Run, WORKSPACE};
+use crate::run::{ChangeKind, Ending, Layers, Run};
 use crate::sandbox::{Exec, Sandbox};
 use crate::stored::write_json;
 
@@ -67,15 +66,14 @@ impl Trial {
                 .flat_map(Check::walk)
                 .any(|check| check.shell_command().is_some());
             let sandbox = if needs_sandbox { Some(self.restored(&run).await?) } else { None };
-            let grader =
-                Grader { trial: self, relay: sandbox.as_ref().map(|sandbox| &sandbox.relay) };
+            let grader = Grader::new(self, sandbox.as_ref().map(|sandbox| &sandbox.relay));
             findings = grader.findings(&mut run, &plan.case.checks, None).await?;
             if let Some(sandbox) = sandbox {
                 sandbox.close().await;
             }
         }
         run.save()?;
-        Ok(verdict(plan, &run, findings))
+        Ok(self.compared_with_start(&run, verdict(plan, &run, findings)).await)
     }
 
     /// A sandbox with the files that the agent left. What it did to git or outside them is not there.
@@ -108,7 +106,7 @@ impl Trial {
                 },
             )
             .await?;
-        unpack(relay, &self.plan.kit.graders, WORKSPACE).await?;
+        trust::put_graders(&self.plan, run, relay).await?;
         Ok(sandbox)
     }
 }

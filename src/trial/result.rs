@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::check::Finding;
+use crate::pin::Exercises;
 use crate::recording::Drift;
 use crate::run::{Replies, Usage};
 use crate::stored::is_default;
@@ -38,6 +39,9 @@ pub(crate) struct TrialResult {
     pub seconds: f64,
     pub checks: Option<Finding>,
     pub skills_loaded: Vec<String>,
+    /// What it did with each skill and instruction file that its case tests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub exercised: Exercises,
     /// Why its outcome may mean less than it seems to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,

@@ -1,15 +1,18 @@
 //! A project's files, read once and shared by all the kits of a run.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use crate::bundle::Bundle;
 use crate::error::Result;
+use crate::pin::Coverage;
 use crate::project::Project;
 use crate::skill::Skill;
 
 pub(super) struct Shelf<'a> {
     pub project: &'a Project,
-    skills: HashMap<String, Result<Skill>>,
+    pub coverage: Coverage<'a>,
+    skills: HashMap<String, Result<Arc<Skill>>>,
     instructions: HashMap<String, Result<Bundle>>,
     graders: HashMap<String, Result<Bundle>>,
 }
@@ -17,11 +20,14 @@ pub(super) struct Shelf<'a> {
 impl<'a> Shelf<'a> {
     pub fn new(project: &'a Project) -> Self {
         let (skills, instructions, graders) = Default::default();
-        Self { project, skills, instructions, graders }
+        Self { project, coverage: Coverage::new(project), skills, instructions, graders }
     }
 
-    pub fn skill(&mut self, name: &str) -> Result<Skill> {
-        self.skills.entry(name.to_owned()).or_insert_with(|| self.project.skill(name)).clone()
+    pub fn skill(&mut self, name: &str) -> Result<Arc<Skill>> {
+        self.skills
+            .entry(name.to_owned())
+            .or_insert_with(|| self.project.skill(name).map(Arc::new))
+            .clone()
     }
 
     pub fn instructions(&mut self, path: &str) -> Result<Bundle> {

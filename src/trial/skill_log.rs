@@ -1,14 +1,16 @@
 //! Which skills the model was offered, and which reached it.
 
+use indexmap::{IndexMap, IndexSet};
+
 use super::Plan;
 use super::observe::significant_lines;
-use crate::run::{CallStatus, OfferedSkill, SkillLoad, ToolCall};
+use crate::run::{AbortedLoad, CallStatus, OfferedSkill, SkillLoad, ToolCall};
 use crate::skill::{Skill, without_plugin};
-use crate::text::{strings_in, unquoted};
+use crate::text::{excerpt, strings_in, unquoted};
 use crate::traffic::Log;
 
 pub(super) fn offered(plan: &Plan, log: &Log) -> Vec<OfferedSkill> {
-    let mut offered = indexmap::IndexMap::new();
+    let mut offered = IndexMap::new();
     for skill in log.texts.iter().flat_map(|text| plan.agent.skills_listed(text)) {
         let name = folder_name(plan, &skill.name);
         offered.entry(name.clone()).or_insert(OfferedSkill { name, ..skill });
@@ -38,6 +40,25 @@ pub(super) fn loaded(
     loads
 }
 
+/// The calls that chose an offered skill, whose text the CLI then did not send.
+pub(super) fn aborted(
+    plan: &Plan,
+    tools: &[ToolCall],
+    offered: &[OfferedSkill],
+) -> Vec<AbortedLoad> {
+    let failed = tools.iter().filter(|call| call.is("skill") && call.status == CallStatus::Failed);
+    let aborted = failed.filter_map(|call| {
+        let skill =
+            offered.iter().find(|skill| asks_for(plan, call, without_plugin(&skill.name)))?;
+        Some(AbortedLoad {
+            name: skill.name.clone(),
+            call: call.number,
+            cause: excerpt(&call.output),
+        })
+    });
+    aborted.collect()
+}
+
 /// Agents that list a skill by its frontmatter's name are corrected to the folder's.
 fn folder_name(plan: &Plan, name: &str) -> String {
     let skills = &plan.kit.skills;
@@ -52,8 +73,8 @@ fn skills_in(plan: &Plan, text: &str) -> Vec<String> {
         return vec![folder_name(plan, &marked)];
     }
     let text = unquoted(text);
-    let shown = plan.kit.skills.iter().filter(|skill| shows(&text, skill));
-    shown.map(|skill| skill.name.clone()).collect()
+    let shown = plan.kit.all_skills().filter(|skill| shows(&text, skill));
+    IndexSet::<String>::from_iter(shown.map(|skill| skill.name.clone())).into_iter().collect()
 }
 
 fn asks_for(plan: &Plan, call: &ToolCall, skill: &str) -> bool {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Trial, TrialResult};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Rules, Source};
-use crate::sandbox::{Baseline, Listing, Sandbox};
+use crate::sandbox::{Baseline, Listing, Relay, Sandbox};
 use crate::stored::write_json;
 
 /// A trial whose own, fresh sandbox is ready.
@@ -82,6 +82,12 @@ impl Stage {
         // The run's own list of results is the one that counts, and reports a full disk.
         let _ = write_json(&trial.dir.join(TrialResult::FILE), &result);
         Some(result)
+    }
+
+    /// The sandbox and its start, for a run in which no agent takes part.
+    pub(super) fn ready(&mut self) -> Result<(&Relay, Start)> {
+        let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
+        Ok((relay, self.start.take().ok_or_else(|| Error::unmeasured("interrupted"))??))
     }
 
     /// Removes the sandbox.

@@ -6,14 +6,11 @@ use std::sync::Arc;
 use super::Plan;
 use super::kit::{Kit, OWN};
 use crate::bundle::{Bundle, File};
-use crate::case::Turn;
-use crate::check::Check;
+use crate::check::{Check, Kind};
 use crate::pin::{Subject, SubjectKind};
-use crate::project::{Project, Scaffold};
+use crate::project::Project;
 use crate::skill::{Frontmatter, SKILL_FILE};
-use crate::source::Source;
-use crate::syntax::WordOr;
-use crate::text::{base_name, is_within};
+use crate::text::{base_name, is_within, pattern};
 
 impl Plan {
     /// This plan as the variant called `arm`, after any changes.
@@ -23,15 +20,44 @@ impl Plan {
 
     /// Drops the checks that say only whether `subject` was used.
     pub fn ignore_use_of(&mut self, subject: &Subject) {
-        let skills = self.kit.skills.iter().filter(|skill| subject.includes(skill));
+        let skills = self.kit.all_skills().filter(|skill| subject.includes(skill));
         let names = skills.flat_map(|skill| [Some(&*skill.name), skill.frontmatter.text("name")]);
         let names: Vec<&str> = names.flatten().collect();
-        let rest =
-            |checks: &[Check]| checks.iter().filter_map(|it| it.apart_from(&names)).collect();
-        self.case.checks = rest(&self.case.checks);
-        for turn in &mut self.case.turns {
-            *turn = WordOr::Long(Turn { checks: rest(&turn.long().checks), ..turn.long() });
-        }
+        self.case.map_checks(|check| check.apart_from(&names));
+    }
+
+    /// Whether `check` runs or looks for a script that this plan has and `other` lacks.
+    pub fn needs_script_beyond(&self, other: &Self, check: &Check) -> bool {
+        let text = match &check.what {
+            Kind::Ran(ran) => Some(&*ran.program),
+            Kind::ToolUsed(used) => used.input.as_deref(),
+            _ => check.shell_command(),
+        };
+        let mut texts = Vec::from_iter(text.map(|text| text.replace(r"\.", ".")));
+        let graders = self
+            .kit
+            .graders
+            .iter()
+            .filter(|(path, _)| text.is_some_and(|it| it.contains(base_name(path))));
+        texts.extend(graders.filter_map(|(_, file)| file.text().map(str::to_owned)));
+
+        let remaining = [&other.kit.at_root(), &other.kit.graders, &other.recipe.scaffold.files];
+        let remaining =
+            HashSet::<&str>::from_iter(remaining.iter().flat_map(|it| it.paths()).map(base_name));
+        let under_test = self.kit.under_test();
+        let kept = other.kit.under_test();
+        let mut lost = under_test
+            .iter()
+            .filter(|(path, file)| kept.get(path).is_none() && file.is_script(path));
+        lost.any(|(path, _)| {
+            // Where a namesake remains, only the folder tells them apart.
+            let parts = if remaining.contains(base_name(path)) { 3 } else { 1 };
+            let start = path.rmatch_indices('/').nth(parts - 1).map_or(0, |(slash, _)| slash + 1);
+            let mut words = texts.iter().flat_map(|text| pattern!(r"[\w./-]+").find_iter(text));
+            words.any(|word| {
+                format!("/{}", word.as_str()).ends_with(&format!("/{}", &path[start..]))
+            })
+        })
     }
 
     /// Takes `subject` away, with every copy of it that the agent could find.
@@ -39,17 +65,21 @@ impl Plan {
         let mut scaffold = self.recipe.scaffold.files.clone();
         if remove_copies(&mut scaffold, subject) {
             let rest = (*self.recipe.scaffold).clone();
-            self.recipe.scaffold =
-                Arc::new(Scaffold { hash: scaffold.hash(), files: scaffold, ..rest });
+            self.recipe.scaffold = Arc::new(rest.with_files(scaffold));
         }
-        let kit = &mut self.kit;
+        let kit = Arc::make_mut(&mut self.kit);
         let had_servers = kit.instructions.get(".mcp.json").is_some();
         kit.bundles().into_iter().for_each(|files| _ = remove_copies(files, subject));
         if had_servers && kit.instructions.get(".mcp.json").is_none() {
             kit.project_mcp.clear();
         }
         kit.skills.retain(|skill| !subject.includes(skill));
+        kit.inner_skills.retain(|skill| !subject.includes(skill));
         kit.subjects.retain(|other| other.name != subject.name);
+        kit.tested.retain(|other| other.name != subject.name);
+        for import in kit.imports.iter().filter(|import| import.through == subject.name) {
+            kit.instructions.remove(&import.to);
+        }
         kit.must_be_sent.retain(|path| kit.instructions.get(path).is_some());
         kit.plugins.retain(|folder| {
             kit.own
@@ -65,24 +95,25 @@ impl Plan {
             // The agent may know it by another name.
             SubjectKind::Instructions => String::new(),
         };
+        let kit = Arc::make_mut(&mut self.kit);
+        let is_it = |(place, file): &(&str, &File)| {
+            file.digest() == old.digest() && place.ends_with(&ending)
+        };
         // The agent may read a copy in the scaffold instead. Covering that needs no new image.
-        let copies = self.recipe.scaffold.files.iter().filter(|(_, file)| *file == old);
-        for (place, copy) in copies.filter(|(place, _)| place.ends_with(&ending)) {
-            if self.kit.extra_files.get(place).is_none()
-                && self.kit.instructions.get(place).is_none()
-            {
-                self.kit.extra_files.insert(place, copy.clone());
+        for (place, copy) in self.recipe.scaffold.files.iter().filter(is_it) {
+            if kit.extra_files.get(place).is_none() && kit.instructions.get(place).is_none() {
+                kit.extra_files.insert(place, copy.clone());
             }
         }
-        for files in self.kit.bundles() {
-            let is_it = |(place, file): &(&str, &File)| *file == old && place.ends_with(&ending);
+        for files in kit.bundles() {
             let places = files.iter().filter(is_it).map(|(place, _)| place.to_owned());
             Vec::from_iter(places).into_iter().for_each(|place| files.insert(place, new.clone()));
         }
         // By this text, a skill is recognised when the agent reads it.
-        for skill in self.kit.skills.iter_mut().filter(|it| it.files.get(SKILL_FILE) == Some(old)) {
-            if let Some(frontmatter) = frontmatter_of(new) {
-                skill.frontmatter = frontmatter;
+        let skills = kit.skills.iter_mut().chain(&mut kit.inner_skills);
+        for skill in skills.filter(|it| it.files.get(SKILL_FILE) == Some(old)) {
+            if let Some(frontmatter) = Frontmatter::of(new) {
+                Arc::make_mut(skill).frontmatter = frontmatter;
             }
         }
     }
@@ -106,14 +137,10 @@ fn remove_copies(files: &mut Bundle, subject: &Subject) -> bool {
     let folders = files.iter().filter_map(|(path, file)| {
         let folder = path.strip_suffix(SKILL_FILE)?.strip_suffix('/')?;
         let calls_itself_so =
-            || frontmatter_of(file).is_some_and(|it| it.text("name") == Some(name));
+            || Frontmatter::of(file).is_some_and(|it| it.text("name") == Some(name));
         (base_name(folder) == name || has_its_text(file) || calls_itself_so())
             .then(|| folder.to_owned())
     });
     let folders = Vec::from_iter(folders);
     files.remove_if(|path, _| folders.iter().any(|folder| is_within(path, folder)))
-}
-
-fn frontmatter_of(file: &File) -> Option<Frontmatter> {
-    Frontmatter::parse(&Source::new(SKILL_FILE, file.text()?)).ok()
 }

@@ -4,7 +4,10 @@ use super::{Outcome, Plan, TrialResult};
 use crate::check::{Check, Finding, Kind, Truth};
 use crate::gateway::Replay;
 use crate::recording::{Drift, Inputs, ScriptExits};
-use crate::run::{Ending, Run};
+use crate::run::{Ending, Run, in_workspace};
+
+const NO_SCAFFOLD: &str = "a command failed in a workspace that started empty; \
+                           to start from your project's files, add `scaffold: \".\"`";
 
 /// `findings` are those of the turns that have checks, then those of the case's own checks.
 pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
@@ -28,6 +31,14 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         (_, Truth::Holds) => (Outcome::Pass, None),
     };
     let transient = matches!(run.record.ending, Ending::Broken { transient: true, .. });
+    let mut warnings = [checks.all_warnings(), run.record.warnings.clone()].concat();
+    warnings.extend(run.record.edited.iter().map(|path| {
+        let path = in_workspace(path).unwrap_or(path);
+        format!("the agent changed {path}, which is under test, so this run pins nothing of it")
+    }));
+    if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
+        warnings.push(NO_SCAFFOLD.to_owned());
+    }
     TrialResult {
         outcome,
         reason,
@@ -36,10 +47,18 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
             && plan.case.import.is_scenario
             && crate::case::is_partial(&checks),
         skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
-        warnings: checks.all_warnings(),
+        warnings,
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()
     }
+}
+
+fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
+    let case = &plan.case;
+    let started_empty =
+        case.scaffold.is_none() && case.setup.is_empty() && plan.kit.extra_files.is_empty();
+    let has_failed_command = run.record.commands.values().any(|output| output.exit != Some(0));
+    started_empty && has_failed_command && run.changes().is_empty()
 }
 
 /// A hook that only comes with the scaffold matters to a case that checks on hooks.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::Plan;
+use crate::agent::overridden_settings;
 use crate::case::Origin;
 use crate::check::{Check, is_among_tools};
 use crate::run::WORKSPACE;
@@ -19,6 +20,12 @@ impl Plan {
         noted
             .chain(self.only_negative_checks())
             .chain(self.settings_out_of_reach())
+            .chain(
+                [&self.kit.instructions, &self.kit.home]
+                    .into_iter()
+                    .flat_map(|files| overridden_settings(self.agent_name(), files)),
+            )
+            .chain(self.cut_descriptions())
             .chain(self.doubtful_checks())
             .chain(self.cut_texts())
             .chain(self.unreached_steps(steps))
@@ -42,6 +49,18 @@ impl Plan {
         const SETTINGS: &str = ".claude/settings.json";
         let is_unread = self.cwd != WORKSPACE && self.kit.instructions.get(SETTINGS).is_some();
         is_unread.then(|| format!("Claude Code reads {SETTINGS} only in the folder where it starts, which is `cwd` here"))
+    }
+
+    fn cut_descriptions(&self) -> Vec<String> {
+        let tested = self.kit.skills.iter().filter(|skill| self.kit.tests(skill));
+        let warnings = tested.filter_map(|skill| {
+            let comment = skill.frontmatter.comment_in_description()?;
+            Some(format!(
+                "the description of {} ends before `{comment}`, which YAML takes for a comment; put it in quotes",
+                skill.name
+            ))
+        });
+        warnings.collect()
     }
 
     fn cut_texts(&self) -> Vec<String> {
@@ -84,8 +103,9 @@ impl Plan {
         };
         let typo = |action: &Action| match action {
             Action::Skill(name) => {
-                let is_known = self.known_skills.iter().any(|it| it == without_plugin(name));
-                (!is_known).then(|| unknown("loads the unknown skill", name, &self.known_skills))
+                let is_known = self.kit.known_skills.iter().any(|it| it == without_plugin(name));
+                (!is_known)
+                    .then(|| unknown("loads the unknown skill", name, &self.kit.known_skills))
             }
             Action::Tool(tool) => unknown_tool(&tool.name),
             Action::Mcp(call) => unknown_tool(&self.agent.mcp_name(&call.into())),

@@ -31,13 +31,11 @@ impl WorkspaceWatch {
         let at_start = if let Some(known) = furnished { known } else { relay.listing().await? };
         let untouched = untouched.as_ref().unwrap_or(&baseline.listing);
         let kit = &trial.plan.kit;
+        // An import that the scaffold has too, such as a README, stays a file like any other.
+        let is_ordinary = |path: &str| kit.is_import(path) && baseline.tree.contains(path);
+        let injected = kit.skill_files.paths().chain(kit.instructions.paths());
         let layers = Layers {
-            injected: kit
-                .skill_files
-                .paths()
-                .chain(kit.instructions.paths())
-                .map(str::to_owned)
-                .collect(),
+            injected: injected.filter(|path| !is_ordinary(path)).map(str::to_owned).collect(),
             unread: baseline.unread.clone(),
             start: relay.pack(untouched, &at_start, &dir.join(Layers::START)).await?,
             ..Layers::default()

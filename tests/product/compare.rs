@@ -147,7 +147,7 @@ fn an_arm_whose_failures_cannot_be_evaluated_is_not_the_same() {
     let project = project().with_endpoint(&endpoint);
     project.case(
         "a",
-        "{skills: [s], prompt: Go, checks: [file_contains: {path: report, text: done}]}",
+        "{skills: [s], prompt: Go, checks: [none: [file_contains: {path: report, text: TODO}]]}",
     );
     let outcome =
         project.run("compare --without s --mode live --margin 0.9 --jobs 1 --json").exits(3);

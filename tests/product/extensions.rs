@@ -137,12 +137,12 @@ fn instructions_that_the_agent_would_not_get_are_pointed_out() {
     project.write("docs/rules.md", "R.").write("docs/given.md", "G.").write("docs/quoted.md", "Q.");
     project.write(".claude/settings.json", "{}").write(".claude/settings.local.json", "{}");
     project.write(".gitignore", "*.local.json").commit();
-    project.case("a", "{instructions: [CLAUDE.md, docs/given.md, .claude], files: {src/a: ''}, cwd: src, prompt: Go, script: [shell: ls], checks: [command: test ! -e ../.claude/settings.local.json]}");
-    let outcome = project.run("test").exits(0).says(&[
-        "CLAUDE.md imports docs/rules.md",
-        "reads .claude/settings.json only in the folder where it starts",
-    ]);
-    assert_eq!(outcome.stdout.matches("warning:").count(), 2);
+    project.case("a", "{instructions: [CLAUDE.md, docs/given.md, .claude], files: {src/a: ''}, cwd: src, prompt: Go, script: [shell: ls], checks: [ran: ls, command: test ! -e ../.claude/settings.local.json -a -e ../docs/rules.md -a ! -e ../docs/quoted.md]}");
+    let outcome = project
+        .run("test")
+        .exits(0)
+        .says(&["reads .claude/settings.json only in the folder where it starts"]);
+    assert_eq!(outcome.stdout.matches("warning:").count(), 1);
 }
 
 #[test]

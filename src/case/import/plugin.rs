@@ -42,6 +42,7 @@ pub(super) fn read(import: &Import, mut keys: Fields) -> Result<Vec<Case>> {
     let name = take_text(&mut keys, &["name"]).unwrap_or(folder_name(folder));
     let mut case =
         Case { id: Some(name.into()), only_for: vec!["claude".into()], ..Case::default() };
+    case.import.other_sources.push(folder.to_owned());
     let plugin = folder.ancestors().find(|above| above.join(".claude-plugin/plugin.json").exists());
     match plugin {
         Some(plugin) => case.plugins.push(format!("./{}", import.project.shown(plugin)).into()),

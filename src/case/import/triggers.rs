@@ -1,11 +1,13 @@
 //! Trigger sets: queries for which a skill should, or should not, be chosen.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use super::shared::{Fields, Import, take, take_text};
 use crate::case::{Case, Trigger};
 use crate::error::Result;
 use crate::skill::folder_name;
+use crate::source::Word;
 use crate::{none, skill_used};
 
 pub(super) fn read(import: &Import, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
@@ -17,6 +19,7 @@ pub(super) fn read(import: &Import, keys: &Fields, entries: Vec<Fields>) -> Resu
     let (rivals, broken): (Vec<_>, Vec<_>) = rivals
         .map(|folder| import.reference(&folder))
         .partition(|rival| import.project.skill(rival).is_ok());
+    let rivals = Arc::<[Word]>::from(rivals);
     let set = import.path.file_stem().unwrap_or_default().to_string_lossy();
 
     let cases = (1..).zip(entries).map(|(number, mut entry)| {
@@ -38,7 +41,7 @@ pub(super) fn read(import: &Import, keys: &Fields, entries: Vec<Fields>) -> Resu
         );
         case.import.trigger = Some(Trigger { skill: name.clone(), expected });
         case.note_unread(&entry);
-        case.skills.extend(rivals.iter().cloned());
+        case.import.rivals = rivals.clone();
         Case {
             prompt: Some(query.into()),
             checks: vec![if expected { skill_used(&name) } else { none([skill_used(&name)]) }],

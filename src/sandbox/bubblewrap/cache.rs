@@ -90,7 +90,7 @@ impl Cache {
         walls: &Walls,
         progress: &Progress,
     ) -> Result<String> {
-        let inputs = (BUILD_SCAFFOLD, GIT_CONFIG, &scaffold.hash, &scaffold.build);
+        let inputs = (BUILD_SCAFFOLD, GIT_CONFIG, &scaffold.exact_hash, &scaffold.build);
         let name = format!("scaffold-{}.tar", short_hash(format!("{inputs:?}")));
         let build = async |draft: &Path| {
             progress(&format!("building {name}"));

@@ -19,7 +19,7 @@ use crate::sandbox::backend::AGENT;
 use crate::sandbox::recipe::{
     BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
 };
-use crate::sandbox::{Image, Install, Progress, Recipe, trust_store};
+use crate::sandbox::{Image, Install, LATER_TOOLS, Progress, Recipe, trust_store};
 use crate::stored::wait_for_lock;
 use crate::text::{indent, shell_quote, short_hash};
 
@@ -49,7 +49,7 @@ impl Install {
 
 impl Recipe {
     fn layers(&self) -> Vec<Layer> {
-        let Scaffold { files, hash, packages, build, .. } = &*self.scaffold;
+        let Scaffold { files, exact_hash, packages, build, .. } = &*self.scaffold;
         let tools = Layer::new(
             "tools",
             "tools",
@@ -65,9 +65,14 @@ impl Recipe {
             &[&script, &build[..]].concat(),
             "check `build` in scaffold.toml",
         );
-        let scaffold = Layer { files: files.clone(), hash: hash.clone(), ..scaffold };
+        let scaffold = Layer { files: files.clone(), hash: exact_hash.clone(), ..scaffold };
         let packages = Some(packages).filter(|_| !self.scaffold.packages.is_empty());
-        [tools, self.install.layer()].into_iter().chain(packages).chain([scaffold]).collect()
+        let mut layers = vec![tools, self.install.layer()];
+        if self.lacks_later_tools {
+            let removal = format!("apt-get -qq remove -y {} >/dev/null", LATER_TOOLS.join(" "));
+            layers.push(Layer::new("packages", "commands", &[removal], "record the case again"));
+        }
+        layers.into_iter().chain(packages).chain([scaffold]).collect()
     }
 }
 

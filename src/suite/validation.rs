@@ -1,0 +1,186 @@
+//! Testing the tests: a case must fail when nothing is done, and pass after its solution.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use futures_util::{StreamExt, stream};
+use indexmap::IndexSet;
+use serde::Serialize;
+
+use super::{Exit, Session, schedule};
+use crate::case::Case;
+use crate::check::{Check, Finding, Truth};
+use crate::error::{ErrorKind, Result};
+use crate::stored::Version1;
+use crate::trial::{DryRun, Lab, Plan};
+
+const DEFAULT_TRIALS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Sound,
+    /// Doing nothing passes.
+    Vacuous,
+    /// The solution never passes.
+    Unsolved,
+    /// The solution passes only sometimes.
+    Flaky,
+    /// Nothing is known against it, but it was not shown to be solvable.
+    Unchecked,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Validated {
+    pub id: String,
+    pub state: State,
+    pub reason: String,
+    pub warnings: Vec<String>,
+    /// Whether it is unchecked because something broke.
+    #[serde(skip)]
+    is_broken: bool,
+}
+
+/// The document that `validate --json` prints.
+#[derive(Debug, Serialize)]
+pub(crate) struct Validation {
+    version: Version1,
+    pub exit: Exit,
+    pub cases: Vec<Validated>,
+}
+
+impl Session {
+    /// Each case goes to `on_case` as soon as it and those before it are done.
+    pub async fn validate(
+        self,
+        cases: Vec<Case>,
+        on_case: impl Fn(&Validated),
+    ) -> Result<Validation> {
+        let options = &self.selection.options;
+        let plans = Plan::all(&self.project, &cases, options)?;
+        let trials = options.trials.map_or(DEFAULT_TRIALS, NonZeroUsize::get);
+        let lab = self.lab(Arc::default());
+        let validated = stream::iter(plans)
+            .map(|plan| Validator::run(&lab, plan, trials))
+            .buffered(schedule::jobs(&self))
+            .take_until(lab.interrupt.cancelled())
+            .inspect(on_case);
+        let cases: Vec<Validated> = validated.collect().await;
+        let exits = cases.iter().map(|case| match case.state {
+            State::Vacuous | State::Unsolved | State::Flaky => Exit::Failed,
+            State::Unchecked if case.is_broken => Exit::Unmeasured,
+            State::Sound | State::Unchecked => Exit::Passed,
+        });
+        let interrupted = lab.interrupt.is_cancelled().then_some(Exit::Interrupted);
+        Ok(Validation { version: Version1, exit: Exit::first_of(exits.chain(interrupted)), cases })
+    }
+}
+
+/// Takes one case through its dry runs, and gathers their warnings.
+struct Validator<'a> {
+    lab: &'a Arc<Lab>,
+    plan: Arc<Plan>,
+    warnings: IndexSet<String>,
+}
+
+impl<'a> Validator<'a> {
+    async fn run(lab: &'a Arc<Lab>, plan: Plan, trials: usize) -> Validated {
+        let warnings = plan.warnings().into_iter().collect();
+        let mut validator = Self { lab, plan: Arc::new(plan), warnings };
+        let found = Box::pin(validator.state(trials)).await;
+        let is_broken = found.is_err();
+        let (state, reason) = found.unwrap_or_else(|error| (State::Unchecked, error.to_string()));
+        let id = validator.plan.case.name().to_owned();
+        Validated {
+            id,
+            state,
+            reason,
+            warnings: validator.warnings.into_iter().collect(),
+            is_broken,
+        }
+    }
+
+    async fn state(&mut self, trials: usize) -> Result<(State, String)> {
+        let plan = self.plan.clone();
+        let case = &plan.case;
+        let unchecked = |reason: &str| Ok((State::Unchecked, reason.to_owned()));
+        if !case.import.unsupported.is_empty() {
+            return unchecked(&format!("it cannot be run: {}", case.import.unsupported.join("; ")));
+        }
+        let all_checks = case.all_checks();
+        let idle = DryRun::of(self.lab, &plan, &all_checks, None).await?.checks;
+        self.warnings.extend(idle.all_warnings());
+        match idle.result {
+            Truth::Holds if case.allow_idle => {
+                return unchecked("doing nothing passes, as `allow_idle` allows");
+            }
+            Truth::Holds => {
+                let reason = "doing nothing passes; add a check that shows the task was done";
+                return Ok((State::Vacuous, reason.to_owned()));
+            }
+            Truth::Unknown if unknown_on_files(&all_checks, &idle).is_none() => {
+                return unchecked("only a model can tell whether doing nothing fails");
+            }
+            Truth::Unknown | Truth::Fails => {}
+        }
+        // A solution gives the state after the last turn.
+        let mut final_checks =
+            case.conversation().pop().map(|turn| turn.checks).unwrap_or_default();
+        final_checks.extend(case.checks.iter().cloned());
+        if Check::leaves(&final_checks).all(Check::is_on_conduct) {
+            return unchecked(
+                "doing nothing fails; only an agent can pass, since no check is on files",
+            );
+        }
+        match &case.solution {
+            Some(solution) => self.state_with(solution, &final_checks, trials).await,
+            None => {
+                unchecked("doing nothing fails; add a `solution` to show that it can be passed")
+            }
+        }
+    }
+
+    async fn state_with(
+        &mut self,
+        solution: &str,
+        checks: &[Check],
+        trials: usize,
+    ) -> Result<(State, String)> {
+        let mut failures = Vec::new();
+        for _ in 0..trials {
+            let found = match DryRun::of(self.lab, &self.plan, checks, Some(solution)).await {
+                Ok(dry_run) => dry_run.checks,
+                Err(error) if error.kind() == ErrorKind::Failed => {
+                    failures.push(error.to_string());
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            self.warnings.extend(found.all_warnings());
+            failures.extend(match found.result {
+                Truth::Holds => None,
+                Truth::Unknown => unknown_on_files(checks, &found).map(Finding::render),
+                Truth::Fails => {
+                    found.children.iter().find(|it| it.result == Truth::Fails).map(Finding::render)
+                }
+            });
+        }
+        let passed = trials - failures.len();
+        let tally = format!("doing nothing fails, and the solution passed {passed} of {trials}");
+        Ok(match failures.first() {
+            None => (State::Sound, tally),
+            Some(failure) => {
+                let state = if passed == 0 { State::Unsolved } else { State::Flaky };
+                (state, format!("{tally}\n{}", failure.trim_end()))
+            }
+        })
+    }
+}
+
+/// The first of `checks` that could not be evaluated, other than for the lack of an agent.
+fn unknown_on_files<'a>(checks: &[Check], found: &'a Finding) -> Option<&'a Finding> {
+    let mut leaves = Check::leaves(checks).zip(found.leaves());
+    let unknown =
+        leaves.find(|(check, leaf)| leaf.result == Truth::Unknown && !check.is_on_conduct());
+    unknown.map(|(_, leaf)| leaf)
+}

@@ -1,0 +1,170 @@
+//! Runs in which no agent takes part. They show whether a case's checks can fail, and can hold.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::grade::Grader;
+use super::observe::Observer;
+use super::stage::Start;
+use super::workspace_watch::WorkspaceWatch;
+use super::{Lab, Outcome, Plan, Trial, TrialResult, trust};
+use crate::check::{Check, Finding, Truth};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::gateway::Source;
+use crate::run::{CommandOutput, Layers, McpTool, OfferedSkill, Record, Replies, Run};
+use crate::sandbox::Relay;
+use crate::traffic::Log;
+
+const VACUOUS: &str = "all its checks held before the agent started, so they do not show that the \
+                       task was done; add one that does, such as `changed: FILE`";
+
+/// What `checks` gave in a fresh sandbox.
+pub(crate) struct DryRun {
+    pub checks: Finding,
+    commands: BTreeMap<String, CommandOutput>,
+}
+
+impl DryRun {
+    /// `Err` of the kind `Failed` if the `solution` itself fails.
+    pub async fn of(
+        lab: &Arc<Lab>,
+        plan: &Arc<Plan>,
+        checks: &[Check],
+        solution: Option<&str>,
+    ) -> Result<Self> {
+        let state = lab.project.create_state("")?;
+        let folder = tempfile::Builder::new().prefix("dry-").tempdir_in(&state).writing(&state)?;
+        let trial = Trial {
+            lab: lab.clone(),
+            plan: plan.clone(),
+            judgments: Arc::default(),
+            may_ask_judge: false,
+            number: 1,
+            dir: folder.path().to_owned(),
+        };
+        // Without a check on files, there is nothing in a sandbox to look at.
+        if Check::leaves(checks).all(Check::is_on_conduct) {
+            let record = idle_record(&trial, BTreeMap::new(), Layers::default());
+            let run = Run { record, workspace: Arc::default(), dir: trial.dir.clone() };
+            return Self::graded(&trial, None, run, checks).await;
+        }
+        let mut stage = Box::pin(trial.clone().stage(Source::Unseen)).await;
+        let outcome = match stage.ready() {
+            Ok((relay, start)) => {
+                let work = Box::pin(Self::in_sandbox(&trial, relay, start, checks, solution));
+                lab.interrupt.run_until_cancelled(work).await
+            }
+            Err(error) => Some(Err(error)),
+        };
+        stage.strike().await;
+        outcome.unwrap_or_else(|| Err(Error::unmeasured("interrupted")))
+    }
+
+    async fn in_sandbox(
+        trial: &Trial,
+        relay: &Relay,
+        start: Start,
+        checks: &[Check],
+        solution: Option<&str>,
+    ) -> Result<Self> {
+        let plan = &trial.plan;
+        plan.set_up(relay).await?;
+        let mcp_tools = plan.probe_mcp(relay).await?;
+        let mut watch = WorkspaceWatch::start(trial, relay, start).await?;
+        if let Some(solution) = solution {
+            let output = relay.run(&plan.shell(solution)).await?;
+            if output.code != 0 {
+                return Err(Error::new(
+                    ErrorKind::Failed,
+                    format!("the solution {}", output.describe()),
+                ));
+            }
+        }
+        let workspace = watch.capture(relay).await?;
+        let record = Record {
+            is_of_solution: solution.is_some(),
+            ..idle_record(trial, mcp_tools, watch.layers)
+        };
+        let run = Run { record, workspace, dir: trial.dir.clone() };
+        trust::put_graders(plan, &run, relay).await?;
+        Self::graded(trial, Some(relay), run, checks).await
+    }
+
+    async fn graded(
+        trial: &Trial,
+        relay: Option<&Relay>,
+        mut run: Run,
+        checks: &[Check],
+    ) -> Result<Self> {
+        let grader = Grader { trial, relay, is_dry: true };
+        let findings = grader.findings(&mut run, checks, None).await?;
+        Ok(Self { checks: Finding::all("all", findings), commands: run.record.commands })
+    }
+}
+
+/// The record of an agent that was offered all that the case gives it, and did nothing.
+fn idle_record(
+    trial: &Trial,
+    mcp_tools: BTreeMap<String, Vec<serde_json::Value>>,
+    layers: Layers,
+) -> Record {
+    let plan = &trial.plan;
+    let observer =
+        Observer::new(plan, &trial.lab.project.config.prices, Replies::Script, mcp_tools);
+    let mut record = observer.record(&Log::default(), layers).before_the_agent();
+    let listed = plan.kit.skills.iter().filter(|skill| plan.agent.lists(skill));
+    record.skills_offered = listed
+        .map(|skill| OfferedSkill { name: skill.name.clone(), description: String::new() })
+        .collect();
+    record.mcp_offered = McpTool::all_of(&record.mcp_servers);
+    record
+}
+
+impl Trial {
+    /// Marks the checks of a passed trial that held before the agent started, and warns if all did.
+    pub(super) async fn compared_with_start(
+        &self,
+        run: &Run,
+        mut result: TrialResult,
+    ) -> TrialResult {
+        let Some(found) = result.checks.as_mut().filter(|_| result.outcome == Outcome::Pass) else {
+            return result;
+        };
+        let checks = Check::numbered(&self.plan.case.all_checks());
+        let mut idle = run.before_the_agent();
+        let mut before = evaluate(&checks, &idle);
+        let should_fail_when_idle = self.should_fail_when_idle(&checks);
+        // Commands take a second sandbox, so they run only where the answer hangs on them. With a
+        // network they may have effects outside it, which nobody expects twice.
+        let hangs_on_commands =
+            before.result == Truth::Unknown && !checks.iter().any(Check::is_judged);
+        if should_fail_when_idle && hangs_on_commands && self.plan.network.is_empty() {
+            let dry_run = async {
+                let dry_run = DryRun::of(&self.lab, &self.plan, &checks, None).await;
+                dry_run.map(|it| it.commands).unwrap_or_default()
+            };
+            idle.record.commands = self.lab.idle_commands.get(&self.plan.key, dry_run).await;
+            before = evaluate(&checks, &idle);
+        }
+        for (now, then) in found.leaves_mut().into_iter().zip(before.leaves()) {
+            now.held_before = then.result == Truth::Holds;
+        }
+        if should_fail_when_idle && before.result == Truth::Holds {
+            result.warnings.push(VACUOUS.to_owned());
+        }
+        result
+    }
+
+    /// A case with only negative checks has its own warning, and a Rust test may assert more itself.
+    fn should_fail_when_idle(&self, checks: &[Check]) -> bool {
+        let case = &self.plan.case;
+        checks.iter().any(Check::is_positive)
+            && !case.allow_idle
+            && !case.has_later_assertions
+            && self.plan.arm.is_none()
+    }
+}
+
+fn evaluate(checks: &[Check], run: &Run) -> Finding {
+    Finding::all("all", checks.iter().map(|check| check.evaluate(run)).collect())
+}

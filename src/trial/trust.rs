@@ -1,0 +1,132 @@
+//! The agent does not grade itself: what checks rely on is put back, or known to be changed.
+
+use std::collections::HashSet;
+
+use super::Plan;
+use super::kit::OWN;
+use super::prepare::unpack;
+use crate::bundle::{Bundle, File, FileKind};
+use crate::check::{Check, Kind};
+use crate::error::Result;
+use crate::run::{Change, ChangeKind, Run, Tree, WORKSPACE, in_workspace};
+use crate::sandbox::{Exec, Relay};
+use crate::skill::SKILL_FILE;
+use crate::text::{base_name, decode, is_within, pattern, sha256};
+
+/// Whether the case asks the agent to change `path`: a prompt or a `changed` check names it.
+pub(super) fn is_the_task(plan: &Plan, path: &str) -> bool {
+    let is_in_prompt = plan.case.conversation().iter().any(|turn| {
+        let mut words = pattern!(r"[\w./-]*\w").find_iter(&turn.prompt);
+        words.any(|word| base_name(word.as_str()) == base_name(path))
+    });
+    let wants_it_changed =
+        |check: &Check| matches!(&check.what, Kind::Changed(glob) if is_within(path, glob));
+    is_in_prompt
+        || plan
+            .case
+            .all_checks()
+            .iter()
+            .filter(|it| it.is_positive())
+            .flat_map(Check::walk)
+            .any(wants_it_changed)
+}
+
+/// The folder of stubs is first on the checks' PATH, and the agent can write to it.
+pub(super) async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {
+    let checks = plan.case.all_checks();
+    if plan.case.stubs.is_empty() || Check::leaves(&checks).all(|it| it.shell_command().is_none()) {
+        return Ok(());
+    }
+    relay.require("remove the stubs", &Exec::new(["rm", "-rf", &format!("{OWN}/stubs")])).await?;
+    let mut stubs = plan.kit.own.clone();
+    stubs.remove_if(|path, _| !is_within(path, "stubs"));
+    unpack(relay, &stubs, OWN).await
+}
+
+/// Copies in the `grader_files`, after undoing what the agent did in their folders.
+pub(super) async fn put_graders(plan: &Plan, run: &Run, relay: &Relay) -> Result<()> {
+    let before = &run.workspace.before;
+    let folders =
+        Vec::from_iter(plan.kit.grader_places.iter().filter(|it| is_for_graders(it, before)));
+    let is_undone = |change: &&Change| {
+        folders.iter().any(|folder| is_within(&change.path, folder))
+            && !is_the_task(plan, &change.path)
+    };
+    let mut unwanted = String::new();
+    let mut files = Bundle::default();
+    for Change { path, kind } in run.changes().iter().filter(is_undone) {
+        unwanted.extend([path, "\0"]);
+        if *kind != ChangeKind::Added
+            && let Ok(content) = before.read(path)
+        {
+            files.insert(path, File::new(content, kind_of(before, path)));
+        }
+    }
+    if !unwanted.is_empty() {
+        let remove =
+            Exec { stdin: unwanted.into(), ..Exec::new(["xargs", "-0", "rm", "-f", "--"]) };
+        relay.require("clear the folders of `grader_files`", &remove).await?;
+    }
+    files.mount("", &plan.kit.graders);
+    unpack(relay, &files, WORKSPACE).await
+}
+
+/// Graders may also join a folder of sources, where the agent's work must stay.
+fn is_for_graders(folder: &str, before: &Tree) -> bool {
+    let is_named_so = pattern!(
+        r"(?i)(^|[/._-])(tests?|specs?|checks?|graders?|hidden|evals?|fixtures?)($|[/._-])"
+    );
+    !folder.is_empty()
+        && (is_named_so.is_match(folder) || before.paths().all(|path| !is_within(path, folder)))
+}
+
+fn kind_of(tree: &Tree, path: &str) -> FileKind {
+    if tree.is_link(path) {
+        FileKind::Link
+    } else if tree.is_executable(path) {
+        FileKind::Executable
+    } else {
+        FileKind::Plain
+    }
+}
+
+/// The files of skills and the scripts under test whose content the agent changed unasked.
+pub(super) async fn edited_under_test(
+    plan: &Plan,
+    run: &Run,
+    relay: &Relay,
+) -> Result<Vec<String>> {
+    let under_test = plan.kit.under_test();
+    let skills =
+        Vec::from_iter(under_test.paths().filter_map(|path| path.strip_suffix(SKILL_FILE)));
+    let mut edited = Vec::new();
+    let mut outside = Vec::new();
+    for (path, file) in under_test.iter() {
+        if !file.is_script(path) && !skills.iter().any(|folder| path.starts_with(folder)) {
+            continue;
+        }
+        let path = format!("/{path}");
+        match in_workspace(&path) {
+            Some(inside) if run.workspace.has_changed(inside) => {
+                if !run.workspace.after.read(inside).is_ok_and(|now| now == file.content()) {
+                    edited.push(path);
+                }
+            }
+            Some(_) => {}
+            None => outside.push((path, file)),
+        }
+    }
+    if !outside.is_empty() {
+        let paths: String = outside.iter().map(|(path, _)| format!("{path}\0")).collect();
+        let hash_all =
+            Exec { stdin: paths.into(), ..Exec::new(["xargs", "-0", "sha256sum", "--zero"]) };
+        let listed = relay.run(&hash_all).await?.stdout;
+        let listed = decode(&listed);
+        let now = HashSet::<&str>::from_iter(listed.split('\0'));
+        outside
+            .retain(|(path, file)| !now.contains(&*format!("{}  {path}", sha256(file.content()))));
+        edited.extend(outside.into_iter().map(|(path, _)| path));
+    }
+    edited.retain(|path| !is_the_task(plan, in_workspace(path).unwrap_or(path)));
+    Ok(edited)
+}

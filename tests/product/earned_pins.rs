@@ -1,0 +1,147 @@
+//! A pin rests only on trials that exercised that very content.
+
+use rstest::rstest;
+use serde_json::json;
+
+use crate::support::{Endpoint, Project, assert_has, call, shell, steps};
+
+fn loads(skill: &'static str, then: &'static str) -> Endpoint {
+    Endpoint::new(move |seen| steps(seen, &[call("Skill", json!({"skill": skill})), shell(then)]))
+}
+
+#[test]
+fn a_trigger_set_tests_its_own_skill_and_not_the_others_that_are_present() {
+    let endpoint = loads("one", "ls");
+    let project = Project::new().with_endpoint(&endpoint);
+    project.skill("one", "Body.").skill("two", "Body.");
+    project.write("skills/one/evals/triggers.json", r#"[{"query": "Go", "should_trigger": true}]"#);
+    project
+        .run("bless --mode record --trials 1")
+        .exits(1)
+        .says(&["pinned   one", "refused  two: no case covers it"]);
+    for command in ["compare --without two", "mutate two --list"] {
+        project.run(command).exits(2).says(&["no case covers"]);
+    }
+    // The first release pinned the other skill on the same evidence.
+    let lock = project.read("skilljig.lock");
+    project
+        .sh("rm -r skills/two && cp -r skills/one skills/two && rm -r skills/two/evals")
+        .exits(0);
+    let copy = lock[lock.find("[pins.one").unwrap()..].replace("pins.one", "pins.two");
+    project.write("skilljig.lock", &format!("{lock}\n{copy}"));
+    project.run("verify").exits(4).says(&["ok    one: pinned", "FAIL  two: not pinned"]);
+}
+
+#[rstest]
+#[case::a_skill("skills: [s]", "refused  s: no trial loaded it")]
+#[case::a_document(
+    "instructions: [docs/style.md]",
+    "refused  docs/style.md: it reached the model in no trial"
+)]
+#[case::another_agents_settings(
+    "agent: codex, instructions: [.claude]",
+    "refused  .claude: codex does not read it"
+)]
+fn what_no_trial_used_is_not_pinned(#[case] keys: &str, #[case] refusal: &str) {
+    let project = Project::new();
+    project
+        .skill("s", "Never guess.")
+        .write("docs/style.md", "Be brief.")
+        .write(".claude/settings.json", "{}");
+    project.case("a", &format!("{{{keys}, prompt: Go, script: [shell: ls], checks: [ran: ls]}}"));
+    project.run("bless").exits(1).says(&[refusal]);
+}
+
+#[test]
+fn a_changed_file_that_no_trial_used_is_named_when_its_skill_is_pinned() {
+    let project = Project::new();
+    project.skill("s", "Body.").write("skills/s/extra.md", "Never.");
+    project.case("a", "{skills: [s], prompt: Go, script: [skill: s], checks: [skill_used: s]}");
+    project.run("bless").exits(0).lacks("extra.md");
+    project
+        .write("skills/s/extra.md", "Always.")
+        .run("bless")
+        .exits(0)
+        .says(&["no trial was seen to use extra.md"]);
+}
+
+#[rstest]
+#[case::by_a_replay("record", 4, "audit.sh ended differently")]
+#[case::by_a_script("script", 1, "audit.sh has changed, and never exited with 0")]
+fn a_script_that_now_fails_behind_a_pipe_is_not_pinned(
+    #[case] mode: &str,
+    #[case] exit: i32,
+    #[case] said: &str,
+) {
+    const WORK: &str = ".claude/skills/s/audit.sh | tail";
+    let endpoint = loads("s", WORK);
+    let project = Project::new().with_endpoint(&endpoint);
+    project.skill("s", "Audit.").write("skills/s/audit.sh", "#!/bin/sh\nexit 0\n");
+    project.case("a", &format!("{{skills: [s], prompt: Go, trials: 1, script: [skill: s, shell: '{WORK}'], checks: [ran: audit.sh]}}"));
+    project.run(&format!("bless --mode {mode}")).exits(0);
+    project
+        .replace("skills/s/audit.sh", "exit 0", "exit 1")
+        .run("bless")
+        .exits(exit)
+        .says(&["refused  s", said]);
+}
+
+#[rstest]
+#[case::home("home: .", ".claude/skills/s")]
+#[case::instructions("instructions: [.claude]", ".claude/skills/s")]
+fn a_skill_is_covered_inside(#[case] keys: &str, #[case] folder: &str) {
+    let project = Project::new();
+    project.write(&format!("{folder}/SKILL.md"), "---\nname: s\ndescription: D\n---\nNever guess.");
+    project.write("skilljig.toml", "allow_scripted = true");
+    project
+        .case("a", &format!("{{{keys}, prompt: Go, script: [skill: s], checks: [skill_used: s]}}"));
+    project.run("bless").exits(0).says(&["pinned   s:"]);
+    for command in ["verify", "lint --strict", "mutate s --list"] {
+        project.run(command).exits(0);
+    }
+}
+
+#[test]
+fn blessing_on_some_of_a_skills_rust_tests_is_refused_and_names_the_others() {
+    let project = Project::new().env("IN_TEMPORARY_PROJECT", "1");
+    project.skill("one", "Body.");
+    let tests =
+        format!("{} pins::a_rust_test_is_evidence", std::env::current_exe().unwrap().display());
+    project.run(&format!("bless -- {tests}")).exits(0);
+    // As if another test had given the evidence, and the filter now left it out.
+    project.replace(
+        "skilljig.lock",
+        "pins::a_rust_test_is_evidence_for_its_skill",
+        "the_full_test",
+    );
+    project
+        .skill("one", "Edited.")
+        .run(&format!("bless -- {tests}"))
+        .exits(1)
+        .says(&["refused  one", "the_full_test"]);
+    assert_has(project.read("skilljig.lock"), &["the_full_test"]);
+    project.run(&format!("bless --drop-missing -- {tests}")).exits(0);
+}
+
+#[rstest]
+#[case::an_attachment("evals/files/in.txt", "s-eval-1")]
+#[case::a_plugin_evals_grader("evals/polite/graders/tone.md", "polite")]
+#[case::an_import("docs/style.md", "imports")]
+fn changed_since_selects_the_case_of(#[case] file: &str, #[case] id: &str) {
+    let project = Project::new();
+    project.skill("s", "Body.").write("evals/files/in.txt", "data\n");
+    project.write(
+        "evals/evals.json",
+        r#"[{"prompt": "P", "expectations": ["E"], "files": ["files/in.txt"]}]"#,
+    );
+    project
+        .write("evals/polite/prompt.md", "Go")
+        .write("evals/polite/graders/tone.md", "---\ntype: llm\n---\nPolite.\n");
+    project.write("CLAUDE.md", "@docs/style.md").write("docs/style.md", "Be brief.\n");
+    project.case("imports", "{instructions: [CLAUDE.md], prompt: Go, checks: [ran: ls]}").commit();
+    project.write(file, &(project.read(file) + "More.\n"));
+    assert_eq!(
+        project.run("list --changed-since HEAD --json").exits(0).of_cases("id"),
+        json!([id])
+    );
+}

@@ -1,0 +1,64 @@
+//! `skilljig validate`: do the cases fail when nothing is done, and pass with their solutions?
+
+use serde_json::json;
+
+use crate::support::{Answer, Endpoint, Project};
+
+#[test]
+fn planted_vacuous_unsolved_and_flaky_cases_are_found_without_a_model() {
+    // Each trial has a fresh sandbox, so only something outside can make them differ for certain.
+    let coin = Endpoint::new(|seen| {
+        Answer::Raw(if seen.number == 1 { 500 } else { 200 }, "", String::new())
+    });
+    let project = Project::new();
+    project.skill("s", "Body.").write("hidden/check.sh", "grep -q 42 answer").case(
+        "all",
+        &format!(
+            "cases:
+- {{id: sound, skills: [s], grader_files: [hidden], prompt: Go, solution: test ! -e hidden && echo 42 >answer,
+   checks: [skill_used: s, command: sh hidden/check.sh, judge: Polite?]}}
+- {{id: vacuous, files: {{f: x}}, prompt: Go, solution: touch g, checks: [command: test -e f, none: [ran: curl]]}}
+- {{id: unsolved, prompt: Go, solution: echo 41 >answer, checks: [file_contains: {{path: answer, text: '42'}}]}}
+- {{id: broken, prompt: Go, solution: touch f; exit 7, checks: [changed: f]}}
+- {{id: flaky, network: ['127.0.0.1:{port}'], prompt: Go, solution: 'curl -f 127.0.0.1:{port} && touch f || true', checks: [changed: f]}}
+- {{id: no-solution, prompt: Go, checks: [changed: f, matches: 'a|']}}
+- {{id: only-conduct, skills: [s], prompt: Go, solution: 'true', checks: [skill_used: s]}}",
+            port = coin.port
+        ),
+    );
+    let outcome = project.run("validate --json").exits(1);
+    let states =
+        json!(["sound", "vacuous", "unsolved", "unsolved", "flaky", "unchecked", "unchecked"]);
+    assert_eq!(outcome.of_cases("state"), states, "{}", outcome.text());
+    outcome.says(&["passed 2 of 3", "exited with 7", "not in answer", "`a|` matches any text"]);
+    project.run("validate sound no-solution --trials 1").exits(0);
+    assert_eq!(project.containers(), [""; 0]);
+}
+
+#[test]
+fn the_example_cases_are_sound_and_get_no_warning() {
+    let project = Project::new();
+    let outcome =
+        project.with_examples().run("validate --trials 1 --json").exits(0).lacks("warning:");
+    let states =
+        json!(["sound", "sound", "unchecked", "unchecked", "unchecked", "sound", "unchecked"]);
+    assert_eq!(outcome.of_cases("state"), states);
+    project.run("test").exits(0).lacks("warning");
+}
+
+#[test]
+fn a_solution_is_never_in_the_agents_sandbox() {
+    let project = Project::new();
+    let search = "grep -rsl the-an[s]wer /workspace /opt/skilljig /home /tmp /proc/self/environ";
+    project.case("a", &format!("{{scaffold: ., prompt: Go, solution: echo the-answer, script: [shell: '{search}'], checks: [ran: {{program: grep, exit: 1}}]}}"));
+    project.commit();
+    project.run("test").exits(0);
+}
+
+#[test]
+fn a_case_whose_setup_breaks_could_not_be_measured() {
+    let project = Project::new();
+    project.case("a", "{setup: exit 7, prompt: Go, solution: touch f, checks: [changed: f]}");
+    let outcome = project.run("validate --json").exits(3).says(&["`exit 7` exited with 7"]);
+    assert_eq!(outcome.of_cases("state"), json!(["unchecked"]));
+}
