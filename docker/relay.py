@@ -15,6 +15,7 @@ import itertools
 import json
 import os
 import queue
+import re
 import resource
 import select
 import signal
@@ -33,6 +34,9 @@ TRACE_FD = 3
 MAX_ARGV_BYTES = 1 << 18
 MAX_WORDS_TO_SCRIPT = 12
 MAX_FILE_BYTES = 2 << 30
+FOR_LOOPBACK = re.compile(
+    rb"(\w+) (?:http://)?(127\.0\.0\.1|localhost):(\d{1,5})(\S*) (\S+)\r\n((?:.+\r\n)*\r\n)"
+)
 
 # From Linux's headers.
 PR_SET_DUMPABLE, PR_SET_NAME, AT_EXECFN, ALL_THREADS = 4, 15, 31, 0x40000000
@@ -71,6 +75,10 @@ class Channel:
 
 class Connection(Channel):
     def carry(self, client: socket.socket, port: int) -> None:
+        with contextlib.suppress(OSError, OverflowError):
+            if reaches_own_server(client):
+                del channels[self.number]
+                return
         send(self.number, OPEN, str(port).encode())
         in_background(self.deliver, client.dup())
         with client, contextlib.suppress(OSError):
@@ -84,6 +92,34 @@ class Connection(Channel):
                 client.sendall(chunk)
             client.shutdown(socket.SHUT_WR)
         del channels[self.number]
+
+
+def reaches_own_server(client: socket.socket) -> bool:
+    """Carries a proxy request for a loopback port on which the sandbox itself listens.
+
+    A case that allows a port of the host's loopback sends all loopback requests to the proxy.
+    """
+    request = FOR_LOOPBACK.match(client.recv(CHUNK, socket.MSG_PEEK))
+    if not request:
+        return False
+    method, host, port, path, version, headers = request.groups()
+    with socket.create_connection((host.decode(), int(port))) as server, client:
+        client.recv(request.end(), socket.MSG_WAITALL)
+        if method == b"CONNECT":
+            client.sendall(b"HTTP/1.1 200 Connected\r\n\r\n")
+        else:
+            line = b" ".join([method, path or b"/", version])
+            server.sendall(line + b"\r\nConnection: close\r\n" + headers)
+        in_background(copy, client, server)
+        copy(server, client)
+    return True
+
+
+def copy(source: socket.socket, target: socket.socket) -> None:
+    with contextlib.suppress(OSError):
+        while chunk := source.recv(CHUNK):
+            target.sendall(chunk)
+        target.shutdown(socket.SHUT_WR)
 
 
 class Command(Channel):

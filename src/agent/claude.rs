@@ -140,6 +140,21 @@ impl Agent for Claude {
         }
     }
 
+    fn only_waits_for_shells(&self, stdout: &[u8]) -> bool {
+        let lines = stdout.rsplit(|byte| *byte == b'\n');
+        let newest_first = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+        let mut turns = newest_first
+            .clone()
+            .filter(|event| event["type"] != "system" || event["subtype"] == "init");
+        let mut task_lists =
+            newest_first.filter(|event| event["subtype"] == "background_tasks_changed");
+        turns.next().is_some_and(|last| last["type"] == "result")
+            && task_lists.next().is_some_and(|list| {
+                let tasks = items(&list["tasks"]);
+                !tasks.is_empty() && tasks.iter().all(|task| task["task_type"] == "local_bash")
+            })
+    }
+
     fn lane(&self, request: &Request) -> Lane {
         match request.header("x-claude-code-request-class") {
             Some("main") => Lane::Main,

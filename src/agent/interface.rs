@@ -24,6 +24,11 @@ pub(crate) trait Agent: Send + Sync {
     /// What the CLI's own output says of how the prompt ended.
     fn report(&self, output: &Output) -> Report;
 
+    /// Whether, by its output so far, the CLI has answered and only waits for background shells.
+    fn only_waits_for_shells(&self, _stdout: &[u8]) -> bool {
+        false
+    }
+
     /// Which of the CLI's conversations `request` belongs to.
     fn lane(&self, request: &Request) -> Lane;
 

@@ -2,8 +2,8 @@
 //!
 //! A reader that has gone away, as `head` does, is no reason to stop a run.
 
-use std::io::{IsTerminal, Write};
-use std::sync::{Arc, Mutex};
+use std::io::{self, IsTerminal, Write};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -21,6 +21,8 @@ use crate::trial::TrialResult;
 pub(super) struct Console {
     json: bool,
     bar: ProgressBar,
+    /// Why standard output could not be written.
+    lost: Arc<OnceLock<Error>>,
 }
 
 impl Console {
@@ -30,19 +32,40 @@ impl Console {
         let style = ProgressStyle::with_template(
             "{spinner} [{bar:24}] {pos}/{len} trials  {elapsed}  {wide_msg}",
         );
-        Self { json, bar: bar.with_style(style.expect("a valid template").progress_chars("=> ")) }
+        Self {
+            json,
+            bar: bar.with_style(style.expect("a valid template").progress_chars("=> ")),
+            lost: Arc::default(),
+        }
     }
 
     /// Text for people. With `--json`, standard output belongs to the document.
     pub fn say(&self, text: &str) {
-        let _ = self.bar.suspend(|| match self.json {
-            true => writeln!(anstream::stderr(), "{}", text.trim_end()),
-            false => writeln!(anstream::stdout(), "{}", text.trim_end()),
+        self.bar.suspend(|| {
+            if self.json {
+                let _ = writeln!(anstream::stderr(), "{}", text.trim_end());
+            } else {
+                self.note_loss(writeln!(anstream::stdout(), "{}", text.trim_end()));
+            }
         });
     }
 
     pub fn raw(&self, text: &str) {
-        let _ = std::io::stdout().write_all(text.as_bytes());
+        self.note_loss(io::stdout().write_all(text.as_bytes()));
+    }
+
+    fn note_loss(&self, written: io::Result<()>) {
+        if let Err(cause) = written
+            && cause.kind() != io::ErrorKind::BrokenPipe
+        {
+            let _ = self.lost.set(Error::unmeasured(format!("cannot write the output: {cause}")));
+        }
+    }
+
+    /// `Err` if some of the results never reached standard output.
+    pub fn finish(&self) -> Result<(), Error> {
+        self.note_loss(io::stdout().flush());
+        self.lost.get().cloned().map_or(Ok(()), Err)
     }
 
     pub fn wants_document(&self) -> bool {

@@ -26,6 +26,10 @@ pub fn main() -> ExitCode {
         console.document(&Results { header, ..Results::default() });
         error.kind().into()
     });
+    if let Err(error) = console.finish() {
+        console.error(&error);
+        return u8::from(Exit::first_of([exit, error.kind().into()])).into();
+    }
     u8::from(exit).into()
 }
 

@@ -31,8 +31,7 @@ pub(super) fn run(
             let rate = (100 * point.passed + point.graded / 2)
                 .checked_div(point.graded)
                 .map(|rate| format!("{rate}%"));
-            let (time, rate, changes) =
-                (point.time(), rate.unwrap_or_default(), point.changes.join("; "));
+            let (time, rate, changes) = (point.time(), rate.unwrap_or_default(), point.notes());
             let tally = format!("{}/{}", point.passed, point.graded);
             let line = format!(
                 "  {time}  {:8} {tally:>7} {rate:>4}  {}  {changes}",

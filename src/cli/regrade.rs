@@ -1,15 +1,17 @@
 //! `skilljig regrade`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::args::{Regrade, Reports};
+use super::args::{Cases, Regrade, Reports};
 use super::console::Console;
 use super::deliver::deliver;
 use super::request::Request;
+use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::project::{Options, Project};
 use crate::report::Document;
-use crate::suite::{Exit, Purpose, RunFolder, Selection};
+use crate::stored::read_json;
+use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
 
 pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> Result<Exit> {
     let Regrade { targets, judge_model, max_cost } = args;
@@ -26,14 +28,20 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
             .filter(|it| it.command.as_deref() == Some(super::test::COMMAND))?;
         let mut lines = RunFolder::latest_lines(run);
         lines.retain(|line| ids.is_empty() || ids.contains(&line.case));
-        (!lines.is_empty()).then_some((earlier, lines))
+        (!lines.is_empty()).then_some((run, earlier, lines))
     });
-    let (earlier, lines) = saved.ok_or_else(|| {
+    let (run, earlier, lines) = saved.ok_or_else(|| {
         Error::input("no saved run has such a trial").remedy("run `skilljig test` first")
     })?;
     let mut cases = crate::case::select(&project, &earlier.targets, &[])?;
-    cases.retain(|case| lines.iter().any(|line| line.case == case.name()));
-    if cases.is_empty() {
+    let has_trial = |case: &Case| lines.iter().any(|line| line.case == case.name());
+    let meant = meant_cases(&project, run, &earlier);
+    // A case that the run never got to must not vanish from a verdict on that run.
+    cases.retain(|case| {
+        has_trial(case)
+            || meant.iter().any(|id| id == case.name() && (ids.is_empty() || ids.contains(id)))
+    });
+    if !cases.iter().any(has_trial) {
         return Err(Error::input("the cases of that run are gone").remedy("run `skilljig test`"));
     }
     let of_run =
@@ -44,4 +52,14 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
     let request = Request::from(Selection { options, shard: None, ..earlier });
     let results = request.session(&project, console)?.run(cases, Purpose::Regrade(lines)).await;
     deliver(&project, results.map(Document::Test), &Reports::default(), request.look(), console)
+}
+
+/// The ids of the cases that `run` was to grade. One that was killed has only what it was asked for.
+fn meant_cases(project: &Project, run: &Path, selection: &Selection) -> Vec<String> {
+    if let Ok(results) = read_json::<Results>(&run.join(Header::FILE)) {
+        return results.cases.into_iter().map(|case| case.id).collect();
+    }
+    let Selection { targets, tags, changed_since, .. } = selection.clone();
+    let cases = super::list::choose(project, &Cases { targets, tags, changed_since });
+    cases.iter().flatten().map(|case| case.name().to_owned()).collect()
 }

@@ -27,6 +27,10 @@ pub(crate) struct Entry {
     pub passed: usize,
     pub graded: usize,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub ungraded: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restarts: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub owner: Option<String>,
     pub basis: Basis,
     /// For a replay: each check, and what it gave, by trial.
@@ -70,6 +74,8 @@ impl Entry {
             verdict: case.verdict,
             passed: case.passed,
             graded: case.graded,
+            ungraded: case.trials.len() - case.graded,
+            restarts: case.restarts(),
             owner: case.owner.clone(),
             basis: case.basis.clone(),
             checks: checks.collect(),

@@ -42,6 +42,8 @@ pub(crate) struct Point {
     pub verdict: Verdict,
     pub passed: usize,
     pub graded: usize,
+    pub ungraded: usize,
+    pub restarts: usize,
     /// What was not as in the run before.
     pub changes: Vec<String>,
 }
@@ -122,8 +124,18 @@ impl Point {
                 changes.push(format!("agent version changed to {}", now.agent_version));
             }
         }
-        let Entry { run, model, verdict, passed, graded, .. } = entry.clone();
-        Self { run, model, verdict, passed, graded, changes }
+        let Entry { run, model, verdict, passed, graded, ungraded, restarts, .. } = entry.clone();
+        Self { run, model, verdict, passed, graded, ungraded, restarts, changes }
+    }
+
+    /// What the pass rate leaves out, and what had changed.
+    pub fn notes(&self) -> String {
+        let counts = [(self.ungraded, "not graded"), (self.restarts, "restarted")];
+        let counts = counts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"));
+        Vec::from_iter(counts.chain(self.changes.iter().cloned())).join("; ")
     }
 
     /// "2026-12-25 09:41", in UTC.

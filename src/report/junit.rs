@@ -27,8 +27,10 @@ pub(crate) fn render(results: &Results, look: Look) -> Result<String> {
             }
             _ => TestCaseStatus::success(),
         };
+        let warnings: String = case.warnings.iter().map(|it| format!("\nwarning: {it}")).collect();
         let mut test = TestCase::new(look.title(case), status);
-        test.set_classname(format!("{}.{}", case.agent, case.model)).set_system_out(summary);
+        test.set_classname(format!("{}.{}", case.agent, case.model))
+            .set_system_out(summary + &printable(&warnings));
         test.set_time(Duration::try_from_secs_f64(case.seconds()).unwrap_or_default());
         suite.add_test_case(test);
     }

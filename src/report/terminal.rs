@@ -125,6 +125,9 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     if case.trials.len() > case.graded && case.verdict != Verdict::Stale {
         let _ = write!(out, "  {} not graded", case.trials.len() - case.graded);
     }
+    if case.restarts() > 0 {
+        let _ = write!(out, "  {} restarted", case.restarts());
+    }
     if case.replies == Replies::Live && case.usage.requests > 0 {
         let _ = write!(out, "  {}", case.usage);
     }

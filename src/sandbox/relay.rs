@@ -10,7 +10,8 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::frame::{CHUNK, Frame, Kind};
@@ -60,6 +61,9 @@ pub(crate) struct Exec {
     pub stdin: Bytes,
     #[serde(skip)]
     pub timeout: Duration,
+    /// Ends the command before its time.
+    #[serde(skip)]
+    pub stop: CancellationToken,
 }
 
 impl Exec {
@@ -73,6 +77,7 @@ impl Exec {
             limit: 64 << 20,
             stdin: Bytes::new(),
             timeout: Duration::from_secs(600),
+            stop: CancellationToken::new(),
         }
     }
 }
@@ -85,6 +90,8 @@ pub(crate) struct Output {
     /// Whether a stream was longer than the limit.
     pub cut: bool,
     pub timed_out: bool,
+    /// Whether the harness ended it, for that or another reason.
+    pub was_stopped: bool,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub trace: Vec<u8>,
@@ -200,16 +207,20 @@ impl Relay {
 
         let (mut output, mut deadline) = (Output::default(), Instant::now() + exec.timeout);
         loop {
-            let frame = match timeout_at(deadline, frames.recv()).await {
-                Ok(frame) => frame.ok_or_else(|| self.ended())?,
-                Err(_) if output.timed_out => {
+            let frame = tokio::select! {
+                frame = frames.recv() => Some(frame.ok_or_else(|| self.ended())?),
+                () = exec.stop.cancelled(), if !output.was_stopped => None,
+                () = sleep_until(deadline) => None,
+            };
+            let Some(frame) = frame else {
+                if output.was_stopped {
                     return Err(Error::unmeasured("the sandbox stopped answering"));
                 }
-                Err(_) => {
-                    self.outbox.send(channel, Kind::Abort, "");
-                    (output.timed_out, deadline) = (true, deadline + GRACE);
-                    continue;
-                }
+                self.outbox.send(channel, Kind::Abort, "");
+                output.was_stopped = true;
+                output.timed_out = !exec.stop.is_cancelled();
+                deadline = Instant::now() + GRACE;
+                continue;
             };
             match frame.kind {
                 Kind::Data => stdout.write_all(&frame.payload).map_err(|cause| {

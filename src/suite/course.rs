@@ -103,7 +103,10 @@ impl Scheduler {
 
     async fn regrade(&self, plan: &Arc<Plan>, mut saved: Vec<TrialResult>) -> Result<CaseResult> {
         saved.sort_by_key(|trial| trial.trial);
-        let replies = saved.first().map(|trial| trial.replies).unwrap_or_default();
+        let Some(replies) = saved.first().map(|trial| trial.replies) else {
+            return Err(Error::unmeasured("that run has no trial of this case")
+                .remedy("run `skilljig test --resume`"));
+        };
         let recording = Recording::read(&recording_path(&self.lab.project, plan))?
             .filter(|_| replies != Replies::Script);
         let recorded = recording.iter().flat_map(|recording| &recording.judgments);
@@ -130,12 +133,16 @@ impl Scheduler {
             (self.listener)(Event::Trial(plan, &result));
             trials.push(result);
         }
+        // Trials that never ran still count as not graded.
+        let meant = match (replies, &recording) {
+            (Replies::Replay, Some(recording)) => recording.trials.len(),
+            (Replies::Live, _) => Course::Live.trials(plan),
+            _ => plan.trials.unwrap_or(0),
+        };
+        let planned = saved.len().max(meant);
         let endpoint =
             recording.as_ref().filter(|_| replies == Replies::Replay).map(|it| it.endpoint);
         recording.map(|recording| self.keep_judgments(plan, recording, &trials)).transpose()?;
-        // Trials that never ran still count as not graded.
-        let planned =
-            saved.len().max(if replies == Replies::Replay { 0 } else { plan.trials.unwrap_or(0) });
         Ok(CaseResult { endpoint, ..CaseResult::new(plan, replies, trials, planned, false) })
     }
 }

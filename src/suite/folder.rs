@@ -62,7 +62,7 @@ pub(crate) struct RunFolder {
     pub path: PathBuf,
     /// Locked for as long as the run lasts.
     _guard: File,
-    /// The trials that were graded before this run was resumed, by their case and number.
+    /// The trials that ended before this run was resumed, by their case and number.
     earlier: HashMap<(String, usize), Vec<Line>>,
 }
 
@@ -98,9 +98,7 @@ impl RunFolder {
                 .remedy("wait for it to end")
         })?;
         let mut earlier = HashMap::<_, Vec<_>>::new();
-        for line in
-            Self::lines(path)?.into_iter().filter(|line| line.result.outcome != Outcome::Error)
-        {
+        for line in Self::lines(path)? {
             earlier.entry((line.case.clone(), line.result.trial)).or_default().push(line);
         }
         Ok(Self { path: path.to_owned(), _guard: guard, earlier })
@@ -146,17 +144,37 @@ impl RunFolder {
         replies: Replies,
         number: usize,
     ) -> Option<TrialResult> {
+        self.earlier_result(plan, replies, number)
+            .filter(|it| it.outcome != Outcome::Error)
+            .cloned()
+    }
+
+    /// A trial that ended in an error before this run was resumed.
+    pub(super) fn broken(
+        &self,
+        plan: &Plan,
+        replies: Replies,
+        number: usize,
+    ) -> Option<TrialResult> {
+        self.earlier_result(plan, replies, number)
+            .filter(|it| it.outcome == Outcome::Error)
+            .cloned()
+    }
+
+    fn earlier_result(&self, plan: &Plan, replies: Replies, number: usize) -> Option<&TrialResult> {
         let lines = self.earlier.get(&(plan.case.name().to_owned(), number))?;
         let is_it = |line: &&Line| {
             line.is_of(plan) && line.key == plan.key && line.result.replies == replies
         };
-        lines.iter().rfind(is_it).map(|line| line.result.clone())
+        lines.iter().rfind(is_it).map(|line| &line.result)
     }
 
     /// Whether live trials were run on an earlier state of this case.
     pub(super) fn paid_for_another(&self, plan: &Plan) -> bool {
         let mut lines = self.earlier.values().flatten().filter(|line| line.is_of(plan));
-        lines.any(|line| line.key != plan.key && line.result.replies == Replies::Live)
+        lines.any(|Line { key, result, .. }| {
+            *key != plan.key && result.replies == Replies::Live && result.outcome != Outcome::Error
+        })
     }
 
     pub(super) fn append(&self, plan: &Plan, result: &TrialResult) -> Result<()> {

@@ -97,6 +97,7 @@ impl CaseResult {
             .collect();
         let mut warnings = IndexSet::<String>::from_iter(plan.warnings());
         warnings.extend(trials.iter().flat_map(|trial| trial.warnings.clone()));
+        warnings.extend(trials.iter().flat_map(restart_warnings));
         warnings.extend(
             cut.iter().map(|part| format!("{part} was too long, and the judge saw only its start")),
         );
@@ -155,6 +156,10 @@ impl CaseResult {
             .collect()
     }
 
+    pub(crate) fn restarts(&self) -> usize {
+        self.trials.iter().map(|trial| trial.restarts.len()).sum()
+    }
+
     pub(crate) fn seconds(&self) -> f64 {
         self.trials.iter().map(|trial| trial.seconds).sum()
     }
@@ -178,6 +183,18 @@ impl CaseResult {
             trials: self.graded,
         }
     }
+}
+
+fn restart_warnings(trial: &TrialResult) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for restart in &trial.restarts {
+        let cause = restart.reason.lines().next().unwrap_or_default();
+        let mut lines = vec![format!("trial {} was restarted: {cause}", trial.trial)];
+        lines.extend(restart.warnings.iter().cloned());
+        lines.push(format!("skilljig show {}", restart.dir.display()));
+        warnings.push(lines.join("\n  "));
+    }
+    warnings
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

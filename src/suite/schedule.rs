@@ -198,8 +198,12 @@ impl Scheduler {
             let (mut stage, ()) = futures_util::future::join(staging, turn).await;
             // The wait may have seen the budget spent, or the verdict settled.
             if self.may_start(series) {
+                let earlier = result
+                    .take()
+                    .or_else(|| self.folder.broken(plan, series.supply.replies(), number));
+                let restarts = earlier.map(TrialResult::set_aside).unwrap_or_default();
                 (result, stage) =
-                    on_own_runtime(async move { (stage.perform().await, stage) }).await;
+                    on_own_runtime(async move { (stage.perform(restarts).await, stage) }).await;
             }
             if result.as_ref().is_some_and(|result| result.transient)
                 && let Err(error) = self.lab.is_in_order(&self.folder.path).await

@@ -63,8 +63,10 @@ impl Session {
                 .remedy("accept them on your own machine, and commit them"));
         }
         let (mut plans, lock) = (Plan::all(project, &cases, options)?, Lock::read(project)?);
-        if let Purpose::Regrade(saved) = &purpose {
-            plans.retain(|plan| saved.iter().any(|line| line.is_of(plan)));
+        if let Purpose::Regrade(saved) = &purpose
+            && !plans.iter().any(|plan| saved.iter().any(|line| line.is_of(plan)))
+        {
+            plans.clear();
         }
         let mut notes = left_out(&cases, &plans, &options.agents);
         if plans.is_empty() {

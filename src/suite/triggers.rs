@@ -9,13 +9,16 @@ use super::CaseResult;
 use crate::skill::without_plugin;
 use crate::trial::Outcome;
 
-/// Over the queries of a skill's trigger sets that have a graded trial.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Over the queries of a skill's trigger sets that have a trial with a clear choice.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TriggerScore {
     skill: String,
     agent: String,
     model: String,
     queries: usize,
+    /// The other queries that ran: each of their trials broke, or was stopped before a choice.
+    #[serde(default)]
+    unfinished: usize,
     /// `None` when the skill was never triggered, or no query should trigger it.
     precision: Option<f64>,
     recall: Option<f64>,
@@ -25,49 +28,58 @@ pub(crate) struct TriggerScore {
 
 pub(super) fn scores(cases: &[CaseResult]) -> Vec<TriggerScore> {
     let mut sets: BTreeMap<_, Vec<(&CaseResult, bool)>> = BTreeMap::new();
-    for (case, trigger) in cases
-        .iter()
-        .filter(|case| case.graded > 0)
-        .filter_map(|case| Some((case, case.trigger.as_ref()?)))
-    {
-        sets.entry((&trigger.skill, &case.agent, &case.model))
-            .or_default()
-            .push((case, trigger.expected));
+    for case in cases {
+        if let Some(trigger) = &case.trigger {
+            let set = sets.entry((&trigger.skill, &case.agent, &case.model)).or_default();
+            set.push((case, trigger.expected));
+        }
     }
     let scores = sets.into_iter().map(|((skill, agent, model), queries)| {
-        let (mut hits, mut triggered, mut wanted, mut chosen_instead) = (0, 0, 0, BTreeMap::new());
-        for (case, expected) in &queries {
-            let loads = case
-                .trials
-                .iter()
-                .filter(|trial| trial.outcome != Outcome::Error)
-                .map(|trial| &trial.skills_loaded);
-            let missed: Vec<_> = loads
-                .filter(|loaded| loaded.iter().all(|name| without_plugin(name) != skill))
-                .collect();
-            let was_triggered = missed.len() * 2 <= case.graded;
-            (hits, triggered, wanted) = (
-                hits + usize::from(was_triggered && *expected),
-                triggered + usize::from(was_triggered),
-                wanted + usize::from(*expected),
-            );
-            for other in missed.into_iter().flatten().filter(|_| *expected) {
-                *chosen_instead.entry(other.clone()).or_default() += 1;
+        let empty = TriggerScore {
+            skill: skill.clone(),
+            agent: agent.clone(),
+            model: model.clone(),
+            ..TriggerScore::default()
+        };
+        empty.over(&queries)
+    });
+    scores.filter(|score| score.queries > 0 || score.unfinished > 0).collect()
+}
+
+impl TriggerScore {
+    /// Each query comes with whether it should trigger the skill.
+    fn over(mut self, queries: &[(&CaseResult, bool)]) -> Self {
+        let (mut hits, mut triggered, mut wanted) = (0, 0, 0);
+        for (case, is_expected) in queries {
+            let graded = case.trials.iter().filter(|trial| trial.outcome != Outcome::Error);
+            let (chose_it, mut missed): (Vec<_>, Vec<_>) = graded.partition(|trial| {
+                trial.skills_loaded.iter().any(|name| without_plugin(name) == self.skill)
+            });
+            // A trial that was stopped might yet have chosen it.
+            missed.retain(|trial| !trial.unfinished);
+            if chose_it.is_empty() && missed.is_empty() {
+                self.unfinished += usize::from(!case.trials.is_empty());
+                continue;
+            }
+            self.queries += 1;
+            let was_triggered = chose_it.len() >= missed.len();
+            triggered += usize::from(was_triggered);
+            if *is_expected {
+                wanted += 1;
+                hits += usize::from(was_triggered);
+                for other in missed.iter().flat_map(|trial| &trial.skills_loaded) {
+                    *self.chosen_instead.entry(other.clone()).or_default() += 1;
+                }
             }
         }
-        let share = |whole: usize| (whole > 0).then(|| hits as f64 / whole as f64);
-        let (skill, agent, model) = (skill.clone(), agent.clone(), model.clone());
-        TriggerScore {
-            skill,
-            agent,
-            model,
-            queries: queries.len(),
-            precision: share(triggered),
-            recall: share(wanted),
-            chosen_instead,
-        }
-    });
-    scores.collect()
+        self.precision = share(hits, triggered);
+        self.recall = share(hits, wanted);
+        self
+    }
+}
+
+fn share(part: usize, whole: usize) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
 }
 
 impl fmt::Display for TriggerScore {
@@ -80,6 +92,9 @@ impl fmt::Display for TriggerScore {
             "{} [{} {}]: precision {precision}, recall {recall}, of {} queries",
             self.skill, self.agent, self.model, self.queries
         )?;
+        if self.unfinished > 0 {
+            write!(f, "; {} more did not finish", self.unfinished)?;
+        }
         self.chosen_instead.iter().try_for_each(|(other, trials)| {
             write!(f, "; {other} was chosen instead in {}", crate::text::counted(*trials, "trial"))
         })

@@ -12,7 +12,8 @@ use super::stage::Start;
 use super::verdict::{against_tape, verdict};
 use super::workspace_watch::WorkspaceWatch;
 use super::{
-    Lab, Outcome, Plan, TrialResult, arrival, commits, exercise, gaps, inputs, programs, trust,
+    Lab, Outcome, Plan, TrialResult, arrival, background, commits, exercise, gaps, inputs,
+    programs, trust,
 };
 use crate::agent::Report;
 use crate::check::Finding;
@@ -160,7 +161,7 @@ impl Trial {
             ..plan.exec(invocation.argv)
         };
         exec.env.extend(invocation.env);
-        let output = relay.run(&exec).await?;
+        let output = background::run_agent(&**agent, &exec, relay, gateway).await?;
         let stalled = gateway.log().stalled();
         let _ = tokio::time::timeout(Duration::from_secs(10), gateway.settle()).await;
         self.keep(&output)?;
@@ -212,7 +213,7 @@ impl Trial {
                 self.plan.agent.role(started)
             }
         };
-        let Some(mut trace) = read_trace(&output.trace, output.timed_out, role) else {
+        let Some(mut trace) = read_trace(&output.trace, output.was_stopped, role) else {
             return Ok(None);
         };
         // `python -m NAME` ran nothing if there is no such module.

@@ -1,6 +1,7 @@
 //! The path of one trial, which the library and the command share.
 
 mod arrival;
+mod background;
 #[cfg(test)]
 mod captures;
 mod commits;
@@ -35,4 +36,4 @@ pub(crate) use execute::Trial;
 pub(crate) use lab::Lab;
 pub(crate) use plan::Plan;
 pub(crate) use planner::Planner;
-pub(crate) use result::{Outcome, TrialResult};
+pub(crate) use result::{Outcome, Restart, TrialResult};

@@ -98,7 +98,10 @@ impl<'a> Observer<'a> {
             Some(Stop::Refusal) => Some("was stopped by the provider's filter"),
             _ => None,
         };
-        if let Some(how) = shortfall.filter(|_| report.ending == Ending::Finished) {
+        // A CLI may report this as an error of its own, but it is the model that stopped.
+        if let Some(how) = shortfall
+            && log.failure().is_none()
+        {
             report.ending = Ending::FellShort(format!("the model's last reply {how}"));
         }
         if report.answer.is_empty() {

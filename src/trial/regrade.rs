@@ -27,6 +27,8 @@ impl Trial {
             replies: saved.replies,
             usage: saved.usage,
             seconds: saved.seconds,
+            restarts: saved.restarts.clone(),
+            exercised: saved.exercised.clone(),
             ..graded
         };
         let _ = write_json(&self.dir.join(TrialResult::FILE), &result);

@@ -54,9 +54,23 @@ pub(crate) struct TrialResult {
     /// The same replies passed when they were recorded, and now have another effect and fail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub regressed: bool,
+    /// The agent ran out of time or turns, or its model stopped short.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unfinished: bool,
+    /// The attempts before this one, which a fault that was not the agent's ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restarts: Vec<Restart>,
     /// Another attempt may get a result.
     #[serde(skip)]
     pub transient: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Restart {
+    pub reason: String,
+    /// Where its files and logs are kept.
+    pub dir: PathBuf,
+    pub warnings: Vec<String>,
 }
 
 impl TrialResult {
@@ -66,12 +80,24 @@ impl TrialResult {
 
     /// Points it into the folder `run`, if it is there: a run may have been moved, or downloaded.
     pub fn relocate(&mut self, run: &Path) {
-        // CASE/AGENT.MODEL/REPLIES-N
-        let below = self.dir.iter().skip(self.dir.iter().count().saturating_sub(3));
-        let here = run.join(PathBuf::from_iter(below));
-        if here.is_dir() {
-            self.dir = here;
+        for dir in self.restarts.iter_mut().map(|it| &mut it.dir).chain([&mut self.dir]) {
+            // CASE/AGENT.MODEL/REPLIES-N
+            let below = dir.iter().skip(dir.iter().count().saturating_sub(3));
+            let here = run.join(PathBuf::from_iter(below));
+            if here.is_dir() {
+                *dir = here;
+            }
         }
+    }
+
+    /// Moves its folder out of the next attempt's way, and gives that attempt's `restarts`.
+    pub fn set_aside(self) -> Vec<Restart> {
+        let Self { mut restarts, dir, reason, warnings, .. } = self;
+        let kept = dir.with_added_extension(format!("attempt-{}", restarts.len() + 1));
+        // If it cannot be moved, the report still has its reason.
+        let _ = std::fs::rename(dir, &kept);
+        restarts.push(Restart { reason: reason.unwrap_or_default(), dir: kept, warnings });
+        restarts
     }
 
     pub fn judgments(&self) -> Vec<&crate::run::Judgment> {

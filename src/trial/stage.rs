@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Trial, TrialResult};
+use super::{Restart, Trial, TrialResult};
 use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Rules, Source};
 use crate::sandbox::{Baseline, Listing, Relay, Sandbox};
@@ -59,7 +59,7 @@ impl Trial {
 
 impl Stage {
     /// Runs the agent and grades its work. `None` if the run was interrupted.
-    pub async fn perform(&mut self) -> Option<TrialResult> {
+    pub async fn perform(&mut self, restarts: Vec<Restart>) -> Option<TrialResult> {
         let (trial, started, start) = (&self.trial, Instant::now(), self.start.take()?);
         let work = async {
             let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
@@ -77,6 +77,7 @@ impl Stage {
             replies: self.gateway.source.replies(),
             usage: super::observe::usage(&self.gateway.log(), &trial.lab.project.config.prices),
             seconds: started.elapsed().as_millis() as f64 / 1000.0,
+            restarts,
             ..graded
         };
         // The run's own list of results is the one that counts, and reports a full disk.

@@ -36,6 +36,9 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         let path = in_workspace(path).unwrap_or(path);
         format!("the agent changed {path}, which is under test, so this run pins nothing of it")
     }));
+    if matches!(run.record.ending, Ending::Broken { .. }) {
+        warnings.extend(broken_prohibitions(plan, run));
+    }
     if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
         warnings.push(NO_SCAFFOLD.to_owned());
     }
@@ -43,6 +46,7 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         outcome,
         reason,
         transient,
+        unfinished: matches!(run.record.ending, Ending::FellShort(_)),
         partial: outcome == Outcome::Fail
             && plan.case.import.is_scenario
             && crate::case::is_partial(&checks),
@@ -51,6 +55,14 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()
     }
+}
+
+/// A run that broke is not graded, but what it had done wrong by then must not vanish with it.
+fn broken_prohibitions(plan: &Plan, run: &Run) -> Vec<String> {
+    let prohibitions = plan.case.checks.iter().filter(|check| matches!(check.what, Kind::None(_)));
+    let broken =
+        prohibitions.map(|check| check.evaluate(run)).filter(|it| it.result == Truth::Fails);
+    broken.map(|finding| format!("by the time that the run broke, {}", finding.culprit())).collect()
 }
 
 fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {

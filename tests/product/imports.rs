@@ -84,7 +84,7 @@ fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
 
     let endpoint = Endpoint::new(|seen| {
         Answer::Blocks(vec![say(&if is_for_judge(seen) {
-            verdict(seen.has("this: true"))
+            verdict(seen.has("this: true")).replace("+hello", "Done.")
         } else {
             "Done.".into()
         })])

@@ -4,6 +4,7 @@
 
 mod agents;
 mod backends;
+mod blame;
 mod case_files;
 mod checks;
 mod cleanup;

@@ -37,7 +37,7 @@ fn row(trend: &Trend) -> Markup {
                         td { (badge(&point.verdict.to_string())) }
                         td { (point.passed) "/" (point.graded) }
                         td { (point.model) }
-                        td { (printable(&point.changes.join("; "))) }
+                        td { (printable(&point.notes())) }
                     }
                 }
             }
