@@ -55,14 +55,6 @@ impl Skill {
         let name = without_plugin(name);
         self.name == name || self.frontmatter.text("name") == Some(name)
     }
-
-    /// Whether the skill asks not to be listed to the model at the start.
-    pub fn is_unlisted(&self) -> bool {
-        let fields = &self.frontmatter.fields;
-        let disabled = fields.get("disable-model-invocation");
-        fields.contains_key("paths")
-            || disabled.is_some_and(|value| value == true || value == "true")
-    }
 }
 
 pub(crate) fn without_plugin(name: &str) -> &str {
@@ -79,6 +71,10 @@ pub(crate) fn is_eval_file(path: &Path) -> bool {
     let tests =
         pattern!(r"^(evals?|evals?\.md|(.*[-_.])?(evals?|triggers?)([-_.].*)?\.(json|ya?ml))$");
     tests.is_match(&name) && path.with_file_name(SKILL_FILE).exists()
+}
+
+pub(crate) fn is_plugin_evals(path: &Path) -> bool {
+    path.ends_with("evals") && path.with_file_name(".claude-plugin").exists()
 }
 
 /// The YAML block that opens a Markdown file.
@@ -130,6 +126,13 @@ impl Frontmatter {
             yaml: block[opening.end()..].to_owned(),
             body: source.text[closing.end()..].to_owned(),
         })
+    }
+
+    /// Whether the skill asks not to be listed to the model at the start.
+    pub fn is_unlisted(&self) -> bool {
+        let disabled = self.fields.get("disable-model-invocation");
+        self.fields.contains_key("paths")
+            || disabled.is_some_and(|value| value == true || value == "true")
     }
 
     /// The start of a YAML comment that looks like the rest of the description, as `#28` does.

@@ -21,13 +21,15 @@ pub(crate) struct Source {
     /// The path as the user knows it.
     pub name: String,
     pub text: String,
+    pub had_byte_order_mark: bool,
     line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(name: impl Into<String>, text: &str) -> Self {
+        let had_byte_order_mark = text.starts_with('\u{feff}');
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Self { name: name.into(), text, line_ends: OnceLock::new() }
+        Self { name: name.into(), text, had_byte_order_mark, line_ends: OnceLock::new() }
     }
 
     pub fn read(path: &Path, name: impl Into<String>) -> Result<Self> {
@@ -67,6 +69,18 @@ impl Source {
             let rendered =
                 error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
             let message = pattern!(r" at line \d+, column \d+").replace_all(&rendered, "");
+            if let Some(error) = self.editors_slip() {
+                return error;
+            }
+            let is_quoted = span
+                .as_ref()
+                .and_then(|span| self.text.get(span.start..))
+                .is_some_and(|rest| pattern!(r#"\A["']([\d.]+|true|false)["']"#).is_match(rest));
+            if is_quoted && pattern!(r"(?i)^invalid|bool").is_match(&message) {
+                let error =
+                    Error::input("this key takes no text, and the quotes make its value one");
+                return self.point_at(span, error.remedy("write it without quotes"));
+            }
             let error = self.parse_error(span, &message);
             if message.starts_with("expected sequence") {
                 error.remedy("this key takes a list: `[one, two]`, or a line with `- ` for each")
@@ -76,6 +90,27 @@ impl Source {
                 error
             }
         })
+    }
+
+    /// The likely cause of a file that cannot be read, where the parser's own words would mislead.
+    pub fn editors_slip(&self) -> Option<Error> {
+        // Where YAML needs a space: in an indent, and after a key or a dash.
+        let no_break_space = pattern!(r"(?m)^ *(?:- +)*(?:-|[\w-]+:)? *([\u{a0}\u{202f}\u{2007}])");
+        if let Some(space) = no_break_space.captures(&self.text).and_then(|found| found.get(1)) {
+            let error =
+                Error::input("this is a no-break space, as web pages and chats leave behind");
+            return Some(
+                self.point_at(Some(space.range()), error.remedy("replace it with a plain space")),
+            );
+        }
+        if !self.name.to_lowercase().ends_with(".json") {
+            return None;
+        }
+        let mut tokens = pattern!(r#""(?:[^"\\\n]|\\.)*"|/[/*]"#).find_iter(&self.text);
+        let comment = tokens.find(|token| token.as_str().starts_with('/'))?;
+        let error =
+            Error::input("JSON has no comments").remedy("remove it, or write this file as YAML");
+        Some(self.point_at(Some(comment.range()), error))
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T> {

@@ -230,7 +230,7 @@ impl Agent for Codex {
     fn lists(&self, skill: &Skill) -> bool {
         let settings = skill.files.get("agents/openai.yaml").and_then(|file| file.text());
         let settings = Source::new("", settings.unwrap_or_default()).yaml_ignoring_tags::<Value>();
-        !skill.is_unlisted()
+        !skill.frontmatter.is_unlisted()
             && !settings.is_ok_and(|it| it["policy"]["allow_implicit_invocation"] == false)
     }
 

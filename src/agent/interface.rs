@@ -40,7 +40,7 @@ pub(crate) trait Agent: Send + Sync {
 
     /// Whether it should list `skill` to the model at the start.
     fn lists(&self, skill: &Skill) -> bool {
-        !skill.is_unlisted()
+        !skill.frontmatter.is_unlisted()
     }
 
     /// The skill whose body the CLI marks in a text that it sent to the model.

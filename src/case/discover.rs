@@ -134,6 +134,7 @@ pub(crate) fn read_leniently(
             Err(error) => errors.push((path, error)),
         }
     }
+    let cases = without_copies(project, cases);
     errors.extend(duplicates(&cases).into_iter().map(|error| (project.evals(), error)));
     (cases, errors)
 }
@@ -203,7 +204,8 @@ fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
     }
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let refuse = |message: &str, remedy: &str| {
-        Err(source.point_at(None, Error::input(message).remedy(remedy)))
+        let error = source.point_at(None, Error::input(message).remedy(remedy));
+        Err(source.editors_slip().unwrap_or(error))
     };
     let mut cases = match source.yaml::<Value>()? {
         Value::Object(keys) if keys.contains_key("cases") => source.yaml::<CaseList>()?.cases,
@@ -234,6 +236,33 @@ fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
         case.origin = Origin::File(source.clone());
     }
     Ok(cases)
+}
+
+/// A skill that is copied for another agent brings its evals along. They are the same cases.
+fn without_copies(project: &Project, cases: Vec<Case>) -> Vec<Case> {
+    let mut kept: Vec<Case> = Vec::new();
+    let mut places = HashMap::new();
+    for case in cases {
+        let first = *places.entry(case.name().to_owned()).or_insert(kept.len());
+        if kept.get(first).is_none_or(|first| !is_copy(project, first, &case)) {
+            kept.push(case);
+        }
+    }
+    kept
+}
+
+fn is_copy(project: &Project, one: &Case, other: &Case) -> bool {
+    let (Origin::File(its_file), Origin::File(other_file)) = (&one.origin, &other.origin) else {
+        return false;
+    };
+    let skills = [its_file, other_file].map(|file| {
+        let path = project.root.join(&file.name);
+        path.ancestors().find(|folder| folder.join(SKILL_FILE).exists()).map(Path::to_owned)
+    });
+    let [Some(its_skill), Some(other_skill)] = skills else { return false };
+    its_skill != other_skill
+        && its_file.text == other_file.text
+        && project.are_copies(&its_skill, &other_skill)
 }
 
 /// Ids that differ only in letter case would share a recording on macOS and Windows.

@@ -102,7 +102,7 @@ fn first_case(project: &Project, skill: &Skill) -> String {
     let quoted = |text: &str| Value::from(text).to_string();
     let reference = project.skill_reference(&skill.folder);
     // The model cannot choose an unlisted skill, so the case opens its file instead.
-    let (prompt, step) = match skill.is_unlisted() {
+    let (prompt, step) = match skill.frontmatter.is_unlisted() {
         true => (
             format!("Read and follow the {} skill.", skill.name),
             format!("read: {}", quoted(&format!("{{{{skills}}}}/{}/{SKILL_FILE}", skill.name))),

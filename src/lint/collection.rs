@@ -7,12 +7,14 @@ use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::finding::Finding;
-use super::skill_file::{CLAUDE_DESCRIPTION_LIMIT, Summary, examine};
+use super::instructions::{CODEX_FILE, cut_by_codex};
+use super::rules::CLAUDE_DESCRIPTION_LIMIT;
+use super::skill_file::{Summary, examine};
 use crate::case::Case;
 use crate::check::Check;
 use crate::pin::{Coverage, Lock, SubjectKind};
 use crate::project::{Options, Project};
-use crate::skill::{SKILL_FILE, folder_name};
+use crate::skill::{SKILL_FILE, folder_name, is_eval_file, is_plugin_evals};
 use crate::stored::Version1;
 use crate::text::base_name;
 use crate::trial::Planner;
@@ -44,8 +46,13 @@ pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> R
                 {
                     files.push(entry.into_path())
                 }
-                Ok(entry) if crate::skill::is_eval_file(entry.path()) => {
+                Ok(entry) if is_eval_file(entry.path()) || is_plugin_evals(entry.path()) => {
                     eval_files.push(entry.into_path())
+                }
+                Ok(entry)
+                    if entry.file_name() == CODEX_FILE && agents.iter().any(|it| it == "codex") =>
+                {
+                    findings.extend(cut_by_codex(project, entry.path()))
                 }
                 Ok(_) => {}
                 Err(error) => {
@@ -124,7 +131,7 @@ fn duplicates(project: &Project, skills: &[Summary]) -> Vec<Finding> {
 /// A warning only: the skills of one folder need not be installed together.
 fn long_listings(skills: &[Summary]) -> Vec<Finding> {
     let mut lengths: BTreeMap<Option<&Path>, usize> = BTreeMap::new();
-    let overflows = skills.iter().filter(|skill| {
+    let overflows = skills.iter().filter(|skill| skill.is_listed).filter(|skill| {
         let length = lengths.entry(skill.folder.parent()).or_default();
         let had_room = *length <= CLAUDE_LISTING_LIMIT;
         *length += skill

@@ -2,7 +2,9 @@
 
 mod collection;
 mod finding;
+mod instructions;
 mod references;
+mod rules;
 mod skill_file;
 
 pub(crate) use collection::lint;

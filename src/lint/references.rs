@@ -21,7 +21,7 @@ pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec
                 }
                 // A path in a folder that the skill does not have is about the user's project, but
                 // projects seldom have documents in `references/`.
-                Event::Code(code) => {
+                Event::Code(code) if !is_an_example(&source.text[..body_start + span.start]) => {
                     let path =
                         pattern!(r"^(?:\./)?((scripts|references?|assets)/[\w./-]+\.\w+)(?: |$)")
                             .captures(&code)?;
@@ -43,4 +43,11 @@ pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec
             })
         });
     references.collect()
+}
+
+/// Whether the line that ends with `before` gives what follows as an example.
+fn is_an_example(before: &str) -> bool {
+    let nearby = &before[before.ceil_char_boundary(before.len().saturating_sub(300))..];
+    let line = nearby.rsplit('\n').next().unwrap_or_default();
+    pattern!(r"(?i)\be\.g\.|\bfor (example|instance)\b|\bsuch as\b|\bexamples?\W*:").is_match(line)
 }

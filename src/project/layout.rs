@@ -7,7 +7,7 @@ use super::git::Past;
 use super::{Config, HostEnv};
 use crate::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
 use crate::error::{AtPath, Error, Result};
-use crate::skill::is_eval_file;
+use crate::skill::{is_eval_file, is_plugin_evals};
 use crate::source::Source;
 use crate::text::suggestion;
 
@@ -148,8 +148,6 @@ impl Project {
             .remedy("name a folder below it"));
         }
         refuse_escape(&full, std::slice::from_ref(&self.root))?;
-        let is_plugin_evals =
-            |path: &Path| path.ends_with("evals") && path.with_file_name(".claude-plugin").exists();
         let private = [self.evals(), self.lock()];
         let is_personal =
             |path: &Path| path.ends_with("settings.local.json") && self.git_ignores(path);

@@ -177,3 +177,43 @@ fn changed_since_selects_the_cases_that_a_change_can_affect() {
     assert_eq!(affected(), json!(["a", "b"]));
     project.run("test --changed-since nowhere").exits(2).says(&["fetch the whole history"]);
 }
+
+#[rstest]
+#[case::a_number_in_quotes(
+    "a.yaml",
+    "prompt: Go\ntrials: \"3\"\nchecks: [ran: ls]",
+    "a.yaml:2",
+    "without quotes"
+)]
+#[case::a_flag_in_quotes(
+    "a.yaml",
+    "prompt: Go\ncritical: 'true'\nchecks: [ran: ls]",
+    "a.yaml:2",
+    "without quotes"
+)]
+#[case::a_comment_in_json(
+    "a.json",
+    "{\n  // The task.\n  \"prompt\": \"Go\",\n  \"checks\": [{\"ran\": \"ls\"}]\n}",
+    "a.json:2",
+    "JSON has no comments"
+)]
+#[case::a_no_break_space_to_indent(
+    "a.yaml",
+    "prompt: Go\nchecks:\n\u{a0}\u{a0}- ran: ls",
+    "a.yaml:3",
+    "no-break space"
+)]
+#[case::a_no_break_space_after_a_key(
+    "a.yaml",
+    "prompt:\u{a0}Go\nchecks: [ran: ls]",
+    "a.yaml:1",
+    "no-break space"
+)]
+fn a_slip_of_the_editor_is_named_with_its_line(
+    #[case] file: &str,
+    #[case] text: &str,
+    #[case] place: &str,
+    #[case] cause: &str,
+) {
+    Project::new().write(&format!("evals/{file}"), text).run("list").exits(2).says(&[place, cause]);
+}

@@ -84,3 +84,16 @@ fn a_link_in_the_state_folder_is_not_written_through() {
     project.run("test").exits(2).says(&["history.jsonl leads outside the project"]);
     assert_eq!(project.read("../home/.profile"), "");
 }
+
+#[test]
+fn many_skills_with_trigger_sets_are_listed_in_little_memory() {
+    let project = Project::new();
+    let queries =
+        serde_json::json!(vec![serde_json::json!({"query": "Go", "should_trigger": true}); 20]);
+    for number in 0..60 {
+        project.skill(&format!("s{number}"), &"A rule.\n".repeat(500));
+        project.write(&format!("skills/s{number}/evals/triggers.json"), &queries.to_string());
+    }
+    // A limit on the heap, in KB. The input is under 1 MB.
+    project.sh("ulimit -d 150000; $SKILLJIG list").exits(0);
+}

@@ -43,7 +43,9 @@ fn a_skill_gets_the_same_findings_however_it_was_saved(
 ) {
     let project = Project::new();
     project.write("skills/s/notes.md", "").write("skills/s/scripts/run.sh", "");
-    for saved in [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+    // Codex drops a file with a byte order mark, which has its own finding.
+    let mark = if args.contains("codex") { "" } else { "\u{feff}" };
+    for saved in [text.to_owned(), format!("{mark}{}", text.replace('\n', "\r\n"))] {
         assert_eq!(findings(project.write("skills/s/SKILL.md", &saved), args), expected);
     }
 }
@@ -105,4 +107,42 @@ fn uncovered_skills_and_weak_or_broken_cases_are_reported() {
         "fix: did you mean `Bash`?",
     ]);
     outcome.says(&["3 skills, 1 error, 2 warnings"]);
+}
+
+#[rstest]
+#[case::a_description_cut_by_a_comment("s", "---\nname: s\ndescription: Use for boards #28 and files.\n---\n", "", &["error cut-description 3"])]
+#[case::a_byte_order_mark_for_codex("s", "\u{feff}---\nname: s\ndescription: D\n---\n", "--agent codex", &["error byte-order-mark 1"])]
+#[case::a_byte_order_mark_for_claude("s", "\u{feff}---\nname: s\ndescription: D\n---\n", "", &[])]
+#[case::a_long_description_for_codex("s", &format!("---\nname: s\ndescription: {}\n---\n", "x".repeat(1400)), "--agent codex", &["error long-description 3"])]
+#[case::a_folder_that_claude_code_keeps_for_itself("synced", "---\nname: synced\ndescription: D\n---\n", "", &["error reserved-name 1"])]
+#[case::an_example_path("s", "---\nname: s\ndescription: D\n---\n- **Examples**: `references/finance.md` for schemas\n\nKeep notes, e.g. in `references/notes.md`.", "", &[])]
+fn what_an_agent_drops_or_cuts_is_an_error(
+    #[case] folder: &str,
+    #[case] text: &str,
+    #[case] args: &str,
+    #[case] expected: &[&str],
+) {
+    let project = Project::new();
+    assert_eq!(findings(project.write(&format!("skills/{folder}/SKILL.md"), text), args), expected);
+}
+
+#[test]
+fn unlisted_skills_copies_and_plugin_evals_raise_no_false_alarm() {
+    let project = Project::new();
+    for number in 0..30 {
+        let text = format!(
+            "---\nname: s{number}\ndescription: {}\ndisable-model-invocation: true\n---\n",
+            "x".repeat(1000)
+        );
+        project.write(&format!("plugin/skills/s{number}/SKILL.md"), &text);
+    }
+    project.write("plugin/.claude-plugin/plugin.json", r#"{"name": "p"}"#);
+    project
+        .write("plugin/evals/a/prompt.md", "Go")
+        .write("plugin/evals/a/graders/g.md", "---\ntype: llm\n---\nGood.");
+    project
+        .skill("s", "Body.")
+        .write("skills/s/evals/evals.json", r#"[{"prompt": "P", "expectations": ["E"]}]"#);
+    project.sh("mkdir -p .agents/skills && cp -r skills/s .agents/skills").exits(0);
+    project.run("lint --strict").exits(0);
 }

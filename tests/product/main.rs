@@ -3,6 +3,7 @@
 //! Only the model is a stand-in: a script, or a loopback endpoint of the test's own.
 
 mod agents;
+mod arrival;
 mod backends;
 mod blame;
 mod case_files;
