@@ -252,7 +252,7 @@ impl Agent for Claude {
         let call = match block {
             Block::Call(call) => call,
             Block::Other(item) => return Vec::from_iter(self.hosted_call(item)),
-            Block::Text(_) => return Vec::new(),
+            Block::Text(_) | Block::Annotated { .. } => return Vec::new(),
         };
         let mut logged = self.0.logged(call, result);
         if call.name == "Bash" {

@@ -320,7 +320,7 @@ impl Agent for Codex {
                     )
                 }),
             ),
-            Block::Text(_) => Vec::new(),
+            Block::Text(_) | Block::Annotated { .. } => Vec::new(),
         }
     }
 }

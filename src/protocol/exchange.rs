@@ -181,6 +181,11 @@ pub(crate) enum Stop {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Block {
     Text(String),
+    /// Text with other fields of the API's, such as citations, a phase or a signature.
+    Annotated {
+        text: String,
+        extra: Map<String, Value>,
+    },
     Call(Call),
     /// Anything else, as the API has it: thinking with its signature, a hosted tool's result.
     Other(Value),
@@ -205,14 +210,27 @@ impl Call {
 }
 
 impl Block {
+    /// Fields that say nothing are left out.
+    pub(super) fn from_text(text: String, mut extra: Map<String, Value>) -> Self {
+        extra.retain(|_, value| !is_blank(value));
+        if extra.is_empty() { Self::Text(text) } else { Self::Annotated { text, extra } }
+    }
+
+    /// A part of the model's answer.
+    fn text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) | Self::Annotated { text, .. } => Some(text),
+            Self::Call(_) | Self::Other(_) => None,
+        }
+    }
+
     /// What the model says here, be it its answer or a commentary on its work.
     pub fn words(&self) -> Option<String> {
         match self {
-            Self::Text(text) => Some(text.clone()),
             Self::Other(item) if item["type"] == "message" => {
                 Some(texts(&item["content"]).concat())
             }
-            _ => None,
+            _ => self.text().map(str::to_owned),
         }
     }
 }
@@ -225,10 +243,7 @@ impl Reply {
     }
 
     pub fn text(&self) -> String {
-        self.blocks
-            .iter()
-            .filter_map(|block| if let Block::Text(text) = block { Some(&**text) } else { None })
-            .collect()
+        self.blocks.iter().filter_map(Block::text).collect()
     }
 }
 
@@ -240,6 +255,27 @@ pub(crate) fn items(value: &Value) -> &[Value] {
 /// A JSON string; empty for anything else.
 pub(crate) fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
+}
+
+/// Many servers send every field that they know, used or not.
+pub(super) fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_blank),
+        Value::Bool(_) | Value::Number(_) => false,
+    }
+}
+
+/// Adds a streamed `piece` to the field `name`: texts and lists grow, and anything else is replaced.
+pub(super) fn append(fields: &mut Map<String, Value>, name: String, piece: Value) {
+    match (fields.get_mut(&name), piece) {
+        (Some(Value::String(text)), Value::String(piece)) => text.push_str(&piece),
+        (Some(Value::Array(list)), Value::Array(piece)) => list.extend(piece),
+        (Some(_), Value::Null) => {}
+        (_, piece) => drop(fields.insert(name, piece)),
+    }
 }
 
 /// A JSON count; 0 for anything else.

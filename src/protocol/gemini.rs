@@ -63,7 +63,8 @@ impl Protocol for Gemini {
         {
             "STOP" => Stop::Done,
             "MAX_TOKENS" => Stop::Length,
-            "MALFORMED_FUNCTION_CALL" => Stop::Pause,
+            // The model got a call wrong, and the CLI asks again.
+            "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => Stop::Pause,
             _ => Stop::Refusal,
         };
         let mut blocks = Vec::new();
@@ -73,11 +74,17 @@ impl Protocol for Gemini {
                 (Some(call), _, _) => blocks.push(Block::Call(Call {
                     id: string(&call["id"]),
                     name: string(&call["name"]),
-                    input: call["args"].clone(),
+                    input: call.get("args").cloned().unwrap_or(json!({})),
                     extra: other_fields(part, &["functionCall"]),
                 })),
-                (None, Some(text), Some(Block::Text(so_far))) => so_far.push_str(text),
-                (None, Some(text), _) => blocks.push(Block::Text(text.to_owned())),
+                (None, Some(text), Some(Block::Text(so_far)))
+                    if part.get("thoughtSignature").is_none() =>
+                {
+                    so_far.push_str(text)
+                }
+                (None, Some(text), _) => {
+                    blocks.push(Block::from_text(text.to_owned(), other_fields(part, &["text"])))
+                }
                 (None, None, _) => blocks.push(Block::Other(part.clone())),
             }
         }
@@ -87,7 +94,9 @@ impl Protocol for Gemini {
             .next_back()
             .unwrap_or(&Value::Null);
         let cache_read = count(&usage["cachedContentTokenCount"]);
-        let input = count(&usage["promptTokenCount"]).saturating_sub(cache_read);
+        let sent = count(&usage["promptTokenCount"])
+            .saturating_add(count(&usage["toolUsePromptTokenCount"]));
+        let input = sent.saturating_sub(cache_read);
         let output = count(&usage["candidatesTokenCount"])
             .saturating_add(count(&usage["thoughtsTokenCount"]));
         Ok(Reply {
@@ -100,6 +109,7 @@ impl Protocol for Gemini {
     fn write_reply(&self, reply: &Reply, request: &Request, _serial: usize) -> String {
         let parts = reply.blocks.iter().map(|block| match block {
             Block::Text(text) => json!({"text": text}),
+            Block::Annotated { text, extra } => with_fields(json!({"text": text}), extra),
             Block::Call(call) => {
                 let mut function = json!({"name": call.name, "args": call.input});
                 if !call.id.is_empty() {

@@ -1,12 +1,13 @@
 //! Anthropic's Messages API.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::exchange::{
-    arguments, arguments_text, count, items, other_fields, said, string, texts, with_fields,
+    append, arguments, arguments_text, count, items, other_fields, said, string, texts, with_fields,
 };
 use super::{Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse};
 use crate::error::{Error, Result};
@@ -60,7 +61,9 @@ impl Protocol for Messages {
             events => assemble(events).ok_or(sse::INCOMPLETE)?,
         };
         let block = |block: &Value| match block["type"].as_str() {
-            Some("text") => Block::Text(string(&block["text"])),
+            Some("text") => {
+                Block::from_text(string(&block["text"]), other_fields(block, &["type", "text"]))
+            }
             Some("tool_use") => Block::Call(Call {
                 id: string(&block["id"]),
                 name: string(&block["name"]),
@@ -91,6 +94,9 @@ impl Protocol for Messages {
             STOPS.iter().find(|(_, stop)| *stop == reply.stop).map_or(usual, |(name, _)| name);
         let content = reply.blocks.iter().map(|block| match block {
             Block::Text(text) => json!({"type": "text", "text": text}),
+            Block::Annotated { text, extra } => {
+                with_fields(json!({"type": "text", "text": text}), extra)
+            }
             Block::Call(call) => with_fields(
                 json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}),
                 &call.extra,
@@ -146,13 +152,23 @@ impl Protocol for Messages {
     }
 }
 
+/// The provider's own compactions and advisors are billed too, and counted only under `iterations`.
 fn tokens(usage: &Value) -> Tokens {
+    let iterations = items(&usage["iterations"]);
+    let parts = if iterations.is_empty() { std::slice::from_ref(usage) } else { iterations };
+    let total = |pointer: &str| {
+        parts
+            .iter()
+            .filter_map(|part| part.pointer(pointer))
+            .map(count)
+            .fold(0, u64::saturating_add)
+    };
     Tokens {
-        input: count(&usage["input_tokens"]),
-        output: count(&usage["output_tokens"]),
-        cache_read: count(&usage["cache_read_input_tokens"]),
-        cache_write: count(&usage["cache_creation_input_tokens"]),
-        cache_write_for_an_hour: count(&usage["cache_creation"]["ephemeral_1h_input_tokens"]),
+        input: total("/input_tokens"),
+        output: total("/output_tokens"),
+        cache_read: total("/cache_read_input_tokens"),
+        cache_write: total("/cache_creation_input_tokens"),
+        cache_write_for_an_hour: total("/cache_creation/ephemeral_1h_input_tokens"),
     }
 }
 
@@ -173,43 +189,52 @@ fn saved_login(file: &Path) -> Result<String> {
 
 /// The message that a stream of events spells out. `None` if the stream is not whole.
 fn assemble(events: &[Value]) -> Option<Value> {
-    let mut blocks: Vec<serde_json::Map<String, Value>> = Vec::new();
-    let (mut usage, mut stop) = (serde_json::Map::new(), Value::Null);
+    // By their index, which some servers do not count from 0.
+    let mut blocks = BTreeMap::<u64, Map<String, Value>>::new();
+    let mut usage = Map::new();
+    let mut stop = Value::Null;
     for event in events {
         let counts = event["usage"].as_object().or(event["message"]["usage"].as_object());
-        usage.extend(
-            counts
-                .into_iter()
-                .flatten()
-                .filter(|(_, n)| !n.is_null())
-                .map(|(key, n)| (key.clone(), n.clone())),
-        );
-        match event["type"].as_str()? {
-            "content_block_start" => blocks.push(event["content_block"].as_object()?.clone()),
+        let counts = counts.into_iter().flatten().filter(|(_, count)| !count.is_null());
+        usage.extend(counts.map(|(key, count)| (key.clone(), count.clone())));
+        match event["type"].as_str().unwrap_or_default() {
+            "message_start" => {
+                let whole_blocks = items(&event["message"]["content"]).iter();
+                blocks.extend((0..).zip(whole_blocks.map(|block| other_fields(block, &[]))));
+            }
+            "content_block_start" => {
+                blocks
+                    .insert(event["index"].as_u64()?, event["content_block"].as_object()?.clone());
+            }
             "content_block_delta" => {
-                let block = blocks.get_mut(usize::try_from(event["index"].as_u64()?).ok()?)?;
+                let block = blocks.get_mut(&event["index"].as_u64()?)?;
                 for (field, piece) in other_fields(&event["delta"], &["type"]) {
-                    match (block.get_mut(&field), piece) {
-                        (Some(Value::String(text)), Value::String(piece)) => text.push_str(&piece),
-                        (_, piece) => drop(block.insert(field, piece)),
+                    match &*field {
+                        "citation" => append(block, "citations".into(), json!([piece])),
+                        _ => append(block, field, piece),
                     }
                 }
             }
-            "message_delta" => stop = event["delta"]["stop_reason"].clone(),
+            "message_delta" if !event["delta"]["stop_reason"].is_null() => {
+                stop = event["delta"]["stop_reason"].clone();
+            }
             "message_stop" => {
-                for block in &mut blocks {
-                    let json = block.shift_remove("partial_json").map(|json| string(&json));
-                    block.extend(
-                        json.filter(|json| !json.is_empty())
-                            .map(|json| ("input".to_owned(), arguments(&json))),
-                    );
-                }
-                return Some(json!({"content": blocks, "stop_reason": stop, "usage": usage}));
+                let content = Vec::from_iter(blocks.into_values().map(with_parsed_input));
+                return Some(json!({"content": content, "stop_reason": stop, "usage": usage}));
             }
             _ => {}
         }
     }
     None
+}
+
+fn with_parsed_input(mut block: Map<String, Value>) -> Map<String, Value> {
+    if let Some(Value::String(json)) = block.shift_remove("partial_json")
+        && !json.is_empty()
+    {
+        block.insert("input".to_owned(), arguments(&json));
+    }
+    block
 }
 
 /// A block starts empty, and clients take its texts from the deltas only.
@@ -219,6 +244,14 @@ fn block_events((index, mut block): (usize, Value)) -> Vec<Value> {
         if let Some(Value::String(text)) = block.get_mut(field) {
             deltas.push(json!({"type": format!("{field}_delta"), field: std::mem::take(text)}));
         }
+    }
+    if let Some(Value::Array(citations)) = block.get_mut("citations") {
+        deltas.extend(
+            citations.drain(..).map(|it| json!({"type": "citations_delta", "citation": it})),
+        );
+    }
+    if block["type"] == "compaction" {
+        deltas.push(json!({"type": "compaction_delta", "content": block["content"].take()}));
     }
     if let Some(input) = block.get_mut("input") {
         deltas.push(json!({"type": "input_json_delta", "partial_json": arguments_text(input)}));

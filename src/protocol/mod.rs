@@ -5,6 +5,8 @@ mod exchange;
 mod gemini;
 mod messages;
 mod responses;
+#[cfg(test)]
+mod samples;
 mod sse;
 
 pub(crate) use chat::Chat;

@@ -46,8 +46,10 @@ impl Protocol for Responses {
         let response = whole
             .or_else(|| Some(&events.iter().find(is_last)?["response"]))
             .ok_or(sse::INCOMPLETE)?;
-        if let Some(message) = response["error"]["message"].as_str() {
-            return Err(format!("the model's reply ended in an error: {message}"));
+        if let Some(status @ ("queued" | "in_progress" | "failed" | "cancelled")) =
+            response["status"].as_str()
+        {
+            return Err(format!("the endpoint gave no reply, but the status `{status}`"));
         }
         let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
         let streamed: Vec<Value> = done.map(|event| event["item"].clone()).collect();
@@ -159,7 +161,10 @@ fn block_of(item: &Value) -> Block {
     };
     match item["type"].as_str() {
         Some("message") if item["phase"] != "commentary" => {
-            Block::Text(texts(&item["content"]).concat())
+            let annotations =
+                items(&item["content"]).iter().flat_map(|it| items(&it["annotations"]));
+            let extra = json!({"phase": item["phase"], "annotations": Vec::from_iter(annotations)});
+            Block::from_text(texts(&item["content"]).concat(), other_fields(&extra, &[]))
         }
         Some("function_call") => call(arguments(&string(&item["arguments"]))),
         Some("custom_tool_call") => call(item["input"].clone()),
@@ -172,6 +177,14 @@ fn item_of(block: &Block, serial: &str) -> Value {
         Block::Text(text) => {
             let part = json!({"type": "output_text", "text": text, "annotations": []});
             json!({"type": "message", "id": format!("msg_{serial}"), "role": "assistant", "content": [part]})
+        }
+        Block::Annotated { text, extra } => {
+            let mut item = item_of(&Block::Text(text.clone()), serial);
+            for (name, value) in extra {
+                let owner = if name == "annotations" { &mut item["content"][0] } else { &mut item };
+                owner[name] = value.clone();
+            }
+            item
         }
         Block::Call(Call { id, name, input, extra }) => {
             let (kind, field) = if input.is_string() {
