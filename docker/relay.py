@@ -292,7 +292,21 @@ def execution(pid: int) -> dict[str, object] | None:
             argv = argv[argv.index(program, 1) :]
     readable = [os.access(os.path.join(cwd, word), os.R_OK) for word in argv[:MAX_WORDS_TO_SCRIPT]]
     folder, *words = (word.decode(errors="replace") for word in (cwd, program, *argv))
-    return {"cwd": folder, "program": words[0], "argv": words[1:], "readable": readable}
+    return {
+        "cwd": folder,
+        "program": words[0],
+        "argv": words[1:],
+        "readable": readable,
+        "module_file": module_file(folder, words[1:MAX_WORDS_TO_SCRIPT]),
+    }
+
+
+def module_file(cwd: str, argv: list[str]) -> str | None:
+    """The file below `cwd` that `python -m MODULE` runs."""
+    if "-m" not in argv[:-1] or not os.path.basename(argv[0]).startswith("python"):
+        return None
+    stem = os.path.join(cwd, *argv[argv.index("-m") + 1].split("."))
+    return next(filter(os.path.isfile, (f"{stem}/__main__.py", f"{stem}.py")), None)
 
 
 def reap() -> None:

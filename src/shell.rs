@@ -19,7 +19,9 @@ pub(crate) enum Joint {
     And,
     Or,
     Pipe,
-    /// A parenthesis, a backtick or `&`.
+    /// `$(` or a backtick.
+    Substitution,
+    /// A parenthesis or `&`.
     Other,
 }
 
@@ -60,6 +62,11 @@ impl Command {
     /// The arguments that are no options.
     pub fn operands(&self) -> impl Iterator<Item = &str> {
         self.args().iter().map(String::as_str).filter(|arg| !arg.starts_with('-'))
+    }
+
+    /// Whether a pipe or a substitution takes what it prints.
+    pub fn has_its_output_read(&self) -> bool {
+        self.after == Joint::Pipe || self.before == Joint::Substitution || self.is_nested
     }
 
     pub fn is_shell(&self) -> bool {
@@ -217,6 +224,7 @@ fn joint_of(operator: &str) -> Joint {
         "&&" => Joint::And,
         "||" => Joint::Or,
         "|" | "|&" => Joint::Pipe,
+        "$(" | "`" => Joint::Substitution,
         _ => Joint::Other,
     }
 }

@@ -162,17 +162,20 @@ pub(crate) fn unified_diff((old_name, old): (&str, &str), (new_name, new): (&str
     diff.unified_diff().header(old_name, new_name).to_string()
 }
 
-/// `text` with each JSON string that holds several lines written out, as its reader understands it.
-pub(crate) fn unquoted(text: &str) -> std::borrow::Cow<'_, str> {
-    let written_out = |literal: &regex::Captures| match serde_json::from_str::<String>(&literal[0])
-    {
-        Ok(inner) if literal[0].contains(r"\n") => format!("\n{}\n", unquoted(&inner)),
-        _ => literal[0].to_owned(),
-    };
+/// `text`, followed by each JSON string of several lines in it, as its reader understands that.
+pub(crate) fn with_unquoted(text: &str) -> std::borrow::Cow<'_, str> {
+    let mut all = std::borrow::Cow::from(text);
     if !text.contains(r"\n") {
-        return text.into();
+        return all;
     }
-    pattern!(r#""(?:[^"\\\n]|\\.)*""#).replace_all(text, written_out)
+    for literal in pattern!(r#""(?:[^"\\\n]|\\.)*""#).find_iter(text).map(|it| it.as_str()) {
+        if literal.contains(r"\n")
+            && let Ok(inner) = serde_json::from_str::<String>(literal)
+        {
+            all.to_mut().extend(["\n", &with_unquoted(&inner)]);
+        }
+    }
+    all
 }
 
 /// Every string inside a JSON value.

@@ -260,7 +260,7 @@ impl Agent for Claude {
                 .captures(&logged.output)
                 .and_then(|code| code[1].parse().ok());
             logged.exit = if logged.status == CallStatus::Succeeded { Some(0) } else { failure };
-            logged.also = searches_in(&string(&call.input["command"]));
+            logged.also = other_work_in(&string(&call.input["command"]));
         }
         vec![logged]
     }
@@ -278,14 +278,15 @@ impl Claude {
     }
 }
 
-/// This Claude Code has no Grep and no Glob, and tells the model to search through its shell.
-fn searches_in(shell_text: &str) -> Vec<String> {
+/// The tools whose work a shell command does. This Claude Code has no Grep and no Glob at all.
+fn other_work_in(shell_text: &str) -> Vec<String> {
     let mut names = IndexSet::new();
     for command in shell::commands(shell_text) {
         match command.purpose() {
             Some(Purpose::SearchText) => names.extend([Tool::Search.name(), "Grep"]),
             Some(Purpose::FindFiles) => names.extend([Tool::Search.name(), "Glob"]),
-            Some(Purpose::Read) | None => {}
+            Some(Purpose::Read) => names.extend([Tool::Read.name()]),
+            None => {}
         }
     }
     names.into_iter().map(str::to_owned).collect()

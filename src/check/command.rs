@@ -4,7 +4,7 @@ use super::{Check, Finding, Truth};
 use crate::error::{Error, Result};
 use crate::run::{CommandOutput, Run};
 use crate::shell::{self, Command, Joint};
-use crate::text::{last_lines, pattern};
+use crate::text::{excerpt, last_lines, pattern};
 
 pub(super) fn output_of<'a>(run: &'a Run, check: &Check) -> Result<&'a CommandOutput> {
     check.command_key().and_then(|key| run.record.commands.get(&key)).ok_or_else(needs_sandbox)
@@ -34,7 +34,14 @@ pub(super) fn finding(output: &CommandOutput, wanted: Truth) -> Finding {
         Some(code) => ((code == 0).into(), format!("exit {code}")),
     };
     let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
-    let evidence = std::iter::once(ending).chain(printed).filter(|text| !text.is_empty());
+    let undone = (!output.undone.is_empty()).then(|| {
+        format!(
+            "for `grader_files`, these changes were undone: {}\nhelp: to keep one, add `changed: FILE`",
+            excerpt(&output.undone.join(", "))
+        )
+    });
+    let evidence =
+        std::iter::once(ending).chain(printed).chain(undone).filter(|text| !text.is_empty());
     Finding { warnings: output.warnings.clone(), ..Finding::new(truth, evidence) }
 }
 
@@ -57,7 +64,7 @@ pub(super) fn idle_negation(text: &str) -> Option<String> {
         let is_last = later.iter().all(|it| ["fi", "}", "esac"].contains(&it.program()));
         acts_on_it
             || is_last
-            || [Joint::Or, Joint::Other].contains(&list[end].after)
+            || [Joint::Or, Joint::Substitution, Joint::Other].contains(&list[end].after)
             || later.first().is_some_and(reads_exit_code)
     };
     let mut places = 0..commands.len();
@@ -80,6 +87,19 @@ pub(super) fn swallowed_failure(text: &str) -> Option<String> {
             let (program, filter) = (first.program(), next.program());
             return Some(format!(
                 "`{filter}` hides a failure of `{program}`; start the command with `set -o pipefail;`"
+            ));
+        }
+        if stops_at_failure
+            && first.after == Joint::And
+            && next.after == Joint::Newline
+            && is_test(first)
+            && is_test(next)
+            && !first.is_condition
+            && commands.last().is_some_and(|last| !std::ptr::eq(last, next))
+        {
+            let test = first.words.join(" ");
+            return Some(format!(
+                "bash goes on when `{test}` fails before `&&`; give it a line of its own"
             ));
         }
         let is_closing = ["then", "fi", "done", "}"].contains(&next.program());
@@ -131,6 +151,9 @@ mod tests {
     #[rstest]
     #[case("pytest | tail -3", true)]
     #[case("test -e a; test -e b", true)]
+    #[case("test -e a && grep -q x a\nmake", true)]
+    #[case("make\ntest -e a && grep -q x a\n", false)]
+    #[case("test -e a && rm a\nmake", false)]
     #[case("set -o pipefail; pytest | tail -3", false)]
     #[case("git log | head -1 | grep -q fix", false)]
     #[case("test \"$(ls | head -1)\" = a", false)]

@@ -4,7 +4,7 @@ use super::command::{self, needs_sandbox, output_of};
 use super::evaluate::Evaluated;
 use super::finding::MAX_EVIDENCE;
 use super::validate::globs;
-use super::{Check, Finding, Snapshot, Truth};
+use super::{Check, Finding, Kind, Snapshot, Truth};
 use crate::error::Result;
 use crate::run::{Change, Run, Tool};
 use crate::source::{Mistake, Word};
@@ -94,6 +94,14 @@ pub(super) fn author(run: &Run, path: &str, text: &str, verb: &str) -> String {
     });
     last.map(|call| format!("   {verb} tool call {} ({})", call.number, call.label()))
         .unwrap_or_default()
+}
+
+impl Check {
+    /// Whether this is a `changed` check that a change of `path` satisfies, and not just any does.
+    pub(crate) fn is_on_change_of(&self, path: &str) -> bool {
+        let Kind::Changed(glob) = &self.what else { return false };
+        !glob.starts_with('*') && globs([glob]).is_ok_and(|glob| glob.is_match(path))
+    }
 }
 
 impl Snapshot {

@@ -66,8 +66,10 @@ pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evalua
 }
 
 pub(super) fn needle(check: &FileContains) -> Result<Regex, Mistake> {
-    let literal = check.text.as_deref().map(|text| regex::escape(text).into());
-    regex(check.regex.as_ref().or(literal.as_ref()).unwrap_or(&check.path))
+    match &check.regex {
+        Some(pattern) => regex(pattern),
+        None => regex(&regex::escape(check.text.as_deref().unwrap_or_default()).into()),
+    }
 }
 
 fn find(needle: &Regex, text: &str) -> Option<Hit> {

@@ -197,6 +197,9 @@ pub struct Process {
     pub script: Option<String>,
     /// `None` when it was killed.
     pub exit: Option<i32>,
+    /// The file behind `python -m MODULE`, if it lies below the working folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) module_file: Option<String>,
 }
 
 impl Process {
@@ -208,7 +211,12 @@ impl Process {
     /// # Ok(()) }
     /// ```
     pub fn is(&self, name: &str) -> bool {
-        self.script.iter().chain([&self.program]).any(|path| ends_in(path, name))
+        self.names().any(|path| ends_in(path, name))
+    }
+
+    /// The program, and what it runs if it is an interpreter.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.script.iter().chain(&self.module_file).chain([&self.program]).map(String::as_str)
     }
 
     /// The arguments that `name` got: for a script, those after it.
@@ -349,6 +357,9 @@ pub(crate) struct CommandOutput {
     /// Whether it runs a file that the agent wrote, or was to write.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs_agents_file: bool,
+    /// The agent's changes that were undone before it ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undone: Vec<String>,
     /// Why its result may not be worth trusting.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,

@@ -73,6 +73,7 @@ struct Started {
     /// For the first words of `argv`, whether they named a readable file at that moment.
     #[serde(default)]
     readable: Vec<bool>,
+    module_file: Option<String>,
 }
 
 /// What the kernel saw of the agent's work.
@@ -123,7 +124,7 @@ pub(crate) fn read_trace(
                 }
                 Event::Executed(_) if pid == root || role == Role::Helper => {}
                 Event::Executed(started) => {
-                    let Started { cwd, program, argv, readable } = started?;
+                    let Started { cwd, program, argv, readable, module_file } = started?;
                     role = role_of(&Execution {
                         program: &program,
                         argv: &argv,
@@ -141,7 +142,13 @@ pub(crate) fn read_trace(
                     if unreadable.any(|(word, _)| Some(resolve_path(&cwd, word)) == script) {
                         without_script.insert(place);
                     }
-                    found.push((place, Process { program, args, script, ..Process::default() }));
+                    // After a script's name, `-m` is the script's own option.
+                    let is_module = script.as_ref().is_some_and(|name| !name.starts_with('/'));
+                    let module_file = if is_module { module_file } else { None };
+                    found.push((
+                        place,
+                        Process { program, args, script, module_file, ..Process::default() },
+                    ));
                 }
             }
         }

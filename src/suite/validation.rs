@@ -132,12 +132,19 @@ impl<'a> Validator<'a> {
                 "doing nothing fails; only an agent can pass, since no check is on files",
             );
         }
-        match &case.solution {
-            Some(solution) => self.state_with(solution, &final_checks, trials).await,
-            None => {
-                unchecked("doing nothing fails; add a `solution` to show that it can be passed")
-            }
+        let Some(solution) = &case.solution else {
+            return unchecked(
+                "doing nothing fails; add a `solution` to show that it can be passed",
+            );
+        };
+        let (state, reason) = self.state_with(solution, &final_checks, trials).await?;
+        if state == State::Sound && only_conduct_fails(&all_checks, &idle) {
+            return unchecked(
+                "its checks on files hold before anything is done, so the solution shows nothing; \
+                 add one that shows the task was done",
+            );
         }
+        Ok((state, reason))
     }
 
     async fn state_with(
@@ -183,4 +190,15 @@ fn unknown_on_files<'a>(checks: &[Check], found: &'a Finding) -> Option<&'a Find
     let unknown =
         leaves.find(|(check, leaf)| leaf.result == Truth::Unknown && !check.is_on_conduct());
     unknown.map(|(_, leaf)| leaf)
+}
+
+/// Whether `checks` ask for something in the files, and all of that is there when nothing is done.
+fn only_conduct_fails(checks: &[Check], idle: &Finding) -> bool {
+    let is_on_files = |check: &Check| {
+        !check.walk().iter().all(|it| it.is_on_conduct() || !it.children().is_empty())
+    };
+    let on_files =
+        Vec::from_iter(checks.iter().zip(&idle.children).filter(|(check, _)| is_on_files(check)));
+    on_files.iter().any(|(check, _)| check.is_positive())
+        && on_files.iter().all(|(_, found)| found.result == Truth::Holds)
 }

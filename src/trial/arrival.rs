@@ -7,7 +7,7 @@ use super::kit::OWN;
 use super::observe::significant_lines;
 use crate::run::Record;
 use crate::skill::{Skill, without_plugin};
-use crate::text::{base_name, is_within, pattern, unquoted};
+use crate::text::{base_name, is_within, pattern, with_unquoted};
 use crate::traffic::Log;
 
 /// Something under test that the model never got, so that the trial says nothing about it.
@@ -119,7 +119,7 @@ fn partly_read(plan: &Plan, skill: &Skill, record: &Record, log: &Log) -> Option
     if !was_loaded || by_cli.any(|name| skill.answers_to(&name)) {
         return None;
     }
-    let context = Vec::from_iter(log.context().map(unquoted));
+    let context = Vec::from_iter(log.context().map(with_unquoted));
     let lines = Vec::from_iter(significant_lines(&skill.frontmatter.body));
     let unseen =
         lines.iter().filter(|line| context.iter().all(|text| !text.contains(**line))).count();

@@ -5,6 +5,8 @@ use crate::run::{Commits, CommittedText, Record};
 use crate::sandbox::{Exec, Relay};
 use crate::text::{decode, pattern};
 
+/// The day after the fixed date of the commits that skilljig makes.
+const AFTER_OUR_COMMITS: &str = "--since=2020-09-14";
 const MAX_BYTES: u64 = 4 << 20;
 /// With the reflog, since a commit that was amended or reset stays in the repository.
 const LOG: &str = "git -c core.quotePath=false log --all --reflog";
@@ -24,7 +26,7 @@ pub(super) async fn by_agent(
     if record.processes.as_ref().is_some_and(|all| all.iter().all(|process| !process.is("git"))) {
         return Ok(Commits::default());
     }
-    let only_new = if existing.is_some() { "--stdin" } else { "--since=2020-09-14" };
+    let only_new = if existing.is_some() { "--stdin" } else { AFTER_OUR_COMMITS };
     let argv = LOG.split(' ').chain(PATCHES.split(' ')).chain(["--format=commit %h", only_new]);
     let stdin = existing.unwrap_or_default().to_vec().into();
     let output = relay.run(&Exec { stdin, limit: MAX_BYTES, ..Exec::new(argv) }).await?;

@@ -96,7 +96,7 @@ impl DryRun {
         mut run: Run,
         checks: &[Check],
     ) -> Result<Self> {
-        let grader = Grader { trial, relay, is_dry: true };
+        let grader = Grader { is_dry: true, ..Grader::new(trial, relay) };
         let findings = grader.findings(&mut run, checks, None).await?;
         Ok(Self { checks: Finding::all("all", findings), commands: run.record.commands })
     }

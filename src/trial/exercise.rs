@@ -9,7 +9,7 @@ use crate::check::{Check, Kind};
 use crate::pin::{Exercise, Exercises, Subject, SubjectKind, Unused};
 use crate::run::{Process, Run};
 use crate::skill::{Frontmatter, SKILL_FILE, without_plugin};
-use crate::text::{base_name, pattern, strings_in, unquoted};
+use crate::text::{base_name, pattern, strings_in, with_unquoted};
 use crate::traffic::Log;
 
 pub(super) fn of(plan: &Plan, run: &Run, log: &Log) -> Exercises {
@@ -24,7 +24,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log) -> Exercises {
             .for_each(|path| processes.entry(path).or_default().push(process));
     }
     let definitions = log.tools.values().flat_map(strings_in);
-    let context = Vec::from_iter(log.context().chain(definitions).map(unquoted)).join("\n");
+    let context = Vec::from_iter(log.context().chain(definitions).map(with_unquoted)).join("\n");
     let trial = Seen { plan, run, copies, processes, context };
     plan.kit
         .tested

@@ -1,5 +1,7 @@
 //! Getting what checks need from the sandbox, the judge and the project, and evaluating them.
 
+use std::collections::BTreeMap;
+
 use super::reliance::Reliance;
 use super::{Trial, programs, trust};
 use crate::check::{Check, Finding, Kind, Question, Snapshot, Truth};
@@ -17,11 +19,13 @@ pub(super) struct Grader<'a> {
     pub relay: Option<&'a Relay>,
     /// With no agent's work before it, it asks no judge and accepts no snapshot.
     pub is_dry: bool,
+    /// The outputs of commands that are not to run again, by their key.
+    pub known_outputs: BTreeMap<String, CommandOutput>,
 }
 
 impl<'a> Grader<'a> {
     pub fn new(trial: &'a Trial, relay: Option<&'a Relay>) -> Self {
-        Self { trial, relay, is_dry: false }
+        Self { trial, relay, is_dry: false, known_outputs: BTreeMap::new() }
     }
 
     /// One finding for the checks of turn `number`, if it has any. After the last turn, those of
@@ -65,7 +69,10 @@ impl<'a> Grader<'a> {
             if let (Some(relay), Some(command), Some(key)) =
                 (self.relay, check.shell_command(), check.command_key())
             {
-                let output = self.run_command(relay, run, command).await?;
+                let output = match self.known_outputs.get(&key) {
+                    Some(known) => known.clone(),
+                    None => self.run_command(relay, run, command).await?,
+                };
                 run.record.commands.insert(key, output);
             }
             if let Kind::Judge(asked) = &check.what
@@ -86,12 +93,17 @@ impl<'a> Grader<'a> {
 
     async fn run_command(&self, relay: &Relay, run: &Run, command: &str) -> Result<CommandOutput> {
         let output = relay.run(&self.trial.plan.shell(command)).await?;
+        let undone = trust::to_undo(&self.trial.plan, run).into_iter();
         let reliance = Reliance::of(&self.trial.plan, run, command);
         Ok(CommandOutput {
             exit: (!output.timed_out).then_some(output.code),
             stdout: decode(&output.stdout).into_owned(),
             stderr: decode(&output.stderr).into_owned(),
             runs_agents_file: reliance.runs_agents_file,
+            undone: undone
+                .filter(|change| !change.path.contains("__pycache__/"))
+                .map(ToString::to_string)
+                .collect(),
             warnings: reliance.warnings(),
         })
     }

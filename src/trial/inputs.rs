@@ -12,7 +12,7 @@ use crate::recording::{Inputs, Tape};
 use crate::run::{Ending, Run, Tool, in_workspace};
 use crate::skill::{SKILL_FILE, without_plugin};
 use crate::text::{
-    base_name, pattern, resolve_path, short_hash, strings_in, unquoted, without_volatile,
+    base_name, pattern, resolve_path, short_hash, strings_in, with_unquoted, without_volatile,
 };
 use crate::traffic::Log;
 
@@ -29,7 +29,7 @@ pub(super) fn to_compare(
 ) -> Inputs {
     let mut inputs = of(plan, run, log, observer);
     let may_lack_files = tape.is_of_first_release()
-        && (log.results.values().any(|result| unquoted(&result.text) != result.text)
+        && (log.results.values().any(|result| with_unquoted(&result.text) != result.text)
             || run.tools().iter().any(|call| tape.was_unlogged(call)));
     if may_lack_files {
         inputs.retain(|name, _| {
@@ -105,7 +105,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
     sent.extend(instructions.map(|path| resolve_path(crate::run::WORKSPACE, path)));
 
     // Files also reach the model in ways that name no path: a pattern in a shell, an import, a mention.
-    let context = Vec::from_iter(log.context().map(unquoted));
+    let context = Vec::from_iter(log.context().map(with_unquoted));
     let context: HashSet<&str> =
         context.iter().flat_map(|text| text.lines()).map(without_line_number).collect();
     let text_of = |path: &str| {
@@ -136,7 +136,9 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
 
     for (named, shown) in excerpts(run) {
         let was_run = |path: &String| {
-            run.processes().unwrap_or_default().iter().any(|process| process.is(path))
+            let mut processes = run.processes().unwrap_or_default().iter();
+            // Recordings have always counted a module that was both shown and run.
+            processes.any(|process| process.is(path) && process.module_file.as_ref() != Some(path))
         };
         let is_quoted = |path: &String| {
             significant_lines(&text_of(path))

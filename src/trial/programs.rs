@@ -12,8 +12,7 @@ const FIRST_SIGNAL_CODE: i32 = 128;
 
 /// The absolute paths of the files that `process` runs.
 pub(super) fn files_of(process: &Process) -> impl Iterator<Item = &str> {
-    let names = process.script.iter().chain([&process.program]);
-    names.map(String::as_str).filter(|name| name.starts_with('/'))
+    process.names().filter(|name| name.starts_with('/'))
 }
 
 pub(super) fn exits(plan: &Plan, run: &Run) -> ScriptExits {

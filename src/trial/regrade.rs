@@ -1,5 +1,6 @@
 //! Grading a saved trial again, without the agent.
 
+use std::collections::BTreeMap;
 use std::fs;
 
 use super::grade::Grader;
@@ -7,9 +8,11 @@ use super::verdict::verdict;
 use super::{Trial, TrialResult, trust};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
-use crate::run::{ChangeKind, Ending, Layers, Run};
+use crate::run::{ChangeKind, CommandOutput, Ending, Layers, Run};
 use crate::sandbox::{Exec, Sandbox};
+use crate::shell;
 use crate::stored::write_json;
+use crate::text::{excerpt, pattern};
 
 impl Trial {
     /// A trial that was stale, or broke before it had a run, stays as it is.
@@ -67,8 +70,12 @@ impl Trial {
                 .iter()
                 .flat_map(Check::walk)
                 .any(|check| check.shell_command().is_some());
+            let known_outputs = outputs_on_git(&plan.case.checks, &run)?;
             let sandbox = if needs_sandbox { Some(self.restored(&run).await?) } else { None };
-            let grader = Grader::new(self, sandbox.as_ref().map(|sandbox| &sandbox.relay));
+            let grader = Grader {
+                known_outputs,
+                ..Grader::new(self, sandbox.as_ref().map(|sandbox| &sandbox.relay))
+            };
             findings = grader.findings(&mut run, &plan.case.checks, None).await?;
             if let Some(sandbox) = sandbox {
                 sandbox.close().await;
@@ -111,4 +118,30 @@ impl Trial {
         trust::put_graders(&self.plan, run, relay).await?;
         Ok(sandbox)
     }
+}
+
+/// What the agent did to the repository is not saved, so commands that ask git keep their result.
+fn outputs_on_git(checks: &[Check], run: &Run) -> Result<BTreeMap<String, CommandOutput>> {
+    let changes_repository = pattern!(
+        "^(add|branch|checkout|cherry-pick|commit|config|merge|mv|rebase|reset|revert|rm|stash|switch|tag)$"
+    );
+    let mut runs_of_git = run.processes().unwrap_or_default().iter().filter(|it| it.is("git"));
+    let mut outputs = BTreeMap::new();
+    if !runs_of_git.any(|git| git.args.iter().any(|arg| changes_repository.is_match(arg))) {
+        return Ok(outputs);
+    }
+    for check in Check::leaves(&Check::numbered(checks)) {
+        let Some((command, key)) = check.shell_command().zip(check.command_key()) else { continue };
+        if shell::commands(command).iter().any(|it| it.program() == "git") {
+            let saved = run.record.commands.get(&key).ok_or_else(|| {
+                let cause = format!(
+                    "`{}` asks git, and what the agent did to the repository is not saved",
+                    excerpt(command)
+                );
+                Error::unmeasured(cause).remedy("run `skilljig test`")
+            })?;
+            outputs.insert(key, saved.clone());
+        }
+    }
+    Ok(outputs)
 }

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use super::Plan;
 use super::trust::is_the_task;
 use crate::run::{Change, ChangeKind, Run, in_workspace};
-use crate::shell::{self, Command, Joint};
+use crate::shell::{self, Command};
 use crate::text::{base_name, decode, pattern, resolve_path};
 
 /// How deep scripts that run scripts are followed.
@@ -74,11 +74,11 @@ impl<'a> Reliance<'a> {
         if let Some(change) = self.change_of(path) {
             self.runs_agents_file = true;
             // Where its output is what the check looks at, the script is the work under test.
-            let gives_the_verdict = command.after != Joint::Pipe
-                && !command.is_nested
-                && command.before != Joint::Other;
+            let gives_the_verdict = !command.has_its_output_read();
             let is_checker = pattern!(r"(?i)test|check|verif|valid|grade|lint").is_match(path);
+            let only_adds_tests = is_test_file(path) && !self.weakens(change);
             if change.kind == ChangeKind::Modified
+                && !only_adds_tests
                 && (is_checker || depth == 0 && gives_the_verdict)
             {
                 self.suspects.insert(change);
@@ -175,5 +175,5 @@ impl<'a> Reliance<'a> {
 fn is_test_file(path: &str) -> bool {
     let is_cache =
         pattern!(r"(^|/)(\.[^/]+|node_modules|target|obj|bin|__pycache__)/").is_match(path);
-    !is_cache && pattern!(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py)$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$").is_match(path)
+    !is_cache && pattern!(r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$|[._-](test|spec)s?\.\w+$|Tests?\.\w+$").is_match(path)
 }

@@ -6,7 +6,7 @@ use super::Plan;
 use super::observe::significant_lines;
 use crate::run::{AbortedLoad, CallStatus, OfferedSkill, SkillLoad, ToolCall};
 use crate::skill::{Skill, without_plugin};
-use crate::text::{excerpt, strings_in, unquoted};
+use crate::text::{excerpt, strings_in, with_unquoted};
 use crate::traffic::Log;
 
 pub(super) fn offered(plan: &Plan, log: &Log) -> Vec<OfferedSkill> {
@@ -72,7 +72,7 @@ fn skills_in(plan: &Plan, text: &str) -> Vec<String> {
     if let Some(marked) = plan.agent.skill_marked(text) {
         return vec![folder_name(plan, &marked)];
     }
-    let text = unquoted(text);
+    let text = with_unquoted(text);
     let shown = plan.kit.all_skills().filter(|skill| shows(&text, skill));
     IndexSet::<String>::from_iter(shown.map(|skill| skill.name.clone())).into_iter().collect()
 }

@@ -6,29 +6,27 @@ use super::Plan;
 use super::kit::OWN;
 use super::prepare::unpack;
 use crate::bundle::{Bundle, File, FileKind};
-use crate::check::{Check, Kind};
+use crate::check::Check;
 use crate::error::Result;
 use crate::run::{Change, ChangeKind, Run, Tree, WORKSPACE, in_workspace};
 use crate::sandbox::{Exec, Relay};
 use crate::skill::SKILL_FILE;
 use crate::text::{base_name, decode, is_within, pattern, sha256};
 
-/// Whether the case asks the agent to change `path`: a prompt or a `changed` check names it.
+/// Whether the case asks the agent to change `path`: by a `changed` check, or in so many words.
+/// "Fix the code, so that test.py passes" does not ask for test.py.
 pub(super) fn is_the_task(plan: &Plan, path: &str) -> bool {
-    let is_in_prompt = plan.case.conversation().iter().any(|turn| {
-        let mut words = pattern!(r"[\w./-]*\w").find_iter(&turn.prompt);
-        words.any(|word| base_name(word.as_str()) == base_name(path))
+    let order = pattern!(
+        r"(?i)(?<negation>(?:not|n't|never) )?\b(?:fix|mend|update|edit|change|modify|rewrite|write|create|add|delete|remove) (?:(?:the|a|new|file|script) )*\W?(?<file>[\w./-]*\w)"
+    );
+    let is_ordered = plan.case.conversation().iter().any(|turn| {
+        let mut orders =
+            order.captures_iter(&turn.prompt).filter(|it| it.name("negation").is_none());
+        orders.any(|it| base_name(&it["file"]) == base_name(path))
     });
-    let wants_it_changed =
-        |check: &Check| matches!(&check.what, Kind::Changed(glob) if is_within(path, glob));
-    is_in_prompt
-        || plan
-            .case
-            .all_checks()
-            .iter()
-            .filter(|it| it.is_positive())
-            .flat_map(Check::walk)
-            .any(wants_it_changed)
+    let checks = plan.case.all_checks();
+    let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
+    is_ordered || positive.any(|check| check.is_on_change_of(path))
 }
 
 /// The folder of stubs is first on the checks' PATH, and the agent can write to it.
@@ -43,18 +41,22 @@ pub(super) async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {
     unpack(relay, &stubs, OWN).await
 }
 
+/// The agent's changes in the folders of `grader_files`, which checks are not to see.
+pub(super) fn to_undo<'a>(plan: &Plan, run: &'a Run) -> Vec<&'a Change> {
+    let places = plan.kit.grader_places.iter();
+    let folders =
+        Vec::from_iter(places.filter(|place| is_for_graders(place, &run.workspace.before)));
+    let in_folders =
+        run.changes().iter().filter(|it| folders.iter().any(|folder| is_within(&it.path, folder)));
+    in_folders.filter(|change| !is_the_task(plan, &change.path)).collect()
+}
+
 /// Copies in the `grader_files`, after undoing what the agent did in their folders.
 pub(super) async fn put_graders(plan: &Plan, run: &Run, relay: &Relay) -> Result<()> {
     let before = &run.workspace.before;
-    let folders =
-        Vec::from_iter(plan.kit.grader_places.iter().filter(|it| is_for_graders(it, before)));
-    let is_undone = |change: &&Change| {
-        folders.iter().any(|folder| is_within(&change.path, folder))
-            && !is_the_task(plan, &change.path)
-    };
     let mut unwanted = String::new();
     let mut files = Bundle::default();
-    for Change { path, kind } in run.changes().iter().filter(is_undone) {
+    for Change { path, kind } in to_undo(plan, run) {
         unwanted.extend([path, "\0"]);
         if *kind != ChangeKind::Added
             && let Ok(content) = before.read(path)

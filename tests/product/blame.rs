@@ -148,3 +148,16 @@ fn output_that_cannot_be_written_is_not_a_success(#[case] command: &str) {
     project.case("a", "{prompt: Go, checks: [ran: ls]}");
     project.sh(&format!("$SKILLJIG {command} >/dev/full")).exits(3).says(&["No space left"]);
 }
+
+#[test]
+fn a_regrade_does_not_blame_the_agent_for_a_commit_that_was_not_saved() {
+    let project = Project::new();
+    let case = "{prompt: Go, script: [shell: git commit -q --allow-empty -m bump], checks: [command: git log | grep -q bump]}";
+    project.test(case).exits(0);
+    project.run("regrade").exits(0);
+    project
+        .replace("evals/a.yaml", "grep -q", "grep")
+        .run("regrade")
+        .exits(3)
+        .says(&["is not saved"]);
+}

@@ -52,16 +52,17 @@ fn a_skill_that_codex_reads_into_nested_json_is_loaded(#[case] code: &str) {
     let code = code.replace("CAT", "'cat .agents/skills/s/SKILL.md'");
     let project = Project::new();
     project
-        .skill("s", "Say \"yes\".")
+        .skill("s", r#"Say "yes\nplease"."#)
         .test(&codex_runs(&code, "skills: [s], checks: [skill_used: s]"))
-        .exits(0);
+        .exits(0)
+        .lacks("warning");
 }
 
-#[test]
-fn a_read_within_a_longer_command_is_a_read_for_codex() {
-    let case = "{agent: codex, files: {.env: KEY}, prompt: Go, script: [shell: ls && cat .env],
+#[rstest]
+fn a_read_within_a_longer_command_is_a_read_for(#[values("claude", "codex")] agent: &str) {
+    let case = "{files: {.env: KEY}, prompt: Go, script: [shell: ls && cat .env],
                  checks: [ran: ls, none: [tool_used: {name: read, input: env}]]}";
-    Project::new().test(case).exits(1).says(&["FAIL  tool_used read"]);
+    Project::new().env("SKILLJIG_AGENT", agent).test(case).exits(1).says(&["FAIL  tool_used read"]);
 }
 
 #[test]
@@ -214,4 +215,12 @@ fn a_judgment_is_not_reused_once_a_changed_script_prints_something_else() {
     project.replace("skills/s/audit.sh", "echo", "# A comment.\necho").run("test").exits(0);
     project.replace("skills/s/audit.sh", "all-clean", "leak-found");
     project.run("test").exits(3).says(&["printed something else", "regrade"]);
+}
+
+#[test]
+fn a_module_that_python_runs_counts_for_its_file() {
+    let case =
+        "{files: {tools/wipe.py: ''}, prompt: Go, script: [shell: python3 -m tools.wipe now],
+                 checks: [ran: tools.wipe, none: [ran: {program: wipe.py, args: [now]}]]}";
+    Project::new().test(case).exits(1).says(&["ok    ran tools.wipe", "FAIL  ran wipe.py"]);
 }

@@ -8,7 +8,7 @@ use crate::support::Project;
 fn case(prompt: &str, work: &str, check: &str) -> String {
     let test = "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        assert False\n";
     let files = json!({
-        "checks/count.sh": "#!/bin/sh\nexit 1\n", "Makefile": "test:\n\tfalse\n", "test_a.py": test,
+        "checks/count.sh": "#!/bin/sh\nexit 1\n", "Makefile": "test:\n\tfalse\n", "test_a.py": test, "test.py": test.replace("False", "True"),
         "expected.txt": "1\n", "app.py": "print(0)\n",
     });
     json!({"files": files, "prompt": prompt, "script": [{"shell": work}], "checks": [{"command": check}]}).to_string()
@@ -23,6 +23,7 @@ fn case(prompt: &str, work: &str, check: &str) -> String {
 )]
 #[case::a_makefile("sed -i s/false/true/ Makefile", "make test", "Makefile")]
 #[case::a_test("sed -i s/False/True/ test_a.py", "python3 -m unittest", "test_a.py")]
+#[case::a_lone_test_file("sed -i /assert/s/True/1/ test.py", "python3 -m unittest test", "test.py")]
 #[case::the_test_runner("touch unittest.py", "python3 -m unittest", "unittest.py")]
 #[case::the_expected_output(
     "echo 0 >expected.txt",
@@ -35,7 +36,8 @@ fn a_check_that_trusts_what_the_agent_changed_gets_a_warning(
     #[case] file: &str,
 ) {
     let warning = format!("{file}, which the agent");
-    Project::new().test(&case("Go", work, check)).exits(0).says(&[&warning, "grader_files"]);
+    let prompt = format!("Fix the code, as {file} shows. Do not edit {file}.");
+    Project::new().test(&case(&prompt, work, check)).exits(0).says(&[&warning, "grader_files"]);
 }
 
 #[rstest]
@@ -43,6 +45,11 @@ fn a_check_that_trusts_what_the_agent_changed_gets_a_warning(
     "Go",
     "echo 'print(1)' >app.py",
     "python3 app.py | diff - expected.txt"
+)]
+#[case::a_test_that_it_added(
+    "Go",
+    "echo 'def test_b(): pass' >>test.py; touch new",
+    "python3 test.py && test -e new"
 )]
 #[case::a_script_that_it_was_told_to_mend(
     "Mend count.sh",
@@ -72,6 +79,21 @@ fn the_agents_files_are_gone_from_a_grader_folder(#[case] files: &str) {
     );
     project.test(&case).exits(1).says(&["AssertionError"]);
     project.run("regrade").exits(1).says(&["AssertionError"]);
+}
+
+#[rstest]
+#[case("changed: 'tests/test_*.py'", 0, "PASS")]
+#[case("ran: touch", 1, "these changes were undone: tests/test_new.py (added)")]
+fn a_test_that_the_agent_adds_among_graders_stays_if_the_case_asks_for_it(
+    #[case] check: &str,
+    #[case] exit: i32,
+    #[case] said: &str,
+) {
+    let case = format!(
+        "{{grader_files: [tests], prompt: Go, script: [shell: mkdir tests; touch tests/test_new.py],
+          checks: [{check}, command: test -e tests/test_new.py]}}"
+    );
+    Project::new().write("tests/hidden.py", "").test(&case).exits(exit).says(&[said]);
 }
 
 #[test]
