@@ -102,6 +102,12 @@ impl Log {
         self.exchanges[number].outcome = Some(outcome);
     }
 
+    /// The endpoint was heard from, or with a `pause` asked to be left alone for that long.
+    pub fn note_wait(&mut self, number: usize, pause: Duration) {
+        self.waited += pause;
+        self.exchanges[number].last_heard = Instant::now() + pause;
+    }
+
     fn name_of(&mut self, lane: &Lane) -> String {
         match lane {
             Lane::Main => MAIN.to_owned(),

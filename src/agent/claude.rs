@@ -1,15 +1,16 @@
 //! Claude Code.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::interface::{DUMMY_KEY, crashed, events};
+use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
 use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
 use crate::error::Result;
-use crate::protocol::{Block, Call, Messages, Request, ToolResult, items, string};
+use crate::protocol::{Block, CLOUD_VARIABLES, Call, Messages, Request, ToolResult, items, string};
 use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Door, Execution, Output, Role};
 use crate::script::Action;
@@ -28,16 +29,33 @@ pub(super) const REGISTRATION: Registration = Registration {
         npm: "@anthropic-ai/claude-code",
         npm_version: "2.1.358",
     },
-    create: |install| {
+    own_flags: &[
+        "--settings",
+        "--model",
+        "--fallback-model",
+        "--output-format",
+        "--input-format",
+        "--resume",
+        "-r",
+        "--continue",
+        "-c",
+        "--session-id",
+        "--no-session-persistence",
+        "--permission-mode",
+        "--remote",
+        "--cloud",
+        "--teleport",
+        "--sdk-url",
+    ],
+    create: |configured| {
         Arc::new(Claude(Profile {
-            name: "claude".into(),
             default_model: Some("claude-sonnet-5-6"),
-            install,
             protocol: Some(&Messages),
             skills_folder: ".claude/skills".into(),
             instructions_file: "CLAUDE.md".into(),
             tools: TOOLS,
             builtin_skills: &["dataviz", "init", "plugin-authoring", "security-review"],
+            ..configured
         }))
     },
 };
@@ -65,20 +83,32 @@ impl Agent for Claude {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
-        let mut claude = Invocation::new(
+        let gateway = Door::Model.url();
+        let patience = PATIENCE_MS.to_string();
+        let key_variable =
+            if launch.by_subscription { "CLAUDE_CODE_OAUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
+        let mut env = vec![
+            (key_variable, DUMMY_KEY),
+            ("ANTHROPIC_BASE_URL", &gateway),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1"),
+            // The gateway retries. The CLI's own ways out would hide a failure or change the model.
+            ("CLAUDE_CODE_MAX_RETRIES", "0"),
+            ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
+            ("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1"),
+            ("API_TIMEOUT_MS", &patience),
+            ("CLAUDE_STREAM_IDLE_TIMEOUT_MS", &patience),
+        ];
+        env.extend(CLOUD_VARIABLES.map(|name| (name, "0")));
+        let mut claude = self.0.invocation(
             "claude -p --output-format stream-json --verbose --dangerously-skip-permissions \
              --include-hook-events --forward-subagent-text",
-            &[
-                ("ANTHROPIC_API_KEY", DUMMY_KEY),
-                ("ANTHROPIC_BASE_URL", &Door::Model.url()),
-                ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-                ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1"),
-                // The gateway retries. The CLI's own ways out would hide a failure or change the model.
-                ("CLAUDE_CODE_MAX_RETRIES", "0"),
-                ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
-                ("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "1"),
-            ],
+            &env,
         );
+        // A project's settings beat the variables, and these beat a project's. The preflight would
+        // ask api.anthropic.com, which the sandbox cannot reach.
+        let settings = json!({"env": BTreeMap::from_iter(env), "skipWebFetchPreflight": true});
+        claude.option("--settings", &settings.to_string());
         claude.option("--model", launch.model);
         claude.option(if launch.session.is_some() { "--resume" } else { "--session-id" }, SESSION);
         if !launch.disallow.is_empty() {

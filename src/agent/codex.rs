@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::code_mode::{self, InnerCall};
-use super::interface::{DUMMY_KEY, crashed, events};
+use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
 use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
 use crate::error::Result;
@@ -37,16 +37,29 @@ pub(super) const REGISTRATION: Registration = Registration {
         npm: "@openai/codex",
         npm_version: "0.169.0",
     },
-    create: |install| {
+    own_flags: &[
+        "--model",
+        "-m",
+        "--oss",
+        "--local-provider",
+        "--remote",
+        "--cd",
+        "-C",
+        "--ephemeral",
+        "model",
+        "model_provider",
+        "model_providers",
+        "openai_base_url",
+    ],
+    create: |configured| {
         Arc::new(Codex(Profile {
-            name: "codex".into(),
             default_model: Some("gpt-6.1-sol"),
-            install,
             protocol: Some(&Responses),
             skills_folder: ".agents/skills".into(),
             instructions_file: "AGENTS.md".into(),
             tools: TOOLS,
             builtin_skills: &["openai-docs", "skill-creator", "skill-installer"],
+            ..configured
         }))
     },
 };
@@ -69,7 +82,7 @@ impl Agent for Codex {
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
         self.0.refuse_claude_features(launch)?;
-        let mut codex = Invocation::new(
+        let mut codex = self.0.invocation(
             "codex exec --json --strict-config --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox",
             &[("SKILLJIG_KEY", DUMMY_KEY)],
         );
@@ -82,6 +95,7 @@ impl Agent for Codex {
                 json!({
                     "name": "skilljig", "base_url": Door::Model.url(), "env_key": "SKILLJIG_KEY", "wire_api": "responses",
                     "supports_websockets": false, "request_max_retries": 0, "stream_max_retries": 0,
+                    "stream_idle_timeout_ms": PATIENCE_MS,
                 }),
             ),
             (format!("projects.{WORKSPACE}.trust_level"), json!("trusted")),

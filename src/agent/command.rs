@@ -13,7 +13,7 @@ use crate::protocol::{Call, Request};
 use crate::run::{Ending, OfferedSkill};
 use crate::sandbox::{Door, Execution, Install, Output, Role};
 use crate::script::Action;
-use crate::text::last_lines;
+use crate::text::{last_lines, shell_quote};
 
 pub(super) const DIFF: &str = "diff";
 const DIFF_PROGRAM: &str = include_str!("../../docker/diff_agent.py");
@@ -33,7 +33,13 @@ impl Command {
             return Err(Error::input("`pypi`, `npm` and `binary` are for the built-in agents")
                 .remedy("use `install`"));
         }
-        let mut agent = Self::new(name, config, ["bash", "-c", command]);
+        let args: String = config.args.iter().map(|arg| format!(" {}", shell_quote(arg))).collect();
+        let command = if args.is_empty() {
+            command.to_owned()
+        } else {
+            format!("{}{args}", command.trim_end())
+        };
+        let mut agent = Self::new(name, config, ["bash", "-c", &command]);
         agent.profile.default_model = Some("default");
         agent.profile.skills_folder = crate::project::relative_path(&agent.profile.skills_folder)?;
         Ok(Arc::new(agent))
@@ -48,13 +54,12 @@ impl Command {
     fn new(name: &str, config: &AgentConfig, argv: [&str; 3]) -> Self {
         let profile = Profile {
             name: name.to_owned(),
-            default_model: None,
             install: Install::Commands(config.install.clone()),
             protocol: config.protocol.map(ProtocolName::protocol),
             skills_folder: config.skills.clone().unwrap_or(".agents/skills".into()),
             instructions_file: config.instructions.clone().unwrap_or("AGENTS.md".into()),
-            tools: &[],
-            builtin_skills: &[],
+            args: config.args.clone(),
+            ..Profile::default()
         };
         let [url, key] = match config.protocol {
             Some(ProtocolName::Messages) => ["ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"],

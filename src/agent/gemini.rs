@@ -18,16 +18,17 @@ use crate::text::pattern;
 pub(super) const REGISTRATION: Registration = Registration {
     name: "gemini",
     package: Package { wheel: None, npm: "@google/gemini-cli", npm_version: "0.72.0" },
-    create: |install| {
+    own_flags: &["--model", "-m", "--output-format", "-o", "--resume", "-r"],
+    create: |configured| {
         Arc::new(GeminiCli(Profile {
-            name: "gemini".into(),
-            default_model: Some("gemini-2.5-pro"),
-            install,
+            default_model: Some("gemini-3.7-flash"),
+            former_model: Some("gemini-2.5-pro"),
             protocol: Some(&Gemini),
             skills_folder: ".agents/skills".into(),
             instructions_file: "GEMINI.md".into(),
             tools: TOOLS,
             builtin_skills: &["antigravity-support", "skill-creator"],
+            ..configured
         }))
     },
 };
@@ -52,7 +53,7 @@ impl Agent for GeminiCli {
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
         self.0.refuse_claude_features(launch)?;
-        let mut gemini = Invocation::new(
+        let mut gemini = self.0.invocation(
             "gemini -o stream-json --yolo",
             &[
                 ("GEMINI_API_KEY", DUMMY_KEY),

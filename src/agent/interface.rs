@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::bundle::Bundle;
 use crate::error::{Error, Result};
-use crate::protocol::{Block, Call, Protocol, Request, ToolResult};
+use crate::protocol::{Block, Call, Client, Protocol, Request, ToolResult};
 use crate::run::{CallStatus, Ending, Gap, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Install, Output, Role};
 use crate::script::Action;
@@ -14,6 +14,9 @@ use crate::skill::Skill;
 
 /// What every agent holds in place of a key.
 pub(super) const DUMMY_KEY: &str = "skilljig-dummy-key";
+
+/// How long a CLI is to wait for a reply, which the gateway holds back until it is whole.
+pub(super) const PATIENCE_MS: u32 = 30 * 60 * 1000;
 
 pub(crate) trait Agent: Send + Sync {
     fn profile(&self) -> &Profile;
@@ -87,8 +90,16 @@ pub(crate) trait Agent: Send + Sync {
 }
 
 /// The facts about an agent that need no code.
+#[derive(Default)]
 pub(crate) struct Profile {
     pub name: String,
+    /// The name of the built-in agent that it is or extends. Empty for any other.
+    pub cli: &'static str,
+    /// The user's own arguments and variables for the CLI.
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    /// The default model of earlier releases, with which users may have recordings.
+    pub former_model: Option<&'static str>,
     pub default_model: Option<&'static str>,
     pub install: Install,
     /// `None` if the gateway cannot see its requests.
@@ -103,6 +114,26 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
+    pub fn client(&self) -> Client {
+        if self.cli == super::claude::REGISTRATION.name {
+            Client::ClaudeCode
+        } else {
+            Client::OtherAgent
+        }
+    }
+
+    /// `command`, which is split at spaces, then the user's arguments. skilljig's own follow those,
+    /// and so win over them.
+    pub(super) fn invocation(&self, command: &str, env: &[(&str, &str)]) -> Invocation {
+        let mut invocation = Invocation { env: self.env.clone(), ..Invocation::default() };
+        invocation
+            .env
+            .extend(env.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+        invocation.argv.extend(command.split_whitespace().map(str::to_owned));
+        invocation.argv.extend(self.args.iter().cloned());
+        invocation
+    }
+
     /// The log entry for a call, as far as its result's error flag tells.
     pub(super) fn logged(&self, call: &Call, result: Option<&ToolResult>) -> ToolCall {
         ToolCall {
@@ -152,6 +183,8 @@ pub(crate) struct Launch<'a> {
     pub model: &'a str,
     /// What the previous prompt's report gave, for a later prompt of the conversation.
     pub session: Option<&'a str>,
+    /// Whether a subscription's login pays, in place of a key.
+    pub by_subscription: bool,
     pub disallow: &'a [String],
     pub mcp: &'a BTreeMap<String, McpCommand>,
     /// Folders in the sandbox.
@@ -176,16 +209,6 @@ pub(crate) struct Invocation {
 }
 
 impl Invocation {
-    /// `command` is split at spaces, so it takes fixed words only.
-    pub(super) fn new(command: &str, env: &[(&str, &str)]) -> Self {
-        let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        Self {
-            argv: command.split_whitespace().map(str::to_owned).collect(),
-            env,
-            home: Bundle::default(),
-        }
-    }
-
     pub(super) fn option(&mut self, name: &str, value: &str) {
         self.argv.extend([name.to_owned(), value.to_owned()]);
     }

@@ -19,16 +19,17 @@ use crate::text::pattern;
 pub(super) const REGISTRATION: Registration = Registration {
     name: "opencode",
     package: Package { wheel: None, npm: "opencode-ai", npm_version: "1.19.5" },
-    create: |install| {
+    own_flags: &["--model", "-m", "--format", "--session", "-s", "--continue", "-c", "--attach"],
+    create: |configured| {
         Arc::new(OpenCode(Profile {
-            name: "opencode".into(),
-            default_model: Some("claude-sonnet-4-5"),
-            install,
+            default_model: Some("claude-sonnet-5-6"),
+            former_model: Some("claude-sonnet-4-5"),
             protocol: Some(&Messages),
             skills_folder: ".agents/skills".into(),
             instructions_file: "AGENTS.md".into(),
             tools: TOOLS,
             builtin_skills: &["customize-opencode"],
+            ..configured
         }))
     },
 };
@@ -50,7 +51,7 @@ impl Agent for OpenCode {
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
         self.0.refuse_claude_features(launch)?;
-        let mut opencode = Invocation::new(
+        let mut opencode = self.0.invocation(
             "opencode run --pure --format json --auto --title skilljig",
             &[
                 ("OPENCODE_DISABLE_AUTOUPDATE", "1"),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::command::{Command, DIFF};
-use super::{Agent, claude, codex, gemini, opencode};
+use super::{Agent, Profile, claude, codex, gemini, opencode};
 use crate::bundle::File;
 use crate::error::{Error, Result};
 use crate::project::{AgentConfig, Project};
@@ -22,7 +22,11 @@ pub(super) struct Registration {
     /// Also the name of its executable.
     pub name: &'static str,
     pub package: Package,
-    pub create: fn(Install) -> Arc<dyn Agent>,
+    /// The flags and settings that `args` may not have: they choose the endpoint or the model, or
+    /// change what skilljig reads.
+    pub own_flags: &'static [&'static str],
+    /// From a profile with what the user has configured.
+    pub create: fn(Profile) -> Arc<dyn Agent>,
 }
 
 /// Where the makers publish a CLI, with the pinned version.
@@ -45,8 +49,18 @@ pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
     let in_config = |error: Error| {
         error.map_message(|message| format!("skilljig.toml, [agents.{name}]: {message}"))
     };
-    match BUILT_IN.iter().find(|agent| agent.name == name) {
-        Some(agent) => agent.install(&config, project).map(agent.create).map_err(in_config),
+    let cli = config.extends.as_deref().unwrap_or(name);
+    match BUILT_IN.iter().find(|agent| agent.name == cli) {
+        Some(agent) => {
+            agent.configured(name, &config, project).map(agent.create).map_err(in_config)
+        }
+        None if config.extends.is_some() => {
+            let error = Error::input(format!("there is no built-in agent `{cli}` to extend"));
+            Err(in_config(error.remedy(suggestion(cli, BUILT_IN.iter().map(|agent| agent.name)))))
+        }
+        None if name == DIFF && !config.args.is_empty() => {
+            Err(in_config(Error::input("this agent takes no arguments").remedy("remove `args`")))
+        }
         None if name == DIFF => Ok(Command::diff()),
         None if let Some(command) = &config.command => {
             Command::custom(name, command, &config).map_err(in_config)
@@ -65,19 +79,49 @@ fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
 /// The settings of a misspelt agent would have no effect.
 fn refuse_idle_tables(project: &Project) -> Result<()> {
     let mut tables = project.config.agents.iter();
-    let idle = tables
-        .find(|(name, config)| config.command.is_none() && built_in_names().all(|it| it != *name));
+    let idle = tables.find(|(name, config)| {
+        config.command.is_none()
+            && config.extends.is_none()
+            && built_in_names().all(|it| it != *name)
+    });
     idle.map_or(Ok(()), |(name, _)| {
         let message =
             format!("skilljig.toml, [agents.{name}]: it has no `command`, and is not built in");
         Err(Error::input(message).remedy(format!(
-            "give the shell command that runs it; {}",
+            "give the shell command that runs it, or the agent that it `extends`; {}",
             suggestion(name, built_in_names())
         )))
     })
 }
 
 impl Registration {
+    fn configured(&self, name: &str, config: &AgentConfig, project: &Project) -> Result<Profile> {
+        // `--model=x`, and for a setting such as `model_providers.a.b=c` its first part.
+        let start_of = |arg: &str| {
+            arg.trim_start_matches("--config=")
+                .split(['=', '.'])
+                .next()
+                .map(|it| it.trim().to_owned())
+        };
+        let is_own = |arg: &&String| {
+            (arg.starts_with('-') || arg.contains('='))
+                && start_of(arg).is_some_and(|it| self.own_flags.contains(&&*it))
+        };
+        if let Some(arg) = config.args.iter().find(is_own) {
+            let error =
+                Error::input(format!("`args` cannot have `{arg}`, which skilljig sets itself"));
+            return Err(error.remedy("use `model`, the endpoint's usual variables, or a settings file under `instructions`"));
+        }
+        Ok(Profile {
+            name: name.to_owned(),
+            cli: self.name,
+            args: config.args.clone(),
+            env: config.env.clone(),
+            install: self.install(config, project)?,
+            ..Profile::default()
+        })
+    }
+
     fn install(&self, config: &AgentConfig, project: &Project) -> Result<Install> {
         let from_npm = |version: &str| Install::Npm(format!("{}@{version}", self.package.npm));
         let from_wheel = |wheel: &Wheel, version: &str| Install::Wheel {
@@ -90,10 +134,9 @@ impl Registration {
             || config.skills.is_some()
             || config.instructions.is_some()
             || !config.install.is_empty()
-            || !config.env.is_empty()
         {
             return Err(Error::input(
-                "a built-in agent takes only `pypi`, `npm`, `binary` and `model`",
+                "a built-in agent takes only `pypi`, `npm`, `binary`, `model`, `args` and `env`",
             )
             .remedy("give an agent of your own another name"));
         }

@@ -73,7 +73,6 @@ fn credentials(project: &Project) -> Result<String> {
     let Some(protocol) = agent.profile().protocol else {
         return Ok("this agent brings its own".to_owned());
     };
-    let credential = protocol.credential(&project.env)?;
-    let endpoint = if credential.is_provider { "the provider" } else { "a custom endpoint" };
-    Ok(format!("{} has a key, which live runs would send to {endpoint}", credential.source))
+    let credential = protocol.credential(&project.env, agent.profile().client())?;
+    Ok(format!("live runs would go to {}", credential.describe()))
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::agent::Profile;
 use crate::case::Case;
 use crate::notation::{Spell, Spelled, list, record, set, tuple};
 use crate::pin::{Subject, SubjectKind};
@@ -15,7 +16,7 @@ use crate::text::{pattern, short_hash, without_volatile};
 /// All that a trial's result depends on.
 pub(crate) struct TrialInputs<'a> {
     pub case: &'a Case,
-    pub agent: &'a str,
+    pub agent: &'a Profile,
     pub model: &'a str,
     pub timeout: Timeout,
     pub script: &'a Option<Vec<Step>>,
@@ -31,7 +32,8 @@ pub(crate) fn trial(inputs: &TrialInputs, root: &Path) -> String {
     let TrialInputs { case, agent, model, timeout, script, recipe, snapshots, injected, graders } =
         inputs;
     let files = Spelled(tuple("", &[snapshots, injected, graders, &image(recipe)]));
-    let text = tuple("", &[case, agent, model, timeout, script, &files]);
+    let mut text = tuple("", &[case, &agent.name, model, timeout, script, &files]);
+    text.extend(agent_settings(agent));
     let root = root.to_string_lossy().spell();
     short_hash(text.replace(root.trim_end_matches('"'), ""))
 }
@@ -59,6 +61,12 @@ pub(crate) fn subject(subject: &Subject) -> String {
 pub(crate) fn conditions(case: &Case, files: &str, stand_ins: &str, cwd: &str) -> String {
     let files = Spelled(tuple("", &[&files, &stand_ins]));
     short_hash(tuple("", &[&files, &case.setup, &case.env, &case.disallow, &cwd]))
+}
+
+/// A recording's input "the agent's `args` or `env`". `None` without either, as in the first release.
+pub(crate) fn agent_settings(profile: &Profile) -> Option<String> {
+    let Profile { args, env, .. } = profile;
+    (!args.is_empty() || !env.is_empty()).then(|| short_hash(tuple("", &[args, env])))
 }
 
 /// A recording's input "the prompt".

@@ -15,17 +15,26 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    /// No reply takes no tokens, so one that reports none has an unknown cost.
+    /// A reply without token counts cannot be priced, unless its model is free.
     pub(super) fn charge(&self, model: &str, tokens: Tokens) {
-        let cost = self.prices.cost(model, tokens).filter(|_| tokens != Tokens::default());
+        let can_be_priced = tokens != Tokens::default() || self.is_free(model);
+        let cost = if can_be_priced { self.prices.cost(model, tokens) } else { None };
         let mut spent = locked(&self.spent);
         *spent = [*spent, Usage::of_reply(tokens, cost)].into_iter().sum();
+    }
+
+    fn is_free(&self, model: &str) -> bool {
+        self.prices.cost(model, Tokens { input: 1, output: 1, ..Tokens::default() }) == Some(0.0)
     }
 
     /// Requests that are under way finish, so the total can exceed the limit by that much.
     pub(super) fn allows(&self, model: &str) -> Result<()> {
         let Some(limit) = self.limit else { return Ok(()) };
         self.prices.cost(model, Tokens::default()).ok_or_else(|| price::unknown(model))?;
+        // So that a limit of 0 allows a local model, and no other.
+        if self.is_free(model) {
+            return Ok(());
+        }
         match locked(&self.spent).cost {
             Some(spent) if spent < limit => Ok(()),
             Some(spent) => Err(Error::unmeasured(format!(

@@ -1,72 +1,82 @@
 //! Replies from the provider. One `Provider` serves all trials of a run, so that they share its
 //! rate limit, its refusal and the budget.
+//!
+//! A reply is passed on only once it is whole. Until then its request can be repeated, whatever
+//! goes wrong, and the agent never acts on half a reply.
 
-use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::{Arc, Mutex, Once, OnceLock};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use http_body_util::{BodyExt, StreamBody};
 use hyper::StatusCode;
-use hyper::body::Frame;
-use hyper::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
-use tokio::sync::mpsc;
 
-use super::server::{Response, error_response, whole_response};
-use super::{Budget, Gateway};
+use super::Budget;
+use super::refusal::{Meaning, Refusal};
 use crate::error::{Error, Result, with_causes};
-use crate::protocol::{Credential, Protocol, Reply, Request};
-use crate::run::Ending;
+use crate::protocol::{Credential, Protocol, Reply, Request, error_in};
+use crate::sandbox::Progress;
 use crate::sync::locked;
-use crate::text::{excerpt, pattern};
-use crate::traffic::Failure;
+use crate::text::decode;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-/// An endpoint that asks for a longer pause is out of quota, not busy.
-const LONGEST_PAUSE: Duration = Duration::from_secs(600);
-const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+/// A local model on a slow machine reads a long prompt for many minutes before its first word.
+const LONGEST_SILENCE: Duration = Duration::from_secs(1800);
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// They describe the hop to the gateway, or hold the dummy key.
+#[rustfmt::skip]
 const NOT_PASSED_ON: [&str; 8] = [
-    "host",
-    "connection",
-    "content-length",
-    "transfer-encoding",
-    "accept-encoding",
-    "authorization",
-    "x-api-key",
-    "x-goog-api-key",
+    "host", "connection", "content-length", "transfer-encoding", "accept-encoding",
+    "authorization", "x-api-key", "x-goog-api-key",
 ];
 
 pub(crate) struct Provider {
     client: reqwest::Client,
-    credential: Credential,
+    pub credential: Credential,
     budget: Arc<Budget>,
+    progress: Progress,
+    announced: Once,
     paused_until: Mutex<Instant>,
     stopped: OnceLock<Error>,
 }
 
-/// Why a request got no reply.
-enum Refusal {
-    Status(StatusCode, String),
-    Other(String),
+/// One request on its way to the provider.
+pub(super) struct Outgoing<'a> {
+    pub protocol: &'a dyn Protocol,
+    pub request: &'a Request,
+    pub body: Bytes,
+    /// Told each time that the endpoint is heard from, and of each pause before a retry.
+    pub on_wait: &'a (dyn Fn(Duration) + Sync),
 }
 
-impl Refusal {
-    fn describe(&self) -> String {
+/// Why an attempt, or in the end the request, got no reply.
+pub(super) enum Fault {
+    /// With the whole response, for a CLI that knows what to do about it.
+    Refused(Refusal, String),
+    /// The response broke off, or was no reply of a model.
+    Garbled(String),
+    Unreachable(String),
+    /// No more requests are sent.
+    Stopped(Error),
+}
+
+impl Fault {
+    pub fn describe(&self) -> String {
         match self {
-            Self::Status(status, text) => {
-                format!("the API answered {}: {}", status.as_u16(), excerpt(text))
-            }
-            Self::Other(cause) => cause.clone(),
+            Self::Refused(refusal, _) => refusal.describe(),
+            Self::Garbled(cause) => cause.clone(),
+            Self::Unreachable(cause) => format!("the model's endpoint cannot be reached: {cause}"),
+            Self::Stopped(error) => error.to_string(),
         }
     }
 }
 
 impl Provider {
-    pub fn new(credential: Credential, budget: Arc<Budget>) -> Result<Self> {
+    /// Before its first request, it tells `progress` where that goes and who pays.
+    pub fn new(credential: Credential, budget: Arc<Budget>, progress: Progress) -> Result<Self> {
         if !reqwest::Url::parse(&credential.base_url)
             .is_ok_and(|url| url.scheme().starts_with("http"))
         {
@@ -87,14 +97,11 @@ impl Provider {
             client,
             credential,
             budget,
+            progress,
+            announced: Once::new(),
             paused_until: Mutex::new(Instant::now()),
             stopped: OnceLock::new(),
         })
-    }
-
-    /// Whether the replies are the provider's own. Anything can answer at another address.
-    pub fn is_provider(&self) -> bool {
-        self.credential.is_provider
     }
 
     /// Why no more requests are sent, once that is so.
@@ -110,235 +117,170 @@ impl Provider {
         self.stopped().cloned().map_or(Ok(()), Err)
     }
 
-    /// Passes a reply on as it arrives, and logs it when it is whole.
-    pub(super) async fn stream(
-        self: &Arc<Self>,
-        gateway: &Arc<Gateway>,
-        protocol: &'static dyn Protocol,
-        number: usize,
-        request: &Request,
-        body: Bytes,
-    ) -> Result<Response, Failure> {
-        let waiting = |pause| {
-            let mut log = gateway.log();
-            log.waited += pause;
-            log.exchanges[number].last_heard = Instant::now() + pause;
-        };
-        let upstream = match self.send(request, body, waiting).await {
-            Ok(upstream) => upstream,
-            Err(refusal) => {
-                let ending = Ending::broken(refusal.describe());
-                let Refusal::Status(
-                    status @ (StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE),
-                    text,
-                ) = refusal
-                else {
-                    return Err(ending.into());
-                };
-                // The CLI needs this answer to compact a long conversation, or to drop a feature.
-                gateway.log().close(number, Err(Failure { ending, can_be_rephrased: true }));
-                return Ok(whole_response(status, false, text));
-            }
-        };
-        let content_type = upstream.headers().get(CONTENT_TYPE).cloned();
-        let (sender, mut chunks) = mpsc::unbounded_channel();
-        let (provider, logger, model) = (self.clone(), gateway.clone(), request.model.clone());
-        gateway.streams.spawn(async move {
-            let pass_on = |chunk| {
-                logger.log().exchanges[number].last_heard = Instant::now();
-                let _ = sender.send(chunk);
-            };
-            let body = read_body(upstream, pass_on, sender.closed()).await;
-            match provider.read_reply(protocol, &model, &body) {
-                Err(_) if sender.is_closed() => {}
-                Ok(reply) => logger.log().close(number, Ok(reply)),
-                Err(cause) => {
-                    let is_lasting =
-                        pattern!(r#""code": ?"(context_length_exceeded|insufficient_quota)""#);
-                    let ending = Ending::Broken { cause, transient: !is_lasting.is_match(&body) };
-                    logger.log().close(number, Err(ending.into()));
-                }
-            }
-        });
-        let frames = futures_util::stream::poll_fn(move |task| chunks.poll_recv(task))
-            .map(|chunk| Ok(Frame::data(chunk)));
-        let mut response = Response::new(StreamBody::new(frames).boxed_unsync());
-        response.headers_mut().extend(content_type.map(|value| (CONTENT_TYPE, value)));
-        Ok(response)
-    }
-
     /// One whole reply, for a request of skilljig's own.
     pub async fn ask(&self, protocol: &dyn Protocol, request: &Request) -> Result<Reply> {
-        let response = self
-            .send(request, request.body.to_string().into(), |_| ())
-            .await
-            .map_err(|refusal| Error::unmeasured(refusal.describe()))?;
-        let body = self.text_of(response).await;
-        self.read_reply(protocol, &request.model, &body).map_err(Error::unmeasured)
+        let call =
+            Outgoing { protocol, request, body: request.body.to_string().into(), on_wait: &|_| () };
+        let answer =
+            self.complete(&call).await.map_err(|fault| Error::unmeasured(fault.describe()));
+        answer.map(|(reply, _)| reply)
     }
 
-    /// Charges for a response, also for one that turns out to be no whole reply.
-    fn read_reply(
-        &self,
-        protocol: &dyn Protocol,
-        model: &str,
-        body: &str,
-    ) -> Result<Reply, String> {
-        let reply = protocol.read_reply(body);
-        let tokens =
-            reply.as_ref().map_or_else(|_| protocol.tokens_of_fragment(body), |it| Some(it.tokens));
-        tokens.into_iter().for_each(|tokens| self.budget.charge(model, tokens));
-        reply.map_err(|cause| self.redacted(&cause))
-    }
-
-    async fn text_of(&self, response: reqwest::Response) -> String {
-        self.redacted(&read_body(response, drop, std::future::pending()).await)
-    }
-
-    /// For a request that costs nothing and is not logged.
-    pub(super) async fn pass_on(&self, request: &Request, body: Bytes) -> Response {
-        match self.send(request, body, |_| ()).await {
-            Ok(upstream) => whole_response(StatusCode::OK, false, self.text_of(upstream).await),
-            Err(Refusal::Status(status, text)) => whole_response(status, false, text),
-            Err(Refusal::Other(cause)) => error_response(StatusCode::PAYMENT_REQUIRED, &cause),
-        }
-    }
-
-    async fn send(
-        &self,
-        request: &Request,
-        body: Bytes,
-        waiting: impl Fn(Duration),
-    ) -> Result<reqwest::Response, Refusal> {
-        let (url, headers) =
-            (format!("{}{}", self.credential.base_url, request.path), self.headers(request)?);
-        let (mut attempt, mut not_before) = (1, Instant::now());
+    /// A whole reply, with the response as it came. It is asked for again after passing faults.
+    pub(super) async fn complete(&self, call: &Outgoing<'_>) -> Result<(Reply, String), Fault> {
+        let mut backoff = FIRST_BACKOFF;
+        let mut not_before = Instant::now();
+        let mut attempts_left = ATTEMPTS;
         loop {
-            while let Some(pause) = {
-                not_before.max(*locked(&self.paused_until)).checked_duration_since(Instant::now())
-            } {
-                waiting(pause);
+            while let Some(pause) = self.pause_until(not_before) {
+                (call.on_wait)(pause);
                 tokio::time::sleep(pause).await;
             }
-            self.admits(&request.model).map_err(|error| Refusal::Other(error.to_string()))?;
-            let backoff = FIRST_BACKOFF * 2u32.pow(attempt - 1);
-            let (refusal, pause) = match self
-                .client
-                .post(&url)
-                .headers(headers.clone())
-                .body(body.clone())
-                .send()
-                .await
-            {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => self.read_refusal(response, backoff).await,
-                Err(cause) => {
-                    let cause = with_causes(&cause.without_url());
-                    (
-                        Refusal::Other(format!("the model's endpoint cannot be reached: {cause}")),
-                        Some(backoff),
-                    )
+            let fault = match self.attempt(call).await {
+                Ok(whole) => return Ok(whole),
+                Err(fault) => fault,
+            };
+            let pause = match &fault {
+                Fault::Garbled(_) | Fault::Unreachable(_) => backoff,
+                Fault::Stopped(_) => return Err(fault),
+                Fault::Refused(refusal, _) => {
+                    match refusal.meaning(&self.credential.source, &call.request.model) {
+                        Meaning::OfThisRequest => return Err(fault),
+                        Meaning::Lasting(error) => {
+                            return Err(Fault::Stopped(self.stopped.get_or_init(|| error).clone()));
+                        }
+                        Meaning::Passing { pause, is_rate_limit } => {
+                            let pause = pause.unwrap_or(backoff);
+                            if is_rate_limit {
+                                let mut until = locked(&self.paused_until);
+                                *until = (*until).max(Instant::now() + pause);
+                            }
+                            pause
+                        }
+                    }
                 }
             };
-            not_before = Instant::now() + pause.filter(|_| attempt < ATTEMPTS).ok_or(refusal)?;
-            attempt += 1;
+            attempts_left -= 1;
+            if attempts_left == 0 {
+                return Err(fault);
+            }
+            not_before = Instant::now() + pause;
+            backoff *= 2;
         }
     }
 
-    /// The refusal, and the pause after which to try again, if that may help.
-    async fn read_refusal(
-        &self,
-        response: reqwest::Response,
-        backoff: Duration,
-    ) -> (Refusal, Option<Duration>) {
+    /// What is left of the wait for `own_time`, and of the pause that all trials share.
+    fn pause_until(&self, own_time: Instant) -> Option<Duration> {
+        own_time.max(*locked(&self.paused_until)).checked_duration_since(Instant::now())
+    }
+
+    async fn attempt(&self, call: &Outgoing<'_>) -> Result<(Reply, String), Fault> {
+        let response = self.send(call.request, call.body.clone()).await?;
         let (status, headers) = (response.status(), response.headers().clone());
-        let (text, source) = (self.text_of(response).await, &self.credential.source);
-        // Gemini refuses a key with 400. OpenAI says 429 when the money is gone, and Anthropic 400 or 402.
-        let is_broke =
-            pattern!("insufficient_quota|billing_error|credit balance is too low").is_match(&text);
-        let lasting = if status == StatusCode::UNAUTHORIZED || text.contains("API_KEY_INVALID") {
-            Some(("refused the key", format!("check the key in {source}")))
-        } else {
-            is_broke.then(|| ("has no credit left", format!("add some to the account of {source}")))
-        };
-        if let Some((what, remedy)) = lasting {
-            let message =
-                format!("the API answered {} and {what}: {}", status.as_u16(), excerpt(&text));
-            let error = self.stopped.get_or_init(|| Error::unmeasured(message).remedy(remedy));
-            return (Refusal::Other(error.to_string()), None);
+        let mut bill =
+            Bill { provider: self, call, received: Vec::new(), is_due: status.is_success() };
+        let mut chunks = std::pin::pin!(response.bytes_stream());
+        while bill.received.len() <= MAX_REPLY_BYTES
+            && let Some(Ok(chunk)) = chunks.next().await
+        {
+            bill.received.extend_from_slice(&chunk);
+            (call.on_wait)(Duration::ZERO);
         }
-        let is_passing = status.is_server_error() || [408, 409, 429].contains(&status.as_u16());
-        let is_final = headers.get("x-should-retry").is_some_and(|advice| advice == "false");
-        let pause = Some(retry_after(&headers, &text).unwrap_or(backoff))
-            .filter(|pause| is_passing && !is_final && *pause <= LONGEST_PAUSE);
-        if let Some(pause) = pause.filter(|_| [429, 529].contains(&status.as_u16())) {
-            let mut until = locked(&self.paused_until);
-            *until = (*until).max(Instant::now() + pause);
+        let body = decode(&bill.received).into_owned();
+        if !status.is_success() {
+            let body = self.credential.redact(&body);
+            let refusal = Refusal {
+                status: status.as_u16(),
+                headers,
+                text: body.clone(),
+                was_in_stream: false,
+            };
+            return Err(Fault::Refused(refusal, body));
         }
-        (Refusal::Status(status, text), pause)
+        match call.protocol.read_reply(&body) {
+            Ok(reply) => {
+                bill.is_due = false;
+                self.budget.charge(&call.request.model, reply.tokens);
+                Ok((reply, body))
+            }
+            Err(cause) => {
+                let body = self.credential.redact(&body);
+                Err(match error_in(&body) {
+                    Some(error) => Fault::Refused(Refusal::in_stream(&error), body),
+                    None => Fault::Garbled(self.credential.redact(&cause)),
+                })
+            }
+        }
     }
 
-    fn headers(&self, request: &Request) -> Result<HeaderMap, Refusal> {
-        let Credential { header, scheme, key, feature, source, .. } = &self.credential;
+    /// For a request that costs nothing. Its failure says nothing of the run: local servers lack it.
+    pub(super) async fn pass_on(&self, request: &Request, body: Bytes) -> (StatusCode, String) {
+        match self.send(request, body).await {
+            Ok(response) => (
+                response.status(),
+                self.credential.redact(&response.text().await.unwrap_or_default()),
+            ),
+            Err(fault) => (StatusCode::PAYMENT_REQUIRED, fault.describe()),
+        }
+    }
+
+    async fn send(&self, request: &Request, body: Bytes) -> Result<reqwest::Response, Fault> {
+        self.admits(&request.model).map_err(Fault::Stopped)?;
+        let headers = self
+            .headers(request)
+            .map_err(|error| Fault::Stopped(self.stopped.get_or_init(|| error).clone()))?;
+        self.announced.call_once(|| {
+            (self.progress)(&format!("asking {} at {}", request.model, self.credential.describe()))
+        });
+        let url = format!("{}{}", self.credential.base_url, request.path);
+        let sent = self.client.post(url).headers(headers).body(body).send().await;
+        sent.map_err(|cause| Fault::Unreachable(with_causes(&cause.without_url())))
+    }
+
+    fn headers(&self, request: &Request) -> Result<HeaderMap> {
+        let Credential { header, scheme, key, source, extra_headers, .. } = &self.credential;
         let mut headers = request.headers.clone();
-        NOT_PASSED_ON.iter().for_each(|name| drop(headers.remove(*name)));
+        for name in NOT_PASSED_ON {
+            headers.remove(name);
+        }
+        let value = secret_header(&format!("{scheme}{}", key.expose_secret()));
         let invalid =
-            |_| Refusal::Other(format!("the key in {source} has a character that no key has"));
-        let mut value =
-            HeaderValue::try_from(format!("{scheme}{}", key.expose_secret())).map_err(invalid)?;
-        value.set_sensitive(true);
-        headers.insert(*header, value);
-        if let Some((name, feature)) = feature {
-            let listed = request
-                .header(name)
-                .map_or(feature.to_string(), |others| format!("{others},{feature}"));
-            headers.insert(*name, listed.try_into().map_err(invalid)?);
+            || Error::unmeasured(format!("the key in {source} has a character that no key has"));
+        headers.insert(*header, value.ok_or_else(invalid)?);
+        for (name, value) in extra_headers {
+            let header = HeaderName::try_from(name).ok().zip(secret_header(value.expose_secret()));
+            let invalid = || {
+                Error::unmeasured(format!(
+                    "the custom header `{name}` has a character that no header has"
+                ))
+            };
+            let (name, value) = header.ok_or_else(invalid)?;
+            headers.insert(name, value);
         }
         Ok(headers)
     }
-
-    /// Some endpoints quote the key in an error. A very short one is a placeholder, not a secret.
-    fn redacted(&self, text: &str) -> String {
-        let key = self.credential.key.expose_secret();
-        if key.len() < 8 { text.to_owned() } else { text.replace(key, "[key]") }
-    }
 }
 
-/// As much of a response as arrives before it ends, breaks, grows too long or is `unwanted`.
-async fn read_body(
-    response: reqwest::Response,
-    on_chunk: impl Fn(Bytes),
-    unwanted: impl Future<Output = ()>,
-) -> String {
-    let (mut chunks, mut whole) =
-        (std::pin::pin!(response.bytes_stream().take_until(unwanted)), Vec::new());
-    while whole.len() <= MAX_REPLY_BYTES
-        && let Some(Ok(chunk)) = chunks.next().await
-    {
-        whole.extend_from_slice(&chunk);
-        on_chunk(chunk);
-    }
-    String::from_utf8_lossy(&whole).into_owned()
+fn secret_header(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::try_from(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
 }
 
-/// Gemini has it in the `body` alone.
-fn retry_after(headers: &HeaderMap, body: &str) -> Option<Duration> {
-    let in_body = || {
-        let seconds = pattern!(r#""retryDelay": ?"([\d.]+)s""#).captures(body)?[1].parse().ok()?;
-        Duration::try_from_secs_f64(seconds).ok()
-    };
-    let header = |name| headers.get(name)?.to_str().ok();
-    let seconds = |name, per_second: f64| {
-        Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? / per_second).ok()
-    };
-    let date = || {
-        httpdate::parse_http_date(header("retry-after")?)
-            .ok()?
-            .duration_since(SystemTime::now())
-            .ok()
-    };
-    seconds("retry-after-ms", 1000.0)
-        .or_else(|| seconds("retry-after", 1.0))
-        .or_else(date)
-        .or_else(in_body)
+/// Charges for a response that does not become a reply, also if the agent hangs up in its middle.
+struct Bill<'a> {
+    provider: &'a Provider,
+    call: &'a Outgoing<'a>,
+    received: Vec<u8>,
+    is_due: bool,
+}
+
+impl Drop for Bill<'_> {
+    fn drop(&mut self) {
+        if self.is_due
+            && let Some(tokens) = self.call.protocol.tokens_of_fragment(&decode(&self.received))
+        {
+            self.provider.budget.charge(&self.call.request.model, tokens);
+        }
+    }
 }

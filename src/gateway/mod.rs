@@ -3,6 +3,7 @@
 mod budget;
 mod egress;
 mod live;
+mod refusal;
 mod replay;
 mod scripted;
 mod server;

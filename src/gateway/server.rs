@@ -4,15 +4,14 @@ use std::convert::Infallible;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use bytes::Bytes;
-use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
-use tokio_util::task::TaskTracker;
 
+use super::live::{Fault, Outgoing};
 use super::{AllowedHost, Provider, Replay, Scripted, egress};
 use crate::agent::{Agent, Lane};
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
@@ -24,7 +23,7 @@ use crate::traffic::{Failure, Log, MAIN};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 
-pub(super) type Response = hyper::Response<UnsyncBoxBody<Bytes, std::io::Error>>;
+type Response = hyper::Response<Full<Bytes>>;
 
 /// Where replies come from.
 pub(crate) enum Source {
@@ -36,6 +35,15 @@ pub(crate) enum Source {
 }
 
 impl Source {
+    /// Whether the CLI is to be started as with a subscription's login, which changes its requests.
+    pub fn is_subscription(&self) -> bool {
+        match self {
+            Self::Live(provider) => provider.credential.is_subscription,
+            Self::Replay(replay) => replay.tape.by_subscription,
+            Self::Script(_) | Self::Unseen => false,
+        }
+    }
+
     pub fn replies(&self) -> Replies {
         match self {
             Self::Script(_) => Replies::Script,
@@ -58,24 +66,15 @@ pub(crate) struct Gateway {
     agent: Arc<dyn Agent>,
     rules: Rules,
     log: Mutex<Log>,
-    /// Live replies that are still being read.
-    pub(super) streams: TaskTracker,
 }
 
 impl Gateway {
     pub fn new(agent: Arc<dyn Agent>, source: Source, rules: Rules) -> Arc<Self> {
-        let streams = TaskTracker::new();
-        streams.close();
-        Arc::new(Self { source, agent, rules, log: Mutex::default(), streams })
+        Arc::new(Self { source, agent, rules, log: Mutex::default() })
     }
 
     pub fn log(&self) -> MutexGuard<'_, Log> {
         locked(&self.log)
-    }
-
-    /// Waits until the log is whole. The agent can finish on the last event of a stream.
-    pub async fn settle(&self) {
-        self.streams.wait().await;
     }
 
     /// Serves `connection` until either side closes it.
@@ -127,7 +126,10 @@ impl Gateway {
         protocol.read_request(&mut request);
         match (route, &self.source) {
             (Route::Generate, _) => self.generate(protocol, &request, bytes).await,
-            (Route::CountTokens, Source::Live(provider)) => provider.pass_on(&request, bytes).await,
+            (Route::CountTokens, Source::Live(provider)) => {
+                let (status, text) = provider.pass_on(&request, bytes).await;
+                whole_response(status, false, text)
+            }
             (Route::CountTokens, _) => {
                 let tokens = bytes.len() / crate::text::BYTES_PER_TOKEN;
                 whole_response(
@@ -181,10 +183,11 @@ impl Gateway {
                 Err(Ending::broken("the gateway has no model for this agent").into())
             }
             (Source::Live(provider), _) => {
-                match provider.stream(self, protocol, number, request, bytes).await {
-                    Ok(response) => return response,
-                    Err(failure) => Err(failure),
-                }
+                let on_wait = |pause| self.log().note_wait(number, pause);
+                let outgoing = Outgoing { protocol, request, body: bytes, on_wait: &on_wait };
+                let (outcome, response) = live_answer(provider, &outgoing).await;
+                self.log().close(number, outcome);
+                return response;
             }
         };
         let response = match &reply {
@@ -193,14 +196,42 @@ impl Gateway {
                 request.stream,
                 protocol.write_reply(reply, request, number),
             ),
-            // Agents retry on 400 and 404, or change the model. On 402 they stop.
-            Err(_) => {
-                error_response(StatusCode::PAYMENT_REQUIRED, "the skilljig gateway ended this run")
-            }
+            Err(_) => ending_response(),
         };
         self.log().close(number, reply);
         response
     }
+}
+
+/// What to log, and what to tell the CLI.
+async fn live_answer(
+    provider: &Provider,
+    outgoing: &Outgoing<'_>,
+) -> (Result<Reply, Failure>, Response) {
+    let is_stream = outgoing.request.stream;
+    let fault = match provider.complete(outgoing).await {
+        Ok((reply, body)) => return (Ok(reply), whole_response(StatusCode::OK, is_stream, body)),
+        Err(fault) => fault,
+    };
+    // Another attempt at the trial asks something else, which may not break off.
+    let ending =
+        Ending::Broken { cause: fault.describe(), transient: matches!(fault, Fault::Garbled(_)) };
+    match fault {
+        // The CLI needs this answer to compact a long conversation, or to drop a feature.
+        Fault::Refused(refusal, body) if [400, 413].contains(&refusal.status) => {
+            let response = match StatusCode::from_u16(refusal.status) {
+                Ok(status) if !refusal.was_in_stream => whole_response(status, false, body),
+                _ => whole_response(StatusCode::OK, is_stream, body),
+            };
+            (Err(Failure { ending, can_be_rephrased: true }), response)
+        }
+        _ => (Err(ending.into()), ending_response()),
+    }
+}
+
+/// Agents retry on 400 and 404, or change the model. On 402 they stop.
+fn ending_response() -> Response {
+    error_response(StatusCode::PAYMENT_REQUIRED, "the skilljig gateway ended this run")
 }
 
 /// JavaScript can cut a character in half, and then writes an escape that strict JSON lacks.
@@ -215,9 +246,8 @@ fn lenient_json(bytes: &[u8]) -> Option<Value> {
     })
 }
 
-pub(super) fn whole_response(status: StatusCode, is_stream: bool, body: String) -> Response {
-    let mut response =
-        Response::new(Full::new(Bytes::from(body)).map_err(|never| match never {}).boxed_unsync());
+fn whole_response(status: StatusCode, is_stream: bool, body: String) -> Response {
+    let mut response = Response::new(Full::new(Bytes::from(body)));
     *response.status_mut() = status;
     let content_type = if is_stream { "text/event-stream" } else { "application/json" };
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
@@ -225,7 +255,7 @@ pub(super) fn whole_response(status: StatusCode, is_stream: bool, body: String) 
     response
 }
 
-pub(super) fn error_response(status: StatusCode, message: &str) -> Response {
+fn error_response(status: StatusCode, message: &str) -> Response {
     let error = json!({"type": "error", "error": {"type": "gateway_error", "code": status.as_u16(), "message": message}});
     whole_response(status, false, error.to_string())
 }

@@ -12,8 +12,9 @@ use crate::error::{Error, Result};
 use crate::fingerprint;
 use crate::gateway::{Budget, Provider};
 use crate::project::{HostEnv, JudgeApi, JudgeConfig, Options, Project};
-use crate::protocol::{Chat, Credential, Messages, Protocol, Reply, Request, Stop};
+use crate::protocol::{Chat, Client, Credential, Messages, Protocol, Reply, Request, Stop};
 use crate::run::{Judgment, Outputs, Run, Vote};
+use crate::sandbox::Progress;
 use crate::text::{excerpt, without_volatile};
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
@@ -41,18 +42,31 @@ pub(crate) struct Judge {
     model: Option<String>,
     env: HostEnv,
     budget: Arc<Budget>,
+    progress: Progress,
     provider: OnceLock<Result<Provider>>,
 }
 
 impl Judge {
-    pub fn new(project: &Project, options: &Options, budget: Arc<Budget>) -> Self {
+    pub fn new(
+        project: &Project,
+        options: &Options,
+        budget: Arc<Budget>,
+        progress: Progress,
+    ) -> Self {
         let config = project.config.judge.clone();
         let model = options
             .judge_model
             .clone()
             .or(config.model.clone())
             .or((config.provider == JudgeApi::Anthropic).then(|| DEFAULT_MODEL.into()));
-        Self { config, model, env: project.env.clone(), budget, provider: OnceLock::new() }
+        Self {
+            config,
+            model,
+            env: project.env.clone(),
+            budget,
+            progress,
+            provider: OnceLock::new(),
+        }
     }
 
     /// One of the `known` judgments, or if `may_ask` a new one.
@@ -134,39 +148,36 @@ impl Judge {
 
     /// `Err` if the judge could not be asked.
     pub fn provider(&self) -> Result<&Provider> {
-        let connect = || {
+        let provider = self.provider.get_or_init(|| {
             self.model()?;
-            let key = self.env.get("SKILLJIG_JUDGE_API_KEY");
-            let mut credential = match (
-                self.env.get("SKILLJIG_JUDGE_BASE_URL"),
-                &self.config.base_url,
-            ) {
-                (Some(url), _) => {
-                    Credential::at(url, "SKILLJIG_JUDGE_API_KEY", key.unwrap_or("none"))
-                }
-                (None, Some(url)) => Credential::at(
-                    url,
-                    "SKILLJIG_JUDGE_API_KEY, with SKILLJIG_JUDGE_BASE_URL",
-                    "none",
-                ),
-                (None, None) => {
-                    let credential = self.protocol().credential(&self.env)?;
-                    if credential.is_provider && credential.feature.is_some() {
-                        return Err(Error::unmeasured("a Claude subscription's login serves Claude Code only")
-        .remedy("set ANTHROPIC_API_KEY, or SKILLJIG_JUDGE_BASE_URL and SKILLJIG_JUDGE_API_KEY"));
-                    }
-                    return Provider::new(credential, self.budget.clone());
-                }
-            };
-            if self.config.provider == JudgeApi::Anthropic {
-                credential = credential.in_header("x-api-key");
-            }
-            Provider::new(credential, self.budget.clone())
-        };
-        self.provider
-            .get_or_init(connect)
+            Provider::new(self.credential()?, self.budget.clone(), self.progress.clone())
+        });
+        provider
             .as_ref()
             .map_err(|error| error.clone().map_message(|cause| format!("for the judge: {cause}")))
+    }
+
+    /// Why it takes no more questions, once that is so.
+    pub fn stopped(&self) -> Option<&Error> {
+        self.provider.get()?.as_ref().ok()?.stopped()
+    }
+
+    fn credential(&self) -> Result<Credential> {
+        const KEY: &str = "SKILLJIG_JUDGE_API_KEY";
+        let credential = match (self.env.get("SKILLJIG_JUDGE_BASE_URL"), &self.config.base_url) {
+            (Some(url), _) => self
+                .env
+                .get(KEY)
+                .map_or(Credential::none_at(url), |key| Credential::at(url, KEY, key)),
+            // A project's file must not choose where the user's key goes.
+            (None, Some(url)) => Credential::none_at(url),
+            (None, None) => return self.protocol().credential(&self.env, Client::Judge),
+        };
+        Ok(if self.config.provider == JudgeApi::Anthropic {
+            credential.in_header("x-api-key")
+        } else {
+            credential
+        })
     }
 
     fn request(&self, model: &str, question: &str, evidence: &Evidence) -> Request {
@@ -181,6 +192,16 @@ impl Judge {
             json!({"role": "user", "content": format!("{:#}", evidence.json)}),
         );
         let (path, body) = match self.config.provider {
+            JudgeApi::Anthropic
+                if self.provider().is_ok_and(|it| !it.credential.takes_json_schema) =>
+            {
+                let system =
+                    format!("{system}\n\nReply with nothing but JSON of this schema: {schema}");
+                (
+                    "/v1/messages",
+                    json!({"model": model, "max_tokens": MAX_TOKENS, "system": system, "messages": [user]}),
+                )
+            }
             JudgeApi::Anthropic => (
                 "/v1/messages",
                 json!({

@@ -82,7 +82,10 @@ impl<'a> Coverage<'a> {
         let project = self.project;
         let agent = case.agent.as_deref().or(case.only_for.first().map(|it| &**it));
         // Codex takes `@` for plain text.
-        if agent.or(project.config.agent.as_deref()) == Some("codex") {
+        if agent
+            .or(project.config.agent.as_deref())
+            .is_some_and(|name| project.config.cli_of(name) == "codex")
+        {
             return Vec::new();
         }
         let mut places = Vec::from_iter(case.files.keys().cloned());

@@ -40,6 +40,11 @@ pub(crate) struct Config {
 
 impl Config {
     pub const FILE: &str = "skilljig.toml";
+
+    /// The agent that the one called `name` extends, or else that name.
+    pub fn cli_of<'a>(&'a self, name: &'a str) -> &'a str {
+        self.agents.get(name).and_then(|agent| agent.extends.as_deref()).unwrap_or(name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, Deserialize)]
@@ -70,6 +75,10 @@ impl std::str::FromStr for SandboxKind {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct AgentConfig {
+    /// The built-in agent that this one is, with other settings.
+    pub extends: Option<String>,
+    /// Added to the CLI's own arguments.
+    pub args: Vec<String>,
     /// A version of the makers' wheel.
     pub pypi: Option<String>,
     /// A version of the makers' npm package.

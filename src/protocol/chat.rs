@@ -9,7 +9,8 @@ use super::exchange::{
     with_fields,
 };
 use super::{
-    Block, Call, Credential, Protocol, Reply, Request, Responses, Route, Stop, ToolResult, sse,
+    Block, Call, Client, Credential, Protocol, Reply, Request, Responses, Route, Stop, ToolResult,
+    sse,
 };
 use crate::error::Result;
 use crate::project::HostEnv;
@@ -108,8 +109,8 @@ impl Protocol for Chat {
         }
     }
 
-    fn credential(&self, env: &HostEnv) -> Result<Credential> {
-        Responses.credential(env)
+    fn credential(&self, env: &HostEnv, client: Client) -> Result<Credential> {
+        Responses.credential(env, client)
     }
 }
 

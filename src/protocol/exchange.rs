@@ -1,11 +1,11 @@
 //! What every model API has in common.
 
 use hyper::HeaderMap;
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::error::{Error, Result};
+use super::{Client, Credential};
+use crate::error::Result;
 use crate::project::{HostEnv, ProtocolName};
 use crate::run::Tokens;
 use crate::stored::is_default;
@@ -30,7 +30,7 @@ pub(crate) trait Protocol: Send + Sync {
     fn write_reply(&self, reply: &Reply, request: &Request, serial: usize) -> String;
 
     /// The provider's address and the user's key, from the usual variables.
-    fn credential(&self, env: &HostEnv) -> Result<Credential>;
+    fn credential(&self, env: &HostEnv, client: Client) -> Result<Credential>;
 }
 
 impl ProtocolName {
@@ -48,57 +48,6 @@ impl ProtocolName {
 pub(crate) enum Route {
     Generate,
     CountTokens,
-}
-
-/// Stays on the host.
-pub(crate) struct Credential {
-    /// To be followed by a request's path.
-    pub base_url: String,
-    /// Whether that is the provider's own address.
-    pub is_provider: bool,
-    /// The variable or file that the key came from.
-    pub source: String,
-    pub header: &'static str,
-    pub scheme: &'static str,
-    pub key: SecretString,
-    /// A value to add to a header that lists features.
-    pub feature: Option<(&'static str, &'static str)>,
-}
-
-impl Credential {
-    /// A bearer token, for the endpoint in `url_variable` or else `provider`.
-    pub(super) fn bearer(
-        env: &HostEnv,
-        url_variable: &str,
-        provider: &str,
-        source: &str,
-        key: &str,
-    ) -> Self {
-        let credential = Self::at(env.get(url_variable).unwrap_or(provider), source, key);
-        Self { is_provider: credential.base_url == provider, ..credential }
-    }
-
-    /// A bearer token for an endpoint of the user's own.
-    pub fn at(url: &str, source: &str, key: &str) -> Self {
-        Self {
-            base_url: url.trim_end_matches('/').to_owned(),
-            is_provider: false,
-            source: source.to_owned(),
-            header: "authorization",
-            scheme: "Bearer ",
-            key: key.into(),
-            feature: None,
-        }
-    }
-
-    pub fn in_header(self, header: &'static str) -> Self {
-        Self { header, scheme: "", ..self }
-    }
-
-    pub(super) fn missing(where_to_put: &str) -> Error {
-        Error::unmeasured("a live model needs credentials, and there are none")
-            .remedy(format!("{where_to_put}; or use the default mode, offline, which needs none"))
-    }
 }
 
 #[derive(Debug, Default)]

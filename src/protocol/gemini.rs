@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::exchange::{count, items, other_fields, said, string, with_fields};
-use super::{Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse};
+use super::{
+    Block, Call, Client, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse,
+};
 use crate::error::Result;
 use crate::project::HostEnv;
 use crate::run::Tokens;
@@ -137,7 +139,7 @@ impl Protocol for Gemini {
         if request.stream { sse::stream([chunk]) } else { chunk.to_string() }
     }
 
-    fn credential(&self, env: &HostEnv) -> Result<Credential> {
+    fn credential(&self, env: &HostEnv, _: Client) -> Result<Credential> {
         let found = ["GEMINI_API_KEY", "GOOGLE_API_KEY"]
             .into_iter()
             .find_map(|name| Some((name, env.get(name)?)));

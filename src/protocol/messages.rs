@@ -1,16 +1,16 @@
 //! Anthropic's Messages API.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use serde_json::{Map, Value, json};
 
 use super::exchange::{
     append, arguments, arguments_text, count, items, other_fields, said, string, texts, with_fields,
 };
-use super::{Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse};
-use crate::error::{Error, Result};
+use super::{
+    Block, Call, Client, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse,
+};
+use crate::error::Result;
 use crate::project::HostEnv;
 use crate::run::Tokens;
 
@@ -125,30 +125,8 @@ impl Protocol for Messages {
         sse::stream([start].into_iter().chain(blocks).chain([end, json!({"type": "message_stop"})]))
     }
 
-    fn credential(&self, env: &HostEnv) -> Result<Credential> {
-        let bearer = |source: &str, key: &str| {
-            Credential::bearer(env, "ANTHROPIC_BASE_URL", "https://api.anthropic.com", source, key)
-        };
-        let variable = |name| env.get(name).map(|key| bearer(name, key));
-        let oauth = |token: Credential| Credential {
-            feature: Some(("anthropic-beta", "oauth-2025-04-20")),
-            ..token
-        };
-        let from_variable = variable("ANTHROPIC_API_KEY")
-            .map(|key| key.in_header("x-api-key"))
-            .or_else(|| variable("CLAUDE_CODE_OAUTH_TOKEN").map(oauth))
-            .or_else(|| variable("ANTHROPIC_AUTH_TOKEN"));
-        if let Some(credential) = from_variable {
-            return Ok(credential);
-        }
-        let home = env.home().map(|home| home.join(".claude"));
-        let folder = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or(home);
-        match folder.map(|folder| folder.join(".credentials.json")).filter(|file| file.exists()) {
-            Some(file) => Ok(oauth(bearer(&file.display().to_string(), &saved_login(&file)?))),
-            None => Err(Credential::missing(
-                "set ANTHROPIC_API_KEY, CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`) or ANTHROPIC_AUTH_TOKEN",
-            )),
-        }
+    fn credential(&self, env: &HostEnv, client: Client) -> Result<Credential> {
+        super::anthropic_account::credential(env, client)
     }
 }
 
@@ -170,21 +148,6 @@ fn tokens(usage: &Value) -> Tokens {
         cache_write: total("/cache_creation_input_tokens"),
         cache_write_for_an_hour: total("/cache_creation/ephemeral_1h_input_tokens"),
     }
-}
-
-/// The token of Claude Code's own login. It is never refreshed here: that would log the user out.
-fn saved_login(file: &Path) -> Result<String> {
-    let unusable = |why: &str| {
-        Error::unmeasured(format!("the login in {} {why}", file.display()))
-            .remedy("start `claude` once to renew it, or set ANTHROPIC_API_KEY")
-    };
-    let saved: Value = crate::stored::read_json(file).map_err(|_| unusable("cannot be read"))?;
-    let login = &saved["claudeAiOauth"];
-    let age = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    if login["expiresAt"].as_u64().is_some_and(|millis| Duration::from_millis(millis) < age) {
-        return Err(unusable("has expired"));
-    }
-    login["accessToken"].as_str().map(str::to_owned).ok_or_else(|| unusable("has no token"))
 }
 
 /// The message that a stream of events spells out. `None` if the stream is not whole.

@@ -1,6 +1,8 @@
 //! The model APIs, and the neutral form of their requests and replies.
 
+mod anthropic_account;
 mod chat;
+mod credential;
 mod exchange;
 mod gemini;
 mod messages;
@@ -9,10 +11,13 @@ mod responses;
 mod samples;
 mod sse;
 
+pub(crate) use anthropic_account::CLOUD_VARIABLES;
 pub(crate) use chat::Chat;
+pub(crate) use credential::{Client, Credential};
 pub(crate) use exchange::{
-    Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, items, string,
+    Block, Call, Protocol, Reply, Request, Route, Stop, ToolResult, items, string,
 };
 pub(crate) use gemini::Gemini;
 pub(crate) use messages::Messages;
 pub(crate) use responses::Responses;
+pub(crate) use sse::error_in;

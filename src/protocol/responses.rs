@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::exchange::{
     arguments, arguments_text, count, items, other_fields, said, string, texts, with_fields,
 };
-use super::{Block, Call, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse};
+use super::{
+    Block, Call, Client, Credential, Protocol, Reply, Request, Route, Stop, ToolResult, sse,
+};
 use crate::error::Result;
 use crate::project::HostEnv;
 use crate::run::Tokens;
@@ -118,16 +120,23 @@ impl Protocol for Responses {
         )
     }
 
-    fn credential(&self, env: &HostEnv) -> Result<Credential> {
+    fn credential(&self, env: &HostEnv, _: Client) -> Result<Credential> {
         let found = ["OPENAI_API_KEY", "CODEX_API_KEY"]
             .into_iter()
             .find_map(|name| Some((name, env.get(name)?)));
-        // A local server needs no key.
-        let keyless = env.get("OPENAI_BASE_URL").map(|_| ("OPENAI_API_KEY", "none"));
-        let (source, key) = found.or(keyless).ok_or_else(|| {
-            Credential::missing("set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server")
-        })?;
-        Ok(Credential::bearer(env, "OPENAI_BASE_URL", "https://api.openai.com/v1", source, key))
+        match (found, env.get("OPENAI_BASE_URL")) {
+            (Some((source, key)), _) => Ok(Credential::bearer(
+                env,
+                "OPENAI_BASE_URL",
+                "https://api.openai.com/v1",
+                source,
+                key,
+            )),
+            (None, Some(local_server)) => Ok(Credential::none_at(local_server)),
+            (None, None) => Err(Credential::missing(
+                "set OPENAI_API_KEY, or OPENAI_BASE_URL for a local server",
+            )),
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Tape {
     pub passed: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub fell_short: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub by_subscription: bool,
     pub inputs: Inputs,
     /// In the order of their requests.
     pub replies: Vec<TapedReply>,
@@ -101,6 +103,7 @@ impl Tape {
             } else {
                 None
             },
+            by_subscription: false,
             inputs,
             replies: replies.collect(),
             endings: unusual.map(|call| (call.id.clone(), ending_of(call))).collect(),

@@ -31,6 +31,12 @@ pub(crate) enum Install {
     Commands(Vec<String>),
 }
 
+impl Default for Install {
+    fn default() -> Self {
+        Self::Commands(Vec::new())
+    }
+}
+
 impl Install {
     /// What tells this version of the agent from any other.
     pub fn version(&self) -> String {

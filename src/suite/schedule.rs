@@ -233,6 +233,13 @@ impl Scheduler {
 
     fn may_start(&self, series: &Series) -> bool {
         let is_refused = |provider: &Provider| provider.admits(&series.plan.model).is_err();
+        // An agent's work that no judge will grade would be paid for in vain.
+        if let Some(error) = self.lab.judge.stopped()
+            && series.plan.case.all_checks().iter().any(Check::is_judged)
+        {
+            let _ = self.refused.set(error.clone());
+            return false;
+        }
         !series.is_settled()
             && self.broken.get().is_none()
             && !self.lab.interrupt.is_cancelled()
@@ -283,7 +290,8 @@ impl Providers {
         }
         let mut known = locked(&self.by_agent);
         if !known.contains_key(&profile.name) {
-            let provider = Provider::new(protocol.credential(&lab.project.env)?, budget.clone())?;
+            let credential = protocol.credential(&lab.project.env, profile.client())?;
+            let provider = Provider::new(credential, budget.clone(), lab.progress.clone())?;
             known.insert(profile.name.clone(), Arc::new(provider));
         }
         Ok(known.get(&profile.name).cloned())

@@ -49,9 +49,9 @@ pub(crate) struct Session {
 impl Session {
     pub(super) fn lab(&self, budget: Arc<Budget>) -> Arc<Lab> {
         let options = &self.selection.options;
-        let judge = Judge::new(&self.project, options, budget);
         let listener = self.listener.clone();
         let progress = Arc::new(move |line: &str| listener(Event::Progress(line)));
+        let judge = Judge::new(&self.project, options, budget, progress.clone());
         Arc::new(Lab::new(self.project.clone(), judge, options, progress, self.interrupt.clone()))
     }
 

@@ -189,7 +189,9 @@ impl Supply {
         match self {
             Self::Script(_) => None,
             Self::Replay(recording) => Some(recording.endpoint),
-            Self::Live(Some(provider)) if provider.is_provider() => Some(Endpoint::Provider),
+            Self::Live(Some(provider)) if provider.credential.is_provider => {
+                Some(Endpoint::Provider)
+            }
             Self::Live(_) => Some(Endpoint::Custom),
         }
     }

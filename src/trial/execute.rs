@@ -15,7 +15,7 @@ use super::{
     Lab, Outcome, Plan, TrialResult, arrival, background, commits, exercise, gaps, inputs,
     programs, trust,
 };
-use crate::agent::Report;
+use crate::agent::{Launch, Report};
 use crate::check::Finding;
 use crate::error::{Error, Result};
 use crate::gateway::{Gateway, Source};
@@ -136,7 +136,8 @@ impl Trial {
             Source::Live(_) => {
                 let inputs = inputs::of(plan, run, &log, observer);
                 let passed = result.outcome == Outcome::Pass;
-                let tape = Tape::of(&log, run, inputs, programs::exits(plan, run), passed);
+                let mut tape = Tape::of(&log, run, inputs, programs::exits(plan, run), passed);
+                tape.by_subscription = gateway.source.is_subscription();
                 write_json(&self.dir.join(TrialResult::TAPE), &tape).map(|()| result)
             }
         }
@@ -152,7 +153,10 @@ impl Trial {
         time_left: Duration,
     ) -> Result<(Report, Option<Trace>)> {
         let (plan, agent) = (&self.plan, &self.plan.agent);
-        let invocation = agent.launch(&plan.launch(session, &plan.disallowed()))?;
+        let disallowed = plan.disallowed();
+        let by_subscription = gateway.source.is_subscription();
+        let invocation =
+            agent.launch(&Launch { by_subscription, ..plan.launch(session, &disallowed) })?;
         unpack(relay, &invocation.home, HOME).await?;
         let mut exec = Exec {
             stdin: prompt.to_owned().into(),
@@ -163,7 +167,6 @@ impl Trial {
         exec.env.extend(invocation.env);
         let output = background::run_agent(&**agent, &exec, relay, gateway).await?;
         let stalled = gateway.log().stalled();
-        let _ = tokio::time::timeout(Duration::from_secs(10), gateway.settle()).await;
         self.keep(&output)?;
 
         let mut report = agent.report(&output);

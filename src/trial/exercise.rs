@@ -127,7 +127,7 @@ impl Seen<'_> {
         let copies = Vec::from_iter(
             subject.files.values().filter_map(|digest| self.copies.get(digest)).flatten(),
         );
-        let agent = self.plan.agent_name();
+        let agent = self.plan.agent.profile().cli;
         let is_for_another = |place: &str| {
             let owner = pattern!(r"/\.(claude|codex|gemini)/").captures(place);
             owner.is_some_and(|owner| {

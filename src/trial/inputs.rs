@@ -49,6 +49,9 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log, observer: &Observer) -> Inpu
     let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
     add("the prompt", fingerprint::prompt(&prompts, &plan.cwd, system_prompt));
     add("the agent's version", short_hash(plan.recipe.install.version()));
+    if let Some(hash) = fingerprint::agent_settings(plan.agent.profile()) {
+        add("the agent's `args` or `env`", hash);
+    }
     add("the list of tools", fingerprint::tools(log.tools.keys(), &plan.disallowed()));
     for (server, tools) in &observer.mcp {
         add(&format!("the MCP server {server}"), short_hash(crate::stored::to_json(tools)));

@@ -22,7 +22,7 @@ pub(crate) struct Lab {
     pub interrupt: CancellationToken,
     /// With `--accept`, the snapshots that were written. Later trials must agree with them.
     pub(super) accepted: Option<Mutex<HashSet<PathBuf>>>,
-    progress: Progress,
+    pub progress: Progress,
     sandbox: SandboxKind,
     backend: Memo<Result<Arc<dyn Backend>>>,
     images: Memo<Result<Image>>,

@@ -97,6 +97,7 @@ impl Plan {
         Launch {
             model: &self.model,
             session,
+            by_subscription: false,
             disallow,
             mcp: &self.kit.mcp,
             plugins: &self.kit.plugins,
@@ -199,7 +200,7 @@ impl Plan {
             .ok();
         let inputs = TrialInputs {
             case: &self.case,
-            agent: self.agent_name(),
+            agent: self.agent.profile(),
             model: &self.model,
             timeout: self.timeout,
             script: &self.script,

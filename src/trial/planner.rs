@@ -15,7 +15,8 @@ use crate::agent::{self, Agent, Profile};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::gateway::AllowedHost;
-use crate::project::{Options, Project, Scaffold, relative_path};
+use crate::project::{Mode, Options, Project, Scaffold, relative_path};
+use crate::recording::Recording;
 use crate::run::WORKSPACE;
 use crate::sandbox::Recipe;
 use crate::script::Step;
@@ -108,6 +109,7 @@ impl<'a> Planner<'a> {
             .unwrap_or(default_agent.into());
         let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
         let profile = agent.profile();
+        let mode = options.mode.or(case.mode).or(config.mode).unwrap_or_default();
         // A model that was chosen for one agent means nothing to another.
         let of_case = case
             .model
@@ -115,8 +117,11 @@ impl<'a> Planner<'a> {
             .filter(|_| case.agent.as_deref().is_none_or(|own| own == profile.name));
         let of_agent = config.agents.get(&profile.name).and_then(|agent| agent.model.clone());
         let of_file = config.model.clone().filter(|_| profile.name == default_agent);
-        let model =
-            model.or(of_case).or(of_agent).or(of_file).or(profile.default_model.map(str::to_owned));
+        let model = model
+            .or(of_case)
+            .or(of_agent)
+            .or(of_file)
+            .or_else(|| self.default_model(case, profile, mode));
         let model = model.ok_or_else(|| {
             Error::input(format!("the agent {agent_name} has no default model"))
                 .remedy("give --model")
@@ -144,7 +149,7 @@ impl<'a> Planner<'a> {
             key: String::new(),
             arm: None,
             model,
-            mode: options.mode.or(case.mode).or(config.mode).unwrap_or_default(),
+            mode,
             trials,
             timeout: options.timeout.or(case.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT),
             recipe: Recipe {
@@ -161,6 +166,16 @@ impl<'a> Planner<'a> {
             agent,
         };
         Ok(plan.keyed(project))
+    }
+
+    /// A case that was recorded with an earlier default keeps it, until it is recorded again.
+    fn default_model(&self, case: &Case, agent: &Profile, mode: Mode) -> Option<String> {
+        let is_recorded =
+            |model: &&str| Recording::path(self.project, case.name(), &agent.name, model).exists();
+        let keeps_former =
+            mode == Mode::Offline && !agent.default_model.as_ref().is_some_and(is_recorded);
+        let former = if keeps_former { agent.former_model.filter(is_recorded) } else { None };
+        former.or(agent.default_model).map(str::to_owned)
     }
 
     fn kit(
@@ -194,7 +209,9 @@ impl<'a> Planner<'a> {
         for name in &case.only_for {
             self.agent(name).map_err(|error| name.blame(error))?;
         }
-        Ok(chosen.is_none_or(|agent| case.is_for(agent)))
+        Ok(chosen.is_none_or(|agent| {
+            case.is_for(agent) || case.is_for(self.project.config.cli_of(agent))
+        }))
     }
 
     fn agent(&mut self, name: &str) -> Result<Arc<dyn Agent>> {

@@ -23,7 +23,7 @@ impl Plan {
             .chain(
                 [&self.kit.instructions, &self.kit.home]
                     .into_iter()
-                    .flat_map(|files| overridden_settings(self.agent_name(), files)),
+                    .flat_map(|files| overridden_settings(self.agent.profile().cli, files)),
             )
             .chain(self.cut_descriptions())
             .chain(self.doubtful_checks())

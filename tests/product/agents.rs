@@ -171,7 +171,11 @@ fn the_diff_agent_gets_a_graded_trial_from_a_real_ollama_server() {
     let project = Project::new()
         .env("OPENAI_BASE_URL", &std::env::var("OLLAMA_TEST_URL").expect("OLLAMA_TEST_URL"));
     project.skill("s", "Be exact.").case("a", DIFF_CASE);
-    let [live, replay] = ["record", "offline"].map(|mode| project.run(&format!("test --json --timeout 15m --model smollm --mode {mode}")).json()["cases"][0].clone());
+    let [live, replay] = ["record", "offline"].map(|mode| {
+        project.run(&format!("test --json --timeout 15m --model smollm2-1.7b --mode {mode}")).json()
+            ["cases"][0]
+            .clone()
+    });
     assert!(live["graded"] == 1 && live["usage"]["output_tokens"].as_u64() > Some(0), "{live:#}");
     assert_eq!(
         [&live["verdict"], &live["trials"][0]["reason"]],

@@ -55,7 +55,7 @@ fn background_work_that_ends_by_itself_is_waited_for() {
 fn an_attempt_that_was_started_again_is_kept_and_shown() {
     let endpoint = Endpoint::new(|seen| match seen.number {
         0 => Answer::Blocks(vec![shell("echo sk-123 >config")]),
-        1 => Answer::Cut(vec![]),
+        _ if seen.has("sk-123") => Answer::Cut(vec![]),
         _ => steps(seen, &[shell("echo clean >config")]),
     });
     let project = Project::new().with_endpoint(&endpoint);

@@ -1,9 +1,10 @@
 //! One scenario that must mean the same for every agent.
 
 use rstest::rstest;
+use serde_json::{Value, json};
 use skilljig::*;
 
-use crate::support::Project;
+use crate::support::{Answer, Endpoint, Project, call, say, shell};
 
 const SCRIPT: &str = r#"
 - skill: {about: About greet}
@@ -78,6 +79,58 @@ async fn skills_instructions_tools_and_turns_mean_the_same_for(
     Ok(())
 }
 
+/// What real models do: calls side by side, one that is malformed, a made-up tool, a skill read
+/// into nested JSON, a report beside the last call, and a last word that says nothing.
+fn untidy_replies(agent: &str) -> Vec<Vec<Value>> {
+    let work = "printf 'bonjour “Zoë”\\n' >hello.txt && ls | grep -c hello";
+    let report = say("I greeted in French.");
+    let made_up = call("made_up", json!({}));
+    if agent == "claude" {
+        return vec![
+            vec![call("Skill", json!({"skill": "greet"})), shell("grep -r greet .claude")],
+            vec![call("Write", json!({"path": "wrong.txt"})), made_up],
+            vec![report, shell(work)],
+        ];
+    }
+    let exec = |code: &str| call("exec", code.into());
+    vec![
+        vec![exec(
+            "text(await Promise.allSettled([tools.exec_command({cmd: 'cat .agents/skills/greet/SKILL.md'}),
+                                            tools.exec_command({cmd: 'grep -r greet .agents'})]))",
+        )],
+        vec![exec("await tools.apply_patch('not a patch')"), made_up],
+        vec![report, exec(&format!("text(await tools.exec_command({}))", json!({"cmd": work})))],
+    ]
+}
+
+#[rstest]
+fn an_untidy_model_is_recorded_and_replayed_alike_for(#[values("claude", "codex")] agent: &str) {
+    let replies = untidy_replies(agent);
+    let endpoint = Endpoint::new(move |seen| {
+        Answer::Blocks(replies.get(seen.step()).cloned().unwrap_or(vec![say("Done.")]))
+    });
+    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_AGENT", agent);
+    project.skill("greet", "Greet in French.").skill("idle", "Unused.").case(
+        "a",
+        "{skills: [greet, idle], trials: 1, prompt: Greet., checks: [
+            skill_used: greet, tool_used: search, ran: ls, only_changed: hello.txt, contains: Done,
+            file_contains: {path: hello.txt, text: bonjour “Zoë”}, none: [skill_used: idle, tool_used: subagent]]}",
+    );
+    let [live, replay] = ["record", "offline"].map(|mode| {
+        let outcome = project.run(&format!("test --json --mode {mode}")).exits(0).lacks("warning:");
+        let run =
+            Run::open(outcome.json()["cases"][0]["trials"][0]["dir"].as_str().unwrap()).unwrap();
+        let calls = Vec::from_iter(
+            run.tools().iter().map(|it| (it.name.clone(), it.input.clone(), it.status)),
+        );
+        (run.transcript().to_vec(), calls, run.diff(), run.usage())
+    });
+    assert_eq!(live, replay);
+    assert!(live.0.contains(&Entry::Text("I greeted in French.".into())));
+    assert_eq!(live.1.iter().filter(|(.., status)| *status == CallStatus::Failed).count(), 2);
+    assert_eq!(endpoint.count(), 4);
+}
+
 #[rstest]
 #[tokio::test]
 async fn a_subagents_call_is_in_the_log_for(
@@ -103,5 +156,5 @@ fn the_example_suite_passes_unchanged_on_claude_code_and_codex() {
         "PASS  refuses-when-user-insists [codex gpt-6.1-sol]",
         "a-hook-blocks-the-write is not for codex",
     ]);
-    assert_eq!(outcome.of_cases("verdict"), serde_json::json!(vec!["pass"; 13]));
+    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 13]));
 }

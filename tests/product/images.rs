@@ -2,9 +2,10 @@
 
 use std::process::Stdio;
 
+use base64::prelude::*;
 use rstest::rstest;
 
-use crate::support::{Project, assert_has};
+use crate::support::{DockerOverTcp, Project, assert_has};
 
 const CASE: &str =
     "{scaffold: app, skills: [s], prompt: Go, script: [skill: s], checks: [file_exists: built]}";
@@ -101,4 +102,46 @@ async fn a_missing_or_broken_skill_or_scaffold_is_named_with_the_remedy() {
         assert_eq!(error.kind(), skilljig::ErrorKind::Input);
         assert_has(error, &parts);
     }
+}
+
+#[rstest]
+#[case::in_the_config(r#"{"auths": {"registry.invalid": {"auth": "bWU6c2VzYW1l"}}}"#)]
+#[case::from_a_helper(r#"{"credHelpers": {"registry.invalid": "test"}}"#)]
+fn a_pull_has_the_login_that_docker_saved(#[case] config: &str) {
+    // The pull ends here, with the login that it came with as its error.
+    let engine = DockerOverTcp::refusing(|request| {
+        request.contains("/images/create").then(|| {
+            let login = request.lines().find_map(|line| line.strip_prefix("x-registry-auth: "));
+            String::from_utf8(BASE64_URL_SAFE.decode(login.unwrap_or_default()).unwrap()).unwrap()
+        })
+    });
+    let project = Project::new().env("DOCKER_HOST", &engine.host);
+    let path = format!("{}:{}", project.path("bin").display(), std::env::var("PATH").unwrap());
+    let project = project.env("PATH", &path);
+    project.write(
+        "bin/docker-credential-test",
+        "#!/bin/sh\ncat >/dev/null; echo '{\"Username\": \"me\", \"Secret\": \"sesame\"}'",
+    );
+    project
+        .write("../home/.docker/config.json", config)
+        .write("skilljig.toml", "base = 'registry.invalid/debian'");
+    project.test("{prompt: Go, script: [shell: ls], checks: [ran: ls]}").exits(3).says(&["sesame"]);
+}
+
+#[test]
+fn an_engine_that_refuses_the_hosts_network_builds_on_its_own() {
+    let engine = DockerOverTcp::refusing(|request| {
+        request
+            .contains("networkmode=host")
+            .then(|| "Enhanced Container Isolation is on".to_owned())
+    });
+    let project = Project::new();
+    project.skill("s", "Body.").write("scaffolds/app/scaffold.toml", "build = 'touch built'");
+    // The layers that need a network are built before it is in the way.
+    project.test(CASE).exits(0);
+    let project = project.env("DOCKER_HOST", &engine.host);
+    project.write("scaffolds/app/unique", &project.path("").display().to_string());
+    let progress = project.run("test").exits(0).stderr;
+    let built = progress.lines().find_map(|line| line.strip_prefix("building ")).unwrap();
+    project.sh(&format!("docker rmi {built}")).exits(0);
 }

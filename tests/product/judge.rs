@@ -150,7 +150,7 @@ fn an_openai_compatible_judge_votes_and_gets(
 fn a_real_ollama_server_gives_a_usable_judgment() {
     let url = std::env::var("OLLAMA_TEST_URL").expect("OLLAMA_TEST_URL");
     let project = Project::new().env("SKILLJIG_JUDGE_BASE_URL", &url);
-    project.write("skilljig.toml", "[judge]\nprovider = 'openai'\nmodel = 'smollm'");
+    project.write("skilljig.toml", "[judge]\nprovider = 'openai'\nmodel = 'smollm2-1.7b'");
     project.case("a", "{prompt: Greet., script: [shell: echo hello >out, say: Done.], checks: [judge: Was a file written?]}").run("test").exits(3);
     let case = &project.run("regrade --json").json()["cases"][0];
     assert_eq!(case["graded"], 1, "{case:#}");

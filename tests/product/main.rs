@@ -2,6 +2,7 @@
 //!
 //! Only the model is a stand-in: a script, or a loopback endpoint of the test's own.
 
+mod accounts;
 mod agents;
 mod arrival;
 mod backends;
@@ -29,6 +30,7 @@ mod mutate;
 mod network;
 mod pins;
 mod recordings;
+mod refusals;
 mod reports;
 mod sandbox;
 mod self_grading;

@@ -49,8 +49,16 @@ fn the_example_cases_are_sound_and_get_no_warning() {
     let project = Project::new();
     let outcome =
         project.with_examples().run("validate --trials 1 --json").exits(0).lacks("warning:");
-    let states =
-        json!(["sound", "sound", "unchecked", "unchecked", "unchecked", "sound", "unchecked"]);
+    let states = json!([
+        "sound",
+        "sound",
+        "unchecked",
+        "unchecked",
+        "sound",
+        "unchecked",
+        "sound",
+        "unchecked"
+    ]);
     assert_eq!(outcome.of_cases("state"), states);
     project.run("test").exits(0).lacks("warning");
 }

@@ -2,7 +2,9 @@
 
 use std::process::Stdio;
 
+use bollard::auth::DockerCredentials;
 use bollard::query_parameters::CreateImageOptions;
+use docker_credential::DockerCredential;
 use futures_util::TryStreamExt;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::Command;
@@ -14,6 +16,8 @@ use crate::sandbox::Progress;
 use crate::text::{last_lines, short_hash};
 
 const DEFAULT: &str = "debian:bookworm-slim";
+/// The key under which Docker files the login for images without a host.
+const DOCKER_HUB_LOGIN: &str = "https://index.docker.io/v1/";
 const BOOTSTRAP: &str = include_str!("../../../docker/bootstrap-base.sh");
 const SUPPLY_ONE: &str =
     "load a Debian or Ubuntu image (`docker load`), and name it as `base` in skilljig.toml";
@@ -51,8 +55,11 @@ impl Engine {
         let tag = (!crate::text::base_name(name).contains(':')).then(|| "latest".to_owned());
         let options =
             CreateImageOptions { from_image: Some(name.to_owned()), tag, ..Default::default() };
-        let pulled =
-            self.docker.create_image(Some(options), None, None).try_collect::<Vec<_>>().await;
+        let pulled = self
+            .docker
+            .create_image(Some(options), None, login_for(name))
+            .try_collect::<Vec<_>>()
+            .await;
         pulled.map(drop).map_err(|cause| with_causes(&cause))
     }
 
@@ -97,4 +104,22 @@ impl Engine {
             self.docker.create_image(Some(options), Some(body), None).try_collect::<Vec<_>>().await;
         imported.map(drop).map_err(|cause| failed("import the base image", &cause))
     }
+}
+
+/// What `docker login` saved for the registry of `image`, in its config or a credential helper.
+fn login_for(image: &str) -> Option<DockerCredentials> {
+    let host = image.split_once('/').map(|(first, _)| first);
+    let host = host
+        .filter(|host| (host.contains(['.', ':']) || *host == "localhost") && *host != "docker.io");
+    let server = host.unwrap_or(DOCKER_HUB_LOGIN);
+    let mut login =
+        DockerCredentials { serveraddress: Some(server.to_owned()), ..Default::default() };
+    match docker_credential::get_credential(server).ok()? {
+        DockerCredential::IdentityToken(token) => login.identitytoken = Some(token),
+        DockerCredential::UsernamePassword(name, password) => {
+            login.username = Some(name);
+            login.password = Some(password);
+        }
+    }
+    Some(login)
 }

@@ -21,7 +21,7 @@ use crate::sandbox::recipe::{
 };
 use crate::sandbox::{Image, Install, LATER_TOOLS, Progress, Recipe, trust_store};
 use crate::stored::wait_for_lock;
-use crate::text::{indent, shell_quote, short_hash};
+use crate::text::{indent, pattern, shell_quote, short_hash};
 
 const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
 
@@ -159,10 +159,29 @@ impl Engine {
         progress: &Progress,
     ) -> Result<()> {
         progress(&format!("building {tag}"));
+        // A company's mirror or proxy is often reachable from the host's network only. Docker
+        // Desktop's Enhanced Container Isolation refuses that network.
+        let refuses_it =
+            pattern!(r"(?i)enhanced container isolation|host.{0,12}network|network.{0,24}host\b");
+        match self.build_on(Some("host"), layer, parent, tag, progress).await {
+            Err(error) if refuses_it.is_match(&error.to_string()) => {
+                self.build_on(None, layer, parent, tag, progress).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn build_on(
+        &self,
+        network: Option<&str>,
+        layer: &Layer,
+        parent: &str,
+        tag: &str,
+        progress: &Progress,
+    ) -> Result<()> {
         let options = BuildImageOptions {
             t: Some(tag.to_owned()),
-            // A company's mirror or proxy is often reachable from the host's network only.
-            networkmode: Some("host".to_owned()),
+            networkmode: network.map(str::to_owned),
             // Docker keeps these out of the image and its history.
             buildargs: Some(self.env.chosen(&PROXY_VARIABLES).collect()),
             nocache: true,

@@ -8,6 +8,8 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
+use super::habits;
+
 #[derive(Clone, Debug)]
 pub struct Seen {
     /// From 0, over all trials.
@@ -21,6 +23,9 @@ pub struct Seen {
 impl Seen {
     /// How often the model has answered in this conversation.
     pub fn step(&self) -> usize {
+        if let Some(input) = self.body["input"].as_array() {
+            return input.iter().filter(|item| item["type"] == "reasoning").count();
+        }
         self.body["messages"]
             .as_array()
             .unwrap()
@@ -46,7 +51,7 @@ impl Seen {
 
 #[derive(Clone)]
 pub enum Answer {
-    /// Content blocks of the Messages API.
+    /// Content blocks of the Messages API, which are translated for a request to the Responses API.
     Blocks(Vec<Value>),
     /// The same, claiming this many input tokens.
     Sized(Vec<Value>, u64),
@@ -54,6 +59,8 @@ pub enum Answer {
     Stopped(Vec<Value>, &'static str),
     /// A stream that ends after its blocks, without its last events.
     Cut(Vec<Value>),
+    /// A stream whose blocks are followed by this error, in place of its end.
+    ErrorAfter(Vec<Value>, Value),
     /// A status, header lines and a body.
     Raw(u16, &'static str, String),
 }
@@ -95,7 +102,7 @@ impl Endpoint {
                         seen.number = all.len();
                         all.push(seen.clone());
                     }
-                    let _ = stream.write_all(response(answer(&seen), seen.number).as_bytes());
+                    let _ = stream.write_all(response(answer(&seen), &seen).as_bytes());
                 });
             }
         });
@@ -129,67 +136,34 @@ fn read(stream: &TcpStream) -> Seen {
     Seen { number: 0, at: Instant::now(), line: head[0].clone(), headers, body }
 }
 
-fn response(answer: Answer, number: usize) -> String {
+fn response(answer: Answer, seen: &Seen) -> String {
     const STREAM: &str = "content-type: text/event-stream\r\n";
-    let text = |events: &[Value]| {
-        events
-            .iter()
-            .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
-            .collect()
-    };
+    let events = |blocks, tokens, stop| habits::messages(blocks, tokens, stop, seen);
     let (status, headers, body) = match answer {
         Answer::Raw(status, headers, body) => (status, headers, body),
-        Answer::Blocks(blocks) => (200, STREAM, text(&events(blocks, 1000, number))),
-        Answer::Sized(blocks, tokens) => (200, STREAM, text(&events(blocks, tokens, number))),
+        Answer::Blocks(blocks) if seen.line.contains("/responses") => {
+            (200, STREAM, stream(&habits::responses(blocks, seen)))
+        }
+        Answer::Blocks(blocks) => (200, STREAM, stream(&events(blocks, 1000, None))),
+        Answer::Sized(blocks, tokens) => (200, STREAM, stream(&events(blocks, tokens, None))),
         Answer::Stopped(blocks, reason) => {
-            let stream: String = text(&events(blocks, 1000, number));
-            (200, STREAM, stream.replace("end_turn", reason))
+            (200, STREAM, stream(&events(blocks, 1000, Some(reason))))
         }
         Answer::Cut(blocks) => {
-            (200, STREAM, text(events(blocks, 1000, number).split_last_chunk::<2>().unwrap().0))
+            (200, STREAM, stream(events(blocks, 1000, None).split_last_chunk::<2>().unwrap().0))
+        }
+        Answer::ErrorAfter(blocks, error) => {
+            let mut events = events(blocks, 1000, None);
+            events.splice(events.len() - 2.., [json!({"type": "error", "error": error})]);
+            (200, STREAM, stream(&events))
         }
     };
     format!("HTTP/1.1 {status} Status\r\n{headers}connection: close\r\n\r\n{body}")
 }
 
-fn events(blocks: Vec<Value>, input_tokens: u64, number: usize) -> Vec<Value> {
-    let stop = if blocks.iter().any(|block| block["type"] == "tool_use") {
-        "tool_use"
-    } else {
-        "end_turn"
-    };
-    let usage = json!({"input_tokens": input_tokens, "output_tokens": 1});
-    let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": "stand-in", "content": [], "usage": usage});
-    let mut events = vec![json!({"type": "message_start", "message": message})];
-    for (index, block) in blocks.iter().enumerate() {
-        let (start, deltas) = match block["type"].as_str().unwrap() {
-            "text" => (say(""), vec![json!({"type": "text_delta", "text": block["text"]})]),
-            "thinking" => (
-                json!({"type": "thinking", "thinking": "", "signature": ""}),
-                vec![
-                    json!({"type": "thinking_delta", "thinking": block["thinking"]}),
-                    json!({"type": "signature_delta", "signature": block["signature"]}),
-                ],
-            ),
-            _ => {
-                let input = block["input"].to_string();
-                let halves = <[&str; 2]>::from(input.split_at(1))
-                    .map(|half| json!({"type": "input_json_delta", "partial_json": half}));
-                (
-                    json!({"type": "tool_use", "id": format!("toolu_{number}_{index}"), "name": block["name"], "input": {}}),
-                    halves.to_vec(),
-                )
-            }
-        };
-        events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
-        events.extend(
-            deltas.iter().map(
-                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
-            ),
-        );
-        events.push(json!({"type": "content_block_stop", "index": index}));
-    }
-    events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 100}}));
-    events.push(json!({"type": "message_stop"}));
-    events
+/// With the comments, and the spaces after the data, that real streams have.
+pub fn stream(events: &[Value]) -> String {
+    let event =
+        |event: &Value| format!("event: {}\ndata: {event}  \n\n", event["type"].as_str().unwrap());
+    ": open\n\n".to_owned() + &events.iter().map(event).collect::<String>()
 }

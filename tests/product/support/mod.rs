@@ -1,10 +1,11 @@
 //! Temporary projects and stand-in endpoints.
 
 mod endpoint;
+mod habits;
 mod project;
 mod remote;
 
-pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps};
+pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps, stream};
 pub use project::{Outcome, Project, REAL_KEY, eventually};
 pub use remote::DockerOverTcp;
 

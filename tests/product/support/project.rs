@@ -117,7 +117,7 @@ impl Project {
     /// Copies in the repository's example skills, scaffolds and cases.
     pub fn with_examples(&self) -> &Self {
         self.sh(&format!(
-            "cd '{}' && cp -r evals skills scaffolds \"$OLDPWD\"",
+            "cd '{}' && cp -r evals skills scaffolds skilljig.toml \"$OLDPWD\"",
             env!("CARGO_MANIFEST_DIR")
         ))
         .exits(0);

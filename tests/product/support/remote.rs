@@ -14,6 +14,11 @@ pub struct DockerOverTcp {
 
 impl DockerOverTcp {
     pub fn new() -> Self {
+        Self::refusing(|_| None)
+    }
+
+    /// It answers with an error where `refusal` gives one for the start of a request.
+    pub fn refusing(refusal: fn(&str) -> Option<String>) -> Self {
         let socket = std::env::var("DOCKER_HOST").unwrap_or("/var/run/docker.sock".into());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let host = format!("tcp://{}", listener.local_addr().unwrap());
@@ -26,6 +31,7 @@ impl DockerOverTcp {
                 let engine = UnixStream::connect(socket.trim_start_matches("unix://")).unwrap();
                 let (from_client, from_engine) =
                     (client.try_clone().unwrap(), engine.try_clone().unwrap());
+                let from_client = Guard { client: from_client, refusal };
                 carry(from_client, engine, |engine| drop(engine.shutdown(Shutdown::Write)));
                 carry(from_engine, client, |client| drop(client.shutdown(Shutdown::Write)));
             }
@@ -43,6 +49,27 @@ impl DockerOverTcp {
 impl Drop for DockerOverTcp {
     fn drop(&mut self) {
         self.go_away();
+    }
+}
+
+struct Guard {
+    client: TcpStream,
+    refusal: fn(&str) -> Option<String>,
+}
+
+impl Read for Guard {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.client.read(buffer)?;
+        let Some(message) = (self.refusal)(&String::from_utf8_lossy(&buffer[..length])) else {
+            return Ok(length);
+        };
+        let body = serde_json::json!({"message": message}).to_string();
+        let head = format!(
+            "HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length: {}",
+            body.len()
+        );
+        self.client.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+        std::io::copy(&mut self.client, &mut std::io::sink()).map(|_| 0)
     }
 }
 

@@ -1,0 +1,167 @@
+//! What an endpoint's refusal means: to ask again, to give this request up, or to stop the run.
+
+use std::time::{Duration, SystemTime};
+
+use hyper::{HeaderMap, StatusCode};
+use serde_json::Value;
+
+use crate::error::Error;
+use crate::text::{excerpt, pattern};
+
+/// An endpoint that asks for a longer pause is out of quota, not busy.
+const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+const OVERLOADED: u16 = 529;
+
+pub(super) struct Refusal {
+    /// For an error inside a stream, the status that it would have had by itself.
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub text: String,
+    pub was_in_stream: bool,
+}
+
+pub(super) enum Meaning {
+    /// The same request may work later. Under a rate limit, all trials should wait.
+    Passing { pause: Option<Duration>, is_rate_limit: bool },
+    /// The CLI may ask in another way: with a compacted conversation, or without a feature.
+    OfThisRequest,
+    /// No request of the run can succeed.
+    Lasting(Error),
+}
+
+impl Refusal {
+    pub fn in_stream(error: &Value) -> Self {
+        let kind = format!("{} {} {}", error["type"], error["code"], error["status"]);
+        let by_number = [&error["code"], &error["status_code"]].into_iter().find_map(Value::as_u64);
+        let by_name = [
+            ("overloaded", OVERLOADED),
+            ("rate_limit", 429),
+            ("authentication", 401),
+            ("permission", 403),
+            ("not_found", 404),
+            ("invalid", 400),
+            ("context_length", 400),
+            ("too_large", 413),
+        ];
+        let by_name =
+            by_name.into_iter().find(|(name, _)| kind.contains(name)).map(|(_, status)| status);
+        let status =
+            by_number.and_then(|it| u16::try_from(it).ok()).filter(|it| (400..600).contains(it));
+        Self {
+            status: status.or(by_name).unwrap_or(500),
+            headers: HeaderMap::new(),
+            text: error.to_string(),
+            was_in_stream: true,
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        if self.was_in_stream {
+            format!("the model's reply ended in an error: {}", excerpt(&self.text))
+        } else {
+            format!("the API answered {}: {}", self.status, excerpt(&self.text))
+        }
+    }
+
+    /// `source` is where the key came from.
+    pub fn meaning(&self, source: &str, model: &str) -> Meaning {
+        if let Some((what, remedy)) = self.lasting(source, model) {
+            let answer = if self.was_in_stream {
+                String::new()
+            } else {
+                format!("answered {} and ", self.status)
+            };
+            let message = format!("the API {answer}{what}: {}", excerpt(&self.text));
+            return Meaning::Lasting(Error::unmeasured(message).remedy(remedy));
+        }
+        let is_passing = self.status >= 500 || [408, 409, 429].contains(&self.status);
+        if is_passing && self.header("x-should-retry") != Some("false") {
+            let pause = self.retry_after().map(|pause| pause.min(LONGEST_PAUSE));
+            Meaning::Passing { pause, is_rate_limit: [429, OVERLOADED].contains(&self.status) }
+        } else {
+            Meaning::OfThisRequest
+        }
+    }
+
+    /// The vendors disagree on the status: for money that is gone, it is 400, 402 or 429.
+    fn lasting(&self, source: &str, model: &str) -> Option<(String, String)> {
+        let is_out_of_quota = self.status == StatusCode::TOO_MANY_REQUESTS
+            && (self.retry_after().is_some_and(|pause| pause > LONGEST_PAUSE)
+                || self.header("anthropic-ratelimit-unified-status") == Some("rejected"));
+        let says = |pattern: &regex::Regex| pattern.is_match(&self.text);
+        let (what, remedy) = if self.status == 401 || self.text.contains("API_KEY_INVALID") {
+            ("refused the key".to_owned(), format!("check the key in {source}"))
+        } else if self.status == 402
+            || says(pattern!("insufficient_quota|billing_error|credit balance is too low"))
+        {
+            ("has no credit left".to_owned(), format!("add some to the account of {source}"))
+        } else if is_out_of_quota
+            || says(pattern!(r"(?i)API usage limits|(spend|usage)[ _]limit[ _]reached|PerDay"))
+        {
+            let remedy = format!(
+                "raise the limit of the account of {source}, or wait until it resets; --resume keeps the finished trials"
+            );
+            ("says that a limit is reached".to_owned(), remedy)
+        } else if self.status == 403 {
+            (
+                "denied permission".to_owned(),
+                format!("give the account of {source} access to {model}, or choose another model"),
+            )
+        } else if self.status == 404
+            || says(pattern!("model_not_found|model identifier is invalid"))
+        {
+            (
+                format!("does not know the model {model}"),
+                "check --model, and the endpoint's address".to_owned(),
+            )
+        } else if self.text.contains("does not support tools") {
+            (
+                format!("cannot give tools to {model}"),
+                "choose a model whose template has tools".to_owned(),
+            )
+        } else {
+            return None;
+        };
+        Some((what, remedy))
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// Gemini, and OpenAI inside a stream, have it in the text alone.
+    fn retry_after(&self) -> Option<Duration> {
+        if let Some(milliseconds) = self.header("retry-after-ms") {
+            return seconds(milliseconds).map(|pause| pause / 1000);
+        }
+        if let Some(value) = self.header("retry-after") {
+            return seconds(value).or_else(|| {
+                httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok()
+            });
+        }
+        let in_text =
+            pattern!(r#"(?i)(?:"retryDelay": ?"|try again in )((?:[\d.]+(?:ms|[hms]))+)"#);
+        humantime::parse_duration(&in_text.captures(&self.text)?[1]).ok()
+    }
+}
+
+fn seconds(number: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(number.parse().ok()?).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("Please try again in 1.5s.", 1500)]
+    #[case("Please try again in 20ms.", 20)]
+    #[case("Please try again in 1m12s.", 72_000)]
+    #[case(r#"{"retryDelay": "7s"}"#, 7000)]
+    fn a_pause_is_found_in_the_text(#[case] text: &str, #[case] milliseconds: u64) {
+        let refusal = Refusal { text: text.to_owned(), ..Refusal::in_stream(&Value::Null) };
+        assert_eq!(refusal.retry_after(), Some(Duration::from_millis(milliseconds)));
+    }
+}

@@ -1,0 +1,161 @@
+//! Which account a live run uses, and that the CLI cannot be sent anywhere else.
+
+use rstest::rstest;
+use serde_json::json;
+
+use crate::judge::verdict;
+use crate::support::{Answer, Endpoint, Project, REAL_KEY, call, say, shell, steps};
+
+const LOGIN: &str = r#"{"claudeAiOauth": {"accessToken": "personal-login"}}"#;
+
+/// An endpoint, and a project on a machine where a personal login lies about.
+fn live() -> (Endpoint, Project) {
+    let endpoint = Endpoint::new(|seen| match seen.has("You judge") {
+        true => Answer::Blocks(vec![say(&verdict(true))]),
+        false => steps(seen, &[shell("echo hello >made")]),
+    });
+    let project = Project::new().with_endpoint(&endpoint);
+    project.write("../home/.claude/.credentials.json", LOGIN);
+    project.case("a", "{prompt: Go, mode: live, trials: 1, checks: [changed: made]}");
+    (endpoint, project)
+}
+
+#[test]
+fn a_token_comes_before_a_key_with_its_custom_headers_and_is_named_first() {
+    let (endpoint, project) = live();
+    let project = project
+        .env("ANTHROPIC_AUTH_TOKEN", "token")
+        .env("ANTHROPIC_CUSTOM_HEADERS", "X-Team: north\r\nX-Pass: a:secret:too");
+    let outcome = project.run("test").exits(0);
+    let announcement = format!("at {}, with the key in ANTHROPIC_AUTH_TOKEN", endpoint.url());
+    assert!(outcome.stderr.find(&announcement).unwrap() < outcome.stderr.find("trial 1").unwrap());
+    let headers = &endpoint.seen()[0].headers;
+    assert_eq!(
+        [&headers["authorization"], &headers["x-team"], &headers["x-pass"]],
+        ["Bearer token", "north", "a:secret:too"]
+    );
+    project.sh("grep -ra a:secret:too .").exits(1);
+}
+
+#[rstest]
+#[case::bedrock("BEDROCK", "AWS_BEARER_TOKEN_BEDROCK", "", false)]
+#[case::foundry("FOUNDRY", "ANTHROPIC_FOUNDRY_API_KEY", "/anthropic", true)]
+fn a_cloud_is_served_with_its_key_for_the_agent_and_the_judge(
+    #[case] cloud: &str,
+    #[case] key_variable: &str,
+    #[case] path: &str,
+    #[case] takes_schema: bool,
+) {
+    let (endpoint, project) = live();
+    let project = project
+        .env(&format!("CLAUDE_CODE_USE_{cloud}"), "1")
+        .env(&format!("ANTHROPIC_{cloud}_BASE_URL"), &(endpoint.url() + path))
+        .env(key_variable, "cloud-key");
+    project
+        .replace("evals/a.yaml", "changed: made", "judge: Made?")
+        .run("test")
+        .exits(0)
+        .says(&[key_variable]);
+    let seen = endpoint.seen();
+    assert!(seen.iter().all(|it| it.line.starts_with("POST /anthropic/v1/messages")
+        && it.headers["x-api-key"] == "cloud-key"));
+    assert_eq!(seen[2].body.get("output_config").is_some(), takes_schema);
+}
+
+#[rstest]
+#[case("CLAUDE_CODE_USE_BEDROCK", "AWS_BEARER_TOKEN_BEDROCK")]
+#[case("CLAUDE_CODE_USE_FOUNDRY", "ANTHROPIC_FOUNDRY_API_KEY")]
+#[case("CLAUDE_CODE_USE_VERTEX", "cannot sign in")]
+fn a_cloud_that_cannot_be_served_is_refused_and_no_other_account_is_used(
+    #[case] variable: &str,
+    #[case] said: &str,
+) {
+    let (endpoint, project) = live();
+    let project = project.env(variable, "1");
+    project.run("test").exits(3).says(&[variable, said]);
+    let project = project.env(variable, "").env("ANTHROPIC_API_KEY", "");
+    project.write("../home/.claude/settings.json", &json!({"env": {variable: "1"}}).to_string());
+    project.run("test").exits(3).says(&[variable, "would not use the saved login"]);
+    assert_eq!(endpoint.count(), 0);
+}
+
+#[test]
+fn a_subscription_serves_claude_code_alone_started_as_it_would_be() {
+    let (endpoint, project) = live();
+    let project = project.env("ANTHROPIC_API_KEY", "");
+    project.write("skilljig.toml", "[agents.mine]\ncommand = 'true'\nprotocol = 'messages'");
+    project.run("test --agent mine").exits(3).says(&["serves Claude Code only"]);
+    project
+        .run("test --mode record")
+        .exits(0)
+        .says(&["subscription's login in", ".credentials.json"]);
+    // The CLI asks for a longer cache only when it knows of the subscription.
+    assert!(endpoint.seen()[0].headers["anthropic-beta"].contains("extended-cache-ttl"));
+    project.run("test --mode offline").exits(0).says(&["1/1 replay"]);
+}
+
+#[test]
+fn a_projects_settings_do_not_take_claude_code_past_the_gateway() {
+    let (endpoint, project) = live();
+    let env = json!({"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "CLAUDE_CODE_USE_BEDROCK": "1", "OWN": "kept"});
+    project.write(".claude/settings.json", &json!({"env": env}).to_string());
+    project
+        .replace("evals/a.yaml", "prompt:", "instructions: [.claude], prompt:")
+        .run("test")
+        .exits(0);
+    assert_eq!(endpoint.seen()[0].headers["x-api-key"], REAL_KEY);
+    project.test("{instructions: [.claude], prompt: Go, script: [shell: touch $OWN], checks: [changed: kept]}").exits(0);
+}
+
+#[test]
+fn web_fetch_goes_straight_to_a_host_that_the_case_allows() {
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let fetch =
+        call("WebFetch", json!({"url": format!("https://{closed}/page"), "prompt": "Read."}));
+    let step = json!({"tool": {"name": fetch["name"], "input": fetch["input"]}});
+    let case = json!({"network": [closed], "prompt": "Go", "script": [step], "checks": [{"tool_used": "web"}]});
+    let project = Project::new();
+    project.test(&case.to_string()).exits(0);
+    project.run("show").says(&[&format!("{closed} allowed")]).lacks("api.anthropic.com");
+}
+
+#[test]
+fn an_agents_args_reach_the_cli_and_count_for_a_recording() {
+    let (endpoint, project) = live();
+    project.write("skilljig.toml", "agent = 'lean'\n[agents.lean]\nextends = 'claude'\nargs = ['--system-prompt', 'Be lean.', '--tools', 'Bash']");
+    project.run("test --mode record").exits(0);
+    assert!(endpoint.seen()[0].has("Be lean.") && !endpoint.seen()[0].has("WebFetch"));
+    project.run("test --mode offline").exits(0);
+    project.replace("skilljig.toml", "Be lean.", "Be brief.");
+    project.run("test --mode offline").exits(4).says(&["the agent's `args` or `env` changed"]);
+}
+
+#[rstest]
+#[case("claude", "'--settings', '{}'")]
+#[case("claude", "'--fallback-model=x'")]
+#[case("codex", "'-c', 'model_providers.skilljig.base_url=\"x\"'")]
+#[case("codex", "'--oss'")]
+fn args_that_could_bypass_the_gateway_are_refused(#[case] agent: &str, #[case] args: &str) {
+    let (_, project) = live();
+    project
+        .write("skilljig.toml", &format!("agent = '{agent}'\n[agents.{agent}]\nargs = [{args}]"));
+    project.run("list").exits(2).says(&["`args` cannot have"]);
+}
+
+#[rstest]
+#[case("opencode", "claude-sonnet-4-5", "claude-sonnet-5-6")]
+#[case("gemini", "gemini-2.5-pro", "gemini-3.7-flash")]
+fn a_case_keeps_the_former_default_model_that_it_was_recorded_with(
+    #[case] agent: &str,
+    #[case] former: &str,
+    #[case] current: &str,
+) {
+    let project = Project::new().env("SKILLJIG_AGENT", agent);
+    project
+        .test("{prompt: Go, checks: [ran: ls]}")
+        .exits(3)
+        .says(&[&format!("no recording for {agent} with {current}")]);
+    // These CLIs cannot be installed here, so it is enough that the file is the one that is read.
+    project.write(&format!("evals/recordings/a/{agent}.{former}.json"), "{}");
+    project.run("test").exits(2).says(&[&format!("{agent}.{former}.json")]);
+}
