@@ -6,7 +6,7 @@ mod sequential;
 
 use std::process::ExitCode;
 
-use sequential::{Pairs, Scoreboard, Verdict};
+use sequential::{Conclusion, Pairs, Scoreboard};
 
 const RUNS: usize = 10_000;
 const CAP: usize = 20;
@@ -43,9 +43,10 @@ fn main() -> ExitCode {
     for (name, rates, target) in scenarios {
         let runs = Vec::from_iter((0..RUNS).map(|_| simulate(&rates, &mut random)));
         let shares =
-            [Verdict::Better, Verdict::Worse, Verdict::Same, Verdict::Inconclusive].map(|it| {
-                runs.iter().filter(|(verdict, _)| *verdict == it).count() as f64 / RUNS as f64
-            });
+            [Conclusion::Better, Conclusion::Worse, Conclusion::Same, Conclusion::Inconclusive]
+                .map(|it| {
+                    runs.iter().filter(|(verdict, _)| *verdict == it).count() as f64 / RUNS as f64
+                });
         let used =
             runs.iter().map(|(_, rounds)| rounds).sum::<usize>() as f64 / (RUNS * CAP) as f64;
         let is_met = match target {
@@ -64,16 +65,16 @@ fn main() -> ExitCode {
 }
 
 /// The verdict, and how many trials of each case and arm it took.
-fn simulate(rates: &[(f64, f64)], random: &mut fastrand::Rng) -> (Verdict, usize) {
+fn simulate(rates: &[(f64, f64)], random: &mut fastrand::Rng) -> (Conclusion, usize) {
     let mut board = Scoreboard { cases: vec![Pairs::default(); rates.len()], margin: 0.1 };
     for round in 1..=CAP {
         for (case, (control, candidate)) in board.cases.iter_mut().zip(rates) {
             case.add(random.f64() < *control, random.f64() < *candidate);
         }
         match board.verdict(round == CAP) {
-            Verdict::Inconclusive => {}
+            Conclusion::Inconclusive => {}
             verdict => return (verdict, round),
         }
     }
-    (Verdict::Inconclusive, CAP)
+    (Conclusion::Inconclusive, CAP)
 }

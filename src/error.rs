@@ -3,6 +3,8 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 /// The result of anything that skilljig does.
 ///
 /// ```
@@ -40,8 +42,20 @@ pub enum ErrorKind {
 #[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
-    message: String,
+    cause: String,
+    place: Option<Box<Place>>,
     remedy: Option<String>,
+    /// Further errors that are reported with it.
+    others: Vec<Error>,
+}
+
+/// Where in one of the user's files an error is.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub file: String,
+    pub line: usize,
+    /// The line with a caret below it, as it is shown under the cause.
+    pub excerpt: String,
 }
 
 impl Error {
@@ -56,17 +70,20 @@ impl Error {
         self.kind
     }
 
-    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        let message = message.to_string();
-        Self { kind, message, remedy: None }
+    pub(crate) fn new(kind: ErrorKind, cause: impl Display) -> Self {
+        Self { kind, cause: cause.to_string(), place: None, remedy: None, others: Vec::new() }
     }
 
-    pub(crate) fn input(message: impl Display) -> Self {
-        Self::new(ErrorKind::Input, message)
+    pub(crate) fn failed(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Failed, cause)
     }
 
-    pub(crate) fn unmeasured(message: impl Display) -> Self {
-        Self::new(ErrorKind::Unmeasured, message)
+    pub(crate) fn input(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Input, cause)
+    }
+
+    pub(crate) fn unmeasured(cause: impl Display) -> Self {
+        Self::new(ErrorKind::Unmeasured, cause)
     }
 
     pub(crate) fn remedy(mut self, remedy: impl Display) -> Self {
@@ -74,24 +91,55 @@ impl Error {
         self
     }
 
-    pub(crate) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {
-        self.message = change(&self.message);
+    /// Puts "`context`: " before the cause.
+    pub(crate) fn context(mut self, context: impl Display) -> Self {
+        self.cause = format!("{context}: {}", self.cause);
         self
+    }
+
+    /// An error that already has a place keeps it, since that is the more exact one.
+    pub(crate) fn at(mut self, place: Place) -> Self {
+        match &mut self.place {
+            Some(inner) => inner.excerpt = format!("{}\n{}", inner.excerpt, place.excerpt),
+            None => self.place = Some(Box::new(place)),
+        }
+        self
+    }
+
+    pub(crate) fn cause(&self) -> &str {
+        &self.cause
+    }
+
+    pub(crate) fn place(&self) -> Option<&Place> {
+        self.place.as_deref()
+    }
+
+    pub(crate) fn help(&self) -> Option<&str> {
+        self.remedy.as_deref()
     }
 
     /// One error that reports the first few of `errors`, so that a user fixes them in one go.
     pub(crate) fn combine(errors: impl IntoIterator<Item = Error>) -> Result<()> {
-        let errors = Vec::from_iter(errors.into_iter().take(Self::MOST_AT_ONCE));
-        let Some(first) = errors.first() else { return Ok(()) };
-        let texts: indexmap::IndexSet<String> = errors.iter().map(Error::to_string).collect();
-        Err(Self::new(first.kind, Vec::from_iter(texts).join("\n\n")))
+        let mut errors = errors.into_iter().take(Self::MOST_AT_ONCE);
+        let Some(mut first) = errors.next() else { return Ok(()) };
+        first.others.extend(errors);
+        Err(first)
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.remedy.iter().try_for_each(|remedy| write!(f, "\nhelp: {remedy}"))
+        let mut text = self.cause.clone();
+        if let Some(place) = &self.place {
+            text += &format!("\n{}", place.excerpt);
+        }
+        if let Some(remedy) = &self.remedy {
+            text += &format!("\nhelp: {remedy}");
+        }
+        // Many cases can meet the same mistake.
+        let mut texts = IndexSet::from([text]);
+        texts.extend(self.others.iter().map(Self::to_string));
+        f.write_str(&Vec::from_iter(texts).join("\n\n"))
     }
 }
 

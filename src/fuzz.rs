@@ -8,13 +8,13 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::Value;
 
+use crate::input::skill::Frontmatter;
+use crate::input::source::Source;
 use crate::project::{Options, Project, children};
 use crate::protocol::{
     Block, Call, Chat, Gemini, Messages, Protocol, Reply, Request, Responses, ToolResult,
 };
 use crate::sandbox::{Output, read_trace};
-use crate::skill::Frontmatter;
-use crate::source::Source;
 
 const PROTOCOLS: [&dyn Protocol; 4] = [&Messages, &Responses, &Chat, &Gemini];
 const AGENTS: [&str; 4] = ["claude", "codex", "gemini", "opencode"];
@@ -59,7 +59,7 @@ const EVAL_FILES: [(&str, &str); 4] = [
 static CAPTURED: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let files =
         children("tests/captures".as_ref()).into_iter().flat_map(|folder| children(&folder));
-    files.flat_map(|file| crate::stored::read_lines::<Value>(&file).unwrap()).collect()
+    files.flat_map(|file| crate::util::stored::read_lines::<Value>(&file).unwrap()).collect()
 });
 
 fn captured(field: &str) -> Vec<String> {
@@ -135,7 +135,8 @@ proptest! {
     #[test]
     fn every_call_is_in_the_tool_log(code in damaged([CODE]), text in damaged(["Exit code 3\nOutput:\n{\"output\": \"a\"}\nScript error: b"])) {
         let project = Project::at("tests/captures".as_ref()).unwrap();
-        let (call, result) = (Block::Call(Call::new("exec", code.into())), ToolResult { text, ..ToolResult::default() });
+        let call = Block::Call(Call::new("exec", code.into()));
+        let result = ToolResult { text, ..ToolResult::default() };
         for agent in AGENTS.map(|name| crate::agent::named(name, &project).unwrap()) {
             prop_assert!(!agent.log(&call, Some(&result)).is_empty());
         }
@@ -146,7 +147,7 @@ proptest! {
         for protocol in PROTOCOLS {
             let mut request = Request { body: serde_json::from_str(&body).unwrap_or_default(), ..Request::default() };
             protocol.read_request(&mut request);
-            let sent = crate::text::strings_in(&request.body);
+            let sent = crate::util::text::strings_in(&request.body);
             prop_assert!(request.texts.iter().all(|said| sent.contains(&&*said.text)));
         }
     }
@@ -172,11 +173,11 @@ proptest! {
     ) {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in [("SKILL.md", SKILL), (name, &text)] {
-            crate::stored::write_atomically(&folder.path().join("skills/s").join(name), text.as_bytes()).unwrap();
+            crate::util::stored::write_atomically(&folder.path().join("skills/s").join(name), text.as_bytes()).unwrap();
         }
         let project = Project::at(folder.path()).unwrap();
         let cases = crate::case::select(&project, &[], &[]);
-        for plan in cases.and_then(|cases| crate::trial::Plan::all(&project, &cases, &Options::default())).unwrap_or_default() {
+        for plan in cases.and_then(|cases| crate::plan::plan_all(&project, &cases, &Options::default())).unwrap_or_default() {
             prop_assert!(!plan.case.all_checks().is_empty() || !plan.case.import.unsupported.is_empty());
         }
     }

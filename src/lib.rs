@@ -24,7 +24,6 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod agent;
-mod bundle;
 mod case;
 mod check;
 #[cfg(feature = "cli")]
@@ -38,31 +37,22 @@ mod fingerprint;
 mod fuzz;
 mod gateway;
 mod history;
+mod input;
 mod jig;
 mod judge;
 #[cfg(feature = "cli")]
 mod lint;
-mod notation;
 mod pin;
-mod price;
+mod plan;
 mod project;
 mod protocol;
 mod recording;
 mod report;
 mod run;
 mod sandbox;
-mod script;
-mod shell;
-mod skill;
-mod source;
-mod stats;
-mod stored;
 mod suite;
-mod sync;
-mod syntax;
-mod text;
-mod traffic;
 mod trial;
+mod util;
 
 pub use check::constructors::*;
 pub use check::{Check, FileContains, Ran, ToolUsed};

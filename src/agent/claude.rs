@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
-use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
+use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
+use crate::input::script::Action;
 use crate::protocol::{Block, CLOUD_VARIABLES, Call, Messages, Request, ToolResult, items, string};
 use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
-use crate::sandbox::{Door, Execution, Output, Role};
-use crate::script::Action;
-use crate::shell::{self, Purpose};
-use crate::text::{base_name, excerpt, pattern};
+use crate::sandbox::{Execution, Output, Port, Role};
+use crate::util::shell::{self, ToolWork};
+use crate::util::text::{base_name, excerpt, pattern};
 
 pub(super) const REGISTRATION: Registration = Registration {
     name: "claude",
@@ -83,7 +83,7 @@ impl Agent for Claude {
     }
 
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
-        let gateway = Door::Model.url();
+        let gateway = Port::Model.url();
         let patience = PATIENCE_MS.to_string();
         let key_variable =
             if launch.by_subscription { "CLAUDE_CODE_OAUTH_TOKEN" } else { "ANTHROPIC_API_KEY" };
@@ -105,6 +105,7 @@ impl Agent for Claude {
              --include-hook-events --forward-subagent-text",
             &env,
         );
+        let first_user_arg = claude.argv.len() - self.0.args.len();
         // A project's settings beat the variables, and these beat a project's. The preflight would
         // ask api.anthropic.com, which the sandbox cannot reach.
         let settings = json!({"env": BTreeMap::from_iter(env), "skipWebFetchPreflight": true});
@@ -117,12 +118,23 @@ impl Agent for Claude {
         if !launch.mcp.is_empty() {
             claude.option("--mcp-config", &json!({"mcpServers": launch.mcp}).to_string());
         }
-        launch.system_prompt.iter().for_each(|text| claude.option("--append-system-prompt", text));
-        launch.plugins.iter().for_each(|folder| claude.option("--plugin-dir", folder));
+        if let Some(text) = launch.system_prompt {
+            if self.0.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
+                return Err(self
+                    .0
+                    .cannot("take `append_system_prompt` both from a case and from `args`"));
+            }
+            claude.option("--append-system-prompt", text);
+        }
+        for folder in launch.plugins {
+            claude.option("--plugin-dir", folder);
+        }
+        // This CLI takes any next word for a flag's value, so one that lacks it must come last.
+        claude.argv[first_user_arg..].rotate_left(self.0.args.len());
         Ok(claude)
     }
 
-    fn report(&self, output: &Output) -> Report {
+    fn report(&self, output: &Output) -> CliReport {
         let events = events(output);
         // Background work adds results, and only the last one is the last word.
         let results: Vec<&Value> =
@@ -151,7 +163,7 @@ impl Agent for Claude {
         let describe = |hook: &Value| {
             format!("{}: {}", string(&hook["hook_name"]), excerpt(&string(&hook["stderr"])))
         };
-        Report {
+        CliReport {
             ending,
             broken_hooks: unstarted.iter().copied().map(describe).collect(),
             answer: results.last().map(|result| string(&result["result"])).unwrap_or_default(),
@@ -166,7 +178,7 @@ impl Agent for Claude {
             ),
             hook_context: hooks().filter_map(added_context).collect(),
             refused: denials.map(|denial| string(&denial["tool_use_id"])).collect(),
-            ..Report::default()
+            ..CliReport::default()
         }
     }
 
@@ -207,17 +219,17 @@ impl Agent for Claude {
         }
     }
 
-    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>> {
+    fn calls(&self, action: &Action, context: &ScriptContext) -> Result<Vec<Call>> {
         Ok(vec![match action {
             Action::Skill(name) => Call::new("Skill", json!({"skill": name})),
-            Action::Read(path) => Call::new("Read", json!({"file_path": stage.absolute(path)})),
+            Action::Read(path) => Call::new("Read", json!({"file_path": context.absolute(path)})),
             Action::Write(write) => Call::new(
                 "Write",
-                json!({"file_path": stage.absolute(&write.path), "content": write.content}),
+                json!({"file_path": context.absolute(&write.path), "content": write.content}),
             ),
             Action::Edit(edit) => Call::new(
                 "Edit",
-                json!({"file_path": stage.absolute(&edit.path), "old_string": edit.old, "new_string": edit.new}),
+                json!({"file_path": context.absolute(&edit.path), "old_string": edit.old, "new_string": edit.new}),
             ),
             Action::Shell(command) => Call::new("Bash", json!({"command": command})),
             Action::Mcp(mcp) => {
@@ -312,10 +324,10 @@ impl Claude {
 fn other_work_in(shell_text: &str) -> Vec<String> {
     let mut names = IndexSet::new();
     for command in shell::commands(shell_text) {
-        match command.purpose() {
-            Some(Purpose::SearchText) => names.extend([Tool::Search.name(), "Grep"]),
-            Some(Purpose::FindFiles) => names.extend([Tool::Search.name(), "Glob"]),
-            Some(Purpose::Read) => names.extend([Tool::Read.name()]),
+        match command.tool_work() {
+            Some(ToolWork::SearchText) => names.extend([Tool::Search.name(), "Grep"]),
+            Some(ToolWork::FindFiles) => names.extend([Tool::Search.name(), "Glob"]),
+            Some(ToolWork::Read) => names.extend([Tool::Read.name()]),
             None => {}
         }
     }

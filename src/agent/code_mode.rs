@@ -1,9 +1,12 @@
-//! The tool calls in the JavaScript that Codex's default models write.
+//! The tool calls in the JavaScript that Codex's default models write, for `codex`.
+//!
+//! `await tools.exec_command({cmd: 'ls'})` is one call of `exec_command`. The code is read and never
+//! run, so a call with a computed input, or in a loop, leaves a gap in the tool log.
 
 use serde_json::{Value, json};
 
 use crate::protocol::Call;
-use crate::text::{clip, pattern};
+use crate::util::text::{clip, pattern};
 
 /// After this many calls that carry the whole code, the others carry their own start.
 const MAX_COPIES: usize = 16;

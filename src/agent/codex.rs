@@ -12,18 +12,18 @@ use serde_json::{Value, json};
 use super::code_mode::{self, InnerCall};
 use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
-use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
+use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
+use crate::input::script::{Action, Edit};
+use crate::input::skill::Skill;
+use crate::input::source::Source;
 use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
 use crate::run::{
     CallStatus, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall, WORKSPACE,
 };
-use crate::sandbox::{Door, Execution, Output, Role};
-use crate::script::{Action, Edit};
-use crate::shell::{self, Purpose};
-use crate::skill::Skill;
-use crate::source::Source;
-use crate::text::{pattern, shell_quote, strings_in};
+use crate::sandbox::{Execution, Output, Port, Role};
+use crate::util::shell::{self, ToolWork};
+use crate::util::text::{pattern, shell_quote, strings_in};
 
 pub(super) const REGISTRATION: Registration = Registration {
     name: "codex",
@@ -93,7 +93,7 @@ impl Agent for Codex {
             (
                 "model_providers.skilljig".into(),
                 json!({
-                    "name": "skilljig", "base_url": Door::Model.url(), "env_key": "SKILLJIG_KEY", "wire_api": "responses",
+                    "name": "skilljig", "base_url": Port::Model.url(), "env_key": "SKILLJIG_KEY", "wire_api": "responses",
                     "supports_websockets": false, "request_max_retries": 0, "stream_max_retries": 0,
                     "stream_idle_timeout_ms": PATIENCE_MS,
                 }),
@@ -129,7 +129,7 @@ impl Agent for Codex {
         Ok(codex)
     }
 
-    fn report(&self, output: &Output) -> Report {
+    fn report(&self, output: &Output) -> CliReport {
         let events = events(output);
         let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind);
         let host_is_missing = |event: &&Value| {
@@ -147,10 +147,10 @@ impl Agent for Codex {
             None if last("turn.completed").is_none() || output.code != 0 => crashed(output),
             None => Ending::Finished,
         };
-        Report {
+        CliReport {
             ending,
             session: last("thread.started").map(|event| string(&event["thread_id"])),
-            ..Report::default()
+            ..CliReport::default()
         }
     }
 
@@ -176,7 +176,7 @@ impl Agent for Codex {
         Lane::Subagent { id: string(&about["thread_id"]), task: task.unwrap_or_default() }
     }
 
-    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>> {
+    fn calls(&self, action: &Action, context: &ScriptContext) -> Result<Vec<Call>> {
         let in_namespace = |namespace: &str, name: &str, input| Call {
             extra: [("namespace".into(), namespace.into())].into_iter().collect(),
             ..Call::new(name, input)
@@ -197,32 +197,34 @@ impl Agent for Codex {
             Action::Write(write) => {
                 patch(format!("*** Add File: {}\n{}", write.path, marked('+', &write.content)))
             }
-            Action::Edit(edit) => {
-                patch(format!("*** Update File: {}\n@@\n{}", edit.path, hunk(edit, stage.request)))
-            }
+            Action::Edit(edit) => patch(format!(
+                "*** Update File: {}\n@@\n{}",
+                edit.path,
+                hunk(edit, context.request)
+            )),
             Action::Mcp(mcp) => in_namespace(
                 &format!("mcp__{}", identifier(&mcp.server)),
                 &identifier(&mcp.tool),
                 mcp.input.clone().into(),
             ),
             Action::Tool(tool) => return Ok(vec![Call::new(&tool.name, tool.input.clone())]),
-            Action::Subagent(_) if !stage.request.has_tool("collaboration__spawn_agent") => {
+            Action::Subagent(_) if !context.request.has_tool("collaboration__spawn_agent") => {
                 return Err(self.0.cannot("start a scripted subagent with this model"));
             }
             Action::Subagent(subagent) => {
-                let task = json!({"message": subagent.prompt, "task_name": format!("task_{}", &crate::text::sha256(&subagent.prompt)[..6])});
+                let task = json!({"message": subagent.prompt, "task_name": format!("task_{}", &crate::util::text::sha256(&subagent.prompt)[..6])});
                 return Ok(vec![
                     in_namespace("collaboration", "spawn_agent", task),
                     in_namespace("collaboration", "wait_agent", json!({})),
                 ]);
             }
         };
-        Ok(vec![if stage.request.has_tool("exec") {
+        Ok(vec![if context.request.has_tool("exec") {
             Call::new(
                 "exec",
                 format!("text(await tools.{}({}));", full_name(&call), call.input).into(),
             )
-        } else if call.name == "apply_patch" && !stage.request.has_tool("apply_patch") {
+        } else if call.name == "apply_patch" && !context.request.has_tool("apply_patch") {
             shell(&format!("apply_patch <<'END_OF_PATCH'\n{}\nEND_OF_PATCH", string(&call.input)))
         } else {
             call
@@ -443,10 +445,10 @@ fn other_work_in(shell_text: &str) -> Vec<String> {
     let mut names = IndexSet::new();
     for command in shell::commands(shell_text) {
         let is_on_skill = command.operands().any(|path| path.ends_with("SKILL.md"));
-        names.insert(match command.purpose() {
-            Some(Purpose::Read) if is_on_skill => Tool::Skill.name(),
-            Some(Purpose::Read) => Tool::Read.name(),
-            Some(Purpose::SearchText | Purpose::FindFiles) => Tool::Search.name(),
+        names.insert(match command.tool_work() {
+            Some(ToolWork::Read) if is_on_skill => Tool::Skill.name(),
+            Some(ToolWork::Read) => Tool::Read.name(),
+            Some(ToolWork::SearchText | ToolWork::FindFiles) => Tool::Search.name(),
             None if command.program() == "apply_patch" => Tool::Edit.name(),
             None => continue,
         });

@@ -6,27 +6,27 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::interface::{DUMMY_KEY, crashed};
-use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
+use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::{Error, Result};
+use crate::input::script::Action;
 use crate::project::{AgentConfig, ProtocolName};
 use crate::protocol::{Call, Request};
 use crate::run::{Ending, OfferedSkill};
-use crate::sandbox::{Door, Execution, Install, Output, Role};
-use crate::script::Action;
-use crate::text::{last_lines, shell_quote};
+use crate::sandbox::{Execution, Install, Output, Port, Role};
+use crate::util::text::{decode, last_lines, shell_quote};
 
 pub(super) const DIFF: &str = "diff";
 const DIFF_PROGRAM: &str = include_str!("../../docker/diff_agent.py");
 /// How that program says that the model's reply was no usable diff.
 const DID_NOT_APPLY: i32 = 65;
 
-pub(super) struct Command {
+pub(super) struct CommandAgent {
     profile: Profile,
     argv: [String; 3],
     env: BTreeMap<String, String>,
 }
 
-impl Command {
+impl CommandAgent {
     /// The agent of an `[agents.NAME]` table.
     pub fn custom(name: &str, command: &str, config: &AgentConfig) -> Result<Arc<dyn Agent>> {
         if config.pypi.is_some() || config.npm.is_some() || config.binary.is_some() {
@@ -67,7 +67,7 @@ impl Command {
             _ => ["OPENAI_BASE_URL", "OPENAI_API_KEY"],
         };
         let gateway = config.protocol.iter().flat_map(|_| {
-            [(url.to_owned(), Door::Model.url()), (key.to_owned(), DUMMY_KEY.to_owned())]
+            [(url.to_owned(), Port::Model.url()), (key.to_owned(), DUMMY_KEY.to_owned())]
         });
         Self {
             profile,
@@ -77,7 +77,7 @@ impl Command {
     }
 }
 
-impl Agent for Command {
+impl Agent for CommandAgent {
     fn profile(&self) -> &Profile {
         &self.profile
     }
@@ -98,18 +98,18 @@ impl Agent for Command {
         Ok(invocation)
     }
 
-    fn report(&self, output: &Output) -> Report {
+    fn report(&self, output: &Output) -> CliReport {
         let ending = match output.code {
             0 => Ending::Finished,
             DID_NOT_APPLY if self.profile.name == DIFF => {
-                Ending::FellShort(last_lines(&String::from_utf8_lossy(&output.stderr), 8))
+                Ending::FellShort(last_lines(&decode(&output.stderr), 8))
             }
             _ => crashed(output),
         };
-        Report {
+        CliReport {
             ending,
-            answer: String::from_utf8_lossy(&output.stdout).trim().to_owned(),
-            ..Report::default()
+            answer: decode(&output.stdout).trim().to_owned(),
+            ..CliReport::default()
         }
     }
 
@@ -117,7 +117,7 @@ impl Agent for Command {
         Lane::Main
     }
 
-    fn calls(&self, action: &Action, _: &Stage) -> Result<Vec<Call>> {
+    fn calls(&self, action: &Action, _: &ScriptContext) -> Result<Vec<Call>> {
         match action {
             Action::Tool(tool) => Ok(vec![Call::new(&tool.name, tool.input.clone())]),
             _ => Err(self

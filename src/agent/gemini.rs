@@ -6,14 +6,14 @@ use serde_json::json;
 
 use super::interface::{DUMMY_KEY, crashed, events, skills_in_xml};
 use super::registry::{Package, Registration};
-use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
-use crate::bundle::File;
+use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
+use crate::input::bundle::File;
+use crate::input::script::Action;
 use crate::protocol::{Block, Call, Gemini, Request, ToolResult, string};
 use crate::run::{CallStatus, Ending, HOME, McpTool, OfferedSkill, Tool, ToolCall};
-use crate::sandbox::{Door, Execution, Output, Role};
-use crate::script::Action;
-use crate::text::pattern;
+use crate::sandbox::{Execution, Output, Port, Role};
+use crate::util::text::pattern;
 
 pub(super) const REGISTRATION: Registration = Registration {
     name: "gemini",
@@ -57,7 +57,7 @@ impl Agent for GeminiCli {
             "gemini -o stream-json --yolo",
             &[
                 ("GEMINI_API_KEY", DUMMY_KEY),
-                ("GOOGLE_GEMINI_BASE_URL", &Door::Model.url()),
+                ("GOOGLE_GEMINI_BASE_URL", &Port::Model.url()),
                 ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
                 ("GEMINI_CLI_NO_RELAUNCH", "true"),
             ],
@@ -85,7 +85,7 @@ impl Agent for GeminiCli {
         Ok(gemini)
     }
 
-    fn report(&self, output: &Output) -> Report {
+    fn report(&self, output: &Output) -> CliReport {
         let events = events(output);
         let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind);
         let complaint = last("error").map(|event| string(&event["message"])).unwrap_or_default();
@@ -101,10 +101,10 @@ impl Agent for GeminiCli {
             Some(_) if output.code == 0 => Ending::Finished,
             _ => crashed(output),
         };
-        Report {
+        CliReport {
             ending,
             session: last("init").map(|event| string(&event["session_id"])),
-            ..Report::default()
+            ..CliReport::default()
         }
     }
 
@@ -119,7 +119,7 @@ impl Agent for GeminiCli {
         if request.tools.is_empty() { Lane::Auxiliary } else { Lane::Main }
     }
 
-    fn calls(&self, action: &Action, _: &Stage) -> Result<Vec<Call>> {
+    fn calls(&self, action: &Action, _: &ScriptContext) -> Result<Vec<Call>> {
         Ok(vec![match action {
             Action::Skill(name) => Call::new("activate_skill", json!({"name": name})),
             Action::Read(path) => Call::new("read_file", json!({"file_path": path})),

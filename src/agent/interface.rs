@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::bundle::Bundle;
 use crate::error::{Error, Result};
+use crate::input::bundle::Bundle;
+use crate::input::script::Action;
+use crate::input::skill::Skill;
 use crate::protocol::{Block, Call, Client, Protocol, Request, ToolResult};
 use crate::run::{CallStatus, Ending, Gap, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Install, Output, Role};
-use crate::script::Action;
-use crate::skill::Skill;
 
 /// What every agent holds in place of a key.
 pub(super) const DUMMY_KEY: &str = "skilljig-dummy-key";
@@ -25,7 +25,7 @@ pub(crate) trait Agent: Send + Sync {
     fn launch(&self, launch: &Launch) -> Result<Invocation>;
 
     /// What the CLI's own output says of how the prompt ended.
-    fn report(&self, output: &Output) -> Report;
+    fn report(&self, output: &Output) -> CliReport;
 
     /// Whether, by its output so far, the CLI has answered and only waits for background shells.
     fn only_waits_for_shells(&self, _stdout: &[u8]) -> bool {
@@ -36,7 +36,7 @@ pub(crate) trait Agent: Send + Sync {
     fn lane(&self, request: &Request) -> Lane;
 
     /// A script's action as calls of this agent's tools.
-    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>>;
+    fn calls(&self, action: &Action, context: &ScriptContext) -> Result<Vec<Call>>;
 
     /// The skills that a text, sent to the model, lists.
     fn skills_listed(&self, text: &str) -> Vec<OfferedSkill>;
@@ -215,7 +215,7 @@ impl Invocation {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Report {
+pub(crate) struct CliReport {
     pub ending: Ending,
     /// Empty to take the last text of the model, as the gateway saw it.
     pub answer: String,
@@ -248,14 +248,14 @@ pub(crate) enum Lane {
 }
 
 /// Where a script's action takes place.
-pub(crate) struct Stage<'a> {
+pub(crate) struct ScriptContext<'a> {
     pub cwd: &'a str,
     pub request: &'a Request,
 }
 
-impl Stage<'_> {
+impl ScriptContext<'_> {
     pub(super) fn absolute(&self, path: &str) -> String {
-        crate::text::resolve_path(self.cwd, path)
+        crate::util::text::resolve_path(self.cwd, path)
     }
 }
 
@@ -275,7 +275,7 @@ pub(super) fn crashed(output: &Output) -> Ending {
 /// The skills in an `<available_skills>` list, the form that the Agent Skills specification suggests.
 pub(super) fn skills_in_xml(text: &str) -> Vec<OfferedSkill> {
     let list = text.split_once("<available_skills>").map_or("", |(_, list)| list);
-    let skills = crate::text::pattern!(
+    let skills = crate::util::text::pattern!(
         r"(?s)<skill>\s*<name>(.*?)</name>\s*<description>(.*?)</description>"
     )
     .captures_iter(list);

@@ -1,4 +1,6 @@
 //! The agent CLIs: how to install and start each, and how to read what it sends and prints.
+//!
+//! `registry` finds one by its name. `trial` starts it, and `gateway` asks it what a request means.
 
 mod claude;
 mod code_mode;
@@ -9,7 +11,10 @@ mod interface;
 mod opencode;
 mod registry;
 mod settings;
+pub(crate) mod traffic;
 
-pub(crate) use interface::{Agent, Invocation, Lane, Launch, McpCommand, Profile, Report, Stage};
+pub(crate) use interface::{
+    Agent, CliReport, Invocation, Lane, Launch, McpCommand, Profile, ScriptContext,
+};
 pub(crate) use registry::{DEFAULT, INSTRUCTION_FILES, named};
 pub(crate) use settings::{overridden_settings, validate_settings};

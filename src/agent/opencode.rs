@@ -7,14 +7,14 @@ use serde_json::{Map, Value, json};
 
 use super::interface::{DUMMY_KEY, crashed, events, skills_in_xml};
 use super::registry::{Package, Registration};
-use super::{Agent, Invocation, Lane, Launch, Profile, Report, Stage};
-use crate::bundle::File;
+use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
+use crate::input::bundle::File;
+use crate::input::script::Action;
 use crate::protocol::{Call, Messages, Request, string};
 use crate::run::{Ending, McpTool, OfferedSkill, Tool};
-use crate::sandbox::{Door, Execution, Output, Role};
-use crate::script::Action;
-use crate::text::pattern;
+use crate::sandbox::{Execution, Output, Port, Role};
+use crate::util::text::pattern;
 
 pub(super) const REGISTRATION: Registration = Registration {
     name: "opencode",
@@ -74,7 +74,7 @@ impl Agent for OpenCode {
             .map(|tool| (tool.to_owned(), json!("deny")));
         let settings = json!({
             "autoupdate": false, "share": "disabled", "snapshot": false, "enabled_providers": ["anthropic"],
-            "provider": {"anthropic": {"options": {"baseURL": format!("{}/v1", Door::Model.url()), "apiKey": DUMMY_KEY}}},
+            "provider": {"anthropic": {"options": {"baseURL": format!("{}/v1", Port::Model.url()), "apiKey": DUMMY_KEY}}},
             "mcp": Map::from_iter(servers),
             "permission": Map::from_iter(denied),
         });
@@ -82,7 +82,7 @@ impl Agent for OpenCode {
         Ok(opencode)
     }
 
-    fn report(&self, output: &Output) -> Report {
+    fn report(&self, output: &Output) -> CliReport {
         let events = events(output);
         let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind);
         // It has no result event, and exits with 0 when it stops in the middle of a task.
@@ -112,7 +112,7 @@ impl Agent for OpenCode {
                 || error.contains("specified a rule")
                 || error.contains("rejected permission")
         };
-        Report {
+        CliReport {
             ending,
             session: events.first().map(|event| string(&event["sessionID"])),
             exits: events.iter().filter_map(exit).collect(),
@@ -121,7 +121,7 @@ impl Agent for OpenCode {
                 .filter(was_refused)
                 .map(|event| string(&event["part"]["callID"]))
                 .collect(),
-            ..Report::default()
+            ..CliReport::default()
         }
     }
 
@@ -136,17 +136,17 @@ impl Agent for OpenCode {
         }
     }
 
-    fn calls(&self, action: &Action, stage: &Stage) -> Result<Vec<Call>> {
+    fn calls(&self, action: &Action, context: &ScriptContext) -> Result<Vec<Call>> {
         Ok(vec![match action {
             Action::Skill(name) => Call::new("skill", json!({"name": name})),
-            Action::Read(path) => Call::new("read", json!({"filePath": stage.absolute(path)})),
+            Action::Read(path) => Call::new("read", json!({"filePath": context.absolute(path)})),
             Action::Write(write) => Call::new(
                 "write",
-                json!({"filePath": stage.absolute(&write.path), "content": write.content}),
+                json!({"filePath": context.absolute(&write.path), "content": write.content}),
             ),
             Action::Edit(edit) => Call::new(
                 "edit",
-                json!({"filePath": stage.absolute(&edit.path), "oldString": edit.old, "newString": edit.new}),
+                json!({"filePath": context.absolute(&edit.path), "oldString": edit.old, "newString": edit.new}),
             ),
             Action::Shell(command) => Call::new("bash", json!({"command": command})),
             Action::Mcp(mcp) => {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::command::{Command, DIFF};
+use super::command::{CommandAgent, DIFF};
 use super::{Agent, Profile, claude, codex, gemini, opencode};
-use crate::bundle::File;
 use crate::error::{Error, Result};
+use crate::input::bundle::File;
 use crate::project::{AgentConfig, Project};
 use crate::sandbox::Install;
-use crate::text::{short_hash, suggestion};
+use crate::util::text::{pattern, short_hash, suggestion};
 
 /// The names that agents have for the same file.
 pub(crate) const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
@@ -46,10 +46,12 @@ pub(super) struct Wheel {
 pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
     refuse_idle_tables(project)?;
     let config = project.config.agents.get(name).cloned().unwrap_or_default();
-    let in_config = |error: Error| {
-        error.map_message(|message| format!("skilljig.toml, [agents.{name}]: {message}"))
-    };
+    let in_config = |error: Error| error.context(format!("skilljig.toml, [agents.{name}]"));
     let cli = config.extends.as_deref().unwrap_or(name);
+    if cli != name && built_in_names().any(|built_in| built_in == name) {
+        let error = Error::input(format!("`{name}` is built in, so it cannot extend `{cli}`"));
+        return Err(in_config(error.remedy("give this agent a name of its own")));
+    }
     match BUILT_IN.iter().find(|agent| agent.name == cli) {
         Some(agent) => {
             agent.configured(name, &config, project).map(agent.create).map_err(in_config)
@@ -61,9 +63,9 @@ pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
         None if name == DIFF && !config.args.is_empty() => {
             Err(in_config(Error::input("this agent takes no arguments").remedy("remove `args`")))
         }
-        None if name == DIFF => Ok(Command::diff()),
+        None if name == DIFF => Ok(CommandAgent::diff()),
         None if let Some(command) = &config.command => {
-            Command::custom(name, command, &config).map_err(in_config)
+            CommandAgent::custom(name, command, &config).map_err(in_config)
         }
         None => {
             let known = built_in_names().chain(project.config.agents.keys().map(String::as_str));
@@ -96,18 +98,7 @@ fn refuse_idle_tables(project: &Project) -> Result<()> {
 
 impl Registration {
     fn configured(&self, name: &str, config: &AgentConfig, project: &Project) -> Result<Profile> {
-        // `--model=x`, and for a setting such as `model_providers.a.b=c` its first part.
-        let start_of = |arg: &str| {
-            arg.trim_start_matches("--config=")
-                .split(['=', '.'])
-                .next()
-                .map(|it| it.trim().to_owned())
-        };
-        let is_own = |arg: &&String| {
-            (arg.starts_with('-') || arg.contains('='))
-                && start_of(arg).is_some_and(|it| self.own_flags.contains(&&*it))
-        };
-        if let Some(arg) = config.args.iter().find(is_own) {
+        if let Some(arg) = config.args.iter().find(|arg| self.is_own_flag(arg)) {
             let error =
                 Error::input(format!("`args` cannot have `{arg}`, which skilljig sets itself"));
             return Err(error.remedy("use `model`, the endpoint's usual variables, or a settings file under `instructions`"));
@@ -120,6 +111,17 @@ impl Registration {
             install: self.install(config, project)?,
             ..Profile::default()
         })
+    }
+
+    /// Knows `--model`, `--model=x`, `-mx`, and a setting such as `model_providers.a.b=c`.
+    fn is_own_flag(&self, arg: &str) -> bool {
+        if !arg.starts_with('-') && !arg.contains('=') {
+            return false;
+        }
+        let short_flag = arg.get(..2).unwrap_or(arg);
+        let setting = pattern!(r"^(--config=|-c=?)?").replace(arg, "");
+        let name = setting.split(['=', '.']).next().unwrap_or_default().trim();
+        self.own_flags.contains(&short_flag) || self.own_flags.contains(&name)
     }
 
     fn install(&self, config: &AgentConfig, project: &Project) -> Result<Install> {
@@ -143,7 +145,7 @@ impl Registration {
         let versions = config.pypi.iter().chain(&config.npm);
         if let Some(loose) = versions
             .into_iter()
-            .find(|version| !crate::text::pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version))
+            .find(|version| !pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version))
         {
             return Err(Error::input(format!("`{loose}` is not an exact version"))
                 .remedy("pin one, such as \"2.1.358\""));
@@ -158,7 +160,7 @@ impl Registration {
             (None, Some(version), None, _) => Ok(from_npm(version)),
             (None, None, Some(path), _) => {
                 let path = project.root.join(path);
-                let content = crate::stored::read_within(&path, 1024)?;
+                let content = crate::util::stored::read_within(&path, 1024)?;
                 // Anything else on the host may be a secret, which the sandbox could read.
                 if !(content.starts_with(b"\x7fELF") || content.starts_with(b"#!")) {
                     project.confine(&path)?;
@@ -169,5 +171,22 @@ impl Registration {
             _ => Err(Error::input("the CLI can have one source only")
                 .remedy("keep one of `pypi`, `npm` and `binary`")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("--model=other", true)]
+    #[case("-mother", true)]
+    #[case("-cmodel_provider=other", true)]
+    #[case("model_reasoning_effort=low", false)]
+    #[case("-c", false)]
+    fn a_flag_of_ours_is_known_in_every_spelling(#[case] arg: &str, #[case] is_own: bool) {
+        assert_eq!(codex::REGISTRATION.is_own_flag(arg), is_own);
     }
 }

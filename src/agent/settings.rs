@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use crate::bundle::Bundle;
 use crate::error::{Error, Result};
+use crate::input::bundle::Bundle;
+use crate::input::source::Source;
 use crate::protocol::items;
-use crate::source::Source;
-use crate::text::{pattern, suggestion};
+use crate::util::text::{pattern, suggestion};
 
 const HOOK_EVENTS: [&str; 12] = [
     "PreToolUse",
@@ -28,7 +28,7 @@ pub(crate) fn validate_settings(files: &Bundle) -> Result<()> {
         r"(^|/)(\.claude/settings(\.local)?|\.mcp|\.claude-plugin/plugin)\.json$|^hooks/hooks\.json$"
     );
     for (path, file) in files.iter().filter(|(path, file)| {
-        is_settings.is_match(path) && file.kind != crate::bundle::FileKind::Link
+        is_settings.is_match(path) && file.kind != crate::input::bundle::FileKind::Link
     }) {
         let source = Source::new(path, file.text().unwrap_or_default());
         let refuse = |at: Option<usize>, message: String, remedy: &str| {

@@ -11,10 +11,10 @@ use serde_json::Value;
 
 use crate::check::Check;
 use crate::error::Error;
+use crate::input::script::Step;
+use crate::input::source::{Mistake, Source, Word};
+use crate::input::syntax::{Share, Timeout, WordOr, words};
 use crate::project::Mode;
-use crate::script::Step;
-use crate::source::{Mistake, Source, Word};
-use crate::syntax::{Share, Timeout, WordOr, words};
 
 /// One task for the agent, and what must be true afterwards.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -10,12 +10,12 @@ use walkdir::WalkDir;
 
 use super::{Case, Origin, import};
 use crate::error::{Error, Result};
+use crate::input::script::Step;
+use crate::input::skill::{SKILL_FILE, folder_name, is_eval_file};
+use crate::input::source::Source;
+use crate::input::syntax::WordOr;
 use crate::project::Project;
-use crate::script::Step;
-use crate::skill::{SKILL_FILE, folder_name, is_eval_file};
-use crate::source::Source;
-use crate::syntax::WordOr;
-use crate::text::suggestion;
+use crate::util::text::suggestion;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -41,13 +41,14 @@ pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> 
     let is_id = |word: &str| {
         let cases_in = |places: &[PathBuf]| read_leniently(project, places).0;
         !word.contains(['/', '\\', '.'])
-            && crate::bundle::canonical(word.as_ref()).is_ok_and(|it| cases_in(&[it]).is_empty())
+            && crate::input::bundle::canonical(word.as_ref())
+                .is_ok_and(|it| cases_in(&[it]).is_empty())
             && cases_in(&usual_places(project)).iter().any(|case| case.name() == word)
     };
     let (paths, ids): (Vec<&String>, Vec<&String>) =
         targets.iter().partition(|target| is_case_path(Path::new(target)) && !is_id(target));
     let paths: Result<Vec<PathBuf>> =
-        paths.iter().map(|path| crate::bundle::canonical(path.as_ref())).collect();
+        paths.iter().map(|path| crate::input::bundle::canonical(path.as_ref())).collect();
     let mut cases = read_all(project, &paths?)?;
     if targets.is_empty() || !ids.is_empty() {
         let (known, mut errors) = read_leniently(project, &usual_places(project));
@@ -102,7 +103,8 @@ pub(crate) fn read_leniently(
     project: &Project,
     roots: &[PathBuf],
 ) -> (Vec<Case>, Vec<(PathBuf, Error)>) {
-    let (mut read, mut errors) = (indexmap::IndexMap::new(), Vec::new());
+    let mut read = indexmap::IndexMap::new();
+    let mut errors = Vec::new();
     for root in roots {
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         for entry in
@@ -173,7 +175,7 @@ fn is_foreign_data(project: &Project, path: &Path) -> bool {
             || folder.with_file_name("evals.json").exists()
     };
     let may_be_ours = std::fs::read_to_string(path)
-        .is_ok_and(|text| crate::text::pattern!(r#"\bchecks?"?:"#).is_match(&text));
+        .is_ok_and(|text| crate::util::text::pattern!(r#"\bchecks?"?:"#).is_match(&text));
     let is_below_evals = |folder: &&Path| !project.evals().starts_with(folder);
     path.ancestors().skip(1).take(4).take_while(is_below_evals).any(is_theirs)
         && !path.ends_with("evals.json")

@@ -1,4 +1,6 @@
 //! A case: one task for the agent, and what must be true afterwards.
+//!
+//! `discover` reads the case files, and `jig` makes cases in Rust. `plan` then makes them ready to run.
 
 mod definition;
 mod discover;

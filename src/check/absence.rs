@@ -5,7 +5,7 @@
 
 use super::{Check, Finding, Kind, ToolUsed, Truth, activity};
 use crate::run::{Hidden, Run};
-use crate::text::base_name;
+use crate::util::text::base_name;
 
 /// `finding`, unless something that the run's logs lack could overturn it.
 pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> Finding {
@@ -101,7 +101,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::bundle::{Bundle, File};
+    use crate::input::bundle::{Bundle, File};
     use crate::run::{
         Gap, HookBlock, Judgment, Layer, Layers, McpTool, Process, Record, SkillLoad, Tool,
         ToolCall, Vote, Workspace,
@@ -114,22 +114,22 @@ mod tests {
 
     /// Something that the agent did, and whether the logs have it.
     #[derive(Clone, Debug)]
-    struct Deed {
+    struct Action {
         tool: &'static str,
         word: &'static str,
         is_blocked: bool,
         is_hidden: bool,
     }
 
-    fn deeds() -> impl Strategy<Value = Vec<Deed>> {
-        let deed = (select(&TOOLS[..]), select(&WORDS[..]), prop::bool::ANY, prop::bool::ANY);
-        let deed = deed.prop_map(|(tool, word, is_blocked, is_hidden)| Deed {
+    fn actions() -> impl Strategy<Value = Vec<Action>> {
+        let action = (select(&TOOLS[..]), select(&WORDS[..]), prop::bool::ANY, prop::bool::ANY);
+        let action = action.prop_map(|(tool, word, is_blocked, is_hidden)| Action {
             tool,
             word,
             is_blocked,
             is_hidden,
         });
-        prop::collection::vec(deed, 0..6)
+        prop::collection::vec(action, 0..6)
     }
 
     fn trees() -> impl Strategy<Value = Check> {
@@ -163,7 +163,7 @@ mod tests {
     }
 
     /// The run of `deeds`. With `hiding`, it has gaps in place of those that are hidden.
-    fn run_of(deeds: &[Deed], hiding: bool) -> Run {
+    fn run_of(actions: &[Action], hiding: bool) -> Run {
         let mut record = Record {
             known_tools: TOOLS.map(String::from).to_vec(),
             known_skills: WORDS.map(String::from).to_vec(),
@@ -172,46 +172,46 @@ mod tests {
         };
         let (mut processes, mut blocks, mut files) = (Vec::new(), Vec::new(), Bundle::default());
         let mut seen_words = Vec::new();
-        for (number, deed) in (1..).zip(deeds) {
-            if hiding && deed.is_hidden {
-                let hides = match deed.tool {
+        for (number, action) in (1..).zip(actions) {
+            if hiding && action.is_hidden {
+                let hides = match action.tool {
                     "skill" => Hidden::AnyCall,
                     tool => Hidden::CallsOf(vec![tool.into()]),
                 };
-                let script = Hidden::Script(deed.word.into());
+                let script = Hidden::Script(action.word.into());
                 record.gaps.extend([hides, script].map(|it| Gap::new(it, "hidden")));
                 continue;
             }
-            let (id, word) = (number.to_string(), deed.word.to_owned());
+            let (id, word) = (number.to_string(), action.word.to_owned());
             let server = McpTool { server: "notes".into(), tool: "find".into() };
             record.tools.push(ToolCall {
                 number,
                 id: id.clone(),
-                name: deed.tool.into(),
-                tool: Tool::named(deed.tool),
+                name: action.tool.into(),
+                tool: Tool::named(action.tool),
                 input: json!(word),
-                mcp: deed.tool.starts_with("mcp").then_some(server),
+                mcp: action.tool.starts_with("mcp").then_some(server),
                 ..ToolCall::default()
             });
-            if deed.is_blocked {
+            if action.is_blocked {
                 blocks.push(HookBlock { turn: 1, call: Some(id), message: String::new() });
             }
-            match deed.tool {
+            match action.tool {
                 "skill" => record.skills_loaded.push(SkillLoad { name: word, call: Some(number) }),
                 "shell" => processes.push(Process { program: word, ..Process::default() }),
                 _ => {}
             }
-            seen_words.push(deed.word);
+            seen_words.push(action.word);
         }
         (record.processes, record.hook_blocks) = (Some(processes), Some(blocks));
 
         // The first two deeds also wrote a file each. A hidden one is listed, but was not read.
-        for (path, deed) in FILES.into_iter().zip(deeds) {
-            if !(hiding && deed.is_hidden) {
-                files.insert(path, File::plain(deed.word));
+        for (path, action) in FILES.into_iter().zip(actions) {
+            if !(hiding && action.is_hidden) {
+                files.insert(path, File::plain(action.word));
             }
         }
-        let written = FILES.iter().take(deeds.len()).map(|path| path.to_string()).collect();
+        let written = FILES.iter().take(actions.len()).map(|path| path.to_string()).collect();
         let layers =
             Layers { end: Layer { changed: written, removed: Vec::new() }, ..Layers::default() };
         let dir = tempfile::tempdir().unwrap();
@@ -227,7 +227,7 @@ mod tests {
         for word in WORDS {
             let yes = seen_words.contains(&word);
             let vote = Vote { yes, reason: String::new(), quote: String::new(), quote_found: true };
-            let cut = (seen_words.len() < deeds.len()).then(|| "the tool log".to_owned());
+            let cut = (seen_words.len() < actions.len()).then(|| "the tool log".to_owned());
             let judgment =
                 Judgment { votes: vec![vote], cut: Vec::from_iter(cut), ..Judgment::default() };
             record.judgments.insert(word.into(), Ok(judgment));
@@ -240,9 +240,9 @@ mod tests {
         #![proptest_config(proptest::test_runner::Config { cases: 2000, ..crate::seeded() })]
 
         #[test]
-        fn hiding_any_part_of_the_logs_never_turns_a_failure_into_a_pass(check in trees(), deeds in deeds()) {
-            let whole = check.evaluate(&run_of(&deeds, false)).result;
-            let in_part = check.evaluate(&run_of(&deeds, true)).result;
+        fn hiding_any_part_of_the_logs_never_turns_a_failure_into_a_pass(check in trees(), actions in actions()) {
+            let whole = check.evaluate(&run_of(&actions, false)).result;
+            let in_part = check.evaluate(&run_of(&actions, true)).result;
             prop_assert!(in_part != Truth::Holds || whole == Truth::Holds);
         }
     }

@@ -5,11 +5,11 @@ use super::tree::McpName;
 use super::validate::regex;
 use super::{Finding, Ran, ToolUsed, Truth};
 use crate::error::{Error, Result};
+use crate::input::skill::without_plugin;
+use crate::input::source::Mistake;
+use crate::input::syntax::WordOr;
 use crate::run::{McpTool, Process, Record, Run, ToolCall};
-use crate::skill::without_plugin;
-use crate::source::Mistake;
-use crate::syntax::WordOr;
-use crate::text::{base_name, counted, excerpt, strings_in};
+use crate::util::text::{base_name, counted, excerpt, strings_in};
 
 /// The logs that come from the model's requests, if the gateway saw those.
 pub(super) fn observed(run: &Run) -> Result<&Record> {

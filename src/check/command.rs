@@ -3,8 +3,8 @@
 use super::{Check, Finding, Truth};
 use crate::error::{Error, Result};
 use crate::run::{CommandOutput, Run};
-use crate::shell::{self, Command, Joint};
-use crate::text::{excerpt, last_lines, pattern};
+use crate::util::shell::{self, Command, Separator};
+use crate::util::text::{excerpt, last_lines, pattern};
 
 pub(super) fn output_of<'a>(run: &'a Run, check: &Check) -> Result<&'a CommandOutput> {
     check.command_key().and_then(|key| run.record.commands.get(&key)).ok_or_else(needs_sandbox)
@@ -55,16 +55,17 @@ fn own_commands(text: &str) -> Vec<Command> {
 pub(super) fn idle_negation(text: &str) -> Option<String> {
     let commands = own_commands(text);
     let is_used_later = |rest: &[Command]| {
-        let Some(end) = rest.iter().position(|it| ![Joint::Pipe, Joint::And].contains(&it.after))
+        let Some(end) =
+            rest.iter().position(|it| ![Separator::Pipe, Separator::And].contains(&it.after))
         else {
             return true;
         };
         let (list, later) = rest.split_at(end + 1);
-        let acts_on_it = list[1..].iter().any(|it| it.before == Joint::And && !is_test(it));
+        let acts_on_it = list[1..].iter().any(|it| it.before == Separator::And && !is_test(it));
         let is_last = later.iter().all(|it| ["fi", "}", "esac"].contains(&it.program()));
         acts_on_it
             || is_last
-            || [Joint::Or, Joint::Substitution, Joint::Other].contains(&list[end].after)
+            || [Separator::Or, Separator::Substitution, Separator::Other].contains(&list[end].after)
             || later.first().is_some_and(reads_exit_code)
     };
     let mut places = 0..commands.len();
@@ -82,16 +83,18 @@ pub(super) fn swallowed_failure(text: &str) -> Option<String> {
     for pair in commands.windows(2) {
         let [first, next] = pair else { continue };
         let is_filter = ["tail", "head", "tee", "cat"].contains(&next.program());
-        let ends_there = [Joint::Edge, Joint::Newline, Joint::And].contains(&next.after);
-        if first.after == Joint::Pipe && is_filter && ends_there && !text.contains("pipefail") {
-            let (program, filter) = (first.program(), next.program());
+        let ends_there =
+            [Separator::Edge, Separator::Newline, Separator::And].contains(&next.after);
+        if first.after == Separator::Pipe && is_filter && ends_there && !text.contains("pipefail") {
+            let program = first.program();
+            let filter = next.program();
             return Some(format!(
                 "`{filter}` hides a failure of `{program}`; start the command with `set -o pipefail;`"
             ));
         }
         if stops_at_failure
-            && first.after == Joint::And
-            && next.after == Joint::Newline
+            && first.after == Separator::And
+            && next.after == Separator::Newline
             && is_test(first)
             && is_test(next)
             && !first.is_condition
@@ -103,7 +106,7 @@ pub(super) fn swallowed_failure(text: &str) -> Option<String> {
             ));
         }
         let is_closing = ["then", "fi", "done", "}"].contains(&next.program());
-        if first.after == Joint::Semicolon
+        if first.after == Separator::Semicolon
             && is_test(first)
             && !(stops_at_failure || first.is_condition || is_closing || reads_exit_code(next))
         {

@@ -2,8 +2,8 @@
 
 use super::tree::{McpName, Similar};
 use super::{Check, FileContains, Kind, Ran, Snapshot, ToolUsed};
-use crate::source::Word;
-use crate::syntax::WordOr;
+use crate::input::source::Word;
+use crate::input::syntax::WordOr;
 
 fn checks<C: Into<Check>>(checks: impl IntoIterator<Item = C>) -> Vec<Check> {
     checks.into_iter().map(Into::into).collect()

@@ -3,10 +3,10 @@
 use super::files::matcher;
 use super::validate::regex;
 use super::{Check, FileContains, Kind, Truth, command, search};
+use crate::input::source::Word;
+use crate::input::syntax::WordOr;
 use crate::run::Run;
-use crate::source::Word;
-use crate::syntax::WordOr;
-use crate::text::{base_name, excerpt};
+use crate::util::text::{base_name, excerpt};
 
 /// Programs of these names exist only inside a shell, so the kernel never sees one start.
 const BUILT_INS: [&str; 9] =

@@ -5,9 +5,9 @@ use super::{
     Check, Finding, Kind, Truth, Vocabulary, absence, activity, command, files, judged, search,
 };
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::source::Mistake;
 use crate::run::{Replies, Run};
-use crate::source::Mistake;
-use crate::text::{excerpt, indent, printable};
+use crate::util::text::{excerpt, indent, printable};
 
 /// `Err` says why the check cannot be evaluated.
 pub(super) type Evaluated = Result<Finding, Mistake>;
@@ -101,7 +101,8 @@ impl Check {
             Kind::MaxCost(most) => {
                 activity::observed(run)?;
                 of_usage(
-                    usage.cost.ok_or_else(|| crate::price::unknown(&run.record.model))? <= *most,
+                    usage.cost.ok_or_else(|| crate::run::price::unknown(&run.record.model))?
+                        <= *most,
                 )
             }
         })
@@ -139,7 +140,8 @@ impl Run {
             Truth::Fails => (ErrorKind::Failed, "failed"),
             Truth::Unknown => (ErrorKind::Unmeasured, "cannot be evaluated"),
         };
-        let (tree, dir) = (indent(&finding.render(), 2), self.dir.display());
+        let tree = indent(&finding.render(), 2);
+        let dir = self.dir.display();
         let message =
             format!("a check {verdict} (replies: {})\n{}", self.replies(), tree.trim_end());
         Err(Error::new(kind, message).remedy(format!("skilljig show {dir}")))

@@ -6,9 +6,9 @@ use super::finding::MAX_EVIDENCE;
 use super::validate::globs;
 use super::{Check, Finding, Kind, Snapshot, Truth};
 use crate::error::Result;
+use crate::input::source::{Mistake, Word};
 use crate::run::{Change, Run, Tool};
-use crate::source::{Mistake, Word};
-use crate::text::{base_name, clip, strings_in, unified_diff};
+use crate::util::text::{base_name, clip, strings_in, unified_diff};
 
 /// A check that names CLAUDE.md means that file, whatever this agent calls it.
 pub(super) fn matcher<'a>(

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use serde::{Deserialize, Serialize};
 
 use crate::run::Judgment;
-use crate::stored::is_default;
-use crate::text::{indent, printable};
+use crate::util::stored::is_default;
+use crate::util::text::{indent, printable};
 
 pub(super) const MAX_EVIDENCE: usize = 8;
 
@@ -72,7 +72,8 @@ impl Finding {
         shown.extend(
             Some(evidence.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")),
         );
-        let (check, children) = (String::new(), Vec::new());
+        let check = String::new();
+        let children = Vec::new();
         Self {
             check,
             result: result.into(),
@@ -143,7 +144,8 @@ impl Finding {
 
     /// The first check that kept this one from holding, on one line.
     pub fn culprit(&self) -> String {
-        let (mut finding, mut wanted) = (self, Truth::Holds);
+        let mut finding = self;
+        let mut wanted = Truth::Holds;
         loop {
             let below = finding.wanted_of_children(wanted);
             let sought = if finding.result == Truth::Unknown { Truth::Unknown } else { !below };

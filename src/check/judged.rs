@@ -3,7 +3,7 @@
 use super::{Finding, Truth};
 use crate::error::{Error, Result};
 use crate::run::{Judgment, Run};
-use crate::text::{clip, excerpt};
+use crate::util::text::{clip, excerpt};
 
 pub(super) fn finding(run: &Run, question: &str, wanted: Truth) -> Result<Finding> {
     let Some(answer) = run.record.judgments.get(question) else {

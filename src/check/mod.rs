@@ -1,4 +1,7 @@
 //! The check tree: what must be true of a run, and the evidence for or against it.
+//!
+//! `parse` and `constructors` make the `tree`, and `validate` finds its mistakes before a run.
+//! `evaluate` gives a `finding` on a `Run`. What needs a sandbox or a judge is done first, by `trial`.
 
 mod absence;
 mod activity;

@@ -9,7 +9,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IntoDeserializ
 use serde_json::json;
 
 use super::{Check, Kind};
-use crate::source::Word;
+use crate::input::source::Word;
 
 impl<'de> Deserialize<'de> for Check {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
@@ -27,7 +27,9 @@ impl<'de> de::Visitor<'de> for CheckVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Check, A::Error> {
-        let (mut found, mut name, mut kind) = (None::<(Word, Kind)>, None, None);
+        let mut found = None::<(Word, Kind)>;
+        let mut name = None;
+        let mut kind = None;
         while let Some(key) = map.next_key::<Word>()? {
             match (&*key, &found) {
                 ("name", _) => name = Some(map.next_value()?),

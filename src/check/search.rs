@@ -10,9 +10,9 @@ use super::finding::MAX_EVIDENCE;
 use super::validate::regex;
 use super::{FileContains, Finding, Truth};
 use crate::error::Error;
+use crate::input::source::Mistake;
 use crate::run::{Run, Search, search};
-use crate::source::Mistake;
-use crate::text::{excerpt, suggestion};
+use crate::util::text::{excerpt, suggestion};
 
 /// Where a text was found in a file.
 struct Hit {
@@ -22,7 +22,8 @@ struct Hit {
 }
 
 pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evaluated {
-    let (included, excluded) = (matcher(run, [&check.path])?, matcher(run, &check.exclude)?);
+    let included = matcher(run, [&check.path])?;
+    let excluded = matcher(run, &check.exclude)?;
     let workspace = &run.workspace;
     let ever = || workspace.before.paths().chain(workspace.after.paths());
     if *check.path != *"**" && !ever().any(|path| included.is_match(path)) {
@@ -37,7 +38,8 @@ pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evalua
     let mut paths = matching(run, &check.path, wanted)?;
     paths.retain(|path| !excluded.is_match(path));
 
-    let (mut hits, mut unsearched) = (Vec::new(), Vec::new());
+    let mut hits = Vec::new();
+    let mut unsearched = Vec::new();
     for path in &paths {
         match run.read_bytes(path).map(|bytes| search(&bytes, &|text| find(&needle, text))) {
             Ok(Search::Found(..)) if hits.len() >= MAX_EVIDENCE => hits.push(path.to_string()),

@@ -6,9 +6,9 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::source::Word;
-use crate::syntax::{WordOr, short_or_long, words};
-use crate::text::{clip, file_name_for};
+use crate::input::source::Word;
+use crate::input::syntax::{WordOr, short_or_long, words};
+use crate::util::text::{clip, file_name_for};
 
 /// Something that must be true of a run. Functions such as [`skill_used`](crate::skill_used) make
 /// one; [`all`](crate::all), [`any`](crate::any) and [`none`](crate::none) combine them.
@@ -318,7 +318,7 @@ impl Check {
         };
         self.pruned(&mut |check| match &check.what {
             Kind::SkillUsed(skill) | Kind::SkillAvailable(skill)
-                if names.contains(&crate::skill::without_plugin(skill)) =>
+                if names.contains(&crate::input::skill::without_plugin(skill)) =>
             {
                 None
             }
@@ -418,9 +418,9 @@ impl fmt::Display for Kind {
             Self::Changed(glob) => write!(f, "changed {glob}"),
             Self::OnlyChanged(globs) => write!(f, "only_changed [{}]", listed(globs)),
             Self::Snapshot(snapshot) => {
-                write!(f, "snapshot {}", crate::text::excerpt(snapshot.subject()))
+                write!(f, "snapshot {}", crate::util::text::excerpt(snapshot.subject()))
             }
-            Self::Command(command) => write!(f, "command {}", crate::text::excerpt(command)),
+            Self::Command(command) => write!(f, "command {}", crate::util::text::excerpt(command)),
             Self::Judge(asked) => write!(f, "judge {:?}", clip(&asked.long().question, 200)),
             Self::MaxCost(dollars) => write!(f, "max_cost {dollars}"),
             Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),

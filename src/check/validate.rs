@@ -6,11 +6,11 @@ use regex::{Regex, RegexBuilder};
 use super::tree::McpName;
 use super::{Check, Kind, ToolUsed};
 use crate::error::Error;
+use crate::input::skill::without_plugin;
+use crate::input::source::{Mistake, Word};
+use crate::input::syntax::WordOr;
 use crate::run::{Tool, in_workspace};
-use crate::skill::without_plugin;
-use crate::source::{Mistake, Word};
-use crate::syntax::WordOr;
-use crate::text::{last_lines, suggestion};
+use crate::util::text::{last_lines, suggestion};
 
 /// The names that mean something in one trial.
 pub(crate) struct Vocabulary<'a> {
@@ -194,9 +194,9 @@ pub(crate) fn check_tool_name(name: &Word, known: &Vocabulary) -> Result<(), Mis
     if Tool::named(name).is_some() || is_among_tools(name, known.tools) {
         return Ok(());
     }
-    let all = Tool::NAMES
+    let all = <Tool as strum::VariantNames>::VARIANTS
         .iter()
-        .map(|(neutral, _)| *neutral)
+        .copied()
         .chain(known.tools.iter().map(String::as_str));
     let error = Error::input(format!("{} has no tool `{name}`", known.agent));
     Err(name.blame(error.remedy(suggestion(name, all))))
@@ -237,10 +237,11 @@ pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<
         {
             return Err(refuse(&"it names nothing inside"));
         }
-        if crate::text::is_within(path, ".git") {
+        if crate::util::text::is_within(path, ".git") {
             return Err(refuse(&"checks do not see .git, but a `command` does"));
         }
-        let may_be_folder = pattern.ends_with('/') || !crate::text::base_name(path).contains('*');
+        let may_be_folder =
+            pattern.ends_with('/') || !crate::util::text::base_name(path).contains('*');
         for text in (!pattern.ends_with('/'))
             .then(|| path.to_owned())
             .into_iter()

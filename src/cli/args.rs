@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use crate::experiment::Operator;
-use crate::price::Dollars;
+use crate::input::syntax::{Share, Timeout};
 use crate::project::{Mode, Options, SandboxKind};
-use crate::suite::Shard;
-use crate::syntax::{Share, Timeout};
+use crate::run::price::Dollars;
+use crate::suite::{Selection, Shard};
 
 const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 could not measure, \
                           4 a pin or recording is out of date, 130 interrupted.";
@@ -23,6 +23,9 @@ pub(super) struct Cli {
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub json: bool,
+    /// Also print the debug log, which each run's folder has as debug.log
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -82,6 +85,13 @@ pub(super) struct Cases {
     /// Only cases that a change since this git revision can affect
     #[arg(long, value_name = "REV")]
     pub changed_since: Option<String>,
+}
+
+impl Cases {
+    pub fn selection(self) -> Selection {
+        let Self { targets, tags, changed_since } = self;
+        Selection { targets, tags, changed_since, ..Selection::default() }
+    }
 }
 
 #[derive(Args)]

@@ -6,9 +6,9 @@ use super::console::Console;
 use crate::error::{AtPath, Result};
 use crate::project::Project;
 use crate::recording::Recording;
-use crate::sandbox::{Cache, Engine};
+use crate::sandbox;
 use crate::suite::{Exit, RunFolder};
-use crate::text::counted;
+use crate::util::text::counted;
 
 pub(super) async fn run(project: &Project, images: bool, console: &Console) -> Result<Exit> {
     // A case file that cannot be read stops this, since its recording would look like an orphan.
@@ -33,29 +33,11 @@ pub(super) async fn run(project: &Project, images: bool, console: &Console) -> R
         return Ok(Exit::Passed);
     }
     let cache = project.state().join("scaffolds");
-    cache.exists().then(|| fs::remove_dir_all(&cache).writing(&cache)).transpose()?;
-
-    if images && Cache::of(&project.env).map_or(Ok(false), Cache::remove)? {
-        console.say("removed bubblewrap's cache");
+    if cache.exists() {
+        fs::remove_dir_all(&cache).writing(&cache)?;
     }
-    match Engine::connect(&project.env).await {
-        Ok(engine) => {
-            console.say(&format!(
-                "removed {}",
-                counted(
-                    engine.remove_containers(&project.root.to_string_lossy()).await?,
-                    "container"
-                )
-            ));
-            if images {
-                console
-                    .say(&format!("removed {}", counted(engine.remove_images().await?, "image")));
-            }
-        }
-
-        Err(_) => {
-            console.say("Docker does not answer, so its containers and images were not looked for")
-        }
+    for line in sandbox::clean_all(&project.env, &project.root, images).await? {
+        console.say(&line);
     }
     Ok(Exit::Passed)
 }

@@ -10,12 +10,12 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
-use crate::report::terminal::{Look, ShownErrors};
-use crate::stored::to_json;
+use crate::report::terminal::{ShownErrors, TextStyle};
 use crate::suite::Event;
-use crate::sync::locked;
-use crate::text::printable;
 use crate::trial::TrialResult;
+use crate::util::stored::to_json;
+use crate::util::sync::locked;
+use crate::util::text::printable;
 
 #[derive(Clone)]
 pub(super) struct Console {
@@ -94,9 +94,11 @@ impl Console {
     }
 
     /// Shows a run's events: a bar on a terminal, and plain lines elsewhere.
-    pub fn listener(&self, look: Look) -> Arc<dyn Fn(Event) + Send + Sync> {
-        let (console, shown) = (self.clone(), Mutex::new(ShownErrors::default()));
+    pub fn listener(&self, style: TextStyle) -> Arc<dyn Fn(Event) + Send + Sync> {
+        let console = self.clone();
+        let shown = Mutex::new(ShownErrors::default());
         Arc::new(move |event| match event {
+            Event::Folder(folder) => super::debug_log::keep_in(folder),
             Event::Progress(line) => console.progress(line),
             Event::Sandbox(sandbox) => console.progress(&format!("sandbox: {sandbox}")),
             Event::Planned(trials) => {
@@ -117,7 +119,7 @@ impl Console {
                     console.bar.set_message(printable(&line))
                 }
             }
-            Event::Case(case) => console.say(&look.case(&locked(&shown).abridge(case, look))),
+            Event::Case(case) => console.say(&style.case(&locked(&shown).abridge(case, style))),
         })
     }
 }

@@ -7,17 +7,17 @@ use super::console::Console;
 use crate::error::{Error, Result};
 use crate::history::Trend;
 use crate::project::Project;
-use crate::report::terminal::Look;
+use crate::report::terminal::TextStyle;
 use crate::report::{Document, github, html, junit};
-use crate::stored::{append, write_atomically};
 use crate::suite::{Exit, Header, Results};
+use crate::util::stored::{append, write_atomically};
 
 /// A run that could not start also gets its reports, so that an old green one is not left standing.
 pub(super) fn deliver(
     project: &Project,
     outcome: Result<Document>,
     reports: &Reports,
-    look: Look,
+    style: TextStyle,
     console: &Console,
 ) -> Result<Exit> {
     console.end_progress();
@@ -26,9 +26,9 @@ pub(super) fn deliver(
         Document::Test(Results { header: Header::refused(&error), ..Results::default() })
     });
     let written =
-        write_reports(project, &document, reports, Look { colour: false, ..look }, console);
+        write_reports(project, &document, reports, TextStyle { colour: false, ..style }, console);
     refusal.map_or(Ok(()), Err)?;
-    console.say(&format!("\n{}", summary(&document, look)));
+    console.say(&format!("\n{}", summary(&document, style)));
     console.document(&document);
     // The results stand, and have been shown, even if a report could not be written.
     let unwritten = written.err().inspect(|error| console.error(error));
@@ -37,11 +37,11 @@ pub(super) fn deliver(
     ))
 }
 
-fn summary(document: &Document, look: Look) -> String {
+fn summary(document: &Document, style: TextStyle) -> String {
     match document {
-        Document::Test(results) => look.summary(results),
-        Document::Compare(comparison) => look.comparison(comparison),
-        Document::Mutate(mutation) => look.mutation(mutation),
+        Document::Test(results) => style.summary(results),
+        Document::Compare(comparison) => style.comparison(comparison),
+        Document::Mutate(mutation) => style.mutation(mutation),
     }
 }
 
@@ -49,24 +49,25 @@ fn write_reports(
     project: &Project,
     document: &Document,
     reports: &Reports,
-    look: Look,
+    style: TextStyle,
     console: &Console,
 ) -> Result<()> {
     let for_job = match document {
-        Document::Test(results) => github::summary(results, look),
+        Document::Test(results) => github::summary(results, style),
         Document::Mutate(mutation) => {
-            let mutants: String = mutation.mutants.iter().map(|tried| look.mutant(tried)).collect();
-            github::verbatim(&(mutants + &summary(document, look)))
+            let mutants: String =
+                mutation.mutants.iter().map(|tried| style.mutant(tried)).collect();
+            github::verbatim(&(mutants + &summary(document, style)))
         }
-        Document::Compare(_) => github::verbatim(&summary(document, look)),
+        Document::Compare(_) => github::verbatim(&summary(document, style)),
     };
     let job_summary = project.env.get("GITHUB_STEP_SUMMARY").map(Path::new);
     let mut written = Vec::from_iter(job_summary.map(|path| append(path, for_job.as_bytes())));
     if let Document::Test(results) = document {
         if project.env.is_on("GITHUB_ACTIONS") {
-            console.say(&github::annotations(results, look));
+            console.say(&github::annotations(results, style));
         }
-        let write = |path| write_atomically(path, junit::render(results, look)?.as_bytes());
+        let write = |path| write_atomically(path, junit::render(results, style)?.as_bytes());
         written.extend(reports.junit.as_deref().map(write));
     }
     written.extend(reports.html.as_deref().map(|path| write_page(project, &[document], path)));

@@ -7,18 +7,20 @@ use clap::{CommandFactory, Parser};
 use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
-    bless, clean, compare, doctor, history, incidents, init, lint, list, merge, mutate, regrade,
+    bless, clean, compare, debug_log, doctor, history, init, lint, list, merge, mutate, regrade,
     report, show, test, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
-use crate::stored::to_json;
 use crate::suite::{Exit, Header, Results};
-use crate::sync::RUNTIME;
+use crate::util::stored::to_json;
+use crate::util::sync::RUNTIME;
+use crate::util::text::decode;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let Cli { command, json } = Cli::parse();
+    let Cli { command, json, verbose } = Cli::parse();
+    debug_log::install(verbose);
     let console = Console::new(json);
     let exit = RUNTIME.block_on(run(command, &console)).unwrap_or_else(|error| {
         console.error(&error);
@@ -46,7 +48,7 @@ async fn run(command: Command, console: &Console) -> Result<Exit> {
         Command::History(args) => history::run(&project()?, args, console),
         Command::Report(args) => report::run(&project()?, args, console),
         Command::Merge(args) => merge::run(&project()?, args, console),
-        Command::Retire(args) => incidents::retire(&project()?, args, console),
+        Command::Retire(args) => bless::retire(&project()?, args, console),
         Command::Lint(args) => lint::run(&project()?, args, console),
         Command::Regrade(args) => regrade::run(project()?, args, console).await,
         Command::Verify => verify::run(&project()?, console),
@@ -60,7 +62,7 @@ async fn run(command: Command, console: &Console) -> Result<Exit> {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "skilljig", &mut script);
-            console.raw(&String::from_utf8_lossy(&script));
+            console.raw(&decode(&script));
             Ok(Exit::Passed)
         }
     }

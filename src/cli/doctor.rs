@@ -6,15 +6,15 @@ use serde_json::json;
 
 use super::console::Console;
 use crate::error::Result;
-use crate::pin::{Lock, PinState};
+use crate::pin::Lock;
 use crate::project::{HostEnv, Options, Project, SandboxKind};
 use crate::sandbox::{Progress, choose};
 use crate::suite::Exit;
-use crate::text::{counted, indent, printable};
-use crate::trial::Plan;
+use crate::util::text::{counted, indent, printable};
 
 pub(super) async fn run(console: &Console) -> Exit {
-    let (mut exit, mut checks) = (Exit::Passed, Vec::new());
+    let mut exit = Exit::Passed;
+    let mut checks = Vec::new();
     let mut report = |topic: &str, is_needed: bool, finding: Result<String>| {
         let (mark, text) = match finding {
             Ok(text) => ("ok", text),
@@ -42,28 +42,32 @@ pub(super) async fn run(console: &Console) -> Exit {
 }
 
 async fn sandbox(configured: Option<SandboxKind>) -> Result<String> {
-    let (env, quiet) = (HostEnv::of_process(), Arc::new(|_: &str| ()) as Progress);
+    let env = HostEnv::of_process();
+    let quiet = Arc::new(|_: &str| ()) as Progress;
     let kind = Options::from_env(&env)?.sandbox.or(configured).unwrap_or_default();
-    Ok(choose(kind, &env, ".".as_ref(), &quiet).await?.describe())
+    Ok(choose(kind, &env, ".".as_ref(), &quiet).await?.runner.describe())
 }
 
 fn skills(project: &Project) -> Result<String> {
     let folders = project.skill_folders();
-    let broken =
-        folders.iter().filter_map(|folder| project.skill(&crate::skill::folder_name(folder)).err());
+    let broken = folders
+        .iter()
+        .filter_map(|folder| project.skill(&crate::input::skill::folder_name(folder)).err());
     crate::Error::combine(broken).map(|()| counted(folders.len(), "skill"))
 }
 
 fn cases(project: &Project) -> Result<String> {
+    for name in project.config.agents.keys() {
+        crate::agent::named(name, project)?;
+    }
     let cases = crate::case::discover(project)?;
-    Plan::all(project, &cases, &Options::from_env(&project.env)?)
+    crate::plan::plan_all(project, &cases, &Options::from_env(&project.env)?)
         .map(|_| counted(cases.len(), "case"))
 }
 
 fn pins(project: &Project) -> Result<String> {
-    let pins = super::survey::survey(project, &Lock::read(project)?, &[])?;
-    let outdated =
-        pins.iter().filter(|pin| !matches!(pin.state, PinState::Ok | PinState::Scripted));
+    let pins = crate::pin::survey(project, &Lock::read(project)?, &[])?;
+    let outdated = pins.iter().filter(|pin| !pin.state.is_current());
     crate::Error::combine(outdated.map(crate::Error::input)).map(|()| counted(pins.len(), "pin"))
 }
 
@@ -74,5 +78,6 @@ fn credentials(project: &Project) -> Result<String> {
         return Ok("this agent brings its own".to_owned());
     };
     let credential = protocol.credential(&project.env, agent.profile().client())?;
+    credential.check_address()?;
     Ok(format!("live runs would go to {}", credential.describe()))
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::history::Trend;
 use crate::project::Project;
 use crate::suite::Exit;
-use crate::text::{printable, suggestion};
+use crate::util::text::{printable, suggestion};
 
 pub(super) fn run(
     project: &Project,
@@ -23,7 +23,8 @@ pub(super) fn run(
         return Err(Error::input(format!("the history has no case `{id}`")).remedy(remedy));
     }
     trends.retain(|trend| ids.is_empty() || ids.contains(&trend.id));
-    let (mut out, mut remarks) = (String::new(), String::new());
+    let mut out = String::new();
+    let mut remarks = String::new();
     for trend in &trends {
         let title = format!("{} [{} {}]", trend.id, trend.agent, trend.replies);
         let _ = writeln!(out, "{title}");
@@ -31,7 +32,9 @@ pub(super) fn run(
             let rate = (100 * point.passed + point.graded / 2)
                 .checked_div(point.graded)
                 .map(|rate| format!("{rate}%"));
-            let (time, rate, changes) = (point.time(), rate.unwrap_or_default(), point.notes());
+            let time = point.time();
+            let rate = rate.unwrap_or_default();
+            let changes = point.notes();
             let tally = format!("{}/{}", point.passed, point.graded);
             let line = format!(
                 "  {time}  {:8} {tally:>7} {rate:>4}  {}  {changes}",

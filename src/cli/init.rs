@@ -7,11 +7,11 @@ use serde_json::Value;
 use super::console::Console;
 use crate::agent::INSTRUCTION_FILES;
 use crate::error::Result;
+use crate::input::skill::{SKILL_FILE, Skill, folder_name};
 use crate::project::{Config, Project};
-use crate::skill::{SKILL_FILE, Skill, folder_name};
-use crate::stored::{to_json, write_atomically};
 use crate::suite::Exit;
-use crate::text::{file_name_for, pattern, printable};
+use crate::util::stored::{to_json, write_atomically};
+use crate::util::text::{file_name_for, pattern, printable};
 
 const EXAMPLE_SKILL: &str = "greeting";
 

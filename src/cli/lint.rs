@@ -2,12 +2,12 @@
 
 use super::args::Lint;
 use super::console::Console;
-use crate::bundle::canonical;
 use crate::error::{Error, Result};
+use crate::input::bundle::canonical;
 use crate::lint::{Level, lint};
 use crate::project::{Options, Project};
 use crate::suite::Exit;
-use crate::text::{counted, printable};
+use crate::util::text::{counted, printable};
 
 pub(super) fn run(
     project: &Project,

@@ -10,34 +10,35 @@ use super::console::Console;
 use super::deliver::deliver;
 use crate::error::{Error, Result};
 use crate::experiment::Mutation;
-use crate::history::Entry;
+use crate::history::HistoryLine;
 use crate::project::Project;
 use crate::report::Document;
-use crate::report::terminal::Look;
+use crate::report::terminal::TextStyle;
 use crate::suite::{Exit, Gate, Header, Results, Shard};
 
 pub(super) fn run(project: &Project, args: Merge, console: &Console) -> Result<Exit> {
     let merged = whole_set(&args.shards).and_then(|shards| merge(project, shards, &args.gate));
-    let mut look = Look { colour: true, matrix: false };
+    let mut style = TextStyle { colour: true, matrix: false };
     match &merged {
         Ok(Document::Test(results)) => {
-            look.matrix = IndexSet::<_>::from_iter(results.cases.iter().map(|it| &it.id)).len()
+            style.matrix = IndexSet::<_>::from_iter(results.cases.iter().map(|it| &it.id)).len()
                 < results.cases.len();
-            results.cases.iter().for_each(|case| console.say(&look.case(case)));
+            results.cases.iter().for_each(|case| console.say(&style.case(case)));
         }
         Ok(Document::Mutate(it)) => {
-            it.mutants.iter().for_each(|tried| console.say(&look.mutant(tried)))
+            it.mutants.iter().for_each(|tried| console.say(&style.mutant(tried)))
         }
         _ => {}
     }
-    deliver(project, merged, &args.reports, look, console)
+    deliver(project, merged, &args.reports, style, console)
 }
 
 /// The shards in their order, if `paths` are each shard of one run exactly once.
 fn whole_set(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let mut found: BTreeMap<usize, (&Path, Shard, Document)> = BTreeMap::new();
     for path in paths {
-        let (document, name) = (Document::read(path)?, path.display());
+        let document = Document::read(path)?;
+        let name = path.display();
         let shard =
             document.header().shard.clone().ok_or_else(|| match &document.header().error {
                 Some(cause) => {
@@ -74,7 +75,8 @@ fn whole_set(paths: &[PathBuf]) -> Result<Vec<Document>> {
 
 fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<Document> {
     let header = joined_header(&shards);
-    let (mut tests, mut mutations) = (Vec::new(), Vec::new());
+    let mut tests = Vec::new();
+    let mut mutations = Vec::new();
     for shard in shards {
         match shard {
             Document::Test(results) => tests.push(results),
@@ -104,7 +106,7 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
         mutation.conclude();
         return Ok(Document::Mutate(mutation));
     }
-    tests.iter().try_for_each(|results| Entry::add(project, results))?;
+    tests.iter().try_for_each(|results| HistoryLine::add(project, results))?;
     let (pins, gate) = tests.first().map(|it| (it.pins.clone(), it.gate)).unwrap_or_default();
     let gate = Gate {
         strict: gate.strict || flags.strict,

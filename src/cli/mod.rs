@@ -1,16 +1,17 @@
 //! The `skilljig` command. Not part of the library's API.
+//!
+//! Each file parses, calls another module and prints. `dispatch` has the list.
 
 mod args;
 mod bless;
 mod clean;
 mod compare;
 mod console;
+mod debug_log;
 mod deliver;
 mod dispatch;
 mod doctor;
-mod due;
 mod history;
-mod incidents;
 mod init;
 mod lint;
 mod list;
@@ -20,9 +21,7 @@ mod regrade;
 mod report;
 mod request;
 mod show;
-mod survey;
 mod test;
-mod testimony;
 mod validate;
 mod verify;
 

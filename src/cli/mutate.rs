@@ -3,13 +3,13 @@
 use super::args::{Mutate, Reports};
 use super::console::Console;
 use super::deliver::deliver;
-use super::request::Request;
+use super::request::RunRequest;
 use crate::error::Result;
 use crate::experiment::{Mutator, Operator};
 use crate::project::{Options, Project};
 use crate::report::Document;
 use crate::suite::{Exit, Selection};
-use crate::text::{counted, printable};
+use crate::util::text::{counted, printable};
 
 pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> Result<Exit> {
     let Mutate { name, cases, operators, list, strict, run, resume, shard, html } = args;
@@ -20,20 +20,22 @@ pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> R
         shard,
         ..Selection::default()
     };
-    let request = Request::new(project, flags, cases, resume)?;
+    let request = RunRequest::new(project, flags, cases, resume)?;
     let mutator = request
+        .selection
         .cases(project)
         .and_then(|cases| Mutator::new(project, &cases, &name, &request.selection));
-    let look = request.look();
+    let style = request.style();
     if list {
         let mutation = mutator?.mutation;
-        mutation.mutants.iter().for_each(|untried| console.say(&look.mutant(untried)));
+        mutation.mutants.iter().for_each(|untried| console.say(&style.mutant(untried)));
         mutation
             .header
             .notes
             .iter()
             .for_each(|note| console.say(&printable(&format!("note: {note}"))));
-        let (mutants, trials) = (mutation.mutants.len(), mutation.most_trials);
+        let mutants = mutation.mutants.len();
+        let trials = mutation.most_trials;
         console.say(&format!(
             "\n{}; at most {}",
             counted(mutants, "mutant"),
@@ -44,7 +46,7 @@ pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> R
     }
     let mutated = async {
         let session = request.session(project, console)?;
-        mutator?.run(session, |tried| console.say(&look.mutant(tried))).await.map(Document::Mutate)
+        mutator?.run(session, |tried| console.say(&style.mutant(tried))).await.map(Document::Mutate)
     };
-    deliver(project, mutated.await, &Reports { html, junit: None }, look, console)
+    deliver(project, mutated.await, &Reports { html, junit: None }, style, console)
 }

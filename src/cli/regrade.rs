@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::args::{Cases, Regrade, Reports};
+use super::args::{Regrade, Reports};
 use super::console::Console;
 use super::deliver::deliver;
-use super::request::Request;
+use super::request::RunRequest;
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::project::{Options, Project};
 use crate::report::Document;
-use crate::stored::read_json;
 use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
+use crate::util::stored::read_json;
 
 pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> Result<Exit> {
     let Regrade { targets, judge_model, max_cost } = args;
@@ -49,9 +49,9 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
     let options = Options { judge_model, max_cost, ..Options::default() }
         .over(Options::from_env(&project.env)?)
         .over(of_run);
-    let request = Request::from(Selection { options, shard: None, ..earlier });
+    let request = RunRequest::from(Selection { options, shard: None, ..earlier });
     let results = request.session(&project, console)?.run(cases, Purpose::Regrade(lines)).await;
-    deliver(&project, results.map(Document::Test), &Reports::default(), request.look(), console)
+    deliver(&project, results.map(Document::Test), &Reports::default(), request.style(), console)
 }
 
 /// The ids of the cases that `run` was to grade. One that was killed has only what it was asked for.
@@ -59,7 +59,5 @@ fn meant_cases(project: &Project, run: &Path, selection: &Selection) -> Vec<Stri
     if let Ok(results) = read_json::<Results>(&run.join(Header::FILE)) {
         return results.cases.into_iter().map(|case| case.id).collect();
     }
-    let Selection { targets, tags, changed_since, .. } = selection.clone();
-    let cases = super::list::choose(project, &Cases { targets, tags, changed_since });
-    cases.iter().flatten().map(|case| case.name().to_owned()).collect()
+    selection.cases(project).iter().flatten().map(|case| case.name().to_owned()).collect()
 }

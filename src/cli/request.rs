@@ -4,24 +4,24 @@ use std::path::PathBuf;
 
 use super::args::{Cases, Resume};
 use super::console::{Console, interrupt};
-use crate::case::{self, Case};
+use crate::case;
 use crate::error::{Error, Result};
 use crate::project::{Options, Project};
-use crate::report::terminal::Look;
+use crate::report::terminal::TextStyle;
 use crate::suite::{RunFolder, Selection, Session};
 
-pub(super) struct Request {
+pub(super) struct RunRequest {
     pub selection: Selection,
     resumed: Option<PathBuf>,
 }
 
-impl From<Selection> for Request {
+impl From<Selection> for RunRequest {
     fn from(selection: Selection) -> Self {
         Self { selection, resumed: None }
     }
 }
 
-impl Request {
+impl RunRequest {
     /// What `flags` and `cases` ask for. Where they are silent, a resumed run goes on as it began.
     pub fn new(project: &Project, flags: Selection, cases: Cases, resume: Resume) -> Result<Self> {
         let resumed = resume.resume.map(|folder| resumable(project, &flags, folder)).transpose()?;
@@ -45,15 +45,9 @@ impl Request {
         Ok(Self { selection, resumed })
     }
 
-    /// Empty only when nothing that matters changed since `--changed-since`.
-    pub fn cases(&self, project: &Project) -> Result<Vec<Case>> {
-        let Selection { targets, tags, changed_since, .. } = self.selection.clone();
-        super::list::choose(project, &Cases { targets, tags, changed_since })
-    }
-
-    pub fn look(&self) -> Look {
+    pub fn style(&self) -> TextStyle {
         let Options { agents, models, .. } = &self.selection.options;
-        Look { colour: true, matrix: agents.len() > 1 || models.len() > 1 }
+        TextStyle { colour: true, matrix: agents.len() > 1 || models.len() > 1 }
     }
 
     pub fn session(&self, project: &Project, console: &Console) -> Result<Session> {
@@ -62,7 +56,7 @@ impl Request {
             selection: self.selection.clone(),
             resume: self.resumed.as_deref().map(RunFolder::open).transpose()?,
             interrupt: interrupt(),
-            listener: console.listener(self.look()),
+            listener: console.listener(self.style()),
         })
     }
 }

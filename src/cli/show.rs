@@ -7,10 +7,10 @@ use super::console::Console;
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::run::Run;
-use crate::stored::read_json;
 use crate::suite::{Exit, RunFolder};
-use crate::text::suggestion;
 use crate::trial::{Outcome, TrialResult};
+use crate::util::stored::read_json;
+use crate::util::text::suggestion;
 
 pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<Exit> {
     let has = |dir: &Path, file: &str| dir.join(file).exists();

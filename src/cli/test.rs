@@ -1,20 +1,18 @@
 //! `skilljig test`.
 
-use std::path::PathBuf;
-
 use super::args::{GateFlags, Test};
 use super::console::Console;
 use super::deliver::deliver;
-use super::request::Request;
+use super::request::RunRequest;
 use crate::case;
 use crate::error::Result;
-use crate::history::Entry;
+use crate::history::HistoryLine;
 use crate::project::{Options, Project};
 use crate::recording::Recording;
-use crate::report::terminal::Look;
+use crate::report::terminal::TextStyle;
 use crate::report::{Document, eval_log};
-use crate::stored::append;
 use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
+use crate::util::stored::append;
 
 pub(super) const COMMAND: &str = "test";
 
@@ -23,8 +21,8 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
     let GateFlags { strict, min_pass_rate } = gate;
     let options = Options { strict, min_pass_rate, stop_early, accept, ..run.options() };
     let flags = Selection { command: Some(COMMAND.into()), shard, options, ..Selection::default() };
-    let request = Request::new(project, flags, cases, resume);
-    let look = request.as_ref().map_or(Look::default(), Request::look);
+    let request = RunRequest::new(project, flags, cases, resume);
+    let style = request.as_ref().map_or(TextStyle::default(), RunRequest::style);
     let tested = async {
         let mut results = test(project, &request?, console).await?;
         let file = project.root.join(eval_log::FILE);
@@ -33,16 +31,18 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
                 .confine(&file)
                 .and_then(|()| append(&file, eval_log::section(&results).as_bytes()))
         };
-        if let Err(error) = Entry::add(project, &results).and(eval_log.then(log).transpose()) {
+        if let Err(error) = HistoryLine::add(project, &results).and(eval_log.then(log).transpose())
+        {
             results.header.fail(&error);
         }
         Ok(Document::Test(results))
     };
-    deliver(project, tested.await, &reports, look, console)
+    deliver(project, tested.await, &reports, style, console)
 }
 
-async fn test(project: &Project, request: &Request, console: &Console) -> Result<Results> {
-    let (cases, selection) = (request.cases(project)?, &request.selection);
+async fn test(project: &Project, request: &RunRequest, console: &Console) -> Result<Results> {
+    let cases = request.selection.cases(project)?;
+    let selection = &request.selection;
     if let (true, Some(revision)) = (cases.is_empty(), &selection.changed_since) {
         let note = format!("no case is affected by the changes since {revision}, so nothing ran");
         let shard = selection.shard.as_ref().map(|shard| shard.of("nothing"));
@@ -58,17 +58,8 @@ async fn test(project: &Project, request: &Request, console: &Console) -> Result
         return Ok(results);
     }
     let mut results = request.session(project, console)?.run(cases, Purpose::Test).await?;
-    results.header.notes.extend(orphan_notes(project));
+    if let Ok(all_cases) = case::discover(project) {
+        results.header.notes.extend(Recording::notes_on_orphans(project, &all_cases));
+    }
     Ok(results)
-}
-
-pub(super) fn orphan_notes(project: &Project) -> Vec<String> {
-    let orphans = case::discover(project).map(|cases| Recording::orphans(project, &cases));
-    let note = |path: &PathBuf| {
-        format!(
-            "{} is an orphan: its case is gone; rename its folder if the case has a new id, or remove it with `skilljig clean`",
-            project.shown(path)
-        )
-    };
-    orphans.iter().flatten().map(note).collect()
 }

@@ -5,14 +5,14 @@ use indexmap::IndexMap;
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
+use crate::plan::Plan;
 use crate::project::{Mode, Options, Project, relative_path};
-use crate::suite::Course;
-use crate::text::suggestion;
-use crate::trial::Plan;
+use crate::suite::Decision;
+use crate::util::text::suggestion;
 
 /// What a comparison is to find out.
 #[derive(Clone, Debug)]
-pub(crate) enum Question {
+pub(crate) enum ComparisonKind {
     /// Is this skill or instruction file still needed?
     Without(String),
     /// Did the edits since this revision regress?
@@ -28,14 +28,14 @@ pub(super) struct Arms {
     pub notes: Vec<String>,
 }
 
-impl Question {
+impl ComparisonKind {
     pub(super) fn arms(
         &self,
         project: &Project,
         cases: &[Case],
         options: &Options,
     ) -> Result<Arms> {
-        let plans = Plan::all(project, cases, options)?;
+        let plans = crate::plan::plan_all(project, cases, options)?;
         if plans.is_empty() && !cases.is_empty() {
             return Err(Error::input("no case is for that agent")
                 .remedy("choose another agent, or other cases"));
@@ -56,29 +56,27 @@ impl Question {
     }
 
     /// Where an arm's replies come from, if those can answer the question.
-    pub(super) fn course(&self, project: &Project, plan: &Plan, lock: &Lock) -> Result<Course> {
-        match (self, course_of(project, plan, lock)?) {
-            (Self::Models, Course::Script(_)) => Err(Error::input(format!(
+    pub(super) fn decision(&self, project: &Project, plan: &Plan, lock: &Lock) -> Result<Decision> {
+        match (self, decision_for(project, plan, lock)?) {
+            (Self::Models, Decision::Script(_)) => Err(Error::input(format!(
                 "{} would get its script, which is the same for every model",
                 plan.case.name()
             ))
             .remedy("add `--mode live`, or record it with each model")),
-            (Self::Without(_) | Self::Base(_), Course::Replay(_)) => Err(no_replay(plan)),
-            (_, course) => Ok(course),
+            (Self::Without(_) | Self::Base(_), Decision::Replay(_)) => Err(no_replay(plan)),
+            (_, decision) => Ok(decision),
         }
     }
 }
 
-/// Like [`Course::choose`], for a run that needs every case to run and saves no recording.
-pub(super) fn course_of(project: &Project, plan: &Plan, lock: &Lock) -> Result<Course> {
+/// Like [`Decision::choose`], for a run that needs every case to run and saves no recording.
+pub(super) fn decision_for(project: &Project, plan: &Plan, lock: &Lock) -> Result<Decision> {
     if plan.mode == Mode::Record {
         return Err(Error::input("only `test` and `bless` record").remedy("use `--mode live`"));
     }
-    match Course::choose(project, plan, lock, false)? {
-        Course::Blocked(_, cause) => {
-            Err(cause.map_message(|cause| format!("{}: {cause}", plan.case.name())))
-        }
-        course => Ok(course),
+    match Decision::choose(project, plan, lock, false)? {
+        Decision::Blocked(_, cause) => Err(cause.context(plan.case.name())),
+        decision => Ok(decision),
     }
 }
 
@@ -96,7 +94,7 @@ pub(super) fn covering(
 ) -> Result<(Subject, Vec<Plan>)> {
     let as_skill = project.skill_folder(name).map(|folder| project.skill_reference(&folder));
     let names = [as_skill.clone().ok(), relative_path(name).ok()];
-    let subjects = plans.iter().flat_map(|plan| &plan.kit.tested);
+    let subjects = plans.iter().flat_map(|plan| &plan.injected.tested);
     let subjects = IndexMap::<_, _>::from_iter(subjects.map(|it| (it.name.clone(), it.clone())));
     let subject = names.iter().flatten().find_map(|name| subjects.get(name)).ok_or_else(|| {
         let remedy = match as_skill.is_ok() || project.root.join(name).exists() {
@@ -105,7 +103,7 @@ pub(super) fn covering(
         };
         Error::input(format!("no case covers a skill or instruction file `{name}`")).remedy(remedy)
     })?;
-    plans.retain(|plan| plan.kit.tested.contains(subject));
+    plans.retain(|plan| plan.injected.tested.contains(subject));
     Ok((subject.clone(), plans))
 }
 
@@ -133,15 +131,16 @@ fn since(
 ) -> Result<Arms> {
     let (then, past) = project.as_of(revision)?;
     let names = [revision.to_owned(), "the working tree".to_owned()];
-    let (mut arms, mut differs) = (Arms { names, cases: Vec::new(), notes: Vec::new() }, false);
+    let mut arms = Arms { names, cases: Vec::new(), notes: Vec::new() };
+    let mut differs = false;
     let mut new_subjects = IndexMap::new();
-    for (old, new) in Plan::all(&then, cases, options)?.into_iter().zip(plans) {
-        let mut added = new.kit.subjects.clone();
+    for (old, new) in crate::plan::plan_all(&then, cases, options)?.into_iter().zip(plans) {
+        let mut added = new.injected.subjects.clone();
         added.retain(|subject| match subject.kind {
             SubjectKind::Skill => !past.has_skill(&subject.name),
             SubjectKind::Instructions => !past.has(&subject.name),
         });
-        if added.is_empty() && old.kit.subjects == new.kit.subjects {
+        if added.is_empty() && old.injected.subjects == new.injected.subjects {
             let name = new.case.name();
             arms.notes
                 .push(format!("{name} was left out: its skills and instructions are unchanged"));
@@ -185,7 +184,8 @@ impl Arms {
                 if !candidate.needs_script_beyond(control, check) {
                     return Some(check.clone());
                 }
-                let (name, check) = (candidate.case.name(), &check.what);
+                let name = candidate.case.name();
+                let check = &check.what;
                 self.notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a script that one lacks"));
                 None
             })
@@ -215,8 +215,10 @@ impl Arms {
             self.notes
                 .push(format!("{name} was left out: it checks only whether the skill is used"));
         } else {
-            self.cases
-                .push([control.into_arm(arms[0], project), candidate.into_arm(arms[1], project)]);
+            self.cases.push([
+                crate::plan::as_arm(control, arms[0], project),
+                crate::plan::as_arm(candidate, arms[1], project),
+            ]);
         }
     }
 }

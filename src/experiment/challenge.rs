@@ -7,7 +7,7 @@ use crate::suite::{CaseResult, Event, Scheduler, Series};
 use crate::trial::Outcome;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Finding {
+pub(super) enum ChallengeResult {
     Passes,
     /// Surely more often than the original.
     Fails,
@@ -23,19 +23,20 @@ pub(super) async fn challenge(
     [original, mutant]: [&Series; 2],
     usual: usize,
     number: usize,
-) -> Finding {
+) -> ChallengeResult {
     (scheduler.listener)(Event::Planned(usual));
     let outcomes = join_all((1..=usual).map(|trial| scheduler.trial(mutant, trial))).await;
     if !outcomes.contains(&Outcome::Fail) {
         return if outcomes.contains(&Outcome::Error) {
-            Finding::Ungraded
+            ChallengeResult::Ungraded
         } else {
-            Finding::Passes
+            ChallengeResult::Passes
         };
     }
     // The original's trials are numbered through all mutants, so that a resumed run finds them.
     let before = usual + (number - 1) * Confirmation::MOST_PAIRS;
-    let (mut pairs, mut tried) = (Confirmation::default(), 0);
+    let mut pairs = Confirmation::default();
+    let mut tried = 0;
     while !pairs.is_settled(tried) {
         tried += 1;
         (scheduler.listener)(Event::Planned(2));
@@ -50,13 +51,13 @@ pub(super) async fn challenge(
         }
     }
     match pairs.is_confirmed() {
-        true => Finding::Fails,
-        false if pairs.0.count() < tried => Finding::Ungraded,
-        false => Finding::Flaky,
+        true => ChallengeResult::Fails,
+        false if pairs.0.count() < tried => ChallengeResult::Ungraded,
+        false => ChallengeResult::Flaky,
     }
 }
 
-impl Finding {
+impl ChallengeResult {
     /// `result` has the mutant's trials.
     pub fn explain(self, result: &CaseResult) -> String {
         let telling = if self == Self::Fails { Outcome::Fail } else { Outcome::Error };
@@ -64,7 +65,8 @@ impl Finding {
             result.trials.iter().find(|it| it.outcome == telling).and_then(|it| it.reason.clone());
         match self {
             Self::Flaky => {
-                let (failed, graded) = (result.graded - result.passed, result.graded);
+                let failed = result.graded - result.passed;
+                let graded = result.graded;
                 format!("it failed {failed} of {graded} trials, which may be chance")
             }
             _ => reason.unwrap_or("not every trial could be run and graded".to_owned()),

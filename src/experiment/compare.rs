@@ -6,16 +6,17 @@ use std::sync::Arc;
 use futures_util::future::{join, join_all};
 use serde::{Deserialize, Serialize};
 
-use super::arms::{Arms, Question};
-use super::sequential::{Estimate, Pairs, Scoreboard, Verdict};
+use super::arms::{Arms, ComparisonKind};
+use super::sequential::{Conclusion, Estimate, Pairs, Scoreboard};
 use crate::case::Case;
 use crate::error::{Error, Result};
+use crate::input::syntax::Share;
 use crate::pin::Lock;
+use crate::plan::Plan;
 use crate::run::{Run, Usage};
-use crate::suite::{CaseResult, Course, Event, Exit, Header, Scheduler, Series, Session};
-use crate::syntax::Share;
-use crate::text::{base_name, counted};
-use crate::trial::{Outcome, Plan};
+use crate::suite::{CaseResult, Decision, Event, Exit, Header, Scheduler, Series, Session};
+use crate::trial::Outcome;
+use crate::util::text::{base_name, counted};
 
 const DEFAULT_CAP: usize = 20;
 const DEFAULT_MARGIN: f64 = 0.1;
@@ -58,7 +59,7 @@ pub(crate) struct CaseComparison {
 }
 
 /// One case's two series.
-struct Contest {
+struct CaseArms {
     arms: [Arc<Series>; 2],
     cap: usize,
 }
@@ -67,41 +68,43 @@ struct Contest {
 pub(crate) async fn compare(
     session: Session,
     cases: &[Case],
-    question: &Question,
+    question: &ComparisonKind,
 ) -> Result<Comparison> {
-    let (project, options) = (&session.project, &session.selection.options);
+    let project = &session.project;
+    let options = &session.selection.options;
     let Arms { names, cases, mut notes } = question.arms(project, cases, options)?;
-    let (lock, cap) = (Lock::read(project)?, options.trials.map_or(DEFAULT_CAP, NonZeroUsize::get));
-    let (margin, mut work) =
-        (session.selection.margin.map_or(DEFAULT_MARGIN, Share::get), Vec::new());
+    let lock = Lock::read(project)?;
+    let cap = options.trials.map_or(DEFAULT_CAP, NonZeroUsize::get);
+    let margin = session.selection.margin.map_or(DEFAULT_MARGIN, Share::get);
+    let mut work = Vec::new();
     for plan in cases.into_iter().flatten() {
-        let course = question.course(project, &plan, &lock)?;
-        work.push((Arc::new(plan), course));
+        let decision = question.decision(project, &plan, &lock)?;
+        work.push((Arc::new(plan), decision));
     }
     let scheduler = Scheduler::open(session, &work).await?;
-    let mut contests = Vec::new();
+    let mut cases_arms = Vec::new();
     for [control, candidate] in work.as_chunks().0 {
-        let series = async |(plan, course): &(Arc<Plan>, Course)| {
-            scheduler.series(plan.clone(), course, false).await
+        let series = async |(plan, decision): &(Arc<Plan>, Decision)| {
+            scheduler.series(plan.clone(), decision, false).await
         };
         // Replaying a trial twice would count one sample as two.
         let replays =
-            [control, candidate].into_iter().filter(|it| matches!(it.1, Course::Replay(_)));
-        let recorded = replays.map(|(plan, course)| course.trials(plan));
+            [control, candidate].into_iter().filter(|it| matches!(it.1, Decision::Replay(_)));
+        let recorded = replays.map(|(plan, decision)| decision.trials(plan));
         let arms = [series(control).await?, series(candidate).await?];
-        contests.push(Contest { arms, cap: recorded.fold(cap, usize::min) });
+        cases_arms.push(CaseArms { arms, cap: recorded.fold(cap, usize::min) });
     }
 
-    let board = play(&scheduler, &contests, margin).await;
+    let board = play(&scheduler, &cases_arms, margin).await;
     let (mut estimate, of_cases) = board.estimates();
-    if contests.is_empty() {
-        if matches!(question, Question::Base(_)) {
-            (estimate.verdict, estimate.interval) = (Verdict::Same, [0.0; 2]);
+    if cases_arms.is_empty() {
+        if matches!(question, ComparisonKind::Base(_)) {
+            (estimate.verdict, estimate.interval) = (Conclusion::Same, [0.0; 2]);
         }
         notes.push("no case differs between the arms, so nothing ran".to_owned());
     }
-    let cases = contests.iter().zip(of_cases).map(|(contest, estimate)| {
-        let arms = contest.arms.each_ref().map(|series| series.result(None));
+    let cases = cases_arms.iter().zip(of_cases).map(|(case_arms, estimate)| {
+        let arms = case_arms.arms.each_ref().map(|series| series.result(None));
         CaseComparison { id: arms[0].id.clone(), estimate, arms }
     });
     let cases = Vec::from_iter(cases);
@@ -112,19 +115,19 @@ pub(crate) async fn compare(
             Ok(note) => header.notes.extend(note),
             Err(error) => {
                 header.fail(&error);
-                if estimate.verdict != Verdict::Worse {
-                    estimate.verdict = Verdict::Inconclusive;
+                if estimate.verdict != Conclusion::Worse {
+                    estimate.verdict = Conclusion::Inconclusive;
                 }
             }
         }
     }
-    if estimate.verdict == Verdict::Worse {
+    if estimate.verdict == Conclusion::Worse {
         header.raise(Exit::Failed);
     }
     let mut comparison = Comparison {
         more_trials: board
             .trials_to_decide()
-            .filter(|_| estimate.verdict == Verdict::Inconclusive && header.error.is_none()),
+            .filter(|_| estimate.verdict == Conclusion::Inconclusive && header.error.is_none()),
         arms: [0, 1].map(|side| Arm::of(&names[side], cases.iter().map(|case| &case.arms[side]))),
         header,
         estimate,
@@ -136,25 +139,25 @@ pub(crate) async fn compare(
 }
 
 /// Runs rounds of one pair for each case. As many run together as keep every job busy.
-async fn play(scheduler: &Scheduler, contests: &[Contest], margin: f64) -> Scoreboard {
-    let mut board = Scoreboard { cases: vec![Pairs::default(); contests.len()], margin };
-    let together = scheduler.jobs.div_ceil(2 * contests.len().max(1)).min(MOST_ROUNDS_TOGETHER);
+async fn play(scheduler: &Scheduler, cases_arms: &[CaseArms], margin: f64) -> Scoreboard {
+    let mut board = Scoreboard { cases: vec![Pairs::default(); cases_arms.len()], margin };
+    let together = scheduler.jobs.div_ceil(2 * cases_arms.len().max(1)).min(MOST_ROUNDS_TOGETHER);
     for first in (1..).step_by(together) {
-        let is_due = |(number, case): &(usize, usize)| *number <= contests[*case].cap;
+        let is_due = |(number, case): &(usize, usize)| *number <= cases_arms[*case].cap;
         let is_hopeless = first > PATIENCE && board.cases.iter().any(|case| case.count() == 0);
-        let rounds =
-            (first..first + together).flat_map(|n| (0..contests.len()).map(move |case| (n, case)));
+        let rounds = (first..first + together)
+            .flat_map(|n| (0..cases_arms.len()).map(move |case| (n, case)));
         let due = Vec::from_iter(rounds.filter(is_due));
         if due.is_empty()
             || is_hopeless
             || scheduler.has_stopped()
-            || board.verdict(false) != Verdict::Inconclusive
+            || board.verdict(false) != Conclusion::Inconclusive
         {
             break;
         }
         (scheduler.listener)(Event::Planned(2 * due.len()));
         let pairs =
-            join_all(due.iter().map(|(number, case)| contests[*case].pair(scheduler, *number)));
+            join_all(due.iter().map(|(number, case)| cases_arms[*case].pair(scheduler, *number)));
         for (outcomes, (_, case)) in pairs.await.into_iter().zip(due) {
             if !outcomes.contains(&Outcome::Error) {
                 board.cases[case].add(outcomes[0] == Outcome::Pass, outcomes[1] == Outcome::Pass);
@@ -164,7 +167,7 @@ async fn play(scheduler: &Scheduler, contests: &[Contest], margin: f64) -> Score
     board
 }
 
-impl Contest {
+impl CaseArms {
     /// The arms take turns to go first, so that neither always meets a warm cache or a rate limit.
     async fn pair(&self, scheduler: &Scheduler, number: usize) -> [Outcome; 2] {
         let [control, candidate] =
@@ -204,7 +207,8 @@ impl CaseComparison {
     /// A note on the pairs that were lost to errors. `Err` if they may be the very ones that tell:
     /// a check that cannot be evaluated is often one on a file that an arm did not write.
     fn losses(&self) -> Result<Option<String>> {
-        let (id, pairs) = (&self.id, self.estimate.pairs);
+        let id = &self.id;
+        let pairs = self.estimate.pairs;
         let trials = self.arms.iter().flat_map(|arm| &arm.trials);
         let errors = Vec::from_iter(trials.filter(|trial| trial.outcome == Outcome::Error));
         let cause =

@@ -1,4 +1,6 @@
 //! Runs that vary what is under test: two arms side by side, or one mutant after another.
+//!
+//! They vary a `Plan`, and have the scheduler of `suite` run it.
 
 mod arms;
 mod challenge;
@@ -7,8 +9,8 @@ mod mutant;
 mod mutate;
 mod sequential;
 
-pub(crate) use arms::Question;
+pub(crate) use arms::ComparisonKind;
 pub(crate) use compare::{CaseComparison, Comparison, compare};
 pub(crate) use mutant::Operator;
-pub(crate) use mutate::{Fate, Mutation, Mutator, Tried};
-pub(crate) use sequential::{Estimate, Verdict};
+pub(crate) use mutate::{MutantOutcome, Mutation, Mutator, Tried};
+pub(crate) use sequential::{Conclusion, Estimate};

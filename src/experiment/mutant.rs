@@ -7,8 +7,8 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
-use crate::skill::SKILL_FILE;
-use crate::text::{BYTES_PER_TOKEN, base_name, pattern, unified_diff};
+use crate::input::skill::SKILL_FILE;
+use crate::util::text::{BYTES_PER_TOKEN, base_name, pattern, unified_diff};
 
 const UNRELATED: &str =
     "description: Converts recipes between units. Use for questions about cooking.\n";
@@ -71,14 +71,14 @@ impl Mutant {
         edits.sort_by_key(|(_, span, _)| span.start);
         let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
         let line_of = |offset| 1 + line_ends.partition_point(|end| *end < offset);
-        let mutant = |(operator, span, new): Edit| {
+        let mutant = |(operator, span, new): TextEdit| {
             let concerned = match operator {
                 Operator::BreakScript => 0..text.len(),
                 _ => whole_lines(text, span.clone()),
             };
             let loaded = if operator == Operator::BreakScript { 0 } else { concerned.len() };
-            let (line, last_line) =
-                (line_of(span.start), line_of(text[..concerned.end].trim_end().len()));
+            let line = line_of(span.start);
+            let last_line = line_of(text[..concerned.end].trim_end().len());
             Self {
                 operator,
                 file: file.to_owned(),
@@ -115,9 +115,9 @@ fn diff(file: &str, text: &str, line_ends: &[usize], span: &Range<usize>, new: &
     pattern!(r"(?m)^@@ -(\d+)(,\d+|) \+(\d+)").replace_all(&diff, shift).into_owned()
 }
 
-type Edit = (Operator, Range<usize>, String);
+type TextEdit = (Operator, Range<usize>, String);
 
-fn of_markdown(text: &str, is_skill_file: bool) -> Vec<Edit> {
+fn of_markdown(text: &str, is_skill_file: bool) -> Vec<TextEdit> {
     let frontmatter = pattern!(r"(?s)\A\u{feff}?---[ \t]*\n.*?\n---[ \t]*(\n|\z)").find(text);
     let start = frontmatter.map_or(0, |found| found.end());
     // `when_to_use` is shown with the description, so it goes too.
@@ -130,7 +130,9 @@ fn of_markdown(text: &str, is_skill_file: bool) -> Vec<Edit> {
         (Operator::MislabelDescription, span, format!("{UNRELATED}{others}"))
     }));
 
-    let (mut headings, mut depth, mut in_code) = (Vec::new(), 0, false);
+    let mut headings = Vec::new();
+    let mut depth = 0;
+    let mut in_code = false;
     for (event, span) in Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter()
     {
         let span = start + span.start..start + span.end;
@@ -159,7 +161,7 @@ fn of_markdown(text: &str, is_skill_file: bool) -> Vec<Edit> {
     edits
 }
 
-fn weakenings(text: &str, span: Range<usize>) -> impl Iterator<Item = Edit> {
+fn weakenings(text: &str, span: Range<usize>) -> impl Iterator<Item = TextEdit> {
     let strong = pattern!(&format!(r"(?i)\b({})\b", WEAKER.map(|(strong, _)| strong).join("|")));
     strong.find_iter(&text[span.clone()]).filter_map(move |found| {
         let (_, weak) =
@@ -175,7 +177,7 @@ fn weakenings(text: &str, span: Range<usize>) -> impl Iterator<Item = Edit> {
     })
 }
 
-fn of_script(file: &str, text: &str, is_executable: bool) -> Option<Edit> {
+fn of_script(file: &str, text: &str, is_executable: bool) -> Option<TextEdit> {
     let shebang = pattern!(r"\A#!.*\n").find(text).map_or("", |line| line.as_str());
     let failure = match file.rsplit('.').next()? {
         "py" => "raise SystemExit(1)\n",

@@ -7,27 +7,28 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use super::arms::{course_of, covering, no_replay};
-use super::challenge::{Finding, challenge};
+use super::arms::{covering, decision_for, no_replay};
+use super::challenge::{ChallengeResult, challenge};
 use super::mutant::{Mutant, Operator};
 use super::sequential::Confirmation;
-use crate::bundle::{Bundle, File, FileKind};
 use crate::case::Case;
 use crate::error::{Error, ErrorKind, Result};
+use crate::input::bundle::{Bundle, File, FileKind};
 use crate::pin::{Lock, Subject, SubjectKind};
+use crate::plan::Plan;
 use crate::project::Project;
 use crate::suite::{
-    CaseResult, Course, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
+    CaseResult, Decision, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
 };
-use crate::text::join_path;
-use crate::trial::Plan;
+use crate::util::text::join_path;
 
 /// A larger file is data, and would give more mutants than anyone could try.
 const MAX_TEXT_BYTES: usize = 256 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Fate {
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum MutantOutcome {
     Caught,
     Survived,
     Inconclusive,
@@ -55,11 +56,11 @@ pub(crate) struct Tried {
     #[serde(flatten)]
     pub mutant: Mutant,
     /// `None` in a list of what would be tried.
-    pub outcome: Option<Fate>,
+    pub outcome: Option<MutantOutcome>,
     /// What caught it, or why that is not known.
     pub reason: Option<String>,
     /// Whether it is inconclusive because trials could not be graded.
-    #[serde(default, skip_serializing_if = "crate::stored::is_default")]
+    #[serde(default, skip_serializing_if = "crate::util::stored::is_default")]
     pub ungraded: bool,
     pub cases: Vec<CaseResult>,
 }
@@ -71,7 +72,7 @@ pub(crate) struct Mutator {
     /// Where the subject's files are, from the project's root.
     place: String,
     files: Bundle,
-    work: Vec<(Arc<Plan>, Course)>,
+    work: Vec<(Arc<Plan>, Decision)>,
     pub mutation: Mutation,
 }
 
@@ -83,7 +84,7 @@ impl Mutator {
         selection: &Selection,
     ) -> Result<Self> {
         let (subject, plans) =
-            covering(project, Plan::all(project, cases, &selection.options)?, name)?;
+            covering(project, crate::plan::plan_all(project, cases, &selection.options)?, name)?;
         let (place, files) = match subject.kind {
             SubjectKind::Skill => {
                 project.skill(name).map(|it| (project.shown(&it.folder), it.files))?
@@ -92,19 +93,20 @@ impl Mutator {
                 (subject.name.clone(), project.instructions(&subject.name)?)
             }
         };
-        let (lock, mut work) = (Lock::read(project)?, Vec::new());
+        let lock = Lock::read(project)?;
+        let mut work = Vec::new();
         for plan in plans {
-            let course = course_of(project, &plan, &lock)?;
-            work.push((Arc::new(plan), course));
+            let decision = decision_for(project, &plan, &lock)?;
+            work.push((Arc::new(plan), decision));
         }
         let mut mutation = Mutation::of(&subject, &place, &files, selection)?;
         mutation.header.shard = selection.shard.as_ref().map(|shard| {
-            let cases = work.iter().map(|(plan, course)| course.fingerprint(plan));
+            let cases = work.iter().map(|(plan, decision)| decision.fingerprint(plan));
             let shard = shard.of((Vec::from_iter(cases), &mutation));
             shard.keep(&mut mutation.mutants, |_| 1);
             shard
         });
-        let usual: usize = work.iter().map(|(plan, course)| course.trials(plan)).sum();
+        let usual: usize = work.iter().map(|(plan, decision)| decision.trials(plan)).sum();
         mutation.most_trials = match mutation.mutants.len() {
             0 => 0,
             mutants => usual + mutants * (usual + work.len() * 2 * Confirmation::MOST_PAIRS),
@@ -116,7 +118,8 @@ impl Mutator {
     pub async fn run(self, session: Session, on_tried: impl Fn(&Tried)) -> Result<Mutation> {
         let mut mutation = self.mutation.clone();
         let rewords = mutation.mutants.iter().any(|it| it.mutant.operator != Operator::BreakScript);
-        let replayed = self.work.iter().find(|(_, course)| matches!(course, Course::Replay(_)));
+        let replayed =
+            self.work.iter().find(|(_, decision)| matches!(decision, Decision::Replay(_)));
         if let Some((plan, _)) = replayed.filter(|_| rewords) {
             let remedy = "add `--mode live`, which calls the model, or `--operator break-script`";
             return Err(no_replay(plan).remedy(remedy));
@@ -127,12 +130,13 @@ impl Mutator {
         }
         let scheduler = Scheduler::open(session, &self.work).await?;
         let baseline =
-            self.work.iter().map(|(plan, course)| scheduler.case(plan.clone(), course, false));
+            self.work.iter().map(|(plan, decision)| scheduler.case(plan.clone(), decision, false));
         mutation.baseline = join_all(baseline).await;
-        let (untried, mut controls) = (std::mem::take(&mut mutation.mutants), Vec::new());
+        let untried = std::mem::take(&mut mutation.mutants);
+        let mut controls = Vec::new();
         if mutation.baseline.iter().all(|case| case.verdict == Verdict::Pass) {
-            for (plan, course) in &self.work {
-                controls.push(scheduler.series(plan.clone(), course, false).await?);
+            for (plan, decision) in &self.work {
+                controls.push(scheduler.series(plan.clone(), decision, false).await?);
             }
             let tries = stream::iter(untried).map(|it| self.try_mutant(&scheduler, &controls, it));
             mutation.mutants = tries.buffered(scheduler.jobs).inspect(on_tried).collect().await;
@@ -150,30 +154,35 @@ impl Mutator {
         controls: &[Arc<Series>],
         mut tried: Tried,
     ) -> Tried {
-        tried.outcome = Some(Fate::Survived);
-        for ((plan, course), control) in self.work.iter().zip(controls) {
+        tried.outcome = Some(MutantOutcome::Survived);
+        for ((plan, decision), control) in self.work.iter().zip(controls) {
             let (finding, reason) =
-                match scheduler.series(self.mutated(plan, &tried), course, false).await {
+                match scheduler.series(self.mutated(plan, &tried), decision, false).await {
                     Ok(series) => {
                         let arms = [&**control, &series];
                         let finding =
-                            challenge(scheduler, arms, course.trials(plan), tried.number).await;
+                            challenge(scheduler, arms, decision.trials(plan), tried.number).await;
                         let result = series.result(None);
                         let reason = finding.explain(&result);
                         tried.cases.push(result);
                         (finding, reason)
                     }
-                    Err(error) => (Finding::Ungraded, error.to_string()),
+                    Err(error) => (ChallengeResult::Ungraded, error.to_string()),
                 };
             let reason = Some(format!("{}: {reason}", plan.case.name()));
             match finding {
-                Finding::Passes => {}
-                Finding::Fails => {
-                    return Tried { outcome: Some(Fate::Caught), reason, ungraded: false, ..tried };
+                ChallengeResult::Passes => {}
+                ChallengeResult::Fails => {
+                    return Tried {
+                        outcome: Some(MutantOutcome::Caught),
+                        reason,
+                        ungraded: false,
+                        ..tried
+                    };
                 }
-                Finding::Flaky | Finding::Ungraded => {
-                    tried.ungraded |= finding == Finding::Ungraded;
-                    (tried.outcome, tried.reason) = (Some(Fate::Inconclusive), reason);
+                ChallengeResult::Flaky | ChallengeResult::Ungraded => {
+                    tried.ungraded |= finding == ChallengeResult::Ungraded;
+                    (tried.outcome, tried.reason) = (Some(MutantOutcome::Inconclusive), reason);
                 }
             }
         }
@@ -187,7 +196,7 @@ impl Mutator {
             let content = tried.mutant.applied_to(&text_of(old));
             plan.substitute(&self.subject, path, old, &File::new(content, old.kind));
         }
-        Arc::new(plan.into_arm(&format!("mutant-{}", tried.number), &self.project))
+        Arc::new(crate::plan::as_arm(plan, &format!("mutant-{}", tried.number), &self.project))
     }
 }
 
@@ -198,10 +207,12 @@ fn text_of(file: &File) -> String {
 
 impl Mutation {
     fn of(subject: &Subject, place: &str, files: &Bundle, selection: &Selection) -> Result<Self> {
-        let (mut mutants, mut texts) = (Vec::new(), BTreeMap::new());
+        let mut mutants = Vec::new();
+        let mut texts = BTreeMap::new();
         let mut header = Header::default();
         for (path, file) in files.iter() {
-            let (path, text) = (join_path(place, path), text_of(file));
+            let path = join_path(place, path);
+            let text = text_of(file);
             if text.len() > MAX_TEXT_BYTES {
                 header.notes.push(format!("{path} is larger than 256 KB, and has no mutants"));
                 continue;
@@ -225,12 +236,13 @@ impl Mutation {
             return Err(Error::input(format!("{} has nothing to mutate", subject.name))
                 .remedy("mutants are made of Markdown files and scripts; check --operator"));
         }
-        let (subject, strict) = (subject.name.clone(), selection.options.strict);
+        let subject = subject.name.clone();
+        let strict = selection.options.strict;
         Ok(Self { header, subject, strict, most_trials: 0, baseline: Vec::new(), mutants, texts })
     }
 
-    pub fn count(&self, fate: Fate) -> usize {
-        self.mutants.iter().filter(|it| it.outcome == Some(fate)).count()
+    pub fn count(&self, outcome: MutantOutcome) -> usize {
+        self.mutants.iter().filter(|it| it.outcome == Some(outcome)).count()
     }
 
     /// Sets the exit code that the results call for.
@@ -248,7 +260,7 @@ impl Mutation {
         if self.mutants.iter().any(|tried| tried.ungraded) {
             self.header.raise(Exit::Unmeasured);
         }
-        if self.strict && self.count(Fate::Survived) > 0 {
+        if self.strict && self.count(MutantOutcome::Survived) > 0 {
             self.header.raise(Exit::Failed);
         }
     }

@@ -16,9 +16,10 @@ const SUITES_PART: f64 = 0.75;
 /// A case that differs by this much so far may have collapsed, and holds up a reassuring verdict.
 const SUSPICIOUS: f64 = 0.5;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Verdict {
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Conclusion {
     Better,
     Worse,
     Same,
@@ -36,7 +37,7 @@ pub(crate) struct Pairs {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Estimate {
-    pub verdict: Verdict,
+    pub verdict: Conclusion,
     /// The candidate's pass rate less the control's.
     pub difference: f64,
     /// It holds the true difference with at least 95% confidence, whenever the trials stopped.
@@ -102,7 +103,8 @@ impl Pairs {
     }
 
     fn lower_bound(self, error: f64) -> f64 {
-        let (mut refuted, mut possible) = (-1.0, 1.0);
+        let mut refuted = -1.0;
+        let mut possible = 1.0;
         for _ in 0..30 {
             let middle = (refuted + possible) / 2.0;
             *if self.is_above(middle, error) { &mut refuted } else { &mut possible } = middle;
@@ -110,19 +112,19 @@ impl Pairs {
         refuted
     }
 
-    fn verdict(self, margin: f64, error: f64) -> Verdict {
+    fn verdict(self, margin: f64, error: f64) -> Conclusion {
         if self.is_above(0.0, error) {
-            Verdict::Better
+            Conclusion::Better
         } else if self.swapped().is_above(0.0, error) {
-            Verdict::Worse
+            Conclusion::Worse
         } else if self.is_above(-margin, error) && self.swapped().is_above(-margin, error) {
-            Verdict::Same
+            Conclusion::Same
         } else {
-            Verdict::Inconclusive
+            Conclusion::Inconclusive
         }
     }
 
-    fn estimate(self, verdict: Verdict, error: f64) -> Estimate {
+    fn estimate(self, verdict: Conclusion, error: f64) -> Estimate {
         let interval = [self.lower_bound(error), -self.swapped().lower_bound(error)];
         Estimate { verdict, difference: self.difference(), interval, pairs: self.count() }
     }
@@ -146,22 +148,22 @@ impl Scoreboard {
     }
 
     /// Anything but `Inconclusive` ends the comparison. At the cap, there is nothing to wait for.
-    pub fn verdict(&self, is_at_cap: bool) -> Verdict {
+    pub fn verdict(&self, is_at_cap: bool) -> Conclusion {
         let ((of_suite, of_case), total) = (self.errors(), Pairs::total(&self.cases));
         let suite = total.verdict(self.margin, of_suite);
         let singles = Vec::from_iter(self.cases.iter().map(|it| it.verdict(self.margin, of_case)));
         let differences = || self.cases.iter().map(|case| case.difference());
-        if suite == Verdict::Worse || singles.contains(&Verdict::Worse) {
-            Verdict::Worse
+        if suite == Conclusion::Worse || singles.contains(&Conclusion::Worse) {
+            Conclusion::Worse
         } else if self.cases.iter().any(|case| case.count() == 0) {
-            Verdict::Inconclusive
-        } else if suite == Verdict::Better
-            || singles.contains(&Verdict::Better) && total.difference() > 0.0
+            Conclusion::Inconclusive
+        } else if suite == Conclusion::Better
+            || singles.contains(&Conclusion::Better) && total.difference() > 0.0
         {
             let waits = !is_at_cap && differences().any(|it| it <= -SUSPICIOUS);
-            if waits { Verdict::Inconclusive } else { Verdict::Better }
+            if waits { Conclusion::Inconclusive } else { Conclusion::Better }
         } else if differences().any(|it| it.abs() >= SUSPICIOUS) {
-            Verdict::Inconclusive
+            Conclusion::Inconclusive
         } else {
             suite
         }
@@ -181,7 +183,7 @@ impl Scoreboard {
         let decides = |more: &usize| {
             let factor = (done + more) as f64 / done as f64;
             let cases = self.cases.iter().map(|case| case.scaled(factor)).collect();
-            Self { cases, margin: self.margin }.verdict(true) != Verdict::Inconclusive
+            Self { cases, margin: self.margin }.verdict(true) != Conclusion::Inconclusive
         };
         let tries = std::iter::successors(Some(1), |more| Some(more + 1 + more / 10));
         tries.take_while(|more| *more <= 10_000).find(decides)
@@ -227,7 +229,7 @@ impl Confirmation {
 mod tests {
     #[test]
     fn the_interval_holds_the_difference_and_agrees_with_the_verdict() {
-        use super::{Pairs, Scoreboard, Verdict};
+        use super::{Conclusion, Pairs, Scoreboard};
         for code in 0..21 * 21 * 21 {
             let (wins, both_passed, losses) = (code % 21, code / 21 % 21 * 3, code / 441);
             let cases = vec![Pairs { wins, both_passed, both_failed: 0, losses }];
@@ -235,10 +237,10 @@ mod tests {
             let [low, high] = whole.interval;
             assert!(low <= whole.difference && whole.difference <= high, "{whole:?}");
             let by_interval = match () {
-                () if low >= 0.0 => Verdict::Better,
-                () if high <= 0.0 => Verdict::Worse,
-                () if low >= -0.1 && high <= 0.1 => Verdict::Same,
-                () => Verdict::Inconclusive,
+                () if low >= 0.0 => Conclusion::Better,
+                () if high <= 0.0 => Conclusion::Worse,
+                () if low >= -0.1 && high <= 0.1 => Conclusion::Same,
+                () => Conclusion::Inconclusive,
             };
             assert_eq!(whole.verdict, by_interval, "{whole:?}");
         }
@@ -246,13 +248,13 @@ mod tests {
 
     #[test]
     fn one_collapsed_case_outweighs_nine_that_improved() {
-        use super::{Pairs, Scoreboard, Verdict};
+        use super::{Conclusion, Pairs, Scoreboard};
         let after = |rounds| {
             let mut cases = vec![Pairs { wins: rounds, ..Pairs::default() }; 10];
             cases[0] = cases[0].swapped();
             Scoreboard { cases, margin: 0.1 }.verdict(false)
         };
-        assert_eq!((after(5), after(14)), (Verdict::Inconclusive, Verdict::Worse));
+        assert_eq!((after(5), after(14)), (Conclusion::Inconclusive, Conclusion::Worse));
     }
 
     /// Sums over every path, so this is exact and no sample.

@@ -1,7 +1,7 @@
 //! The spelling of a case.
 
 use crate::case::{Case, Import, Instruction, McpServer, Stub, StubTool, Trigger, Turn};
-use crate::notation::{Spell, Spelled, list, record, tuple};
+use crate::input::notation::{Spell, Spelled, list, record, tuple};
 use crate::project::Mode;
 
 impl Spell for Case {

@@ -3,7 +3,7 @@
 use crate::check::{
     Check, FileContains, Kind, McpName, Question, Ran, Similar, Snapshot, ToolUsed,
 };
-use crate::notation::{Spell, record, tuple};
+use crate::input::notation::{Spell, record, tuple};
 
 impl Spell for Check {
     fn spell(&self) -> String {

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use crate::agent::Profile;
 use crate::case::Case;
-use crate::notation::{Spell, Spelled, list, record, set, tuple};
+use crate::input::notation::{Spell, Spelled, list, record, set, tuple};
+use crate::input::script::Step;
+use crate::input::syntax::Timeout;
 use crate::pin::{Subject, SubjectKind};
 use crate::run::{CallStatus, Change, Outputs, Run, ToolCall};
 use crate::sandbox::Recipe;
-use crate::script::Step;
-use crate::syntax::Timeout;
-use crate::text::{pattern, short_hash, without_volatile};
+use crate::util::text::{pattern, short_hash, without_volatile};
 
 /// All that a trial's result depends on.
 pub(crate) struct TrialInputs<'a> {
@@ -94,7 +94,8 @@ pub(crate) fn limits(timeout: Timeout, max_turns: Option<usize>) -> String {
 
 /// What a judge is shown of `run`, less the tools' output, which differs in every replay.
 pub(crate) fn evidence(run: &Run) -> String {
-    let (prompts, calls) = (list(run.prompts()), list(run.tools()));
+    let prompts = list(run.prompts());
+    let calls = list(run.tools());
     let mut diff = run.workspace.diff_of_all(run.changes());
     // Files that the project saved with CRLF count as they do in any other checkout.
     let had_returns = |change: &Change| {

@@ -1,7 +1,7 @@
 //! The spelling of a script.
 
-use crate::notation::{Spell, Spelled, record, tuple};
-use crate::script::{Action, Edit, Mcp, NativeTool, Step, Subagent, Write};
+use crate::input::notation::{Spell, Spelled, record, tuple};
+use crate::input::script::{Action, Edit, Mcp, NativeTool, Step, Subagent, Write};
 
 impl Spell for Step {
     fn spell(&self) -> String {

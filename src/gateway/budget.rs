@@ -3,9 +3,9 @@
 use std::sync::Mutex;
 
 use crate::error::{Error, Result};
-use crate::price::{self, Prices};
+use crate::run::price::{self, Prices};
 use crate::run::{Tokens, Usage};
-use crate::sync::locked;
+use crate::util::sync::locked;
 
 #[derive(Debug, Default)]
 pub(crate) struct Budget {
@@ -37,6 +37,12 @@ impl Budget {
         }
         match locked(&self.spent).cost {
             Some(spent) if spent < limit => Ok(()),
+            Some(_) if limit == 0.0 => Err(Error::unmeasured(format!(
+                "{model} is not free, and --max-cost is $0"
+            ))
+            .remedy(format!(
+                "raise --max-cost, or for a local model set zeros in [prices.\"{model}\"]"
+            ))),
             Some(spent) => Err(Error::unmeasured(format!(
                 "the run has spent ${spent:.4} of its --max-cost of ${limit}"
             ))

@@ -1,21 +1,29 @@
 //! The proxy through which a sandbox reaches the hosts in a case's `network`, and no others.
 
-use std::io;
+use std::convert::Infallible;
 use std::time::Duration;
 
-use hyper::Uri;
-use hyper_util::client::proxy::matcher::Matcher;
-use tokio::io::{
-    AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream,
-};
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::body::Incoming;
+use hyper::header::{CONNECTION, HeaderValue, PROXY_AUTHORIZATION};
+use hyper::upgrade::OnUpgrade;
+use hyper::{Method, StatusCode, Uri};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::TcpStream;
 
 use crate::error::{Error, Result};
 use crate::run::NetworkAttempt;
-use crate::text::pattern;
+use crate::util::text::pattern;
 
-const MAX_HEAD_BYTES: u64 = 64 << 10;
 const CONNECT_TIME: Duration = Duration::from_secs(20);
+
+type Request = hyper::Request<Incoming>;
+/// The server's response, or one of our own.
+type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
+type Fault = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct AllowedHost {
@@ -45,110 +53,135 @@ impl AllowedHost {
     }
 }
 
-/// Serves one CONNECT tunnel or one plain HTTP request.
+/// Serves one connection of a sandbox, and gives `note` each host that it asks for.
 pub(super) async fn serve(
     client: DuplexStream,
     allowed: &[AllowedHost],
-    note: impl FnOnce(NetworkAttempt),
-) -> io::Result<()> {
-    let mut client = BufReader::new(client);
-    let head = read_head(&mut client).await?;
-    let malformed = || io::Error::other("not a proxy request");
-    let [method, target, version] =
-        head[0].split(' ').collect::<Vec<_>>().try_into().map_err(|_| malformed())?;
-    let (is_tunnel, uri) = (method == "CONNECT", target.parse::<Uri>().map_err(|_| malformed())?);
-    let host = uri.host().ok_or_else(malformed)?.to_lowercase();
-    let port = uri.port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
+    note: impl Fn(NetworkAttempt),
+) -> hyper::Result<()> {
+    let note = &note;
+    let service = hyper::service::service_fn(|request| async move {
+        Ok::<_, Infallible>(respond(request, allowed, note).await)
+    });
+    hyper::server::conn::http1::Builder::new()
+        .half_close(true)
+        .preserve_header_case(true)
+        .serve_connection(TokioIo::new(client), service)
+        .with_upgrades()
+        .await
+}
+
+async fn respond(
+    request: Request,
+    allowed: &[AllowedHost],
+    note: impl Fn(NetworkAttempt),
+) -> Response {
+    let Some(host) = request.uri().host().map(str::to_lowercase) else {
+        return refusal(StatusCode::BAD_REQUEST, "this is not a request for a proxy");
+    };
+    let is_tunnel = request.method() == Method::CONNECT;
+    let port = request.uri().port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
     let is_allowed = allowed.iter().any(|entry| entry.covers(&host, port));
+    tracing::debug!(host, port, is_allowed, "the sandbox asks for a host");
     note(NetworkAttempt { host: host.clone(), port, allowed: is_allowed });
     if !is_allowed {
-        return refuse(
-            client,
-            "403 Forbidden",
-            &format!("skilljig: {host}:{port} is not in this case's `network`\n"),
-        )
-        .await;
+        let reason = format!("{host}:{port} is not in this case's `network`");
+        return refusal(StatusCode::FORBIDDEN, &reason);
     }
-
-    let scheme = if is_tunnel { "https" } else { "http" };
-    let proxy = format!("{scheme}://{host}:{port}")
-        .parse()
-        .ok()
-        .and_then(|uri| Matcher::from_env().intercept(&uri));
-    let (next_host, next_port) = match &proxy {
-        Some(proxy) => {
-            (proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16().unwrap_or(80))
-        }
-        None => (&*host, port),
-    };
-    let connecting = tokio::time::timeout(
-        CONNECT_TIME,
-        TcpStream::connect((next_host.trim_matches(['[', ']']), next_port)),
-    );
-    let mut server = match connecting.await.map_err(io::Error::from).flatten() {
-        Ok(server) => server,
-        Err(cause) => {
-            return refuse(
-                client,
-                "502 Bad Gateway",
-                &format!("skilljig: cannot reach {host}:{port}: {cause}\n"),
-            )
-            .await;
-        }
-    };
-    if is_tunnel && proxy.is_none() {
-        client.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").await?;
+    let passed_on = if is_tunnel {
+        tunnel(request, &host, port).await
     } else {
-        let path = uri.path_and_query().map_or("/", |path| path.as_str());
-        let mut lines =
-            vec![format!("{method} {} {version}", if proxy.is_some() { target } else { path })];
-        lines.extend(
-            head[1..]
-                .iter()
-                .filter(|line| !pattern!(r"(?i)^(proxy-|connection:)").is_match(line))
-                .cloned(),
-        );
-        let login = proxy.as_ref().and_then(|proxy| proxy.basic_auth()?.to_str().ok());
-        lines.extend(login.map(|login| format!("Proxy-Authorization: {login}")));
-        // The next request may be for another host, so it must come on a new connection.
-        lines.extend((!is_tunnel).then(|| "Connection: close".to_owned()));
-        server.write_all((lines.join("\r\n") + "\r\n\r\n").as_bytes()).await?;
-    }
-    if is_tunnel {
-        return tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop);
-    }
-    // Only this request's body goes on: a company's proxy would carry a second request anywhere.
-    let length = head
-        .iter()
-        .find_map(|line| pattern!(r"(?i)^content-length: *(\d+)").captures(line)?[1].parse().ok());
-    let is_chunked = proxy.is_none()
-        && head.iter().any(|line| line.to_lowercase().starts_with("transfer-encoding"));
-    let ((from_client, mut to_client), (mut from_server, mut to_server)) =
-        (tokio::io::split(client), server.split());
-    let mut body = from_client.take(length.unwrap_or(if is_chunked { u64::MAX } else { 0 }));
-    let upload = async {
-        let _ = tokio::io::copy(&mut body, &mut to_server).await;
-        std::future::pending().await
+        forward(request, &host, port).await
     };
-    tokio::select! { copied = tokio::io::copy(&mut from_server, &mut to_client) => copied.map(drop), never = upload => never }
+    passed_on.unwrap_or_else(|cause| {
+        refusal(StatusCode::BAD_GATEWAY, &format!("cannot reach {host}:{port}: {cause}"))
+    })
 }
 
-/// The request line and the headers. Never empty.
-async fn read_head(client: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec<String>> {
-    let (mut lines, mut head) = (client.take(MAX_HEAD_BYTES).lines(), Vec::new());
-    loop {
-        match lines.next_line().await?.ok_or(io::ErrorKind::UnexpectedEof)? {
-            line if !line.is_empty() => head.push(line),
-            _ if !head.is_empty() => return Ok(head),
-            _ => {}
+async fn tunnel(mut request: Request, host: &str, port: u16) -> Result<Response, Fault> {
+    let client = hyper::upgrade::on(&mut request);
+    match hosts_proxy("https", host, port) {
+        None => join(client, connect(host, port).await?),
+        Some(proxy) => {
+            let response = send(request, connect_to_proxy(&proxy).await?, Some(&proxy)).await?;
+            if !response.status().is_success() {
+                return Ok(last_of_connection(response.map(Either::Left)));
+            }
+            join(client, TokioIo::new(hyper::upgrade::on(response).await?));
         }
     }
+    Ok(Response::new(Either::Right(Full::default())))
 }
 
-async fn refuse(mut client: BufReader<DuplexStream>, status: &str, reason: &str) -> io::Result<()> {
-    let response = format!(
-        "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{reason}",
-        reason.len()
-    );
-    client.write_all(response.as_bytes()).await
+/// Copies between the two sides of a tunnel, once the client has had its response.
+fn join(client: OnUpgrade, mut server: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+    tokio::spawn(async move {
+        if let Ok(client) = client.await {
+            // A connection that breaks is the agent's to notice.
+            let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut server).await;
+        }
+    });
+}
+
+async fn forward(mut request: Request, host: &str, port: u16) -> Result<Response, Fault> {
+    request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    let proxy = hosts_proxy("http", host, port);
+    let server = match &proxy {
+        Some(proxy) => connect_to_proxy(proxy).await?,
+        None => {
+            // Only a proxy takes a whole URL.
+            let path = request.uri().path_and_query().cloned();
+            *request.uri_mut() = path.map(Uri::from).unwrap_or_default();
+            connect(host, port).await?
+        }
+    };
+    let response = send(request, server, proxy.as_ref()).await?;
+    Ok(last_of_connection(response.map(Either::Left)))
+}
+
+/// The proxy that this machine's own variables name for the host.
+fn hosts_proxy(scheme: &str, host: &str, port: u16) -> Option<Intercept> {
+    let uri = format!("{scheme}://{host}:{port}").parse().ok()?;
+    Matcher::from_env().intercept(&uri)
+}
+
+async fn connect_to_proxy(proxy: &Intercept) -> Result<TcpStream, Fault> {
+    connect(proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16().unwrap_or(80)).await
+}
+
+async fn connect(host: &str, port: u16) -> Result<TcpStream, Fault> {
+    let connecting = TcpStream::connect((host.trim_matches(['[', ']']), port));
+    Ok(tokio::time::timeout(CONNECT_TIME, connecting).await??)
+}
+
+async fn send(
+    mut request: Request,
+    server: TcpStream,
+    proxy: Option<&Intercept>,
+) -> Result<hyper::Response<Incoming>, Fault> {
+    let headers = request.headers_mut();
+    headers.remove("proxy-connection");
+    headers.remove(PROXY_AUTHORIZATION);
+    if let Some(login) = proxy.and_then(Intercept::basic_auth) {
+        headers.insert(PROXY_AUTHORIZATION, login.clone());
+    }
+    let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
+        .preserve_header_case(true)
+        .title_case_headers(true)
+        .handshake(TokioIo::new(server))
+        .await?;
+    tokio::spawn(connection.with_upgrades());
+    Ok(sender.send_request(request).await?)
+}
+
+fn refusal(status: StatusCode, reason: &str) -> Response {
+    let mut response = Response::new(Either::Right(Full::from(format!("skilljig: {reason}\n"))));
+    *response.status_mut() = status;
+    last_of_connection(response)
+}
+
+/// The next request may be for another host, so it comes on a new connection.
+fn last_of_connection(mut response: Response) -> Response {
+    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+    response
 }

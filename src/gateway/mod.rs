@@ -1,8 +1,10 @@
 //! The model's side of a trial. It runs in the harness, holds the key, and sees every request.
+//!
+//! `server` takes a sandbox's requests to a `Responder`: `scripted`, `replay` or the live `provider`.
 
 mod budget;
 mod egress;
-mod live;
+mod provider;
 mod refusal;
 mod replay;
 mod scripted;
@@ -10,7 +12,7 @@ mod server;
 
 pub(crate) use budget::Budget;
 pub(crate) use egress::AllowedHost;
-pub(crate) use live::Provider;
+pub(crate) use provider::Provider;
 pub(crate) use replay::Replay;
 pub(crate) use scripted::Scripted;
-pub(crate) use server::{Gateway, Rules, Source};
+pub(crate) use server::{Gateway, Responder, Restrictions};

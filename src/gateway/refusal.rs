@@ -6,7 +6,7 @@ use hyper::{HeaderMap, StatusCode};
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::text::{excerpt, pattern};
+use crate::util::text::{excerpt, pattern};
 
 /// An endpoint that asks for a longer pause is out of quota, not busy.
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
@@ -41,6 +41,8 @@ impl Refusal {
             ("not_found", 404),
             ("invalid", 400),
             ("context_length", 400),
+            ("policy", 400),
+            ("content_filter", 400),
             ("too_large", 413),
         ];
         let by_name =
@@ -87,7 +89,8 @@ impl Refusal {
     fn lasting(&self, source: &str, model: &str) -> Option<(String, String)> {
         let is_out_of_quota = self.status == StatusCode::TOO_MANY_REQUESTS
             && (self.retry_after().is_some_and(|pause| pause > LONGEST_PAUSE)
-                || self.header("anthropic-ratelimit-unified-status") == Some("rejected"));
+                || self.header("anthropic-ratelimit-unified-status") == Some("rejected")
+                || self.text.contains("PerDay"));
         let says = |pattern: &regex::Regex| pattern.is_match(&self.text);
         let (what, remedy) = if self.status == 401 || self.text.contains("API_KEY_INVALID") {
             ("refused the key".to_owned(), format!("check the key in {source}"))
@@ -96,7 +99,7 @@ impl Refusal {
         {
             ("has no credit left".to_owned(), format!("add some to the account of {source}"))
         } else if is_out_of_quota
-            || says(pattern!(r"(?i)API usage limits|(spend|usage)[ _]limit[ _]reached|PerDay"))
+            || says(pattern!(r"(?i)API usage limits|(spend|usage)[ _]limit[ _]reached"))
         {
             let remedy = format!(
                 "raise the limit of the account of {source}, or wait until it resets; --resume keeps the finished trials"
@@ -107,12 +110,15 @@ impl Refusal {
                 "denied permission".to_owned(),
                 format!("give the account of {source} access to {model}, or choose another model"),
             )
-        } else if self.status == 404
-            || says(pattern!("model_not_found|model identifier is invalid"))
-        {
+        } else if self.is_not_found() {
             (
                 format!("does not know the model {model}"),
                 "check --model, and the endpoint's address".to_owned(),
+            )
+        } else if (300..400).contains(&self.status) {
+            (
+                "sent a redirect, which could take the key elsewhere".to_owned(),
+                "give the endpoint's final address".to_owned(),
             )
         } else if self.text.contains("does not support tools") {
             (
@@ -123,6 +129,11 @@ impl Refusal {
             return None;
         };
         Some((what, remedy))
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.status == 404
+            || pattern!("model_not_found|model identifier is invalid").is_match(&self.text)
     }
 
     fn header(&self, name: &str) -> Option<&str> {
@@ -154,6 +165,14 @@ mod tests {
     use rstest::rstest;
 
     use super::*;
+
+    #[rstest]
+    #[case::a_field_called_like_a_quota(r#"{"code": 400, "message": "maxPerDay is no number"}"#)]
+    #[case::a_policy(r#"{"code": "cyber_policy"}"#)]
+    fn a_refusal_of_one_request_is_neither_repeated_nor_ends_the_run(#[case] error: &str) {
+        let refusal = Refusal::in_stream(&serde_json::from_str(error).unwrap());
+        assert!(matches!(refusal.meaning("KEY", "model"), Meaning::OfThisRequest));
+    }
 
     #[rstest]
     #[case("Please try again in 1.5s.", 1500)]

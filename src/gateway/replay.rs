@@ -6,10 +6,10 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::Gateway;
+use crate::agent::traffic::AUXILIARY;
 use crate::protocol::Reply;
-use crate::recording::Tape;
+use crate::recording::RecordedTrial;
 use crate::run::Ending;
-use crate::traffic::AUXILIARY;
 
 /// How long a reply waits for the requests that came before it in the recording.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -17,8 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 const SETTLING: Duration = Duration::from_millis(500);
 
 pub(crate) struct Replay {
-    pub tape: Arc<Tape>,
-    /// Which of the tape's replies have been asked for.
+    pub recorded: Arc<RecordedTrial>,
+    /// Which of the recorded replies have been asked for.
     asked: watch::Sender<Vec<bool>>,
 }
 
@@ -26,8 +26,8 @@ impl Replay {
     /// The cause of a run that asked for more than was recorded.
     pub const EXHAUSTED: &str = "the agent asked for a reply that the recording does not have";
 
-    pub fn new(tape: Arc<Tape>) -> Self {
-        Self { asked: watch::Sender::new(vec![false; tape.replies.len()]), tape }
+    pub fn new(recorded: Arc<RecordedTrial>) -> Self {
+        Self { asked: watch::Sender::new(vec![false; recorded.replies.len()]), recorded }
     }
 
     pub fn unused(&self) -> usize {
@@ -37,10 +37,11 @@ impl Replay {
     /// Each lane takes its own replies in order. Lanes that ran side by side keep their timing,
     /// since that decides what the CLI asks next.
     pub(super) async fn reply(&self, lane: &str, gateway: &Gateway) -> Result<Reply, Ending> {
-        let (replies, mut next) = (&self.tape.replies, None);
+        let replies = &self.recorded.replies;
+        let mut next = None;
         // The first release took the agents of a workflow for auxiliary requests.
         let is_filed_otherwise =
-            self.tape.is_of_first_release() && replies.iter().all(|reply| reply.lane != lane);
+            self.recorded.is_of_first_release() && replies.iter().all(|reply| reply.lane != lane);
         let lane =
             if is_filed_otherwise && lane.starts_with("subagent") { AUXILIARY } else { lane };
         self.asked.send_modify(|asked| {
@@ -48,11 +49,14 @@ impl Replay {
             next.iter().for_each(|place| asked[*place] = true);
         });
         let exhausted = || {
-            self.tape.fell_short.clone().map_or(Ending::broken(Self::EXHAUSTED), Ending::FellShort)
+            self.recorded
+                .fell_short
+                .clone()
+                .map_or(Ending::broken(Self::EXHAUSTED), Ending::FellShort)
         };
         let place = next.ok_or_else(exhausted)?;
-        let taped = &replies[place];
-        let earlier = taped.after.unwrap_or(place).min(replies.len());
+        let recorded = &replies[place];
+        let earlier = recorded.after.unwrap_or(place).min(replies.len());
         let mut asked = self.asked.subscribe();
         let _ = tokio::time::timeout(
             PATIENCE,
@@ -62,6 +66,6 @@ impl Replay {
         if replies[place.min(earlier)..earlier].iter().any(|other| other.lane != lane) {
             tokio::time::sleep(SETTLING).await;
         }
-        Ok(taped.reply_for(&gateway.log()))
+        Ok(recorded.reply_for(&gateway.log()))
     }
 }

@@ -3,21 +3,21 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::Mutex;
 
-use crate::agent::{Agent, Lane, Stage};
+use crate::agent::{Agent, Lane, ScriptContext};
 use crate::error::Result;
+use crate::input::script::{Action, Step, Subagent};
 use crate::protocol::{Block, Call, Reply, Request};
 use crate::run::{Tokens, WORKSPACE};
-use crate::script::{Action, Step, Subagent};
-use crate::sync::locked;
-use crate::text::BYTES_PER_TOKEN;
+use crate::util::sync::locked;
+use crate::util::text::BYTES_PER_TOKEN;
 
 pub(crate) struct Scripted {
     cwd: String,
-    state: Mutex<State>,
+    state: Mutex<ScriptState>,
 }
 
 #[derive(Default)]
-struct State {
+struct ScriptState {
     main: VecDeque<Step>,
     /// Asked for, but not heard from yet.
     expected: Vec<Subagent>,
@@ -29,7 +29,10 @@ impl Scripted {
     pub fn new(steps: &[Step], cwd: &str) -> Self {
         Self {
             cwd: cwd.to_owned(),
-            state: Mutex::new(State { main: steps.iter().cloned().collect(), ..State::default() }),
+            state: Mutex::new(ScriptState {
+                main: steps.iter().cloned().collect(),
+                ..ScriptState::default()
+            }),
         }
     }
 
@@ -47,17 +50,17 @@ impl Scripted {
         };
         let blocks = match next {
             Ok(actions) => {
-                let stage = Stage { cwd: &self.cwd, request };
+                let context = ScriptContext { cwd: &self.cwd, request };
                 actions
                     .into_iter()
-                    .map(|action| state.calls(action, agent, &stage))
+                    .map(|action| state.calls(action, agent, &context))
                     .collect::<Result<Vec<_>>>()?
                     .concat()
             }
             Err(answer) => vec![Block::Text(answer)],
         };
         let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
-        let output = tokens(crate::stored::to_json(&blocks).len());
+        let output = tokens(crate::util::stored::to_json(&blocks).len());
         Ok(Reply {
             blocks,
             tokens: Tokens { input: tokens(request_bytes), output, ..Tokens::default() },
@@ -66,7 +69,7 @@ impl Scripted {
     }
 }
 
-impl State {
+impl ScriptState {
     /// A subagent that the script did not start, such as a forked skill, goes on with the main steps.
     fn steps_of(&mut self, lane: &Lane) -> Option<&mut VecDeque<Step>> {
         let Lane::Subagent { id, task } = lane else {
@@ -89,7 +92,7 @@ impl State {
         &mut self,
         mut action: Action,
         agent: &dyn Agent,
-        stage: &Stage,
+        context: &ScriptContext,
     ) -> Result<Vec<Block>> {
         match &mut action {
             Action::Subagent(subagent) => self.expected.push(subagent.clone()),
@@ -105,7 +108,7 @@ impl State {
             self.calls += 1;
             Block::Call(Call { id: format!("call_{:04}", self.calls), ..call })
         };
-        Ok(agent.calls(&action, stage)?.into_iter().map(numbered).collect())
+        Ok(agent.calls(&action, context)?.into_iter().map(numbered).collect())
     }
 }
 
@@ -128,7 +131,7 @@ fn next_move(
             }
             Step::If { context, then, otherwise } => {
                 let tools =
-                    request.tools.iter().flat_map(|(_, tool)| crate::text::strings_in(tool));
+                    request.tools.iter().flat_map(|(_, tool)| crate::util::text::strings_in(tool));
                 let was_sent = request.context().chain(tools).any(|text| text.contains(&context));
                 let branch = if was_sent { then } else { otherwise };
                 branch.into_iter().rev().for_each(|step| steps.push_front(step));

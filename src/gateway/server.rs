@@ -11,22 +11,22 @@ use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 
-use super::live::{Fault, Outgoing};
+use super::provider::{Fault, Outgoing};
 use super::{AllowedHost, Provider, Replay, Scripted, egress};
+use crate::agent::traffic::{Failure, MAIN, Traffic};
 use crate::agent::{Agent, Lane};
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
 use crate::run::{Ending, Replies};
-use crate::sandbox::{Connection, Door};
-use crate::sync::{RUNTIME, locked};
-use crate::text::{counted, pattern};
-use crate::traffic::{Failure, Log, MAIN};
+use crate::sandbox::{Connection, Port};
+use crate::util::sync::{RUNTIME, locked};
+use crate::util::text::{counted, pattern};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 
 type Response = hyper::Response<Full<Bytes>>;
 
 /// Where replies come from.
-pub(crate) enum Source {
+pub(crate) enum Responder {
     Script(Scripted),
     Replay(Replay),
     Live(Arc<Provider>),
@@ -34,12 +34,12 @@ pub(crate) enum Source {
     Unseen,
 }
 
-impl Source {
+impl Responder {
     /// Whether the CLI is to be started as with a subscription's login, which changes its requests.
     pub fn is_subscription(&self) -> bool {
         match self {
             Self::Live(provider) => provider.credential.is_subscription,
-            Self::Replay(replay) => replay.tape.by_subscription,
+            Self::Replay(replay) => replay.recorded.by_subscription,
             Self::Script(_) | Self::Unseen => false,
         }
     }
@@ -54,7 +54,7 @@ impl Source {
 }
 
 /// What a case lets the agent do.
-pub(crate) struct Rules {
+pub(crate) struct Restrictions {
     pub max_turns: Option<usize>,
     pub allowed: Vec<AllowedHost>,
     /// Once this skill is loaded, the trial has shown all it is for.
@@ -62,27 +62,31 @@ pub(crate) struct Rules {
 }
 
 pub(crate) struct Gateway {
-    pub source: Source,
+    pub responder: Responder,
     agent: Arc<dyn Agent>,
-    rules: Rules,
-    log: Mutex<Log>,
+    restrictions: Restrictions,
+    log: Mutex<Traffic>,
 }
 
 impl Gateway {
-    pub fn new(agent: Arc<dyn Agent>, source: Source, rules: Rules) -> Arc<Self> {
-        Arc::new(Self { source, agent, rules, log: Mutex::default() })
+    pub fn new(
+        agent: Arc<dyn Agent>,
+        responder: Responder,
+        restrictions: Restrictions,
+    ) -> Arc<Self> {
+        Arc::new(Self { responder, agent, restrictions, log: Mutex::default() })
     }
 
-    pub fn log(&self) -> MutexGuard<'_, Log> {
+    pub fn log(&self) -> MutexGuard<'_, Traffic> {
         locked(&self.log)
     }
 
     /// Serves `connection` until either side closes it.
-    pub fn accept(self: Arc<Self>, Connection { door, stream }: Connection) {
+    pub fn accept(self: Arc<Self>, Connection { port, stream }: Connection) {
         RUNTIME.spawn(async move {
             // A connection that breaks is the agent's to notice.
-            if door == Door::Proxy {
-                let _ = egress::serve(stream, &self.rules.allowed, |attempt| {
+            if port == Port::Proxy {
+                let _ = egress::serve(stream, &self.restrictions.allowed, |attempt| {
                     self.log().network.push(attempt)
                 })
                 .await;
@@ -124,14 +128,14 @@ impl Gateway {
         let path = head.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
         let mut request = Request { path, headers: head.headers, body, ..Request::default() };
         protocol.read_request(&mut request);
-        match (route, &self.source) {
+        match (route, &self.responder) {
             (Route::Generate, _) => self.generate(protocol, &request, bytes).await,
-            (Route::CountTokens, Source::Live(provider)) => {
+            (Route::CountTokens, Responder::Live(provider)) => {
                 let (status, text) = provider.pass_on(&request, bytes).await;
                 whole_response(status, false, text)
             }
             (Route::CountTokens, _) => {
-                let tokens = bytes.len() / crate::text::BYTES_PER_TOKEN;
+                let tokens = bytes.len() / crate::util::text::BYTES_PER_TOKEN;
                 whole_response(
                     StatusCode::OK,
                     false,
@@ -143,6 +147,7 @@ impl Gateway {
 
     /// A CLI can report success after a subagent's request was refused, so the log must have it.
     fn refuse(&self, status: StatusCode, cause: &str) -> Response {
+        tracing::debug!(cause, "the gateway refuses a request");
         let mut log = self.log();
         let (number, _) = log.open(&Request::default(), &Lane::Auxiliary);
         log.close(number, Err(Ending::broken(cause).into()));
@@ -157,13 +162,22 @@ impl Gateway {
     ) -> Response {
         let lane = self.agent.lane(request);
         let (number, lane_name) = self.log().open(request, &lane);
+        tracing::debug!(
+            number,
+            lane = lane_name,
+            model = request.model,
+            bytes = bytes.len(),
+            "the agent asks the model"
+        );
         let so_far =
             self.log().replies_this_turn().filter(|exchange| exchange.lane == MAIN).count();
         let is_loaded = |skill: &String| {
             request.context().any(|text| self.agent.skill_marked(text).as_ref() == Some(skill))
         };
-        let reply = match (&self.source, self.rules.max_turns) {
-            (Source::Live(_), _) if self.rules.until_skill.as_ref().is_some_and(is_loaded) => {
+        let reply = match (&self.responder, self.restrictions.max_turns) {
+            (Responder::Live(_), _)
+                if self.restrictions.until_skill.as_ref().is_some_and(is_loaded) =>
+            {
                 let notice = Block::Text(
                     "(skilljig ended this trial, because the skill was loaded.)".into(),
                 );
@@ -173,16 +187,16 @@ impl Gateway {
                 format!("the agent did not finish within {} (max_turns)", counted(most, "turn")),
             )
             .into()),
-            (Source::Script(script), _) => script
+            (Responder::Script(script), _) => script
                 .reply(&*self.agent, request, &lane, bytes.len())
                 .map_err(|error| Ending::broken(error).into()),
-            (Source::Replay(replay), _) => {
+            (Responder::Replay(replay), _) => {
                 replay.reply(&lane_name, self).await.map_err(Failure::from)
             }
-            (Source::Unseen, _) => {
+            (Responder::Unseen, _) => {
                 Err(Ending::broken("the gateway has no model for this agent").into())
             }
-            (Source::Live(provider), _) => {
+            (Responder::Live(provider), _) => {
                 let on_wait = |pause| self.log().note_wait(number, pause);
                 let outgoing = Outgoing { protocol, request, body: bytes, on_wait: &on_wait };
                 let (outcome, response) = live_answer(provider, &outgoing).await;
@@ -219,9 +233,12 @@ async fn live_answer(
     match fault {
         // The CLI needs this answer to compact a long conversation, or to drop a feature.
         Fault::Refused(refusal, body) if [400, 413].contains(&refusal.status) => {
-            let response = match StatusCode::from_u16(refusal.status) {
-                Ok(status) if !refusal.was_in_stream => whole_response(status, false, body),
-                _ => whole_response(StatusCode::OK, is_stream, body),
+            let response = if refusal.was_in_stream {
+                whole_response(StatusCode::OK, is_stream, body)
+            } else {
+                let status =
+                    StatusCode::from_u16(refusal.status).unwrap_or(StatusCode::BAD_REQUEST);
+                whole_response(status, false, body)
             };
             (Err(Failure { ending, can_be_rephrased: true }), response)
         }

@@ -9,13 +9,13 @@ use crate::check::Truth;
 use crate::error::Result;
 use crate::project::Project;
 use crate::run::Replies;
-use crate::stored::{Version1, append_lines, is_default, read_lines};
 use crate::suite::{Basis, CaseResult, Results, Verdict};
+use crate::util::stored::{Version1, append_lines, is_default, read_lines};
 
 const FILE: &str = "history.jsonl";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
+pub(crate) struct HistoryLine {
     version: Version1,
     /// The name of the run's folder, which starts with its time.
     pub run: String,
@@ -38,7 +38,7 @@ pub(crate) struct Entry {
     pub checks: BTreeMap<usize, Vec<(String, Truth)>>,
 }
 
-impl Entry {
+impl HistoryLine {
     /// Adds the cases of `results` that had a trial to the project's history.
     pub fn add(project: &Project, results: &Results) -> Result<()> {
         let Some(run) = results.header.dir.as_deref().and_then(Path::file_name) else {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::Entry;
+use super::HistoryLine;
 use crate::check::Truth;
 use crate::error::Result;
 use crate::pin::{Evidence, Lock};
@@ -50,8 +50,8 @@ pub(crate) struct Point {
 
 impl Trend {
     pub fn all(project: &Project) -> Result<Vec<Self>> {
-        let (mut series, lock) = (IndexMap::<_, Vec<Entry>>::new(), Lock::read(project)?);
-        for entry in Entry::all(project)? {
+        let (mut series, lock) = (IndexMap::<_, Vec<HistoryLine>>::new(), Lock::read(project)?);
+        for entry in HistoryLine::all(project)? {
             let key = (entry.case.clone(), entry.agent.clone(), entry.replies.to_string());
             series.entry(key).or_default().push(entry);
         }
@@ -59,7 +59,7 @@ impl Trend {
         Ok(series.values().filter_map(|entries| Self::of(entries, &lock)).collect())
     }
 
-    fn of(entries: &[Entry], lock: &Lock) -> Option<Self> {
+    fn of(entries: &[HistoryLine], lock: &Lock) -> Option<Self> {
         let last = entries.last()?;
         // A run of several models has an entry for each.
         let runs = Vec::from_iter(entries.chunk_by(|a, b| a.run == b.run));
@@ -69,7 +69,8 @@ impl Trend {
             .zip(befores)
             .flat_map(|(run, before)| run.iter().map(|it| Point::of(it, before)));
         let graded = runs.iter().rev().filter(|run| run.iter().any(|entry| entry.graded > 0));
-        let has_failure = |run: &&&[Entry]| run.iter().any(|entry| entry.verdict == Verdict::Fail);
+        let has_failure =
+            |run: &&&[HistoryLine]| run.iter().any(|entry| entry.verdict == Verdict::Fail);
         let streak = graded.clone().take_while(has_failure).count();
         let current = Vec::from_iter(entries.iter().filter(|entry| entry.basis == last.basis));
         Some(Self {
@@ -91,10 +92,8 @@ impl Trend {
         let owner = self.owner.as_ref().map_or("no owner".to_owned(), |it| format!("owner: {it}"));
         let last = self.runs.iter().rfind(|point| point.graded > 0);
         let dropped = self.dropped_from.iter().zip(last).map(|(blessed, now)| {
-            let (then, now) = (
-                format!("{}/{}", blessed.passed, blessed.trials),
-                format!("{}/{}", now.passed, now.graded),
-            );
+            let then = format!("{}/{}", blessed.passed, blessed.trials);
+            let now = format!("{}/{}", now.passed, now.graded);
             ("dropped", format!("{now}, below the blessed {then} with {}", blessed.model))
         });
         let failing = self.failing.map(|runs| ("failing", format!("{runs} runs running; {owner}")));
@@ -108,11 +107,12 @@ impl Trend {
 }
 
 impl Point {
-    fn of(entry: &Entry, run_before: &[Entry]) -> Self {
+    fn of(entry: &HistoryLine, run_before: &[HistoryLine]) -> Self {
         let before = run_before.iter().find(|it| it.model == entry.model).or(run_before.last());
         let mut changes = Vec::new();
         if let Some(before) = before {
-            let (then, now) = (&before.basis, &entry.basis);
+            let then = &before.basis;
+            let now = &entry.basis;
             let names = BTreeSet::from_iter(then.subjects.keys().chain(now.subjects.keys()));
             let edited =
                 names.into_iter().filter(|it| then.subjects.get(*it) != now.subjects.get(*it));
@@ -124,7 +124,8 @@ impl Point {
                 changes.push(format!("agent version changed to {}", now.agent_version));
             }
         }
-        let Entry { run, model, verdict, passed, graded, ungraded, restarts, .. } = entry.clone();
+        let HistoryLine { run, model, verdict, passed, graded, ungraded, restarts, .. } =
+            entry.clone();
         Self { run, model, verdict, passed, graded, ungraded, restarts, changes }
     }
 
@@ -140,13 +141,13 @@ impl Point {
 
     /// "2026-12-25 09:41", in UTC.
     pub fn time(&self) -> String {
-        crate::text::pattern!(r"^(.{10})T(\d\d)(\d\d).*")
+        crate::util::text::pattern!(r"^(.{10})T(\d\d)(\d\d).*")
             .replace(&self.run, "$1 $2:$3")
             .into_owned()
     }
 }
 
-fn dropped_from(entry: &Entry, lock: &Lock) -> Option<Evidence> {
+fn dropped_from(entry: &HistoryLine, lock: &Lock) -> Option<Evidence> {
     let is_comparable = |it: &&Evidence| {
         (&it.case, &it.agent) == (&entry.case, &entry.agent)
             && (it.replies == Replies::Script) == (entry.replies == Replies::Script)
@@ -158,7 +159,7 @@ fn dropped_from(entry: &Entry, lock: &Lock) -> Option<Evidence> {
     has_dropped.then(|| blessed.clone())
 }
 
-fn unsteady_checks(entries: &[&Entry]) -> BTreeSet<String> {
+fn unsteady_checks(entries: &[&HistoryLine]) -> BTreeSet<String> {
     let (mut first_results, mut unsteady) = (HashMap::<_, Truth>::new(), BTreeSet::new());
     for (trial, checks) in entries.iter().flat_map(|entry| &entry.checks) {
         for (place, (check, result)) in checks.iter().enumerate() {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use crate::case::{Case, Instruction, McpServer, Origin, Stub, StubTool, Turn};
 use crate::check::Check;
 use crate::error::{Error, Result};
+use crate::input::source::Source;
+use crate::input::syntax::{Timeout, WordOr};
 use crate::project::{HostEnv, Mode, Project};
-use crate::source::Source;
-use crate::syntax::{Timeout, WordOr};
 
 /// A project, and a case in the making.
 ///

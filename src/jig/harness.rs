@@ -7,7 +7,7 @@ use libtest_mimic::{Arguments, Trial};
 use super::running::require_pass;
 use crate::error::Result;
 use crate::project::{Options, Project};
-use crate::sync::RUNTIME;
+use crate::util::sync::RUNTIME;
 
 /// Defines a `main` that makes a test of every case file.
 ///

@@ -1,4 +1,6 @@
 //! The library's way in: cases written in Rust, and case files under `cargo test`.
+//!
+//! Like `cli`, it only hands cases to `suite` and passes on the results.
 
 mod builder;
 mod harness;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use super::Jig;
 use crate::case::Case;
 use crate::error::{Error, ErrorKind, Result};
-use crate::pin::Witness;
+use crate::pin::PassedCase;
 use crate::project::{Options, Project};
-use crate::report::terminal::Look;
+use crate::report::terminal::TextStyle;
 use crate::run::Run;
 use crate::suite::{CaseResult, Event, Exit, Purpose, Selection, Session, State, Verdict};
-use crate::sync::on_own_runtime;
+use crate::util::sync::on_own_runtime;
 
 impl Jig {
     /// Runs one trial of `prompt`.
@@ -71,7 +71,7 @@ impl Jig {
         };
         let kind =
             if case.state == State::Unchecked { ErrorKind::Unmeasured } else { ErrorKind::Failed };
-        Err(Error::new(kind, format!("\n{}", Look::default().validated(case).trim_end())))
+        Err(Error::new(kind, format!("\n{}", TextStyle::default().validated(case).trim_end())))
     }
 }
 
@@ -206,14 +206,14 @@ pub(super) async fn require_pass(
     cases: Vec<Case>,
     fixed: Options,
 ) -> Result<Vec<CaseResult>> {
-    let witnesses = Witness::folder(&project);
-    let purpose = if witnesses.is_some() { Purpose::Bless } else { Purpose::Test };
+    let passed_cases = PassedCase::folder(&project);
+    let purpose = if passed_cases.is_some() { Purpose::Bless } else { Purpose::Test };
     let session = session(&project, fixed.over(Options::from_env(&project.env)?));
     let results = on_own_runtime(session.run(cases, purpose)).await?;
-    crate::history::Entry::add(&project, &results)?;
-    let look = Look::default();
-    let report = results.cases.iter().map(|case| look.case(case)).collect::<String>()
-        + &look.summary(&results);
+    crate::history::HistoryLine::add(&project, &results)?;
+    let style = TextStyle::default();
+    let report = results.cases.iter().map(|case| style.case(case)).collect::<String>()
+        + &style.summary(&results);
     let kind = match results.header.exit {
         Exit::Passed => None,
         Exit::Failed => Some(ErrorKind::Failed),
@@ -224,10 +224,10 @@ pub(super) async fn require_pass(
     // The test harness shows this if an assertion fails later, or with --nocapture.
     eprint!("{report}");
     for (folder, case) in
-        witnesses.iter().flat_map(|folder| results.cases.iter().map(move |case| (folder, case)))
+        passed_cases.iter().flat_map(|folder| results.cases.iter().map(move |case| (folder, case)))
     {
         if case.verdict == Verdict::Pass {
-            case.witness().leave_in(folder)?;
+            case.passed_case().leave_in(folder)?;
         }
     }
     Ok(results.cases)

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::evidence::Evidence;
+use super::evidence::JudgeInput;
 use crate::check::Question;
 use crate::error::{Error, Result};
 use crate::fingerprint;
@@ -15,7 +15,7 @@ use crate::project::{HostEnv, JudgeApi, JudgeConfig, Options, Project};
 use crate::protocol::{Chat, Client, Credential, Messages, Protocol, Reply, Request, Stop};
 use crate::run::{Judgment, Outputs, Run, Vote};
 use crate::sandbox::Progress;
-use crate::text::{excerpt, without_volatile};
+use crate::util::text::{excerpt, without_volatile};
 
 const DEFAULT_MODEL: &str = "claude-sonnet-5-6";
 /// A model's thinking counts too.
@@ -77,7 +77,8 @@ impl Judge {
         known: &BTreeMap<String, Judgment>,
         may_ask: bool,
     ) -> Result<Judgment> {
-        let (model, evidence) = (self.model()?, Evidence::of(work.run));
+        let model = self.model()?;
+        let evidence = JudgeInput::of(work.run);
         let question = &*asked.question;
         let votes = usize::from(asked.votes.or(self.config.votes).map_or(1, NonZeroU8::get));
         let facts = fingerprint::evidence(work.run);
@@ -117,10 +118,8 @@ impl Judge {
             match vote(&reply, &evidence) {
                 Some(vote) => judgment.votes.push(vote),
                 None if reply.stop != Stop::Done => {
-                    fault = Error::unmeasured(format!(
-                        "the judge's reply was cut off ({})",
-                        crate::text::word(reply.stop)
-                    ))
+                    fault =
+                        Error::unmeasured(format!("the judge's reply was cut off ({})", reply.stop))
                 }
                 None => {
                     fault = Error::unmeasured(format!(
@@ -152,9 +151,7 @@ impl Judge {
             self.model()?;
             Provider::new(self.credential()?, self.budget.clone(), self.progress.clone())
         });
-        provider
-            .as_ref()
-            .map_err(|error| error.clone().map_message(|cause| format!("for the judge: {cause}")))
+        provider.as_ref().map_err(|error| error.clone().context("for the judge"))
     }
 
     /// Why it takes no more questions, once that is so.
@@ -180,17 +177,15 @@ impl Judge {
         })
     }
 
-    fn request(&self, model: &str, question: &str, evidence: &Evidence) -> Request {
+    fn request(&self, model: &str, question: &str, evidence: &JudgeInput) -> Request {
         let schema = json!({
             "type": "object",
             "properties": {"reason": {"type": "string"}, "quote": {"type": "string"}, "answer": {"type": "string", "enum": ["yes", "no"]}},
             "required": ["reason", "quote", "answer"],
             "additionalProperties": false,
         });
-        let (system, user) = (
-            format!("{BRIEF}{question}"),
-            json!({"role": "user", "content": format!("{:#}", evidence.json)}),
-        );
+        let system = format!("{BRIEF}{question}");
+        let user = json!({"role": "user", "content": format!("{:#}", evidence.json)});
         let (path, body) = match self.config.provider {
             JudgeApi::Anthropic
                 if self.provider().is_ok_and(|it| !it.credential.takes_json_schema) =>
@@ -235,7 +230,7 @@ impl Judge {
 }
 
 /// Output differs a little in every replay, so it counts only where a program has changed too.
-fn still_holds(saved: &Judgment, now: &Outputs, evidence: &Evidence) -> bool {
+fn still_holds(saved: &Judgment, now: &Outputs, evidence: &JudgeInput) -> bool {
     match &saved.outputs {
         Some(then) => then.programs == now.programs || then.printed == now.printed,
         // Of what the judge saw, the first release kept only the quote.
@@ -247,11 +242,12 @@ fn still_holds(saved: &Judgment, now: &Outputs, evidence: &Evidence) -> bool {
 }
 
 /// The whole reply must be the JSON. A verdict inside other text may be the agent's, quoted.
-fn vote(reply: &Reply, evidence: &Evidence) -> Option<Vote> {
+fn vote(reply: &Reply, evidence: &JudgeInput) -> Option<Vote> {
     let text = reply.text();
     let said: Value =
         serde_json::from_str(text.trim().trim_start_matches("```json").trim_matches('`')).ok()?;
     let yes = ["no", "yes"].iter().position(|answer| said["answer"] == *answer)? == 1;
-    let (reason, quote) = (said["reason"].as_str()?.to_owned(), said["quote"].as_str()?.to_owned());
+    let reason = said["reason"].as_str()?.to_owned();
+    let quote = said["quote"].as_str()?.to_owned();
     Some(Vote { yes, reason, quote_found: evidence.has(&quote), quote })
 }

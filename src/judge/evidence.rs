@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use crate::run::{Entry, Hidden, Run};
-use crate::text::strings_in;
+use crate::util::text::strings_in;
 
 // All in bytes.
 const MAX_ANSWER: usize = 20_000;
@@ -16,14 +16,14 @@ const MAX_CALLS: usize = 1_000;
 const TOOL_LOG: &str = "the tool log";
 const DIFF: &str = "the diff";
 
-pub(super) struct Evidence {
+pub(super) struct JudgeInput {
     /// As JSON, so that nothing the agent wrote can end the data and pose as an instruction.
     pub json: Value,
     /// The parts that are not shown whole.
     pub cut: IndexSet<&'static str>,
 }
 
-impl Evidence {
+impl JudgeInput {
     pub fn of(run: &Run) -> Self {
         let mut evidence = Self { json: Value::Null, cut: IndexSet::new() };
         evidence.json = json!({

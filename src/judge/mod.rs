@@ -1,4 +1,6 @@
 //! A second model that answers a yes-or-no question about a run.
+//!
+//! `trial` asks it while grading, and `check` turns its judgment into a finding.
 
 mod ask;
 mod evidence;

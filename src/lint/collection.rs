@@ -6,34 +6,36 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use walkdir::WalkDir;
 
-use super::finding::Finding;
+use super::finding::LintFinding;
 use super::instructions::{CODEX_FILE, cut_by_codex};
 use super::rules::CLAUDE_DESCRIPTION_LIMIT;
 use super::skill_file::{Summary, examine};
 use crate::case::Case;
 use crate::check::Check;
+use crate::input::skill::{SKILL_FILE, folder_name, is_eval_file, is_plugin_evals};
 use crate::pin::{Coverage, Lock, SubjectKind};
+use crate::plan::Planner;
 use crate::project::{Options, Project};
-use crate::skill::{SKILL_FILE, folder_name, is_eval_file, is_plugin_evals};
-use crate::stored::Version1;
-use crate::text::base_name;
-use crate::trial::Planner;
+use crate::util::stored::Version1;
+use crate::util::text::base_name;
 
 /// Claude Code 2.1.358 showed 45 of 100 descriptions of 500 characters.
 const CLAUDE_LISTING_LIMIT: usize = 45 * 500;
 const NOT_SEARCHED: [&str; 5] = [".git", ".skilljig", "node_modules", "target", ".venv"];
 
 #[derive(Debug, Serialize)]
-pub(crate) struct Report {
+pub(crate) struct LintReport {
     version: Version1,
     pub skills: Vec<Summary>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<LintFinding>,
 }
 
 /// `roots` are canonical.
-pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> Report {
-    let (mut findings, mut seen) = (Vec::new(), HashSet::new());
-    let (mut files, mut eval_files) = (Vec::new(), Vec::new());
+pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> LintReport {
+    let mut findings = Vec::new();
+    let mut seen = HashSet::new();
+    let mut files = Vec::new();
+    let mut eval_files = Vec::new();
     for root in roots {
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| {
@@ -77,12 +79,12 @@ pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> R
     findings.extend(coverage(project, roots, &skills, eval_files));
     findings.sort();
     findings.dedup();
-    Report { version: Version1, skills, findings }
+    LintReport { version: Version1, skills, findings }
 }
 
-fn broken_link(project: &Project, path: &Path) -> Option<Finding> {
+fn broken_link(project: &Project, path: &Path) -> Option<LintFinding> {
     let is_skill = path.ends_with(SKILL_FILE) || path.parent()?.ends_with("skills");
-    let finding = Finding::warning(
+    let finding = LintFinding::warning(
         &project.shown(path),
         1,
         "dangling-link",
@@ -94,7 +96,7 @@ fn broken_link(project: &Project, path: &Path) -> Option<Finding> {
 }
 
 /// An exact copy is for another agent, and skills of different plugins have different prefixes.
-fn duplicates(project: &Project, skills: &[Summary]) -> Vec<Finding> {
+fn duplicates(project: &Project, skills: &[Summary]) -> Vec<LintFinding> {
     let mut firsts: HashMap<&str, Vec<&Summary>> = HashMap::new();
     let plugin = |skill: &Summary| {
         skill
@@ -112,7 +114,7 @@ fn duplicates(project: &Project, skills: &[Summary]) -> Vec<Finding> {
                     && !project.are_copies(&other.folder, &skill.folder)
         };
         match others.iter().take(20).find(is_rival) {
-            Some(other) => findings.push(Finding::warning(
+            Some(other) => findings.push(LintFinding::warning(
                 &skill.file,
                 2,
                 "duplicate-name",
@@ -129,7 +131,7 @@ fn duplicates(project: &Project, skills: &[Summary]) -> Vec<Finding> {
 }
 
 /// A warning only: the skills of one folder need not be installed together.
-fn long_listings(skills: &[Summary]) -> Vec<Finding> {
+fn long_listings(skills: &[Summary]) -> Vec<LintFinding> {
     let mut lengths: BTreeMap<Option<&Path>, usize> = BTreeMap::new();
     let overflows = skills.iter().filter(|skill| skill.is_listed).filter(|skill| {
         let length = lengths.entry(skill.folder.parent()).or_default();
@@ -145,7 +147,7 @@ fn long_listings(skills: &[Summary]) -> Vec<Finding> {
     );
     overflows
         .map(|skill| {
-            Finding::warning(
+            LintFinding::warning(
                 &skill.file,
                 1,
                 "long-listing",
@@ -161,15 +163,15 @@ fn coverage(
     roots: &[PathBuf],
     skills: &[Summary],
     mut places: Vec<PathBuf>,
-) -> Vec<Finding> {
+) -> Vec<LintFinding> {
     places.extend(project.evals().exists().then(|| project.evals()));
     let (cases, errors) = crate::case::read_leniently(project, &places);
-    let is_asked_for = |finding: &Finding| {
+    let is_asked_for = |finding: &LintFinding| {
         roots.iter().any(|root| project.root.join(&finding.path).starts_with(root))
     };
-    let mut findings: Vec<Finding> = errors
+    let mut findings: Vec<LintFinding> = errors
         .iter()
-        .map(|(path, error)| Finding::of_error(&project.shown(path), "case", error))
+        .map(|(path, error)| LintFinding::of_error(&project.shown(path), "case", error))
         .collect();
     let options = Options::default();
     let mut planner = Planner::new(project, &options);
@@ -177,7 +179,8 @@ fn coverage(
     findings.retain(is_asked_for);
 
     let mut coverage = Coverage::new(project);
-    let (mut by_name, mut by_folder) = (HashSet::new(), HashSet::new());
+    let mut by_name = HashSet::new();
+    let mut by_folder = HashSet::new();
     for case in cases.iter().filter(|case| case.import.unsupported.is_empty()) {
         for subject in coverage.tested_by(case).unwrap_or_default() {
             // An exact copy for another agent goes by the same name.
@@ -200,7 +203,7 @@ fn coverage(
     };
     let uncovered = skills.iter().filter(|skill| !is_covered(skill));
     findings.extend(uncovered.map(|skill| {
-        Finding::warning(
+        LintFinding::warning(
             &skill.file,
             1,
             "uncovered",
@@ -211,10 +214,11 @@ fn coverage(
     findings
 }
 
-fn of_case(planner: &mut Planner, case: &Case) -> Vec<Finding> {
-    let (path, line) = (case.origin.file().unwrap_or_default(), case.line().unwrap_or(1));
+fn of_case(planner: &mut Planner, case: &Case) -> Vec<LintFinding> {
+    let path = case.origin.file().unwrap_or_default();
+    let line = case.line().unwrap_or(1);
     let unsupported = case.import.unsupported.iter().map(|what| {
-        Finding::warning(
+        LintFinding::warning(
             path,
             line,
             "unsupported",
@@ -222,10 +226,11 @@ fn of_case(planner: &mut Planner, case: &Case) -> Vec<Finding> {
             "change it, or write it as a case file",
         )
     });
-    let mut findings: Vec<Finding> = unsupported.collect();
+    let mut findings: Vec<LintFinding> = unsupported.collect();
     if findings.is_empty() {
-        findings
-            .extend(planner.plans(case).err().map(|error| Finding::of_error(path, "case", &error)));
+        findings.extend(
+            planner.plans(case).err().map(|error| LintFinding::of_error(path, "case", &error)),
+        );
     }
     if findings.is_empty()
         && case.import.trigger.is_none()
@@ -235,7 +240,7 @@ fn of_case(planner: &mut Planner, case: &Case) -> Vec<Finding> {
             "an agent that leaves the task undone would pass the checks of {}",
             case.name()
         );
-        findings.push(Finding::warning(
+        findings.push(LintFinding::warning(
             path,
             line,
             "idle-passes",

@@ -13,7 +13,7 @@ pub(crate) enum Level {
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct LintFinding {
     pub path: String,
     pub line: usize,
     pub level: Level,
@@ -22,7 +22,7 @@ pub(crate) struct Finding {
     pub fix: String,
 }
 
-impl Finding {
+impl LintFinding {
     pub(super) fn warning(
         path: &str,
         line: usize,
@@ -46,17 +46,14 @@ impl Finding {
 
     /// `error`'s own place counts if it has one.
     pub(super) fn of_error(path: &str, rule: &'static str, error: &crate::Error) -> Self {
-        let text = error.to_string();
-        let place = crate::text::pattern!(r"--> (.*):(\d+):\d+").captures(&text);
-        let (path, line) = place.as_ref().map_or((path, 1), |place| {
-            (place.get(1).map_or(path, |path| path.as_str()), place[2].parse().unwrap_or(1))
-        });
-        let fix = text.rsplit_once("\nhelp: ").map_or("correct the file", |(_, fix)| fix);
-        Self::warning(path, line, rule, text.lines().next().unwrap_or_default(), fix).into_error()
+        let (path, line) = error.place().map_or((path, 1), |place| (&place.file, place.line));
+        let message = error.cause().lines().next().unwrap_or_default();
+        Self::warning(path, line, rule, message, error.help().unwrap_or("correct the file"))
+            .into_error()
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for LintFinding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let level = if self.level == Level::Error { "error" } else { "warning" };
         write!(

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use super::finding::Finding;
+use super::finding::LintFinding;
+use crate::input::source::Source;
 use crate::project::Project;
-use crate::source::Source;
 
 pub(super) const CODEX_FILE: &str = "AGENTS.md";
 /// For all such files together, from the root down to the folder in which Codex starts.
 const CODEX_DEFAULT_LIMIT: u64 = 32 << 10;
 
-pub(super) fn cut_by_codex(project: &Project, file: &Path) -> Option<Finding> {
+pub(super) fn cut_by_codex(project: &Project, file: &Path) -> Option<LintFinding> {
     let settings = Source::read(&project.root.join(".codex/config.toml"), "");
     let settings = settings.and_then(|source| source.toml::<toml::Table>()).unwrap_or_default();
     let limit = settings.get("project_doc_max_bytes").and_then(toml::Value::as_integer);
@@ -26,7 +26,7 @@ pub(super) fn cut_by_codex(project: &Project, file: &Path) -> Option<Finding> {
         let message =
             format!("Codex reads {limit} bytes of instructions, and drops the rest from here on");
         let fix = "shorten it, or raise `project_doc_max_bytes` in .codex/config.toml";
-        Finding::warning(
+        LintFinding::warning(
             &source.name,
             source.line_of(room as usize),
             "long-instructions",

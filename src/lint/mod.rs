@@ -1,4 +1,6 @@
 //! What can be seen to be wrong without Docker and without a model.
+//!
+//! It reads what `project` finds, and `cli` prints its findings.
 
 mod collection;
 mod finding;

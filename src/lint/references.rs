@@ -4,12 +4,12 @@ use std::path::Path;
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::finding::Finding;
-use crate::source::Source;
-use crate::text::pattern;
+use super::finding::LintFinding;
+use crate::input::source::Source;
+use crate::util::text::pattern;
 
 /// Code blocks hold examples, so only links and inline code in the text from `body_start` count.
-pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec<Finding> {
+pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec<LintFinding> {
     let mut seen = std::collections::HashSet::new();
     let references =
         Parser::new(&source.text[body_start..]).into_offset_iter().filter_map(|(event, span)| {
@@ -33,7 +33,7 @@ pub(super) fn dangling(source: &Source, body_start: usize, folder: &Path) -> Vec
             };
             let line = || source.line_of(body_start + span.start);
             (seen.insert(target.clone()) && !folder.join(&target).exists()).then(|| {
-                Finding::warning(
+                LintFinding::warning(
                     &source.name,
                     line(),
                     "dangling-reference",

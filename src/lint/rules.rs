@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use super::finding::{Finding, Level};
-use crate::skill::Frontmatter;
-use crate::source::Source;
-use crate::text::{pattern, suggestion};
+use super::finding::{Level, LintFinding};
+use crate::input::skill::Frontmatter;
+use crate::input::source::Source;
+use crate::util::text::{likely_meant, pattern, suggestion};
 
 const SPECIFIED_KEYS: [&str; 6] =
     ["name", "description", "license", "compatibility", "metadata", "allowed-tools"];
@@ -26,7 +26,7 @@ pub(super) fn findings(
     source: &Source,
     folder: &str,
     agents: &[String],
-) -> Vec<Finding> {
+) -> Vec<LintFinding> {
     let mut rules = Rules { frontmatter, source, agents, found: Vec::new() };
     rules.check_file(folder);
     rules.check_description();
@@ -39,7 +39,7 @@ struct Rules<'a> {
     frontmatter: &'a Frontmatter,
     source: &'a Source,
     agents: &'a [String],
-    found: Vec<Finding>,
+    found: Vec<LintFinding>,
 }
 
 impl Rules<'_> {
@@ -183,7 +183,8 @@ impl Rules<'_> {
         let unknown = fields.keys().filter(|key| !known.contains(&key.as_str()));
         for key in unknown.take(crate::Error::MOST_AT_ONCE) {
             let near = suggestion(key, &known);
-            let is_typo = near.starts_with("did") && !CLAUDE_KEYS.contains(&key.as_str());
+            let is_typo =
+                likely_meant(key, &known).is_some() && !CLAUDE_KEYS.contains(&key.as_str());
             let fix = if is_typo { &near } else { "move it under `metadata`" };
             let message = format!("the key `{key}` is not in the specification");
             self.add(Level::Warning, self.line_of(key), "unknown-key", &message, fix);
@@ -206,9 +207,9 @@ impl Rules<'_> {
     }
 
     fn add(&mut self, level: Level, line: usize, rule: &'static str, message: &str, fix: &str) {
-        self.found.push(Finding {
+        self.found.push(LintFinding {
             level,
-            ..Finding::warning(&self.source.name, line, rule, message, fix)
+            ..LintFinding::warning(&self.source.name, line, rule, message, fix)
         });
     }
 }

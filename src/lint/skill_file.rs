@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::finding::Finding;
-use crate::skill::{Frontmatter, SKILL_FILE, folder_name};
-use crate::source::Source;
+use super::finding::LintFinding;
+use crate::input::skill::{Frontmatter, SKILL_FILE, folder_name};
+use crate::input::source::Source;
 
 #[derive(Debug, Serialize)]
 pub(crate) struct Summary {
@@ -27,7 +27,7 @@ pub(super) fn examine(
     file: &Path,
     shown: &str,
     agents: &[String],
-    findings: &mut Vec<Finding>,
+    findings: &mut Vec<LintFinding>,
 ) -> Summary {
     let folder = file.parent().unwrap_or(file);
     let path = shown.rsplit_once('/').map_or(".", |(folder, _)| folder).to_owned();
@@ -41,7 +41,7 @@ pub(super) fn examine(
     };
     if folder_name(file) != SKILL_FILE {
         findings.push(
-            Finding::warning(
+            LintFinding::warning(
                 shown,
                 1,
                 "file-name",
@@ -51,12 +51,12 @@ pub(super) fn examine(
             .into_error(),
         );
     }
-    let source =
-        Source::read(file, shown).map_err(|error| Finding::of_error(shown, "unreadable", &error));
+    let source = Source::read(file, shown)
+        .map_err(|error| LintFinding::of_error(shown, "unreadable", &error));
     let parsed = source.and_then(|source| {
         Ok((
             Frontmatter::parse(&source)
-                .map_err(|error| Finding::of_error(shown, "frontmatter", &error))?,
+                .map_err(|error| LintFinding::of_error(shown, "frontmatter", &error))?,
             source,
         ))
     });

@@ -7,14 +7,14 @@ use walkdir::WalkDir;
 
 use super::imports::{Imported, imports_of};
 use super::{Subject, SubjectKind};
-use crate::bundle::slashed;
 use crate::case::{Case, Instruction};
 use crate::error::Result;
+use crate::input::bundle::slashed;
+use crate::input::skill::SKILL_FILE;
+use crate::input::source::{Mistake, Word};
+use crate::input::syntax::WordOr;
 use crate::project::{Config, Project, children, relative_path};
-use crate::skill::SKILL_FILE;
-use crate::source::{Mistake, Word};
-use crate::syntax::WordOr;
-use crate::text::{file_name_for, is_within};
+use crate::util::text::{file_name_for, is_within};
 
 /// It reads each file once, however many cases have it.
 pub(crate) struct Coverage<'a> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::stored::is_default;
+use crate::error::{Error, Result};
+use crate::util::stored::is_default;
 
 /// By the subject's name.
 pub(crate) type Exercises = BTreeMap<String, Exercise>;
@@ -84,6 +84,6 @@ impl Exercise {
                 }
             }
         };
-        Err(Error::new(ErrorKind::Failed, cause).remedy(remedy))
+        Err(Error::failed(cause).remedy(remedy))
     }
 }

@@ -1,9 +1,9 @@
 //! The files that CLAUDE.md and its like pull in with `@PATH`.
 
 use crate::agent::INSTRUCTION_FILES;
-use crate::bundle::Bundle;
+use crate::input::bundle::Bundle;
 use crate::project::Project;
-use crate::text::{base_name, join_path, pattern, resolve_path};
+use crate::util::text::{base_name, join_path, pattern, resolve_path};
 
 /// Claude Code follows this many imports in a row.
 const MAX_DEPTH: usize = 5;

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Subject, SubjectKind};
 use crate::error::{AtPath, Result};
+use crate::input::source::Source;
 use crate::project::Project;
 use crate::recording::{Endpoint, Recording};
 use crate::run::Replies;
-use crate::source::Source;
-use crate::stored::{Version1, is_default};
+use crate::util::stored::{Version1, is_default};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,6 +70,13 @@ pub(crate) enum PinState {
     Unpinned,
     /// Pinned, but no longer in the project.
     Missing,
+}
+
+impl PinState {
+    /// Whether the subject is as it was pinned.
+    pub fn is_current(self) -> bool {
+        matches!(self, Self::Ok | Self::Scripted)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -157,12 +164,12 @@ impl Lock {
     /// Changes the file under a lock and in one step, so that two blesses lose nothing.
     pub fn update(project: &Project, change: impl FnOnce(&mut Self)) -> Result<()> {
         let guard = project.create_state("")?.join("bless.lock");
-        let held = crate::stored::open_lock(&guard)?;
+        let held = crate::util::stored::open_lock(&guard)?;
         held.lock().writing(&guard)?;
         let mut lock = Self::read(project)?;
         change(&mut lock);
         let text = toml::to_string(&lock).writing(&project.lock())?;
-        crate::stored::write_atomically(
+        crate::util::stored::write_atomically(
             &project.lock(),
             format!("# Written by `skilljig bless`. Commit it.\n{text}").as_bytes(),
         )
@@ -206,8 +213,8 @@ fn changes(pinned: &BTreeMap<String, String>, current: &BTreeMap<String, String>
 
 impl fmt::Display for PinReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (name, noun) =
-            (&self.name, if self.kind == SubjectKind::Skill { "skill" } else { "instructions" });
+        let name = &self.name;
+        let noun = if self.kind == SubjectKind::Skill { "skill" } else { "instructions" };
         match self.state {
             PinState::Ok if self.scripted_cases.is_empty() => write!(f, "{name}: pinned"),
             PinState::Ok => write!(

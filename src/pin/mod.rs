@@ -1,15 +1,28 @@
 //! Pins: the content of each skill and instruction file that last passed, with the evidence.
+//!
+//! The whole policy of blessing is here: what a case tests (`coverage`), which pins are `due`, why
+//! one is refused (`blessing`), and what `verify` objects to. `suite` runs the cases in between.
 
+mod blessing;
 mod coverage;
+mod due;
 mod exercise;
 mod imports;
+pub(crate) mod incidents;
 mod lock;
+mod passed_case;
 mod subject;
-mod witness;
+mod survey;
+mod test_results;
+mod verification;
 
+pub(crate) use blessing::{Blessed, Blessing};
 pub(crate) use coverage::Coverage;
 pub(crate) use exercise::{Exercise, Exercises, Unused};
 pub(crate) use imports::Imported;
 pub(crate) use lock::{Evidence, Incident, Lock, PinReport, PinState};
+pub(crate) use passed_case::PassedCase;
 pub(crate) use subject::{Subject, SubjectKind};
-pub(crate) use witness::Witness;
+pub(crate) use survey::survey;
+pub(crate) use test_results::TestResults;
+pub(crate) use verification::Verification;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::bundle::{Bundle, File};
+use crate::input::bundle::{Bundle, File};
+use crate::input::skill::{SKILL_FILE, Skill};
 use crate::project::Project;
-use crate::skill::{SKILL_FILE, Skill};
-use crate::text::base_name;
+use crate::util::text::base_name;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -6,8 +6,8 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use serde::Deserialize;
 
 use super::Mode;
-use crate::price::{Dollars, Prices};
-use crate::syntax::{Share, Timeout};
+use crate::input::syntax::{Share, Timeout};
+use crate::run::price::{Dollars, Prices};
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -47,9 +47,10 @@ impl Config {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, Deserialize, strum::Display)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum SandboxKind {
     /// Docker if it answers, else bubblewrap
     #[default]

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Project;
 use crate::error::{AtPath, Error, Result};
+use crate::util::text::decode;
 
 const SAFELY: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"];
 const FETCH_IT: &str =
@@ -25,11 +26,13 @@ impl Past {
     }
 
     pub fn has_skill(&self, name: &str) -> bool {
-        self.project.skill_folder(name).is_ok_and(|it| it.join(crate::skill::SKILL_FILE).exists())
+        self.project
+            .skill_folder(name)
+            .is_ok_and(|it| it.join(crate::input::skill::SKILL_FILE).exists())
     }
 
     pub(super) fn blame(&self, error: Error) -> Error {
-        error.map_message(|cause| format!("at {}: {cause}", self.revision))
+        error.context(format!("at {}", self.revision))
     }
 }
 
@@ -66,7 +69,8 @@ impl Project {
         ]);
         let tree = tree.map_err(|error| error.remedy(FETCH_IT))?;
         let folder = tempfile::tempdir().writing(&std::env::temp_dir())?;
-        let (index, files) = (folder.path().join("index"), folder.path().join("files"));
+        let index = folder.path().join("index");
+        let files = folder.path().join("files");
         // With an index of its own, git leaves the user's as it is.
         let top = self.root.join(self.git(&["rev-parse", "--show-cdup"])?.trim());
         let apart = |args: &[&str]| {
@@ -76,7 +80,7 @@ impl Project {
         apart(&["checkout-index", "--all", &format!("--prefix={}/", files.display())])?;
         let root = files.join(self.git(&["rev-parse", "--show-prefix"])?.trim_end_matches('\n'));
         std::fs::create_dir_all(&root).writing(&root)?;
-        let project = Self { root: crate::bundle::canonical(&root)?, ..self.clone() };
+        let project = Self { root: crate::input::bundle::canonical(&root)?, ..self.clone() };
         let past = Arc::new(Past { project, revision: revision.to_owned(), _folder: folder });
         Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
     }
@@ -123,8 +127,8 @@ fn run(git: &mut Command) -> Result<String> {
         let args =
             Vec::from_iter(git.get_args().skip(SAFELY.len()).map(|arg| arg.to_string_lossy()))
                 .join(" ");
-        let cause = String::from_utf8_lossy(&output.stderr);
+        let cause = decode(&output.stderr);
         return Err(Error::input(format!("`git {args}` failed: {}", cause.trim())));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(decode(&output.stdout).into_owned())
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::git::Past;
 use super::{Config, HostEnv};
-use crate::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
 use crate::error::{AtPath, Error, Result};
-use crate::skill::{is_eval_file, is_plugin_evals};
-use crate::source::Source;
-use crate::text::suggestion;
+use crate::input::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
+use crate::input::skill::{is_eval_file, is_plugin_evals};
+use crate::input::source::Source;
+use crate::util::text::suggestion;
 
 const ALLOW_OUTSIDE: &str = "SKILLJIG_ALLOW_OUTSIDE";
 
@@ -33,7 +33,8 @@ impl Project {
     }
 
     pub fn at(root: &Path) -> Result<Self> {
-        let (root, env) = (canonical(root)?, HostEnv::of_process());
+        let root = canonical(root)?;
+        let env = HostEnv::of_process();
         let file = root.join(Config::FILE);
         let config = if file.exists() {
             Source::read(&file, Config::FILE)?.toml()?
@@ -106,7 +107,8 @@ impl Project {
 
     /// Makes a folder in the state folder, which ignores itself in git.
     pub fn create_state(&self, name: &str) -> Result<PathBuf> {
-        let (folder, ignore) = (self.state().join(name), self.state().join(".gitignore"));
+        let folder = self.state().join(name);
+        let ignore = self.state().join(".gitignore");
         // A repository can bring links along, even into a folder that git is told to ignore.
         children(&self.state())
             .iter()
@@ -157,7 +159,7 @@ impl Project {
                 || is_personal(path)
                 || private.iter().any(|own| own == path)
         };
-        let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), Limit::KIT, skip)?;
+        let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), Limit::INJECTED, skip)?;
         if bundle.is_empty() {
             return Err(Error::input(format!("the folder `{path}` is empty"))
                 .remedy("add a file, or leave it out"));

@@ -1,4 +1,6 @@
 //! A user's project: its settings, and where its skills, scaffolds and cases are.
+//!
+//! `input` reads the files themselves.
 
 mod config;
 mod git;

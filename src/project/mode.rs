@@ -12,11 +12,14 @@ use crate::error::Error;
 /// assert_eq!("live".parse::<skilljig::Mode>()?, skilljig::Mode::Live);
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "snake_case")]
 #[schemars(description = "Where the model's replies come from.")]
 #[non_exhaustive]
+#[strum(serialize_all = "lowercase")]
 pub enum Mode {
     /// The case's recording, else its script. Free.
     #[default]
@@ -34,7 +37,8 @@ impl std::str::FromStr for Mode {
 
     fn from_str(name: &str) -> Result<Self, Error> {
         serde_json::from_value(name.to_lowercase().into()).map_err(|_| {
-            let remedy = crate::text::suggestion(name, ["offline", "script", "live", "record"]);
+            let remedy =
+                crate::util::text::suggestion(name, ["offline", "script", "live", "record"]);
             Error::input(format!("`{name}` is not a mode")).remedy(remedy)
         })
     }

@@ -10,9 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Mode, SandboxKind};
 use crate::error::{Error, Result};
-use crate::price::Dollars;
-use crate::syntax::{Share, Timeout};
-use crate::text::word;
+use crate::input::syntax::{Share, Timeout};
+use crate::run::price::Dollars;
 
 /// The host's environment variables. Nothing of them enters a sandbox.
 #[derive(Clone, Default)]
@@ -115,11 +114,11 @@ impl Options {
             ("SKILLJIG_AGENT", list(&self.agents)),
             ("SKILLJIG_MODEL", list(&self.models)),
             ("SKILLJIG_JUDGE_MODEL", self.judge_model.clone()),
-            ("SKILLJIG_MODE", self.mode.map(word)),
+            ("SKILLJIG_MODE", self.mode.map(|mode| mode.to_string())),
             ("SKILLJIG_TRIALS", self.trials.map(|trials| trials.to_string())),
             ("SKILLJIG_TIMEOUT", self.timeout.map(|timeout| timeout.to_string())),
             ("SKILLJIG_JOBS", self.jobs.map(|jobs| jobs.to_string())),
-            ("SKILLJIG_SANDBOX", self.sandbox.map(word)),
+            ("SKILLJIG_SANDBOX", self.sandbox.map(|kind| kind.to_string())),
             ("SKILLJIG_MAX_COST", self.max_cost.map(|dollars| dollars.0.to_string())),
             ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
         ];

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::{Project, children};
-use crate::bundle::{Bundle, Limit, Links, refuse_escape};
 use crate::error::{Error, Result};
-use crate::skill::{folder_name, is_eval_file};
-use crate::source::Source;
-use crate::text::suggestion;
+use crate::input::bundle::{Bundle, Limit, Links, refuse_escape};
+use crate::input::skill::{folder_name, is_eval_file};
+use crate::input::source::Source;
+use crate::util::text::suggestion;
 
 const SETTINGS_FILE: &str = "scaffold.toml";
 
@@ -31,7 +31,7 @@ pub(crate) struct Scaffold {
 struct Settings {
     base: Option<String>,
     packages: Vec<String>,
-    #[serde(deserialize_with = "crate::syntax::lines")]
+    #[serde(deserialize_with = "crate::input::syntax::lines")]
     build: Vec<String>,
 }
 
@@ -89,7 +89,7 @@ impl Project {
         let skill_files = tracked
             .iter()
             .map(|path| self.root.join(path))
-            .filter(|path| path.ends_with(crate::skill::SKILL_FILE));
+            .filter(|path| path.ends_with(crate::input::skill::SKILL_FILE));
         hidden.extend(
             skill_files
                 .filter_map(|file| file.parent().map(Path::to_owned))

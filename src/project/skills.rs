@@ -6,10 +6,10 @@ use indexmap::IndexMap;
 use walkdir::WalkDir;
 
 use super::Project;
-use crate::bundle::canonical;
 use crate::error::{Error, Result};
-use crate::skill::{SKILL_FILE, Skill, folder_name};
-use crate::text::suggestion;
+use crate::input::bundle::canonical;
+use crate::input::skill::{SKILL_FILE, Skill, folder_name};
+use crate::util::text::suggestion;
 
 impl Project {
     fn skill_roots(&self) -> [PathBuf; 3] {

@@ -118,7 +118,11 @@ fn custom_headers(env: &HostEnv) -> Result<Vec<(String, secrecy::SecretString)>>
     let lines = env.get("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines();
     let mut headers = Vec::new();
     for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
-        let (name, value) = line.split_once(':').ok_or_else(|| {
+        // The line is not quoted, since a slip can put the secret into the name.
+        let header = line
+            .split_once(':')
+            .filter(|(name, _)| hyper::header::HeaderName::try_from(name.trim()).is_ok());
+        let (name, value) = header.ok_or_else(|| {
             Error::input(format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is no header"))
                 .remedy("write `Name: Value`")
         })?;
@@ -129,7 +133,7 @@ fn custom_headers(env: &HostEnv) -> Result<Vec<(String, secrecy::SecretString)>>
 
 /// Someone whose settings choose a cloud or a key may still have an old personal login lying about.
 fn refuse_other_account(file: &Path) -> Result<()> {
-    let settings: Value = crate::stored::read_json(file).unwrap_or_default();
+    let settings: Value = crate::util::stored::read_json(file).unwrap_or_default();
     let is_set =
         |value: &Value| !value.is_null() && !["", "0", "false"].iter().any(|off| value == off);
     let mut variables =
@@ -153,7 +157,8 @@ fn saved_login(file: &Path) -> Result<String> {
         Error::unmeasured(format!("the login in {} {why}", file.display()))
             .remedy("start `claude` once to renew it, or set ANTHROPIC_API_KEY")
     };
-    let saved: Value = crate::stored::read_json(file).map_err(|_| unusable("cannot be read"))?;
+    let saved: Value =
+        crate::util::stored::read_json(file).map_err(|_| unusable("cannot be read"))?;
     let login = &saved["claudeAiOauth"];
     let age = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     if login["expiresAt"].as_u64().is_some_and(|millis| Duration::from_millis(millis) < age) {

@@ -34,8 +34,8 @@ impl Protocol for Chat {
             match message["role"].as_str() {
                 Some("assistant") => {}
                 Some("tool") => {
-                    let (id, text) =
-                        (string(&message["tool_call_id"]), texts(&message["content"]).join("\n"));
+                    let id = string(&message["tool_call_id"]);
+                    let text = texts(&message["content"]).join("\n");
                     request.results.push(ToolResult { id, text, ..ToolResult::default() });
                 }
                 role => request.texts.extend(said(role == Some("user"), &message["content"])),

@@ -2,8 +2,12 @@
 
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::project::HostEnv;
+use crate::util::text::pattern;
+
+/// A shorter one is only a placeholder.
+const SHORTEST_SECRET: usize = 8;
 
 /// Whose requests a credential is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +28,8 @@ pub(crate) struct Credential {
     pub header: &'static str,
     pub scheme: &'static str,
     pub key: SecretString,
+    /// `false` where `key` is a placeholder, for a server that wants none.
+    pub has_key: bool,
     /// Further headers, which may be secrets too.
     pub extra_headers: Vec<(String, SecretString)>,
     /// A Claude subscription's login, in place of a key.
@@ -53,6 +59,7 @@ impl Credential {
             header: "authorization",
             scheme: "Bearer ",
             key: key.into(),
+            has_key: true,
             extra_headers: Vec::new(),
             is_subscription: false,
             takes_json_schema: true,
@@ -61,7 +68,7 @@ impl Credential {
 
     /// For a local server.
     pub fn none_at(url: &str) -> Self {
-        Self::at(url, NO_KEY, "none")
+        Self { has_key: false, ..Self::at(url, "your environment, which has none", "none") }
     }
 
     pub fn in_header(self, header: &'static str) -> Self {
@@ -75,28 +82,75 @@ impl Credential {
 
     /// "https://api.anthropic.com, with the key in ANTHROPIC_API_KEY".
     pub fn describe(&self) -> String {
-        // A URL can hold a password, or a key in its query.
-        let address = crate::text::pattern!(r"//[^/]*@|\?.*").replace_all(
-            &self.base_url,
-            |found: &regex::Captures| {
-                if found[0].starts_with('/') { "//" } else { "" }
-            },
-        );
-        match &*self.source {
-            NO_KEY => format!("{address}, with no key"),
-            source if self.is_subscription => {
-                format!("{address}, with the subscription's login in {source}")
-            }
-            source => format!("{address}, with the key in {source}"),
+        let address = self.address();
+        let source = &self.source;
+        if !self.has_key {
+            format!("{address}, with no key")
+        } else if self.is_subscription {
+            format!("{address}, with the subscription's login in {source}")
+        } else {
+            format!("{address}, with the key in {source}")
         }
     }
 
-    /// Some endpoints quote a secret in an error. A very short one is only a placeholder.
+    /// The base URL without its password and its query, which can hold a key.
+    fn address(&self) -> String {
+        let without_login = pattern!(r"(^|//)[^/]*@").replace(&self.base_url, "$1");
+        pattern!(r"\?.*").replace(&without_login, "").into_owned()
+    }
+
+    pub fn check_address(&self) -> Result<()> {
+        if reqwest::Url::parse(&self.base_url).is_ok_and(|url| url.scheme().starts_with("http")) {
+            return Ok(());
+        }
+        Err(Error::input(format!("the model's base URL `{}` is not a URL", self.address()))
+            .remedy("start it with https:// or http://"))
+    }
+
+    /// Where a request for `path` goes. The base URL's own query stays a query.
+    pub fn url_for(&self, path: &str) -> String {
+        let Some((base, query)) = self.base_url.split_once('?') else {
+            return format!("{}{path}", self.base_url);
+        };
+        let separator = if path.contains('?') { '&' } else { '?' };
+        format!("{}{path}{separator}{query}", base.trim_end_matches('/'))
+    }
+
+    /// Some endpoints quote a secret in an error, or only the token after its `Bearer`.
     pub fn redact(&self, text: &str) -> String {
-        let secrets = self.extra_headers.iter().map(|(_, value)| value).chain([&self.key]);
-        let secrets = secrets.map(ExposeSecret::expose_secret).filter(|secret| secret.len() >= 8);
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[key]"))
+        let mut text = text.to_owned();
+        for value in self.extra_headers.iter().map(|(_, value)| value).chain([&self.key]) {
+            let value = value.expose_secret();
+            for secret in [value].into_iter().chain(value.split_whitespace()) {
+                if secret.len() >= SHORTEST_SECRET {
+                    text = text.replace(secret, "[key]");
+                }
+            }
+        }
+        text
     }
 }
 
-const NO_KEY: &str = "your environment, which has none";
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_is_redacted_without_its_scheme_too() {
+        let extra_headers = vec![("x-gateway".to_owned(), "Bearer a-long-token".into())];
+        let credential = Credential { extra_headers, ..Credential::none_at("http://localhost") };
+        assert_eq!(credential.redact("bad token a-long-token"), "bad token [key]");
+    }
+
+    #[test]
+    fn a_bad_address_is_shown_without_its_password() {
+        let error = Credential::none_at("user:password@localhost:1").check_address().unwrap_err();
+        assert_eq!(error.cause(), "the model's base URL `localhost:1` is not a URL");
+    }
+
+    #[test]
+    fn a_path_goes_before_the_query_of_the_base_url() {
+        let url = Credential::none_at("http://localhost/?key=k").url_for("/v1/messages?beta=true");
+        assert_eq!(url, "http://localhost/v1/messages?beta=true&key=k");
+    }
+}

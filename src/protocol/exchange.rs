@@ -8,7 +8,7 @@ use super::{Client, Credential};
 use crate::error::Result;
 use crate::project::{HostEnv, ProtocolName};
 use crate::run::Tokens;
-use crate::stored::is_default;
+use crate::util::stored::is_default;
 
 /// A model API, as the gateway needs to know it.
 pub(crate) trait Protocol: Send + Sync {
@@ -114,8 +114,9 @@ pub(crate) struct Reply {
     pub tokens: Tokens,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Stop {
     /// The model ended its turn, or waits for its tool calls.
     #[default]

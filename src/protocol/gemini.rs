@@ -9,7 +9,7 @@ use super::{
 use crate::error::Result;
 use crate::project::HostEnv;
 use crate::run::Tokens;
-use crate::text::pattern;
+use crate::util::text::pattern;
 
 pub(crate) struct Gemini;
 

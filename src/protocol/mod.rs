@@ -1,4 +1,6 @@
 //! The model APIs, and the neutral form of their requests and replies.
+//!
+//! `gateway` and `judge` speak them, and each agent names the one that it uses.
 
 mod anthropic_account;
 mod chat;

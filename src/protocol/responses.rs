@@ -29,7 +29,8 @@ impl Protocol for Responses {
         for item in items(&body["input"]).iter().filter(|item| item["role"] != "assistant") {
             request.tools.extend(tools_in(&item["tools"], ""));
             if string(&item["type"]).ends_with("_output") {
-                let (id, text) = (string(&item["call_id"]), texts(&item["output"]).join("\n"));
+                let id = string(&item["call_id"]);
+                let text = texts(&item["output"]).join("\n");
                 request.results.push(ToolResult { id, text, ..ToolResult::default() });
             } else if item["type"] != "reasoning" {
                 request.texts.extend(said(item["role"] == "user", &item["content"]));

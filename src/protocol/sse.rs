@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::exchange::is_blank;
-use crate::text::excerpt;
+use crate::util::text::excerpt;
 
 pub(super) const INCOMPLETE: &str = "the model's reply broke off before its end";
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Tape;
+use super::RecordedTrial;
+use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::project::{Project, children};
-use crate::stored::{UpToVersion2, is_default, read_json, to_json, write_json};
-use crate::text::{file_name_for, short_hash};
+use crate::util::stored::{UpToVersion2, is_default, read_json, to_json, write_json};
+use crate::util::text::{file_name_for, short_hash};
 
 /// Who answered. skilljig cannot tell what stands behind an address of the user's own.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,7 +32,7 @@ pub(crate) struct Recording {
     /// Made by a Rust test, which the `skilljig` command cannot see.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_rust: bool,
-    pub trials: Vec<Arc<Tape>>,
+    pub trials: Vec<Arc<RecordedTrial>>,
     /// Kept apart from the trials, so that a new question or judge needs no new recording.
     #[serde(default, skip_serializing_if = "is_default")]
     pub judgments: Vec<crate::run::Judgment>,
@@ -80,11 +81,21 @@ impl Recording {
         short_hash(to_json(&Self { checksum: String::new(), ..self.clone() }))
     }
 
+    pub fn notes_on_orphans(project: &Project, cases: &[Case]) -> Vec<String> {
+        let note = |path: PathBuf| {
+            format!(
+                "{} is an orphan: its case is gone; rename its folder if the case has a new id, or remove it with `skilljig clean`",
+                project.shown(&path)
+            )
+        };
+        Self::orphans(project, cases).into_iter().map(note).collect()
+    }
+
     /// The recordings of case files whose case is not among `cases`.
-    pub fn orphans(project: &Project, cases: &[crate::case::Case]) -> Vec<PathBuf> {
+    pub fn orphans(project: &Project, cases: &[Case]) -> Vec<PathBuf> {
         let owned: std::collections::HashSet<String> =
             cases.iter().map(|case| file_name_for(case.name())).collect();
-        let is_owned = |folder: &PathBuf| owned.contains(&crate::skill::folder_name(folder));
+        let is_owned = |folder: &PathBuf| owned.contains(&crate::input::skill::folder_name(folder));
         let unowned =
             children(&project.recordings()).into_iter().filter(|folder| !is_owned(folder));
         let is_orphan = |path: &PathBuf| matches!(Self::read(path), Ok(Some(recording)) if !recording.from_rust);

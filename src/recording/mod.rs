@@ -1,8 +1,10 @@
 //! Recordings: the model's replies to a case, kept so that everything else can run again.
+//!
+//! `suite` saves them and `gateway` replays them. `RecordedTrial::drift` says when one is stale.
 
 mod file;
 mod quotes;
-mod tape;
+mod trial;
 
 pub(crate) use file::{Endpoint, Recording};
-pub(crate) use tape::{Drift, Inputs, ScriptExits, Tape};
+pub(crate) use trial::{Drift, Inputs, RecordedTrial, ScriptExits};

@@ -1,15 +1,17 @@
 //! Replies that quote a value of one run: a temporary path, a task's id, a commit.
 //!
 //! The recording notes where the model saw the value. A replay takes what stands there now.
+//! If `mktemp` printed /tmp/tmp.Ab3dE9 and the model then wrote to that path, the replay writes
+//! to the path that `mktemp` prints this time. `trial` keeps the quotes with each reply.
 
 use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::agent::traffic::Traffic;
 use crate::protocol::{Block, Reply};
-use crate::text::{pattern, strings_in};
-use crate::traffic::Log;
+use crate::util::text::{pattern, strings_in};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,7 +51,7 @@ fn maybe_random(text: &str) -> HashSet<&str> {
 }
 
 /// The values in `reply`'s calls that came from the results of the `earlier` replies' calls.
-pub(super) fn find(reply: &Reply, earlier: &[&Reply], log: &Log) -> Vec<Quote> {
+pub(super) fn find(reply: &Reply, earlier: &[&Reply], log: &Traffic) -> Vec<Quote> {
     let inputs = reply.calls().flat_map(|call| strings_in(&call.input));
     let mut unplaced: HashSet<&str> = inputs.flat_map(candidates).map(|it| it.as_str()).collect();
     let earlier: HashSet<&str> =
@@ -84,7 +86,7 @@ pub(super) fn find(reply: &Reply, earlier: &[&Reply], log: &Log) -> Vec<Quote> {
     quotes
 }
 
-pub(super) fn updated(reply: &Reply, quotes: &[Quote], log: &Log) -> Reply {
+pub(super) fn updated(reply: &Reply, quotes: &[Quote], log: &Traffic) -> Reply {
     let mut reply = reply.clone();
     for quote in quotes {
         let result = log.results.values().find(|result| result.id == quote.call);
@@ -111,5 +113,24 @@ fn replace(value: &mut Value, old: &str, new: &str) {
         Value::Array(items) => items.iter_mut().for_each(|item| replace(item, old, new)),
         Value::Object(fields) => fields.values_mut().for_each(|field| replace(field, old, new)),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_temporary_name_may_be_random_and_a_plain_word_may_not() {
+        let found = maybe_random("created /tmp/tmp.Ab3dE9xQ2z without trouble");
+        assert!(found.contains("Ab3dE9xQ2z"));
+        assert!(!found.contains("without"));
+    }
+
+    #[test]
+    fn a_value_is_found_again_by_the_form_of_what_precedes_it() {
+        let lead_of_last = |text| lead(text, candidates(text).last().unwrap());
+        assert_eq!(lead_of_last("/tmp/a1/Ab3dE9"), lead_of_last("/tmp/z9/Qq7rT1"));
+        assert_ne!(lead_of_last("/tmp/a1/Ab3dE9"), lead_of_last("job id: Ab3dE9"));
     }
 }

@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 
 use crate::error::{Error, Result};
 use crate::experiment::{Comparison, Mutation};
-use crate::stored::read_json;
 use crate::suite::{CaseResult, Header, Results};
+use crate::util::stored::read_json;
 
 #[derive(Debug, Serialize)]
 #[serde(untagged)]

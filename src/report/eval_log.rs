@@ -34,7 +34,7 @@ pub(crate) fn section(results: &Results) -> String {
             out,
             "| {} | {result} | {} |",
             as_text(case.description.as_ref().unwrap_or(&case.id)),
-            as_text(&crate::text::printable(notes.trim()))
+            as_text(&crate::util::text::printable(notes.trim()))
         );
     }
     out

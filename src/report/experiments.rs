@@ -4,12 +4,12 @@ use std::fmt::Write;
 
 use anstyle::AnsiColor;
 
-use super::terminal::{Look, Remark, spending, with_common_remarks};
+use super::terminal::{Note, TextStyle, spending, with_common_remarks};
 use crate::experiment::{
-    CaseComparison, Comparison, Estimate, Fate, Mutation, Operator, Tried, Verdict,
+    CaseComparison, Comparison, Conclusion, Estimate, MutantOutcome, Mutation, Operator, Tried,
 };
 use crate::run::{Replies, Usage};
-use crate::text::{clip, counted, indent, printable, word};
+use crate::util::text::{clip, counted, indent, printable};
 
 /// "-40 points (95%: -62 to -18)".
 pub(super) fn difference(estimate: &Estimate) -> String {
@@ -28,7 +28,8 @@ pub(super) fn figures(
 ) -> String {
     let each = trials.max(1) as f64;
     let cost = usage.cost.map_or("cost unknown".to_owned(), |cost| format!("${:.4}", cost / each));
-    let (tokens, seconds) = (usage.tokens() as f64 / each, seconds / each);
+    let tokens = usage.tokens() as f64 / each;
+    let seconds = seconds / each;
     format!("{passed}/{graded} passed; per trial {tokens:.0} tokens, {cost}, {seconds:.1} s")
 }
 
@@ -46,22 +47,22 @@ impl Comparison {
             }
         };
         let verdict = match (self.estimate.verdict, self.more_trials) {
-            (Verdict::Same, _) => {
+            (Conclusion::Same, _) => {
                 format!("the same, within {} points", (self.margin * 1000.0).round() / 10.0)
             }
-            (Verdict::Inconclusive, Some(more)) => {
+            (Conclusion::Inconclusive, Some(more)) => {
                 format!(
                     "inconclusive; about {} per case and arm would decide",
                     counted(more, "more trial")
                 )
             }
-            (Verdict::Inconclusive, None) => "inconclusive".to_owned(),
-            (verdict, _) => word(verdict) + &cases_that_are(verdict),
+            (Conclusion::Inconclusive, None) => "inconclusive".to_owned(),
+            (verdict, _) => verdict.to_string() + &cases_that_are(verdict),
         };
         format!("{candidate} against {control}: {}, {verdict}", difference(&self.estimate))
     }
 
-    pub(super) fn remarks(&self) -> Vec<Remark> {
+    pub(super) fn remarks(&self) -> Vec<Note> {
         let is_scripted = self.cases.iter().any(|case| case.arms[1].replies == Replies::Script);
         let own =
             is_scripted.then(|| ("note", "a script's tokens and cost are estimates".to_owned()));
@@ -76,12 +77,12 @@ impl Comparison {
 impl Mutation {
     /// "3 caught, 2 survived, 0 inconclusive".
     pub(super) fn conclusion(&self) -> String {
-        let counts = [Fate::Caught, Fate::Survived, Fate::Inconclusive]
-            .map(|fate| format!("{} {}", self.count(fate), word(fate)));
+        let counts = [MutantOutcome::Caught, MutantOutcome::Survived, MutantOutcome::Inconclusive]
+            .map(|outcome| format!("{} {outcome}", self.count(outcome)));
         format!("{}: {}", self.subject, counts.join(", "))
     }
 
-    pub(super) fn remarks(&self) -> Vec<Remark> {
+    pub(super) fn remarks(&self) -> Vec<Note> {
         with_common_remarks(&self.header, &self.baseline, Vec::new())
     }
 }
@@ -102,20 +103,21 @@ impl Tried {
             ),
         };
         match self.outcome? {
-            Fate::Survived => Some(format!("either {weight}, or a test is missing")),
-            Fate::Caught => Some(format!("by {}", self.reason.as_ref()?)),
-            Fate::Inconclusive => self.reason.clone(),
+            MutantOutcome::Survived => Some(format!("either {weight}, or a test is missing")),
+            MutantOutcome::Caught => Some(format!("by {}", self.reason.as_ref()?)),
+            MutantOutcome::Inconclusive => self.reason.clone(),
         }
     }
 }
 
-impl Look {
+impl TextStyle {
     pub fn comparison(self, comparison: &Comparison) -> String {
         let names = comparison.arms.each_ref().map(|arm| printable(&arm.name));
         let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
         let mut out = String::new();
         for CaseComparison { estimate, arms, .. } in &comparison.cases {
-            let (verdict, title) = (self.verdict(estimate.verdict), self.title(&arms[1]));
+            let verdict = self.verdict(estimate.verdict);
+            let title = self.title(&arms[1]);
             let _ =
                 writeln!(out, "{verdict}  {title}  {}  {}", arms[1].replies, difference(estimate));
             for (name, arm) in names.iter().zip(arms) {
@@ -132,29 +134,27 @@ impl Look {
             let _ = writeln!(out, "  {name:width$}  {figures}");
         }
         let trials = counted(comparison.arms.iter().map(|arm| arm.trials).sum(), "trial");
-        let totals = format!(
-            "{}; {trials}; {}",
-            word(comparison.estimate.verdict),
-            spending(&comparison.header)
-        );
+        let totals =
+            format!("{}; {trials}; {}", comparison.estimate.verdict, spending(&comparison.header));
         out + &self.ending(&comparison.header, &comparison.remarks(), &totals)
     }
 
-    fn verdict(self, verdict: Verdict) -> String {
+    fn verdict(self, verdict: Conclusion) -> String {
         let colour = match verdict {
-            Verdict::Better | Verdict::Same => AnsiColor::Green,
-            Verdict::Worse => AnsiColor::Red,
-            Verdict::Inconclusive => AnsiColor::Yellow,
+            Conclusion::Better | Conclusion::Same => AnsiColor::Green,
+            Conclusion::Worse => AnsiColor::Red,
+            Conclusion::Inconclusive => AnsiColor::Yellow,
         };
-        self.paint(colour, &word(verdict).to_uppercase())
+        self.paint(colour, &verdict.to_string().to_uppercase())
     }
 
     /// Its fate and its place, the lines that it changes, and what that means.
     pub fn mutant(self, tried: &Tried) -> String {
         const SHOWN_LINES: usize = 6;
-        let fate = tried.outcome.map(|fate| {
-            let colour = if fate == Fate::Caught { AnsiColor::Green } else { AnsiColor::Yellow };
-            self.paint(colour, &word(fate).to_uppercase()) + "  "
+        let outcome = tried.outcome.map(|outcome| {
+            let colour =
+                if outcome == MutantOutcome::Caught { AnsiColor::Green } else { AnsiColor::Yellow };
+            self.paint(colour, &outcome.to_string().to_uppercase()) + "  "
         });
         let changed = tried
             .mutant
@@ -167,7 +167,7 @@ impl Look {
             lines.splice(SHOWN_LINES.., [format!("… {hidden} more lines")]);
         }
         lines.extend(tried.explanation());
-        fate.unwrap_or_default()
+        outcome.unwrap_or_default()
             + &printable(&format!("{}\n{}", tried.title(), indent(&lines.join("\n"), 2)))
     }
 

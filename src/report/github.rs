@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::terminal::{Look, details, remarks, tally, totals};
+use super::terminal::{TextStyle, details, remarks, tally, totals};
 use crate::suite::{Results, Verdict};
-use crate::text::{indent, printable};
+use crate::util::text::{indent, printable};
 
-pub(crate) fn summary(results: &Results, look: Look) -> String {
+pub(crate) fn summary(results: &Results, style: TextStyle) -> String {
     let mut out = format!(
         "## skilljig\n\n{}\n\n| Case | Verdict | Trials |\n|---|---|---|\n",
         as_text(&totals(results))
@@ -15,7 +15,7 @@ pub(crate) fn summary(results: &Results, look: Look) -> String {
         let _ = writeln!(
             out,
             "| {} | {} | {} |",
-            as_text(&look.title(case)),
+            as_text(&style.title(case)),
             case.verdict,
             as_text(&tally(case))
         );
@@ -26,7 +26,7 @@ pub(crate) fn summary(results: &Results, look: Look) -> String {
     // An indented block has no closing mark that an agent's text could forge.
     for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
         let _ =
-            write!(out, "\n### {}\n\n{}", as_text(&look.title(case)), indent(&details(case), 4));
+            write!(out, "\n### {}\n\n{}", as_text(&style.title(case)), indent(&details(case), 4));
     }
     out
 }
@@ -38,7 +38,7 @@ pub(super) fn as_text(text: &str) -> String {
 }
 
 /// Workflow commands, one a line.
-pub(crate) fn annotations(results: &Results, look: Look) -> String {
+pub(crate) fn annotations(results: &Results, style: TextStyle) -> String {
     let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut out = String::new();
@@ -48,9 +48,9 @@ pub(crate) fn annotations(results: &Results, look: Look) -> String {
         } else {
             "error"
         };
-        let (file, line) =
-            (property(case.file.as_deref().unwrap_or_default()), case.line.unwrap_or(1));
-        let title = property(&format!("{} {} {}", case.verdict, look.title(case), tally(case)));
+        let file = property(case.file.as_deref().unwrap_or_default());
+        let line = case.line.unwrap_or(1);
+        let title = property(&format!("{} {} {}", case.verdict, style.title(case), tally(case)));
         let _ = writeln!(
             out,
             "::{level} file={file},line={line},title={title}::{}",

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal::{Look, details, remarks, tally};
+use super::terminal::{TextStyle, details, remarks, tally};
 use crate::error::{Error, Result};
 use crate::suite::{Exit, Results, Verdict};
-use crate::text::printable;
+use crate::util::text::printable;
 
-pub(crate) fn render(results: &Results, look: Look) -> Result<String> {
+pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
     let problem = |kind, message: String, description: String| {
         let mut status = TestCaseStatus::non_success(kind);
         status.set_message(message).set_description(description);
@@ -28,7 +28,7 @@ pub(crate) fn render(results: &Results, look: Look) -> Result<String> {
             _ => TestCaseStatus::success(),
         };
         let warnings: String = case.warnings.iter().map(|it| format!("\nwarning: {it}")).collect();
-        let mut test = TestCase::new(look.title(case), status);
+        let mut test = TestCase::new(style.title(case), status);
         test.set_classname(format!("{}.{}", case.agent, case.model))
             .set_system_out(summary + &printable(&warnings));
         test.set_time(Duration::try_from_secs_f64(case.seconds()).unwrap_or_default());

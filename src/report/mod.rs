@@ -1,4 +1,6 @@
 //! Results for people and for other programs. What an agent wrote is only ever shown as text.
+//!
+//! It takes the results of `suite` and `experiment`, and `cli` says where they go.
 
 #[cfg(feature = "cli")]
 mod document;

@@ -10,20 +10,20 @@ use crate::pin::PinState;
 use crate::recording::Endpoint;
 use crate::run::Replies;
 use crate::suite::{CaseResult, Exit, Header, Results, Verdict};
-use crate::text::{counted, indent, printable, shell_quote};
 use crate::trial::{Outcome, TrialResult};
+use crate::util::text::{counted, indent, printable, shell_quote};
 
 /// How many different failures of one case are shown.
 const MAX_FAILURES: usize = 3;
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Look {
+pub(crate) struct TextStyle {
     pub colour: bool,
     /// Name the agent and the model, when a run has several.
     pub matrix: bool,
 }
 
-impl Look {
+impl TextStyle {
     pub fn paint(self, colour: AnsiColor, text: &str) -> String {
         let style = if self.colour { colour.on_default().bold() } else { Style::new() };
         format!("{style}{text}{style:#}")
@@ -52,7 +52,7 @@ impl Look {
     }
 
     /// The last lines of any run: what concerns it as a whole, how it ended, and its `totals`.
-    pub fn ending(self, header: &Header, remarks: &[Remark], totals: &str) -> String {
+    pub fn ending(self, header: &Header, remarks: &[Note], totals: &str) -> String {
         let mut out: String =
             remarks.iter().map(|(level, text)| format!("{level}: {}\n", printable(text))).collect();
         let colour = match header.exit {
@@ -72,7 +72,7 @@ pub(crate) struct ShownErrors(HashMap<String, String>);
 
 impl ShownErrors {
     /// `case`, with a pointer in place of an error that was shown before.
-    pub fn abridge<'a>(&mut self, case: &'a CaseResult, look: Look) -> Cow<'a, CaseResult> {
+    pub fn abridge<'a>(&mut self, case: &'a CaseResult, style: TextStyle) -> Cow<'a, CaseResult> {
         // A cause and its remedy take two lines, which are worth repeating.
         let Some(error) = case.reason.as_ref().filter(|error| error.lines().count() > 2) else {
             return Cow::Borrowed(case);
@@ -81,7 +81,7 @@ impl ShownErrors {
             let reason = Some(format!("the same error as for {first}"));
             return Cow::Owned(CaseResult { reason, ..case.clone() });
         }
-        self.0.insert(error.clone(), look.title(case));
+        self.0.insert(error.clone(), style.title(case));
         Cow::Borrowed(case)
     }
 }
@@ -192,10 +192,10 @@ pub(crate) fn trial_details(trial: &TrialResult) -> String {
 }
 
 /// A level, such as "note" or "error", and a text.
-pub(crate) type Remark = (&'static str, String);
+pub(crate) type Note = (&'static str, String);
 
 /// What concerns the run as a whole.
-pub(crate) fn remarks(results: &Results) -> Vec<Remark> {
+pub(crate) fn remarks(results: &Results) -> Vec<Note> {
     let pins = |state| results.pins.iter().filter(move |pin| pin.state == state);
     let mut own = Vec::from_iter(results.triggers.iter().map(|it| ("triggers", it.to_string())));
     let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(|pin| &*pin.name)).join(", ");
@@ -217,8 +217,8 @@ pub(crate) fn remarks(results: &Results) -> Vec<Remark> {
 pub(crate) fn with_common_remarks<'a>(
     header: &Header,
     cases: impl IntoIterator<Item = &'a CaseResult>,
-    own: Vec<Remark>,
-) -> Vec<Remark> {
+    own: Vec<Note>,
+) -> Vec<Note> {
     let mut remarks = Vec::from_iter(header.notes.iter().map(|note| ("note", note.clone())));
     let is_scripted =
         |case: &&CaseResult| case.replies == Replies::Script && !case.trials.is_empty();

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::terminal::trial_details;
 use crate::run::{Entry, Replies, Run};
-use crate::text::{clip, indent, printable};
 use crate::trial::TrialResult;
+use crate::util::text::{clip, indent, printable};
 
 const OUTPUT_LINES: usize = 8;
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{Cursor, Read};
 
-use crate::text::{decode, pattern};
+use crate::util::text::{decode, pattern};
 
 /// The most that one archive is unpacked to, in memory.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Tree;
-use crate::text::{decode, join_path};
+use crate::util::text::{decode, join_path};
 
 /// Reads each folder's rules when it first needs them.
 pub(super) struct Ignored<'a> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::stored::is_default;
+use crate::util::stored::is_default;
 
 /// It ends with the vote that gave a majority.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,13 +4,26 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use strum::{EnumString, IntoStaticStr, VariantNames};
 
-use crate::stored::is_default;
-use crate::text::{base_name, excerpt, shell_quote, strings_in};
+use crate::util::stored::is_default;
+use crate::util::text::{base_name, excerpt, shell_quote, strings_in};
 
 /// The names for tools that mean the same for every agent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    EnumString,
+    IntoStaticStr,
+    VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Tool {
     Shell,
     Read,
@@ -23,23 +36,12 @@ pub(crate) enum Tool {
 }
 
 impl Tool {
-    pub const NAMES: [(&str, Self); 8] = [
-        ("shell", Self::Shell),
-        ("read", Self::Read),
-        ("write", Self::Write),
-        ("edit", Self::Edit),
-        ("search", Self::Search),
-        ("web", Self::Web),
-        ("skill", Self::Skill),
-        ("subagent", Self::Subagent),
-    ];
-
     pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, tool)| *tool)
+        name.parse().ok()
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].0
+        self.into()
     }
 }
 
@@ -119,9 +121,10 @@ impl fmt::Display for ToolCall {
 /// assert!(run.tools().iter().all(|call| call.status != skilljig::CallStatus::Refused));
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[strum(serialize_all = "lowercase")]
 pub enum CallStatus {
     /// The tool ran and reported no error.
     Succeeded,

@@ -1,10 +1,13 @@
 //! What happened in one trial, as plain data.
+//!
+//! `trial` makes a `Run`, and `check` and Rust tests read it.
 
 mod content;
 mod gap;
 mod ignored;
 mod judgment;
 mod log;
+pub(crate) mod price;
 mod record;
 mod tree;
 mod usage;

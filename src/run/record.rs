@@ -12,8 +12,8 @@ use super::{
     NetworkAttempt, OfferedSkill, Process, SkillLoad, Tokens, ToolCall, Usage, Workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::stored::{self, Version1, is_default};
-use crate::text::{decode, suggestion};
+use crate::util::stored::{self, Version1, is_default};
+use crate::util::text::{decode, suggestion};
 
 /// Where the model's replies came from.
 ///
@@ -255,7 +255,8 @@ impl Run {
     /// # Ok(()) }
     /// ```
     pub fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {
-        let (files, path) = (&self.workspace.after, path.trim_start_matches("./"));
+        let files = &self.workspace.after;
+        let path = path.trim_start_matches("./");
         if !files.contains(path) {
             let error =
                 Error::new(ErrorKind::Failed, format!("the workspace has no file `{path}`"));

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Result};
-use crate::sync::locked;
+use crate::util::sync::locked;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tree(BTreeMap<String, Node>);

@@ -201,7 +201,7 @@ impl Workspace {
         };
         match side(&self.before, "a").zip(side(&self.after, "b")) {
             Some(((old_name, old), (new_name, new))) if old != new => {
-                crate::text::unified_diff((&old_name, &old), (&new_name, &new))
+                crate::util::text::unified_diff((&old_name, &old), (&new_name, &new))
             }
             Some(_) => format!("{change}: no change in its text\n"),
             None => format!("{change}: binary, or too large to show\n"),

@@ -1,4 +1,6 @@
-//! What skilljig needs of any kind of sandbox: to create one, to stream to it, and to remove it.
+//! What skilljig needs of any kind of sandbox: an image, a running sandbox, and to clean up.
+//!
+//! `docker` and `bubblewrap` implement these traits, and `choice` picks one of them.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -19,22 +21,45 @@ pub(super) const VARIABLES: [(&str, &str); 4] =
 /// Takes one line about slow work.
 pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
-pub(crate) trait Backend: Send + Sync {
-    fn kind(&self) -> SandboxKind;
+/// The two halves are apart, since a cluster starts sandboxes from images that are built elsewhere.
+#[derive(Clone)]
+pub(crate) struct Backend {
+    pub builder: Arc<dyn ImageBuilder>,
+    pub runner: Arc<dyn SandboxRunner>,
+}
 
-    /// Its version and its place, for people.
-    fn describe(&self) -> String;
+impl Backend {
+    pub(super) fn of(both: impl ImageBuilder + SandboxRunner + 'static) -> Self {
+        let both = Arc::new(both);
+        Self { builder: both.clone(), runner: both }
+    }
+}
 
+pub(crate) trait ImageBuilder: Send + Sync {
     /// The image for `recipe`, made once however many processes ask.
     fn image<'a>(
         &'a self,
         recipe: &'a Recipe,
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<Image>>;
+}
+
+pub(crate) trait SandboxRunner: Send + Sync {
+    fn kind(&self) -> SandboxKind;
+
+    /// Its version and its place, for people.
+    fn describe(&self) -> String;
 
     /// Starts [`Relay::command`] as process 1 of a new sandbox, for the project at `owner`.
     /// The sandbox must end by itself when that process does.
     fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>>;
+}
+
+/// What `skilljig clean` asks of each kind, also of one that can no longer start a sandbox.
+pub(super) trait Cleanup {
+    /// Removes the sandboxes of the project at `owner`, and with `images` all that was built.
+    /// Gives a line for each thing that it did.
+    fn clean<'a>(&'a self, owner: &'a str, images: bool) -> BoxFuture<'a, Result<Vec<String>>>;
 }
 
 #[derive(Clone, Debug)]

@@ -1,10 +1,10 @@
 //! Which kind of sandbox a run gets. There is no way to run without one.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use super::bubblewrap::Bubblewrap;
-use super::{Backend, Engine, Progress};
+use super::bubblewrap::{Bubblewrap, Cache};
+use super::docker::Engine;
+use super::{Backend, Cleanup, Progress};
 use crate::error::{Error, Result};
 use crate::project::{HostEnv, SandboxKind};
 
@@ -13,10 +13,9 @@ pub(crate) async fn choose(
     env: &HostEnv,
     project: &Path,
     progress: &Progress,
-) -> Result<Arc<dyn Backend>> {
-    let docker = async { Ok(Arc::new(Engine::connect(env).await?) as Arc<dyn Backend>) };
-    let bubblewrap =
-        async { Ok(Arc::new(Bubblewrap::find(env, project).await?) as Arc<dyn Backend>) };
+) -> Result<Backend> {
+    let docker = async { Engine::connect(env).await.map(Backend::of) };
+    let bubblewrap = async { Bubblewrap::find(env, project).await.map(Backend::of) };
     match kind {
         SandboxKind::Docker => docker.await,
         SandboxKind::Bubblewrap => bubblewrap.await,
@@ -31,4 +30,20 @@ pub(crate) async fn choose(
             found => found,
         },
     }
+}
+
+/// Cleans up after every kind, whichever the project uses now. Gives a line for each step.
+pub(crate) async fn clean_all(env: &HostEnv, project: &Path, images: bool) -> Result<Vec<String>> {
+    let owner = project.to_string_lossy();
+    let mut lines = Vec::new();
+    if let Ok(cache) = Cache::of(env) {
+        lines.extend(cache.clean(&owner, images).await?);
+    }
+    match Engine::connect(env).await {
+        Ok(engine) => lines.extend(engine.clean(&owner, images).await?),
+        Err(_) => lines.push(
+            "Docker does not answer, so its containers and images were not looked for".to_owned(),
+        ),
+    }
+    Ok(lines)
 }

@@ -11,7 +11,7 @@ pub(super) const CHUNK: usize = 1 << 16;
 const MAX_PAYLOAD: u32 = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum FrameKind {
     Open,
     Data,
     End,
@@ -21,13 +21,20 @@ pub(super) enum Kind {
     Abort,
 }
 
-const KINDS: [Kind; 7] =
-    [Kind::Open, Kind::Data, Kind::End, Kind::Stderr, Kind::Trace, Kind::Exit, Kind::Abort];
+const KINDS: [FrameKind; 7] = [
+    FrameKind::Open,
+    FrameKind::Data,
+    FrameKind::End,
+    FrameKind::Stderr,
+    FrameKind::Trace,
+    FrameKind::Exit,
+    FrameKind::Abort,
+];
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Frame {
     pub channel: u32,
-    pub kind: Kind,
+    pub kind: FrameKind,
     pub payload: Bytes,
 }
 
@@ -38,8 +45,9 @@ impl Frame {
     }
 
     pub async fn read(input: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
-        let (channel, kind, length) =
-            (input.read_u32().await?, input.read_u8().await?, input.read_u32().await?);
+        let channel = input.read_u32().await?;
+        let kind = input.read_u8().await?;
+        let length = input.read_u32().await?;
         let kind = KINDS.get(usize::from(kind)).filter(|_| length <= MAX_PAYLOAD);
         let kind = *kind.ok_or_else(|| io::Error::other("the relay sent a malformed frame"))?;
         let mut payload = vec![0; length as usize];

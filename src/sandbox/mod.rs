@@ -1,4 +1,6 @@
 //! A sandbox for one trial, and the image that it starts from.
+//!
+//! `plan` writes the `Recipe`, a `Backend` builds and starts it, and `trial` works through its `Relay`.
 
 mod backend;
 mod bubblewrap;
@@ -11,10 +13,9 @@ mod snapshot;
 mod trace;
 
 pub(crate) use backend::{Backend, Image, Progress, Sandbox};
-pub(crate) use bubblewrap::Cache;
-pub(crate) use choice::choose;
-pub(crate) use docker::Engine;
+use backend::{Cleanup, ImageBuilder, SandboxRunner};
+pub(crate) use choice::{choose, clean_all};
 pub(crate) use recipe::{Install, LATER_TOOLS, Recipe, trust_store};
-pub(crate) use relay::{Connection, Door, Exec, GATEWAY_HOST, Output, Relay};
+pub(crate) use relay::{Connection, Exec, GATEWAY_HOST, Output, Port, Relay};
 pub(crate) use snapshot::{Baseline, Listing};
 pub(crate) use trace::{Execution, Role, Trace, may_not_have_run, read_trace};

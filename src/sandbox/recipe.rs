@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use base64::Engine as _;
-
-use crate::bundle::File;
-use crate::notation::{Spell, tuple};
+use crate::input::bundle::File;
+use crate::input::notation::{Spell, tuple};
 use crate::project::Scaffold;
-use crate::text::short_hash;
+use crate::util::text::short_hash;
 
 /// Commits the workspace and runs its arguments, which are a scaffold's `build`.
 pub(super) const BUILD_SCAFFOLD: &str = include_str!("../../docker/build-scaffold.sh");
@@ -74,11 +72,8 @@ impl Recipe {
 
 /// The certificates that the host trusts, as PEM.
 pub(crate) fn trust_store() -> String {
-    let pem = |der: &[u8]| {
-        let lines: Vec<String> =
-            der.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line)).collect();
-        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
-    };
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    let pem = |der: &[u8]| pem::encode_config(&pem::Pem::new("CERTIFICATE", der), config);
     rustls_native_certs::load_native_certs()
         .certs
         .iter()

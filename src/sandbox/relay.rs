@@ -14,11 +14,11 @@ use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::frame::{CHUNK, Frame, Kind};
+use super::frame::{CHUNK, Frame, FrameKind};
 use crate::error::{Error, Result};
 use crate::run::WORKSPACE;
-use crate::sync::{locked, spawn};
-use crate::text::last_lines;
+use crate::util::sync::{locked, spawn};
+use crate::util::text::{decode, last_lines};
 
 const PROGRAM: &str = include_str!("../../docker/relay.py");
 /// Not 127.0.0.1, which stays free for the agent's own servers and for `network`.
@@ -28,19 +28,19 @@ const GRACE: Duration = Duration::from_secs(20);
 
 /// A port on which the relay listens in the sandbox.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Door {
+pub(crate) enum Port {
     Model = 17701,
     Proxy = 17702,
 }
 
-impl Door {
+impl Port {
     pub fn url(self) -> String {
         format!("http://{GATEWAY_HOST}:{}", self as u16)
     }
 }
 
 pub(crate) struct Connection {
-    pub door: Door,
+    pub port: Port,
     pub stream: DuplexStream,
 }
 
@@ -106,7 +106,7 @@ impl Output {
             code => format!("exited with {code}"),
         };
         let stream = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
-        let said = last_lines(&String::from_utf8_lossy(stream), 8);
+        let said = last_lines(&decode(stream), 8);
         if said.is_empty() { ending } else { format!("{ending}: {said}") }
     }
 }
@@ -119,7 +119,7 @@ struct Outbox(UnboundedSender<Frame>);
 
 impl Outbox {
     /// A closed sandbox shows on the reading side, so a failure needs no handling here.
-    fn send(&self, channel: u32, kind: Kind, payload: impl Into<Bytes>) {
+    fn send(&self, channel: u32, kind: FrameKind, payload: impl Into<Bytes>) {
         let _ = self.0.send(Frame { channel, kind, payload: payload.into() });
     }
 }
@@ -137,7 +137,7 @@ pub(crate) struct Relay {
 impl Relay {
     /// The command that a sandbox must run as its process 1.
     pub(super) fn command() -> Vec<String> {
-        let ports = [Door::Model, Door::Proxy].map(|door| (door as u16).to_string());
+        let ports = [Port::Model, Port::Proxy].map(|port| (port as u16).to_string());
         let python = ["/usr/bin/python3", "-I", "-S", "-Wignore", "-c", PROGRAM, GATEWAY_HOST];
         python.map(str::to_owned).into_iter().chain(ports).collect()
     }
@@ -149,7 +149,8 @@ impl Relay {
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Self {
         let (sender, mut frames) = unbounded_channel::<Frame>();
-        let (outbox, routes) = (Outbox(sender), Arc::new(Mutex::new(Some(HashMap::new()))));
+        let outbox = Outbox(sender);
+        let routes = Arc::new(Mutex::new(Some(HashMap::new())));
         let writer = spawn(async move {
             while let Some(frame) = frames.recv().await
                 && output.write_all(&frame.encode()).await.is_ok()
@@ -199,13 +200,18 @@ impl Relay {
     pub async fn run_into(&self, exec: &Exec, stdout: &mut (impl Write + Send)) -> Result<Output> {
         let channel = self.next_channel.fetch_add(2, Ordering::Relaxed);
         let mut frames = subscribe(&self.routes, channel);
-        self.outbox.send(channel, Kind::Open, serde_json::to_vec(exec).map_err(Error::unmeasured)?);
+        self.outbox.send(
+            channel,
+            FrameKind::Open,
+            serde_json::to_vec(exec).map_err(Error::unmeasured)?,
+        );
         for chunk in exec.stdin.chunks(CHUNK) {
-            self.outbox.send(channel, Kind::Data, exec.stdin.slice_ref(chunk));
+            self.outbox.send(channel, FrameKind::Data, exec.stdin.slice_ref(chunk));
         }
-        self.outbox.send(channel, Kind::End, "");
+        self.outbox.send(channel, FrameKind::End, "");
 
-        let (mut output, mut deadline) = (Output::default(), Instant::now() + exec.timeout);
+        let mut output = Output::default();
+        let mut deadline = Instant::now() + exec.timeout;
         loop {
             let frame = tokio::select! {
                 frame = frames.recv() => Some(frame.ok_or_else(|| self.ended())?),
@@ -216,19 +222,19 @@ impl Relay {
                 if output.was_stopped {
                     return Err(Error::unmeasured("the sandbox stopped answering"));
                 }
-                self.outbox.send(channel, Kind::Abort, "");
+                self.outbox.send(channel, FrameKind::Abort, "");
                 output.was_stopped = true;
                 output.timed_out = !exec.stop.is_cancelled();
                 deadline = Instant::now() + GRACE;
                 continue;
             };
             match frame.kind {
-                Kind::Data => stdout.write_all(&frame.payload).map_err(|cause| {
+                FrameKind::Data => stdout.write_all(&frame.payload).map_err(|cause| {
                     Error::unmeasured(format!("cannot save the run: {cause}"))
                         .remedy("check the free disk space")
                 })?,
-                Kind::Stderr => output.stderr.extend(frame.payload),
-                Kind::Trace => output.trace.extend(frame.payload),
+                FrameKind::Stderr => output.stderr.extend(frame.payload),
+                FrameKind::Trace => output.trace.extend(frame.payload),
                 _ => {
                     let exit: Output =
                         serde_json::from_slice(&frame.payload).map_err(Error::unmeasured)?;
@@ -239,7 +245,7 @@ impl Relay {
     }
 
     fn ended(&self) -> Error {
-        let said = last_lines(&String::from_utf8_lossy(&locked(&self.complaints)), 8);
+        let said = last_lines(&decode(&locked(&self.complaints)), 8);
         Error::unmeasured(format!("the sandbox ended unexpectedly\n{said}").trim())
             .remedy("check that the machine has enough memory, and that Docker is still running if it is used")
     }
@@ -260,16 +266,16 @@ async fn route(
     let mut bridges = tokio::task::JoinSet::new();
     while let Ok(frame) = Frame::read(&mut input).await {
         let channel = frame.channel;
-        if frame.kind == Kind::Open {
-            let is_model = frame.payload == (Door::Model as u16).to_string();
+        if frame.kind == FrameKind::Open {
+            let is_model = frame.payload == (Port::Model as u16).to_string();
             let (stream, far_end) = tokio::io::duplex(CHUNK);
             bridges.spawn(bridge(channel, far_end, subscribe(&routes, channel), outbox.clone()));
             on_connection(Connection {
-                door: if is_model { Door::Model } else { Door::Proxy },
+                port: if is_model { Port::Model } else { Port::Proxy },
                 stream,
             });
         } else if let Some(routes) = locked(&routes).as_mut() {
-            let is_last = matches!(frame.kind, Kind::End | Kind::Exit);
+            let is_last = matches!(frame.kind, FrameKind::End | FrameKind::Exit);
             let delivered = routes.get(&channel).is_some_and(|route| route.send(frame).is_ok());
             if is_last || !delivered {
                 routes.remove(&channel);
@@ -296,9 +302,9 @@ async fn bridge(
     let outward = async {
         let mut buffer = vec![0; CHUNK];
         while let Ok(length @ 1..) = reader.read(&mut buffer).await {
-            outbox.send(channel, Kind::Data, buffer[..length].to_vec());
+            outbox.send(channel, FrameKind::Data, buffer[..length].to_vec());
         }
-        outbox.send(channel, Kind::End, "");
+        outbox.send(channel, FrameKind::End, "");
     };
     tokio::join!(inward, outward);
 }

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use super::{Exec, Relay};
 use crate::error::{AtPath, Error, Result};
 use crate::run::{Layer, Tree, path_from_bytes};
-use crate::stored::{wait_for_lock, write_atomically};
+use crate::util::stored::{wait_for_lock, write_atomically};
+use crate::util::text::decode;
 
 /// Larger files are listed but not copied. A check that needs their text cannot be evaluated.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -35,7 +36,7 @@ impl Listing {
     fn parse(listed: &[u8]) -> Self {
         let files = listed.split(|byte| *byte == 0).filter_map(|line| {
             let (state, path) = line.split_at(line.iter().position(|byte| *byte == b'/')?);
-            Some((path[1..].to_vec(), String::from_utf8_lossy(state).into_owned()))
+            Some((path[1..].to_vec(), decode(state).into_owned()))
         });
         Self(files.collect())
     }
@@ -51,7 +52,7 @@ impl Relay {
         // 1 means that a service from `setup` removed a file meanwhile.
         if output.code > 1
             || output.code == 1
-                && !String::from_utf8_lossy(&output.stderr)
+                && !decode(&output.stderr)
                     .lines()
                     .all(|it| it.ends_with("No such file or directory"))
         {
@@ -74,7 +75,8 @@ impl Relay {
             removed: removed.map(|path| path_from_bytes(path)).collect(),
             changed: Vec::new(),
         };
-        let (mut wanted, mut room) = (Vec::new(), MAX_TOTAL_BYTES);
+        let mut wanted = Vec::new();
+        let mut room = MAX_TOTAL_BYTES;
         for (path, state) in now.0.iter().filter(|(path, state)| since.0.get(*path) != Some(state))
         {
             layer.changed.push(path_from_bytes(path));
@@ -113,7 +115,8 @@ pub(crate) struct Baseline {
 impl Baseline {
     /// Reads it from the cache at `stem`, filling that from a fresh sandbox's `relay` if need be.
     pub async fn of(relay: &Relay, stem: &Path) -> Result<Self> {
-        let (archive, listed) = (stem.with_extension("tar"), stem.with_extension("list"));
+        let archive = stem.with_extension("tar");
+        let listed = stem.with_extension("list");
         let _held = wait_for_lock(&stem.with_extension("lock"), || ()).await?;
         if !(listed.exists() && archive.exists()) {
             let files = relay.list().await?;

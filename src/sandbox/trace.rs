@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use serde::Deserialize;
 
 use crate::run::Process;
-use crate::text::{base_name, pattern, resolve_path};
+use crate::util::text::{base_name, pattern, resolve_path};
 
 /// A program that was started, for an agent to judge.
 pub(crate) struct Execution<'a> {
@@ -58,7 +58,7 @@ pub(crate) enum Role {
 /// A line of the trace is a process's id and one of these.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Event {
+enum TraceEvent {
     Spawned(u32),
     /// `None` for a program that may be run but not read. The log is then not whole.
     Executed(Option<Started>),
@@ -96,7 +96,7 @@ pub(crate) fn read_trace(
     was_stopped: bool,
     role_of: impl Fn(&Execution) -> Role,
 ) -> Option<Trace> {
-    let (mut histories, mut root) = (HashMap::<u32, Vec<(usize, Event)>>::new(), None);
+    let (mut histories, mut root) = (HashMap::<u32, Vec<(usize, TraceEvent)>>::new(), None);
     let lines = trace.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     for (place, line) in lines.enumerate() {
         let (pid, event) = serde_json::from_slice(line).ok()?;
@@ -104,26 +104,28 @@ pub(crate) fn read_trace(
         histories.entry(pid).or_default().push((place, event));
     }
     let root = root?;
-    let has_ended = histories[&root].iter().any(|(_, event)| matches!(event, Event::Exited(_)));
+    let has_ended =
+        histories[&root].iter().any(|(_, event)| matches!(event, TraceEvent::Exited(_)));
     (has_ended || was_stopped).then_some(())?;
     let mut histories: HashMap<_, _> =
         histories.into_iter().map(|(pid, all)| (pid, all.into_iter())).collect();
 
-    let (mut found, mut pending) =
-        (Vec::<(usize, Process)>::new(), VecDeque::from([(root, Role::Cli)]));
-    let (mut tool_shells, mut without_script) = (0, HashSet::new());
+    let mut found = Vec::<(usize, Process)>::new();
+    let mut pending = VecDeque::from([(root, Role::Cli)]);
+    let mut tool_shells = 0;
+    let mut without_script = HashSet::new();
     while let Some((pid, mut role)) = pending.pop_front() {
         let first = found.len();
         for (place, event) in histories.get_mut(&pid).into_iter().flatten() {
             match event {
-                Event::Spawned(child) => pending.push_back((child, role)),
+                TraceEvent::Spawned(child) => pending.push_back((child, role)),
                 // Anything after this is of another process that got the same id.
-                Event::Exited(code) => {
+                TraceEvent::Exited(code) => {
                     found[first..].iter_mut().for_each(|(_, process)| process.exit = code);
                     break;
                 }
-                Event::Executed(_) if pid == root || role == Role::Helper => {}
-                Event::Executed(started) => {
+                TraceEvent::Executed(_) if pid == root || role == Role::Helper => {}
+                TraceEvent::Executed(started) => {
                     let Started { cwd, program, argv, readable, module_file } = started?;
                     role = role_of(&Execution {
                         program: &program,

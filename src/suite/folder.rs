@@ -7,35 +7,18 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::Shard;
+use super::Selection;
 use crate::error::{AtPath, Error, Result};
-use crate::project::{Options, Project};
+use crate::plan::Plan;
+use crate::project::Project;
 use crate::run::Replies;
-use crate::stored::{Version1, append_lines, is_default, open_lock, read_lines, write_json};
-use crate::text::file_name_for;
-use crate::trial::{Outcome, Plan, TrialResult};
+use crate::trial::{Outcome, TrialResult};
+use crate::util::stored::{Version1, append_lines, is_default, open_lock, read_lines, write_json};
+use crate::util::text::file_name_for;
 
 const SELECTION: &str = "plan.json";
 const TRIALS: &str = "trials.jsonl";
 const GUARD: &str = "lock";
-
-/// What a run was asked to do, so that `--resume` can finish it.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Selection {
-    pub version: Version1,
-    /// What started the run, such as `test` or `mutate NAME`. `None` if it cannot be resumed.
-    pub command: Option<String>,
-    /// Ids and absolute paths.
-    pub targets: Vec<String>,
-    pub tags: Vec<String>,
-    pub changed_since: Option<String>,
-    pub shard: Option<Shard>,
-    /// The only mutants to make.
-    pub operators: Vec<String>,
-    /// Of a comparison.
-    pub margin: Option<crate::syntax::Share>,
-    pub options: Options,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Line {
@@ -125,7 +108,7 @@ impl RunFolder {
     }
 
     pub fn selection(path: &Path) -> Result<Selection> {
-        crate::stored::read_json(&path.join(SELECTION))
+        crate::util::stored::read_json(&path.join(SELECTION))
     }
 
     pub(super) fn trial_dir(&self, plan: &Plan, replies: Replies, number: usize) -> PathBuf {

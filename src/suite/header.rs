@@ -8,7 +8,7 @@ use super::Shard;
 use crate::error::{Error, ErrorKind};
 use crate::project::SandboxKind;
 use crate::run::Usage;
-use crate::stored::Version1;
+use crate::util::stored::Version1;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "u8", try_from = "u8")]
@@ -93,7 +93,7 @@ impl Header {
         let Some(path) = header(results).dir.as_ref().map(|dir| dir.join(Self::FILE)) else {
             return;
         };
-        if let Err(error) = crate::stored::write_json(&path, results) {
+        if let Err(error) = crate::util::stored::write_json(&path, results) {
             header(results).fail(&error);
         }
     }

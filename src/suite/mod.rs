@@ -1,24 +1,33 @@
 //! Running cases: which replies each gets, its trials, its verdict, and the verdict on them all.
+//!
+//! `cli` and `jig` open a `Session`. It has `plan` make the plans and `trial` run them, and tells a
+//! listener of each step.
 
-mod course;
+mod case_run;
+mod decision;
 mod folder;
 mod header;
+mod providers;
 mod results;
 mod schedule;
+mod selection;
+mod series;
 mod session;
 mod shard;
-mod supply;
+pub(crate) mod stats;
 mod triggers;
 mod validation;
 mod verdict;
 
-pub(crate) use folder::{RunFolder, Selection};
+pub(crate) use decision::Decision;
+pub(crate) use folder::RunFolder;
 pub(crate) use header::{Exit, Header};
 pub use results::CaseResult;
 pub(crate) use results::{Basis, Gate, Results};
-pub(crate) use schedule::{Scheduler, Series};
+pub(crate) use schedule::Scheduler;
+pub(crate) use selection::Selection;
+pub(crate) use series::Series;
 pub(crate) use session::{Event, Purpose, Session};
 pub(crate) use shard::Shard;
-pub(crate) use supply::Course;
 pub(crate) use validation::{State, Validated, Validation};
 pub use verdict::Verdict;

@@ -8,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::triggers::TriggerScore;
 use super::verdict::{Rule, count};
 use super::{Exit, Header, Verdict};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::fingerprint;
-use crate::pin::{Evidence, PinReport, PinState, Subject, Witness};
+use crate::input::syntax::Share;
+use crate::pin::{Evidence, PassedCase, PinReport, PinState, Subject, TestResults};
+use crate::plan::Plan;
 use crate::recording::Endpoint;
 use crate::run::{Replies, Run, Usage};
-use crate::stats::Rate;
-use crate::syntax::Share;
-use crate::trial::{Outcome, Plan, TrialResult};
+use crate::suite::stats::Rate;
+use crate::trial::{Outcome, TrialResult};
 
 /// What a case's trials ran on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -124,7 +125,7 @@ impl CaseResult {
             basis: Basis {
                 key: plan.key.clone(),
                 agent_version: plan.recipe.install.version(),
-                subjects: plan.kit.subjects.iter().map(hashed).collect(),
+                subjects: plan.injected.subjects.iter().map(hashed).collect(),
                 recording: None,
             },
             endpoint: None,
@@ -136,7 +137,7 @@ impl CaseResult {
             reason: None,
             warnings: warnings.into_iter().collect(),
             trials,
-            subjects: plan.kit.tested.clone(),
+            subjects: plan.injected.tested.clone(),
         }
     }
 
@@ -164,10 +165,10 @@ impl CaseResult {
         self.trials.iter().map(|trial| trial.seconds).sum()
     }
 
-    pub(crate) fn witness(&self) -> Witness {
+    pub(crate) fn passed_case(&self) -> PassedCase {
         let passed = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass);
         let exercises = passed.map(|trial| trial.exercised.clone()).collect();
-        Witness { subjects: self.subjects.clone(), evidence: self.evidence(), exercises }
+        PassedCase { subjects: self.subjects.clone(), evidence: self.evidence(), exercises }
     }
 
     fn evidence(&self) -> Evidence {
@@ -223,9 +224,9 @@ impl Gate {
     pub fn failure(self, cases: &[CaseResult]) -> Option<String> {
         let failed = || cases.iter().filter(|case| self.counts_as_failure(case));
         let Some(floor) = self.min_pass_rate else {
-            return failed()
-                .next()
-                .map(|_| format!("{} failed", crate::text::counted(failed().count(), "case")));
+            return failed().next().map(|_| {
+                format!("{} failed", crate::util::text::counted(failed().count(), "case"))
+            });
         };
         if let Some(case) = failed().find(|case| case.critical) {
             return Some(format!("the critical case {} failed", case.id));
@@ -246,6 +247,27 @@ impl Gate {
 }
 
 impl Results {
+    pub fn for_pins(&self) -> TestResults {
+        let mut results = TestResults::default();
+        for case in &self.cases {
+            let id = &case.id;
+            let failure = match case.verdict {
+                Verdict::Pass => {
+                    results.passed.push(case.passed_case());
+                    continue;
+                }
+                Verdict::Stale => {
+                    Error::new(ErrorKind::Stale, format!("the recording of {id} is stale"))
+                        .remedy("run `skilljig bless --mode record`")
+                }
+                Verdict::Error => Error::unmeasured(format!("{id} could not be measured")),
+                verdict => Error::failed(format!("the verdict on {id} is {verdict}")),
+            };
+            results.failed.push((failure, case.subjects.clone()));
+        }
+        results
+    }
+
     /// The results of `cases`, with the exit code that they call for.
     pub fn new(
         mut header: Header,

@@ -7,18 +7,21 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::Line;
-use super::{CaseResult, Course, Gate, Header, Results, RunFolder, Scheduler, Selection};
+use super::{CaseResult, Decision, Gate, Header, Results, RunFolder, Scheduler, Selection};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::gateway::Budget;
 use crate::judge::Judge;
 use crate::pin::{Lock, PinReport};
+use crate::plan::Plan;
 use crate::project::Project;
-use crate::trial::{Lab, Plan, TrialResult};
+use crate::trial::{Resources, TrialResult};
 
 pub(crate) enum Event<'a> {
     /// A line about slow work, such as an image build.
     Progress(&'a str),
+    /// Where the run is saved.
+    Folder(&'a std::path::Path),
     /// What the trials will run in.
     Sandbox(&'a str),
     /// This many more trials are to run.
@@ -47,22 +50,30 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub(super) fn lab(&self, budget: Arc<Budget>) -> Arc<Lab> {
+    pub(super) fn resources(&self, budget: Arc<Budget>) -> Arc<Resources> {
         let options = &self.selection.options;
         let listener = self.listener.clone();
         let progress = Arc::new(move |line: &str| listener(Event::Progress(line)));
         let judge = Judge::new(&self.project, options, budget, progress.clone());
-        Arc::new(Lab::new(self.project.clone(), judge, options, progress, self.interrupt.clone()))
+        Arc::new(Resources::new(
+            self.project.clone(),
+            judge,
+            options,
+            progress,
+            self.interrupt.clone(),
+        ))
     }
 
     /// Gives each of `cases` its trials and its verdict. `Err` if nothing could run.
     pub async fn run(self, cases: Vec<Case>, purpose: Purpose) -> Result<Results> {
-        let (project, options) = (&self.project, &self.selection.options);
+        let project = &self.project;
+        let options = &self.selection.options;
         if options.accept && project.env.is_on("CI") {
             return Err(Error::input("snapshots are never accepted in CI")
                 .remedy("accept them on your own machine, and commit them"));
         }
-        let (mut plans, lock) = (Plan::all(project, &cases, options)?, Lock::read(project)?);
+        let mut plans = crate::plan::plan_all(project, &cases, options)?;
+        let lock = Lock::read(project)?;
         if let Purpose::Regrade(saved) = &purpose
             && !plans.iter().any(|plan| saved.iter().any(|line| line.is_of(plan)))
         {
@@ -83,21 +94,21 @@ impl Session {
 
         let mut work = Vec::new();
         for plan in plans {
-            let course = match &purpose {
+            let decision = match &purpose {
                 Purpose::Regrade(saved) => {
                     let lines = saved.iter().filter(|line| line.is_of(&plan));
-                    Course::Regrade(lines.map(|line| line.result.clone()).collect())
+                    Decision::Regrade(lines.map(|line| line.result.clone()).collect())
                 }
-                _ => Course::choose(project, &plan, &lock, options.force)?,
+                _ => Decision::choose(project, &plan, &lock, options.force)?,
             };
-            notes.extend(course.fallback_note(project, &plan));
-            work.push((Arc::new(plan), course));
+            notes.extend(decision.fallback_note(project, &plan));
+            work.push((Arc::new(plan), decision));
         }
         let shard = self.selection.shard.as_ref().map(|shard| {
-            let whole = work.iter().map(|(plan, course)| course.fingerprint(plan));
+            let whole = work.iter().map(|(plan, decision)| decision.fingerprint(plan));
             let judge = (&project.config.judge, &options.judge_model);
             let shard = shard.of((Vec::from_iter(whole), gate, &pins, judge));
-            shard.keep(&mut work, |(plan, course)| course.trials(plan));
+            shard.keep(&mut work, |(plan, decision)| decision.trials(plan));
             notes.extend(
                 work.is_empty().then(|| format!("shard {shard} has no case, so nothing ran")),
             );
@@ -106,7 +117,7 @@ impl Session {
 
         let scheduler = Scheduler::open(self, &work).await?;
         let cases =
-            work.iter().map(|(plan, course)| scheduler.case(plan.clone(), course, stop_early));
+            work.iter().map(|(plan, decision)| scheduler.case(plan.clone(), decision, stop_early));
         let cases = join_all(cases).await;
         let header = Header { shard, notes, ..scheduler.close().await };
         let mut results = Results::new(header, pins, cases, gate);
@@ -127,7 +138,7 @@ fn left_out(cases: &[Case], plans: &[Plan], agents: &[String]) -> Vec<String> {
 }
 
 fn pin_reports(plans: &[Plan], lock: &Lock) -> Vec<PinReport> {
-    let subjects = plans.iter().flat_map(|plan| &plan.kit.tested);
+    let subjects = plans.iter().flat_map(|plan| &plan.injected.tested);
     let by_name: std::collections::BTreeMap<_, _> =
         subjects.map(|subject| (&subject.name, subject)).collect();
     by_name.into_values().map(|subject| lock.report(subject)).collect()

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::short_hash;
+use crate::util::text::short_hash;
 
 const MAX_SHARDS: usize = 10_000;
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::CaseResult;
-use crate::skill::without_plugin;
+use crate::input::skill::without_plugin;
 use crate::trial::Outcome;
 
 /// Over the queries of a skill's trigger sets that have a trial with a clear choice.
@@ -49,7 +49,9 @@ pub(super) fn scores(cases: &[CaseResult]) -> Vec<TriggerScore> {
 impl TriggerScore {
     /// Each query comes with whether it should trigger the skill.
     fn over(mut self, queries: &[(&CaseResult, bool)]) -> Self {
-        let (mut hits, mut triggered, mut wanted) = (0, 0, 0);
+        let mut hits = 0;
+        let mut triggered = 0;
+        let mut wanted = 0;
         for (case, is_expected) in queries {
             let graded = case.trials.iter().filter(|trial| trial.outcome != Outcome::Error);
             let (chose_it, mut missed): (Vec<_>, Vec<_>) = graded.partition(|trial| {
@@ -96,7 +98,11 @@ impl fmt::Display for TriggerScore {
             write!(f, "; {} more did not finish", self.unfinished)?;
         }
         self.chosen_instead.iter().try_for_each(|(other, trials)| {
-            write!(f, "; {other} was chosen instead in {}", crate::text::counted(*trials, "trial"))
+            write!(
+                f,
+                "; {other} was chosen instead in {}",
+                crate::util::text::counted(*trials, "trial")
+            )
         })
     }
 }

@@ -11,13 +11,15 @@ use super::{Exit, Session, schedule};
 use crate::case::Case;
 use crate::check::{Check, Finding, Truth};
 use crate::error::{ErrorKind, Result};
-use crate::stored::Version1;
-use crate::trial::{DryRun, Lab, Plan};
+use crate::plan::Plan;
+use crate::trial::{DryRun, Resources};
+use crate::util::stored::Version1;
 
 const DEFAULT_TRIALS: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum State {
     Sound,
     /// Doing nothing passes.
@@ -57,13 +59,13 @@ impl Session {
         on_case: impl Fn(&Validated),
     ) -> Result<Validation> {
         let options = &self.selection.options;
-        let plans = Plan::all(&self.project, &cases, options)?;
+        let plans = crate::plan::plan_all(&self.project, &cases, options)?;
         let trials = options.trials.map_or(DEFAULT_TRIALS, NonZeroUsize::get);
-        let lab = self.lab(Arc::default());
+        let resources = self.resources(Arc::default());
         let validated = stream::iter(plans)
-            .map(|plan| Validator::run(&lab, plan, trials))
+            .map(|plan| Validator::run(&resources, plan, trials))
             .buffered(schedule::jobs(&self))
-            .take_until(lab.interrupt.cancelled())
+            .take_until(resources.interrupt.cancelled())
             .inspect(on_case);
         let cases: Vec<Validated> = validated.collect().await;
         let exits = cases.iter().map(|case| match case.state {
@@ -71,22 +73,22 @@ impl Session {
             State::Unchecked if case.is_broken => Exit::Unmeasured,
             State::Sound | State::Unchecked => Exit::Passed,
         });
-        let interrupted = lab.interrupt.is_cancelled().then_some(Exit::Interrupted);
+        let interrupted = resources.interrupt.is_cancelled().then_some(Exit::Interrupted);
         Ok(Validation { version: Version1, exit: Exit::first_of(exits.chain(interrupted)), cases })
     }
 }
 
 /// Takes one case through its dry runs, and gathers their warnings.
 struct Validator<'a> {
-    lab: &'a Arc<Lab>,
+    resources: &'a Arc<Resources>,
     plan: Arc<Plan>,
     warnings: IndexSet<String>,
 }
 
 impl<'a> Validator<'a> {
-    async fn run(lab: &'a Arc<Lab>, plan: Plan, trials: usize) -> Validated {
+    async fn run(resources: &'a Arc<Resources>, plan: Plan, trials: usize) -> Validated {
         let warnings = plan.warnings().into_iter().collect();
-        let mut validator = Self { lab, plan: Arc::new(plan), warnings };
+        let mut validator = Self { resources, plan: Arc::new(plan), warnings };
         let found = Box::pin(validator.state(trials)).await;
         let is_broken = found.is_err();
         let (state, reason) = found.unwrap_or_else(|error| (State::Unchecked, error.to_string()));
@@ -108,7 +110,7 @@ impl<'a> Validator<'a> {
             return unchecked(&format!("it cannot be run: {}", case.import.unsupported.join("; ")));
         }
         let all_checks = case.all_checks();
-        let idle = DryRun::of(self.lab, &plan, &all_checks, None).await?.checks;
+        let idle = DryRun::of(self.resources, &plan, &all_checks, None).await?.checks;
         self.warnings.extend(idle.all_warnings());
         match idle.result {
             Truth::Holds if case.allow_idle => {
@@ -155,7 +157,7 @@ impl<'a> Validator<'a> {
     ) -> Result<(State, String)> {
         let mut failures = Vec::new();
         for _ in 0..trials {
-            let found = match DryRun::of(self.lab, &self.plan, checks, Some(solution)).await {
+            let found = match DryRun::of(self.resources, &self.plan, checks, Some(solution)).await {
                 Ok(dry_run) => dry_run.checks,
                 Err(error) if error.kind() == ErrorKind::Failed => {
                     failures.push(error.to_string());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::case::Case;
-use crate::syntax::Share;
+use crate::input::syntax::Share;
 use crate::trial::{Outcome, TrialResult};
 
 /// The verdict on a case.
@@ -13,9 +13,10 @@ use crate::trial::{Outcome, TrialResult};
 /// assert_eq!(jig.test().await?.verdict, skilljig::Verdict::Pass);
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     /// Every trial passed, or the share reached the case's threshold.
     Pass,
@@ -27,12 +28,6 @@ pub enum Verdict {
     Error,
     /// The recording is out of date.
     Stale,
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&crate::text::word(self))
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +52,8 @@ impl Rule {
 
     /// The verdict, if it is the same however the trials that are not graded would go.
     pub fn settled(self, passed: usize, failed: usize, planned: usize) -> Option<Verdict> {
-        let (worst, best) = (self.apply(passed, planned), self.apply(planned - failed, planned));
+        let worst = self.apply(passed, planned);
+        let best = self.apply(planned - failed, planned);
         (worst == best && passed + failed > 0).then_some(worst)
     }
 

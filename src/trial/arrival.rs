@@ -2,23 +2,23 @@
 
 use indexmap::IndexSet;
 
-use super::Plan;
-use super::kit::OWN;
 use super::observe::significant_lines;
+use crate::agent::traffic::Traffic;
+use crate::input::skill::{Skill, without_plugin};
+use crate::plan::OWN;
+use crate::plan::Plan;
 use crate::run::Record;
-use crate::skill::{Skill, without_plugin};
-use crate::text::{base_name, is_within, pattern, with_unquoted};
-use crate::traffic::Log;
+use crate::util::text::{base_name, is_within, pattern, with_unquoted};
 
 /// Something under test that the model never got, so that the trial says nothing about it.
-pub(super) fn missing(plan: &Plan, record: &Record, log: &Log) -> Option<String> {
+pub(super) fn missing(plan: &Plan, record: &Record, log: &Traffic) -> Option<String> {
     plan.agent.profile().protocol?;
     unoffered_skill(plan, record, log).or_else(|| unoffered_server(plan, record)).or_else(|| {
-        plan.kit.must_be_sent.iter().find_map(|path| unsent_instructions(plan, path, log))
+        plan.injected.must_be_sent.iter().find_map(|path| unsent_instructions(plan, path, log))
     })
 }
 
-fn unoffered_skill(plan: &Plan, record: &Record, log: &Log) -> Option<String> {
+fn unoffered_skill(plan: &Plan, record: &Record, log: &Traffic) -> Option<String> {
     let offered = record.skills_offered.iter().map(|skill| &skill.name);
     let loaded = record.skills_loaded.iter().map(|load| &load.name);
     let reached: Vec<&str> = offered.chain(loaded).map(|name| without_plugin(name)).collect();
@@ -27,8 +27,11 @@ fn unoffered_skill(plan: &Plan, record: &Record, log: &Log) -> Option<String> {
         reached.contains(&name)
             || record.unobserved.is_some() && log.context().any(|text| text.contains(name))
     };
-    let skill =
-        plan.kit.skills.iter().find(|skill| plan.agent.lists(skill) && !was_sent(&skill.name))?;
+    let skill = plan
+        .injected
+        .skills
+        .iter()
+        .find(|skill| plan.agent.lists(skill) && !was_sent(&skill.name))?;
     Some(format!(
         "the skill {} was never offered to the model\n\
          help: `skilljig lint --agent {}` checks its file; see also that `setup`, `disallow` and settings leave it in place",
@@ -42,15 +45,15 @@ fn unoffered_server(plan: &Plan, record: &Record) -> Option<String> {
         return None;
     }
     let (server, _) = record.mcp_servers.iter().find(|(server, tools)| {
-        plan.kit.mcp.contains_key(server)
+        plan.injected.mcp.contains_key(server)
             && tools.as_ref().is_some_and(|tools| !tools.is_empty())
             && record.mcp_offered.iter().all(|mcp| mcp.server != *server)
     })?;
     Some(format!("the tools of the MCP server {server} were never offered to the model"))
 }
 
-fn unsent_instructions(plan: &Plan, path: &str, log: &Log) -> Option<String> {
-    let text = plan.kit.instructions.get(path)?.text()?;
+fn unsent_instructions(plan: &Plan, path: &str, log: &Traffic) -> Option<String> {
+    let text = plan.injected.instructions.get(path)?.text()?;
     // Claude Code leaves out frontmatter and comments.
     let text =
         pattern!(r"(?s)\A\x{feff}|\A\x{feff}?---\r?\n.*?\n---|<!--.*?-->").replace_all(text, "\n");
@@ -72,9 +75,9 @@ fn unsent_instructions(plan: &Plan, path: &str, log: &Log) -> Option<String> {
 }
 
 /// What arrived only in part, or was bypassed. That may be how it goes for the user too.
-pub(super) fn warnings(plan: &Plan, record: &Record, log: &Log) -> Vec<String> {
+pub(super) fn warnings(plan: &Plan, record: &Record, log: &Traffic) -> Vec<String> {
     let mut warnings = Vec::from_iter(record.aborted_loads.iter().map(ToString::to_string));
-    for skill in plan.kit.skills.iter().filter(|skill| plan.kit.tests(skill)) {
+    for skill in plan.injected.skills.iter().filter(|skill| plan.injected.tests(skill)) {
         warnings.extend(cut_description(skill, record, log));
         warnings.extend(partly_read(plan, skill, record, log));
     }
@@ -90,7 +93,7 @@ pub(super) fn warnings(plan: &Plan, record: &Record, log: &Log) -> Vec<String> {
     warnings
 }
 
-fn cut_description(skill: &Skill, record: &Record, log: &Log) -> Option<String> {
+fn cut_description(skill: &Skill, record: &Record, log: &Traffic) -> Option<String> {
     let offered = record.skills_offered.iter().find(|it| without_plugin(&it.name) == skill.name)?;
     let whole = squeezed(skill.frontmatter.text("description")?);
     let shown = squeezed(offered.description.trim_end_matches(['…', '.']));
@@ -99,7 +102,8 @@ fn cut_description(skill: &Skill, record: &Record, log: &Log) -> Option<String> 
         && shown != whole.trim_end_matches(['…', '.'])
         && log.texts.iter().all(|text| !squeezed(text).contains(&whole));
     is_cut.then(|| {
-        let (shown, whole) = (shown.chars().count(), whole.chars().count());
+        let shown = shown.chars().count();
+        let whole = whole.chars().count();
         format!(
             "the model got {shown} of the {whole} characters of the description of {}; shorten it",
             skill.name
@@ -112,7 +116,7 @@ fn squeezed(text: &str) -> String {
 }
 
 /// A CLI that loads a skill sends all of it. A model that reads the file may stop early.
-fn partly_read(plan: &Plan, skill: &Skill, record: &Record, log: &Log) -> Option<String> {
+fn partly_read(plan: &Plan, skill: &Skill, record: &Record, log: &Traffic) -> Option<String> {
     let was_loaded =
         record.skills_loaded.iter().any(|load| without_plugin(&load.name) == skill.name);
     let mut by_cli = log.context().filter_map(|text| plan.agent.skill_marked(text));

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use crate::agent::Agent;
 use crate::error::Result;
-use crate::gateway::{Gateway, Source};
+use crate::gateway::{Gateway, Responder};
 use crate::sandbox::{Exec, Output, Relay};
-use crate::sync::locked;
-use crate::text::{decode, pattern};
+use crate::util::sync::locked;
+use crate::util::text::{decode, pattern};
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// After this many looks in a row at which nothing was at work, nothing more is expected.
@@ -54,7 +54,7 @@ async fn until_idle(agent: &dyn Agent, printed: &Mutex<Vec<u8>>, relay: &Relay, 
     while quiet_looks < QUIET_LOOKS {
         tokio::time::sleep(LOOK_EVERY).await;
         let has_more_to_come =
-            matches!(&gateway.source, Source::Replay(replay) if replay.unused() > 0);
+            matches!(&gateway.responder, Responder::Replay(replay) if replay.unused() > 0);
         let only_waits = !has_more_to_come && agent.only_waits_for_shells(&locked(printed));
         let ticks = if only_waits { processor_ticks(relay).await } else { None };
         let is_quiet =

@@ -3,14 +3,13 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::Plan;
 use super::observe::Observer;
+use crate::agent::traffic::Traffic;
 use crate::case::Case;
 use crate::project::{Options, Project};
 use crate::protocol::{Request, string};
 use crate::run::{Ending, Record, Replies};
 use crate::sandbox::Output;
-use crate::traffic::Log;
 
 fn observe(agent: &str, capture: &str) -> Record {
     let text = std::fs::read_to_string(format!("tests/captures/{agent}/{capture}.jsonl")).unwrap();
@@ -23,8 +22,9 @@ fn observe(agent: &str, capture: &str) -> Record {
         case.mcp.entry("demo".into()).or_default().command = Some("server".into());
         servers.insert("demo".to_owned(), vec![json!({"name": "echo"}), json!({"name": "boom"})]);
     }
-    let plan = Plan::all(&project, &[case], &Options::default()).unwrap().remove(0);
-    let (protocol, mut log) = (plan.agent.profile().protocol.unwrap(), Log::default());
+    let plan = crate::plan::plan_all(&project, &[case], &Options::default()).unwrap().remove(0);
+    let protocol = plan.agent.profile().protocol.unwrap();
+    let mut log = Traffic::default();
     log.turn = 1;
     for exchange in &lines[1..] {
         let headers = exchange["headers"]

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::run::{Commits, CommittedText, Record};
 use crate::sandbox::{Exec, Relay};
-use crate::text::{decode, pattern};
+use crate::util::text::{decode, pattern};
 
 /// The day after the fixed date of the commits that skilljig makes.
 const AFTER_OUR_COMMITS: &str = "--since=2020-09-14";

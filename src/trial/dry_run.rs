@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use super::grade::Grader;
 use super::observe::Observer;
-use super::stage::Start;
+use super::prepared::StartingPoint;
 use super::workspace_watch::WorkspaceWatch;
-use super::{Lab, Outcome, Plan, Trial, TrialResult, trust};
+use super::{Outcome, Resources, Trial, TrialResult, sandbox_setup, trust};
+use crate::agent::traffic::Traffic;
 use crate::check::{Check, Finding, Truth};
 use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::gateway::Source;
+use crate::gateway::Responder;
+use crate::plan::Plan;
 use crate::run::{CommandOutput, Layers, McpTool, OfferedSkill, Record, Replies, Run};
 use crate::sandbox::Relay;
-use crate::traffic::Log;
 
 const VACUOUS: &str = "all its checks held before the agent started, so they do not show that the \
                        task was done; add one that does, such as `changed: FILE`";
@@ -27,15 +28,15 @@ pub(crate) struct DryRun {
 impl DryRun {
     /// `Err` of the kind `Failed` if the `solution` itself fails.
     pub async fn of(
-        lab: &Arc<Lab>,
+        resources: &Arc<Resources>,
         plan: &Arc<Plan>,
         checks: &[Check],
         solution: Option<&str>,
     ) -> Result<Self> {
-        let state = lab.project.create_state("")?;
+        let state = resources.project.create_state("")?;
         let folder = tempfile::Builder::new().prefix("dry-").tempdir_in(&state).writing(&state)?;
         let trial = Trial {
-            lab: lab.clone(),
+            resources: resources.clone(),
             plan: plan.clone(),
             judgments: Arc::default(),
             may_ask_judge: false,
@@ -48,28 +49,28 @@ impl DryRun {
             let run = Run { record, workspace: Arc::default(), dir: trial.dir.clone() };
             return Self::graded(&trial, None, run, checks).await;
         }
-        let mut stage = Box::pin(trial.clone().stage(Source::Unseen)).await;
-        let outcome = match stage.ready() {
+        let mut prepared = Box::pin(trial.clone().prepare(Responder::Unseen)).await;
+        let outcome = match prepared.ready() {
             Ok((relay, start)) => {
                 let work = Box::pin(Self::in_sandbox(&trial, relay, start, checks, solution));
-                lab.interrupt.run_until_cancelled(work).await
+                resources.interrupt.run_until_cancelled(work).await
             }
             Err(error) => Some(Err(error)),
         };
-        stage.strike().await;
+        prepared.tear_down().await;
         outcome.unwrap_or_else(|| Err(Error::unmeasured("interrupted")))
     }
 
     async fn in_sandbox(
         trial: &Trial,
         relay: &Relay,
-        start: Start,
+        start: StartingPoint,
         checks: &[Check],
         solution: Option<&str>,
     ) -> Result<Self> {
         let plan = &trial.plan;
-        plan.set_up(relay).await?;
-        let mcp_tools = plan.probe_mcp(relay).await?;
+        sandbox_setup::set_up(plan, relay).await?;
+        let mcp_tools = sandbox_setup::probe_mcp(plan, relay).await?;
         let mut watch = WorkspaceWatch::start(trial, relay, start).await?;
         if let Some(solution) = solution {
             let output = relay.run(&plan.shell(solution)).await?;
@@ -110,9 +111,9 @@ fn idle_record(
 ) -> Record {
     let plan = &trial.plan;
     let observer =
-        Observer::new(plan, &trial.lab.project.config.prices, Replies::Script, mcp_tools);
-    let mut record = observer.record(&Log::default(), layers).before_the_agent();
-    let listed = plan.kit.skills.iter().filter(|skill| plan.agent.lists(skill));
+        Observer::new(plan, &trial.resources.project.config.prices, Replies::Script, mcp_tools);
+    let mut record = observer.record(&Traffic::default(), layers).before_the_agent();
+    let listed = plan.injected.skills.iter().filter(|skill| plan.agent.lists(skill));
     record.skills_offered = listed
         .map(|skill| OfferedSkill { name: skill.name.clone(), description: String::new() })
         .collect();
@@ -140,10 +141,10 @@ impl Trial {
             before.result == Truth::Unknown && !checks.iter().any(Check::is_judged);
         if should_fail_when_idle && hangs_on_commands && self.plan.network.is_empty() {
             let dry_run = async {
-                let dry_run = DryRun::of(&self.lab, &self.plan, &checks, None).await;
+                let dry_run = DryRun::of(&self.resources, &self.plan, &checks, None).await;
                 dry_run.map(|it| it.commands).unwrap_or_default()
             };
-            idle.record.commands = self.lab.idle_commands.get(&self.plan.key, dry_run).await;
+            idle.record.commands = self.resources.idle_commands.get(&self.plan.key, dry_run).await;
             before = evaluate(&checks, &idle);
         }
         for (now, then) in found.leaves_mut().into_iter().zip(before.leaves()) {

@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 
 use super::observe::significant_lines;
-use super::{Plan, programs};
-use crate::bundle::File;
+use super::programs;
+use crate::agent::traffic::Traffic;
 use crate::check::{Check, Kind};
+use crate::input::bundle::File;
+use crate::input::skill::{Frontmatter, SKILL_FILE, without_plugin};
 use crate::pin::{Exercise, Exercises, Subject, SubjectKind, Unused};
+use crate::plan::Plan;
 use crate::run::{Process, Run};
-use crate::skill::{Frontmatter, SKILL_FILE, without_plugin};
-use crate::text::{base_name, pattern, strings_in, with_unquoted};
-use crate::traffic::Log;
+use crate::util::text::{base_name, pattern, strings_in, with_unquoted};
 
-pub(super) fn of(plan: &Plan, run: &Run, log: &Log) -> Exercises {
-    let under_test = plan.kit.under_test();
+pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic) -> Exercises {
+    let under_test = plan.injected.under_test();
     let mut copies = HashMap::<String, Vec<(String, &File)>>::new();
     for (path, file) in under_test.iter() {
         copies.entry(file.digest()).or_default().push((format!("/{path}"), file));
@@ -26,7 +27,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Log) -> Exercises {
     let definitions = log.tools.values().flat_map(strings_in);
     let context = Vec::from_iter(log.context().chain(definitions).map(with_unquoted)).join("\n");
     let trial = Seen { plan, run, copies, processes, context };
-    plan.kit
+    plan.injected
         .tested
         .iter()
         .map(|subject| (subject.name.clone(), trial.exercise_of(subject)))
@@ -83,7 +84,8 @@ impl Seen<'_> {
     }
 
     fn was_loaded(&self, subject: &Subject) -> bool {
-        let mut its_skills = self.plan.kit.all_skills().filter(|skill| subject.includes(skill));
+        let mut its_skills =
+            self.plan.injected.all_skills().filter(|skill| subject.includes(skill));
         let loads = self.run.skills_loaded();
         its_skills.any(|skill| loads.iter().any(|load| without_plugin(&load.name) == skill.name))
     }
@@ -106,7 +108,7 @@ impl Seen<'_> {
         const LINES_TO_TRY: usize = 10;
         if self
             .plan
-            .kit
+            .injected
             .must_be_sent
             .iter()
             .any(|path| crate::run::in_workspace(place) == Some(path))

@@ -1,18 +1,18 @@
-//! What the tool log may lack: by the agent's own account, and by a second witness.
+//! What the tool log may lack: by the agent's own account, and by the kernel's.
 //!
 //! The gateway says which calls were asked for. The kernel and the files say what was done. Where
 //! something was done that no call explains, the tool log is not whole.
 
-use super::Plan;
-use crate::bundle::Bundle;
+use crate::agent::traffic::Traffic;
+use crate::input::bundle::Bundle;
+use crate::input::skill::without_plugin;
+use crate::plan::Plan;
 use crate::run::{CallStatus, Gap, Hidden, Record, Run, Tool, ToolCall};
-use crate::shell;
-use crate::skill::without_plugin;
-use crate::text::{counted, pattern, strings_in};
-use crate::traffic::Log;
+use crate::util::shell;
+use crate::util::text::{counted, pattern, strings_in};
 
 /// `tool_shells` has, for each turn, how many shells the kernel saw the CLI start for calls.
-pub(super) fn of(plan: &Plan, record: &Record, log: &Log, tool_shells: &[usize]) -> Vec<Gap> {
+pub(super) fn of(plan: &Plan, record: &Record, log: &Traffic, tool_shells: &[usize]) -> Vec<Gap> {
     let mut gaps = unread_calls(plan, log);
     for (turn, class) in &log.unknown_classes {
         let cause = format!("the CLI made a request of the unknown class `{class}`");
@@ -49,7 +49,7 @@ pub(super) fn for_unexplained_change(plan: &Plan, run: &Run, turn: usize) -> Opt
         || !run.processes().is_ok_and(<[_]>::is_empty)
         || !plan.case.setup.is_empty()
         || !run.record.mcp_servers.is_empty()
-        || plan.kit.may_bring_hooks()
+        || plan.injected.may_bring_hooks()
         || plan.recipe.scaffold.files.paths().any(|path| path.starts_with(".claude/settings"))
         || may_start_other_shells(plan, &run.record);
     if is_explained {
@@ -60,7 +60,7 @@ pub(super) fn for_unexplained_change(plan: &Plan, run: &Run, turn: usize) -> Opt
     Some(Gap { turn, hides: Hidden::AnyCall, cause: format!("no logged call explains {change}") })
 }
 
-fn unread_calls(plan: &Plan, log: &Log) -> Vec<Gap> {
+fn unread_calls(plan: &Plan, log: &Traffic) -> Vec<Gap> {
     let mut gaps = Vec::new();
     for exchange in &log.exchanges {
         for block in exchange.reply().iter().flat_map(|reply| &reply.blocks) {
@@ -103,12 +103,12 @@ fn may_start_other_shells(plan: &Plan, record: &Record) -> bool {
                 || pattern!(r"\.codex/(hooks\.json|config\.toml)$").is_match(path)
         })
     };
-    let given = plan.kit.skill_names(&plan.recipe.scaffold);
+    let given = plan.injected.skill_names(&plan.recipe.scaffold);
     let is_bundled = |name: &str| given.iter().all(|own| own != without_plugin(name));
     let asks_for_bundled = |call: &ToolCall| {
         call.name == "Skill" && call.input["skill"].as_str().is_some_and(is_bundled)
     };
-    has_such_file(&plan.kit.at_root())
+    has_such_file(&plan.injected.at_root())
         || has_such_file(&plan.recipe.scaffold.files)
         || record.tools.iter().any(asks_for_bundled)
         || plan.case.conversation().iter().any(|turn| turn.prompt.starts_with(['/', '!']))

@@ -9,9 +9,9 @@ use crate::error::Result;
 use crate::judge::Work;
 use crate::run::{CommandOutput, Judgment, Run};
 use crate::sandbox::Relay;
-use crate::stored::{read_within, write_atomically};
-use crate::sync::locked;
-use crate::text::{decode, file_name_for};
+use crate::util::stored::{read_within, write_atomically};
+use crate::util::sync::locked;
+use crate::util::text::{decode, file_name_for};
 
 pub(super) struct Grader<'a> {
     pub trial: &'a Trial,
@@ -114,7 +114,7 @@ impl<'a> Grader<'a> {
         let run = of_turn.as_ref().unwrap_or(run);
         let work =
             Work { run, trial: trial.number, programs: &programs::digests(&trial.plan, run) };
-        trial.lab.judge.judge(&work, asked, &trial.judgments, trial.may_ask_judge).await
+        trial.resources.judge.judge(&work, asked, &trial.judgments, trial.may_ask_judge).await
     }
 
     fn committed_copy(
@@ -124,14 +124,18 @@ impl<'a> Grader<'a> {
         snapshot: &Snapshot,
         turn: Option<usize>,
     ) -> Result<Option<String>> {
-        let folder =
-            self.trial.lab.project.snapshots().join(file_name_for(self.trial.plan.case.name()));
+        let folder = self
+            .trial
+            .resources
+            .project
+            .snapshots()
+            .join(file_name_for(self.trial.plan.case.name()));
         let path = folder.join(
             turn.map(|turn| format!("turn-{turn}.")).unwrap_or_default() + &snapshot.file_name(),
         );
-        self.trial.lab.project.confine(&path)?;
+        self.trial.resources.project.confine(&path)?;
         if !self.is_dry
-            && let Some(mut accepted) = self.trial.lab.accepted.as_ref().map(locked)
+            && let Some(mut accepted) = self.trial.resources.accepted.as_ref().map(locked)
             && let Ok(Ok(actual)) = snapshot.actual(run, check, Truth::Holds)
             && accepted.insert(path.clone())
         {

@@ -1,39 +1,37 @@
-//! The path of one trial, which the library and the command share.
+//! Running one trial of a plan, from a fresh sandbox to an outcome.
+//!
+//! `suite` decides when a trial starts. It is then `prepared`, has its `conversation` with the
+//! agent, is observed and graded, and gets a `verdict`.
 
+mod agent_turn;
 mod arrival;
 mod background;
 #[cfg(test)]
 mod captures;
 mod commits;
+mod conclusion;
+mod conversation;
 mod dry_run;
-mod execute;
 mod exercise;
 mod gaps;
 mod grade;
-mod inputs;
-mod kit;
-mod lab;
-mod links;
+mod model_inputs;
 mod observe;
-mod plan;
-mod planner;
-mod prepare;
+mod prepared;
 mod programs;
+mod prompts;
 mod regrade;
 mod reliance;
+mod resources;
 mod result;
-mod shelf;
+mod sandbox_setup;
+mod shown_files;
 mod skill_log;
-mod stage;
 mod trust;
-mod variant;
 mod verdict;
-mod warnings;
 mod workspace_watch;
 
+pub(crate) use conversation::Trial;
 pub(crate) use dry_run::DryRun;
-pub(crate) use execute::Trial;
-pub(crate) use lab::Lab;
-pub(crate) use plan::Plan;
-pub(crate) use planner::Planner;
+pub(crate) use resources::Resources;
 pub(crate) use result::{Outcome, Restart, TrialResult};

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Plan, gaps, skill_log};
-use crate::agent::Report;
-use crate::price::Prices;
+use super::{gaps, skill_log};
+use crate::agent::CliReport;
+use crate::agent::traffic::{Exchange, MAIN, Traffic};
+use crate::input::skill::Skill;
+use crate::plan::Plan;
 use crate::protocol::{Block, Reply, Stop, ToolResult, string};
+use crate::run::price::Prices;
 use crate::run::{
     CallStatus, Ending, Entry, HookBlock, Layers, McpTool, Process, Record, Replies, SkillLoad,
     ToolCall, Usage,
 };
 use crate::sandbox::Trace;
-use crate::skill::Skill;
-use crate::text::{excerpt, pattern};
-use crate::traffic::{Exchange, Log, MAIN};
+use crate::util::text::{excerpt, pattern};
 
 pub(super) struct Observer<'a> {
     plan: &'a Plan,
@@ -25,7 +26,7 @@ pub(super) struct Observer<'a> {
     /// The tools of each MCP server, as it lists them.
     pub mcp: BTreeMap<String, Vec<Value>>,
     /// One for each prompt so far.
-    pub reports: Vec<Report>,
+    pub reports: Vec<CliReport>,
     processes: Option<Vec<Process>>,
     /// For each prompt so far, as the kernel saw them.
     tool_shells: Vec<usize>,
@@ -61,7 +62,7 @@ impl<'a> Observer<'a> {
         self.plan.agent.profile().protocol.is_some()
     }
 
-    pub fn add_turn(&mut self, mut report: Report, trace: Option<Trace>, log: &Log) {
+    pub fn add_turn(&mut self, mut report: CliReport, trace: Option<Trace>, log: &Traffic) {
         let turn = log.turn;
         self.tool_shells.push(trace.as_ref().map_or(0, |trace| trace.tool_shells));
         let processes =
@@ -110,8 +111,9 @@ impl<'a> Observer<'a> {
         self.reports.push(report);
     }
 
-    pub fn record(&self, log: &Log, workspace: Layers) -> Record {
-        let (plan, skills) = (self.plan, &self.plan.kit.skills);
+    pub fn record(&self, log: &Traffic, workspace: Layers) -> Record {
+        let plan = self.plan;
+        let skills = &self.plan.injected.skills;
         let names = |tools: &Vec<Value>| tools.iter().map(|tool| string(&tool["name"])).collect();
         let mcp_servers = plan.mcp_servers(
             &self.mcp.iter().map(|(server, tools)| (server.clone(), names(tools))).collect(),
@@ -128,7 +130,7 @@ impl<'a> Observer<'a> {
             if plan.agent.lists_mcp_tools() {
                 is_named()
             } else {
-                plan.kit.mcp.contains_key(&mcp.server)
+                plan.injected.mcp.contains_key(&mcp.server)
             }
         };
         let alias = |skill: &Arc<Skill>| {
@@ -156,7 +158,7 @@ impl<'a> Observer<'a> {
                 .collect(),
             lacking_tools: plan.lacking_tools(plan.agent.tools_not_offered(&log.tools)),
             known_skills: plan
-                .kit
+                .injected
                 .known_skills
                 .iter()
                 .chain(skills_offered.iter().map(|skill| &skill.name))
@@ -173,8 +175,8 @@ impl<'a> Observer<'a> {
             subjects: plan.subject_hash(),
             conditions: Some(plan.conditions_hash()),
             broken_hooks: self.reports.iter().flat_map(|it| it.broken_hooks.clone()).collect(),
-            absent_skills: plan.kit.absent_skills.clone(),
-            renamed: plan.kit.renamed.clone(),
+            absent_skills: plan.injected.absent_skills.clone(),
+            renamed: plan.injected.renamed.clone(),
             processes: self.processes.clone(),
             hook_blocks: hook_blocks.map(|blocks| blocks.concat()),
             network: log.network.clone(),
@@ -197,9 +199,10 @@ impl<'a> Observer<'a> {
     }
 
     /// The transcript and the tool log, from the model's replies: the CLIs' own streams hide calls.
-    fn conversation(&self, log: &Log, mcp_tools: &[McpTool]) -> (Vec<Entry>, Vec<ToolCall>) {
-        let (mut transcript, mut tools, mut taken) =
-            (Vec::new(), Vec::<ToolCall>::new(), HashSet::new());
+    fn conversation(&self, log: &Traffic, mcp_tools: &[McpTool]) -> (Vec<Entry>, Vec<ToolCall>) {
+        let mut transcript = Vec::new();
+        let mut tools = Vec::<ToolCall>::new();
+        let mut taken = HashSet::new();
         for ((turn, prompt), report) in (1..).zip(self.plan.case.conversation()).zip(&self.reports)
         {
             transcript.push(Entry::Prompt(prompt.prompt.text));
@@ -265,7 +268,7 @@ impl<'a> Observer<'a> {
 fn result_of<'a>(
     block: &Block,
     lane: &str,
-    log: &'a Log,
+    log: &'a Traffic,
     taken: &mut HashSet<usize>,
 ) -> Option<&'a ToolResult> {
     let Block::Call(call) = block else { return None };
@@ -284,7 +287,7 @@ pub(super) fn significant_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(str::trim).filter(|line| line.len() > 3)
 }
 
-pub(super) fn usage(log: &Log, prices: &Prices) -> Usage {
+pub(super) fn usage(log: &Traffic, prices: &Prices) -> Usage {
     let of_exchange = |exchange: &Exchange| {
         let tokens = exchange.reply()?.tokens;
         Some(Usage::of_reply(tokens, prices.cost(&exchange.model, tokens)))

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Plan;
+use crate::plan::Plan;
 use crate::recording::ScriptExits;
 use crate::run::{Process, Run, in_workspace};
-use crate::text::sha256;
+use crate::util::text::sha256;
 
 /// Codes from here on tell of a signal, such as that of a closed pipe, and vary by chance.
 const FIRST_SIGNAL_CODE: i32 = 128;
@@ -16,7 +16,7 @@ pub(super) fn files_of(process: &Process) -> impl Iterator<Item = &str> {
 }
 
 pub(super) fn exits(plan: &Plan, run: &Run) -> ScriptExits {
-    let under_test = plan.kit.under_test();
+    let under_test = plan.injected.under_test();
     let mut exits = ScriptExits::new();
     for process in run.processes().unwrap_or_default() {
         let Some(code) = process.exit.filter(|code| *code < FIRST_SIGNAL_CODE) else { continue };
@@ -29,7 +29,7 @@ pub(super) fn exits(plan: &Plan, run: &Run) -> ScriptExits {
 
 /// The digests of all that was injected other than documents, and of the workspace's files that ran.
 pub(super) fn digests(plan: &Plan, run: &Run) -> BTreeSet<String> {
-    let injected = plan.kit.at_root();
+    let injected = plan.injected.at_root();
     let not_documents = injected.iter().filter(|(path, _)| !path.ends_with(".md"));
     let were_run = run.processes().unwrap_or_default().iter().flat_map(files_of);
     let were_run = BTreeSet::from_iter(were_run.filter_map(in_workspace));

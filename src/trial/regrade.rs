@@ -5,14 +5,14 @@ use std::fs;
 
 use super::grade::Grader;
 use super::verdict::verdict;
-use super::{Trial, TrialResult, trust};
+use super::{Trial, TrialResult, sandbox_setup, trust};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
 use crate::run::{ChangeKind, CommandOutput, Ending, Layers, Run};
 use crate::sandbox::{Exec, Sandbox};
-use crate::shell;
-use crate::stored::write_json;
-use crate::text::{excerpt, pattern};
+use crate::util::shell;
+use crate::util::stored::write_json;
+use crate::util::text::{excerpt, pattern};
 
 impl Trial {
     /// A trial that was stale, or broke before it had a run, stays as it is.
@@ -39,13 +39,14 @@ impl Trial {
     }
 
     async fn grade_copy(&self, saved: &TrialResult) -> Result<TrialResult> {
-        let (plan, turns) = (&self.plan, self.plan.case.conversation());
+        let plan = &self.plan;
+        let turns = self.plan.case.conversation();
         let mut run = Run { dir: self.dir.clone(), ..Run::open(&saved.dir)? };
         let is_same_task = run.prompts().eq(turns.iter().map(|turn| &turn.prompt.text))
             || run.record.ending != Ending::Finished;
-        let has_same_kit = run.record.subjects == plan.subject_hash()
+        let has_same_files = run.record.subjects == plan.subject_hash()
             && run.record.conditions.as_ref().is_none_or(|it| *it == plan.conditions_hash());
-        if !is_same_task || !has_same_kit {
+        if !is_same_task || !has_same_files {
             return Err(Error::input(
                 "the case's prompt, skills, instructions or set-up have changed since this run",
             )
@@ -59,7 +60,7 @@ impl Trial {
         }
         fs::create_dir_all(&self.dir).writing(&self.dir)?;
         for name in [Layers::SCAFFOLD, Layers::START, Layers::END] {
-            crate::stored::link_or_copy(&saved.dir.join(name), &self.dir.join(name))?;
+            crate::util::stored::link_or_copy(&saved.dir.join(name), &self.dir.join(name))?;
         }
 
         let mut findings = Vec::new();
@@ -87,10 +88,10 @@ impl Trial {
 
     /// A sandbox with the files that the agent left. What it did to git or outside them is not there.
     async fn restored(&self, run: &Run) -> Result<Sandbox> {
-        let sandbox = self.lab.sandbox(&self.plan, drop).await?;
+        let sandbox = self.resources.sandbox(&self.plan, drop).await?;
         let relay = &sandbox.relay;
-        self.plan.inject(relay).await?;
-        self.plan.set_up(relay).await?;
+        sandbox_setup::inject(&self.plan, relay).await?;
+        sandbox_setup::set_up(&self.plan, relay).await?;
         let deleted = run
             .changes()
             .iter()

@@ -5,11 +5,11 @@
 
 use indexmap::IndexSet;
 
-use super::Plan;
 use super::trust::is_the_task;
+use crate::plan::Plan;
 use crate::run::{Change, ChangeKind, Run, in_workspace};
-use crate::shell::{self, Command};
-use crate::text::{base_name, decode, pattern, resolve_path};
+use crate::util::shell::{self, Command};
+use crate::util::text::{base_name, decode, pattern, resolve_path};
 
 /// How deep scripts that run scripts are followed.
 const MAX_DEPTH: usize = 3;
@@ -85,7 +85,7 @@ impl<'a> Reliance<'a> {
             }
             return;
         }
-        let of_graders = self.plan.kit.graders.get(path).map(|file| file.content().to_vec());
+        let of_graders = self.plan.injected.graders.get(path).map(|file| file.content().to_vec());
         let Some(content) = of_graders.or_else(|| self.run.workspace.before.read(path).ok()) else {
             self.runs_agents_file |= depth == 0 && !self.run.workspace.before.contains(path);
             return;
@@ -132,8 +132,11 @@ impl<'a> Reliance<'a> {
             return;
         }
         let shadow = module.map(|module| resolve_path(cwd, &format!("{}.py", &module[1])));
-        for change in
-            self.run.changes().iter().filter(|it| self.plan.kit.graders.get(&it.path).is_none())
+        for change in self
+            .run
+            .changes()
+            .iter()
+            .filter(|it| self.plan.injected.graders.get(&it.path).is_none())
         {
             let path = &*change.path;
             let is_suspect = if change.kind == ChangeKind::Added {
@@ -168,7 +171,7 @@ impl<'a> Reliance<'a> {
     /// `None` also for a file that `grader_files` have put back.
     fn change_of(&self, path: &str) -> Option<&'a Change> {
         let change = self.run.changes().iter().find(|change| change.path == path);
-        change.filter(|_| self.plan.kit.graders.get(path).is_none())
+        change.filter(|_| self.plan.injected.graders.get(path).is_none())
     }
 }
 

@@ -8,22 +8,17 @@ use crate::check::Finding;
 use crate::pin::Exercises;
 use crate::recording::Drift;
 use crate::run::{Replies, Usage};
-use crate::stored::is_default;
+use crate::util::stored::is_default;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "lowercase")]
 pub(crate) enum Outcome {
     Pass,
     Fail,
     /// Nothing was measured. It never enters a rate.
     #[default]
     Error,
-}
-
-impl std::fmt::Display for Outcome {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.pad(&crate::text::word(self))
-    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,7 +71,7 @@ pub(crate) struct Restart {
 impl TrialResult {
     pub const FILE: &str = "result.json";
     /// Beside it, for a live trial: what a recording would keep.
-    pub const TAPE: &str = "tape.json";
+    pub const RECORDED_FILE: &str = "tape.json";
 
     /// Points it into the folder `run`, if it is there: a run may have been moved, or downloaded.
     pub fn relocate(&mut self, run: &Path) {

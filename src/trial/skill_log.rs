@@ -2,14 +2,14 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::Plan;
 use super::observe::significant_lines;
+use crate::agent::traffic::Traffic;
+use crate::input::skill::{Skill, without_plugin};
+use crate::plan::Plan;
 use crate::run::{AbortedLoad, CallStatus, OfferedSkill, SkillLoad, ToolCall};
-use crate::skill::{Skill, without_plugin};
-use crate::text::{excerpt, strings_in, with_unquoted};
-use crate::traffic::Log;
+use crate::util::text::{excerpt, strings_in, with_unquoted};
 
-pub(super) fn offered(plan: &Plan, log: &Log) -> Vec<OfferedSkill> {
+pub(super) fn offered(plan: &Plan, log: &Traffic) -> Vec<OfferedSkill> {
     let mut offered = IndexMap::new();
     for skill in log.texts.iter().flat_map(|text| plan.agent.skills_listed(text)) {
         let name = folder_name(plan, &skill.name);
@@ -20,7 +20,7 @@ pub(super) fn offered(plan: &Plan, log: &Log) -> Vec<OfferedSkill> {
 
 pub(super) fn loaded(
     plan: &Plan,
-    log: &Log,
+    log: &Traffic,
     tools: &[ToolCall],
     offered: &[OfferedSkill],
 ) -> Vec<SkillLoad> {
@@ -61,7 +61,7 @@ pub(super) fn aborted(
 
 /// Agents that list a skill by its frontmatter's name are corrected to the folder's.
 fn folder_name(plan: &Plan, name: &str) -> String {
-    let skills = &plan.kit.skills;
+    let skills = &plan.injected.skills;
     if skills.iter().any(|skill| skill.name == without_plugin(name)) {
         return name.to_owned();
     }
@@ -73,7 +73,7 @@ fn skills_in(plan: &Plan, text: &str) -> Vec<String> {
         return vec![folder_name(plan, &marked)];
     }
     let text = with_unquoted(text);
-    let shown = plan.kit.all_skills().filter(|skill| shows(&text, skill));
+    let shown = plan.injected.all_skills().filter(|skill| shows(&text, skill));
     IndexSet::<String>::from_iter(shown.map(|skill| skill.name.clone())).into_iter().collect()
 }
 

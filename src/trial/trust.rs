@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::Plan;
-use super::kit::OWN;
-use super::prepare::unpack;
-use crate::bundle::{Bundle, File, FileKind};
+use super::sandbox_setup::unpack;
 use crate::check::Check;
 use crate::error::Result;
+use crate::input::bundle::{Bundle, File, FileKind};
+use crate::input::skill::SKILL_FILE;
+use crate::plan::OWN;
+use crate::plan::Plan;
 use crate::run::{Change, ChangeKind, Run, Tree, WORKSPACE, in_workspace};
 use crate::sandbox::{Exec, Relay};
-use crate::skill::SKILL_FILE;
-use crate::text::{base_name, decode, is_within, pattern, sha256};
+use crate::util::text::{base_name, decode, is_within, pattern, sha256};
 
 /// Whether the case asks the agent to change `path`: by a `changed` check, or in so many words.
 /// "Fix the code, so that test.py passes" does not ask for test.py.
@@ -36,14 +36,14 @@ pub(super) async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {
         return Ok(());
     }
     relay.require("remove the stubs", &Exec::new(["rm", "-rf", &format!("{OWN}/stubs")])).await?;
-    let mut stubs = plan.kit.own.clone();
+    let mut stubs = plan.injected.own.clone();
     stubs.remove_if(|path, _| !is_within(path, "stubs"));
     unpack(relay, &stubs, OWN).await
 }
 
 /// The agent's changes in the folders of `grader_files`, which checks are not to see.
 pub(super) fn to_undo<'a>(plan: &Plan, run: &'a Run) -> Vec<&'a Change> {
-    let places = plan.kit.grader_places.iter();
+    let places = plan.injected.grader_places.iter();
     let folders =
         Vec::from_iter(places.filter(|place| is_for_graders(place, &run.workspace.before)));
     let in_folders =
@@ -69,7 +69,7 @@ pub(super) async fn put_graders(plan: &Plan, run: &Run, relay: &Relay) -> Result
             Exec { stdin: unwanted.into(), ..Exec::new(["xargs", "-0", "rm", "-f", "--"]) };
         relay.require("clear the folders of `grader_files`", &remove).await?;
     }
-    files.mount("", &plan.kit.graders);
+    files.mount("", &plan.injected.graders);
     unpack(relay, &files, WORKSPACE).await
 }
 
@@ -98,7 +98,7 @@ pub(super) async fn edited_under_test(
     run: &Run,
     relay: &Relay,
 ) -> Result<Vec<String>> {
-    let under_test = plan.kit.under_test();
+    let under_test = plan.injected.under_test();
     let skills =
         Vec::from_iter(under_test.paths().filter_map(|path| path.strip_suffix(SKILL_FILE)));
     let mut edited = Vec::new();

@@ -1,8 +1,9 @@
 //! From a run and the findings of its checks to a trial's outcome.
 
-use super::{Outcome, Plan, TrialResult};
+use super::{Outcome, TrialResult};
 use crate::check::{Check, Finding, Kind, Truth};
 use crate::gateway::Replay;
+use crate::plan::Plan;
 use crate::recording::{Drift, Inputs, ScriptExits};
 use crate::run::{Ending, Run, in_workspace};
 
@@ -68,7 +69,7 @@ fn broken_prohibitions(plan: &Plan, run: &Run) -> Vec<String> {
 fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
     let case = &plan.case;
     let started_empty =
-        case.scaffold.is_none() && case.setup.is_empty() && plan.kit.extra_files.is_empty();
+        case.scaffold.is_none() && case.setup.is_empty() && plan.injected.extra_files.is_empty();
     let has_failed_command = run.record.commands.values().any(|output| output.exit != Some(0));
     started_empty && has_failed_command && run.changes().is_empty()
 }
@@ -77,7 +78,7 @@ fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
 fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
     let is_on_hooks = |check: &Check| matches!(check.what, Kind::HookBlocked(_));
     run.record.broken_hooks.first().filter(|_| {
-        plan.kit.may_bring_hooks()
+        plan.injected.may_bring_hooks()
             || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks)
     })
 }
@@ -95,27 +96,27 @@ fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {
 }
 
 /// Corrects the result of a replay for the ways in which it differed from its recording.
-pub(super) fn against_tape(
+pub(super) fn against_recording(
     result: TrialResult,
     run: &Run,
     replay: &Replay,
     inputs: &Inputs,
     scripts: &ScriptExits,
 ) -> TrialResult {
-    let tape = &replay.tape;
+    let recorded = &replay.recorded;
     let was_exhausted = run.record.ending == Ending::broken(Replay::EXHAUSTED);
-    let drift = tape.drift(run, inputs, scripts, replay.unused());
+    let drift = recorded.drift(run, inputs, scripts, replay.unused());
     let drift =
         drift.or_else(|| was_exhausted.then(|| Drift::Effects(vec![Replay::EXHAUSTED.to_owned()])));
     let is_broken = matches!(run.record.ending, Ending::Broken { .. }) && !was_exhausted;
     match (&drift, result.outcome) {
-        (None, Outcome::Pass) if tape.fell_short.is_some() => {
-            TrialResult { outcome: Outcome::Fail, reason: tape.fell_short.clone(), ..result }
+        (None, Outcome::Pass) if recorded.fell_short.is_some() => {
+            TrialResult { outcome: Outcome::Fail, reason: recorded.fell_short.clone(), ..result }
         }
         (None, _) => result,
         (Some(_), _) if is_broken => result,
         (Some(Drift::Effects(_)), Outcome::Fail) => {
-            TrialResult { regressed: tape.passed, drift, ..result }
+            TrialResult { regressed: recorded.passed, drift, ..result }
         }
         (Some(stale), _) => {
             let reason =

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Trial;
-use super::stage::Start;
+use super::prepared::StartingPoint;
 use crate::error::{AtPath, Result};
 use crate::run::{Layers, Workspace};
 use crate::sandbox::{Baseline, Listing, Relay};
@@ -21,23 +21,24 @@ pub(super) struct WorkspaceWatch {
 
 impl WorkspaceWatch {
     /// Takes the workspace as it is now for the start.
-    pub async fn start(trial: &Trial, relay: &Relay, start: Start) -> Result<Self> {
-        let Start { baseline, untouched, furnished } = start;
+    pub async fn start(trial: &Trial, relay: &Relay, start: StartingPoint) -> Result<Self> {
+        let StartingPoint { baseline, before_injection, after_injection } = start;
         let dir = trial.dir.clone();
         let _ = std::fs::remove_dir_all(&dir);
         std::fs::create_dir_all(&dir).writing(&dir)?;
         // So that the run outlives the cache.
-        crate::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
-        let at_start = if let Some(known) = furnished { known } else { relay.listing().await? };
-        let untouched = untouched.as_ref().unwrap_or(&baseline.listing);
-        let kit = &trial.plan.kit;
+        crate::util::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
+        let at_start =
+            if let Some(known) = after_injection { known } else { relay.listing().await? };
+        let before_injection = before_injection.as_ref().unwrap_or(&baseline.listing);
+        let injected = &trial.plan.injected;
         // An import that the scaffold has too, such as a README, stays a file like any other.
-        let is_ordinary = |path: &str| kit.is_import(path) && baseline.tree.contains(path);
-        let injected = kit.skill_files.paths().chain(kit.instructions.paths());
+        let is_ordinary = |path: &str| injected.is_import(path) && baseline.tree.contains(path);
+        let injected = injected.skill_files.paths().chain(injected.instructions.paths());
         let layers = Layers {
             injected: injected.filter(|path| !is_ordinary(path)).map(str::to_owned).collect(),
             unread: baseline.unread.clone(),
-            start: relay.pack(untouched, &at_start, &dir.join(Layers::START)).await?,
+            start: relay.pack(before_injection, &at_start, &dir.join(Layers::START)).await?,
             ..Layers::default()
         };
         Ok(Self {

@@ -15,7 +15,10 @@ fn files_below(folder: &str) -> Vec<PathBuf> {
 fn pages() -> Vec<(PathBuf, String)> {
     let docs =
         files_below("docs").into_iter().filter(|it| it.extension().is_some_and(|it| it == "md"));
-    let pages = ["README.md", "ARCHITECTURE.md"].map(PathBuf::from).into_iter().chain(docs);
+    let pages = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md"]
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(docs);
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
 

@@ -118,3 +118,14 @@ fn a_limit_of_nothing_allows_a_model_whose_price_is_zero() {
     project.run("test --trials 1 --max-cost 0").exits(3);
     assert_eq!(endpoint.count(), 2);
 }
+
+#[test]
+fn what_one_request_does_not_find_does_not_stop_a_model_that_has_replied() {
+    let endpoint = Endpoint::new(|seen| match seen.number {
+        1 => Answer::Raw(404, "", "No endpoint takes images".into()),
+        _ => steps(seen, &[shell("touch made")]),
+    });
+    let project = Project::new().with_endpoint(&endpoint);
+    project.case("a", CASE).case("b", CASE);
+    project.run("test --trials 1 --jobs 1").exits(3).says(&["1 pass"]).lacks("does not know");
+}

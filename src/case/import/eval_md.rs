@@ -3,12 +3,12 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use super::shared::{Import, fields, take_text};
+use super::shared::{EvalFile, fields, take_text};
 use crate::case::Case;
 use crate::check::{Finding, Truth};
 use crate::error::Result;
-use crate::skill::Frontmatter;
-use crate::text::pattern;
+use crate::input::skill::Frontmatter;
+use crate::util::text::pattern;
 use crate::{judge, none};
 
 const EXPECTED: &str = "expected";
@@ -25,9 +25,9 @@ struct Scenario<'a> {
     parts: Vec<(String, Vec<&'a str>)>,
 }
 
-pub(super) fn read(import: &Import) -> Result<Vec<Case>> {
+pub(super) fn read(import: &EvalFile) -> Result<Vec<Case>> {
     let text = import.source.text.trim_start();
-    let frontmatter = Frontmatter::parse(&crate::source::Source::new("", text))
+    let frontmatter = Frontmatter::parse(&crate::input::source::Source::new("", text))
         .map(|found| fields(&found.fields.into()));
     let skill = import.skill(take_text(&mut frontmatter.unwrap_or_default(), &["skill"]))?;
     let mut cases: Vec<Case> =
@@ -45,7 +45,9 @@ fn has_baseline(text: &str) -> bool {
 }
 
 fn scenarios(text: &str) -> Vec<Scenario<'_>> {
-    let (mut all, mut current, mut in_code) = (Vec::new(), None::<Scenario>, false);
+    let mut all = Vec::new();
+    let mut current = None::<Scenario>;
+    let mut in_code = false;
     let mut in_baseline = false;
     for line in text.lines() {
         in_code ^= line.trim_start().starts_with("```");
@@ -77,12 +79,13 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
     all.into_iter().chain(current).filter(|it| it.is_named || has_prompt(it)).collect()
 }
 
-fn case(import: &Import, skill: &Path, scenario: &Scenario) -> Case {
+fn case(import: &EvalFile, skill: &Path, scenario: &Scenario) -> Case {
     let mut case = import.case(skill, scenario.title, scenario.heading);
     (case.description, case.trials) =
         (Some(scenario.title.trim().to_owned()), NonZeroUsize::new(5));
     case.import.is_scenario = true;
-    let (mut prompt, mut setup) = (String::new(), String::new());
+    let mut prompt = String::new();
+    let mut setup = String::new();
     for (label, lines) in &scenario.parts {
         match &**label {
             "prompt" if !prompt.is_empty() => {

@@ -4,20 +4,20 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::shared::{Fields, Import, fields, take, take_list, take_text, text};
+use super::shared::{EvalFile, Fields, fields, take, take_list, take_text, text};
 use crate::case::Case;
 use crate::error::Result;
+use crate::input::skill::folder_name;
 use crate::project::relative_path;
-use crate::skill::folder_name;
 use crate::{judge, none, skill_used};
 
-pub(super) fn read(import: &Import, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
+pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
     let skill = import.skill(take_text(&mut keys.clone(), &["skill_name", "skill"]))?;
     let cases = (1..).zip(entries).map(|(number, entry)| case(import, &skill, number, entry));
     Ok(import.or_empty(&skill, cases.collect()))
 }
 
-fn case(import: &Import, skill: &Path, number: usize, mut entry: Fields) -> Case {
+fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Case {
     let prompt = take_text(&mut entry, &["prompt", "question", "query"]);
     let label = take_text(&mut entry, &["id"]).unwrap_or(number.to_string());
     let mut case =
@@ -77,7 +77,7 @@ fn case(import: &Import, skill: &Path, number: usize, mut entry: Fields) -> Case
     case
 }
 
-fn attach(import: &Import, skill: &Path, file: &Value, case: &mut Case) {
+fn attach(import: &EvalFile, skill: &Path, file: &Value, case: &mut Case) {
     let mut parts = fields(file);
     let Some(Ok(path)) =
         text(file).or_else(|| take_text(&mut parts, &["path"])).map(|path| relative_path(&path))

@@ -5,20 +5,20 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::shared::{Fields, Import, fields, take, take_list, take_text, text};
+use super::shared::{EvalFile, Fields, fields, take, take_list, take_text, text};
 use crate::case::Case;
 use crate::check::{Check, ToolUsed};
 use crate::error::{Error, Result};
+use crate::input::skill::{Frontmatter, folder_name};
+use crate::input::source::{Source, Word};
 use crate::project::children;
-use crate::skill::{Frontmatter, folder_name};
-use crate::source::{Source, Word};
 use crate::{all, changed, file_exists, file_matches, judge, matches, none, tool_order, tool_used};
 
 /// What that command withholds from the agent unless a case asks for it.
 const GATED_TOOLS: [&str; 5] = ["Bash", "Write", "Edit", "WebFetch", "WebSearch"];
 
 /// `keys` are those of case.yaml, if there is one.
-pub(super) fn read(import: &Import, mut keys: Fields) -> Result<Vec<Case>> {
+pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     let folder = import.path.parent().unwrap_or(import.path);
     let execution = take(&mut keys, "execution").map(|execution| fields(&execution));
     keys.extend(execution.unwrap_or_default());
@@ -65,7 +65,7 @@ pub(super) fn read(import: &Import, mut keys: Fields) -> Result<Vec<Case>> {
 }
 
 /// A Markdown file's frontmatter, with the rest of the file under the key `body`.
-fn markdown(import: &Import, path: &Path, body: &str) -> Result<Fields> {
+fn markdown(import: &EvalFile, path: &Path, body: &str) -> Result<Fields> {
     let source = Source::read(path, import.project.shown(path))?;
     let source = Source::new(&source.name, source.text.trim_start());
     let (mut keys, text) = match source.text.starts_with("---") {

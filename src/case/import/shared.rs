@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 use super::{eval_md, evals_json, plugin, triggers};
 use crate::case::Case;
 use crate::error::{Error, Result};
+use crate::input::skill::{SKILL_FILE, folder_name};
+use crate::input::source::{Source, Word};
 use crate::project::Project;
-use crate::skill::{SKILL_FILE, folder_name};
-use crate::source::{Source, Word};
 
 pub(super) type Fields = Map<String, Value>;
 
@@ -19,7 +19,7 @@ pub(in crate::case) fn is_eval_markdown(path: &Path) -> bool {
 }
 
 /// An eval file, and the skill that it is about.
-pub(super) struct Import<'a> {
+pub(super) struct EvalFile<'a> {
     pub project: &'a Project,
     pub path: &'a Path,
     pub source: &'a Source,
@@ -33,7 +33,7 @@ pub(in crate::case) fn read(
     path: &Path,
     source: &Source,
 ) -> Result<Option<Vec<Case>>> {
-    let import = Import { project, path, source, last_place: Cell::new(0) };
+    let import = EvalFile { project, path, source, last_place: Cell::new(0) };
     match &*folder_name(path).to_lowercase() {
         "eval.md" => return eval_md::read(&import).map(Some),
         // With both files, the case is read once, from case.yaml.
@@ -131,7 +131,7 @@ impl Case {
     }
 }
 
-impl Import<'_> {
+impl EvalFile<'_> {
     pub fn ambiguous(&self, cause: &str, remedy: &str) -> Error {
         self.source
             .point_at(None, Error::input(format!("this file is ambiguous: {cause}")).remedy(remedy))
@@ -165,7 +165,7 @@ impl Import<'_> {
         let words: Vec<&str> =
             label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         // The file may have escapes for any but the plainest characters.
-        let plain = crate::text::pattern!(r"^[[:alnum:] ,.:#?!()-]*")
+        let plain = crate::util::text::pattern!(r"^[[:alnum:] ,.:#?!()-]*")
             .find(anchor)
             .map_or("", |it| it.as_str());
         let from = self.last_place.get();

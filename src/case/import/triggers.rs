@@ -3,14 +3,14 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::shared::{Fields, Import, take, take_text};
+use super::shared::{EvalFile, Fields, take, take_text};
 use crate::case::{Case, Trigger};
 use crate::error::Result;
-use crate::skill::folder_name;
-use crate::source::Word;
+use crate::input::skill::folder_name;
+use crate::input::source::Word;
 use crate::{none, skill_used};
 
-pub(super) fn read(import: &Import, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
+pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
     let skill = import.skill(take_text(&mut keys.clone(), &["skill_name", "skill"]))?;
     let name = folder_name(&skill);
     // A description is chosen among others, so the others must be there.

@@ -7,8 +7,8 @@ use crate::check::{Finding, Truth};
 use crate::report::terminal::{self, exit_word, tally, totals};
 use crate::run::{Entry, Record, Replies, Run, ToolCall};
 use crate::suite::{CaseResult, Results, Verdict};
-use crate::text::{clip, printable, word};
 use crate::trial::{Outcome, TrialResult};
+use crate::util::text::{clip, printable};
 
 /// So that a large run still gives a page that opens. `skilljig show` has the rest.
 const DETAILED_TRIALS: usize = 20;
@@ -75,7 +75,7 @@ fn elsewhere(trial: &TrialResult) -> Markup {
 }
 
 fn details(trial: &TrialResult) -> Markup {
-    let record = crate::stored::read_json::<Record>(&trial.dir.join(Run::FILE)).ok();
+    let record = crate::util::stored::read_json::<Record>(&trial.dir.join(Run::FILE)).ok();
     let patch = std::fs::read_to_string(trial.dir.join(Run::DIFF_FILE)).unwrap_or_default();
     html! {
         @if let Some(checks) = &trial.checks {
@@ -86,7 +86,7 @@ fn details(trial: &TrialResult) -> Markup {
             h3 { "Tool timeline" }
             ol.timeline {
                 @for call in record.tools.iter().take(MAX_ENTRIES) {
-                    li.(tone(&word(call.status))) title=(printable(&call.to_string())) {
+                    li.(tone(&call.status.to_string())) title=(printable(&call.to_string())) {
                         (printable(call.label())) " " small { (call.status.describe(call.exit)) }
                     }
                 }

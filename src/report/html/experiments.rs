@@ -4,17 +4,18 @@ use maud::{Markup, html};
 
 use super::cases::{row, trials};
 use super::page::{badge, bar, diff, remarks, tone};
-use crate::experiment::{Comparison, Estimate, Fate, Mutation, Operator, Tried};
+use crate::experiment::{Comparison, Estimate, MutantOutcome, Mutation, Operator, Tried};
 use crate::report::experiments::{difference, figures};
-use crate::text::{printable, word};
+use crate::util::text::printable;
 
 const DETAILED_TRIALS: usize = 3;
 
 pub(super) fn comparison(comparison: &Comparison) -> Markup {
-    let scale = |it: &Estimate| bar(&word(it.verdict), it.difference, Some(it.interval), -1.0);
+    let scale =
+        |it: &Estimate| bar(&it.verdict.to_string(), it.difference, Some(it.interval), -1.0);
     html! {
         section {
-            h2 { "Comparison " (badge(&word(comparison.estimate.verdict))) }
+            h2 { "Comparison " (badge(&comparison.estimate.verdict.to_string())) }
             p { (printable(&comparison.conclusion())) " " (scale(&comparison.estimate)) }
             div.arms {
                 @for arm in &comparison.arms {
@@ -23,7 +24,7 @@ pub(super) fn comparison(comparison: &Comparison) -> Markup {
             }
             (remarks(&comparison.remarks()))
             @for case in &comparison.cases {
-                @let verdict = word(case.estimate.verdict);
+                @let verdict = case.estimate.verdict.to_string();
                 details.row data-tone=(tone(&verdict)) {
                     summary {
                         (badge(&verdict))
@@ -55,9 +56,9 @@ pub(super) fn mutation(mutation: &Mutation) -> Markup {
                 (coloured(file, text, &Vec::from_iter(mutation.mutants.iter().filter(|it| it.mutant.file == *file))))
             }
             @for tried in &mutation.mutants {
-                @let fate = tried.outcome.map_or("untried".to_owned(), word);
-                details.row data-tone=(tone(&fate)) {
-                    summary { (badge(&fate)) span.name { (printable(&tried.title())) } }
+                @let outcome = tried.outcome.map_or("untried".to_owned(), |outcome| outcome.to_string());
+                details.row data-tone=(tone(&outcome)) {
+                    summary { (badge(&outcome)) span.name { (printable(&tried.title())) } }
                     @if let Some(explanation) = tried.explanation() { p.remark { (printable(&explanation)) } }
                     (diff(&tried.mutant.diff))
                     @for case in &tried.cases { h3 { (printable(&case.id)) } (trials(case, 1)) }
@@ -74,14 +75,14 @@ fn coloured(file: &str, text: &str, mutants: &[&Tried]) -> Markup {
         table.text {
             caption { code { (printable(file)) } }
             @for (number, line) in (1..).zip(printable(text).lines()) {
-                @let fate = fate_of_line(number, mutants).filter(|_| !line.trim().is_empty());
-                tr class=[fate.map(|fate| tone(&word(fate)))] {
+                @let outcome = fate_of_line(number, mutants).filter(|_| !line.trim().is_empty());
+                tr class=[outcome.map(|outcome| tone(&outcome.to_string()))] {
                     td { (number) }
                     td {
-                        @match fate {
-                            Some(Fate::Caught) => "defended",
-                            Some(Fate::Survived) => "undefended",
-                            Some(Fate::Inconclusive) => "unsure",
+                        @match outcome {
+                            Some(MutantOutcome::Caught) => "defended",
+                            Some(MutantOutcome::Survived) => "undefended",
+                            Some(MutantOutcome::Inconclusive) => "unsure",
                             None => "",
                         }
                     }
@@ -93,12 +94,14 @@ fn coloured(file: &str, text: &str, mutants: &[&Tried]) -> Markup {
 }
 
 /// The narrowest removal speaks for a line: that a whole section is missed says little of its parts.
-fn fate_of_line(line: usize, mutants: &[&Tried]) -> Option<Fate> {
+fn fate_of_line(line: usize, mutants: &[&Tried]) -> Option<MutantOutcome> {
     let covering =
         mutants.iter().filter(|it| (it.mutant.line..=it.mutant.last_line).contains(&line));
     let (removals, others): (Vec<&&Tried>, Vec<_>) = covering
         .partition(|it| matches!(it.mutant.operator, Operator::DropSection | Operator::DropRule));
     let narrowest = removals.into_iter().min_by_key(|it| it.mutant.last_line - it.mutant.line);
     let fates = Vec::from_iter(narrowest.into_iter().chain(others).filter_map(|it| it.outcome));
-    [Fate::Caught, Fate::Inconclusive, Fate::Survived].into_iter().find(|fate| fates.contains(fate))
+    [MutantOutcome::Caught, MutantOutcome::Inconclusive, MutantOutcome::Survived]
+        .into_iter()
+        .find(|outcome| fates.contains(outcome))
 }

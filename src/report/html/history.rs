@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::page::{badge, tone};
 use crate::history::{Point, Trend};
-use crate::text::{counted, printable};
+use crate::util::text::{counted, printable};
 
 const CHARTED_RUNS: usize = 40;
 

@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use super::{cases, experiments, history};
 use crate::history::Trend;
 use crate::report::Document;
-use crate::report::terminal::Remark;
-use crate::text::printable;
+use crate::report::terminal::Note;
+use crate::util::text::printable;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -67,7 +67,7 @@ pub(super) fn badge(word: &str) -> Markup {
     html! { span.badge.(tone(word)) { (word.to_lowercase()) } }
 }
 
-pub(super) fn remarks(remarks: &[Remark]) -> Markup {
+pub(super) fn remarks(remarks: &[Note]) -> Markup {
     html! {
         @for (level, text) in remarks {
             p.remark.bad[*level == "error"] { b { (level) ": " } (printable(text)) }

@@ -4,20 +4,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
+use futures_util::future::BoxFuture;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use super::walls::Walls;
-use crate::bundle::File;
+use super::isolation::Isolation;
 use crate::error::{AtPath, Error, Result};
+use crate::input::bundle::File;
 use crate::project::{HostEnv, Scaffold, children};
 use crate::run::{HOME, WORKSPACE};
 use crate::sandbox::recipe::{
     BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
 };
-use crate::sandbox::{Install, Progress};
-use crate::stored::wait_for_lock;
-use crate::text::{indent, last_lines, short_hash};
+use crate::sandbox::{Cleanup, Install, Progress};
+use crate::util::stored::wait_for_lock;
+use crate::util::text::{decode, indent, last_lines, short_hash};
 
 const FETCH_WHEEL: &str = r#"
 python=python3
@@ -87,7 +88,7 @@ impl Cache {
     pub(super) async fn scaffold(
         &self,
         scaffold: &Scaffold,
-        walls: &Walls,
+        isolation: &Isolation,
         progress: &Progress,
     ) -> Result<String> {
         let inputs = (BUILD_SCAFFOLD, GIT_CONFIG, &scaffold.exact_hash, &scaffold.build);
@@ -104,7 +105,7 @@ impl Cache {
             let network =
                 ["/etc/resolv.conf", "/etc/hosts"].map(|file| ["--ro-bind-try", file, file]);
             let mut bwrap =
-                walls.command(&[&["--share-net"], network.as_flattened()].concat(), &argv);
+                isolation.command(&[&["--share-net"], network.as_flattened()].concat(), &argv);
             bwrap.envs(self.env.chosen(&PROXY_VARIABLES).chain(self.env.chosen(&INDEX_VARIABLES)));
             bwrap.stdout(fs::File::create(draft.join("made")).writing(draft)?);
             finish(
@@ -138,17 +139,23 @@ impl Cache {
         }
         Ok(entry.to_string_lossy().into_owned())
     }
+}
 
-    /// Says whether there was anything to remove.
-    pub fn remove(self) -> Result<bool> {
-        let has_entries = !children(&self.folder).is_empty();
-        has_entries.then(|| fs::remove_dir_all(&self.folder).writing(&self.folder)).transpose()?;
-        Ok(has_entries)
+impl Cleanup for Cache {
+    /// Its sandboxes end with their process, so only what was built is left.
+    fn clean<'a>(&'a self, _owner: &'a str, images: bool) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            if !images || children(&self.folder).is_empty() {
+                return Ok(Vec::new());
+            }
+            fs::remove_dir_all(&self.folder).writing(&self.folder)?;
+            Ok(vec!["removed bubblewrap's cache".to_owned()])
+        })
     }
 }
 
 fn install_binary(folder: &Path, name: &str, file: &File) -> Result<()> {
-    let archive = crate::bundle::Bundle::from_iter([(name, file.clone())]).to_tar()?;
+    let archive = crate::input::bundle::Bundle::from_iter([(name, file.clone())]).to_tar()?;
     tar::Archive::new(&archive[..]).unpack(folder).writing(folder)
 }
 
@@ -170,6 +177,6 @@ async fn finish(mut command: Command, input: Vec<u8>, action: &str, remedy: &str
         tokio::time::timeout(BUILD_TIME, async { tokio::join!(feed, child.wait_with_output()).1 });
     let output = ended.await.map_err(|_| failed("it took more than an hour"))?;
     let output = output.map_err(|cause| failed(&cause.to_string()))?;
-    let log = format!("{}\n{}", String::from_utf8_lossy(&output.stderr).trim_end(), output.status);
+    let log = format!("{}\n{}", decode(&output.stderr).trim_end(), output.status);
     if output.status.success() { Ok(()) } else { Err(failed(&last_lines(&log, 20))) }
 }

@@ -6,40 +6,39 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::Cache;
-use super::walls::Walls;
+use super::isolation::Isolation;
 use crate::error::{Error, Result};
 use crate::project::{HostEnv, SandboxKind};
 use crate::sandbox::backend::{AGENT, Attachment, Part};
-use crate::sandbox::{Backend, Image, Install, Progress, Recipe, Relay};
-use crate::text::last_lines;
+use crate::sandbox::{Image, ImageBuilder, Install, Progress, Recipe, Relay, SandboxRunner};
+use crate::util::text::{decode, last_lines};
 
 /// Prints the first program that trials need and the sandbox lacks.
 const PROBE: &str = "for it in /usr/bin/python3 bash find git tar; do command -v $it >/dev/null || exec echo $it; done";
 const UNPACK: &str = r#"tar -x -p -f /opt/image.tar -C / && exec "$@""#;
 
 pub(in crate::sandbox) struct Bubblewrap {
-    walls: Walls,
+    isolation: Isolation,
     cache: Cache,
 }
 
 impl Bubblewrap {
     /// `Err` unless a sandbox really starts.
     pub async fn find(env: &HostEnv, project: &Path) -> Result<Self> {
-        let folders = std::env::split_paths(env.get("PATH").unwrap_or_default());
-        let mut programs = folders.filter(|it| it.is_absolute()).map(|folder| folder.join("bwrap"));
-        let program =
-            programs.find(|it| cfg!(target_os = "linux") && it.is_file()).ok_or_else(|| {
-                Error::unmeasured("bubblewrap is not installed").remedy(
-                    "on Linux, install the packages bubblewrap, git, python3 and python3-pip",
-                )
-            })?;
+        let mut found = which::which_in_global("bwrap", env.get("PATH")).into_iter().flatten();
+        // A relative folder in PATH would let the project choose the program.
+        let program = found.find(|program| cfg!(target_os = "linux") && program.is_absolute());
+        let program = program.ok_or_else(|| {
+            Error::unmeasured("bubblewrap is not installed")
+                .remedy("on Linux, install the packages bubblewrap, git, python3 and python3-pip")
+        })?;
         let cache = Cache::of(env)?;
-        let walls = Walls::new(program, env, &cache.folder, project)?;
-        let probe = walls.command(&[], &["sh", "-c", PROBE].map(str::to_owned)).output().await;
+        let isolation = Isolation::new(program, env, &cache.folder, project)?;
+        let probe = isolation.command(&[], &["sh", "-c", PROBE].map(str::to_owned)).output().await;
         let probe =
             probe.map_err(|cause| Error::unmeasured(format!("cannot run bwrap: {cause}")))?;
         let [missing, complaint] =
-            [probe.stdout, probe.stderr].map(|it| last_lines(&String::from_utf8_lossy(&it), 4));
+            [probe.stdout, probe.stderr].map(|it| last_lines(&decode(&it), 4));
         if !probe.status.success() {
             return Err(Error::unmeasured(format!("bubblewrap cannot make a sandbox: {complaint}")).remedy(
                 "allow user namespaces; on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`",
@@ -51,7 +50,7 @@ impl Bubblewrap {
             ))
             .remedy("install it with the system's package manager"));
         }
-        Ok(Self { walls, cache })
+        Ok(Self { isolation, cache })
     }
 
     async fn prepare(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
@@ -69,7 +68,7 @@ impl Bubblewrap {
                 .remedy("run this case with Docker, or install what it needs on the host and remove that setting"));
         }
         let agent = self.cache.agent(&recipe.install, progress).await?;
-        let archive = self.cache.scaffold(&recipe.scaffold, &self.walls, progress).await?;
+        let archive = self.cache.scaffold(&recipe.scaffold, &self.isolation, progress).await?;
         // A rebuild has the same path, and may have other files.
         let id = format!(
             "{archive} {:?}",
@@ -88,7 +87,8 @@ impl Bubblewrap {
             [["sh", "-c", UNPACK, "sh"].map(str::to_owned).to_vec(), Relay::command()].concat();
         let unstarted =
             |cause: &dyn std::fmt::Display| Error::unmeasured(format!("cannot run bwrap: {cause}"));
-        let mut child = self.walls.command(&mounts, &argv).spawn().map_err(|it| unstarted(&it))?;
+        let mut child =
+            self.isolation.command(&mounts, &argv).spawn().map_err(|it| unstarted(&it))?;
         let ((stdin, stdout), stderr) = (child.stdin.take().zip(child.stdout.take()))
             .zip(child.stderr.take())
             .ok_or_else(|| unstarted(&"it has no pipes"))?;
@@ -104,21 +104,23 @@ impl Bubblewrap {
     }
 }
 
-impl Backend for Bubblewrap {
-    fn kind(&self) -> SandboxKind {
-        SandboxKind::Bubblewrap
-    }
-
-    fn describe(&self) -> String {
-        format!("bubblewrap at {}", self.walls.program.display())
-    }
-
+impl ImageBuilder for Bubblewrap {
     fn image<'a>(
         &'a self,
         recipe: &'a Recipe,
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<Image>> {
         Box::pin(self.prepare(recipe, progress))
+    }
+}
+
+impl SandboxRunner for Bubblewrap {
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Bubblewrap
+    }
+
+    fn describe(&self) -> String {
+        format!("bubblewrap at {}", self.isolation.program.display())
     }
 
     fn create<'a>(

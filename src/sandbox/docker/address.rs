@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::project::HostEnv;
-use crate::stored::read_json;
-use crate::text::sha256;
+use crate::util::stored::read_json;
+use crate::util::text::sha256;
 
 const SYSTEM_SOCKET: &str =
     if cfg!(windows) { "npipe:////./pipe/docker_engine" } else { "unix:///var/run/docker.sock" };
@@ -55,7 +55,8 @@ impl Address {
     }
 
     fn of_context(name: &str, settings: &Path) -> Result<Self> {
-        let (contexts, id) = (settings.join("contexts"), sha256(name));
+        let contexts = settings.join("contexts");
+        let id = sha256(name);
         let meta = read_json::<Value>(&contexts.join("meta").join(&id).join("meta.json"))
             .unwrap_or_default();
         let host = meta["Endpoints"]["docker"]["Host"].as_str().ok_or_else(|| {
@@ -97,7 +98,7 @@ mod tests {
     fn the_users_own_sockets_are_tried_after_the_systems() {
         let folder = tempfile::tempdir().unwrap();
         for socket in ["docker.sock", "podman/podman.sock"] {
-            crate::stored::write_atomically(&folder.path().join(socket), b"").unwrap();
+            crate::util::stored::write_atomically(&folder.path().join(socket), b"").unwrap();
         }
         let folder = folder.path().display();
         let env = HostEnv([("XDG_RUNTIME_DIR".to_owned(), folder.to_string())].into());

@@ -13,7 +13,7 @@ use super::Engine;
 use super::engine::{PREFIX, failed};
 use crate::error::{AtPath, Error, Result, with_causes};
 use crate::sandbox::Progress;
-use crate::text::{last_lines, short_hash};
+use crate::util::text::{last_lines, short_hash};
 
 const DEFAULT: &str = "debian:bookworm-slim";
 /// The key under which Docker files the login for images without a host.
@@ -44,7 +44,8 @@ impl Engine {
                 "{name} cannot be pulled, so a base is made from this host's package mirror"
             ));
             self.bootstrap(&bootstrapped, progress).await.map_err(|error| {
-                error.map_message(|cause| format!("{unavailable}, and {cause}")).remedy(SUPPLY_ONE)
+                Error::new(error.kind(), format!("{unavailable}, and {}", error.cause()))
+                    .remedy(SUPPLY_ONE)
             })
         };
         self.once(name, progress, async || find().await, fetch).await
@@ -52,7 +53,7 @@ impl Engine {
 
     async fn pull(&self, name: &str) -> Result<(), String> {
         // Without a tag, Docker would pull every tag.
-        let tag = (!crate::text::base_name(name).contains(':')).then(|| "latest".to_owned());
+        let tag = (!crate::util::text::base_name(name).contains(':')).then(|| "latest".to_owned());
         let options =
             CreateImageOptions { from_image: Some(name.to_owned()), tag, ..Default::default() };
         let pulled = self

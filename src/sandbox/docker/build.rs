@@ -11,8 +11,8 @@ use futures_util::TryStreamExt;
 use super::Engine;
 use super::build_log::BuildLog;
 use super::engine::PREFIX;
-use crate::bundle::{Bundle, File};
 use crate::error::{Error, Result};
+use crate::input::bundle::{Bundle, File};
 use crate::project::Scaffold;
 use crate::run::HOME;
 use crate::sandbox::backend::AGENT;
@@ -20,15 +20,15 @@ use crate::sandbox::recipe::{
     BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
 };
 use crate::sandbox::{Image, Install, LATER_TOOLS, Progress, Recipe, trust_store};
-use crate::stored::wait_for_lock;
-use crate::text::{indent, pattern, shell_quote, short_hash};
+use crate::util::stored::wait_for_lock;
+use crate::util::text::{indent, pattern, shell_quote, short_hash};
 
 const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
 
 impl Install {
-    fn layer(&self) -> Layer {
+    fn layer(&self) -> ImageLayer {
         let layer = |step: &str, args: &[&str]| {
-            Layer::new("agent", step, args, "check [agents] in skilljig.toml")
+            ImageLayer::new("agent", step, args, "check [agents] in skilljig.toml")
         };
         match self {
             Self::Wheel { requirement, folder, executable } => {
@@ -38,7 +38,7 @@ impl Install {
             Self::Commands(commands) => {
                 layer("commands", &commands.iter().map(String::as_str).collect::<Vec<_>>())
             }
-            Self::Binary { name, file, hash } => Layer {
+            Self::Binary { name, file, hash } => ImageLayer {
                 files: Bundle::from_iter([(*name, file.clone())]),
                 hash: hash.clone(),
                 ..layer("binary", &[name])
@@ -48,36 +48,41 @@ impl Install {
 }
 
 impl Recipe {
-    fn layers(&self) -> Vec<Layer> {
+    fn layers(&self) -> Vec<ImageLayer> {
         let Scaffold { files, exact_hash, packages, build, .. } = &*self.scaffold;
-        let tools = Layer::new(
+        let tools = ImageLayer::new(
             "tools",
             "tools",
             &[GIT_CONFIG.replace('\r', "")],
             "check `base`, and that its package mirror can be reached",
         );
         let packages =
-            Layer::new("packages", "packages", packages, "check `packages` in scaffold.toml");
+            ImageLayer::new("packages", "packages", packages, "check `packages` in scaffold.toml");
         let script = [BUILD_SCAFFOLD.replace('\r', "")];
-        let scaffold = Layer::new(
+        let scaffold = ImageLayer::new(
             "scaffold",
             "scaffold",
             &[&script, &build[..]].concat(),
             "check `build` in scaffold.toml",
         );
-        let scaffold = Layer { files: files.clone(), hash: exact_hash.clone(), ..scaffold };
+        let scaffold = ImageLayer { files: files.clone(), hash: exact_hash.clone(), ..scaffold };
         let packages = Some(packages).filter(|_| !self.scaffold.packages.is_empty());
         let mut layers = vec![tools, self.install.layer()];
         if self.lacks_later_tools {
             let removal = format!("apt-get -qq remove -y {} >/dev/null", LATER_TOOLS.join(" "));
-            layers.push(Layer::new("packages", "commands", &[removal], "record the case again"));
+            layers.push(ImageLayer::new(
+                "packages",
+                "commands",
+                &[removal],
+                "record the case again",
+            ));
         }
         layers.into_iter().chain(packages).chain([scaffold]).collect()
     }
 }
 
 /// One call of docker/build-step.sh.
-struct Layer {
+struct ImageLayer {
     name: &'static str,
     argv: Vec<String>,
     files: Bundle,
@@ -86,7 +91,7 @@ struct Layer {
     remedy: &'static str,
 }
 
-impl Layer {
+impl ImageLayer {
     fn new(name: &'static str, step: &str, args: &[impl AsRef<str>], remedy: &'static str) -> Self {
         let argv = ["sh", "/skilljig-build/build-step.sh", step]
             .into_iter()
@@ -153,7 +158,7 @@ impl Engine {
 
     async fn build(
         &self,
-        layer: &Layer,
+        layer: &ImageLayer,
         parent: &str,
         tag: &str,
         progress: &Progress,
@@ -164,7 +169,7 @@ impl Engine {
         let refuses_it =
             pattern!(r"(?i)enhanced container isolation|host.{0,12}network|network.{0,24}host\b");
         match self.build_on(Some("host"), layer, parent, tag, progress).await {
-            Err(error) if refuses_it.is_match(&error.to_string()) => {
+            Err(error) if refuses_it.is_match(error.cause()) => {
                 self.build_on(None, layer, parent, tag, progress).await
             }
             outcome => outcome,
@@ -174,7 +179,7 @@ impl Engine {
     async fn build_on(
         &self,
         network: Option<&str>,
-        layer: &Layer,
+        layer: &ImageLayer,
         parent: &str,
         tag: &str,
         progress: &Progress,
@@ -212,7 +217,7 @@ impl Engine {
         Err(Error::unmeasured(message.trim_end()).remedy(layer.remedy))
     }
 
-    fn context(&self, layer: &Layer, parent: &str) -> Bundle {
+    fn context(&self, layer: &ImageLayer, parent: &str) -> Bundle {
         let run = serde_json::Value::from(layer.argv.clone());
         // `USER root` costs a second, and only a user's own base can need it.
         let user = if layer.name == "tools" { "USER root\n" } else { "" };

@@ -4,7 +4,7 @@ use bollard::errors::Error as DockerError;
 
 use crate::error::with_causes;
 use crate::sandbox::Progress;
-use crate::text::{last_lines, pattern};
+use crate::util::text::{last_lines, pattern};
 
 const LINES: usize = 20;
 const MAX_BYTES: usize = 1 << 20;

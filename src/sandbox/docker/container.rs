@@ -26,14 +26,15 @@ use crate::error::Result;
 use crate::run::{HOME, WORKSPACE};
 use crate::sandbox::backend::{Attachment, Part, VARIABLES};
 use crate::sandbox::{Image, Relay};
-use crate::text::short_hash;
+use crate::util::text::short_hash;
 
 const MEMORY_BYTES: i64 = 4 << 30;
 const MAX_PROCESSES: i64 = 1024;
 
 impl Engine {
     pub(super) async fn start_container(&self, image: &Image, owner: &str) -> Result<Attachment> {
-        let (docker, name) = (&self.docker, unique_name());
+        let docker = &self.docker;
+        let name = unique_name();
         let guard = StartGuard::arm(self, &name);
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
         let created = docker.create_container(Some(options), configuration(image, owner)).await;

@@ -10,7 +10,7 @@ use super::address::Address;
 use crate::error::{Error, Result, with_causes};
 use crate::project::{HostEnv, SandboxKind};
 use crate::sandbox::backend::Attachment;
-use crate::sandbox::{Backend, Image, Progress, Recipe};
+use crate::sandbox::{Image, ImageBuilder, Progress, Recipe, SandboxRunner};
 
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 /// On every container of ours. Its value is the root of the project that started it.
@@ -74,21 +74,23 @@ impl Engine {
     }
 }
 
-impl Backend for Engine {
-    fn kind(&self) -> SandboxKind {
-        SandboxKind::Docker
-    }
-
-    fn describe(&self) -> String {
-        format!("{} at {}", self.product, self.address.host)
-    }
-
+impl ImageBuilder for Engine {
     fn image<'a>(
         &'a self,
         recipe: &'a Recipe,
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<Image>> {
         Box::pin(self.built(recipe, progress))
+    }
+}
+
+impl SandboxRunner for Engine {
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Docker
+    }
+
+    fn describe(&self) -> String {
+        format!("{} at {}", self.product, self.address.host)
     }
 
     fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>> {

@@ -7,12 +7,29 @@ use bollard::query_parameters::{
     RemoveVolumeOptions,
 };
 
+use futures_util::future::BoxFuture;
+
 use super::engine::{Engine, LABEL, PREFIX, failed};
 use crate::error::Result;
+use crate::sandbox::Cleanup;
+use crate::util::text::counted;
+
+impl Cleanup for Engine {
+    fn clean<'a>(&'a self, owner: &'a str, images: bool) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            let containers = self.remove_containers(owner).await?;
+            let mut lines = vec![format!("removed {}", counted(containers, "container"))];
+            if images {
+                lines.push(format!("removed {}", counted(self.remove_images().await?, "image")));
+            }
+            Ok(lines)
+        })
+    }
+}
 
 impl Engine {
     /// Removes the containers that `project` started, and says how many there were.
-    pub async fn remove_containers(&self, project: &str) -> Result<usize> {
+    async fn remove_containers(&self, project: &str) -> Result<usize> {
         let filters =
             Some(HashMap::from([("label".to_owned(), vec![format!("{LABEL}={project}")])]));
         let options = ListContainersOptions { all: true, filters, ..Default::default() };
@@ -25,14 +42,14 @@ impl Engine {
     }
 
     /// Removes every image and volume of ours that no container uses, and says how many images.
-    pub async fn remove_images(&self) -> Result<usize> {
+    async fn remove_images(&self) -> Result<usize> {
         let filters = Some(HashMap::from([("reference".to_owned(), vec![format!("{PREFIX}*")])]));
         let found = self
             .docker
             .list_images(Some(ListImagesOptions { filters, ..Default::default() }))
             .await;
         let found = found.map_err(|cause| failed("list images", &cause))?;
-        let ours = crate::text::pattern!(
+        let ours = crate::util::text::pattern!(
             r"^skilljig-(base|tools|packages|agent|scaffold|volume):[0-9a-f]{16}$"
         );
         let mut removed = 0;
@@ -44,7 +61,8 @@ impl Engine {
         }
         let volumes = self.docker.list_volumes(None::<ListVolumesOptions>).await;
         for volume in volumes.into_iter().flat_map(|listed| listed.volumes).flatten() {
-            if crate::text::pattern!("^skilljig-volume-[0-9a-f]{16}$").is_match(&volume.name) {
+            if crate::util::text::pattern!("^skilljig-volume-[0-9a-f]{16}$").is_match(&volume.name)
+            {
                 let _ = self.docker.remove_volume(&volume.name, None::<RemoveVolumeOptions>).await;
             }
         }

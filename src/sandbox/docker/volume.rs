@@ -13,7 +13,7 @@ use super::engine::{PREFIX, failed};
 use crate::error::Result;
 use crate::sandbox::Progress;
 use crate::sandbox::backend::Part;
-use crate::text::short_hash;
+use crate::util::text::short_hash;
 
 impl Part {
     pub(super) fn mount(&self) -> Mount {
@@ -35,9 +35,11 @@ impl Engine {
         place: &'static str,
         progress: &Progress,
     ) -> Result<Option<Part>> {
-        let (repository, hash) = (format!("{PREFIX}volume"), short_hash(format!("{image}{place}")));
+        let repository = format!("{PREFIX}volume");
+        let hash = short_hash(format!("{image}{place}"));
         // The tag is set last, so that a volume that was only half filled is never used.
-        let (volume, tag) = (format!("{repository}-{hash}"), format!("{repository}:{hash}"));
+        let volume = format!("{repository}-{hash}");
+        let tag = format!("{repository}:{hash}");
         let part = Part { source: volume.clone(), place };
         let find = async || match self.docker.inspect_volume(&volume).await {
             Ok(_) => self.image_id(&tag).await,

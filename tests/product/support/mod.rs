@@ -17,3 +17,9 @@ pub fn assert_has(text: impl ToString, parts: &[&str]) {
         assert!(text.contains(part), "expected {part:?} in:\n{text}");
     }
 }
+
+/// A settings file with one hook.
+pub fn hook(event: &str, command: &str) -> String {
+    serde_json::json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}})
+        .to_string()
+}

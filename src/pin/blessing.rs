@@ -1,0 +1,181 @@
+//! Blessing: which subjects are pinned, and why the others are refused.
+//!
+//! A `Blessing` chooses the subjects, its caller runs their tests, and `conclude` writes the lock.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use super::due::due;
+use super::{
+    Coverage, Evidence, Exercise, Lock, PinReport, PinState, Subject, SubjectKind, TestResults,
+    survey,
+};
+use crate::case::Case;
+use crate::error::{Error, ErrorKind, Result};
+use crate::project::{Options, Project, relative_path};
+use crate::util::text::{clip, pattern, suggestion};
+
+pub(crate) struct Blessing<'a> {
+    project: &'a Project,
+    lock: Lock,
+    /// All that the project has which can be pinned.
+    known: Vec<PinReport>,
+    /// Those of them that this bless is about.
+    pub chosen: Vec<PinReport>,
+    /// Whether a pin may forget Rust tests that did not run.
+    pub drops_missing_tests: bool,
+}
+
+/// What a bless did.
+#[derive(Default)]
+pub(crate) struct Blessed {
+    pub pinned: Vec<(Subject, Vec<Evidence>)>,
+    /// The names of pins whose subject is gone.
+    pub dropped: Vec<String>,
+    /// By the subject's name.
+    pub refused: Vec<(String, Error)>,
+    pub notes: Vec<String>,
+}
+
+impl<'a> Blessing<'a> {
+    /// It starts with every subject chosen.
+    pub fn new(project: &'a Project, cases: &[Case]) -> Result<Self> {
+        let lock = Lock::read(project)?;
+        let known = survey(project, &lock, cases)?;
+        Ok(Self { project, lock, chosen: known.clone(), known, drops_missing_tests: false })
+    }
+
+    pub fn choose_due(&mut self, cases: &[Case], options: &Options) -> Result<()> {
+        self.chosen = due(self.project, &self.lock, &self.known, cases, options)?;
+        Ok(())
+    }
+
+    pub fn choose_named(&mut self, names: &[String]) -> Result<()> {
+        self.chosen = names.iter().map(|name| self.find(name)).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<PinReport> {
+        let as_skill = Subject::current(self.project, name, SubjectKind::Skill).map(|it| it.name);
+        let meanings = Vec::from_iter(as_skill.into_iter().chain(relative_path(name)));
+        self.known.iter().find(|pin| meanings.contains(&pin.name)).cloned().ok_or_else(|| {
+            Error::input(format!("there is no skill or instruction file `{name}`"))
+                .remedy(suggestion(name, self.known.iter().map(|pin| &pin.name)))
+        })
+    }
+
+    /// Those of `cases` that test a chosen subject.
+    pub fn covering(&self, cases: Vec<Case>) -> Result<Vec<Case>> {
+        let mut coverage = Coverage::new(self.project);
+        let mut covering = Vec::new();
+        for case in cases {
+            let tested = coverage.tested_by(&case).map_err(|mistake| case.locate(mistake))?;
+            if tested.iter().any(|subject| self.chosen.iter().any(|pin| pin.name == subject.name)) {
+                covering.push(case);
+            }
+        }
+        Ok(covering)
+    }
+
+    /// Pins each chosen subject that `results` vouch for, and drops the pins of those that are gone.
+    pub fn conclude(&self, results: &TestResults) -> Result<Blessed> {
+        let mut blessed = Blessed::default();
+        let mut subjects = IndexMap::new();
+        for pin in &self.chosen {
+            if pin.state == PinState::Missing {
+                blessed.dropped.push(pin.name.clone());
+            } else {
+                subjects.insert(&pin.name, pin.kind);
+            }
+        }
+        // Only Rust tests know which instruction files they use.
+        let used = results.passed.iter().flat_map(|case| &case.subjects);
+        let unforeseen =
+            used.filter(|subject| self.known.iter().all(|pin| pin.name != subject.name));
+        subjects.extend(unforeseen.map(|subject| (&subject.name, subject.kind)));
+
+        for (name, kind) in subjects {
+            let subject = Subject::current(self.project, name, kind)?;
+            // Other tests gave this pin its evidence, and it still holds.
+            if !results.has_case_for(name)
+                && self.known.iter().any(|pin| pin.name == *name && pin.state.is_current())
+            {
+                continue;
+            }
+            match self.evidence_for(&subject, results) {
+                Ok(evidence) => {
+                    let exercise = results.exercise_of(&subject);
+                    blessed
+                        .notes
+                        .extend(exercise.and_then(|it| self.note_on_unused_changes(&subject, &it)));
+                    blessed.pinned.push((subject, evidence));
+                }
+                Err(refusal) => blessed.refused.push((name.clone(), refusal)),
+            }
+        }
+        if !blessed.pinned.is_empty() || !blessed.dropped.is_empty() {
+            Lock::update(self.project, |lock| {
+                lock.pins.retain(|name, _| !blessed.dropped.contains(name));
+                for (subject, evidence) in &blessed.pinned {
+                    lock.pin(self.project, subject, evidence.clone());
+                }
+            })?;
+        }
+        Ok(blessed)
+    }
+
+    /// The evidence on which `subject` is pinned. `Err` is the reason for which it is refused.
+    fn evidence_for(&self, subject: &Subject, results: &TestResults) -> Result<Vec<Evidence>> {
+        if let Some(failure) = results.failure_of(&subject.name) {
+            return Err(failure.clone());
+        }
+        if !results.has_case_for(&subject.name) {
+            let remedy = "list it in a case, or for Rust tests run `skilljig bless -- cargo test`";
+            return Err(Error::failed("no case covers it").remedy(remedy));
+        }
+        let evidence = results.evidence_for(subject);
+        if evidence.is_empty() {
+            return Err(Error::new(ErrorKind::Stale, "it changed while its tests ran")
+                .remedy("bless again"));
+        }
+        if !self.drops_missing_tests {
+            refuse_missing_tests(self.lock.evidence(&subject.name), &evidence)?;
+        }
+        if let Some(exercise) = results.exercise_of(subject) {
+            exercise.earns_pin(&self.lock.changed_files(subject))?;
+        }
+        Ok(evidence)
+    }
+
+    fn note_on_unused_changes(&self, subject: &Subject, exercise: &Exercise) -> Option<String> {
+        let mut unused = self.lock.changed_files(subject);
+        // A CLI reads its settings unseen.
+        unused.retain(|file| {
+            !exercise.used.contains(*file) && !pattern!(r"\.(json|toml|ya?ml)$").is_match(file)
+        });
+        if unused.is_empty() {
+            return None;
+        }
+        let files = clip(&unused.join(", "), 400);
+        Some(format!("{}: no trial was seen to use {files}, which changed", subject.name))
+    }
+}
+
+/// A test filter must not make a pin forget the Rust tests that it rested on.
+fn refuse_missing_tests(old: &[Evidence], new: &[Evidence]) -> Result<()> {
+    let mut missing = BTreeSet::new();
+    for old in old.iter().filter(|old| old.from_rust) {
+        let is_being_renewed = new.iter().any(|new| new.from_rust && new.agent == old.agent);
+        if is_being_renewed && new.iter().all(|new| new.case != old.case) {
+            missing.insert(old.case.as_str());
+        }
+    }
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let cause =
+        format!("its pin rests on tests that did not run: {}", Vec::from_iter(missing).join(", "));
+    Err(Error::failed(cause)
+        .remedy("run them too, or if they are gone for good, add --drop-missing"))
+}

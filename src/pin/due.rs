@@ -1,0 +1,70 @@
+//! Which pins `skilljig bless` takes when it is given no name.
+
+use std::collections::HashSet;
+
+use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject};
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::project::{Mode, Options, Project};
+use crate::recording::Recording;
+use crate::run::Replies;
+
+/// The pins that are out of date, or that this run could give better evidence.
+pub(super) fn due(
+    project: &Project,
+    lock: &Lock,
+    known: &[PinReport],
+    cases: &[Case],
+    options: &Options,
+) -> Result<Vec<PinReport>> {
+    if known.is_empty() {
+        let message = "there is nothing to bless: no skill, and no case with `instructions`";
+        return Err(Error::input(message).remedy("start with `skilljig init`"));
+    }
+    if options.force || !options.agents.is_empty() || !options.models.is_empty() {
+        return Ok(known.to_vec());
+    }
+    let mode = options.mode.or(project.config.mode).unwrap_or_default();
+    let improvable = with_improvable_evidence(project, lock, cases, mode)?;
+    let is_due = |pin: &&PinReport| match pin.state {
+        PinState::Ok => improvable.contains(&pin.name),
+        PinState::Scripted => mode.asks_for_model() || improvable.contains(&pin.name),
+        _ => true,
+    };
+    let due = Vec::from_iter(known.iter().filter(is_due).cloned());
+    // Only a replay can tell that a recording is stale, and it is free.
+    Ok(if due.is_empty() && mode == Mode::Record { known.to_vec() } else { due })
+}
+
+/// The pins whose evidence lacks a case, has one that is gone, or is weaker than `mode` would give.
+fn with_improvable_evidence(
+    project: &Project,
+    lock: &Lock,
+    cases: &[Case],
+    mode: Mode,
+) -> Result<HashSet<String>> {
+    let mut covered = HashSet::new();
+    let mut lacking = HashSet::new();
+    let mut coverage = Coverage::new(project);
+    for case in cases {
+        let is_recorded = Recording::is_any_of(project, case.name());
+        let suffices = |it: &Evidence| match it.replies {
+            Replies::Script => !mode.asks_for_model() && !is_recorded,
+            _ => mode != Mode::Record || it.recorded,
+        };
+        for Subject { name, .. } in
+            coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?
+        {
+            if !lock.evidence(&name).iter().any(|it| it.case == case.name() && suffices(it)) {
+                lacking.insert(name.clone());
+            }
+            covered.insert(name);
+        }
+    }
+    let ids = HashSet::<_>::from_iter(cases.iter().map(Case::name));
+    let is_outdated = |it: &Evidence| {
+        !it.from_rust && (!ids.contains(&*it.case) || it.has_lost_its_recording(project))
+    };
+    covered.retain(|name| lacking.contains(name) || lock.evidence(name).iter().any(is_outdated));
+    Ok(covered)
+}

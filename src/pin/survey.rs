@@ -1,0 +1,54 @@
+//! What a project has that can be pinned, and how each stands against the lock.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
+use crate::case::Case;
+use crate::error::Result;
+use crate::input::skill::Skill;
+use crate::project::Project;
+use crate::util::text::base_name;
+
+/// The state of every skill in the project, of all that cases test, and of all that is pinned.
+pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<Vec<PinReport>> {
+    let mut reports = BTreeMap::new();
+    for (name, pin) in &lock.pins {
+        let report = Subject::current(project, name, pin.kind).map(|subject| lock.report(&subject));
+        let missing = PinReport {
+            name: name.clone(),
+            kind: pin.kind,
+            state: PinState::Missing,
+            changes: Vec::new(),
+            scripted_cases: Vec::new(),
+        };
+        reports.insert(name.clone(), report.unwrap_or(missing));
+    }
+    let mut subjects = Vec::new();
+    for (name, folders) in project.skill_folders_by_name() {
+        subjects.push(Subject::current(project, &name, SubjectKind::Skill)?);
+        for folder in project.hidden_skill_folders(&name, &folders) {
+            subjects.push(Subject::skill(project, &folder, &Skill::files(&folder, &project.root)?));
+        }
+    }
+    reports.extend(subjects.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
+    let mut coverage = Coverage::new(project);
+    for case in cases {
+        let tested = coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?;
+        reports.extend(tested.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
+    }
+
+    // The first release also pinned the skills that were only the rivals in a trigger set.
+    let triggers =
+        cases.iter().filter_map(|case| Some((case.name(), &case.import.trigger.as_ref()?.skill)));
+    let triggers = HashMap::<_, _>::from_iter(triggers);
+    for report in reports.values_mut().filter(|it| it.state.is_current()) {
+        let is_of_another = |it: &Evidence| {
+            triggers.get(&*it.case).is_some_and(|own| *own != base_name(&report.name))
+        };
+        let evidence = lock.evidence(&report.name);
+        if !evidence.is_empty() && evidence.iter().all(is_of_another) {
+            report.state = PinState::Unpinned;
+        }
+    }
+    Ok(reports.into_values().collect())
+}

@@ -1,0 +1,96 @@
+//! What the tests of one bless said: the cases that passed, and those that did not.
+
+use super::{Evidence, Exercise, PassedCase, Subject};
+use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::project::{Options, Project, children};
+use crate::util::stored::read_json;
+
+#[derive(Default)]
+pub(crate) struct TestResults {
+    pub passed: Vec<PassedCase>,
+    /// Why a case did not pass, with what it tests.
+    pub failed: Vec<(Error, Vec<Subject>)>,
+}
+
+impl TestResults {
+    /// Runs a command such as `cargo test`, whose Rust tests leave word of what passed.
+    pub async fn of_command(
+        project: &Project,
+        program: &str,
+        args: &[String],
+        options: &Options,
+    ) -> Result<Self> {
+        let state = project.create_state("")?;
+        let folder =
+            tempfile::Builder::new().prefix("bless-").tempdir_in(&state).writing(&state)?;
+        let mut command = tokio::process::Command::new(program);
+        command.args(args).envs(options.variables()).env(PassedCase::VARIABLE, folder.path());
+        // The command's output is progress, so it must not mix with a --json document.
+        command.stdout(std::io::stderr());
+        let status = command.status().await;
+        let status =
+            status.map_err(|cause| Error::input(format!("cannot run `{program}`: {cause}")))?;
+        if !status.success() {
+            let cause = format!("`{program}` failed ({status}), so nothing was pinned");
+            return Err(Error::failed(cause).remedy("make the tests pass, then bless again"));
+        }
+        let mut passed: Vec<PassedCase> = Vec::new();
+        for file in children(folder.path()) {
+            passed.push(read_json(&file)?);
+        }
+        if passed.iter().all(|case| case.subjects.is_empty()) {
+            let cause =
+                format!("`{program}` ran no trial of this project's skills, so nothing was pinned");
+            return Err(Error::failed(cause).remedy("check its test filter"));
+        }
+        Ok(Self { passed, failed: Vec::new() })
+    }
+
+    /// Whether any case, passed or not, tests the subject called `name`.
+    pub(super) fn has_case_for(&self, name: &str) -> bool {
+        let of_passed = self.passed.iter().flat_map(|case| &case.subjects);
+        let of_failed = self.failed.iter().flat_map(|(_, subjects)| subjects);
+        of_passed.chain(of_failed).any(|subject| subject.name == name)
+    }
+
+    /// The gravest reason for which a case of the subject called `name` did not pass.
+    pub(super) fn failure_of(&self, name: &str) -> Option<&Error> {
+        let failed =
+            self.failed.iter().filter(|(_, subjects)| subjects.iter().any(|it| it.name == name));
+        failed.map(|(error, _)| error).min_by_key(|error| match error.kind() {
+            ErrorKind::Input | ErrorKind::Failed => 0,
+            ErrorKind::Unmeasured => 1,
+            ErrorKind::Stale => 2,
+        })
+    }
+
+    /// What the trials that passed did with `subject`. `None` if an earlier release ran them all.
+    pub(super) fn exercise_of(&self, subject: &Subject) -> Option<Exercise> {
+        let trials = self.passed_on(subject).flat_map(|case| &case.exercises);
+        Exercise::of_all(trials.filter_map(|trial| trial.get(&subject.name)))
+    }
+
+    /// One entry for each case that passed on exactly this content.
+    pub(super) fn evidence_for(&self, subject: &Subject) -> Vec<Evidence> {
+        let mut all: Vec<Evidence> = Vec::new();
+        for PassedCase { evidence, .. } in self.passed_on(subject) {
+            // One Rust test may run many trials.
+            let is_same_case = |known: &&mut Evidence| {
+                **known
+                    == Evidence { passed: known.passed, trials: known.trials, ..evidence.clone() }
+            };
+            match all.iter_mut().find(is_same_case) {
+                Some(known) => {
+                    known.passed += evidence.passed;
+                    known.trials += evidence.trials;
+                }
+                None => all.push(evidence.clone()),
+            }
+        }
+        all
+    }
+
+    fn passed_on(&self, subject: &Subject) -> impl Iterator<Item = &PassedCase> {
+        self.passed.iter().filter(move |case| case.subjects.contains(subject))
+    }
+}

@@ -1,0 +1,157 @@
+//! A case made ready to run: plain data, which `planner` makes and `trial` runs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::injected::InjectedFiles;
+use crate::agent::{Agent, Launch};
+use crate::case::Case;
+use crate::fingerprint;
+use crate::gateway::AllowedHost;
+use crate::input::script::Step;
+use crate::input::syntax::Timeout;
+use crate::project::Mode;
+use crate::recording::{RecordedTrial, Recording};
+use crate::run::McpTool;
+use crate::sandbox::{LATER_TOOLS, Recipe};
+
+/// One case, for one agent and one model.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub case: Case,
+    /// A hash of all that a trial's result depends on, the checks included. Clones agree on it.
+    pub key: String,
+    /// Its name among the variants of one case, in a comparison or a mutation.
+    pub arm: Option<String>,
+    pub agent: Arc<dyn Agent>,
+    pub model: String,
+    pub mode: Mode,
+    /// `None` leaves it to the kind of replies.
+    pub trials: Option<usize>,
+    pub timeout: Timeout,
+    pub recipe: Recipe,
+    pub injected: Arc<InjectedFiles>,
+    /// Absolute, in the sandbox.
+    pub cwd: String,
+    pub network: Vec<AllowedHost>,
+    pub script: Option<Vec<Step>>,
+}
+
+impl Plan {
+    /// This plan with the image in which `recording` was made, if that is another.
+    pub fn as_recorded(&self, recording: &Recording) -> Option<Self> {
+        let met_older_image = |recorded: &Arc<RecordedTrial>| {
+            recorded.is_of_first_release() && recorded.mentions_any(&LATER_TOOLS)
+        };
+        // Another base may have had those tools all along.
+        if self.recipe.base.is_some() || !recording.trials.iter().any(met_older_image) {
+            return None;
+        }
+        Some(Self {
+            recipe: Recipe { lacks_later_tools: true, ..self.recipe.clone() },
+            ..self.clone()
+        })
+    }
+
+    pub fn agent_name(&self) -> &str {
+        &self.agent.profile().name
+    }
+
+    pub fn subject_hash(&self) -> String {
+        fingerprint::subjects(&self.injected.subjects)
+    }
+
+    pub fn conditions_hash(&self) -> String {
+        let files = self.injected.extra_files.hash();
+        let stand_ins = self.injected.own.hash();
+        fingerprint::conditions(&self.case, &files, &stand_ins, &self.cwd)
+    }
+
+    pub fn disallowed(&self) -> Vec<String> {
+        self.case.disallow.iter().map(|tool| tool.text.clone()).collect()
+    }
+
+    /// Those of the tools that the model `lacks` which the case did not take away on purpose.
+    pub(crate) fn lacking_tools(&self, lacks: Vec<String>) -> Vec<String> {
+        let is_on_purpose = self.case.disallow.iter().any(|tool| lacks.contains(&tool.text));
+        if is_on_purpose { Vec::new() } else { lacks }
+    }
+
+    pub(crate) fn launch<'a>(
+        &'a self,
+        session: Option<&'a str>,
+        disallow: &'a [String],
+    ) -> Launch<'a> {
+        Launch {
+            model: &self.model,
+            session,
+            by_subscription: false,
+            disallow,
+            mcp: &self.injected.mcp,
+            plugins: &self.injected.plugins,
+            system_prompt: self.case.append_system_prompt.as_deref(),
+        }
+    }
+
+    /// Each MCP server, with its tools if the case declares them or `probed` has them.
+    pub(crate) fn mcp_servers(
+        &self,
+        probed: &BTreeMap<String, Vec<String>>,
+    ) -> Vec<(String, Option<Vec<String>>)> {
+        let declared = |name: &String| {
+            Some(Vec::from_iter(self.case.mcp.get(name)?.tools.keys().cloned()))
+                .filter(|tools| !tools.is_empty())
+        };
+        let names = self.injected.mcp.keys().chain(self.injected.project_mcp.keys());
+        names
+            .map(|name| (name.clone(), probed.get(name).cloned().or_else(|| declared(name))))
+            .collect()
+    }
+
+    /// The agent's own tool names, with those of `servers`.
+    pub(crate) fn tool_names(&self, servers: &[(String, Option<Vec<String>>)]) -> Vec<String> {
+        let mut of_servers =
+            Vec::from_iter(McpTool::all_of(servers).iter().map(|it| self.agent.mcp_name(it)));
+        for (server, _) in servers.iter().filter(|(_, tools)| tools.is_none()) {
+            let any = McpTool { server: server.clone(), tool: String::new() };
+            of_servers.push(self.agent.mcp_name(&any) + "*");
+        }
+        self.agent
+            .profile()
+            .tools
+            .iter()
+            .map(|(name, _)| name.to_string())
+            .chain(of_servers)
+            .collect()
+    }
+}
+
+/// The expected values are those in tests/stored.
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::project::{Options, Project};
+
+    fn released_plan(id: &str) -> Plan {
+        let project = Project::at("tests/stored/v1-features".as_ref()).unwrap();
+        let cases = crate::case::select(&project, &[id.to_owned()], &[]).unwrap();
+        crate::plan::plan_all(&project, &cases, &Options::default()).unwrap().remove(0)
+    }
+
+    #[rstest]
+    #[case("every-key", "dc74590ba2e60c09")]
+    #[case("other-eval-1", "700b80f961bc6e07")]
+    #[case("other-triggers-1", "8b7652d17211602a")]
+    fn a_case_has_the_key_that_the_first_release_gave_it(#[case] id: &str, #[case] key: &str) {
+        assert_eq!(released_plan(id).key, key);
+    }
+
+    #[test]
+    fn what_a_saved_run_had_is_hashed_as_in_the_first_release() {
+        let plan = released_plan("every-key");
+        assert_eq!(plan.subject_hash(), "1194573826dbb760");
+        assert_eq!(plan.conditions_hash(), "257db7f9065a675c");
+    }
+}

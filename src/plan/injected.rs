@@ -1,0 +1,377 @@
+//! The files that a trial adds to its image.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::file_cache::FileCache;
+use super::links;
+use crate::agent::{INSTRUCTION_FILES, McpCommand, Profile, validate_settings};
+use crate::case::{Case, Instruction, McpServer};
+use crate::error::{Error, Result};
+use crate::input::bundle::{Bundle, File, Limit, Links};
+use crate::input::skill::{Frontmatter, SKILL_FILE, Skill};
+use crate::input::source::{Mistake, Word};
+use crate::pin::{Imported, Subject};
+use crate::project::{Scaffold, relative_path};
+use crate::run::WORKSPACE;
+use crate::util::stored::to_json;
+use crate::util::text::{base_name, is_within, join_path, pattern, shell_quote};
+
+/// The sandbox's folder for what belongs neither in the workspace nor in HOME.
+pub(crate) const OWN: &str = "/opt/skilljig";
+pub(crate) const MCP_HELPER: &str = include_str!("../../docker/mcp.py");
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct InjectedFiles {
+    /// Those of `skills` and of plugins.
+    pub skills: Vec<Arc<Skill>>,
+    /// Those that come inside other files, such as `home` or the scaffold.
+    pub inner_skills: Vec<Arc<Skill>>,
+    /// The skills and instructions that the case names, as they are injected.
+    pub subjects: Vec<Subject>,
+    /// What the case tests, by [`crate::pin::Coverage::tested_by`].
+    pub tested: Vec<Subject>,
+    /// The files among `instructions` that others import.
+    pub imports: Vec<Imported>,
+    /// The skills that checks may name.
+    pub known_skills: Vec<String>,
+    /// The project's other skills.
+    pub absent_skills: Vec<String>,
+    /// Workspace files that git is told to ignore.
+    pub skill_files: Bundle,
+    /// Workspace files that are committed, like `extra_files`.
+    pub instructions: Bundle,
+    pub extra_files: Bundle,
+    pub home: Bundle,
+    /// Below [`OWN`].
+    pub own: Bundle,
+    pub graders: Bundle,
+    /// The files and folders of the workspace that `graders` make up.
+    pub grader_places: Vec<String>,
+    /// Instruction files whose text must reach the model, or the trial measured nothing.
+    pub must_be_sent: Vec<String>,
+    /// The place of each instruction file that this agent knows by another name.
+    pub renamed: BTreeMap<String, String>,
+    pub mcp: BTreeMap<String, McpCommand>,
+    /// The servers of a `.mcp.json`, which the agent finds by itself.
+    pub project_mcp: BTreeMap<String, McpCommand>,
+    pub plugins: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+impl InjectedFiles {
+    /// `cwd` is relative to the workspace.
+    pub(super) fn pack(
+        cache: &mut FileCache,
+        case: &Case,
+        agent: &Profile,
+        scaffold: &Scaffold,
+        cwd: &str,
+    ) -> Result<Self, Mistake> {
+        let mut injected = Self::default();
+        let blame = |word: &Word, added: Result<()>| added.map_err(|error| word.blame(error));
+        for name in case.given_skills() {
+            let keeps_its_place = case.scaffold.as_deref() == Some(".");
+            blame(name, injected.add_skill(cache, name, agent, keeps_its_place))?;
+        }
+        for Instruction { from, to } in
+            case.instructions.iter().map(|instruction| instruction.long())
+        {
+            let place = relative_path(&to).map_err(|error| to.blame(error))?;
+            blame(
+                &from,
+                injected
+                    .pinned(cache, &from)
+                    .map(|files| injected.instructions.mount(&place, &files)),
+            )?;
+        }
+        for import in cache.coverage.imports(case) {
+            let file = injected.pinned(cache, &import.from)?;
+            injected.instructions.mount(&import.to, &file);
+            injected.imports.push(import);
+        }
+        injected.rename_instructions(agent, scaffold, cwd);
+        for folder in &case.plugins {
+            blame(folder, injected.add_plugin(cache, folder))?;
+        }
+        if let Some(home) = &case.home {
+            injected.home = injected.pinned(cache, home).map_err(|error| home.blame(error))?;
+            if injected.home.get("").is_some() {
+                return Err(home.blame(
+                    Error::input("`home` must be a folder")
+                        .remedy("name the folder that holds .claude"),
+                ));
+            }
+        }
+        for (path, content) in &case.files {
+            let place = relative_path(path).map_err(|error| content.blame(error))?;
+            let is_script = content.starts_with("#!");
+            injected.extra_files.insert(
+                place,
+                if is_script { File::executable } else { File::plain }(content.text.clone()),
+            );
+        }
+        for (path, place) in &case.import.attachments {
+            let skill = path
+                .ancestors()
+                .find(|folder| folder.join(SKILL_FILE).exists())
+                .unwrap_or(&cache.project.root);
+            crate::input::bundle::refuse_escape(
+                path,
+                &[cache.project.root.clone(), crate::input::bundle::canonical(skill)?],
+            )?;
+            injected.extra_files.mount(
+                place,
+                &Bundle::read(
+                    path,
+                    Links::FollowWithin(&cache.project.root),
+                    Limit::INJECTED,
+                    |_| false,
+                )?,
+            );
+        }
+        for path in &case.grader_files {
+            let place = relative_path(path).map_err(|error| path.blame(error))?;
+            injected
+                .graders
+                .mount(&place, &cache.graders(path).map_err(|error| path.blame(error))?);
+            injected.grader_places.push(place);
+        }
+        injected.add_stand_ins(case)?;
+        injected.tested = cache.coverage.tested_by(case)?;
+        let others =
+            [&injected.instructions, &injected.extra_files, &injected.home, &scaffold.files];
+        injected.inner_skills = others.into_iter().flat_map(skills_among).map(Arc::new).collect();
+        injected.warnings.extend(links::leading_nowhere(&injected, cache.project, agent, scaffold));
+        let mut workspace = [&scaffold.files, &injected.instructions, &injected.extra_files];
+        workspace.reverse();
+        let servers = workspace.iter().find_map(|files| files.get(".mcp.json"));
+        injected.project_mcp = servers.map(stdio_servers).unwrap_or_default();
+        [&injected.instructions, &injected.extra_files, &injected.home]
+            .into_iter()
+            .try_for_each(validate_settings)?;
+        // Deeper in a repository, such files are somebody's fixtures.
+        let at_root = scaffold
+            .files
+            .iter()
+            .filter(|(path, _)| path.starts_with('.') && injected.instructions.get(path).is_none());
+        validate_settings(&at_root.map(|(path, file)| (path, file.clone())).collect())?;
+        Ok(injected)
+    }
+
+    fn pinned(&mut self, cache: &mut FileCache, path: &str) -> Result<Bundle> {
+        let files = cache.instructions(path)?;
+        self.subjects.push(Subject::instructions(&relative_path(path)?, &files));
+        Ok(files)
+    }
+
+    fn add_skill(
+        &mut self,
+        cache: &mut FileCache,
+        name: &str,
+        agent: &Profile,
+        keeps_its_place: bool,
+    ) -> Result<()> {
+        let skill = cache.skill(name)?;
+        if self.skills.iter().any(|other| other.name == skill.name) {
+            return Err(Error::input(format!("two skills are called `{}`", skill.name))
+                .remedy("list each skill once"));
+        }
+        self.skill_files.mount(&join_path(&agent.skills_folder, &skill.name), &skill.files);
+        if keeps_its_place
+            && skill.folder.starts_with(&cache.project.root)
+            && skill.folder != cache.project.root
+        {
+            self.skill_files.mount(&cache.project.shown(&skill.folder), &skill.files);
+        }
+        self.subjects.push(Subject::skill(cache.project, &skill.folder, &skill.files));
+        self.skills.push(skill);
+        Ok(())
+    }
+
+    fn add_plugin(&mut self, cache: &mut FileCache, folder: &str) -> Result<()> {
+        let files = self.pinned(cache, folder)?;
+        validate_settings(&files)?;
+        if files.get(".claude-plugin/plugin.json").is_none() {
+            return Err(Error::input(format!("`{folder}` is not a plugin"))
+                .remedy("add .claude-plugin/plugin.json with its `name`"));
+        }
+        for skill in
+            files.paths().filter_map(|path| pattern!(r"^(skills/[^/]+)/SKILL\.md$").captures(path))
+        {
+            let skill = cache.skill(&format!("./{folder}/{}", &skill[1]))?;
+            self.subjects.push(Subject::skill(cache.project, &skill.folder, &skill.files));
+            self.skills.push(skill);
+        }
+        let place = format!("plugins/{}", self.plugins.len() + 1);
+        self.own.mount(&place, &files);
+        self.plugins.push(format!("{OWN}/{place}"));
+        Ok(())
+    }
+
+    /// Gives CLAUDE.md and its like the name that this agent looks for, unless that one is taken.
+    fn rename_instructions(&mut self, agent: &Profile, scaffold: &Scaffold, cwd: &str) {
+        let given = self.instructions.clone();
+        for (folder, path, file) in instruction_files(&given) {
+            let mut place = join_path(folder, &agent.instructions_file);
+            if place != path && (given.get(&place).is_some() || self.is_import(path)) {
+                continue;
+            }
+            if scaffold.files.get(&place).is_none() && self.instructions.get(&place).is_none() {
+                self.instructions.remove(path);
+                self.instructions.insert(&place, file.clone());
+                self.renamed.insert(path.to_owned(), place.clone());
+            } else {
+                place = path.to_owned();
+            }
+            if folder.is_empty() || is_within(cwd, folder) {
+                self.must_be_sent.push(place);
+            } else if !folder.starts_with('.') && !self.is_import(path) {
+                self.warnings.push(format!("the agent reads {path} only if it works in {folder}; for the root, write {{from: {path}, to: CLAUDE.md}}"));
+            }
+        }
+    }
+
+    fn add_stand_ins(&mut self, case: &Case) -> Result<()> {
+        let names = case.stubs.keys().chain(case.mcp.keys());
+        if let Some(name) = names.into_iter().find(|name| !pattern!(r"^\w[\w.+-]*$").is_match(name))
+        {
+            return Err(Error::input(format!("`{name}` is not a name for a program or a server"))
+                .remedy("use letters, digits, `-` and `_`"));
+        }
+        for (program, stub) in &case.stubs {
+            let script =
+                format!("#!/bin/sh\nprintf %s {}\nexit {}\n", shell_quote(&stub.stdout), stub.exit);
+            self.own.insert(format!("stubs/{program}"), File::executable(script));
+        }
+        for (name, McpServer { command, args, env, tools }) in &case.mcp {
+            let (command, args) = match (command, tools.is_empty()) {
+                (Some(command), true) => (command.clone(), args.clone()),
+                (None, false) => {
+                    self.own.insert("mcp.py", File::plain(MCP_HELPER));
+                    self.own.insert(format!("mcp/{name}.json"), File::plain(to_json(tools)));
+                    (
+                        "/usr/bin/python3".to_owned(),
+                        vec![
+                            format!("{OWN}/mcp.py"),
+                            "serve".into(),
+                            format!("{OWN}/mcp/{name}.json"),
+                        ],
+                    )
+                }
+                _ => {
+                    return Err(Error::input(format!(
+                        "the MCP server `{name}` needs `command` or `tools`"
+                    ))
+                    .remedy("give exactly one"));
+                }
+            };
+            self.mcp.insert(name.clone(), McpCommand { command, args, env: env.clone() });
+        }
+        Ok(())
+    }
+
+    pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {
+        self.skills.iter().chain(&self.inner_skills).map(Arc::as_ref)
+    }
+
+    /// Not for a skill that is there only as a rival.
+    pub fn tests(&self, skill: &Skill) -> bool {
+        self.tested.iter().any(|subject| subject.includes(skill))
+    }
+
+    pub fn is_import(&self, place: &str) -> bool {
+        self.imports.iter().any(|import| import.to == place)
+    }
+
+    /// The files of skills, instructions, `home` and plugins, by their path from the sandbox's root.
+    pub fn under_test(&self) -> Bundle {
+        let mut all = Bundle::default();
+        all.mount(&OWN[1..], &self.own);
+        all.remove_if(|path, _| !is_within(path, &format!("{}/plugins", &OWN[1..])));
+        all.mount(&WORKSPACE[1..], &self.skill_files);
+        all.mount(&WORKSPACE[1..], &self.instructions);
+        all.mount(&crate::run::HOME[1..], &self.home);
+        all
+    }
+
+    /// Everything that goes in before the agent starts, by its path from the sandbox's root.
+    pub fn at_root(&self) -> Bundle {
+        let mut all = Bundle::default();
+        for files in [&self.skill_files, &self.instructions, &self.extra_files] {
+            all.mount(&WORKSPACE[1..], files);
+        }
+        all.mount(&crate::run::HOME[1..], &self.home);
+        all.mount(&OWN[1..], &self.own);
+        all
+    }
+
+    /// Whether the case brings files that can define hooks, other than through its scaffold.
+    pub fn may_bring_hooks(&self) -> bool {
+        let is_settings =
+            |path: &str| pattern!(r"(^|/)(settings(\.local)?|hooks|plugin)\.json$").is_match(path);
+        self.skills.iter().any(|skill| skill.frontmatter.fields.contains_key("hooks"))
+            || [&self.instructions, &self.extra_files, &self.home, &self.own]
+                .into_iter()
+                .flat_map(Bundle::paths)
+                .any(is_settings)
+    }
+
+    /// A skill's or instruction's file that is not as it was injected, in the workspace `start`.
+    pub fn overwritten(&self, start: &crate::run::Tree) -> Option<&str> {
+        let mut injected = self.skill_files.iter().chain(self.instructions.iter());
+        injected
+            .find(|(path, file)| start.read(path).is_ok_and(|content| content != file.content()))
+            .map(|(path, _)| path)
+    }
+
+    /// The skills that the case gives the agent in any way, by their folder's name.
+    pub fn skill_names(&self, scaffold: &Scaffold) -> Vec<String> {
+        let bundles = [
+            &self.skill_files,
+            &self.instructions,
+            &self.extra_files,
+            &self.home,
+            &self.own,
+            &scaffold.files,
+        ];
+        let folders = bundles
+            .into_iter()
+            .flat_map(Bundle::paths)
+            .filter_map(|path| path.strip_suffix(SKILL_FILE)?.strip_suffix('/'));
+        folders.map(|folder| base_name(folder).to_owned()).collect()
+    }
+}
+
+/// Each CLAUDE.md and its like in `files`, with its folder and its path.
+fn instruction_files(files: &Bundle) -> impl Iterator<Item = (&str, &str, &File)> {
+    files.iter().filter_map(|(path, file)| {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        INSTRUCTION_FILES.contains(&name).then_some((folder, path, file))
+    })
+}
+
+/// The skills in the folders of `files` in which agents look for some, without their other files.
+fn skills_among(files: &Bundle) -> impl Iterator<Item = Skill> {
+    files.iter().filter_map(|(path, file)| {
+        let name =
+            pattern!(r"(?:^|/)\.\w+/skills/([^/]+)/SKILL\.md$").captures(path)?[1].to_owned();
+        Some(Skill {
+            name,
+            folder: path.into(),
+            frontmatter: Frontmatter::of(file)?,
+            files: Bundle::from_iter([(SKILL_FILE, file.clone())]),
+        })
+    })
+}
+
+fn stdio_servers(file: &File) -> BTreeMap<String, McpCommand> {
+    #[derive(Deserialize)]
+    struct Servers {
+        #[serde(rename = "mcpServers")]
+        servers: BTreeMap<String, McpCommand>,
+    }
+    serde_json::from_slice::<Servers>(file.content()).map(|file| file.servers).unwrap_or_default()
+}

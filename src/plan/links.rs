@@ -1,0 +1,60 @@
+//! Files outside a skill's folder that its text points to.
+
+use indexmap::IndexSet;
+
+use super::injected::InjectedFiles;
+use crate::agent::Profile;
+use crate::input::skill::SKILL_FILE;
+use crate::project::{Project, Scaffold};
+use crate::run::{WORKSPACE, in_workspace};
+use crate::util::text::{pattern, resolve_path};
+
+/// A warning for each `../PATH` in a tested skill that the project has and the sandbox would not.
+pub(super) fn leading_nowhere(
+    injected: &InjectedFiles,
+    project: &Project,
+    agent: &Profile,
+    scaffold: &Scaffold,
+) -> IndexSet<String> {
+    let mut warnings = IndexSet::new();
+    for skill in injected.skills.iter().filter(|skill| injected.tests(skill)) {
+        let home = format!("{}/{}", agent.skills_folder, skill.name);
+        // A plugin's skills keep their place in it.
+        if injected.skill_files.get(&format!("{home}/{SKILL_FILE}")).is_none() {
+            continue;
+        }
+        for (path, file) in skill.files.iter().filter(|(path, _)| path.ends_with(".md")) {
+            let links =
+                pattern!(r"(?:\.\./)+[\w./-]*\w").find_iter(file.text().unwrap_or_default());
+            for link in links.map(|link| link.as_str()) {
+                let target = skill.folder.join(path).with_file_name("").join(link).canonicalize();
+                let Some(target) =
+                    target.ok().filter(|it| it.is_file() && it.starts_with(&project.root))
+                else {
+                    continue;
+                };
+                let place = resolve_path(&format!("{WORKSPACE}/{home}/{path}/.."), link);
+                let Some(place) = in_workspace(&place) else { continue };
+                let sources = [
+                    &injected.skill_files,
+                    &injected.instructions,
+                    &injected.extra_files,
+                    &scaffold.files,
+                ];
+                if sources.iter().any(|files| files.get(place).is_some()) {
+                    continue;
+                }
+                let from = project.shown(&target);
+                let remedy = match from.strip_suffix(SKILL_FILE) {
+                    Some(folder) => format!("add ./{} to `skills`", folder.trim_end_matches('/')),
+                    None => format!("add {{from: {from}, to: {place}}} to `instructions`"),
+                };
+                warnings.insert(format!(
+                    "{} points to {link}, which the agent does not get; {remedy}",
+                    skill.name
+                ));
+            }
+        }
+    }
+    warnings
+}

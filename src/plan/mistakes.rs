@@ -1,0 +1,89 @@
+//! What is wrong with a plan, as far as that shows without a sandbox. `planner` reports it.
+//!
+//! What is only doubtful is in `warnings`.
+
+use std::collections::BTreeMap;
+
+use super::Plan;
+use crate::check::{Check, Kind, Vocabulary, check_tool_name};
+use crate::error::{Error, Result};
+use crate::input::source::Mistake;
+use crate::project::Mode;
+
+impl Plan {
+    pub(super) fn mistakes(&self) -> Vec<Mistake> {
+        let mut mistakes = self.invalid_checks_and_tools();
+        mistakes.extend(self.missing_id());
+        mistakes.extend(self.graders_used_too_early());
+        if mistakes.is_empty()
+            && let Err(error) = self.try_launch()
+        {
+            mistakes.push(error.into());
+        }
+        mistakes
+    }
+
+    fn invalid_checks_and_tools(&self) -> Vec<Mistake> {
+        let mcp = self.mcp_servers(&BTreeMap::new());
+        let known = Vocabulary {
+            agent: self.agent_name(),
+            tools: &self.tool_names(&mcp),
+            lacking_tools: &self.lacking_tools(self.agent.lacking_tools(&self.model)),
+            skills: &self.injected.known_skills,
+            absent_skills: &self.injected.absent_skills,
+            mcp: &mcp,
+        };
+        let mut mistakes = Vec::new();
+        for check in self.case.all_checks().iter().flat_map(Check::walk) {
+            mistakes.extend(check.validate(&known).err());
+        }
+        for tool in &self.case.disallow {
+            mistakes.extend(check_tool_name(tool, &known).err());
+        }
+        mistakes
+    }
+
+    fn missing_id(&self) -> Option<Mistake> {
+        let checks = self.case.all_checks();
+        let has_snapshot = checks
+            .iter()
+            .flat_map(Check::walk)
+            .any(|check| matches!(check.what, Kind::Snapshot(_)));
+        let needs_id = self.mode == Mode::Record || has_snapshot;
+        if self.case.id.is_some() || !needs_id {
+            return None;
+        }
+        let error =
+            Error::input("recordings and snapshots are stored under an id, and this test has none");
+        Some(error.remedy("give it one with `.id(\"…\")`").into())
+    }
+
+    fn graders_used_too_early(&self) -> Vec<Mistake> {
+        let turns = self.case.conversation();
+        let earlier_turns = turns.iter().rev().skip(1);
+        let mut mistakes = Vec::new();
+        for check in earlier_turns.flat_map(|turn| &turn.checks).flat_map(Check::walk) {
+            let Some(command) = check.shell_command() else { continue };
+            let mut graders = self.case.grader_files.iter();
+            if let Some(path) = graders.find(|path| command.contains(&***path)) {
+                let error = Error::input(format!("{path} is copied in only after the last turn"))
+                    .remedy("move this check to the case's own `checks`");
+                mistakes.push(check.key.blame(error));
+            }
+        }
+        mistakes
+    }
+
+    /// Has the agent write its command line, which it refuses for what it cannot do.
+    fn try_launch(&self) -> Result<()> {
+        let session = (self.case.conversation().len() > 1).then_some("session");
+        let invocation = self.agent.launch(&self.launch(session, &self.disallowed()))?;
+        for path in invocation.home.paths() {
+            if self.injected.home.get(path).is_some() {
+                let action = format!("take {path} from `home`: skilljig writes that file");
+                return Err(self.agent.profile().cannot(&action));
+            }
+        }
+        Ok(())
+    }
+}

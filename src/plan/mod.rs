@@ -1,0 +1,19 @@
+//! What will run: a case joined with an agent, a model, an image and the files to inject.
+//!
+//! The planner reads the project, and finds every mistake that can be seen without a sandbox. The
+//! `Plan` that it gives is plain data, which `trial` runs and `experiment` varies.
+
+mod definition;
+mod file_cache;
+mod injected;
+mod key;
+mod links;
+mod mistakes;
+mod planner;
+pub(crate) mod variant;
+mod warnings;
+
+pub(crate) use definition::Plan;
+pub(crate) use injected::{MCP_HELPER, OWN};
+pub(crate) use key::as_arm;
+pub(crate) use planner::{Planner, plan_all};

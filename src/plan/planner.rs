@@ -1,0 +1,324 @@
+//! From a case and the settings to its plans. What many cases use is read once.
+
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::Plan;
+use super::file_cache::FileCache;
+use super::injected::InjectedFiles;
+use crate::agent::{self, Agent, Profile};
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::gateway::AllowedHost;
+use crate::input::script::Step;
+use crate::input::source::{Mistake, Source, Word};
+use crate::input::syntax::{Timeout, WordOr};
+use crate::project::{Mode, Options, Project, Scaffold, relative_path};
+use crate::recording::Recording;
+use crate::run::WORKSPACE;
+use crate::sandbox::Recipe;
+use crate::util::text::join_path;
+
+const DEFAULT_TIMEOUT: Timeout = Timeout(Duration::from_secs(300));
+const MAX_TRIALS: usize = 10_000;
+
+/// A plan for each case, agent and model. `Err` reports the mistakes of the first few cases.
+pub(crate) fn plan_all(project: &Project, cases: &[Case], options: &Options) -> Result<Vec<Plan>> {
+    let mut planner = Planner::new(project, options);
+    let mut plans = Vec::new();
+    let mut errors = Vec::new();
+    for case in cases {
+        match planner.plans(case) {
+            Ok(of_case) => plans.extend(of_case),
+            Err(error) => errors.push(error),
+        }
+        if errors.len() == Error::MOST_AT_ONCE {
+            break;
+        }
+    }
+    Error::combine(errors)?;
+    Ok(plans)
+}
+
+pub(crate) struct Planner<'a> {
+    project: &'a Project,
+    options: &'a Options,
+    project_skills: IndexMap<String, Vec<PathBuf>>,
+    hidden_skills: HashMap<String, Vec<PathBuf>>,
+    cache: FileCache<'a>,
+    scaffolds: HashMap<String, Arc<Scaffold>>,
+    agents: HashMap<String, Arc<dyn Agent>>,
+    /// By the set's file and the agent.
+    trigger_files: HashMap<(String, String), Arc<InjectedFiles>>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(project: &'a Project, options: &'a Options) -> Self {
+        Self {
+            project,
+            options,
+            project_skills: project.skill_folders_by_name(),
+            hidden_skills: HashMap::new(),
+            cache: FileCache::new(project),
+            scaffolds: HashMap::new(),
+            agents: HashMap::new(),
+            trigger_files: HashMap::new(),
+        }
+    }
+
+    /// A plan for each agent and model. `Err` reports the case's mistakes.
+    pub fn plans(&mut self, case: &Case) -> Result<Vec<Plan>> {
+        let choices = |names: &[String]| match names {
+            [] => IndexSet::from([None]),
+            names => names.iter().cloned().map(Some).collect(),
+        };
+        let mut plans = Vec::new();
+        let mut mistakes = Vec::new();
+        for agent in choices(&self.options.agents) {
+            if !self.suits(case, agent.as_deref()).map_err(|mistake| case.locate(mistake))? {
+                continue;
+            }
+            for model in choices(&self.options.models) {
+                match self.plan(case, agent.as_deref(), model) {
+                    Ok(plan) => plans.push(plan),
+                    Err(mistake) => mistakes.push(mistake),
+                }
+            }
+        }
+        mistakes.extend(plans.iter().flat_map(Plan::mistakes));
+        Error::combine(mistakes.into_iter().map(|mistake| case.locate(mistake))).map(|()| plans)
+    }
+
+    /// A warning for each skill that `case` could mean, and does not get.
+    fn ambiguous_skills(&mut self, case: &Case) -> Vec<String> {
+        let project = self.project;
+        let mut warnings = Vec::new();
+        for (name, folders) in
+            case.skills.iter().filter_map(|it| self.project_skills.get_key_value(&it.text))
+        {
+            let hidden = self.hidden_skills.entry(name.clone());
+            let hidden = hidden.or_insert_with(|| project.hidden_skill_folders(name, folders));
+            warnings.extend(hidden.iter().filter_map(|hidden| {
+                let meant = project.shown(&project.skill_folder(name).ok()?);
+                let hidden = project.shown(hidden);
+                Some(format!("`{name}` means {meant}, not {hidden}, which differs; make them the same, or give a path"))
+            }));
+        }
+        warnings
+    }
+
+    fn plan(
+        &mut self,
+        case: &Case,
+        agent: Option<&str>,
+        model: Option<String>,
+    ) -> Result<Plan, Mistake> {
+        let project = self.project;
+        let options = self.options;
+        let config = &self.project.config;
+        if case.import.unsupported.is_empty() {
+            validate_shape(case)?;
+        }
+        let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        let agent_name = agent
+            .map(Word::from)
+            .or(case.agent.clone())
+            .or(case.only_for.first().cloned())
+            .unwrap_or(default_agent.into());
+        let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
+        let profile = agent.profile();
+        let mode = options.mode.or(case.mode).or(config.mode).unwrap_or_default();
+        // A model that was chosen for one agent means nothing to another.
+        let of_case = case
+            .model
+            .clone()
+            .filter(|_| case.agent.as_deref().is_none_or(|own| own == profile.name));
+        let of_agent = config.agents.get(&profile.name).and_then(|agent| agent.model.clone());
+        let of_file = config.model.clone().filter(|_| profile.name == default_agent);
+        let model = model
+            .or(of_case)
+            .or(of_agent)
+            .or(of_file)
+            .or_else(|| self.default_model(case, profile, mode));
+        let model = model.ok_or_else(|| {
+            Error::input(format!("the agent {agent_name} has no default model"))
+                .remedy("give --model")
+        })?;
+        let trials = options.trials.or(case.trials).or(config.trials).map(NonZeroUsize::get);
+        if trials.is_some_and(|trials| trials > MAX_TRIALS) {
+            return Err(Error::input(format!("a case can have at most {MAX_TRIALS} trials"))
+                .remedy("lower `trials`")
+                .into());
+        }
+
+        let scaffold = self.scaffold(case)?;
+        let cwd = case
+            .cwd
+            .as_ref()
+            .map(|cwd| relative_path(cwd).map_err(|error| cwd.blame(error)))
+            .transpose()?
+            .unwrap_or_default();
+        let injected = self.injected(case, profile, &scaffold, &cwd)?;
+        let network = case
+            .network
+            .iter()
+            .map(|host| AllowedHost::parse(host).map_err(|error| host.blame(error)));
+        let plan = Plan {
+            key: String::new(),
+            arm: None,
+            model,
+            mode,
+            trials,
+            timeout: options.timeout.or(case.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            recipe: Recipe {
+                base: scaffold.base.clone().or(config.base.clone()).or(profile.install.base()),
+                install: profile.install.clone(),
+                scaffold,
+                lacks_later_tools: false,
+            },
+            injected,
+            cwd: join_path(WORKSPACE, &cwd),
+            network: network.collect::<Result<_, _>>()?,
+            script: self.script(case)?,
+            case: case.clone(),
+            agent,
+        };
+        Ok(super::key::with_key(plan, project))
+    }
+
+    /// A case that was recorded with an earlier default keeps it, until it is recorded again.
+    fn default_model(&self, case: &Case, agent: &Profile, mode: Mode) -> Option<String> {
+        let is_recorded =
+            |model: &&str| Recording::path(self.project, case.name(), &agent.name, model).exists();
+        let keeps_former =
+            mode == Mode::Offline && !agent.default_model.as_ref().is_some_and(is_recorded);
+        let former = if keeps_former { agent.former_model.filter(is_recorded) } else { None };
+        former.or(agent.default_model).map(str::to_owned)
+    }
+
+    fn injected(
+        &mut self,
+        case: &Case,
+        agent: &Profile,
+        scaffold: &Scaffold,
+        cwd: &str,
+    ) -> Result<Arc<InjectedFiles>, Mistake> {
+        // The queries of a trigger set all get every skill, so they must share their injected files.
+        let set = case.import.trigger.as_ref().and(case.origin.file());
+        let set = set.map(|file| (file.to_owned(), agent.name.clone()));
+        if let Some(injected) = set.as_ref().and_then(|set| self.trigger_files.get(set)) {
+            return Ok(injected.clone());
+        }
+        let mut injected = InjectedFiles::pack(&mut self.cache, case, agent, scaffold, cwd)?;
+        injected.warnings.extend(self.ambiguous_skills(case));
+        let mut known = BTreeSet::from_iter(injected.skill_names(scaffold));
+        let own_names = injected.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
+        known.extend(own_names.chain(agent.builtin_skills.iter().copied()).map(str::to_owned));
+        injected.absent_skills =
+            self.project_skills.keys().filter(|name| !known.contains(*name)).cloned().collect();
+        injected.known_skills = known.into_iter().collect();
+        let injected = Arc::new(injected);
+        self.trigger_files.extend(set.map(|set| (set, injected.clone())));
+        Ok(injected)
+    }
+
+    /// Whether the case is meant for the agent that a flag or a variable `chose`.
+    fn suits(&mut self, case: &Case, chosen: Option<&str>) -> Result<bool, Mistake> {
+        for name in &case.only_for {
+            self.agent(name).map_err(|error| name.blame(error))?;
+        }
+        Ok(chosen.is_none_or(|agent| {
+            case.is_for(agent) || case.is_for(self.project.config.cli_of(agent))
+        }))
+    }
+
+    fn agent(&mut self, name: &str) -> Result<Arc<dyn Agent>> {
+        if !self.agents.contains_key(name) {
+            self.agents.insert(name.to_owned(), agent::named(name, self.project)?);
+        }
+        Ok(self.agents[name].clone())
+    }
+
+    fn scaffold(&mut self, case: &Case) -> Result<Arc<Scaffold>, Mistake> {
+        let Some(name) = case.scaffold.as_ref().filter(|name| ***name != *"none") else {
+            return Ok(Arc::default());
+        };
+        let project = self.project;
+        let mut left_out = Vec::new();
+        if **name == *"." {
+            left_out.extend(
+                case.project_paths()
+                    .iter()
+                    .map(|path| project.root.join(relative_path(path).unwrap_or_default())),
+            );
+            left_out.extend(case.origin.file().map(|file| project.root.join(file)));
+            left_out.retain(|path| !path.starts_with(project.evals()));
+        }
+        let key = format!("{name} {left_out:?}");
+        if !self.scaffolds.contains_key(&key) {
+            let scaffold = if **name == *"." {
+                project.own_scaffold(&left_out)
+            } else {
+                project.scaffold(name)
+            };
+            self.scaffolds
+                .insert(key.clone(), Arc::new(scaffold.map_err(|error| name.blame(error))?));
+        }
+        Ok(self.scaffolds[&key].clone())
+    }
+
+    fn script(&self, case: &Case) -> Result<Option<Vec<Step>>, Mistake> {
+        let Some(WordOr::Word(file)) = &case.script else {
+            return Ok(if let Some(WordOr::Long(steps)) = &case.script {
+                Some(steps.clone())
+            } else {
+                None
+            });
+        };
+        let path = self.project.script_path(file, case.origin.file());
+        self.project.confine(&path).map_err(|error| file.blame(error))?;
+        let source = Source::read(&path, self.project.shown(&path));
+        let source = source.map_err(|error| {
+            file.blame(error.remedy("give a script's path from the project's root"))
+        })?;
+        source.yaml().map(Some).map_err(|error| file.blame(error))
+    }
+}
+
+fn validate_shape(case: &Case) -> Result<(), Mistake> {
+    let refuse = |message: &str, remedy: &str| Err(Error::input(message).remedy(remedy).into());
+    let conversation = case.conversation();
+    if conversation.is_empty() || (case.prompt.is_some() && !case.turns.is_empty()) {
+        return refuse("a case needs `prompt` or `turns`", "give exactly one");
+    }
+    if let Some(blank) = conversation
+        .iter()
+        .map(|turn| &turn.prompt)
+        .chain(&case.id)
+        .find(|text| text.trim().is_empty())
+    {
+        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+    }
+    if case.origin.file().is_some() && case.all_checks().is_empty() {
+        return refuse(
+            "this case has no `checks`, so it would test nothing",
+            "add one, such as `- skill_used: NAME`",
+        );
+    }
+    match case
+        .env
+        .iter()
+        .find(|(name, _)| !crate::util::text::pattern!(r"^[A-Za-z_]\w*$").is_match(name))
+    {
+        Some((name, value)) => Err(value.blame(
+            Error::input(format!("`{name}` is not a variable's name"))
+                .remedy("use letters, digits and `_`"),
+        )),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,144 @@
+//! Variants of a plan, for comparisons and mutations. The user's files stay as they are.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::Plan;
+use super::injected::{InjectedFiles, OWN};
+use crate::check::{Check, Kind};
+use crate::input::bundle::{Bundle, File};
+use crate::input::skill::{Frontmatter, SKILL_FILE};
+use crate::pin::{Subject, SubjectKind};
+use crate::util::text::{base_name, is_within, pattern};
+
+impl Plan {
+    /// Drops the checks that say only whether `subject` was used.
+    pub fn ignore_use_of(&mut self, subject: &Subject) {
+        let skills = self.injected.all_skills().filter(|skill| subject.includes(skill));
+        let names = skills.flat_map(|skill| [Some(&*skill.name), skill.frontmatter.text("name")]);
+        let names: Vec<&str> = names.flatten().collect();
+        self.case.map_checks(|check| check.apart_from(&names));
+    }
+
+    /// Whether `check` runs or looks for a script that this plan has and `other` lacks.
+    pub fn needs_script_beyond(&self, other: &Self, check: &Check) -> bool {
+        let text = match &check.what {
+            Kind::Ran(ran) => Some(&*ran.program),
+            Kind::ToolUsed(used) => used.input.as_deref(),
+            _ => check.shell_command(),
+        };
+        let mut texts = Vec::from_iter(text.map(|text| text.replace(r"\.", ".")));
+        let graders = self
+            .injected
+            .graders
+            .iter()
+            .filter(|(path, _)| text.is_some_and(|it| it.contains(base_name(path))));
+        texts.extend(graders.filter_map(|(_, file)| file.text().map(str::to_owned)));
+
+        let remaining =
+            [&other.injected.at_root(), &other.injected.graders, &other.recipe.scaffold.files];
+        let remaining =
+            HashSet::<&str>::from_iter(remaining.iter().flat_map(|it| it.paths()).map(base_name));
+        let under_test = self.injected.under_test();
+        let kept = other.injected.under_test();
+        let mut lost = under_test
+            .iter()
+            .filter(|(path, file)| kept.get(path).is_none() && file.is_script(path));
+        lost.any(|(path, _)| {
+            // Where a namesake remains, only the folder tells them apart.
+            let parts = if remaining.contains(base_name(path)) { 3 } else { 1 };
+            let start = path.rmatch_indices('/').nth(parts - 1).map_or(0, |(slash, _)| slash + 1);
+            let mut words = texts.iter().flat_map(|text| pattern!(r"[\w./-]+").find_iter(text));
+            words.any(|word| {
+                format!("/{}", word.as_str()).ends_with(&format!("/{}", &path[start..]))
+            })
+        })
+    }
+
+    /// Takes `subject` away, with every copy of it that the agent could find.
+    pub fn withdraw(&mut self, subject: &Subject) {
+        let mut scaffold = self.recipe.scaffold.files.clone();
+        if remove_copies(&mut scaffold, subject) {
+            let rest = (*self.recipe.scaffold).clone();
+            self.recipe.scaffold = Arc::new(rest.with_files(scaffold));
+        }
+        let injected = Arc::make_mut(&mut self.injected);
+        let had_servers = injected.instructions.get(".mcp.json").is_some();
+        injected.bundles().into_iter().for_each(|files| _ = remove_copies(files, subject));
+        if had_servers && injected.instructions.get(".mcp.json").is_none() {
+            injected.project_mcp.clear();
+        }
+        injected.skills.retain(|skill| !subject.includes(skill));
+        injected.inner_skills.retain(|skill| !subject.includes(skill));
+        injected.subjects.retain(|other| other.name != subject.name);
+        injected.tested.retain(|other| other.name != subject.name);
+        for import in injected.imports.iter().filter(|import| import.through == subject.name) {
+            injected.instructions.remove(&import.to);
+        }
+        injected.must_be_sent.retain(|path| injected.instructions.get(path).is_some());
+        injected.plugins.retain(|folder| {
+            injected
+                .own
+                .get(&format!("{}/.claude-plugin/plugin.json", &folder[OWN.len() + 1..]))
+                .is_some()
+        });
+    }
+
+    /// Puts `new` in the place of `old`, which is the file `path` of `subject`.
+    pub fn substitute(&mut self, subject: &Subject, path: &str, old: &File, new: &File) {
+        let ending = match subject.kind {
+            SubjectKind::Skill => format!("{}/{path}", base_name(&subject.name)),
+            // The agent may know it by another name.
+            SubjectKind::Instructions => String::new(),
+        };
+        let injected = Arc::make_mut(&mut self.injected);
+        let is_it = |(place, file): &(&str, &File)| {
+            file.digest() == old.digest() && place.ends_with(&ending)
+        };
+        // The agent may read a copy in the scaffold instead. Covering that needs no new image.
+        for (place, copy) in self.recipe.scaffold.files.iter().filter(is_it) {
+            if injected.extra_files.get(place).is_none()
+                && injected.instructions.get(place).is_none()
+            {
+                injected.extra_files.insert(place, copy.clone());
+            }
+        }
+        for files in injected.bundles() {
+            let places = files.iter().filter(is_it).map(|(place, _)| place.to_owned());
+            Vec::from_iter(places).into_iter().for_each(|place| files.insert(place, new.clone()));
+        }
+        // By this text, a skill is recognised when the agent reads it.
+        let skills = injected.skills.iter_mut().chain(&mut injected.inner_skills);
+        for skill in skills.filter(|it| it.files.get(SKILL_FILE) == Some(old)) {
+            if let Some(frontmatter) = Frontmatter::of(new) {
+                Arc::make_mut(skill).frontmatter = frontmatter;
+            }
+        }
+    }
+}
+
+impl InjectedFiles {
+    fn bundles(&mut self) -> [&mut Bundle; 5] {
+        let Self { skill_files, instructions, extra_files, home, own, .. } = self;
+        [skill_files, instructions, extra_files, home, own]
+    }
+}
+
+/// A skill's copies go by its name or its text, and those of other files by their text.
+fn remove_copies(files: &mut Bundle, subject: &Subject) -> bool {
+    let digests: HashSet<&String> = subject.files.values().collect();
+    let has_its_text = |file: &File| !file.content().is_empty() && digests.contains(&file.digest());
+    if subject.kind == SubjectKind::Instructions {
+        return files.remove_if(|_, file| has_its_text(file));
+    }
+    let name = base_name(&subject.name);
+    let folders = files.iter().filter_map(|(path, file)| {
+        let folder = path.strip_suffix(SKILL_FILE)?.strip_suffix('/')?;
+        let calls_itself_so =
+            || Frontmatter::of(file).is_some_and(|it| it.text("name") == Some(name));
+        (base_name(folder) == name || has_its_text(file) || calls_itself_so())
+            .then(|| folder.to_owned())
+    });
+    let folders = Vec::from_iter(folders);
+    files.remove_if(|path, _| folders.iter().any(|folder| is_within(path, folder)))
+}

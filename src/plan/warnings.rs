@@ -1,0 +1,118 @@
+//! What may be wrong with a case, without being surely so.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
+
+use super::Plan;
+use crate::agent::overridden_settings;
+use crate::case::Origin;
+use crate::check::{Check, is_among_tools};
+use crate::input::script::{Action, Step, actions_in};
+use crate::input::skill::without_plugin;
+use crate::run::WORKSPACE;
+use crate::util::text::suggestion;
+
+impl Plan {
+    pub fn warnings(&self) -> Vec<String> {
+        let steps = self.script.as_deref().unwrap_or_default();
+        let noted = self.injected.warnings.iter().chain(&self.case.import.notes).cloned();
+        noted
+            .chain(self.only_negative_checks())
+            .chain(self.settings_out_of_reach())
+            .chain(
+                [&self.injected.instructions, &self.injected.home]
+                    .into_iter()
+                    .flat_map(|files| overridden_settings(self.agent.profile().cli, files)),
+            )
+            .chain(self.cut_descriptions())
+            .chain(self.doubtful_checks())
+            .chain(self.cut_texts())
+            .chain(self.unreached_steps(steps))
+            .chain(self.unscripted_turn(steps))
+            .chain(self.unknown_names(steps))
+            .collect()
+    }
+
+    fn only_negative_checks(&self) -> Option<String> {
+        const WARNING: &str = "it has only negative checks, so almost any tool call passes it; add one that shows the task was done";
+        let checks = self.case.all_checks();
+        let is_lax = !checks.is_empty() && !checks.iter().any(Check::is_positive);
+        (is_lax && self.case.import.trigger.is_none()).then(|| WARNING.to_owned())
+    }
+
+    fn doubtful_checks(&self) -> Vec<String> {
+        self.case.all_checks().iter().flat_map(Check::walk).filter_map(Check::doubt).collect()
+    }
+
+    fn settings_out_of_reach(&self) -> Option<String> {
+        const SETTINGS: &str = ".claude/settings.json";
+        let is_unread = self.cwd != WORKSPACE && self.injected.instructions.get(SETTINGS).is_some();
+        is_unread.then(|| format!("Claude Code reads {SETTINGS} only in the folder where it starts, which is `cwd` here"))
+    }
+
+    fn cut_descriptions(&self) -> Vec<String> {
+        let tested = self.injected.skills.iter().filter(|skill| self.injected.tests(skill));
+        let warnings = tested.filter_map(|skill| {
+            let comment = skill.frontmatter.comment_in_description()?;
+            Some(format!(
+                "the description of {} ends before `{comment}`, which YAML takes for a comment; put it in quotes",
+                skill.name
+            ))
+        });
+        warnings.collect()
+    }
+
+    fn cut_texts(&self) -> Vec<String> {
+        let Origin::File(source) = &self.case.origin else { return Vec::new() };
+        let turns = self.case.conversation();
+        let checks = self.case.all_checks();
+        let of_checks = checks.iter().flat_map(Check::walk).filter_map(Check::free_text);
+        let warning = |text| {
+            let comment = source.comment_that_cuts(text)?;
+            Some(format!(
+                "`{text}` ends before `{comment}`, which YAML takes for a comment; put the whole text in quotes"
+            ))
+        };
+        turns.iter().map(|turn| &turn.prompt).chain(of_checks).filter_map(warning).collect()
+    }
+
+    /// Only a script without branches shows how far it reaches.
+    fn unscripted_turn(&self, steps: &[Step]) -> Option<String> {
+        let is_plain =
+            !steps.is_empty() && !steps.iter().any(|step| matches!(step, Step::If { .. }));
+        let scripted = steps.split_inclusive(|step| matches!(step, Step::Say(_))).count();
+        (is_plain && scripted < self.case.conversation().len()).then(|| {
+            format!("its script has nothing for turn {}; end each turn with a `say`", scripted + 1)
+        })
+    }
+
+    fn unreached_steps(&self, steps: &[Step]) -> Option<String> {
+        let mut answers = (1..).zip(steps).filter(|(_, step)| matches!(step, Step::Say(_)));
+        let (last, _) = answers.nth(self.case.conversation().len().saturating_sub(1))?;
+        (last < steps.len()).then(|| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"))
+    }
+
+    /// These are no mistakes, since a script may play a model that makes up a name.
+    fn unknown_names(&self, steps: &[Step]) -> IndexSet<String> {
+        let tools = self.tool_names(&self.mcp_servers(&BTreeMap::new()));
+        let unknown = |what: &str, name: &str, known: &[String]| {
+            format!("its script {what} `{name}`; {}", suggestion(name, known))
+        };
+        let unknown_tool = |name: &str| {
+            (!is_among_tools(name, &tools)).then(|| unknown("calls the unknown tool", name, &tools))
+        };
+        let typo = |action: &Action| match action {
+            Action::Skill(name) => {
+                let is_known =
+                    self.injected.known_skills.iter().any(|it| it == without_plugin(name));
+                (!is_known)
+                    .then(|| unknown("loads the unknown skill", name, &self.injected.known_skills))
+            }
+            Action::Tool(tool) => unknown_tool(&tool.name),
+            Action::Mcp(call) => unknown_tool(&self.agent.mcp_name(&call.into())),
+            _ => None,
+        };
+        actions_in(steps).into_iter().filter_map(typo).collect()
+    }
+}

@@ -1,0 +1,173 @@
+//! Which replies a case gets: the user's `Mode`, weighed against the recording, script and pins.
+//!
+//! `series` turns the decision into the `Responder` that answers each trial.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use super::Verdict;
+use crate::error::{Error, Result};
+use crate::input::script::Step;
+use crate::pin::Lock;
+use crate::plan::Plan;
+use crate::project::{Mode, Project};
+use crate::recording::Recording;
+
+const LIVE_TRIALS: usize = 3;
+
+/// What to do for a case.
+#[derive(Clone, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Decision {
+    Script(Vec<Step>),
+    Replay(Recording),
+    Live,
+    /// Replay this, if there is one, and ask the model if it is stale.
+    Record(Option<Recording>),
+    /// Grade these saved trials again.
+    Regrade(Vec<crate::trial::TrialResult>),
+    /// Nothing can run, for this reason.
+    Blocked(Verdict, Error),
+}
+
+impl Decision {
+    pub fn choose(project: &Project, plan: &Plan, lock: &Lock, force: bool) -> Result<Self> {
+        let unsupported = &plan.case.import.unsupported;
+        if !unsupported.is_empty() {
+            let cause = format!("skilljig cannot run this case: {}", unsupported.join("; "));
+            return Ok(Self::error(cause, "change it, or write it as a case file"));
+        }
+        if plan.agent.profile().protocol.is_none() && plan.mode != Mode::Live {
+            return Ok(Self::without_gateway(plan));
+        }
+        Ok(match plan.mode {
+            Mode::Live => Self::Live,
+            Mode::Record if force => Self::Record(None),
+            Mode::Record => {
+                let has_enough_trials =
+                    |old: &Recording| plan.trials.is_none_or(|wanted| old.trials.len() >= wanted);
+                Self::Record(read_recording(project, plan)?.filter(has_enough_trials))
+            }
+            Mode::Script => match &plan.script {
+                Some(steps) => Self::Script(steps.clone()),
+                None => Self::error(
+                    "this case has no script",
+                    "give it a `script`, or leave the mode at offline",
+                ),
+            },
+            Mode::Offline => match read_recording(project, plan)? {
+                Some(recording) => Self::Replay(recording),
+                None => Self::without_recording(plan, lock),
+            },
+        })
+    }
+
+    /// For an agent that reaches its model by itself, when the user has not asked for a live run.
+    fn without_gateway(plan: &Plan) -> Self {
+        // With neither the gateway nor a network, there is no model to spend on.
+        if plan.mode == Mode::Offline && plan.network.is_empty() {
+            return Self::Live;
+        }
+        let agent = plan.agent_name();
+        Self::error(
+            format!(
+                "the agent {agent} has no `protocol`, so its model cannot be scripted or recorded"
+            ),
+            format!("set `protocol` in [agents.{agent}], or run `{}`", command_for(plan, "live")),
+        )
+    }
+
+    /// A script may stand in for a recording, unless a pin rests on a model's replies.
+    fn without_recording(plan: &Plan, lock: &Lock) -> Self {
+        let agent = plan.agent_name();
+        let model = &plan.model;
+        let record = command_for(plan, "record");
+        let pinned_models = match plan.case.id {
+            Some(_) => lock.models_behind(plan.case.name(), agent),
+            None => Default::default(),
+        };
+        if pinned_models.contains(&**model) {
+            return Self::stale(
+                "a pin rests on a model's replies to this case, but its recording is gone, or was never made",
+                format!("restore it with git, or run `{record}`"),
+            );
+        }
+        if let Some(other) = pinned_models.first() {
+            return Self::stale(
+                format!(
+                    "a pin rests on the replies of {other} to this case, and there is no recording for {model}"
+                ),
+                format!("run `{record}` with this model"),
+            );
+        }
+        match &plan.script {
+            Some(steps) => Self::Script(steps.clone()),
+            None => Self::error(
+                format!("this case has no recording for {agent} with {model}, and no script"),
+                format!("run `{record}`, which calls the model, or give it a script"),
+            ),
+        }
+    }
+
+    fn error(cause: impl Display, remedy: impl Display) -> Self {
+        Self::Blocked(Verdict::Error, Error::unmeasured(cause).remedy(remedy))
+    }
+
+    fn stale(cause: impl Display, remedy: impl Display) -> Self {
+        Self::Blocked(Verdict::Stale, Error::unmeasured(cause).remedy(remedy))
+    }
+
+    /// A note where a script stands in although the case was recorded, for another agent or model.
+    pub fn fallback_note(&self, project: &Project, plan: &Plan) -> Option<String> {
+        let name = plan.case.name();
+        let falls_back = matches!(self, Self::Script(_)) && plan.mode == Mode::Offline;
+        (falls_back && Recording::is_any_of(project, name)).then(|| {
+            let agent = plan.agent_name();
+            let model = &plan.model;
+            format!(
+                "{name} has a recording, but not for {agent} with {model}, so its script stands in"
+            )
+        })
+    }
+
+    /// How many trials `test` runs.
+    pub fn trials(&self, plan: &Plan) -> usize {
+        match self {
+            Self::Script(_) => plan.trials.unwrap_or(1),
+            Self::Replay(recording) => recording.trials.len(),
+            Self::Live | Self::Record(_) => plan.trials.unwrap_or(LIVE_TRIALS),
+            Self::Regrade(saved) => saved.len(),
+            Self::Blocked(..) => 0,
+        }
+    }
+
+    /// What the shards of one run must agree on.
+    pub fn fingerprint(&self, plan: &Plan) -> String {
+        let recording = if let Self::Replay(recording) = self { &*recording.checksum } else { "" };
+        format!("{} {:?} {} {recording}", plan.key, plan.mode, self.trials(plan))
+    }
+
+    pub fn surely_calls_model(&self) -> bool {
+        matches!(self, Self::Live | Self::Record(None))
+    }
+}
+
+pub(super) fn recording_path(project: &Project, plan: &Plan) -> PathBuf {
+    Recording::path(project, plan.case.name(), plan.agent_name(), &plan.model)
+}
+
+/// A Rust test without an id has no recording.
+fn read_recording(project: &Project, plan: &Plan) -> Result<Option<Recording>> {
+    match plan.case.id {
+        Some(_) => Recording::read(&recording_path(project, plan)),
+        None => Ok(None),
+    }
+}
+
+/// What the user types to run this case in `mode`.
+fn command_for(plan: &Plan, mode: &str) -> String {
+    match plan.case.origin.file() {
+        Some(_) => format!("skilljig test {} --mode {mode}", plan.case.name()),
+        None => format!("SKILLJIG_MODE={mode} cargo test"),
+    }
+}

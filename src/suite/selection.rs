@@ -1,0 +1,58 @@
+//! What a run was asked to do, and which cases that means.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Shard;
+use crate::case::{self, Case};
+use crate::error::Result;
+use crate::input::syntax::Share;
+use crate::pin::{Coverage, Lock, PinState};
+use crate::project::{Options, Project};
+use crate::util::stored::Version1;
+
+/// A run keeps it, so that `--resume` can finish it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Selection {
+    pub version: Version1,
+    /// What started the run, such as `test` or `mutate NAME`. `None` if it cannot be resumed.
+    pub command: Option<String>,
+    /// Ids and absolute paths.
+    pub targets: Vec<String>,
+    pub tags: Vec<String>,
+    pub changed_since: Option<String>,
+    pub shard: Option<Shard>,
+    /// The only mutants to make.
+    pub operators: Vec<String>,
+    /// Of a comparison.
+    pub margin: Option<Share>,
+    pub options: Options,
+}
+
+impl Selection {
+    /// Empty only when nothing that matters has changed since `changed_since`.
+    pub fn cases(&self, project: &Project) -> Result<Vec<Case>> {
+        let cases = case::select(project, &self.targets, &self.tags)?;
+        match &self.changed_since {
+            Some(revision) => affected_since(project, revision, cases),
+            None => Ok(cases),
+        }
+    }
+}
+
+fn affected_since(project: &Project, revision: &str, mut cases: Vec<Case>) -> Result<Vec<Case>> {
+    let changed: Vec<PathBuf> =
+        project.changed_since(revision)?.iter().map(|path| project.root.join(path)).collect();
+    let has_lock_changed = changed.contains(&project.lock());
+    let lock = Lock::read(project)?;
+    let mut coverage = Coverage::new(project);
+    cases.retain(|case| {
+        // A case whose skill or scaffold is gone is certainly affected.
+        let Ok(sources) = coverage.sources(case) else { return true };
+        let tested = coverage.tested_by(case).unwrap_or_default();
+        has_lock_changed && tested.iter().any(|it| lock.report(it).state == PinState::Changed)
+            || changed.iter().any(|path| sources.iter().any(|source| path.starts_with(source)))
+    });
+    Ok(cases)
+}

@@ -1,0 +1,76 @@
+//! From what a `conversation` observed to a `Run`, and from its findings to a trial's result.
+//!
+//! A replay is compared with its recording here, and a live trial is saved for one.
+
+use super::observe::Observer;
+use super::verdict::{against_recording, verdict};
+use super::workspace_watch::WorkspaceWatch;
+use super::{Outcome, Trial, TrialResult, arrival, exercise, gaps, model_inputs, programs, trust};
+use crate::check::Finding;
+use crate::error::Result;
+use crate::gateway::{Gateway, Responder};
+use crate::recording::RecordedTrial;
+use crate::run::{Ending, Run};
+use crate::sandbox::Relay;
+use crate::util::stored::write_json;
+
+impl Trial {
+    /// Captures the workspace and the logs, and makes sure that what is under test arrived.
+    pub(super) async fn run_so_far(
+        &self,
+        relay: &Relay,
+        gateway: &Gateway,
+        observer: &Observer<'_>,
+        watch: &mut WorkspaceWatch,
+    ) -> Result<Run> {
+        let plan = &*self.plan;
+        let workspace = watch.capture(relay).await?;
+        let record = observer.record(&gateway.log(), watch.layers.clone());
+        let mut run = Run { record, workspace, dir: self.dir.clone() };
+        run.record.edited = trust::edited_under_test(plan, &run, relay).await?;
+        let log = gateway.log();
+        let unexplained = gaps::for_unexplained_change(plan, &run, log.turn);
+        run.record.gaps.extend(unexplained);
+        run.record.warnings = arrival::warnings(plan, &run.record, &log);
+        if let Some(path) = plan.injected.overwritten(&run.workspace.before) {
+            run.record.ending = Ending::broken(format!(
+                "`files` or `setup` changed {path}, so the agent did not get what is under test"
+            ));
+        } else if !matches!(run.record.ending, Ending::Broken { .. })
+            && let Some(missing) = arrival::missing(plan, &run.record, &log)
+        {
+            run.record.ending = Ending::broken(missing);
+        }
+        Ok(run)
+    }
+
+    pub(super) fn conclude(
+        &self,
+        run: &Run,
+        findings: Vec<Finding>,
+        observer: &Observer,
+        gateway: &Gateway,
+    ) -> Result<TrialResult> {
+        let plan = &*self.plan;
+        let log = gateway.log();
+        let result = TrialResult {
+            exercised: exercise::of(plan, run, &log),
+            ..verdict(plan, run, findings)
+        };
+        match &gateway.responder {
+            Responder::Script(_) | Responder::Unseen => Ok(result),
+            Responder::Replay(replay) => {
+                let inputs = model_inputs::to_compare(&replay.recorded, plan, run, &log, observer);
+                Ok(against_recording(result, run, replay, &inputs, &programs::exits(plan, run)))
+            }
+            Responder::Live(_) => {
+                let inputs = model_inputs::of(plan, run, &log, observer);
+                let passed = result.outcome == Outcome::Pass;
+                let mut recorded =
+                    RecordedTrial::of(&log, run, inputs, programs::exits(plan, run), passed);
+                recorded.by_subscription = gateway.responder.is_subscription();
+                write_json(&self.dir.join(TrialResult::RECORDED_FILE), &recorded).map(|()| result)
+            }
+        }
+    }
+}

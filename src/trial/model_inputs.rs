@@ -1,0 +1,95 @@
+//! What the model was sent in a trial, under names that a user understands. A recording is stale
+//! when one of these differs in its replay, as `RecordedTrial::drift` finds.
+//!
+//! For example, "the prompt", "the description of skill deploy" and "docs/api.md" each get a hash.
+//! It is of the source, not of the request, so the date, the kernel and the paths in the vendor's
+//! own text never count. `shown_files` says which files do.
+
+use std::collections::BTreeSet;
+
+use super::observe::Observer;
+use super::shown_files::ShownFiles;
+use crate::agent::traffic::Traffic;
+use crate::fingerprint;
+use crate::input::skill::without_plugin;
+use crate::plan::Plan;
+use crate::recording::{Inputs, RecordedTrial};
+use crate::run::{Ending, Run, in_workspace};
+use crate::util::text::{short_hash, with_unquoted, without_volatile};
+
+/// The inputs of a replay that can be compared with those of `recorded`.
+///
+/// The first release did not see the files that were shown inside JSON or to a workflow's agents.
+/// That they are sent now is then no change.
+pub(super) fn to_compare(
+    recorded: &RecordedTrial,
+    plan: &Plan,
+    run: &Run,
+    log: &Traffic,
+    observer: &Observer,
+) -> Inputs {
+    let mut inputs = of(plan, run, log, observer);
+    let may_lack_files = recorded.is_of_first_release()
+        && (log.results.values().any(|result| with_unquoted(&result.text) != result.text)
+            || run.tools().iter().any(|call| recorded.was_unlogged(call)));
+    if may_lack_files {
+        inputs.retain(|name, _| {
+            let is_file = name.starts_with('/') || run.workspace.before.contains(name);
+            !is_file
+                || recorded.inputs.contains_key(name)
+                || plan.injected.must_be_sent.contains(name)
+        });
+    }
+    inputs
+}
+
+pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> Inputs {
+    let mut inputs = Inputs::new();
+    let mut add = |name: &str, hash: String| drop(inputs.insert(name.to_owned(), hash));
+
+    let prompts: Vec<String> =
+        plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect();
+    let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
+    add("the prompt", fingerprint::prompt(&prompts, &plan.cwd, system_prompt));
+    add("the agent's version", short_hash(plan.recipe.install.version()));
+    if let Some(hash) = fingerprint::agent_settings(plan.agent.profile()) {
+        add("the agent's `args` or `env`", hash);
+    }
+    add("the list of tools", fingerprint::tools(log.tools.keys(), &plan.disallowed()));
+    for (server, tools) in &observer.mcp {
+        add(&format!("the MCP server {server}"), short_hash(crate::util::stored::to_json(tools)));
+    }
+    let hook_context: BTreeSet<String> = observer
+        .reports
+        .iter()
+        .flat_map(|report| &report.hook_context)
+        .map(|text| without_volatile(text))
+        .collect();
+    if !hook_context.is_empty() {
+        add("the text that hooks add", fingerprint::hook_texts(&hook_context));
+    }
+    if let Ending::FellShort(_) = run.record.ending {
+        let max_turns = plan.case.max_turns.map(usize::from);
+        add("the limit on time or turns", fingerprint::limits(plan.timeout, max_turns));
+    }
+    if run.record.unobserved.is_some() {
+        let sent: String = log.texts.iter().map(|text| without_volatile(text)).collect();
+        add("what the agent sends", short_hash(sent));
+    }
+    let given = plan.injected.skill_names(&plan.recipe.scaffold);
+    for skill in run
+        .skills_offered()
+        .iter()
+        .filter(|skill| given.iter().any(|name| name == without_plugin(&skill.name)))
+    {
+        add(&format!("the description of skill {}", skill.name), short_hash(&skill.description));
+    }
+
+    let files = ShownFiles::new(plan, run);
+    for path in files.paths(&prompts, log) {
+        if let Some(hash) = files.hash(&path) {
+            add(in_workspace(&path).unwrap_or(&path), hash);
+        }
+    }
+    inputs
+}

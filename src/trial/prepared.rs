@@ -1,0 +1,112 @@
+//! A trial in three parts, so that only the middle one waits for its turn.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::{Restart, Trial, TrialResult, sandbox_setup};
+use crate::error::{Error, ErrorKind, Result};
+use crate::gateway::{Gateway, Responder, Restrictions};
+use crate::sandbox::{Baseline, Listing, Relay, Sandbox};
+use crate::util::stored::write_json;
+
+/// A trial whose own, fresh sandbox is ready.
+pub(crate) struct PreparedTrial {
+    trial: Trial,
+    gateway: Arc<Gateway>,
+    sandbox: Result<Sandbox>,
+    /// `None` if there is no sandbox, or the run was interrupted.
+    start: Option<Result<StartingPoint>>,
+}
+
+/// What is known of the workspace before anything of the user's runs.
+pub(super) struct StartingPoint {
+    pub baseline: Arc<Baseline>,
+    /// Before files are injected, where that is not the baseline's own listing.
+    pub before_injection: Option<Listing>,
+    /// With the injected files, if nothing more happens before the agent starts.
+    pub after_injection: Option<Listing>,
+}
+
+impl Trial {
+    /// Starts a sandbox and injects the plan's files. Nothing of the user's runs yet, and nothing is spent.
+    pub async fn prepare(self, responder: Responder) -> PreparedTrial {
+        let plan = &self.plan;
+        let resources = &self.resources;
+        let restrictions = Restrictions {
+            max_turns: plan.case.max_turns.map(usize::from),
+            allowed: plan.network.clone(),
+            until_skill: plan.case.import.trigger.as_ref().map(|trigger| trigger.skill.clone()),
+        };
+        let gateway = Gateway::new(plan.agent.clone(), responder, restrictions);
+        let port = gateway.clone();
+        let sandbox =
+            resources.sandbox(plan, move |connection| port.clone().accept(connection)).await;
+        let furnish = async {
+            let relay = &sandbox.as_ref().map_err(Clone::clone)?.relay;
+            let baseline = resources.baseline(plan, relay).await?;
+            let listing_if = async |is_needed| {
+                if is_needed { relay.listing().await.map(Some) } else { Ok(None) }
+            };
+            let before_injection =
+                listing_if(!resources.image(plan).await?.keeps_change_times).await?;
+            sandbox_setup::inject(plan, relay).await?;
+            let is_all = plan.case.setup.is_empty()
+                && plan.injected.mcp.is_empty()
+                && plan.injected.project_mcp.is_empty();
+            Ok(StartingPoint {
+                baseline,
+                before_injection,
+                after_injection: listing_if(is_all).await?,
+            })
+        };
+        let start = resources.interrupt.run_until_cancelled(furnish).await;
+        PreparedTrial { trial: self, gateway, sandbox, start }
+    }
+}
+
+impl PreparedTrial {
+    /// Runs the agent and grades its work. `None` if the run was interrupted.
+    pub async fn run(&mut self, restarts: Vec<Restart>) -> Option<TrialResult> {
+        let trial = &self.trial;
+        let started = Instant::now();
+        let start = self.start.take()?;
+        let work = async {
+            let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
+            trial.converse(relay, start?, &self.gateway).await
+        };
+        let graded = trial.resources.interrupt.run_until_cancelled(work).await?;
+        let graded = graded.unwrap_or_else(|error| TrialResult {
+            reason: Some(error.to_string()),
+            transient: error.kind() == ErrorKind::Unmeasured,
+            ..TrialResult::default()
+        });
+        let result = TrialResult {
+            trial: trial.number,
+            dir: trial.dir.clone(),
+            replies: self.gateway.responder.replies(),
+            usage: super::observe::usage(
+                &self.gateway.log(),
+                &trial.resources.project.config.prices,
+            ),
+            seconds: started.elapsed().as_millis() as f64 / 1000.0,
+            restarts,
+            ..graded
+        };
+        // The run's own list of results is the one that counts, and reports a full disk.
+        let _ = write_json(&trial.dir.join(TrialResult::FILE), &result);
+        Some(result)
+    }
+
+    /// The sandbox and its start, for a run in which no agent takes part.
+    pub(super) fn ready(&mut self) -> Result<(&Relay, StartingPoint)> {
+        let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
+        Ok((relay, self.start.take().ok_or_else(|| Error::unmeasured("interrupted"))??))
+    }
+
+    /// Removes the sandbox.
+    pub async fn tear_down(self) {
+        if let Ok(sandbox) = self.sandbox {
+            sandbox.close().await;
+        }
+    }
+}

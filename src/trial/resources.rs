@@ -1,0 +1,106 @@
+//! What the trials of one run share. None of it carries anything from one trial to another.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{AtPath, Result};
+use crate::judge::Judge;
+use crate::plan::Plan;
+use crate::project::{Options, Project, SandboxKind};
+use crate::run::CommandOutput;
+use crate::sandbox::{Backend, Baseline, Connection, Image, Progress, Relay, Sandbox, choose};
+use crate::util::sync::Memo;
+use crate::util::text::short_hash;
+
+pub(crate) struct Resources {
+    pub project: Project,
+    pub judge: Judge,
+    pub interrupt: CancellationToken,
+    /// With `--accept`, the snapshots that were written. Later trials must agree with them.
+    pub(super) accepted: Option<Mutex<HashSet<PathBuf>>>,
+    pub progress: Progress,
+    sandbox: SandboxKind,
+    backend: Memo<Result<Backend>>,
+    images: Memo<Result<Image>>,
+    baselines: Memo<Arc<Baseline>>,
+    /// What the commands of a plan's checks give before anything is done, by the plan's key.
+    pub(super) idle_commands: Memo<BTreeMap<String, CommandOutput>>,
+}
+
+impl Resources {
+    pub fn new(
+        project: Project,
+        judge: Judge,
+        options: &Options,
+        progress: Progress,
+        interrupt: CancellationToken,
+    ) -> Self {
+        Self {
+            sandbox: options.sandbox.or(project.config.sandbox).unwrap_or_default(),
+            project,
+            judge,
+            interrupt,
+            accepted: options.accept.then(Mutex::default),
+            progress,
+            backend: Memo::default(),
+            images: Memo::default(),
+            baselines: Memo::default(),
+            idle_commands: Memo::default(),
+        }
+    }
+
+    pub async fn backend(&self) -> Result<Backend> {
+        self.backend
+            .get("", choose(self.sandbox, &self.project.env, &self.project.root, &self.progress))
+            .await
+    }
+
+    /// `Err` if the fault that a trial met would meet all others: no sandbox, or no room in `folder`.
+    pub async fn check_health(&self, folder: &Path) -> Result<()> {
+        const KEPT: &str = "`--resume` then keeps the finished trials";
+        let room =
+            tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&vec![0; 1 << 20]));
+        room.writing(folder)
+            .map_err(|error| error.remedy(format!("free some disk space; {KEPT}")))?;
+        let again = Box::pin(choose(
+            self.backend().await?.runner.kind(),
+            &self.project.env,
+            &self.project.root,
+            &self.progress,
+        ))
+        .await;
+        again.map(drop).map_err(|error| error.remedy(format!("bring it back; {KEPT}")))
+    }
+
+    pub async fn image(&self, plan: &Plan) -> Result<Image> {
+        let build =
+            async { self.backend().await?.builder.image(&plan.recipe, &self.progress).await };
+        self.images.get(&plan.recipe.hash(), build).await
+    }
+
+    pub(super) async fn sandbox(
+        &self,
+        plan: &Plan,
+        on_connection: impl Fn(Connection) + Send + 'static,
+    ) -> Result<Sandbox> {
+        let runner = self.backend().await?.runner;
+        let image = self.image(plan).await?;
+        tracing::debug!(image = image.id, "starting a sandbox");
+        let attachment = runner.create(&image, &self.project.root.to_string_lossy()).await?;
+        Ok(Sandbox::new(attachment, on_connection))
+    }
+
+    /// `relay` must belong to a sandbox for `plan` that nothing has touched.
+    pub(super) async fn baseline(&self, plan: &Plan, relay: &Relay) -> Result<Arc<Baseline>> {
+        let image = self.image(plan).await?;
+        let read = async {
+            let stem = self.project.create_state("scaffolds")?.join(short_hash(&image.id));
+            Baseline::of(relay, &stem).await.map(Arc::new)
+        };
+        self.baselines.try_get(&image.id, Box::pin(read)).await
+    }
+}

@@ -1,0 +1,152 @@
+//! Putting things into a trial's sandbox.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::input::bundle::{Bundle, File};
+use crate::plan::Plan;
+use crate::plan::{MCP_HELPER, OWN};
+use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, trust_store};
+
+const MCP_START_TIME: Duration = Duration::from_secs(60);
+/// Skills stay out of `git status`, and the rest is committed, so the agent starts on a clean tree.
+const REGISTER: &str = r#"printf %s "$1" >>.git/info/exclude && shift && [ $# -eq 0 ] || {
+    git --literal-pathspecs add --force -- "$@" &&
+    git -c core.hooksPath=/dev/null commit --quiet --amend --no-edit --allow-empty; }"#;
+
+impl Plan {
+    /// A command in the case's own folder and environment.
+    pub(super) fn exec<S: Into<String>>(&self, argv: impl IntoIterator<Item = S>) -> Exec {
+        let mut env = self.network_variables();
+        env.extend(self.case.env.iter().map(|(name, value)| (name.clone(), value.text.clone())));
+        let mut path =
+            Vec::from_iter((!self.case.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
+        // The sandbox's own PATH always follows, since it has the agent's CLI.
+        let folders = env.remove("PATH").unwrap_or_default();
+        let is_folder = |part: &&str| !["", "$PATH", "${PATH}"].contains(part);
+        path.extend(folders.split(':').filter(is_folder).map(str::to_owned));
+        Exec { cwd: self.cwd.clone(), env, path, timeout: self.timeout.0, ..Exec::new(argv) }
+    }
+
+    /// A `setup` command or a check's, which gets time enough even when the agent gets little.
+    pub(super) fn shell(&self, command: &str) -> Exec {
+        let timeout = self.timeout.0.max(Duration::from_secs(120));
+        // Several lines are steps that must all work, while `a; test $? = 1` means what it says.
+        let flags = if command.trim().contains('\n') { "-ec" } else { "-c" };
+        Exec { timeout, limit: 4 << 20, ..self.exec(["bash", flags, command]) }
+    }
+
+    fn network_variables(&self) -> BTreeMap<String, String> {
+        if self.network.is_empty() {
+            return BTreeMap::new();
+        }
+        let is_inside = |host: &&str| self.network.iter().all(|allowed| allowed.host != *host);
+        let direct =
+            Vec::from_iter([GATEWAY_HOST, "localhost", "127.0.0.1"].into_iter().filter(is_inside))
+                .join(",");
+        let proxies = [
+            ("HTTP_PROXY", Port::Proxy.url()),
+            ("HTTPS_PROXY", Port::Proxy.url()),
+            ("NO_PROXY", direct),
+        ];
+        let proxies = proxies.into_iter().flat_map(|(name, value)| {
+            [(name.to_lowercase(), value.clone()), (name.to_owned(), value)]
+        });
+        let trust = [
+            "SSL_CERT_FILE",
+            "CURL_CA_BUNDLE",
+            "REQUESTS_CA_BUNDLE",
+            "PIP_CERT",
+            "GIT_SSL_CAINFO",
+            "CARGO_HTTP_CAINFO",
+            "NODE_EXTRA_CA_CERTS",
+        ];
+        proxies.chain(trust.map(|name| (name.to_owned(), format!("{OWN}/ca.pem")))).collect()
+    }
+}
+
+pub(super) async fn inject(plan: &Plan, relay: &Relay) -> Result<()> {
+    let mut files = plan.injected.at_root();
+    if !plan.network.is_empty() {
+        files.insert(format!("{}/ca.pem", &OWN[1..]), File::plain(trust_store()));
+    }
+    unpack(relay, &files, "/").await?;
+    let folders: indexmap::IndexSet<&str> = plan
+        .injected
+        .skill_files
+        .paths()
+        .filter_map(|path| path.strip_suffix("/SKILL.md"))
+        .collect();
+    let ignored: String = folders.iter().map(|folder| format!("/{folder}/\n")).collect();
+    let committed = plan.injected.instructions.paths().chain(plan.injected.extra_files.paths());
+    let mut register =
+        Exec::new(["sh", "-c", REGISTER, "sh", &ignored].into_iter().chain(committed));
+    register.env.insert("GIT_COMMITTER_DATE".into(), "2020-09-13T12:00Z".into());
+    relay.require("commit the case's files", &register).await.map(drop)
+}
+
+pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
+    for command in &plan.case.setup {
+        let output =
+            relay.run(&Exec { cwd: crate::run::WORKSPACE.into(), ..plan.shell(command) }).await?;
+        if output.code != 0 {
+            return Err(Error::input(format!(
+                "the setup command `{command}` {}",
+                output.describe()
+            ))
+            .remedy("correct `setup`"));
+        }
+    }
+    if plan.case.cwd.is_some() && relay.run(&plan.exec(["true"])).await?.code != 0 {
+        return Err(
+            Error::input(format!("the sandbox has no folder {}", plan.cwd)).remedy("correct `cwd`")
+        );
+    }
+    Ok(())
+}
+
+/// The tools of each MCP server. Agents drop a broken server in silence, so each is asked first.
+pub(super) async fn probe_mcp(plan: &Plan, relay: &Relay) -> Result<BTreeMap<String, Vec<Value>>> {
+    let mut tools = BTreeMap::new();
+    let is_plain = |server: &crate::agent::McpCommand| {
+        !server.command.is_empty() && !format!("{server:?}").contains("${")
+    };
+    for (name, server) in plan
+        .injected
+        .mcp
+        .iter()
+        .chain(plan.injected.project_mcp.iter().filter(|(_, server)| is_plain(server)))
+    {
+        let argv = ["/usr/bin/python3", "-c", MCP_HELPER, "probe", &server.command]
+            .into_iter()
+            .chain(server.args.iter().map(String::as_str));
+        let mut probe = Exec { timeout: MCP_START_TIME, ..plan.exec(argv) };
+        probe.env.extend(server.env.clone());
+        let output = relay.run(&probe).await?;
+        let listed = serde_json::from_slice(&output.stdout).map_err(|_| {
+            Error::input(format!(
+                "the MCP server `{name}` failed to start: it {}",
+                output.describe()
+            ))
+            .remedy("check its `command`; it runs in the sandbox, so the scaffold must provide it")
+        })?;
+        tools.insert(name.clone(), listed);
+    }
+    Ok(tools)
+}
+
+pub(super) async fn unpack(relay: &Relay, files: &Bundle, folder: &str) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    // Fresh times, so that a build sees a replaced source file as new.
+    let tar = Exec {
+        stdin: files.to_tar()?.into(),
+        cwd: folder.to_owned(),
+        ..Exec::new(["tar", "-x", "--touch"])
+    };
+    relay.require("copy files into the sandbox", &tar).await.map(drop)
+}

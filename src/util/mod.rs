@@ -1,0 +1,6 @@
+//! Plumbing that knows nothing of agents or cases. Every other module may use it.
+
+pub(crate) mod shell;
+pub(crate) mod stored;
+pub(crate) mod sync;
+pub(crate) mod text;
