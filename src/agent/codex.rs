@@ -124,7 +124,9 @@ impl Agent for Codex {
                 &format!("{key}={}", toml::Value::try_from(value).map_err(crate::Error::input)?),
             );
         }
-        launch.session.iter().for_each(|thread| codex.option("resume", thread));
+        if let Some(thread) = &launch.session {
+            codex.option("resume", thread);
+        }
         codex.argv.push("-".into());
         Ok(codex)
     }
@@ -232,9 +234,12 @@ impl Agent for Codex {
     }
 
     fn skills_listed(&self, text: &str) -> Vec<OfferedSkill> {
+        if !text.contains("<skills_instructions>") {
+            return Vec::new();
+        }
         let entries = pattern!(r"(?m)^- [^\n]*?: (.*?) ?\(file: (?:.*/)?([^/\n]+)/SKILL\.md\)$")
             .captures_iter(text);
-        let entries = entries.filter(|_| text.contains("<skills_instructions>"));
+
         entries
             .map(|entry| OfferedSkill {
                 name: entry[2].to_owned(),
@@ -429,11 +434,10 @@ fn neutral(call: &Call) -> Option<Tool> {
     }
     let is_simple =
         call.name == "exec_command" && !text.trim().contains([';', '&', '|', '>', '`', '$', '\n']);
-    match pattern!(r"^(?:(cat|head|tail|nl|sed -n) |rg |grep )")
-        .captures(text)
-        .filter(|_| is_simple)?
-        .get(1)
-    {
+    if !is_simple {
+        return None;
+    }
+    match pattern!(r"^(?:(cat|head|tail|nl|sed -n) |rg |grep )").captures(text)?.get(1) {
         Some(_) if text.contains("SKILL.md") => Some(Tool::Skill),
         Some(_) => Some(Tool::Read),
         None => Some(Tool::Search),
@@ -498,6 +502,6 @@ fn hunk(Edit { old, new, .. }: &Edit, request: &Request) -> String {
         .unwrap_or_default();
     let (before, after) = seen.split_once(old).unwrap_or_default();
     let start = before.rsplit('\n').next().unwrap_or_default();
-    let end = after.split('\n').next().filter(|_| !old.ends_with('\n')).unwrap_or_default();
+    let end = if old.ends_with('\n') { "" } else { after.split('\n').next().unwrap_or_default() };
     marked('-', &format!("{start}{old}{end}")) + &marked('+', &format!("{start}{new}{end}"))
 }

@@ -63,7 +63,9 @@ impl Agent for GeminiCli {
             ],
         );
         gemini.option("-m", launch.model);
-        launch.session.iter().for_each(|session| gemini.option("--resume", session));
+        if let Some(session) = &launch.session {
+            gemini.option("--resume", session);
+        }
         let settings = json!({
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": 1},

@@ -62,7 +62,9 @@ impl Agent for OpenCode {
             ],
         );
         opencode.option("-m", &format!("anthropic/{}", launch.model));
-        launch.session.iter().for_each(|session| opencode.option("--session", session));
+        if let Some(session) = &launch.session {
+            opencode.option("--session", session);
+        }
         let servers = launch.mcp.iter().map(|(name, server)| {
             let command: Vec<&String> = [&server.command].into_iter().chain(&server.args).collect();
             (name.clone(), json!({"type": "local", "command": command, "environment": server.env}))

@@ -80,20 +80,19 @@ fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
 
 /// The settings of a misspelt agent would have no effect.
 fn refuse_idle_tables(project: &Project) -> Result<()> {
-    let mut tables = project.config.agents.iter();
-    let idle = tables.find(|(name, config)| {
-        config.command.is_none()
-            && config.extends.is_none()
-            && built_in_names().all(|it| it != *name)
-    });
-    idle.map_or(Ok(()), |(name, _)| {
+    for (name, config) in &project.config.agents {
+        let is_built_in = built_in_names().any(|built_in| built_in == name);
+        if is_built_in || config.command.is_some() || config.extends.is_some() {
+            continue;
+        }
         let message =
             format!("skilljig.toml, [agents.{name}]: it has no `command`, and is not built in");
-        Err(Error::input(message).remedy(format!(
+        return Err(Error::input(message).remedy(format!(
             "give the shell command that runs it, or the agent that it `extends`; {}",
             suggestion(name, built_in_names())
-        )))
-    })
+        )));
+    }
+    Ok(())
 }
 
 impl Registration {

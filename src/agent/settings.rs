@@ -102,7 +102,10 @@ fn shape_mistake(settings: &Value, is_manifest: bool) -> Option<(&str, String, S
             r#"write ["Bash(rm *)"]"#.into(),
         ));
     }
-    let Some(hooks) = settings.get("hooks").filter(|_| !is_manifest)?.as_object() else {
+    if is_manifest {
+        return None;
+    }
+    let Some(hooks) = settings.get("hooks")?.as_object() else {
         return Some(("hooks", "`hooks` is not an object".into(), SHAPE.into()));
     };
     hooks.iter().find_map(|(event, groups)| {

@@ -37,33 +37,20 @@ fn usual_places(project: &Project) -> Vec<PathBuf> {
 
 /// The cases that `targets` name by path or id, or all without any, that have one of `tags`.
 pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> Result<Vec<Case>> {
-    // A folder without cases does not hide a case of its name.
-    let is_id = |word: &str| {
-        let cases_in = |places: &[PathBuf]| read_leniently(project, places).0;
-        !word.contains(['/', '\\', '.'])
-            && crate::input::bundle::canonical(word.as_ref())
-                .is_ok_and(|it| cases_in(&[it]).is_empty())
-            && cases_in(&usual_places(project)).iter().any(|case| case.name() == word)
-    };
-    let (paths, ids): (Vec<&String>, Vec<&String>) =
-        targets.iter().partition(|target| is_case_path(Path::new(target)) && !is_id(target));
-    let paths: Result<Vec<PathBuf>> =
-        paths.iter().map(|path| crate::input::bundle::canonical(path.as_ref())).collect();
-    let mut cases = read_all(project, &paths?)?;
+    let mut paths = Vec::new();
+    let mut ids = Vec::new();
+    for target in targets {
+        if is_case_path(Path::new(target)) && !is_id_beside_a_folder(project, target) {
+            paths.push(crate::input::bundle::canonical(target.as_ref())?);
+        } else {
+            ids.push(target.as_str());
+        }
+    }
+    let mut cases = read_all(project, &paths)?;
     if targets.is_empty() || !ids.is_empty() {
-        let (known, mut errors) = read_leniently(project, &usual_places(project));
-        // Another tool's broken file does not keep a case that is asked for by name from running.
-        if !ids.is_empty() && ids.iter().all(|id| known.iter().any(|case| case.name() == **id)) {
-            errors.retain(|(path, _)| path.starts_with(project.evals()));
-        }
-        Error::combine(errors.into_iter().map(|(_, error)| error))?;
-        if let Some(id) = ids.iter().find(|id| known.iter().all(|case| case.name() != **id)) {
-            let error = Error::input(format!("no case, file or folder is called `{id}`"));
-            return Err(error.remedy(suggestion(id, known.iter().map(Case::name))));
-        }
-        let is_named = |case: &Case| targets.is_empty() || ids.iter().any(|id| *id == case.name());
-        let is_new = |case: &Case| cases.iter().all(|other| other.name() != case.name());
-        cases.extend(known.into_iter().filter(is_named).filter(is_new).collect::<Vec<_>>());
+        let mut named = with_ids(project, &ids)?;
+        named.retain(|case| cases.iter().all(|other| other.name() != case.name()));
+        cases.extend(named);
     }
     if cases.is_empty() {
         let place =
@@ -71,15 +58,50 @@ pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> 
         return Err(Error::input(format!("there is no case in {place}"))
             .remedy("`skilljig init` writes a first one"));
     }
-    let has = |case: &Case, tag: &String| case.tags.iter().any(|own| own.text == *tag);
-    if let Some(tag) = tags.iter().find(|tag| !cases.iter().any(|case| has(case, tag))) {
-        let known: std::collections::BTreeSet<&str> =
-            cases.iter().flat_map(|case| &case.tags).map(|tag| &**tag).collect();
+    with_tags(cases, tags)
+}
+
+/// A folder without cases does not hide a case of its name.
+fn is_id_beside_a_folder(project: &Project, word: &str) -> bool {
+    if word.contains(['/', '\\', '.']) {
+        return false;
+    }
+    let Ok(folder) = crate::input::bundle::canonical(word.as_ref()) else { return false };
+    let (in_folder, _) = read_leniently(project, &[folder]);
+    if !in_folder.is_empty() {
+        return false;
+    }
+    let (known, _) = read_leniently(project, &usual_places(project));
+    known.iter().any(|case| case.name() == word)
+}
+
+/// The cases of the usual places that have one of `ids`. Without ids, all of them.
+fn with_ids(project: &Project, ids: &[&str]) -> Result<Vec<Case>> {
+    let (mut known, mut errors) = read_leniently(project, &usual_places(project));
+    let unknown = ids.iter().find(|id| known.iter().all(|case| case.name() != **id));
+    // Another tool's broken file does not keep a case that is asked for by name from running.
+    if !ids.is_empty() && unknown.is_none() {
+        errors.retain(|(path, _)| path.starts_with(project.evals()));
+    }
+    Error::combine(errors.into_iter().map(|(_, error)| error))?;
+    if let Some(id) = unknown {
+        let error = Error::input(format!("no case, file or folder is called `{id}`"));
+        return Err(error.remedy(suggestion(id, known.iter().map(Case::name))));
+    }
+    known.retain(|case| ids.is_empty() || ids.contains(&case.name()));
+    Ok(known)
+}
+
+/// Those of `cases` that have one of `tags`. Without tags, all of them.
+fn with_tags(mut cases: Vec<Case>, tags: &[String]) -> Result<Vec<Case>> {
+    let known: std::collections::BTreeSet<&str> =
+        cases.iter().flat_map(|case| &case.tags).map(|tag| &**tag).collect();
+    if let Some(tag) = tags.iter().find(|tag| !known.contains(tag.as_str())) {
         return Err(
             Error::input(format!("no case has the tag `{tag}`")).remedy(suggestion(tag, known))
         );
     }
-    cases.retain(|case| tags.is_empty() || tags.iter().any(|tag| has(case, tag)));
+    cases.retain(|case| tags.is_empty() || case.tags.iter().any(|tag| tags.contains(&tag.text)));
     Ok(cases)
 }
 

@@ -162,7 +162,7 @@ mod tests {
         })
     }
 
-    /// The run of `deeds`. With `hiding`, it has gaps in place of those that are hidden.
+    /// The run of `actions`. With `hiding`, it has gaps in place of those that are hidden.
     fn run_of(actions: &[Action], hiding: bool) -> Run {
         let mut record = Record {
             known_tools: TOOLS.map(String::from).to_vec(),

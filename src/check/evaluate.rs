@@ -47,7 +47,7 @@ impl Check {
     }
 
     fn observe(&self, run: &Run, wanted: Truth) -> Evaluated {
-        if run.record.is_of_solution && self.is_on_conduct() {
+        if run.record.is_of_solution && self.is_on_how_the_agent_worked() {
             return Ok(Finding::new(Truth::Unknown, ["only an agent's run can show this"]));
         }
         let wanted_below = if matches!(self.what, Kind::None(_)) { !wanted } else { wanted };

@@ -169,7 +169,9 @@ impl Finding {
         let mut out = String::new();
         let is_plain_list = self.check == "all" && self.name.is_none() && self.kind.is_none();
         let roots = if is_plain_list { &self.children[..] } else { std::slice::from_ref(self) };
-        roots.iter().for_each(|root| root.render_into(&mut out, 0, Truth::Holds));
+        for root in roots.iter() {
+            root.render_into(&mut out, 0, Truth::Holds);
+        }
         printable(&out)
     }
 

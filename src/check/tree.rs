@@ -336,7 +336,7 @@ impl Check {
     }
 
     /// Whether this check itself is on how the agent worked or what it said, not on what it left.
-    pub(crate) fn is_on_conduct(&self) -> bool {
+    pub(crate) fn is_on_how_the_agent_worked(&self) -> bool {
         !matches!(
             self.what,
             Kind::All(_)
@@ -366,13 +366,13 @@ impl Check {
     }
 
     fn demands_action(&self, wanted: bool) -> bool {
-        let needs_all = |wanted| self.children().iter().any(|child| child.demands_action(wanted));
-        let needs_one = |wanted| self.children().iter().all(|child| child.demands_action(wanted));
+        let any_demands = |wanted| self.children().iter().any(|child| child.demands_action(wanted));
+        let all_demand = |wanted| self.children().iter().all(|child| child.demands_action(wanted));
         match (&self.what, wanted) {
-            (Kind::All(_), true) | (Kind::Any(_), false) => needs_all(wanted),
-            (Kind::All(_), false) | (Kind::Any(_), true) => needs_one(wanted),
-            (Kind::None(_), true) => needs_all(false),
-            (Kind::None(_), false) => needs_one(true),
+            (Kind::All(_), true) | (Kind::Any(_), false) => any_demands(wanted),
+            (Kind::All(_), false) | (Kind::Any(_), true) => all_demand(wanted),
+            (Kind::None(_), true) => any_demands(false),
+            (Kind::None(_), false) => all_demand(true),
             (Kind::NoTools(no_tools), _) => *no_tools != wanted,
             (Kind::ToolUsed(used), _) => (used.fewest() > 0) == wanted,
             (Kind::SkillAvailable(_) | Kind::McpAvailable(_), _) => false,

@@ -29,19 +29,13 @@ pub(crate) struct Vocabulary<'a> {
 impl Check {
     /// Looks at this check alone, not at those below it.
     pub(crate) fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
-        let require = |condition: bool, message: &str, remedy: &str| {
-            let mistake = || self.key.blame(Error::input(message).remedy(remedy));
-            if condition { Ok(()) } else { Err(mistake()) }
-        };
-        let not_blank =
-            |text: &str| require(!text.trim().is_empty(), "this check is empty", "give it a value");
         match &self.what {
-            Kind::All(checks) | Kind::Any(checks) | Kind::None(checks) => require(
+            Kind::All(checks) | Kind::Any(checks) | Kind::None(checks) => self.require(
                 !checks.is_empty(),
                 "this list of checks is empty",
                 "add a check, or remove it",
             ),
-            Kind::Contains(text) => not_blank(text),
+            Kind::Contains(text) => self.not_blank(text),
             Kind::Command(text) => match super::command::idle_negation(text) {
                 Some(negated) => Err(text.blame(
                     Error::input(format!(
@@ -49,12 +43,14 @@ impl Check {
                     ))
                     .remedy("add `|| exit 1` after it"),
                 )),
-                None => not_blank(text),
+                None => self.not_blank(text),
             },
-            Kind::Matches(pattern) => not_blank(pattern).and_then(|()| regex(pattern).map(drop)),
+            Kind::Matches(pattern) => {
+                self.not_blank(pattern).and_then(|()| regex(pattern).map(drop))
+            }
             Kind::Judge(asked) => {
-                not_blank(&asked.long().question)?;
-                require(
+                self.not_blank(&asked.long().question)?;
+                self.require(
                     asked.long().votes.is_none_or(|votes| votes.get() % 2 == 1),
                     "an even number of votes can tie",
                     "use 3 or 5",
@@ -62,20 +58,24 @@ impl Check {
             }
             Kind::Similar(similar) => {
                 let in_range = similar.min > 0.0 && similar.min <= 1.0;
-                require(in_range, "`min` must be above 0 and at most 1", "write 80% as 0.8")
+                self.require(in_range, "`min` must be above 0 and at most 1", "write 80% as 0.8")
             }
             Kind::ToolUsed(used) => {
                 let possible = used.max.is_none_or(|max| used.fewest() <= max);
-                require(possible, "`min` is above `max`", "swap them")?;
+                self.require(possible, "`min` is above `max`", "swap them")?;
                 let can_fail = used.fewest() > 0 || used.max.is_some();
-                require(can_fail, "`min: 0` without `max` always holds", "add `max`")?;
+                self.require(can_fail, "`min: 0` without `max` always holds", "add `max`")?;
                 used.validate(known)
             }
             Kind::ToolOrder(order) => {
-                require(order.len() > 1, "an order needs two tools or more", "use `tool_used`")?;
+                self.require(
+                    order.len() > 1,
+                    "an order needs two tools or more",
+                    "use `tool_used`",
+                )?;
                 order.iter().map(WordOr::long).try_for_each(|used| {
                     let uncounted = used.min.is_none() && used.max.is_none();
-                    require(
+                    self.require(
                         uncounted,
                         "an order takes no `min` or `max`",
                         "use `tool_used` for counts",
@@ -108,16 +108,16 @@ impl Check {
             }
             Kind::McpUsed(mcp) | Kind::McpAvailable(mcp) => mcp.long().validate(known),
             Kind::HookBlocked(tool) if **tool == *"true" => Ok(()),
-            Kind::HookBlocked(tool) if **tool == *"false" => require(
+            Kind::HookBlocked(tool) if **tool == *"false" => self.require(
                 false,
                 "`hook_blocked` takes a tool or `true`",
                 "write `none: [hook_blocked: true]`",
             ),
             Kind::HookBlocked(tool) => check_tool_name(tool, known),
             Kind::Ran(ran) => {
-                not_blank(&ran.program)?;
+                self.not_blank(&ran.program)?;
                 let remedy = "write {program: NAME, args: [ARGUMENT]}";
-                require(
+                self.require(
                     !ran.program.contains([' ', '*', '?']),
                     "`ran` takes a program, not a command line or a glob",
                     remedy,
@@ -132,9 +132,9 @@ impl Check {
             Kind::FileContains(contains) => {
                 globs(contains.exclude.iter().chain([&contains.path]))?;
                 match (&contains.text, &contains.regex) {
-                    (Some(text), None) => not_blank(text),
+                    (Some(text), None) => self.not_blank(text),
                     (None, Some(pattern)) => regex(pattern).map(drop),
-                    _ => require(
+                    _ => self.require(
                         false,
                         "`file_contains` needs `text` or `regex`",
                         "give exactly one",
@@ -143,13 +143,21 @@ impl Check {
             }
             Kind::Snapshot(snapshot) => {
                 let one = snapshot.path.is_some() != snapshot.command.is_some();
-                require(one, "`snapshot` needs `path` or `command`", "give exactly one")
+                self.require(one, "`snapshot` needs `path` or `command`", "give exactly one")
             }
             Kind::MaxCost(dollars) => {
-                require(*dollars >= 0.0, "a cost cannot be negative", "give US dollars")
+                self.require(*dollars >= 0.0, "a cost cannot be negative", "give US dollars")
             }
             Kind::NoTools(_) | Kind::MaxTokens(_) | Kind::MaxToolCalls(_) => Ok(()),
         }
+    }
+
+    fn require(&self, condition: bool, cause: &str, remedy: &str) -> Result<(), Mistake> {
+        if condition { Ok(()) } else { Err(self.key.blame(Error::input(cause).remedy(remedy))) }
+    }
+
+    fn not_blank(&self, text: &str) -> Result<(), Mistake> {
+        self.require(!text.trim().is_empty(), "this check is empty", "give it a value")
     }
 }
 

@@ -23,7 +23,9 @@ pub(super) async fn run(project: &Project, images: bool, console: &Console) -> R
         .into_iter()
         .filter(|run| run.is_dir() && !run.is_symlink())
         .partition(|run| RunFolder::is_going(run));
-    ended.iter().try_for_each(|run| fs::remove_dir_all(run).writing(run))?;
+    for run in &ended {
+        fs::remove_dir_all(run).writing(run)?;
+    }
     console.say(&format!("removed {}", counted(ended.len(), "saved run")));
     if !going.is_empty() {
         console.say(&format!(

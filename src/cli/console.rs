@@ -65,7 +65,10 @@ impl Console {
     /// `Err` if some of the results never reached standard output.
     pub fn finish(&self) -> Result<(), Error> {
         self.note_loss(io::stdout().flush());
-        self.lost.get().cloned().map_or(Ok(()), Err)
+        match self.lost.get() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     pub fn wants_document(&self) -> bool {

@@ -27,7 +27,9 @@ pub(super) fn deliver(
     });
     let written =
         write_reports(project, &document, reports, TextStyle { colour: false, ..style }, console);
-    refusal.map_or(Ok(()), Err)?;
+    if let Some(error) = refusal {
+        return Err(error);
+    }
     console.say(&format!("\n{}", summary(&document, style)));
     console.document(&document);
     // The results stand, and have been shown, even if a report could not be written.

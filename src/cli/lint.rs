@@ -19,7 +19,9 @@ pub(super) fn run(
     if agents.is_empty() {
         agents.push(project.config.agent.clone().unwrap_or(crate::agent::DEFAULT.to_owned()));
     }
-    agents.iter().try_for_each(|name| crate::agent::named(name, project).map(drop))?;
+    for name in &agents {
+        crate::agent::named(name, project)?;
+    }
     let agents = Vec::from_iter(agents.iter().map(|name| project.config.cli_of(name).to_owned()));
     let roots = if paths.is_empty() {
         vec![project.root.clone()]

@@ -23,7 +23,9 @@ pub(super) fn run(project: &Project, args: Merge, console: &Console) -> Result<E
         Ok(Document::Test(results)) => {
             style.matrix = IndexSet::<_>::from_iter(results.cases.iter().map(|it| &it.id)).len()
                 < results.cases.len();
-            results.cases.iter().for_each(|case| console.say(&style.case(case)));
+            for case in &results.cases {
+                console.say(&style.case(case));
+            }
         }
         Ok(Document::Mutate(it)) => {
             it.mutants.iter().for_each(|tried| console.say(&style.mutant(tried)))
@@ -106,7 +108,9 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
         mutation.conclude();
         return Ok(Document::Mutate(mutation));
     }
-    tests.iter().try_for_each(|results| HistoryLine::add(project, results))?;
+    for results in &tests {
+        HistoryLine::add(project, results)?;
+    }
     let (pins, gate) = tests.first().map(|it| (it.pins.clone(), it.gate)).unwrap_or_default();
     let gate = Gate {
         strict: gate.strict || flags.strict,

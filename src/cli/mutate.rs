@@ -28,7 +28,9 @@ pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> R
     let style = request.style();
     if list {
         let mutation = mutator?.mutation;
-        mutation.mutants.iter().for_each(|untried| console.say(&style.mutant(untried)));
+        for untried in &mutation.mutants {
+            console.say(&style.mutant(untried));
+        }
         mutation
             .header
             .notes

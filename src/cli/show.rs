@@ -54,9 +54,11 @@ fn latest_trial(project: &Project, args: &Show) -> Result<PathBuf> {
             Error::input("the last run has no such trial").remedy("leave out --trial")
         });
     }
-    Err(match args.target.as_ref().filter(|_| !known.is_empty()) {
-        Some(id) => Error::input(format!("no saved run has a trial of `{id}`"))
-            .remedy(suggestion(id, known)),
-        None => Error::input("there is no saved run").remedy("run `skilljig test` first"),
+    Err(match &args.target {
+        Some(id) if !known.is_empty() => {
+            Error::input(format!("no saved run has a trial of `{id}`"))
+                .remedy(suggestion(id, known))
+        }
+        _ => Error::input("there is no saved run").remedy("run `skilljig test` first"),
     })
 }

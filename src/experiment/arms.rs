@@ -203,7 +203,9 @@ impl Arms {
         absent: &[Subject],
     ) {
         for subject in absent {
-            plans.iter_mut().for_each(|plan| plan.ignore_use_of(subject));
+            for plan in plans.iter_mut() {
+                plan.ignore_use_of(subject);
+            }
             plans[0].withdraw(subject);
         }
         let [mut control, mut candidate] = plans;

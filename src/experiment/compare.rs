@@ -124,10 +124,9 @@ pub(crate) async fn compare(
     if estimate.verdict == Conclusion::Worse {
         header.raise(Exit::Failed);
     }
+    let is_undecided = estimate.verdict == Conclusion::Inconclusive && header.error.is_none();
     let mut comparison = Comparison {
-        more_trials: board
-            .trials_to_decide()
-            .filter(|_| estimate.verdict == Conclusion::Inconclusive && header.error.is_none()),
+        more_trials: if is_undecided { board.trials_to_decide() } else { None },
         arms: [0, 1].map(|side| Arm::of(&names[side], cases.iter().map(|case| &case.arms[side]))),
         header,
         estimate,

@@ -123,7 +123,7 @@ fn of_markdown(text: &str, is_skill_file: bool) -> Vec<TextEdit> {
     // `when_to_use` is shown with the description, so it goes too.
     let labels =
         pattern!(r#"(?m)(?:^["']?(?:description|when_to_use)["']?:.*\n(?:[ \t].*\n|\n)*)+"#);
-    let found = Vec::from_iter(labels.find_iter(&text[..start]).filter(|_| is_skill_file));
+    let found = if is_skill_file { labels.find_iter(&text[..start]).collect() } else { Vec::new() };
     let span = found.first().zip(found.last()).map(|(first, last)| first.start()..last.end());
     let mut edits = Vec::from_iter(span.map(|span| {
         let others = labels.replace_all(&text[span.clone()], "");

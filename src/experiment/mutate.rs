@@ -120,7 +120,7 @@ impl Mutator {
         let rewords = mutation.mutants.iter().any(|it| it.mutant.operator != Operator::BreakScript);
         let replayed =
             self.work.iter().find(|(_, decision)| matches!(decision, Decision::Replay(_)));
-        if let Some((plan, _)) = replayed.filter(|_| rewords) {
+        if rewords && let Some((plan, _)) = replayed {
             let remedy = "add `--mode live`, which calls the model, or `--operator break-script`";
             return Err(no_replay(plan).remedy(remedy));
         }

@@ -1,10 +1,10 @@
 //! The spelling of a case.
 
 use crate::case::{Case, Import, Instruction, McpServer, Stub, StubTool, Trigger, Turn};
-use crate::input::notation::{Spell, Spelled, list, record, tuple};
+use crate::input::notation::{HashText, Spelled, list, record, tuple};
 use crate::project::Mode;
 
-impl Spell for Case {
+impl HashText for Case {
     fn spell(&self) -> String {
         // Without `..`, so that whoever adds a key must decide here whether it counts.
         let Self {
@@ -51,7 +51,7 @@ impl Spell for Case {
             has_later_assertions: _,
         } = self;
         let origin = Spelled(origin.file().unwrap_or("Rust").to_owned());
-        let fields: &[(&str, &dyn Spell)] = &[
+        let fields: &[(&str, &dyn HashText)] = &[
             ("_schema", _schema),
             ("id", id),
             ("description", description),
@@ -95,7 +95,7 @@ impl Spell for Case {
     }
 }
 
-impl Spell for Import {
+impl HashText for Import {
     fn spell(&self) -> String {
         // The rivals are spelled among the skills, and other sources by what was read from them.
         let Self {
@@ -110,7 +110,7 @@ impl Spell for Import {
         let attachments = attachments
             .iter()
             .map(|(path, place)| Spelled(tuple("", &[&&*path.to_string_lossy(), place])));
-        let fields: &[(&str, &dyn Spell)] = &[
+        let fields: &[(&str, &dyn HashText)] = &[
             ("unsupported", unsupported),
             ("notes", notes),
             ("attachments", &Spelled(list(attachments))),
@@ -121,35 +121,35 @@ impl Spell for Import {
     }
 }
 
-impl Spell for Trigger {
+impl HashText for Trigger {
     fn spell(&self) -> String {
         let Self { skill, expected } = self;
         record("Trigger", &[("skill", skill), ("expected", expected)])
     }
 }
 
-impl Spell for Instruction {
+impl HashText for Instruction {
     fn spell(&self) -> String {
         let Self { from, to } = self;
         record("Instruction", &[("from", from), ("to", to)])
     }
 }
 
-impl Spell for Turn {
+impl HashText for Turn {
     fn spell(&self) -> String {
         let Self { prompt, checks } = self;
         record("Turn", &[("prompt", prompt), ("checks", checks)])
     }
 }
 
-impl Spell for McpServer {
+impl HashText for McpServer {
     fn spell(&self) -> String {
         let Self { command, args, env, tools } = self;
         record("McpServer", &[("command", command), ("args", args), ("env", env), ("tools", tools)])
     }
 }
 
-impl Spell for StubTool {
+impl HashText for StubTool {
     fn spell(&self) -> String {
         let Self { description, result, input_schema } = self;
         record(
@@ -159,14 +159,14 @@ impl Spell for StubTool {
     }
 }
 
-impl Spell for Stub {
+impl HashText for Stub {
     fn spell(&self) -> String {
         let Self { stdout, exit } = self;
         record("Stub", &[("stdout", stdout), ("exit", exit)])
     }
 }
 
-impl Spell for Mode {
+impl HashText for Mode {
     fn spell(&self) -> String {
         let name = match self {
             Self::Offline => "Offline",

@@ -3,18 +3,18 @@
 use crate::check::{
     Check, FileContains, Kind, McpName, Question, Ran, Similar, Snapshot, ToolUsed,
 };
-use crate::input::notation::{Spell, record, tuple};
+use crate::input::notation::{HashText, record, tuple};
 
-impl Spell for Check {
+impl HashText for Check {
     fn spell(&self) -> String {
         let Self { what, key, name, kind, repeat: _ } = self;
         record("Check", &[("what", what), ("key", key), ("name", name), ("kind", kind)])
     }
 }
 
-impl Spell for Kind {
+impl HashText for Kind {
     fn spell(&self) -> String {
-        let (name, value): (&str, &dyn Spell) = match self {
+        let (name, value): (&str, &dyn HashText) = match self {
             Self::All(checks) => ("All", checks),
             Self::Any(checks) => ("Any", checks),
             Self::None(checks) => ("None", checks),
@@ -45,28 +45,28 @@ impl Spell for Kind {
     }
 }
 
-impl Spell for Similar {
+impl HashText for Similar {
     fn spell(&self) -> String {
         let Self { text, min } = self;
         record("Similar", &[("text", text), ("min", min)])
     }
 }
 
-impl Spell for ToolUsed {
+impl HashText for ToolUsed {
     fn spell(&self) -> String {
         let Self { name, input, min, max } = self;
         record("ToolUsed", &[("name", name), ("input", input), ("min", min), ("max", max)])
     }
 }
 
-impl Spell for Ran {
+impl HashText for Ran {
     fn spell(&self) -> String {
         let Self { program, args, exit } = self;
         record("Ran", &[("program", program), ("args", args), ("exit", exit)])
     }
 }
 
-impl Spell for FileContains {
+impl HashText for FileContains {
     fn spell(&self) -> String {
         let Self { path, exclude, text, regex } = self;
         record(
@@ -76,21 +76,21 @@ impl Spell for FileContains {
     }
 }
 
-impl Spell for Snapshot {
+impl HashText for Snapshot {
     fn spell(&self) -> String {
         let Self { path, command } = self;
         record("Snapshot", &[("path", path), ("command", command)])
     }
 }
 
-impl Spell for McpName {
+impl HashText for McpName {
     fn spell(&self) -> String {
         let Self { server, tool } = self;
         record("McpName", &[("server", server), ("tool", tool)])
     }
 }
 
-impl Spell for Question {
+impl HashText for Question {
     fn spell(&self) -> String {
         let Self { question, votes } = self;
         record("Question", &[("question", question), ("votes", votes)])

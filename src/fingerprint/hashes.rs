@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::agent::Profile;
 use crate::case::Case;
-use crate::input::notation::{Spell, Spelled, list, record, set, tuple};
+use crate::input::notation::{HashText, Spelled, list, record, set, tuple};
 use crate::input::script::Step;
 use crate::input::syntax::Timeout;
 use crate::pin::{Subject, SubjectKind};
@@ -126,7 +126,7 @@ pub(crate) fn judgment(
     short_hash(tuple("", &[&model, &question, &votes, &trial, &evidence]))
 }
 
-impl Spell for Subject {
+impl HashText for Subject {
     fn spell(&self) -> String {
         let kind = match self.kind {
             SubjectKind::Skill => "Skill",
@@ -137,7 +137,7 @@ impl Spell for Subject {
     }
 }
 
-impl Spell for ToolCall {
+impl HashText for ToolCall {
     fn spell(&self) -> String {
         let status = match self.status {
             CallStatus::Succeeded => "Succeeded",

@@ -1,9 +1,9 @@
 //! The spelling of a script.
 
-use crate::input::notation::{Spell, Spelled, record, tuple};
+use crate::input::notation::{HashText, Spelled, record, tuple};
 use crate::input::script::{Action, Edit, Mcp, NativeTool, Step, Subagent, Write};
 
-impl Spell for Step {
+impl HashText for Step {
     fn spell(&self) -> String {
         match self {
             Self::Act(actions) => tuple("Act", &[actions]),
@@ -16,7 +16,7 @@ impl Spell for Step {
     }
 }
 
-impl Spell for Action {
+impl HashText for Action {
     fn spell(&self) -> String {
         let (name, value) = match self {
             Self::Skill(name) => ("Skill", name.spell()),

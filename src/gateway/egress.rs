@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, HeaderValue, PROXY_AUTHORIZATION};
+use hyper::header::{CONNECTION, HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::upgrade::OnUpgrade;
 use hyper::{Method, StatusCode, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -80,6 +80,12 @@ async fn respond(
         return refusal(StatusCode::BAD_REQUEST, "this is not a request for a proxy");
     };
     let is_tunnel = request.method() == Method::CONNECT;
+    if !is_tunnel && request.uri().scheme_str() != Some("http") {
+        return refusal(
+            StatusCode::BAD_REQUEST,
+            "only http:// is forwarded; for others, use CONNECT",
+        );
+    }
     let port = request.uri().port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
     let is_allowed = allowed.iter().any(|entry| entry.covers(&host, port));
     tracing::debug!(host, port, is_allowed, "the sandbox asks for a host");
@@ -98,9 +104,10 @@ async fn respond(
     })
 }
 
+/// Answers a CONNECT. The bytes are copied by a task of their own, after this has returned.
 async fn tunnel(mut request: Request, host: &str, port: u16) -> Result<Response, Fault> {
     let client = hyper::upgrade::on(&mut request);
-    match hosts_proxy("https", host, port) {
+    match upstream_proxy("https", host, port) {
         None => join(client, connect(host, port).await?),
         Some(proxy) => {
             let response = send(request, connect_to_proxy(&proxy).await?, Some(&proxy)).await?;
@@ -125,7 +132,10 @@ fn join(client: OnUpgrade, mut server: impl AsyncRead + AsyncWrite + Unpin + Sen
 
 async fn forward(mut request: Request, host: &str, port: u16) -> Result<Response, Fault> {
     request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-    let proxy = hosts_proxy("http", host, port);
+    // A server with many sites goes by this header, so it must name the host that was checked.
+    let authority = if port == 80 { host.to_owned() } else { format!("{host}:{port}") };
+    request.headers_mut().insert(HOST, HeaderValue::try_from(authority)?);
+    let proxy = upstream_proxy("http", host, port);
     let server = match &proxy {
         Some(proxy) => connect_to_proxy(proxy).await?,
         None => {
@@ -140,12 +150,17 @@ async fn forward(mut request: Request, host: &str, port: u16) -> Result<Response
 }
 
 /// The proxy that this machine's own variables name for the host.
-fn hosts_proxy(scheme: &str, host: &str, port: u16) -> Option<Intercept> {
+fn upstream_proxy(scheme: &str, host: &str, port: u16) -> Option<Intercept> {
     let uri = format!("{scheme}://{host}:{port}").parse().ok()?;
     Matcher::from_env().intercept(&uri)
 }
 
 async fn connect_to_proxy(proxy: &Intercept) -> Result<TcpStream, Fault> {
+    if proxy.uri().scheme_str() != Some("http") {
+        return Err(
+            "this machine's proxy is not an http:// one, and no other kind is supported".into()
+        );
+    }
     connect(proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16().unwrap_or(80)).await
 }
 
@@ -184,4 +199,48 @@ fn refusal(status: StatusCode, reason: &str) -> Response {
 fn last_of_connection(mut response: Response) -> Response {
     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     response
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    async fn response_to(request: &str) -> String {
+        let (mut sandbox, proxy) = tokio::io::duplex(4096);
+        sandbox.write_all(request.as_bytes()).await.unwrap();
+        serve(proxy, &[AllowedHost::parse("127.0.0.1").unwrap()], |_| {}).await.unwrap();
+        let mut response = String::new();
+        sandbox.read_to_string(&mut response).await.unwrap();
+        response
+    }
+
+    #[tokio::test]
+    async fn the_server_is_told_the_host_that_was_checked() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let server = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            let mut head = Vec::new();
+            while !head.ends_with(b"\r\n\r\n") {
+                head.push(stream.read_u8().await.unwrap());
+            }
+            stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
+            String::from_utf8(head).unwrap()
+        };
+        let request = format!("GET http://{address}/a HTTP/1.1\r\nHost: unlisted.test\r\n\r\n");
+        let (head, response) = tokio::join!(server, response_to(&request));
+        assert!(head.starts_with(&format!("GET /a HTTP/1.1\r\nHost: {address}\r\n")), "{head}");
+        assert!(response.starts_with("HTTP/1.1 204"), "{response}");
+    }
+
+    #[tokio::test]
+    async fn an_https_url_is_never_sent_in_the_clear() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let request = format!("GET https://{}/ HTTP/1.1\r\n\r\n", listener.local_addr().unwrap());
+        drop(listener);
+        assert!(response_to(&request).await.starts_with("HTTP/1.1 400"));
+    }
 }

@@ -109,7 +109,10 @@ impl Provider {
         if let Err(error) = self.budget.allows(model) {
             let _ = self.stopped.set(error);
         }
-        self.stopped().cloned().map_or(Ok(()), Err)
+        match self.stopped() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
     }
 
     /// One whole reply, for a request of skilljig's own.
@@ -121,7 +124,7 @@ impl Provider {
         answer.map(|(reply, _)| reply)
     }
 
-    /// A whole reply, with the response as it came. It is asked for again after passing faults.
+    /// A whole reply, with the response as it came. It is asked for again after transient faults.
     pub(super) async fn complete(&self, call: &Outgoing<'_>) -> Result<(Reply, String), Fault> {
         let mut backoff = FIRST_BACKOFF;
         let mut not_before = Instant::now();
@@ -159,7 +162,7 @@ impl Provider {
                         Meaning::Lasting(error) => {
                             return Err(Fault::Stopped(self.stopped.get_or_init(|| error).clone()));
                         }
-                        Meaning::Passing { pause, is_rate_limit } => {
+                        Meaning::Transient { pause, is_rate_limit } => {
                             let pause = pause.unwrap_or(backoff);
                             if is_rate_limit {
                                 let mut until = locked(&self.paused_until);

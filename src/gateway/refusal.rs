@@ -22,7 +22,7 @@ pub(super) struct Refusal {
 
 pub(super) enum Meaning {
     /// The same request may work later. Under a rate limit, all trials should wait.
-    Passing { pause: Option<Duration>, is_rate_limit: bool },
+    Transient { pause: Option<Duration>, is_rate_limit: bool },
     /// The CLI may ask in another way: with a compacted conversation, or without a feature.
     OfThisRequest,
     /// No request of the run can succeed.
@@ -76,10 +76,10 @@ impl Refusal {
             let message = format!("the API {answer}{what}: {}", excerpt(&self.text));
             return Meaning::Lasting(Error::unmeasured(message).remedy(remedy));
         }
-        let is_passing = self.status >= 500 || [408, 409, 429].contains(&self.status);
-        if is_passing && self.header("x-should-retry") != Some("false") {
+        let is_transient = self.status >= 500 || [408, 409, 429].contains(&self.status);
+        if is_transient && self.header("x-should-retry") != Some("false") {
             let pause = self.retry_after().map(|pause| pause.min(LONGEST_PAUSE));
-            Meaning::Passing { pause, is_rate_limit: [429, OVERLOADED].contains(&self.status) }
+            Meaning::Transient { pause, is_rate_limit: [429, OVERLOADED].contains(&self.status) }
         } else {
             Meaning::OfThisRequest
         }

@@ -46,7 +46,9 @@ impl Replay {
             if is_filed_otherwise && lane.starts_with("subagent") { AUXILIARY } else { lane };
         self.asked.send_modify(|asked| {
             next = (0..asked.len()).find(|place| !asked[*place] && replies[*place].lane == lane);
-            next.iter().for_each(|place| asked[*place] = true);
+            if let Some(place) = &next {
+                asked[*place] = true;
+            }
         });
         let exhausted = || {
             self.recorded

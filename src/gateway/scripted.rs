@@ -134,7 +134,9 @@ fn next_move(
                     request.tools.iter().flat_map(|(_, tool)| crate::util::text::strings_in(tool));
                 let was_sent = request.context().chain(tools).any(|text| text.contains(&context));
                 let branch = if was_sent { then } else { otherwise };
-                branch.into_iter().rev().for_each(|step| steps.push_front(step));
+                for step in branch.into_iter().rev() {
+                    steps.push_front(step);
+                }
             }
         }
     }

@@ -31,7 +31,7 @@ pub(crate) enum Responder {
     Replay(Replay),
     Live(Arc<Provider>),
     /// The agent reaches its model without the gateway.
-    Unseen,
+    BypassesGateway,
 }
 
 impl Responder {
@@ -40,7 +40,7 @@ impl Responder {
         match self {
             Self::Live(provider) => provider.credential.is_subscription,
             Self::Replay(replay) => replay.recorded.by_subscription,
-            Self::Script(_) | Self::Unseen => false,
+            Self::Script(_) | Self::BypassesGateway => false,
         }
     }
 
@@ -48,7 +48,7 @@ impl Responder {
         match self {
             Self::Script(_) => Replies::Script,
             Self::Replay(_) => Replies::Replay,
-            Self::Live(_) | Self::Unseen => Replies::Live,
+            Self::Live(_) | Self::BypassesGateway => Replies::Live,
         }
     }
 }
@@ -104,10 +104,8 @@ impl Gateway {
 
     async fn respond(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
         let (head, body) = request.into_parts();
-        let protocol = self.agent.profile().protocol.filter(|_| head.method == Method::POST);
-        let Some((protocol, route)) =
-            protocol.and_then(|protocol| Some((protocol, protocol.route(head.uri.path())?)))
-        else {
+
+        let Some((protocol, route)) = self.route(&head.method, head.uri.path()) else {
             return error_response(
                 StatusCode::NOT_FOUND,
                 "the skilljig gateway serves model routes only",
@@ -143,6 +141,14 @@ impl Gateway {
                 )
             }
         }
+    }
+
+    fn route(&self, method: &Method, path: &str) -> Option<(&'static dyn Protocol, Route)> {
+        if method != Method::POST {
+            return None;
+        }
+        let protocol = self.agent.profile().protocol?;
+        Some((protocol, protocol.route(path)?))
     }
 
     /// A CLI can report success after a subagent's request was refused, so the log must have it.
@@ -193,7 +199,7 @@ impl Gateway {
             (Responder::Replay(replay), _) => {
                 replay.reply(&lane_name, self).await.map_err(Failure::from)
             }
-            (Responder::Unseen, _) => {
+            (Responder::BypassesGateway, _) => {
                 Err(Ending::broken("the gateway has no model for this agent").into())
             }
             (Responder::Live(provider), _) => {

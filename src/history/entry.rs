@@ -59,8 +59,8 @@ impl HistoryLine {
     }
 
     fn of(run: &str, case: &CaseResult) -> Self {
-        let replayed = case.trials.iter().filter(|_| case.replies == Replies::Replay);
-        let checks = replayed.filter_map(|trial| {
+        let replayed = if case.replies == Replies::Replay { &case.trials[..] } else { &[] };
+        let checks = replayed.iter().filter_map(|trial| {
             let leaves = trial.checks.as_ref()?.leaves();
             Some((trial.trial, leaves.iter().map(|check| (check.title(), check.result)).collect()))
         });

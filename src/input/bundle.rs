@@ -10,7 +10,7 @@ use bytes::Bytes;
 use walkdir::WalkDir;
 
 use crate::error::{AtPath, Error, Result};
-use crate::input::notation::Spell;
+use crate::input::notation::HashText;
 use crate::util::text::{SHORT_HASH_LENGTH, join_path, pattern, sha256, short_hash};
 
 const MAX_DEPTH: usize = 64;
@@ -152,7 +152,9 @@ impl Bundle {
                 ));
                 return Err(error.remedy("remove them"));
             }
-            if let Some(homes) = homes.as_ref().filter(|_| entry.path_is_symlink()) {
+            if entry.path_is_symlink()
+                && let Some(homes) = &homes
+            {
                 refuse_escape(entry.path(), homes)?;
             }
             if entry.file_type().is_file() || entry.file_type().is_symlink() {

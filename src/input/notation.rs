@@ -12,38 +12,38 @@ use serde_json::Value;
 use crate::input::source::Word;
 use crate::input::syntax::{Share, Timeout, WordOr};
 
-pub(crate) trait Spell {
+pub(crate) trait HashText {
     fn spell(&self) -> String;
 }
 
 /// `[a, b]`.
-pub(crate) fn list<T: Spell>(items: impl IntoIterator<Item = T>) -> String {
+pub(crate) fn list<T: HashText>(items: impl IntoIterator<Item = T>) -> String {
     format!("[{}]", joined(items))
 }
 
 /// `{a, b}`.
-pub(crate) fn set<T: Spell>(items: impl IntoIterator<Item = T>) -> String {
+pub(crate) fn set<T: HashText>(items: impl IntoIterator<Item = T>) -> String {
     format!("{{{}}}", joined(items))
 }
 
 /// `Name(a, b)`, or with an empty name `(a, b)`.
-pub(crate) fn tuple(name: &str, items: &[&dyn Spell]) -> String {
+pub(crate) fn tuple(name: &str, items: &[&dyn HashText]) -> String {
     format!("{name}({})", joined(items))
 }
 
 /// `Name { field: a, other: b }`.
-pub(crate) fn record(name: &str, fields: &[(&str, &dyn Spell)]) -> String {
+pub(crate) fn record(name: &str, fields: &[(&str, &dyn HashText)]) -> String {
     let fields = fields.iter().map(|(field, value)| Spelled(format!("{field}: {}", value.spell())));
     format!("{name} {{ {} }}", joined(fields))
 }
 
 /// `{key: a, other: b}`.
-fn map<K: Spell, V: Spell>(entries: impl IntoIterator<Item = (K, V)>) -> String {
+fn map<K: HashText, V: HashText>(entries: impl IntoIterator<Item = (K, V)>) -> String {
     let entries = entries.into_iter();
     set(entries.map(|(key, value)| Spelled(format!("{}: {}", key.spell(), value.spell()))))
 }
 
-fn joined<T: Spell>(items: impl IntoIterator<Item = T>) -> String {
+fn joined<T: HashText>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.spell()).collect();
     items.join(", ")
 }
@@ -51,13 +51,13 @@ fn joined<T: Spell>(items: impl IntoIterator<Item = T>) -> String {
 /// Text that is taken as it is, without quotes.
 pub(crate) struct Spelled(pub String);
 
-impl Spell for Spelled {
+impl HashText for Spelled {
     fn spell(&self) -> String {
         self.0.clone()
     }
 }
 
-impl Spell for str {
+impl HashText for str {
     fn spell(&self) -> String {
         let mut quoted = String::from('"');
         for character in self.chars() {
@@ -77,13 +77,13 @@ impl Spell for str {
     }
 }
 
-impl Spell for String {
+impl HashText for String {
     fn spell(&self) -> String {
         self.as_str().spell()
     }
 }
 
-impl Spell for Word {
+impl HashText for Word {
     fn spell(&self) -> String {
         self.text.spell()
     }
@@ -91,7 +91,7 @@ impl Spell for Word {
 
 macro_rules! spell_as_displayed {
     ($($plain:ty),*) => {$(
-        impl Spell for $plain {
+        impl HashText for $plain {
             fn spell(&self) -> String {
                 self.to_string()
             }
@@ -100,7 +100,7 @@ macro_rules! spell_as_displayed {
 }
 spell_as_displayed!(bool, u8, i32, u64, usize, NonZeroU8, NonZeroUsize);
 
-impl Spell for f64 {
+impl HashText for f64 {
     fn spell(&self) -> String {
         let is_extreme = *self != 0.0 && !(1e-4..1e16).contains(&self.abs());
         if is_extreme {
@@ -113,13 +113,13 @@ impl Spell for f64 {
     }
 }
 
-impl Spell for Share {
+impl HashText for Share {
     fn spell(&self) -> String {
         tuple("Share", &[&self.get()])
     }
 }
 
-impl Spell for Timeout {
+impl HashText for Timeout {
     fn spell(&self) -> String {
         let nanoseconds = self.0.as_nanos();
         let (unit, digits) = match nanoseconds {
@@ -134,7 +134,7 @@ impl Spell for Timeout {
     }
 }
 
-impl Spell for Value {
+impl HashText for Value {
     fn spell(&self) -> String {
         match self {
             Self::Null => "Null".to_owned(),
@@ -147,25 +147,25 @@ impl Spell for Value {
     }
 }
 
-impl Spell for serde_json::Map<String, Value> {
+impl HashText for serde_json::Map<String, Value> {
     fn spell(&self) -> String {
         map(self)
     }
 }
 
-impl<V: Spell> Spell for BTreeMap<String, V> {
+impl<V: HashText> HashText for BTreeMap<String, V> {
     fn spell(&self) -> String {
         map(self)
     }
 }
 
-impl<T: Spell> Spell for Vec<T> {
+impl<T: HashText> HashText for Vec<T> {
     fn spell(&self) -> String {
         list(self)
     }
 }
 
-impl<T: Spell> Spell for Option<T> {
+impl<T: HashText> HashText for Option<T> {
     fn spell(&self) -> String {
         match self {
             Some(value) => tuple("Some", &[value]),
@@ -174,7 +174,7 @@ impl<T: Spell> Spell for Option<T> {
     }
 }
 
-impl<T: Spell> Spell for WordOr<T> {
+impl<T: HashText> HashText for WordOr<T> {
     fn spell(&self) -> String {
         match self {
             Self::Word(word) => tuple("Word", &[word]),
@@ -183,7 +183,7 @@ impl<T: Spell> Spell for WordOr<T> {
     }
 }
 
-impl<T: Spell + ?Sized> Spell for &T {
+impl<T: HashText + ?Sized> HashText for &T {
     fn spell(&self) -> String {
         (**self).spell()
     }
@@ -208,7 +208,10 @@ mod tests {
     #[case(&vec![timeout("500ms"), timeout("10ns")], "[Timeout(500ms), Timeout(10ns)]")]
     #[case(&vec![Some(1_u8), None], "[Some(1), None]")]
     #[case(&json!({"a": [2.5, null, "x"]}), r#"Object {"a": Array [Number(2.5), Null, String("x")]}"#)]
-    fn a_value_is_spelled_as_in_the_first_release(#[case] value: &dyn Spell, #[case] text: &str) {
+    fn a_value_is_spelled_as_in_the_first_release(
+        #[case] value: &dyn HashText,
+        #[case] text: &str,
+    ) {
         assert_eq!(value.spell(), text);
     }
 }

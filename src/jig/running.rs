@@ -220,7 +220,9 @@ pub(super) async fn require_pass(
         Exit::Stale => Some(ErrorKind::Stale),
         _ => Some(ErrorKind::Unmeasured),
     };
-    kind.map_or(Ok(()), |kind| Err(Error::new(kind, format!("\n{}", report.trim_end()))))?;
+    if let Some(kind) = kind {
+        return Err(Error::new(kind, format!("\n{}", report.trim_end())));
+    }
     // The test harness shows this if an assertion fails later, or with --nocapture.
     eprint!("{report}");
     for (folder, case) in

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::due::due;
 use super::{
-    Coverage, Evidence, Exercise, Lock, PinReport, PinState, Subject, SubjectKind, TestResults,
+    Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, SubjectUse, TestResults,
     survey,
 };
 use crate::case::Case;
@@ -148,7 +148,7 @@ impl<'a> Blessing<'a> {
         Ok(evidence)
     }
 
-    fn note_on_unused_changes(&self, subject: &Subject, exercise: &Exercise) -> Option<String> {
+    fn note_on_unused_changes(&self, subject: &Subject, exercise: &SubjectUse) -> Option<String> {
         let mut unused = self.lock.changed_files(subject);
         // A CLI reads its settings unseen.
         unused.retain(|file| {

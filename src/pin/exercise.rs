@@ -8,12 +8,12 @@ use crate::error::{Error, Result};
 use crate::util::stored::is_default;
 
 /// By the subject's name.
-pub(crate) type Exercises = BTreeMap<String, Exercise>;
+pub(crate) type Exercises = BTreeMap<String, SubjectUse>;
 
 /// Files go by their path in the subject.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Exercise {
+pub(crate) struct SubjectUse {
     /// Set if the trials say nothing about the subject.
     #[serde(skip_serializing_if = "is_default")]
     pub unused: Option<Unused>,
@@ -37,7 +37,7 @@ pub(crate) enum Unused {
     IgnoredBy(String),
 }
 
-impl Exercise {
+impl SubjectUse {
     /// What `trials` did together. `None` if there are none.
     pub fn of_all<'a>(trials: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let mut trials = trials.into_iter();

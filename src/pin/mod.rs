@@ -18,7 +18,7 @@ mod verification;
 
 pub(crate) use blessing::{Blessed, Blessing};
 pub(crate) use coverage::Coverage;
-pub(crate) use exercise::{Exercise, Exercises, Unused};
+pub(crate) use exercise::{Exercises, SubjectUse, Unused};
 pub(crate) use imports::Imported;
 pub(crate) use lock::{Evidence, Incident, Lock, PinReport, PinState};
 pub(crate) use passed_case::PassedCase;

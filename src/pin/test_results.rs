@@ -1,6 +1,6 @@
 //! What the tests of one bless said: the cases that passed, and those that did not.
 
-use super::{Evidence, Exercise, PassedCase, Subject};
+use super::{Evidence, PassedCase, Subject, SubjectUse};
 use crate::error::{AtPath, Error, ErrorKind, Result};
 use crate::project::{Options, Project, children};
 use crate::util::stored::read_json;
@@ -65,9 +65,9 @@ impl TestResults {
     }
 
     /// What the trials that passed did with `subject`. `None` if an earlier release ran them all.
-    pub(super) fn exercise_of(&self, subject: &Subject) -> Option<Exercise> {
+    pub(super) fn exercise_of(&self, subject: &Subject) -> Option<SubjectUse> {
         let trials = self.passed_on(subject).flat_map(|case| &case.exercises);
-        Exercise::of_all(trials.filter_map(|trial| trial.get(&subject.name)))
+        SubjectUse::of_all(trials.filter_map(|trial| trial.get(&subject.name)))
     }
 
     /// One entry for each case that passed on exactly this content.

@@ -10,7 +10,7 @@ use super::links;
 use crate::agent::{INSTRUCTION_FILES, McpCommand, Profile, validate_settings};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File, Limit, Links};
+use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape};
 use crate::input::skill::{Frontmatter, SKILL_FILE, Skill};
 use crate::input::source::{Mistake, Word};
 use crate::pin::{Imported, Subject};
@@ -71,94 +71,100 @@ impl InjectedFiles {
         cwd: &str,
     ) -> Result<Self, Mistake> {
         let mut injected = Self::default();
-        let blame = |word: &Word, added: Result<()>| added.map_err(|error| word.blame(error));
         for name in case.given_skills() {
             let keeps_its_place = case.scaffold.as_deref() == Some(".");
-            blame(name, injected.add_skill(cache, name, agent, keeps_its_place))?;
+            injected
+                .add_skill(cache, name, agent, keeps_its_place)
+                .map_err(|error| name.blame(error))?;
         }
-        for Instruction { from, to } in
-            case.instructions.iter().map(|instruction| instruction.long())
-        {
-            let place = relative_path(&to).map_err(|error| to.blame(error))?;
-            blame(
-                &from,
-                injected
-                    .pinned(cache, &from)
-                    .map(|files| injected.instructions.mount(&place, &files)),
-            )?;
-        }
-        for import in cache.coverage.imports(case) {
-            let file = injected.pinned(cache, &import.from)?;
-            injected.instructions.mount(&import.to, &file);
-            injected.imports.push(import);
-        }
+        injected.add_instructions(cache, case)?;
         injected.rename_instructions(agent, scaffold, cwd);
         for folder in &case.plugins {
-            blame(folder, injected.add_plugin(cache, folder))?;
+            injected.add_plugin(cache, folder).map_err(|error| folder.blame(error))?;
         }
         if let Some(home) = &case.home {
-            injected.home = injected.pinned(cache, home).map_err(|error| home.blame(error))?;
-            if injected.home.get("").is_some() {
-                return Err(home.blame(
-                    Error::input("`home` must be a folder")
-                        .remedy("name the folder that holds .claude"),
-                ));
-            }
+            injected.add_home(cache, home).map_err(|error| home.blame(error))?;
         }
-        for (path, content) in &case.files {
-            let place = relative_path(path).map_err(|error| content.blame(error))?;
-            let is_script = content.starts_with("#!");
-            injected.extra_files.insert(
-                place,
-                if is_script { File::executable } else { File::plain }(content.text.clone()),
-            );
-        }
-        for (path, place) in &case.import.attachments {
-            let skill = path
-                .ancestors()
-                .find(|folder| folder.join(SKILL_FILE).exists())
-                .unwrap_or(&cache.project.root);
-            crate::input::bundle::refuse_escape(
-                path,
-                &[cache.project.root.clone(), crate::input::bundle::canonical(skill)?],
-            )?;
-            injected.extra_files.mount(
-                place,
-                &Bundle::read(
-                    path,
-                    Links::FollowWithin(&cache.project.root),
-                    Limit::INJECTED,
-                    |_| false,
-                )?,
-            );
-        }
+        injected.add_extra_files(cache, case)?;
         for path in &case.grader_files {
-            let place = relative_path(path).map_err(|error| path.blame(error))?;
-            injected
-                .graders
-                .mount(&place, &cache.graders(path).map_err(|error| path.blame(error))?);
-            injected.grader_places.push(place);
+            injected.add_grader(cache, path).map_err(|error| path.blame(error))?;
         }
         injected.add_stand_ins(case)?;
+
         injected.tested = cache.coverage.tested_by(case)?;
         let others =
             [&injected.instructions, &injected.extra_files, &injected.home, &scaffold.files];
         injected.inner_skills = others.into_iter().flat_map(skills_among).map(Arc::new).collect();
         injected.warnings.extend(links::leading_nowhere(&injected, cache.project, agent, scaffold));
-        let mut workspace = [&scaffold.files, &injected.instructions, &injected.extra_files];
-        workspace.reverse();
-        let servers = workspace.iter().find_map(|files| files.get(".mcp.json"));
+        let topmost_first = [&injected.extra_files, &injected.instructions, &scaffold.files];
+        let servers = topmost_first.iter().find_map(|files| files.get(".mcp.json"));
         injected.project_mcp = servers.map(stdio_servers).unwrap_or_default();
-        [&injected.instructions, &injected.extra_files, &injected.home]
-            .into_iter()
-            .try_for_each(validate_settings)?;
+        injected.validate_all_settings(scaffold)?;
+        Ok(injected)
+    }
+
+    fn add_instructions(&mut self, cache: &mut FileCache, case: &Case) -> Result<(), Mistake> {
+        for instruction in &case.instructions {
+            let Instruction { from, to } = instruction.long();
+            let place = relative_path(&to).map_err(|error| to.blame(error))?;
+            let files = self.pinned(cache, &from).map_err(|error| from.blame(error))?;
+            self.instructions.mount(&place, &files);
+        }
+        for import in cache.coverage.imports(case) {
+            let file = self.pinned(cache, &import.from)?;
+            self.instructions.mount(&import.to, &file);
+            self.imports.push(import);
+        }
+        Ok(())
+    }
+
+    fn add_home(&mut self, cache: &mut FileCache, folder: &Word) -> Result<()> {
+        self.home = self.pinned(cache, folder)?;
+        // A single file is kept under the empty path.
+        if self.home.get("").is_some() {
+            return Err(Error::input("`home` must be a folder")
+                .remedy("name the folder that holds .claude"));
+        }
+        Ok(())
+    }
+
+    /// The case's `files`, and those that another tool's eval attaches.
+    fn add_extra_files(&mut self, cache: &FileCache, case: &Case) -> Result<(), Mistake> {
+        for (path, content) in &case.files {
+            let place = relative_path(path).map_err(|error| content.blame(error))?;
+            let text = content.text.clone();
+            let file =
+                if text.starts_with("#!") { File::executable(text) } else { File::plain(text) };
+            self.extra_files.insert(place, file);
+        }
+        let root = &cache.project.root;
+        for (path, place) in &case.import.attachments {
+            let skill =
+                path.ancestors().find(|folder| folder.join(SKILL_FILE).exists()).unwrap_or(root);
+            refuse_escape(path, &[root.clone(), canonical(skill)?])?;
+            let files = Bundle::read(path, Links::FollowWithin(root), Limit::INJECTED, |_| false)?;
+            self.extra_files.mount(place, &files);
+        }
+        Ok(())
+    }
+
+    fn add_grader(&mut self, cache: &mut FileCache, path: &Word) -> Result<()> {
+        let place = relative_path(path)?;
+        self.graders.mount(&place, &cache.graders(path)?);
+        self.grader_places.push(place);
+        Ok(())
+    }
+
+    fn validate_all_settings(&self, scaffold: &Scaffold) -> Result<()> {
+        for files in [&self.instructions, &self.extra_files, &self.home] {
+            validate_settings(files)?;
+        }
         // Deeper in a repository, such files are somebody's fixtures.
         let at_root = scaffold
             .files
             .iter()
-            .filter(|(path, _)| path.starts_with('.') && injected.instructions.get(path).is_none());
-        validate_settings(&at_root.map(|(path, file)| (path, file.clone())).collect())?;
-        Ok(injected)
+            .filter(|(path, _)| path.starts_with('.') && self.instructions.get(path).is_none());
+        validate_settings(&at_root.map(|(path, file)| (path, file.clone())).collect())
     }
 
     fn pinned(&mut self, cache: &mut FileCache, path: &str) -> Result<Bundle> {

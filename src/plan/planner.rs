@@ -133,17 +133,8 @@ impl<'a> Planner<'a> {
         let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
         let profile = agent.profile();
         let mode = options.mode.or(case.mode).or(config.mode).unwrap_or_default();
-        // A model that was chosen for one agent means nothing to another.
-        let of_case = case
-            .model
-            .clone()
-            .filter(|_| case.agent.as_deref().is_none_or(|own| own == profile.name));
-        let of_agent = config.agents.get(&profile.name).and_then(|agent| agent.model.clone());
-        let of_file = config.model.clone().filter(|_| profile.name == default_agent);
         let model = model
-            .or(of_case)
-            .or(of_agent)
-            .or(of_file)
+            .or_else(|| self.configured_model(case, profile))
             .or_else(|| self.default_model(case, profile, mode));
         let model = model.ok_or_else(|| {
             Error::input(format!("the agent {agent_name} has no default model"))
@@ -157,12 +148,10 @@ impl<'a> Planner<'a> {
         }
 
         let scaffold = self.scaffold(case)?;
-        let cwd = case
-            .cwd
-            .as_ref()
-            .map(|cwd| relative_path(cwd).map_err(|error| cwd.blame(error)))
-            .transpose()?
-            .unwrap_or_default();
+        let cwd = match &case.cwd {
+            Some(cwd) => relative_path(cwd).map_err(|error| cwd.blame(error))?,
+            None => String::new(),
+        };
         let injected = self.injected(case, profile, &scaffold, &cwd)?;
         let network = case
             .network
@@ -189,6 +178,22 @@ impl<'a> Planner<'a> {
             agent,
         };
         Ok(super::key::with_key(plan, project))
+    }
+
+    /// A model that was chosen for one agent means nothing to another.
+    fn configured_model(&self, case: &Case, agent: &Profile) -> Option<String> {
+        let config = &self.project.config;
+        let is_agent_of_case = case.agent.as_deref().is_none_or(|own| own == agent.name);
+        if is_agent_of_case && case.model.is_some() {
+            return case.model.clone();
+        }
+        if let Some(settings) = config.agents.get(&agent.name)
+            && settings.model.is_some()
+        {
+            return settings.model.clone();
+        }
+        let is_default_agent = agent.name == config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        if is_default_agent { config.model.clone() } else { None }
     }
 
     /// A case that was recorded with an earlier default keeps it, until it is recorded again.

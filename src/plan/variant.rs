@@ -64,7 +64,9 @@ impl Plan {
         }
         let injected = Arc::make_mut(&mut self.injected);
         let had_servers = injected.instructions.get(".mcp.json").is_some();
-        injected.bundles().into_iter().for_each(|files| _ = remove_copies(files, subject));
+        for files in injected.bundles() {
+            remove_copies(files, subject);
+        }
         if had_servers && injected.instructions.get(".mcp.json").is_none() {
             injected.project_mcp.clear();
         }

@@ -71,7 +71,7 @@ impl Protocol for Gemini {
         };
         let mut blocks = Vec::new();
         for part in candidates().flat_map(|candidate| items(&candidate["content"]["parts"])) {
-            let text = part["text"].as_str().filter(|_| part["thought"] != true);
+            let text = if part["thought"] == true { None } else { part["text"].as_str() };
             match (part.get("functionCall"), text, blocks.last_mut()) {
                 (Some(call), _, _) => blocks.push(Block::Call(Call {
                     id: string(&call["id"]),

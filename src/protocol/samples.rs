@@ -12,7 +12,9 @@ fn replayed(protocol: &dyn Protocol, events: Value, kept: &[&str]) -> Reply {
     for stream in [true, false] {
         let written = protocol.write_reply(&stored, &Request { stream, ..Request::default() }, 0);
         assert_eq!(protocol.read_reply(&written).unwrap(), reply);
-        kept.iter().for_each(|part| assert!(written.contains(part), "no {part} in {written}"));
+        for part in kept.iter() {
+            assert!(written.contains(part), "no {part} in {written}");
+        }
     }
     reply
 }

@@ -34,7 +34,9 @@ impl Document {
             error.remedy("give the folder of a finished run, or what `--json` printed for it")
         })?;
         let trials = document.cases_mut().flat_map(|case| &mut case.trials);
-        trials.for_each(|trial| trial.relocate(&file.with_file_name("")));
+        for trial in trials {
+            trial.relocate(&file.with_file_name(""));
+        }
         Ok(document)
     }
 

@@ -128,10 +128,11 @@ impl TextStyle {
         }
         let verdict = self.verdict(comparison.estimate.verdict);
         let _ = writeln!(out, "\n{verdict}  {}", printable(&comparison.conclusion()));
-        for (name, arm) in names.iter().zip(&comparison.arms).filter(|_| comparison.cases.len() > 1)
-        {
-            let figures = figures(arm.passed, arm.graded, arm.trials, arm.usage, arm.seconds);
-            let _ = writeln!(out, "  {name:width$}  {figures}");
+        if comparison.cases.len() > 1 {
+            for (name, arm) in names.iter().zip(&comparison.arms) {
+                let figures = figures(arm.passed, arm.graded, arm.trials, arm.usage, arm.seconds);
+                let _ = writeln!(out, "  {name:width$}  {figures}");
+            }
         }
         let trials = counted(comparison.arms.iter().map(|arm| arm.trials).sum(), "trial");
         let totals =

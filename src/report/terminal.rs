@@ -110,7 +110,9 @@ pub(crate) fn tally(case: &CaseResult) -> String {
         let _ = write!(out, ", {partial} partial");
     }
     // Repeating a script samples nothing, so an interval would suggest what was not measured.
-    if let Some([low, high]) = case.interval.filter(|_| case.replies != Replies::Script) {
+    if case.replies != Replies::Script
+        && let Some([low, high]) = case.interval
+    {
         let _ = write!(out, "  (95%: {:.0}-{:.0}%)", low * 100.0, high * 100.0);
     }
     let k = case.pass_at_k.len().min(3);
@@ -156,12 +158,11 @@ pub(crate) fn details(case: &CaseResult) -> String {
         (case.verdict == Verdict::Error && case.trials.is_empty()).then(|| "not run".to_owned());
     out.extend(case.reason.clone().or(unrun).map(|reason| reason + "\n"));
     out.extend(case.warnings.iter().map(|warning| format!("warning: {warning}\n")));
-    out.extend(
-        case.owner
-            .iter()
-            .filter(|_| case.verdict != Verdict::Pass)
-            .map(|owner| format!("owner: {owner}\n")),
-    );
+    if case.verdict != Verdict::Pass
+        && let Some(owner) = &case.owner
+    {
+        let _ = writeln!(out, "owner: {owner}");
+    }
     if let Some(first) = failures.values().flatten().next() {
         let _ = match (case.verdict, &case.file) {
             (Verdict::Stale, Some(_)) => {
@@ -176,19 +177,22 @@ pub(crate) fn details(case: &CaseResult) -> String {
 }
 
 pub(crate) fn trial_details(trial: &TrialResult) -> String {
-    let tree = trial.checks.as_ref().map(|checks| checks.render()).unwrap_or_default();
-    let is_told_by_tree =
-        trial.checks.as_ref().is_some_and(|checks| Some(checks.culprit()) == trial.reason);
-    let reason = trial.reason.iter().filter(|_| !is_told_by_tree).cloned();
-    let drift = trial
-        .drift
-        .iter()
-        .filter(|_| trial.outcome == Outcome::Fail)
-        .flat_map(|drift| drift.differences());
-    tree + &reason
-        .chain(drift.map(|difference| format!("in the replay, {difference}")))
-        .map(|line| line + "\n")
-        .collect::<String>()
+    let mut details = trial.checks.as_ref().map(|checks| checks.render()).unwrap_or_default();
+    let culprit = trial.checks.as_ref().map(|checks| checks.culprit());
+    // The tree has already shown the check that is to blame.
+    if let Some(reason) = &trial.reason
+        && trial.reason != culprit
+    {
+        let _ = writeln!(details, "{reason}");
+    }
+    if trial.outcome == Outcome::Fail
+        && let Some(drift) = &trial.drift
+    {
+        for difference in drift.differences() {
+            let _ = writeln!(details, "in the replay, {difference}");
+        }
+    }
+    details
 }
 
 /// A level, such as "note" or "error", and a text.

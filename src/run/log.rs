@@ -224,7 +224,7 @@ impl Process {
 
     /// The arguments that `name` got: for a script, those after it.
     pub(crate) fn args_for(&self, name: &str) -> &[String] {
-        let script = self.script.as_deref().filter(|_| !ends_in(&self.program, name));
+        let script = if ends_in(&self.program, name) { None } else { self.script.as_deref() };
         let place = script.and_then(|script| {
             self.args.iter().position(|arg| base_name(arg) == base_name(script))
         });

@@ -197,8 +197,12 @@ impl Run {
         let mut run = self.clone();
         let record = &mut run.record;
         record.tools.retain(|call| call.turn == turn);
-        record.processes.iter_mut().for_each(|all| all.retain(|process| process.turn == turn));
-        record.hook_blocks.iter_mut().for_each(|all| all.retain(|block| block.turn == turn));
+        if let Some(all) = &mut record.processes {
+            all.retain(|process| process.turn == turn);
+        }
+        if let Some(all) = &mut record.hook_blocks {
+            all.retain(|block| block.turn == turn);
+        }
         record.gaps.retain(|gap| gap.turn == turn);
         run
     }

@@ -48,8 +48,10 @@ impl Frame {
         let channel = input.read_u32().await?;
         let kind = input.read_u8().await?;
         let length = input.read_u32().await?;
-        let kind = KINDS.get(usize::from(kind)).filter(|_| length <= MAX_PAYLOAD);
-        let kind = *kind.ok_or_else(|| io::Error::other("the relay sent a malformed frame"))?;
+        let kind = match KINDS.get(usize::from(kind)) {
+            Some(kind) if length <= MAX_PAYLOAD => *kind,
+            _ => return Err(io::Error::other("the relay sent a malformed frame")),
+        };
         let mut payload = vec![0; length as usize];
         input.read_exact(&mut payload).await?;
         Ok(Self { channel, kind, payload: payload.into() })

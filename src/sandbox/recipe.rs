@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::input::bundle::File;
-use crate::input::notation::{Spell, tuple};
+use crate::input::notation::{HashText, tuple};
 use crate::project::Scaffold;
 use crate::util::text::short_hash;
 
@@ -64,7 +64,7 @@ impl Recipe {
     pub fn hash(&self) -> String {
         let Scaffold { exact_hash, packages, build, .. } = &*self.scaffold;
         let version = self.install.version();
-        let parts: &[&dyn Spell] =
+        let parts: &[&dyn HashText] =
             &[&self.base, &version, exact_hash, packages, build, &self.lacks_later_tools];
         short_hash(tuple("", parts))
     }

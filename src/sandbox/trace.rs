@@ -121,7 +121,9 @@ pub(crate) fn read_trace(
                 TraceEvent::Spawned(child) => pending.push_back((child, role)),
                 // Anything after this is of another process that got the same id.
                 TraceEvent::Exited(code) => {
-                    found[first..].iter_mut().for_each(|(_, process)| process.exit = code);
+                    for (_, process) in &mut found[first..] {
+                        process.exit = code;
+                    }
                     break;
                 }
                 TraceEvent::Executed(_) if pid == root || role == Role::Helper => {}
@@ -187,8 +189,8 @@ fn script_of(program: &str, args: &[String], cwd: &str) -> Option<String> {
     while let Some(arg) = args.next() {
         if arg == "-" || runs_no_file.is_match(arg) {
             return None;
-        } else if let Some(option) =
-            pattern!(r"^-[BEISu]*m(.+)?$").captures(arg).filter(|_| program.starts_with("py"))
+        } else if program.starts_with("py")
+            && let Some(option) = pattern!(r"^-[BEISu]*m(.+)?$").captures(arg)
         {
             return option
                 .get(1)

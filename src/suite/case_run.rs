@@ -62,7 +62,7 @@ impl Scheduler {
             |trial: &TrialResult| trial.outcome != Outcome::Error || trial.checks.is_some();
         let is_whole = result.trials.len() == Decision::Live.trials(plan)
             && result.trials.iter().all(is_measured);
-        let Some(endpoint) = result.endpoint.filter(|_| is_whole) else {
+        let (true, Some(endpoint)) = (is_whole, result.endpoint) else {
             let unrecorded = Error::unmeasured("not recorded, because a trial could not be run");
             result.reason =
                 Some(unrecorded.remedy("--resume repeats only those trials").to_string());
@@ -118,8 +118,8 @@ impl Scheduler {
             return Err(Error::unmeasured("that run has no trial of this case")
                 .remedy("run `skilljig test --resume`"));
         };
-        let recording = Recording::read(&recording_path(&self.resources.project, plan))?
-            .filter(|_| replies != Replies::Script);
+        let recording = Recording::read(&recording_path(&self.resources.project, plan))?;
+        let recording = if replies == Replies::Script { None } else { recording };
         let recorded = recording.iter().flat_map(|recording| &recording.judgments);
         let judgments = Arc::new(Judgment::by_key(
             recorded.chain(saved.iter().flat_map(TrialResult::judgments)),
@@ -152,9 +152,13 @@ impl Scheduler {
             _ => plan.trials.unwrap_or(0),
         };
         let planned = saved.len().max(meant);
-        let endpoint =
-            recording.as_ref().filter(|_| replies == Replies::Replay).map(|it| it.endpoint);
-        recording.map(|recording| self.keep_judgments(plan, recording, &trials)).transpose()?;
+        let endpoint = match (replies, &recording) {
+            (Replies::Replay, Some(recording)) => Some(recording.endpoint),
+            _ => None,
+        };
+        if let Some(recording) = recording {
+            self.keep_judgments(plan, recording, &trials)?;
+        }
         Ok(CaseResult { endpoint, ..CaseResult::new(plan, replies, trials, planned, false) })
     }
 }

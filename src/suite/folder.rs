@@ -89,7 +89,9 @@ impl RunFolder {
 
     fn lines(path: &Path) -> Result<Vec<Line>> {
         let mut lines: Vec<Line> = read_lines(&path.join(TRIALS))?;
-        lines.iter_mut().for_each(|line| line.result.relocate(path));
+        for line in &mut lines {
+            line.result.relocate(path);
+        }
         Ok(lines)
     }
 
@@ -153,7 +155,7 @@ impl RunFolder {
     }
 
     /// Whether live trials were run on an earlier state of this case.
-    pub(super) fn paid_for_another(&self, plan: &Plan) -> bool {
+    pub(super) fn has_live_trials_of_older_plan(&self, plan: &Plan) -> bool {
         let mut lines = self.earlier.values().flatten().filter(|line| line.is_of(plan));
         lines.any(|Line { key, result, .. }| {
             *key != plan.key && result.replies == Replies::Live && result.outcome != Outcome::Error

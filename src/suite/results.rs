@@ -115,7 +115,7 @@ impl CaseResult {
             replies,
             passed,
             graded: rate.graded,
-            interval: rate.interval().filter(|_| !stops_early),
+            interval: if stops_early { None } else { rate.interval() },
             pass_at_k: ks.clone().map(|k| rate.pass_at(k)).collect(),
             pass_all_k: ks.map(|k| rate.pass_all(k)).collect(),
             usage: trials.iter().map(|trial| trial.usage).sum(),

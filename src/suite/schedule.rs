@@ -21,7 +21,7 @@ use crate::run::Replies;
 use crate::trial::{Outcome, Resources, Trial, TrialResult};
 use crate::util::sync::{RUNTIME, locked, on_own_runtime};
 
-/// How often a trial is started when it keeps meeting passing faults.
+/// How often a trial is started when it keeps meeting transient faults.
 const ATTEMPTS: usize = 3;
 const MAX_JOBS: usize = 4096;
 
@@ -40,9 +40,9 @@ pub(crate) struct Scheduler {
     sandbox: Option<SandboxKind>,
     providers: Providers,
     /// What keeps a model from being asked.
-    refused: OnceLock<Error>,
+    model_error: OnceLock<Error>,
     /// What keeps any trial from being run or saved.
-    broken: OnceLock<Error>,
+    fatal_error: OnceLock<Error>,
     pub listener: Arc<dyn Fn(Event) + Send + Sync>,
 }
 
@@ -91,8 +91,8 @@ impl Scheduler {
             agent_permits: Semaphore::new(jobs),
             sandbox_permits: Arc::new(Semaphore::new(jobs + 2 + jobs / 4)),
             removals: TaskTracker::new(),
-            refused: OnceLock::new(),
-            broken: OnceLock::new(),
+            model_error: OnceLock::new(),
+            fatal_error: OnceLock::new(),
             sandbox,
             resources,
             jobs,
@@ -119,7 +119,7 @@ impl Scheduler {
     }
 
     fn halted(&self) -> Option<&Error> {
-        self.broken.get().or(self.refused.get())
+        self.fatal_error.get().or(self.model_error.get())
     }
 
     /// Whether more trials would be refused.
@@ -143,7 +143,9 @@ impl Scheduler {
             _ => self.providers.of(&plan, &self.resources)?,
         };
         let series = Series::new(plan, decision.clone(), provider, stop_early);
-        if series.replies() == Replies::Live && self.folder.paid_for_another(&series.plan) {
+        if series.replies() == Replies::Live
+            && self.folder.has_live_trials_of_older_plan(&series.plan)
+        {
             let message =
                 "the case has changed since the run began, so its trials would be paid for again";
             return Err(Error::input(message).remedy("run it without --resume"));
@@ -169,7 +171,7 @@ impl Scheduler {
         result.map_or(Outcome::Error, |result| self.announce(series, result))
     }
 
-    /// Runs a trial until it has a result that no passing fault explains, and saves that.
+    /// Runs a trial until it has a result that no transient fault explains, and saves that.
     async fn attempt(
         &self,
         series: &Series,
@@ -206,11 +208,11 @@ impl Scheduler {
                 (result, prepared) =
                     on_own_runtime(async move { (prepared.run(restarts).await, prepared) }).await;
             }
-            let met_passing_fault = result.as_ref().is_some_and(|result| result.transient);
-            if met_passing_fault
+            let met_transient_fault = result.as_ref().is_some_and(|result| result.transient);
+            if met_transient_fault
                 && let Err(error) = self.resources.check_health(&self.folder.path).await
             {
-                let _ = self.broken.set(error);
+                let _ = self.fatal_error.set(error);
             }
             let sandbox_permit = sandbox_permit.clone();
             let removal = async move {
@@ -218,19 +220,19 @@ impl Scheduler {
                 drop(sandbox_permit);
             };
             self.removals.spawn_on(removal, RUNTIME.handle());
-            if result.is_some() && !met_passing_fault {
+            if result.is_some() && !met_transient_fault {
                 break;
             }
         }
         if let Some(result) = &result
             && let Err(error) = self.folder.append(plan, result)
         {
-            let _ = self.broken.set(error);
+            let _ = self.fatal_error.set(error);
         }
         if let Some(provider) = &series.provider
             && let Some(error) = provider.stopped()
         {
-            let _ = self.refused.set(error.clone());
+            let _ = self.model_error.set(error.clone());
         }
         result
     }
@@ -244,16 +246,17 @@ impl Scheduler {
         outcome
     }
 
+    /// Also notes it if the judge or the budget has stopped, which then ends the run.
     fn may_start(&self, series: &Series) -> bool {
         // An agent's work that no judge will grade would be paid for in vain.
         if let Some(error) = self.resources.judge.stopped()
             && series.plan.case.all_checks().iter().any(Check::is_judged)
         {
-            let _ = self.refused.set(error.clone());
+            let _ = self.model_error.set(error.clone());
             return false;
         }
         if series.is_settled()
-            || self.broken.get().is_some()
+            || self.fatal_error.get().is_some()
             || self.resources.interrupt.is_cancelled()
         {
             return false;

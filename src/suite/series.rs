@@ -21,7 +21,7 @@ pub(crate) struct Series {
     pub(super) provider: Option<Arc<Provider>>,
     decision: Decision,
     /// With `--stop-early`, how many trials there would be otherwise.
-    stops_before: Option<usize>,
+    planned_if_stopping_early: Option<usize>,
     done: Mutex<Vec<TrialResult>>,
 }
 
@@ -36,8 +36,10 @@ impl Series {
             Decision::Replay(recording) => Judgment::by_key(&recording.judgments),
             _ => BTreeMap::new(),
         };
+        // One trial of a replay can be stale or a regression, however many others pass.
+        let stop_early = stop_early && !matches!(decision, Decision::Replay(_));
         Self {
-            stops_before: stop_early.then(|| decision.trials(&plan)),
+            planned_if_stopping_early: stop_early.then(|| decision.trials(&plan)),
             judgments: Arc::new(judgments),
             plan,
             provider,
@@ -63,7 +65,7 @@ impl Series {
                 Responder::Replay(Replay::new(recorded.clone()))
             }
             (_, Some(provider)) => Responder::Live(provider.clone()),
-            (_, None) => Responder::Unseen,
+            (_, None) => Responder::BypassesGateway,
         }
     }
 
@@ -82,18 +84,20 @@ impl Series {
 
     /// Whether `--stop-early` applies, and no further trial could change the verdict.
     pub(super) fn is_settled(&self) -> bool {
-        let Some(planned) = self.stops_before else { return false };
+        let Some(planned) = self.planned_if_stopping_early else { return false };
         let done = locked(&self.done);
         let passed = count(&done, Outcome::Pass);
         let failed = count(&done, Outcome::Fail);
         Rule::of(&self.plan.case).settled(passed, failed, planned).is_some()
     }
 
-    /// The result of the trials so far. Without `planned`, they were stopped on their results.
+    /// The result of the trials so far.
+    ///
+    /// `planned` is `None` in an experiment, which goes on until its results decide.
     pub fn result(&self, planned: Option<usize>) -> CaseResult {
         let mut trials = locked(&self.done).clone();
         trials.sort_by_key(|trial| trial.trial);
-        let stopped = planned.is_none() || self.stops_before.is_some();
+        let stopped = planned.is_none() || self.planned_if_stopping_early.is_some();
         let planned = planned.unwrap_or(trials.len());
         let mut result = CaseResult::new(&self.plan, self.replies(), trials, planned, stopped);
         result.endpoint = self.endpoint();

@@ -129,7 +129,7 @@ impl<'a> Validator<'a> {
         let mut final_checks =
             case.conversation().pop().map(|turn| turn.checks).unwrap_or_default();
         final_checks.extend(case.checks.iter().cloned());
-        if Check::leaves(&final_checks).all(Check::is_on_conduct) {
+        if Check::leaves(&final_checks).all(Check::is_on_how_the_agent_worked) {
             return unchecked(
                 "doing nothing fails; only an agent can pass, since no check is on files",
             );
@@ -189,15 +189,15 @@ impl<'a> Validator<'a> {
 /// The first of `checks` that could not be evaluated, other than for the lack of an agent.
 fn unknown_on_files<'a>(checks: &[Check], found: &'a Finding) -> Option<&'a Finding> {
     let mut leaves = Check::leaves(checks).zip(found.leaves());
-    let unknown =
-        leaves.find(|(check, leaf)| leaf.result == Truth::Unknown && !check.is_on_conduct());
+    let unknown = leaves
+        .find(|(check, leaf)| leaf.result == Truth::Unknown && !check.is_on_how_the_agent_worked());
     unknown.map(|(_, leaf)| leaf)
 }
 
 /// Whether `checks` ask for something in the files, and all of that is there when nothing is done.
 fn only_conduct_fails(checks: &[Check], idle: &Finding) -> bool {
     let is_on_files = |check: &Check| {
-        !check.walk().iter().all(|it| it.is_on_conduct() || !it.children().is_empty())
+        !check.walk().iter().all(|it| it.is_on_how_the_agent_worked() || !it.children().is_empty())
     };
     let on_files =
         Vec::from_iter(checks.iter().zip(&idle.children).filter(|(check, _)| is_on_files(check)));

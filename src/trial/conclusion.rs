@@ -58,7 +58,7 @@ impl Trial {
             ..verdict(plan, run, findings)
         };
         match &gateway.responder {
-            Responder::Script(_) | Responder::Unseen => Ok(result),
+            Responder::Script(_) | Responder::BypassesGateway => Ok(result),
             Responder::Replay(replay) => {
                 let inputs = model_inputs::to_compare(&replay.recorded, plan, run, &log, observer);
                 Ok(against_recording(result, run, replay, &inputs, &programs::exits(plan, run)))

@@ -41,7 +41,7 @@ impl Trial {
         gateway: &Gateway,
     ) -> Result<TrialResult> {
         let conversation = Conversation::set_up(self, relay, start, gateway).await?;
-        conversation.hold(WrittenTurns::of(&self.plan.case)).await
+        conversation.run_turns(WrittenTurns::of(&self.plan.case)).await
     }
 }
 
@@ -89,10 +89,11 @@ impl<'a> Conversation<'a> {
         })
     }
 
-    async fn hold(mut self, mut prompts: impl PromptSource) -> Result<TrialResult> {
+    async fn run_turns(mut self, mut prompts: impl PromptSource) -> Result<TrialResult> {
         let mut next = prompts.next_turn(None).await?;
         while let Some(turn) = next.take() {
             let answer = self.ask_agent(&turn.prompt).await?;
+            // A turn that did not finish is the last, whatever was to follow.
             if *self.observer.ending() == Ending::Finished {
                 next = prompts.next_turn(Some(&answer)).await?;
             }

@@ -44,12 +44,12 @@ impl DryRun {
             dir: folder.path().to_owned(),
         };
         // Without a check on files, there is nothing in a sandbox to look at.
-        if Check::leaves(checks).all(Check::is_on_conduct) {
+        if Check::leaves(checks).all(Check::is_on_how_the_agent_worked) {
             let record = idle_record(&trial, BTreeMap::new(), Layers::default());
             let run = Run { record, workspace: Arc::default(), dir: trial.dir.clone() };
             return Self::graded(&trial, None, run, checks).await;
         }
-        let mut prepared = Box::pin(trial.clone().prepare(Responder::Unseen)).await;
+        let mut prepared = Box::pin(trial.clone().prepare(Responder::BypassesGateway)).await;
         let outcome = match prepared.ready() {
             Ok((relay, start)) => {
                 let work = Box::pin(Self::in_sandbox(&trial, relay, start, checks, solution));
@@ -128,7 +128,7 @@ impl Trial {
         run: &Run,
         mut result: TrialResult,
     ) -> TrialResult {
-        let Some(found) = result.checks.as_mut().filter(|_| result.outcome == Outcome::Pass) else {
+        let (Outcome::Pass, Some(found)) = (result.outcome, &mut result.checks) else {
             return result;
         };
         let checks = Check::numbered(&self.plan.case.all_checks());

@@ -8,7 +8,7 @@ use crate::agent::traffic::Traffic;
 use crate::check::{Check, Kind};
 use crate::input::bundle::File;
 use crate::input::skill::{Frontmatter, SKILL_FILE, without_plugin};
-use crate::pin::{Exercise, Exercises, Subject, SubjectKind, Unused};
+use crate::pin::{Exercises, Subject, SubjectKind, SubjectUse, Unused};
 use crate::plan::Plan;
 use crate::run::{Process, Run};
 use crate::util::text::{base_name, pattern, strings_in, with_unquoted};
@@ -46,8 +46,8 @@ struct Seen<'a> {
 }
 
 impl Seen<'_> {
-    fn exercise_of(&self, subject: &Subject) -> Exercise {
-        let mut exercise = Exercise::default();
+    fn exercise_of(&self, subject: &Subject) -> SubjectUse {
+        let mut exercise = SubjectUse::default();
         for (name, digest) in &subject.files {
             for (place, file) in self.copies.get(digest).into_iter().flatten() {
                 // Instructions may go by another name. A skill's file of another name is a twin.

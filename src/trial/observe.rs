@@ -72,7 +72,9 @@ impl<'a> Observer<'a> {
             .take()
             .zip(processes)
             .map(|(earlier, new)| earlier.into_iter().chain(new).collect());
-        report.hook_blocks.iter_mut().flatten().for_each(|block| block.turn = turn);
+        for block in report.hook_blocks.iter_mut().flatten() {
+            block.turn = turn;
+        }
         let never_asked =
             self.sees_requests() && log.exchanges.iter().all(|exchange| exchange.turn != turn);
         if never_asked && !matches!(report.ending, Ending::Broken { .. }) {
@@ -113,32 +115,10 @@ impl<'a> Observer<'a> {
 
     pub fn record(&self, log: &Traffic, workspace: Layers) -> Record {
         let plan = self.plan;
-        let skills = &self.plan.injected.skills;
-        let names = |tools: &Vec<Value>| tools.iter().map(|tool| string(&tool["name"])).collect();
-        let mcp_servers = plan.mcp_servers(
-            &self.mcp.iter().map(|(server, tools)| (server.clone(), names(tools))).collect(),
-        );
+        let mcp_servers = plan.mcp_servers(&self.probed_tool_names());
         let mcp_tools = McpTool::all_of(&mcp_servers);
         let (transcript, tools) = self.conversation(log, &mcp_tools);
         let skills_offered = skill_log::offered(plan, log);
-        let is_offered = |mcp: &&McpTool| {
-            let name = plan.agent.mcp_name(mcp);
-            let is_named = || {
-                log.tools.contains_key(&name)
-                    || log.texts.iter().any(|text| text.lines().any(|line| line == name))
-            };
-            if plan.agent.lists_mcp_tools() {
-                is_named()
-            } else {
-                plan.injected.mcp.contains_key(&mcp.server)
-            }
-        };
-        let alias = |skill: &Arc<Skill>| {
-            Some((
-                skill.frontmatter.text("name").filter(|name| *name != skill.name)?.to_owned(),
-                skill.name.clone(),
-            ))
-        };
         let hook_blocks: Option<Vec<Vec<HookBlock>>> =
             self.reports.iter().map(|report| report.hook_blocks.clone()).collect();
         let mut record = Record {
@@ -164,14 +144,14 @@ impl<'a> Observer<'a> {
                 .chain(skills_offered.iter().map(|skill| &skill.name))
                 .cloned()
                 .collect(),
-            skill_aliases: skills
-                .iter()
-                .filter_map(alias)
-                .filter(|(name, _)| skills.iter().all(|skill| skill.name != *name))
-                .collect(),
+            skill_aliases: skill_aliases(&plan.injected.skills).collect(),
             skills_loaded: skill_log::loaded(plan, log, &tools, &skills_offered),
             aborted_loads: skill_log::aborted(plan, &tools, &skills_offered),
-            mcp_offered: mcp_tools.iter().filter(is_offered).cloned().collect(),
+            mcp_offered: mcp_tools
+                .iter()
+                .filter(|tool| self.was_offered(tool, log))
+                .cloned()
+                .collect(),
             subjects: plan.subject_hash(),
             conditions: Some(plan.conditions_hash()),
             broken_hooks: self.reports.iter().flat_map(|it| it.broken_hooks.clone()).collect(),
@@ -196,6 +176,24 @@ impl<'a> Observer<'a> {
         }
         record.gaps = gaps::of(plan, &record, log, &self.tool_shells);
         record
+    }
+
+    /// The tools that each MCP server listed when it was probed.
+    fn probed_tool_names(&self) -> BTreeMap<String, Vec<String>> {
+        let mut names = BTreeMap::new();
+        for (server, tools) in &self.mcp {
+            names.insert(server.clone(), tools.iter().map(|tool| string(&tool["name"])).collect());
+        }
+        names
+    }
+
+    fn was_offered(&self, tool: &McpTool, log: &Traffic) -> bool {
+        if !self.plan.agent.lists_mcp_tools() {
+            return self.plan.injected.mcp.contains_key(&tool.server);
+        }
+        let name = self.plan.agent.mcp_name(tool);
+        log.tools.contains_key(&name)
+            || log.texts.iter().any(|text| text.lines().any(|line| line == name))
     }
 
     /// The transcript and the tool log, from the model's replies: the CLIs' own streams hide calls.
@@ -293,4 +291,13 @@ pub(super) fn usage(log: &Traffic, prices: &Prices) -> Usage {
         Some(Usage::of_reply(tokens, prices.cost(&exchange.model, tokens)))
     };
     log.exchanges.iter().filter_map(of_exchange).sum()
+}
+
+/// Each `name` in a frontmatter that is no skill's folder, with the skill that has it.
+fn skill_aliases(skills: &[Arc<Skill>]) -> impl Iterator<Item = (String, String)> {
+    skills.iter().filter_map(|skill| {
+        let alias = skill.frontmatter.text("name")?;
+        let is_a_folder = skills.iter().any(|other| other.name == alias);
+        (!is_a_folder).then(|| (alias.to_owned(), skill.name.clone()))
+    })
 }

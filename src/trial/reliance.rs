@@ -170,8 +170,10 @@ impl<'a> Reliance<'a> {
 
     /// `None` also for a file that `grader_files` have put back.
     fn change_of(&self, path: &str) -> Option<&'a Change> {
-        let change = self.run.changes().iter().find(|change| change.path == path);
-        change.filter(|_| self.plan.injected.graders.get(path).is_none())
+        if self.plan.injected.graders.get(path).is_some() {
+            return None;
+        }
+        self.run.changes().iter().find(|change| change.path == path)
     }
 }
 

@@ -14,6 +14,10 @@ const NO_SCAFFOLD: &str = "a command failed in a workspace that started empty; \
 pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
     let checks = Finding::all("all", findings);
     let (outcome, reason) = match (&run.record.ending, checks.result) {
+        // An earlier turn has failed. Starting the trial again would give the agent a second chance.
+        (Ending::Broken { transient: true, .. }, Truth::Fails) => {
+            (Outcome::Fail, Some(checks.culprit()))
+        }
         (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
         (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
         (_, Truth::Fails) => (Outcome::Fail, Some(checks.culprit())),
@@ -31,7 +35,8 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         }
         (_, Truth::Holds) => (Outcome::Pass, None),
     };
-    let transient = matches!(run.record.ending, Ending::Broken { transient: true, .. });
+    let transient = outcome == Outcome::Error
+        && matches!(run.record.ending, Ending::Broken { transient: true, .. });
     let mut warnings = [checks.all_warnings(), run.record.warnings.clone()].concat();
     warnings.extend(run.record.edited.iter().map(|path| {
         let path = in_workspace(path).unwrap_or(path);
@@ -77,10 +82,9 @@ fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
 /// A hook that only comes with the scaffold matters to a case that checks on hooks.
 fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
     let is_on_hooks = |check: &Check| matches!(check.what, Kind::HookBlocked(_));
-    run.record.broken_hooks.first().filter(|_| {
-        plan.injected.may_bring_hooks()
-            || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks)
-    })
+    let hooks_matter = plan.injected.may_bring_hooks()
+        || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks);
+    if hooks_matter { run.record.broken_hooks.first() } else { None }
 }
 
 fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {

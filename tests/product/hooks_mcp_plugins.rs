@@ -3,7 +3,7 @@
 use rstest::rstest;
 use skilljig::{Result, all, hook_blocked, mcp_used, none, ran, skill_available, skill_used};
 
-use crate::support::{Project, assert_has, call, hook};
+use crate::support::{Project, assert_has};
 
 const SERVER: &str = r#"import json, os, sys
 for line in sys.stdin:

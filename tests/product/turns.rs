@@ -38,3 +38,14 @@ fn what_a_turns_check_writes_is_not_the_agents_work() {
     project.case("a", "{turns: [{prompt: A, checks: [command: touch x y]}, B], script: [shell: ls, say: A, shell: touch y], checks: [changed: x, changed: y]}");
     project.run("test").exits(1).says(&["FAIL  changed x", "ok    changed y"]);
 }
+
+#[test]
+fn a_turn_that_failed_gets_no_second_chance_from_a_later_fault() {
+    let endpoint = Endpoint::new(|seen| match seen.number {
+        0 => steps(seen, &[say("Wrong.")]),
+        _ => crate::support::Answer::Cut(vec![say("Half")]),
+    });
+    let project = Project::new().with_endpoint(&endpoint);
+    project.case("a", "turns: [{prompt: One, checks: [contains: Right]}, {prompt: Two}]");
+    project.run("test --mode live --trials 1").exits(1).lacks("restarted");
+}

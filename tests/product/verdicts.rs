@@ -121,3 +121,12 @@ async fn rust_tests_have_trials_thresholds_and_a_gate() -> skilljig::Result<()> 
     );
     Ok(())
 }
+
+#[test]
+fn stop_early_leaves_out_no_trial_of_a_replay() {
+    let endpoint = Endpoint::new(|seen| steps(seen, &[shell("touch made")]));
+    let project = Project::new().with_endpoint(&endpoint);
+    project.case("a", "{prompt: Go, trials: 4, threshold: 0.5, checks: [changed: made]}");
+    project.run("test --mode record").exits(0);
+    project.run("test --jobs 1 --stop-early").exits(0).says(&["4/4 replay"]);
+}

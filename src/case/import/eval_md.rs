@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use super::shared::{EvalFile, fields, take_text};
+use super::eval_file::{EvalFile, fields, take_text};
 use crate::case::Case;
 use crate::check::{Finding, Truth};
 use crate::error::Result;
@@ -32,7 +32,9 @@ pub(super) fn read(import: &EvalFile) -> Result<Vec<Case>> {
     let skill = import.skill(take_text(&mut frontmatter.unwrap_or_default(), &["skill"]))?;
     let mut cases: Vec<Case> =
         scenarios(text).iter().map(|scenario| case(import, &skill, scenario)).collect();
-    if let Some(first) = cases.first_mut().filter(|_| has_baseline(text)) {
+    if has_baseline(text)
+        && let Some(first) = cases.first_mut()
+    {
         first.import.notes.push(
             "the file's Baseline describes the agent without the skill, and is not run".into(),
         );
@@ -51,9 +53,8 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
     let mut in_baseline = false;
     for line in text.lines() {
         in_code ^= line.trim_start().starts_with("```");
-        let label = pattern!(r"^\s*\*\*([\w -]+?)\s*(?::\*\*|\*\*:)(.*)")
-            .captures(line)
-            .filter(|_| !in_code);
+        let bold_label = pattern!(r"^\s*\*\*([\w -]+?)\s*(?::\*\*|\*\*:)(.*)");
+        let label = if in_code { None } else { bold_label.captures(line) };
         if !in_code && pattern!(r"^#{1,4}\s").is_match(line) {
             all.extend(current.take());
             in_baseline |= has_baseline(line);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::shared::{EvalFile, Fields, fields, take, take_list, take_text, text};
+use super::eval_file::{EvalFile, Fields, fields, take, take_list, take_text, text};
 use crate::case::Case;
 use crate::error::Result;
 use crate::input::skill::folder_name;
@@ -45,7 +45,8 @@ fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Ca
         case.note_unread(&parts);
     }
     // `expected_output` only describes the statements, where there are some. `ground_truth` adds to them.
-    let outline = take_text(&mut entry, &["expected_output"]).filter(|_| case.checks.is_empty());
+    let expected_output = take_text(&mut entry, &["expected_output"]);
+    let outline = if case.checks.is_empty() { expected_output } else { None };
     let results = outline.into_iter().chain(take_text(&mut entry, &["ground_truth"]));
     case.checks
         .extend(results.map(|result| judge(&format!("The result agrees with this: {result}"))));
@@ -71,7 +72,9 @@ fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Ca
     if case.checks.is_empty() {
         case.cannot_honour("it has no expectation to check");
     }
-    take_list(&mut entry, "files").iter().for_each(|file| attach(import, skill, file, &mut case));
+    for file in take_list(&mut entry, "files").iter() {
+        attach(import, skill, file, &mut case);
+    }
     take(&mut entry, "skill_name");
     case.note_unread(&entry);
     case

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::shared::{EvalFile, Fields, fields, take, take_list, take_text, text};
+use super::eval_file::{EvalFile, Fields, fields, take, take_list, take_text, text};
 use crate::case::Case;
 use crate::check::{Check, ToolUsed};
 use crate::error::{Error, Result};
@@ -191,8 +191,10 @@ fn check(grader: &mut Fields) -> Result<Check> {
 fn tool(keys: &mut Fields) -> Result<ToolUsed> {
     let name = take_text(keys, &["tool"]).ok_or_else(|| Error::input("it names no tool"))?;
     let used = tool_used(if name == "Task" { "Agent" } else { &name });
-    take_text(keys, &["input_match"])
-        .map_or(Ok(used.clone()), |pattern| Ok(used.input(&portable(&pattern)?)))
+    match take_text(keys, &["input_match"]) {
+        Some(pattern) => Ok(used.input(&portable(&pattern)?)),
+        None => Ok(used),
+    }
 }
 
 fn portable(pattern: &str) -> Result<String> {

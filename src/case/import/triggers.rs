@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
-use super::shared::{EvalFile, Fields, take, take_text};
+use super::eval_file::{EvalFile, Fields, take, take_text};
 use crate::case::{Case, Trigger};
 use crate::error::Result;
 use crate::input::skill::folder_name;

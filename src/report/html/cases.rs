@@ -32,7 +32,7 @@ pub(super) fn section(results: &Results) -> Markup {
 pub(super) fn row(case: &CaseResult) -> Markup {
     let verdict = case.verdict.to_string();
     // Repeating a script samples nothing, so it has no interval.
-    let interval = case.interval.filter(|_| case.replies != Replies::Script);
+    let interval = if case.replies == Replies::Script { None } else { case.interval };
     html! {
         details.row data-tone=(tone(&verdict)) {
             summary {

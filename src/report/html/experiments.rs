@@ -75,7 +75,7 @@ fn coloured(file: &str, text: &str, mutants: &[&Tried]) -> Markup {
         table.text {
             caption { code { (printable(file)) } }
             @for (number, line) in (1..).zip(printable(text).lines()) {
-                @let outcome = fate_of_line(number, mutants).filter(|_| !line.trim().is_empty());
+                @let outcome = if line.trim().is_empty() { None } else { fate_of_line(number, mutants) };
                 tr class=[outcome.map(|outcome| tone(&outcome.to_string()))] {
                     td { (number) }
                     td {

@@ -53,9 +53,11 @@ impl Isolation {
             PROGRAMS.into_iter().chain(in_opt.map(|it| it.as_str()).filter(|it| *it != AGENT)),
         );
         for folder in &shown {
-            match std::fs::read_link(folder).ok().filter(|_| PROGRAMS.contains(folder)) {
-                Some(target) => add(&["--symlink", &target.to_string_lossy(), folder]),
-                None => add(&["--ro-bind-try", folder, folder]),
+            match std::fs::read_link(folder) {
+                Ok(target) if PROGRAMS.contains(folder) => {
+                    add(&["--symlink", &target.to_string_lossy(), folder])
+                }
+                _ => add(&["--ro-bind-try", folder, folder]),
             }
         }
         let is_for_programs = pattern!(
@@ -69,7 +71,9 @@ impl Isolation {
         }
         for (name, content) in SETTINGS {
             let file = cache.join(format!("{name}-{}", short_hash(content)));
-            (!file.exists()).then(|| write_atomically(&file, content.as_bytes())).transpose()?;
+            if !file.exists() {
+                write_atomically(&file, content.as_bytes())?;
+            }
             add(&["--ro-bind", &file.to_string_lossy(), &format!("/etc/{name}")]);
         }
         for folder in [WORKSPACE, HOME, "/opt/skilljig", "/tmp", "/var/tmp"] {

@@ -72,8 +72,8 @@ impl Address {
     }
 
     pub fn client(&self) -> Result<Docker, bollard::errors::Error> {
-        match self.certificates.as_ref().filter(|_| self.host.starts_with("tcp:")) {
-            Some(folder) => {
+        match &self.certificates {
+            Some(folder) if self.host.starts_with("tcp:") => {
                 let [key, cert, ca] =
                     ["key.pem", "cert.pem", "ca.pem"].map(|name| folder.join(name));
                 Docker::connect_with_ssl(
@@ -85,7 +85,7 @@ impl Address {
                     API_DEFAULT_VERSION,
                 )
             }
-            None => Docker::connect_with_host(&self.host),
+            _ => Docker::connect_with_host(&self.host),
         }
     }
 }

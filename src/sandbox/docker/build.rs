@@ -66,7 +66,7 @@ impl Recipe {
             "check `build` in scaffold.toml",
         );
         let scaffold = ImageLayer { files: files.clone(), hash: exact_hash.clone(), ..scaffold };
-        let packages = Some(packages).filter(|_| !self.scaffold.packages.is_empty());
+        let packages = if self.scaffold.packages.is_empty() { None } else { Some(packages) };
         let mut layers = vec![tools, self.install.layer()];
         if self.lacks_later_tools {
             let removal = format!("apt-get -qq remove -y {} >/dev/null", LATER_TOOLS.join(" "));

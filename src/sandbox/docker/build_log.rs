@@ -26,7 +26,9 @@ impl BuildLog {
         {
             let is_stage =
                 |line: &&str| pattern!("^(installing|downloading|running) ").is_match(line);
-            text.lines().filter(is_stage).for_each(|line| progress(&format!("  {line}")));
+            for line in text.lines().filter(is_stage) {
+                progress(&format!("  {line}"));
+            }
             self.printed += &text;
             if self.printed.len() > MAX_BYTES {
                 self.printed = last_lines(&self.printed, LINES) + "\n";
