@@ -204,61 +204,39 @@ impl<'a> Observer<'a> {
         for ((turn, prompt), report) in (1..).zip(self.plan.case.conversation()).zip(&self.reports)
         {
             transcript.push(Entry::Prompt(prompt.prompt.text));
-            let is_own = |exchange: &&Exchange| {
-                exchange.turn == turn && (exchange.lane == MAIN || exchange.is_subagents())
-            };
-            let replies = log
-                .exchanges
-                .iter()
-                .filter(is_own)
-                .filter_map(|exchange| Some((exchange, exchange.reply()?)));
-            for (exchange, block) in replies.flat_map(|(exchange, reply)| {
-                reply.blocks.iter().map(move |block| (exchange, block))
-            }) {
+            for exchange in log.exchanges.iter().filter(|exchange| exchange.turn == turn) {
                 let by_subagent = exchange.is_subagents();
-                if let Some(text) = block.words() {
-                    transcript
-                        .push(if by_subagent { Entry::SubagentText } else { Entry::Text }(text));
+                // The CLI's own requests, such as for a title, are no part of the conversation.
+                if exchange.lane != MAIN && !by_subagent {
+                    continue;
                 }
-                for mut call in
-                    self.plan.agent.log(block, result_of(block, &exchange.lane, log, &mut taken))
-                {
-                    let was_blocked = report
-                        .hook_blocks
-                        .iter()
-                        .flatten()
-                        .any(|block| block.call.as_ref() == Some(&call.id));
-                    if was_blocked || report.refused.contains(&call.id) {
-                        call.status = CallStatus::Refused;
+                for block in exchange.reply().iter().flat_map(|reply| &reply.blocks) {
+                    match block.words() {
+                        Some(text) if by_subagent => transcript.push(Entry::SubagentText(text)),
+                        Some(text) => transcript.push(Entry::Text(text)),
+                        None => {}
                     }
-                    if let Some(code) = report.exits.get(&call.id) {
-                        (call.exit, call.status) = (
-                            Some(*code),
-                            if *code == 0 { call.status } else { CallStatus::Failed },
-                        );
+                    let result = result_of(block, &exchange.lane, log, &mut taken);
+                    for mut call in self.plan.agent.log(block, result) {
+                        correct_by_report(&mut call, report);
+                        let number = tools.len() + 1;
+                        let mcp = self.mcp_tool_called(&call.name, mcp_tools);
+                        transcript.push(Entry::Call(number));
+                        tools.push(ToolCall { number, turn, by_subagent, mcp, ..call });
                     }
-                    let mcp = mcp_tools
-                        .iter()
-                        .find(|mcp| self.plan.agent.mcp_name(mcp) == call.name)
-                        .cloned();
-                    let by_name = || {
-                        pattern!(r"^mcp__(.+?)__(.+)$")
-                            .captures(&call.name)
-                            .map(|name| McpTool { server: name[1].into(), tool: name[2].into() })
-                    };
-                    let mcp = mcp.or_else(by_name);
-                    transcript.push(Entry::Call(tools.len() + 1));
-                    tools.push(ToolCall {
-                        number: tools.len() + 1,
-                        turn,
-                        by_subagent,
-                        mcp,
-                        ..call
-                    });
                 }
             }
         }
         (transcript, tools)
+    }
+
+    /// A tool that no server listed is still known by the form of its name.
+    fn mcp_tool_called(&self, name: &str, listed: &[McpTool]) -> Option<McpTool> {
+        if let Some(tool) = listed.iter().find(|tool| self.plan.agent.mcp_name(tool) == name) {
+            return Some(tool.clone());
+        }
+        let parts = pattern!(r"^mcp__(.+?)__(.+)$").captures(name)?;
+        Some(McpTool { server: parts[1].into(), tool: parts[2].into() })
     }
 }
 
@@ -291,6 +269,21 @@ pub(super) fn usage(log: &Traffic, prices: &Prices) -> Usage {
         Some(Usage::of_reply(tokens, prices.cost(&exchange.model, tokens)))
     };
     log.exchanges.iter().filter_map(of_exchange).sum()
+}
+
+/// Adds what only the CLI knows of `call`: that it was refused, and its exit code.
+fn correct_by_report(call: &mut ToolCall, report: &CliReport) {
+    let mut blocks = report.hook_blocks.iter().flatten();
+    let was_blocked = blocks.any(|block| block.call.as_ref() == Some(&call.id));
+    if was_blocked || report.refused.contains(&call.id) {
+        call.status = CallStatus::Refused;
+    }
+    if let Some(&code) = report.exits.get(&call.id) {
+        call.exit = Some(code);
+        if code != 0 {
+            call.status = CallStatus::Failed;
+        }
+    }
 }
 
 /// Each `name` in a frontmatter that is no skill's folder, with the skill that has it.

@@ -204,3 +204,24 @@ async fn a_restriction_that_is_broken_fails_alike_for(
     ]));
     Ok(())
 }
+
+#[rstest]
+#[case::a_flag_lacks_its_value("args = ['--append-system-prompt']", "", 3, "argument missing")]
+#[case::two_system_prompts(
+    "args = ['--append-system-prompt', 'A']",
+    "append_system_prompt: B, ",
+    2,
+    "both from a case and from `args`"
+)]
+#[case::another_agent_under_this_name("extends = 'codex'", "", 2, "a name of its own")]
+fn settings_that_would_silently_change_the_run_do_not_pass(
+    #[case] settings: &str,
+    #[case] keys: &str,
+    #[case] exit: i32,
+    #[case] message: &str,
+) {
+    let project = Project::new();
+    project.write("skilljig.toml", &format!("[agents.claude]\n{settings}"));
+    project.case("a", &format!("{{{keys}prompt: Go, script: [shell: ls], checks: [ran: ls]}}"));
+    project.run("test").exits(exit).says(&[message]);
+}

@@ -25,7 +25,7 @@ fn without_docker_the_example_suite_passes_on_bubblewrap() {
     assert_eq!(outcome.json()["sandbox"], "bubblewrap");
     project.run("doctor").exits(0).says(&["ok    sandbox: bubblewrap"]);
     project
-        .write("skilljig.toml", "sandbox = 'docker'")
+        .replace("skilljig.toml", "allow_scripted", "sandbox = 'docker'\nallow_scripted")
         .run("test")
         .exits(3)
         .says(&["no Docker engine answers"]);

@@ -108,13 +108,13 @@ fn two_models_take_turns_and_the_verdict_is_about_the_second() {
 fn an_arm_that_cannot_be_measured_gives_no_verdict() {
     let endpoint = Endpoint::new(|seen| match seen.has("About s") {
         true => steps(seen, &[shell("touch good")]),
-        false => Answer::Raw(403, "", "forbidden".into()),
+        false => Answer::Raw(422, "", "not this request".into()),
     });
     let project = project().with_endpoint(&endpoint);
     let outcome = project
         .run("compare --without s --mode live --json")
         .exits(3)
-        .says(&["a has no graded pair", "403"]);
+        .says(&["a has no graded pair", "422"]);
     assert_eq!(outcome.json()["verdict"], "inconclusive");
 }
 

@@ -43,7 +43,8 @@ fn the_readmes_case_passes_and_then_fails_as_shown() {
 #[test]
 fn every_case_and_setting_is_accepted() {
     let project = Project::new();
-    project.with_examples();
+    // That case needs the settings that are replaced below.
+    project.with_examples().sh("rm evals/real-model.yaml").exits(0);
     for mut case in blocks("yaml").into_iter().skip(1) {
         let has = |case: &str, key: &str| case.lines().any(|line| line.starts_with(key));
         for (key, line) in [("prompt:", "prompt: Go\n"), ("checks:", "checks: [ran: ls]\n")] {
