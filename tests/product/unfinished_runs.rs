@@ -100,7 +100,7 @@ async fn an_api_error_that_the_cli_swallows_is_an_error(#[case] prompt: &str) {
     project.write("skills/forked/SKILL.md", "---\ndescription: Forks.\ncontext: fork\n---\nWork.");
     assert_has(
         project.jig().skill("forked").allow_idle().run(prompt).await.unwrap_err(),
-        &["ERROR", "the API answered 403: no entry"],
+        &["ERROR", "the API answered 403 and denied permission: no entry"],
     );
 }
 
