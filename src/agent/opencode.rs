@@ -86,45 +86,22 @@ impl Agent for OpenCode {
 
     fn report(&self, output: &Output) -> CliReport {
         let events = events(output);
-        let last = |kind: &str| events.iter().rfind(|event| event["type"] == kind);
-        // It has no result event, and exits with 0 when it stops in the middle of a task.
-        let ending = match (
-            last("error"),
-            last("step_finish").and_then(|step| step["part"]["reason"].as_str()),
-        ) {
-            (Some(event), _) => Ending::broken(format!(
-                "OpenCode stopped with an error: {}",
-                string(&event["error"]["data"]["message"])
-            )),
-            (None, Some("stop" | "length")) if output.code == 0 => Ending::Finished,
-            (None, Some(reason)) if output.code == 0 => {
-                Ending::broken(format!("OpenCode stopped in the middle of its work ({reason})"))
-            }
-            _ => crashed(output),
-        };
-        let exit = |event: &Value| {
-            Some((
-                string(&event["part"]["callID"]),
-                i32::try_from(event["part"]["state"]["metadata"]["exit"].as_i64()?).ok()?,
-            ))
-        };
-        let was_refused = |event: &&Value| {
-            let error = string(&event["part"]["state"]["error"]);
-            event["part"]["tool"] == "invalid"
-                || error.contains("specified a rule")
-                || error.contains("rejected permission")
-        };
-        CliReport {
-            ending,
+        let mut report = CliReport {
+            ending: ending(&events, output),
             session: events.first().map(|event| string(&event["sessionID"])),
-            exits: events.iter().filter_map(exit).collect(),
-            refused: events
-                .iter()
-                .filter(was_refused)
-                .map(|event| string(&event["part"]["callID"]))
-                .collect(),
             ..CliReport::default()
+        };
+        for call in events.iter().map(|event| &event["part"]) {
+            if let Some(exit) = call["state"]["metadata"]["exit"].as_i64()
+                && let Ok(exit) = i32::try_from(exit)
+            {
+                report.exits.insert(string(&call["callID"]), exit);
+            }
+            if was_refused(call) {
+                report.refused.extend([string(&call["callID"])]);
+            }
         }
+        report
     }
 
     fn lane(&self, request: &Request) -> Lane {
@@ -177,4 +154,27 @@ impl Agent for OpenCode {
     fn mcp_name(&self, mcp: &McpTool) -> String {
         format!("{}_{}", mcp.server, mcp.tool)
     }
+}
+
+/// OpenCode has no result event, and exits with 0 when it stops in the middle of a task.
+fn ending(events: &[Value], output: &Output) -> Ending {
+    if let Some(event) = events.iter().rfind(|event| event["type"] == "error") {
+        let message = string(&event["error"]["data"]["message"]);
+        return Ending::broken(format!("OpenCode stopped with an error: {message}"));
+    }
+    let last_step = events.iter().rfind(|event| event["type"] == "step_finish");
+    match last_step.and_then(|step| step["part"]["reason"].as_str()) {
+        Some("stop" | "length") if output.code == 0 => Ending::Finished,
+        Some(reason) if output.code == 0 => {
+            Ending::broken(format!("OpenCode stopped in the middle of its work ({reason})"))
+        }
+        _ => crashed(output),
+    }
+}
+
+fn was_refused(call: &Value) -> bool {
+    let error = string(&call["state"]["error"]);
+    call["tool"] == "invalid"
+        || error.contains("specified a rule")
+        || error.contains("rejected permission")
 }

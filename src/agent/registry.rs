@@ -43,6 +43,22 @@ pub(super) struct Wheel {
     pub executable: &'static str,
 }
 
+impl Package {
+    fn install_by_npm(&self, version: &str) -> Install {
+        Install::Npm(format!("{}@{version}", self.npm))
+    }
+}
+
+impl Wheel {
+    fn install(&self, version: &str) -> Install {
+        Install::Wheel {
+            requirement: format!("{}=={version}", self.name),
+            folder: self.folder,
+            executable: self.executable,
+        }
+    }
+}
+
 pub(crate) fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
     refuse_idle_tables(project)?;
     let config = project.config.agents.get(name).cloned().unwrap_or_default();
@@ -124,39 +140,15 @@ impl Registration {
     }
 
     fn install(&self, config: &AgentConfig, project: &Project) -> Result<Install> {
-        let from_npm = |version: &str| Install::Npm(format!("{}@{version}", self.package.npm));
-        let from_wheel = |wheel: &Wheel, version: &str| Install::Wheel {
-            requirement: format!("{}=={version}", wheel.name),
-            folder: wheel.folder,
-            executable: wheel.executable,
-        };
-        if config.command.is_some()
-            || config.protocol.is_some()
-            || config.skills.is_some()
-            || config.instructions.is_some()
-            || !config.install.is_empty()
-        {
-            return Err(Error::input(
-                "a built-in agent takes only `pypi`, `npm`, `binary`, `model`, `args` and `env`",
-            )
-            .remedy("give an agent of your own another name"));
-        }
-        let versions = config.pypi.iter().chain(&config.npm);
-        if let Some(loose) = versions
-            .into_iter()
-            .find(|version| !pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version))
-        {
-            return Err(Error::input(format!("`{loose}` is not an exact version"))
-                .remedy("pin one, such as \"2.1.358\""));
-        }
+        validate_for_built_in(config)?;
         match (&config.pypi, &config.npm, &config.binary, &self.package.wheel) {
-            (None, None, None, Some(wheel)) => Ok(from_wheel(wheel, wheel.version)),
-            (None, None, None, None) => Ok(from_npm(self.package.npm_version)),
-            (Some(version), None, None, Some(wheel)) => Ok(from_wheel(wheel, version)),
+            (None, None, None, Some(wheel)) => Ok(wheel.install(wheel.version)),
+            (None, None, None, None) => Ok(self.package.install_by_npm(self.package.npm_version)),
+            (Some(version), None, None, Some(wheel)) => Ok(wheel.install(version)),
             (Some(_), None, None, None) => {
                 Err(Error::input("its makers publish no wheel").remedy("use `npm` or `binary`"))
             }
-            (None, Some(version), None, _) => Ok(from_npm(version)),
+            (None, Some(version), None, _) => Ok(self.package.install_by_npm(version)),
             (None, None, Some(path), _) => {
                 let path = project.root.join(path);
                 let content = crate::util::stored::read_within(&path, 1024)?;
@@ -171,6 +163,26 @@ impl Registration {
                 .remedy("keep one of `pypi`, `npm` and `binary`")),
         }
     }
+}
+
+fn validate_for_built_in(config: &AgentConfig) -> Result<()> {
+    let defines_an_agent = config.command.is_some()
+        || config.protocol.is_some()
+        || config.skills.is_some()
+        || config.instructions.is_some()
+        || !config.install.is_empty();
+    if defines_an_agent {
+        let cause =
+            "a built-in agent takes only `pypi`, `npm`, `binary`, `model`, `args` and `env`";
+        return Err(Error::input(cause).remedy("give an agent of your own another name"));
+    }
+    for version in config.pypi.iter().chain(&config.npm) {
+        if !pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version) {
+            return Err(Error::input(format!("`{version}` is not an exact version"))
+                .remedy("pin one, such as \"2.1.358\""));
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -165,7 +165,8 @@ pub(crate) fn read_leniently(
 
 /// In a skill or a plugin, only the eval files do.
 fn may_hold_cases(project: &Project, path: &Path) -> bool {
-    let (name, has_beside) = (folder_name(path), |name: &str| path.with_file_name(name).exists());
+    let name = folder_name(path);
+    let has_beside = |name: &str| path.with_file_name(name).exists();
     if name.starts_with('.')
         || [project.recordings(), project.snapshots(), project.scaffolds()]
             .iter()

@@ -16,20 +16,7 @@ use crate::util::text::{file_name_for, pattern, printable};
 const EXAMPLE_SKILL: &str = "greeting";
 
 pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
-    let write = |path: PathBuf, content: &str| -> Result<()> {
-        let is_new = !path.exists();
-        is_new
-            .then(|| {
-                project.confine(&path).and_then(|()| write_atomically(&path, content.as_bytes()))
-            })
-            .transpose()?;
-        console.say(&printable(&format!(
-            "{:<8}{}",
-            if is_new { "wrote" } else { "kept" },
-            project.shown(&path)
-        )));
-        Ok(())
-    };
+    let write = |path: PathBuf, content: &str| write_if_new(project, &path, content, console);
     write(project.root.join(Config::FILE), include_str!("templates/skilljig.toml"))?;
     write(
         project.root.join(".github/workflows/skilljig.yml"),
@@ -121,4 +108,20 @@ fn first_case(project: &Project, skill: &Skill) -> String {
     fields.iter().fold(include_str!("templates/case.yaml").to_owned(), |case, (field, value)| {
         case.replace(field, value)
     })
+}
+
+fn write_if_new(
+    project: &Project,
+    path: &std::path::Path,
+    content: &str,
+    console: &Console,
+) -> Result<()> {
+    let is_new = !path.exists();
+    if is_new {
+        project.confine(path)?;
+        write_atomically(path, content.as_bytes())?;
+    }
+    let action = if is_new { "wrote" } else { "kept" };
+    console.say(&printable(&format!("{action:<8}{}", project.shown(path))));
+    Ok(())
 }

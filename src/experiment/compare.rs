@@ -84,15 +84,7 @@ pub(crate) async fn compare(
     let scheduler = Scheduler::open(session, &work).await?;
     let mut cases_arms = Vec::new();
     for [control, candidate] in work.as_chunks().0 {
-        let series = async |(plan, decision): &(Arc<Plan>, Decision)| {
-            scheduler.series(plan.clone(), decision, false).await
-        };
-        // Replaying a trial twice would count one sample as two.
-        let replays =
-            [control, candidate].into_iter().filter(|it| matches!(it.1, Decision::Replay(_)));
-        let recorded = replays.map(|(plan, decision)| decision.trials(plan));
-        let arms = [series(control).await?, series(candidate).await?];
-        cases_arms.push(CaseArms { arms, cap: recorded.fold(cap, usize::min) });
+        cases_arms.push(arms_of_case(&scheduler, control, candidate, cap).await?);
     }
 
     let board = play(&scheduler, &cases_arms, margin).await;
@@ -234,4 +226,23 @@ impl Arm {
             seconds: cases.map(CaseResult::seconds).fold(0.0, |total, seconds| total + seconds),
         }
     }
+}
+
+async fn arms_of_case(
+    scheduler: &Scheduler,
+    control: &(Arc<Plan>, Decision),
+    candidate: &(Arc<Plan>, Decision),
+    mut cap: usize,
+) -> Result<CaseArms> {
+    for (plan, decision) in [control, candidate] {
+        // Replaying a trial twice would count one sample as two.
+        if let Decision::Replay(_) = decision {
+            cap = cap.min(decision.trials(plan));
+        }
+    }
+    let arms = [
+        scheduler.series(control.0.clone(), &control.1, false).await?,
+        scheduler.series(candidate.0.clone(), &candidate.1, false).await?,
+    ];
+    Ok(CaseArms { arms, cap })
 }

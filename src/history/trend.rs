@@ -50,7 +50,8 @@ pub(crate) struct Point {
 
 impl Trend {
     pub fn all(project: &Project) -> Result<Vec<Self>> {
-        let (mut series, lock) = (IndexMap::<_, Vec<HistoryLine>>::new(), Lock::read(project)?);
+        let lock = Lock::read(project)?;
+        let mut series = IndexMap::<_, Vec<HistoryLine>>::new();
         for entry in HistoryLine::all(project)? {
             let key = (entry.case.clone(), entry.agent.clone(), entry.replies.to_string());
             series.entry(key).or_default().push(entry);
@@ -160,7 +161,8 @@ fn dropped_from(entry: &HistoryLine, lock: &Lock) -> Option<Evidence> {
 }
 
 fn unsteady_checks(entries: &[&HistoryLine]) -> BTreeSet<String> {
-    let (mut first_results, mut unsteady) = (HashMap::<_, Truth>::new(), BTreeSet::new());
+    let mut first_results = HashMap::<_, Truth>::new();
+    let mut unsteady = BTreeSet::new();
     for (trial, checks) in entries.iter().flat_map(|entry| &entry.checks) {
         for (place, (check, result)) in checks.iter().enumerate() {
             if first_results.entry((trial, place)).or_insert(*result) != result {

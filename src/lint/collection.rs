@@ -177,7 +177,16 @@ fn coverage(
     let mut planner = Planner::new(project, &options);
     findings.extend(cases.iter().flat_map(|case| of_case(&mut planner, case)));
     findings.retain(is_asked_for);
+    findings.extend(uncovered(project, skills, &cases));
+    findings
+}
 
+/// A finding for each skill that neither one of `cases` nor a pinned Rust test covers.
+fn uncovered(
+    project: &Project,
+    skills: &[Summary],
+    cases: &[crate::case::Case],
+) -> Vec<LintFinding> {
     let mut coverage = Coverage::new(project);
     let mut by_name = HashSet::new();
     let mut by_folder = HashSet::new();
@@ -191,26 +200,25 @@ fn coverage(
         }
     }
     let lock = Lock::read(project).unwrap_or_default();
-    let is_covered = |skill: &&Summary| {
+    let mut findings = Vec::new();
+    for skill in skills {
         let name = folder_name(&skill.folder);
-        let by_rust_test = lock
-            .pins
-            .get(&name)
-            .is_some_and(|pin| pin.evidence.iter().any(|evidence| evidence.from_rust));
-        by_rust_test
-            || by_name.contains(&name)
-            || skill.folder.ancestors().any(|above| by_folder.contains(above))
-    };
-    let uncovered = skills.iter().filter(|skill| !is_covered(skill));
-    findings.extend(uncovered.map(|skill| {
-        LintFinding::warning(
-            &skill.file,
-            1,
-            "uncovered",
-            "no case covers this skill",
-            "`skilljig init` writes a first one",
-        )
-    }));
+        let pin = lock.pins.get(&name);
+        let by_rust_test =
+            pin.is_some_and(|pin| pin.evidence.iter().any(|evidence| evidence.from_rust));
+        let by_case = by_name.contains(&name)
+            || skill.folder.ancestors().any(|above| by_folder.contains(above));
+        if !by_rust_test && !by_case {
+            let fix = "`skilljig init` writes a first one";
+            findings.push(LintFinding::warning(
+                &skill.file,
+                1,
+                "uncovered",
+                "no case covers this skill",
+                fix,
+            ));
+        }
+    }
     findings
 }
 

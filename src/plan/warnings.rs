@@ -96,23 +96,26 @@ impl Plan {
     /// These are no mistakes, since a script may play a model that makes up a name.
     fn unknown_names(&self, steps: &[Step]) -> IndexSet<String> {
         let tools = self.tool_names(&self.mcp_servers(&BTreeMap::new()));
-        let unknown = |what: &str, name: &str, known: &[String]| {
-            format!("its script {what} `{name}`; {}", suggestion(name, known))
-        };
-        let unknown_tool = |name: &str| {
-            (!is_among_tools(name, &tools)).then(|| unknown("calls the unknown tool", name, &tools))
-        };
-        let typo = |action: &Action| match action {
-            Action::Skill(name) => {
-                let is_known =
-                    self.injected.known_skills.iter().any(|it| it == without_plugin(name));
-                (!is_known)
-                    .then(|| unknown("loads the unknown skill", name, &self.injected.known_skills))
+        let skills = &self.injected.known_skills;
+        let mut warnings = IndexSet::new();
+        for action in actions_in(steps) {
+            let tool = match action {
+                Action::Tool(tool) => tool.name.clone(),
+                Action::Mcp(call) => self.agent.mcp_name(&call.into()),
+                Action::Skill(name)
+                    if !skills.iter().any(|known| known == without_plugin(name)) =>
+                {
+                    let help = suggestion(name, skills);
+                    warnings.insert(format!("its script loads the unknown skill `{name}`; {help}"));
+                    continue;
+                }
+                _ => continue,
+            };
+            if !is_among_tools(&tool, &tools) {
+                let help = suggestion(&tool, &tools);
+                warnings.insert(format!("its script calls the unknown tool `{tool}`; {help}"));
             }
-            Action::Tool(tool) => unknown_tool(&tool.name),
-            Action::Mcp(call) => unknown_tool(&self.agent.mcp_name(&call.into())),
-            _ => None,
-        };
-        actions_in(steps).into_iter().filter_map(typo).collect()
+        }
+        warnings
     }
 }

@@ -57,7 +57,8 @@ impl Protocol for Responses {
         let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
         let streamed: Vec<Value> = done.map(|event| event["item"].clone()).collect();
         let output = if streamed.is_empty() { items(&response["output"]) } else { &streamed };
-        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+        let usage = &response["usage"];
+        let details = &usage["input_tokens_details"];
         let [cache_read, cache_write] =
             ["cached_tokens", "cache_write_tokens"].map(|key| count(&details[key]));
         let input =

@@ -11,57 +11,54 @@ const OUTPUT_LINES: usize = 8;
 
 /// `run` is `None` for a trial that broke before the agent had ended.
 pub(crate) fn render(result: Option<&TrialResult>, run: Option<&Run>, in_full: bool) -> String {
+    let mut sections = match run {
+        Some(run) => sections_of(run, in_full),
+        None => Vec::new(),
+    };
+    if let Some(result) = result {
+        let checks = format!("{}trial {}: {}", trial_details(result), result.trial, result.outcome);
+        sections.push(("Checks", checks));
+    }
     let mut out = String::new();
-    let mut section = |title: &str, body: String| {
+    for (title, body) in sections {
         if !body.is_empty() {
             let _ = write!(out, "{title}\n{}\n", indent(&body, 2));
         }
-    };
-    if let Some(run) = run {
-        let record = &run.record;
-        let estimated = if run.replies() == Replies::Script { ", estimated" } else { "" };
-        section(
-            "Run",
-            format!(
-                "{}\n{} with {}, replies: {} ({}{estimated})",
-                run.dir.display(),
-                record.agent,
-                record.model,
-                run.replies(),
-                run.usage()
-            ),
-        );
-        section(
-            "Transcript",
-            run.transcript().iter().map(|entry| transcript_entry(run, entry, in_full)).collect(),
-        );
-        section(
-            "Skills loaded",
-            run.skills_loaded().iter().map(|load| format!("{}\n", load.name)).collect(),
-        );
-        section(
-            "Processes",
-            run.processes().map_or_else(
-                |error| error.to_string(),
-                |all| all.iter().map(|process| format!("{process}\n")).collect(),
-            ),
-        );
-        let attempt = |to: &crate::run::NetworkAttempt| {
-            format!("{}:{} {}\n", to.host, to.port, if to.allowed { "allowed" } else { "refused" })
-        };
-        section("Network", run.network().iter().map(attempt).collect());
-        section(
-            "Diff",
-            Some(run.diff())
-                .filter(|diff| !diff.is_empty())
-                .unwrap_or("nothing changed".to_owned()),
-        );
-    }
-    if let Some(result) = result {
-        let outcome = result.outcome;
-        section("Checks", format!("{}trial {}: {outcome}", trial_details(result), result.trial));
     }
     printable(out.trim_end()) + "\n"
+}
+
+/// Each title with its text, which may be empty.
+fn sections_of(run: &Run, in_full: bool) -> Vec<(&'static str, String)> {
+    let estimated = if run.replies() == Replies::Script { ", estimated" } else { "" };
+    let summary = format!(
+        "{}\n{} with {}, replies: {} ({}{estimated})",
+        run.dir.display(),
+        run.record.agent,
+        run.record.model,
+        run.replies(),
+        run.usage()
+    );
+    let transcript = run.transcript().iter().map(|entry| transcript_entry(run, entry, in_full));
+    let skills = run.skills_loaded().iter().map(|load| format!("{}\n", load.name));
+    let processes = match run.processes() {
+        Ok(all) => all.iter().map(|process| format!("{process}\n")).collect(),
+        Err(error) => error.to_string(),
+    };
+    let mut network = String::new();
+    for attempt in run.network() {
+        let outcome = if attempt.allowed { "allowed" } else { "refused" };
+        let _ = writeln!(network, "{}:{} {outcome}", attempt.host, attempt.port);
+    }
+    let diff = run.diff();
+    vec![
+        ("Run", summary),
+        ("Transcript", transcript.collect()),
+        ("Skills loaded", skills.collect()),
+        ("Processes", processes),
+        ("Network", network),
+        ("Diff", if diff.is_empty() { "nothing changed".to_owned() } else { diff }),
+    ]
 }
 
 fn transcript_entry(run: &Run, entry: &Entry, in_full: bool) -> String {

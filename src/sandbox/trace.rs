@@ -96,7 +96,8 @@ pub(crate) fn read_trace(
     was_stopped: bool,
     role_of: impl Fn(&Execution) -> Role,
 ) -> Option<Trace> {
-    let (mut histories, mut root) = (HashMap::<u32, Vec<(usize, TraceEvent)>>::new(), None);
+    let mut histories = HashMap::<u32, Vec<(usize, TraceEvent)>>::new();
+    let mut root = None;
     let lines = trace.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
     for (place, line) in lines.enumerate() {
         let (pid, event) = serde_json::from_slice(line).ok()?;

@@ -30,7 +30,8 @@ impl Shard {
     pub fn keep<T>(&self, items: &mut Vec<T>, weight: impl Fn(&T) -> usize) {
         let mut by_weight: Vec<(usize, usize)> = items.iter().map(weight).enumerate().collect();
         by_weight.sort_by_key(|(_, weight)| Reverse(*weight));
-        let (mut loads, mut owners) = (vec![0; self.total], vec![0; items.len()]);
+        let mut loads = vec![0; self.total];
+        let mut owners = vec![0; items.len()];
         for (place, weight) in by_weight {
             let lightest = (0..self.total).min_by_key(|shard| loads[*shard]).unwrap_or(0);
             loads[lightest] += weight.max(1);

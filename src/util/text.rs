@@ -144,6 +144,8 @@ pub(crate) fn resolve_path(cwd: &str, path: &str) -> String {
 }
 
 /// `word` as one argument of a POSIX shell.
+///
+/// `shlex` quotes otherwise, and these bytes are in stubs whose hashes users have stored.
 pub(crate) fn shell_quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:@".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {

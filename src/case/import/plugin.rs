@@ -83,16 +83,12 @@ fn markdown(import: &EvalFile, path: &Path, body: &str) -> Result<Fields> {
 }
 
 fn settings(case: &mut Case, keys: &mut Fields) {
-    let words =
-        |values: Vec<Value>| values.iter().filter_map(text).map(Word::from).collect::<Vec<_>>();
-    let count = |keys: &mut Fields, key| {
-        take_text(keys, &[key]).and_then(|count| count.parse::<NonZeroUsize>().ok())
-    };
     case.prompt = take_text(keys, &["prompt"]).map(Word::from);
     case.description = take_text(keys, &["description", "expected_outcome"]);
     case.model = take_text(keys, &["model"]);
-    case.tags = words(take_list(keys, "tags"));
-    (case.trials, case.max_turns) = (count(keys, "runs"), count(keys, "max_turns"));
+    case.tags = take_words(keys, "tags");
+    case.trials = take_count(keys, "runs");
+    case.max_turns = take_count(keys, "max_turns");
     case.timeout = take_text(keys, &["timeout_seconds"]).and_then(|seconds| seconds.parse().ok());
     // That command fails a case unless every run passes.
     case.threshold = 1.0.try_into().ok();
@@ -103,18 +99,7 @@ fn settings(case: &mut Case, keys: &mut Fields) {
         .collect();
     case.append_system_prompt = take_text(keys, &["append_system_prompt"]);
 
-    let allowed = words(take_list(keys, "allowed_tools"));
-    let is_allowed = |tool: &&str| allowed.iter().any(|rule| rule.split('(').next() == Some(tool));
-    case.disallow = GATED_TOOLS
-        .into_iter()
-        .filter(|tool| !is_allowed(tool))
-        .map(Word::from)
-        .chain(words(take_list(keys, "disallowed_tools")))
-        .collect();
-    let narrowed = allowed.iter().filter(|rule| rule.contains('('));
-    case.import.notes.extend(
-        narrowed.map(|rule| format!("`{rule}` allows the whole tool in skilljig's sandbox")),
-    );
+    restrict_tools(case, keys);
     for key in take(keys, "context").map(|context| fields(&context)).unwrap_or_default().keys() {
         case.cannot_honour(format!(
             "`context.{key}` sets the scene in a way that skilljig does not have; use a scaffold"
@@ -204,4 +189,27 @@ fn portable(pattern: &str) -> Result<String> {
         )
     };
     regex::Regex::new(pattern).map(|_| pattern.to_owned()).map_err(refuse)
+}
+
+/// That format lists the tools to allow, and a case lists those to take away.
+fn restrict_tools(case: &mut Case, keys: &mut Fields) {
+    let allowed = take_words(keys, "allowed_tools");
+    case.disallow.clear();
+    for tool in GATED_TOOLS {
+        if !allowed.iter().any(|rule| rule.split('(').next() == Some(tool)) {
+            case.disallow.push(tool.into());
+        }
+    }
+    case.disallow.extend(take_words(keys, "disallowed_tools"));
+    for rule in allowed.iter().filter(|rule| rule.contains('(')) {
+        case.import.notes.push(format!("`{rule}` allows the whole tool in skilljig's sandbox"));
+    }
+}
+
+fn take_words(keys: &mut Fields, key: &str) -> Vec<Word> {
+    take_list(keys, key).iter().filter_map(text).map(Word::from).collect()
+}
+
+fn take_count(keys: &mut Fields, key: &str) -> Option<NonZeroUsize> {
+    take_text(keys, &[key])?.parse().ok()
 }
