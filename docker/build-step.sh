@@ -18,27 +18,67 @@ if [ -s host-ca.pem ]; then
 fi
 export DEBIAN_FRONTEND=noninteractive
 
+fail() {
+    echo "$1"
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
 packages() {
     [ $# -gt 0 ] || return 0
     echo "installing $*"
-    apt-get -qq update
-    apt-get -qq install -y --no-install-recommends -- "$@" >/dev/null
-    rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/cache/apt/*.bin
+    if has apt-get; then
+        apt-get -qq update
+        apt-get -qq install -y --no-install-recommends -- "$@" >/dev/null
+        rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb /var/cache/apt/*.bin
+    elif manager=$(command -v dnf || command -v microdnf || command -v yum); then
+        "$manager" install -y "$@" >/dev/null
+        "$manager" clean all >/dev/null
+    elif has zypper; then
+        zypper --non-interactive --quiet install "$@"
+    else
+        fail "the image has no apt-get, dnf, yum or zypper to install them with"
+    fi
 }
 
-# Usage: tools GIT_CONFIG
+# What the sandbox itself runs on.
+required_tools() {
+    missing=
+    for tool in python3 git bash tar; do
+        has $tool || missing="$missing $tool"
+    done
+    has find || missing="$missing findutils"
+    # shellcheck disable=SC2086 # one word for each package
+    packages $missing
+    [ -e /usr/bin/python3 ] || ln -s "$(python3 -c 'import sys; print(sys.executable)')" /usr/bin/python3
+    /usr/bin/python3 -c 'import ctypes, sys; sys.exit(sys.version_info < (3, 8))' ||
+        fail "/usr/bin/python3 must be Python 3.8 or later, with its whole standard library"
+}
+
+# Usage: tools GIT_CONFIG usual|required
 tools() {
-    if ! command -v apt-get >/dev/null; then
-        echo "the base image is not Debian or Ubuntu: it has no apt-get"
-        exit 1
+    getconf GNU_LIBC_VERSION >/dev/null 2>&1 || ldd --version >/dev/null 2>&1 ||
+        fail "the image has no glibc, which the agents' CLIs need; Alpine has musl"
+    if [ "$2" = usual ] && has apt-get; then
+        packages ca-certificates curl git jq make procps python3 python3-pip
+    elif [ "$2" = usual ] && ! python3 -m pip --version >/dev/null 2>&1; then
+        packages python3-pip
     fi
-    packages ca-certificates curl git jq make procps python3 python3-pip
-    groupadd --non-unique --gid 10001 agent
-    useradd --non-unique --uid 10001 --gid agent --shell /bin/bash --home-dir /home/agent agent
-    install -d -o agent -g agent /home/agent /workspace /opt/skilljig
-    printf %s "$1" >/etc/gitconfig
+    required_tools
+    # The image may have a user of that name, or no useradd.
+    if ! id agent >/dev/null 2>&1; then
+        echo agent:x:10001: >>/etc/group
+        echo agent:x:10001:10001::/home/agent:/bin/bash >>/etc/passwd
+    fi
+    install -d -o agent -g "$(id -g agent)" /home/agent /opt/skilljig
+    # With this editor, git only prints where it keeps the system's settings.
+    settings=$(GIT_EDITOR="echo" git config --system --edit)
+    mkdir -p "$(dirname "$settings")" /etc/profile.d /usr/local/bin
+    printf %s "$1" >>"$settings"
     # A login shell resets PATH, and would lose the stubs.
-    mkdir -p /etc/profile.d
     # shellcheck disable=SC2016 # for that shell to expand
     echo '[ ! -d /opt/skilljig/stubs ] || PATH=/opt/skilljig/stubs:$PATH' >/etc/profile.d/zz-skilljig.sh
 }
@@ -50,12 +90,17 @@ wheel() {
     python3 -m zipfile --extract wheel/*.whl unpacked
     mv "unpacked/$2" /opt/agent
     chmod -R 755 /opt/agent
-    ln -sf "/opt/agent/$3" /usr/local/bin/
+    link_agent "$3"
+}
+
+# Usage: link_agent EXECUTABLE_IN_FOLDER
+link_agent() {
+    ln -sf "/opt/agent/$1" /usr/local/bin/
 }
 
 # Usage: npm_package PACKAGE@VERSION
 npm_package() {
-    command -v npm >/dev/null || packages nodejs npm
+    has npm || packages nodejs npm
     npm install --global --cache "$here/npm-cache" --no-audit --no-fund "$1"
 }
 
@@ -66,20 +111,49 @@ binary() {
 
 # Usage: commands SHELL_COMMAND...
 commands() {
+    # shellcheck source=/dev/null
+    . ./scaffold.env
     for command; do
         echo "running $command"
         bash -o pipefail -ec "$command"
     done
 }
 
-# Usage: scaffold BUILD_SCRIPT SHELL_COMMAND...
-scaffold() {
-    [ ! -d files ] || cp -a files/. /workspace
-    chown -R agent:agent /workspace
-    cd /workspace
-    script=$1
-    shift
-    HOME=/home/agent setpriv --reuid agent --regid agent --clear-groups sh -c "$script" sh "$@"
+# Gives $user the workspace and a HOME. A user of the image keeps the home that it has there.
+hand_over() {
+    id "$user" >/dev/null 2>&1 || fail "the image has no user $user"
+    owner=$(id -u "$user"):$(id -g "$user")
+    home=$(getent passwd "$user" | cut -d : -f 6)
+    case $home/ in
+    /home/agent/ | // | "$workspace"/*) ;;
+    *) [ ! -d "$home" ] || [ -L /home/agent ] || { rm -r /home/agent && ln -s "$home" /home/agent; } ;;
+    esac
+    mkdir -p "$workspace" files
+    # Changing a file of a lower layer copies it, so only those that need it are changed.
+    [ "$user" = root ] ||
+        find "$workspace/" /home/agent/ /opt/skilljig files ! -user "$user" -exec chown -h "$owner" {} +
+    chown "$owner" "$workspace"
+}
+
+# Usage: workspace USER WORKSPACE keep|replace FOLDER_TO_COMMIT BUILD_SCRIPT SHELL_COMMAND...
+# Adds the step's files. With `keep`, those that a Dockerfile has put there stay as they are.
+workspace() {
+    user=$1 workspace=$2 existing=$3 committed=$4 script=$5
+    shift 5
+    hand_over
+    [ "$existing" = keep ] && rule=--skip-old-files || rule=--no-overwrite-dir
+    tar -c -C files . | tar -x -C "$workspace" $rule
+    # shellcheck source=/dev/null
+    . ./scaffold.env
+    cd "$workspace"
+    HOME=/home/agent /usr/bin/python3 -I -c '
+import os, pwd, signal, sys
+user = pwd.getpwnam(sys.argv[1])
+os.initgroups(user.pw_name, user.pw_gid)
+os.setgid(user.pw_gid)
+os.setuid(user.pw_uid)
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+os.execvp(sys.argv[2], sys.argv[2:])' "$user" sh -c "$script" sh "$committed" "$@"
 }
 
 "$@"

@@ -11,7 +11,6 @@ import urllib.request
 from pathlib import Path
 from typing import NoReturn
 
-WORKSPACE = Path("/workspace")
 DID_NOT_APPLY = 65
 MAX_BYTES = 1 << 20
 RULES = """You change a project by replying with one unified diff, in a ```diff block.
@@ -26,8 +25,10 @@ def text_of(path: Path) -> str | None:
 
 
 def messages(task: str) -> list[dict[str, str]]:
-    skills = sorted(WORKSPACE.glob(".agents/skills/*/SKILL.md"))
-    system = [RULES, *filter(None, [text_of(WORKSPACE / "AGENTS.md")])]
+    top = ["git", "rev-parse", "--show-toplevel"]
+    workspace = Path(subprocess.run(top, check=True, capture_output=True, text=True).stdout.strip())
+    skills = sorted(workspace.glob(".agents/skills/*/SKILL.md"))
+    system = [RULES, *filter(None, [text_of(workspace / "AGENTS.md")])]
     system += [f"Follow the skill {path.parent.name}:\n{text_of(path)}" for path in skills]
 
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]

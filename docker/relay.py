@@ -31,6 +31,7 @@ OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT = range(7)
 CHUNK = 1 << 16
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 TRACE_FD = 3
+WORKSPACE = os.getcwd()
 MAX_ARGV_BYTES = 1 << 18
 MAX_WORDS_TO_SCRIPT = 12
 MAX_FILE_BYTES = 2 << 30
@@ -137,7 +138,7 @@ class Command(Channel):
         given = [stdin, *(writer for _, writer in pipes)]
         environment = {**os.environ, **spec["env"]}
         environment["PATH"] = ":".join([*spec["path"], environment["PATH"]])
-        argv = ["/usr/bin/env", "-C", spec["cwd"], *spec["argv"]]
+        argv = ["/usr/bin/env", "-C", os.path.join(WORKSPACE, spec["cwd"]), *spec["argv"]]
         with children_lock:
             self.pid = (start_traced if spec["traced"] else start)(argv, environment, given)
             children[self.pid] = self

@@ -18,9 +18,7 @@ use crate::input::script::{Action, Edit};
 use crate::input::skill::Skill;
 use crate::input::source::Source;
 use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
-use crate::run::{
-    CallStatus, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall, WORKSPACE,
-};
+use crate::run::{CallStatus, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Output, Port, Role};
 use crate::util::shell::{self, ToolWork};
 use crate::util::text::{pattern, shell_quote, strings_in};
@@ -98,7 +96,7 @@ impl Agent for Codex {
                     "stream_idle_timeout_ms": PATIENCE_MS,
                 }),
             ),
-            (format!("projects.{WORKSPACE}.trust_level"), json!("trusted")),
+            ("projects".into(), json!({launch.workspace: {"trust_level": "trusted"}})),
             ("otel.metrics_exporter".into(), json!("none")),
         ];
         // A login shell would reset PATH, and with it the stubs.
@@ -192,7 +190,10 @@ impl Agent for Codex {
         let call = match action {
             Action::Skill(name) => shell(&format!(
                 "cat {}",
-                shell_quote(&format!("{WORKSPACE}/{}/{name}/SKILL.md", self.0.skills_folder))
+                shell_quote(&format!(
+                    "{}/{}/{name}/SKILL.md",
+                    context.workspace, self.0.skills_folder
+                ))
             )),
             Action::Read(path) => shell(&format!("cat {}", shell_quote(path))),
             Action::Shell(command) => shell(command),

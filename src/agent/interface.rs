@@ -181,6 +181,8 @@ impl Profile {
 
 pub(crate) struct Launch<'a> {
     pub model: &'a str,
+    /// Its absolute path in the sandbox.
+    pub workspace: &'a str,
     /// What the previous prompt's report gave, for a later prompt of the conversation.
     pub session: Option<&'a str>,
     /// Whether a subscription's login pays, in place of a key.
@@ -249,6 +251,7 @@ pub(crate) enum Lane {
 
 /// Where a script's action takes place.
 pub(crate) struct ScriptContext<'a> {
+    pub workspace: &'a str,
     pub cwd: &'a str,
     pub request: &'a Request,
 }

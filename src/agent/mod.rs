@@ -16,5 +16,5 @@ pub(crate) mod traffic;
 pub(crate) use interface::{
     Agent, CliReport, Invocation, Lane, Launch, McpCommand, Profile, ScriptContext,
 };
-pub(crate) use registry::{DEFAULT, INSTRUCTION_FILES, named};
+pub(crate) use registry::{DEFAULT, named};
 pub(crate) use settings::{overridden_settings, validate_settings};

@@ -11,8 +11,6 @@ use crate::sandbox::Install;
 use crate::util::text::{pattern, short_hash, suggestion};
 
 /// The names that agents have for the same file.
-pub(crate) const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
-
 pub(crate) const DEFAULT: &str = claude::REGISTRATION.name;
 
 pub(super) const BUILT_IN: &[&Registration] =

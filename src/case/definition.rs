@@ -12,9 +12,10 @@ use serde_json::Value;
 use crate::check::Check;
 use crate::error::Error;
 use crate::input::script::Step;
+use crate::input::service::Service;
 use crate::input::source::{Mistake, Source, Word};
 use crate::input::syntax::{Share, Timeout, WordOr, words};
-use crate::project::Mode;
+use crate::project::{Defaults, Mode};
 
 /// One task for the agent, and what must be true afterwards.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -49,6 +50,8 @@ pub(crate) struct Case {
     pub plugins: Vec<Word>,
     /// The starting project: a scaffold's name, or "." for the project's own tracked files.
     pub scaffold: Option<Word>,
+    /// With `scaffold: "."`, the commit whose files the agent starts from.
+    pub revision: Option<Word>,
     /// A project folder that becomes the agent's HOME.
     pub home: Option<Word>,
     /// The folder of the workspace in which the agent starts.
@@ -58,13 +61,19 @@ pub(crate) struct Case {
     /// More files for the workspace, by path.
     pub files: BTreeMap<String, Word>,
     /// Project files that are copied in only after the agent has finished.
-    pub grader_files: Vec<Word>,
+    pub grader_files: Vec<WordOr<Instruction>>,
+    /// Globs of files that do not count as changes. `git` stands for all that git ignored at the start.
+    pub ignore: Option<WordOr<Vec<Word>>>,
     /// Shell commands to run before the agent starts.
     #[serde(deserialize_with = "words")]
     #[schemars(with = "WordOr<Vec<Word>>")]
     pub setup: Vec<Word>,
     /// The only hosts that the sandbox may reach: HOST, HOST:PORT or *.DOMAIN.
     pub network: Vec<Word>,
+    /// Containers by name, fresh for each trial. Each is at 127.0.0.1:PORT in the sandbox.
+    pub services: Option<BTreeMap<String, Service>>,
+    /// Ports of the sandbox, each with the HOST:PORT that it leads to, as the harness sees that.
+    pub forward: Option<BTreeMap<String, Word>>,
     /// MCP servers by name: a real one with `command`, or a stub with `tools`.
     pub mcp: BTreeMap<String, McpServer>,
     /// Stand-ins for programs, first on PATH.
@@ -150,6 +159,7 @@ pub(crate) enum Origin {
     Rust(String),
 }
 
+/// A file or folder of the project, and where it goes.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Instruction {
@@ -282,10 +292,37 @@ impl Case {
 
     /// The project's files and folders that the case puts into the sandbox, other than skills.
     pub fn project_paths(&self) -> Vec<Word> {
-        let instructions = self.instructions.iter().map(|instruction| instruction.long().from);
-        instructions
-            .chain(self.home.iter().chain(&self.plugins).chain(&self.grader_files).cloned())
-            .collect()
+        let placed = self.instructions.iter().chain(&self.grader_files).map(|it| it.long().from);
+        placed.chain(self.home.iter().chain(&self.plugins).cloned()).collect()
+    }
+
+    pub fn has_own_scaffold(&self) -> bool {
+        self.scaffold.as_deref() == Some(".")
+    }
+
+    pub fn ignored(&self) -> &[Word] {
+        match &self.ignore {
+            Some(WordOr::Word(word)) => std::slice::from_ref(word),
+            Some(WordOr::Long(words)) => words,
+            None => &[],
+        }
+    }
+
+    pub fn services(&self) -> impl Iterator<Item = (&String, &Service)> {
+        self.services.iter().flatten()
+    }
+
+    /// This case, with `defaults` for the keys that it does not have.
+    pub fn with_defaults(mut self, defaults: &Defaults) -> Self {
+        let defaults = defaults.clone();
+        self.scaffold = self.scaffold.or(defaults.scaffold);
+        if self.has_own_scaffold() {
+            self.revision = self.revision.or(defaults.revision);
+        }
+        self.ignore = self.ignore.or(defaults.ignore);
+        self.services = self.services.or(defaults.services);
+        self.forward = self.forward.or(defaults.forward);
+        self
     }
 
     pub fn line(&self) -> Option<usize> {

@@ -260,7 +260,7 @@ fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
         case.id.get_or_insert_with(|| format!("{stem}-{}", index + 1).into());
         case.origin = Origin::File(source.clone());
     }
-    Ok(cases)
+    Ok(cases.into_iter().map(|case| case.with_defaults(&project.config.defaults)).collect())
 }
 
 /// A skill that is copied for another agent brings its evals along. They are the same cases.

@@ -42,6 +42,7 @@ impl Check {
         }
         let workspace = &run.workspace;
         match &self.what {
+            Kind::Changed(glob) if let Some(ignored) = hidden_by_ignore(run, glob) => Some(ignored),
             Kind::Changed(glob) => near_miss(
                 run,
                 glob,
@@ -61,6 +62,17 @@ impl Check {
             _ => None,
         }
     }
+}
+
+/// A folder of sources with some ignored output in it is still checked, and gets no warning.
+fn hidden_by_ignore(run: &Run, glob: &Word) -> Option<String> {
+    let cause = super::files::ignored_change(run, glob)?;
+    let wanted = matcher(run, [glob]).ok()?;
+    let mut by_git = crate::run::Ignored::in_tree(&run.workspace.before);
+    let mut others = run.workspace.before.paths().filter(|path| wanted.is_match(path));
+    let covers_others =
+        others.any(|path| !run.record.workspace.ignored.contains(path) && !by_git.has(path));
+    (!covers_others).then(|| format!("{cause}; narrow `ignore`, or use `file_contains`"))
 }
 
 /// What `glob` would match among `paths` with a small correction, if it has never matched a file.

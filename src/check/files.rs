@@ -7,7 +7,7 @@ use super::validate::globs;
 use super::{Check, Finding, Kind, Snapshot, Truth};
 use crate::error::Result;
 use crate::input::source::{Mistake, Word};
-use crate::run::{Change, Run, Tool};
+use crate::run::{Change, Ignored, Run, Tool};
 use crate::util::text::{base_name, clip, strings_in, unified_diff};
 
 /// A check that names CLAUDE.md means that file, whatever this agent calls it.
@@ -64,14 +64,34 @@ fn all_changes(run: &Run) -> Vec<String> {
 pub(super) fn changed(run: &Run, glob: &Word) -> Evaluated {
     let wanted = matcher(run, [glob])?;
     let found = run.changes().iter().filter(|change| wanted.is_match(&change.path));
-    Ok(Finding::if_any(with_authors(run, found), || all_changes(run)))
+    let instead = || ignored_change(run, glob).into_iter().chain(all_changes(run)).collect();
+    Ok(Finding::if_any(with_authors(run, found), instead))
+}
+
+/// Says so if `ignore` keeps a change from the check `changed: glob`.
+pub(super) fn ignored_change(run: &Run, glob: &Word) -> Option<String> {
+    // Such a glob is about any file, and so about those that count.
+    if glob.starts_with('*') {
+        return None;
+    }
+    let wanted = matcher(run, [glob]).ok()?;
+    let path = run.record.workspace.ignored.iter().find(|path| wanted.is_match(path))?;
+    Some(format!("{path} changed, but `ignore` leaves it out"))
 }
 
 pub(super) fn only_changed(run: &Run, allowed: &[Word]) -> Evaluated {
     let allowed = matcher(run, allowed)?;
-    let strays = run.changes().iter().filter(|change| !allowed.is_match(&change.path));
-    let strays = Finding::if_any(with_authors(run, strays), || all_changes(run));
-    Ok(Finding { result: !strays.result, ..strays })
+    let strays = Vec::from_iter(run.changes().iter().filter(|it| !allowed.is_match(&it.path)));
+    let mut found = Finding::if_any(with_authors(run, strays.iter().copied()), || all_changes(run));
+    let mut by_git = Ignored::in_tree(&run.workspace.before);
+    // With `ignore: git`, a file that is left is one that git tracks.
+    let would_help = run.record.workspace.ignored.is_empty() && !strays.is_empty();
+    if would_help && strays.iter().all(|change| by_git.has(&change.path)) {
+        found
+            .evidence
+            .push("help: git ignores all of these; to do the same, write `ignore: git`".into());
+    }
+    Ok(Finding { result: !found.result, ..found })
 }
 
 /// Finding an author reads the whole tool log, so only the changes that are shown get one.

@@ -20,4 +20,4 @@ mod validate;
 pub(crate) use finding::{Finding, Truth};
 pub use tree::{Check, FileContains, Ran, ToolUsed};
 pub(crate) use tree::{Kind, McpName, Question, Similar, Snapshot};
-pub(crate) use validate::{Vocabulary, check_tool_name, is_among_tools};
+pub(crate) use validate::{Vocabulary, check_tool_name, globs, is_among_tools};

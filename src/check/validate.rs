@@ -9,8 +9,8 @@ use crate::error::Error;
 use crate::input::skill::without_plugin;
 use crate::input::source::{Mistake, Word};
 use crate::input::syntax::WordOr;
-use crate::run::{Tool, in_workspace};
-use crate::util::text::{last_lines, suggestion};
+use crate::run::{Tool, WORKSPACE};
+use crate::util::text::{last_lines, path_below, suggestion};
 
 /// The names that mean something in one trial.
 pub(crate) struct Vocabulary<'a> {
@@ -228,7 +228,7 @@ pub(super) fn regex(pattern: &Word) -> Result<Regex, Mistake> {
 }
 
 /// `*` stays within a folder and `**` crosses them. A folder's name stands for all that is in it.
-pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<GlobSet, Mistake> {
+pub(crate) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<GlobSet, Mistake> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {
         let refuse = |cause: &dyn std::fmt::Display| {
@@ -236,8 +236,10 @@ pub(super) fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<
                 Error::input(format!("`{pattern}` is not a glob for the workspace: {cause}"));
             pattern.blame(error.remedy("write a relative path, such as `src/**/*.py`"))
         };
-        let path =
-            in_workspace(pattern).unwrap_or(pattern).trim_start_matches("./").trim_end_matches('/');
+        let path = path_below(pattern, WORKSPACE)
+            .unwrap_or(pattern)
+            .trim_start_matches("./")
+            .trim_end_matches('/');
         let path = if path == "." { "**" } else { path };
         if path.is_empty()
             || path.starts_with(['/', '~'])

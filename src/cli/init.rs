@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::console::Console;
-use crate::agent::INSTRUCTION_FILES;
 use crate::error::Result;
-use crate::input::skill::{SKILL_FILE, Skill, folder_name};
+use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE, Skill, folder_name};
 use crate::project::{Config, Project};
 use crate::suite::Exit;
 use crate::util::stored::{to_json, write_atomically};

@@ -1,7 +1,8 @@
 //! The spelling of a case.
 
 use crate::case::{Case, Import, Instruction, McpServer, Stub, StubTool, Trigger, Turn};
-use crate::input::notation::{HashText, Spelled, list, record, tuple};
+use crate::input::notation::{HashText, Spelled, fields_in_use, list, record, tuple};
+use crate::input::syntax::WordOr;
 use crate::project::Mode;
 
 impl HashText for Case {
@@ -20,13 +21,17 @@ impl HashText for Case {
             instructions,
             plugins,
             scaffold,
+            revision,
             home,
             cwd,
             env,
             files,
             grader_files,
+            ignore: _,
             setup,
             network,
+            services,
+            forward,
             mcp,
             stubs,
             prompt,
@@ -68,7 +73,7 @@ impl HashText for Case {
             ("cwd", cwd),
             ("env", env),
             ("files", files),
-            ("grader_files", grader_files),
+            ("grader_files", &Spelled(list(grader_files.iter().map(spell_grader)))),
             ("setup", setup),
             ("network", network),
             ("mcp", mcp),
@@ -91,7 +96,21 @@ impl HashText for Case {
             ("origin", &origin),
             ("import", import),
         ];
-        record("Case", fields)
+        let later_fields: &[(&str, &dyn HashText)] = &[
+            ("revision", revision),
+            ("ignore", &Spelled(list(self.ignored()))),
+            ("services", services),
+            ("forward", forward),
+        ];
+        record("Case", fields) + &fields_in_use(later_fields)
+    }
+}
+
+/// The first release had only paths here.
+fn spell_grader(files: &WordOr<Instruction>) -> Spelled {
+    match files {
+        WordOr::Word(path) => Spelled(path.spell()),
+        WordOr::Long(placed) => Spelled(placed.spell()),
     }
 }
 

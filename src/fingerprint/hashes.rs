@@ -5,7 +5,8 @@ use std::path::Path;
 
 use crate::agent::Profile;
 use crate::case::Case;
-use crate::input::notation::{HashText, Spelled, list, record, set, tuple};
+use crate::input::bundle::Bundle;
+use crate::input::notation::{HashText, Spelled, fields_in_use, list, record, set, tuple};
 use crate::input::script::Step;
 use crate::input::syntax::Timeout;
 use crate::pin::{Subject, SubjectKind};
@@ -41,10 +42,9 @@ pub(crate) fn trial(inputs: &TrialInputs, root: &Path) -> String {
 fn image(recipe: &Recipe) -> String {
     let scaffold = &recipe.scaffold;
     let version = recipe.install.version();
-    short_hash(tuple(
-        "",
-        &[&recipe.base, &version, &scaffold.hash, &scaffold.packages, &scaffold.build],
-    ))
+    let parts: &[&dyn HashText] =
+        &[&recipe.base, &version, &scaffold.hash, &scaffold.packages, &scaffold.build];
+    short_hash(tuple("", parts) + &scaffold.spell_later_settings(Bundle::hash))
 }
 
 /// The skills and instructions that a saved run had.
@@ -60,7 +60,8 @@ pub(crate) fn subject(subject: &Subject) -> String {
 /// What else a saved run had. `files` and `stand_ins` are hashes.
 pub(crate) fn conditions(case: &Case, files: &str, stand_ins: &str, cwd: &str) -> String {
     let files = Spelled(tuple("", &[&files, &stand_ins]));
-    short_hash(tuple("", &[&files, &case.setup, &case.env, &case.disallow, &cwd]))
+    let later = fields_in_use(&[("revision", &case.revision), ("services", &case.services)]);
+    short_hash(tuple("", &[&files, &case.setup, &case.env, &case.disallow, &cwd]) + &later)
 }
 
 /// A recording's input "the agent's `args` or `env`". `None` without either, as in the first release.

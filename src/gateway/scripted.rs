@@ -7,11 +7,12 @@ use crate::agent::{Agent, Lane, ScriptContext};
 use crate::error::Result;
 use crate::input::script::{Action, Step, Subagent};
 use crate::protocol::{Block, Call, Reply, Request};
-use crate::run::{Tokens, WORKSPACE};
+use crate::run::Tokens;
 use crate::util::sync::locked;
 use crate::util::text::BYTES_PER_TOKEN;
 
 pub(crate) struct Scripted {
+    workspace: String,
     cwd: String,
     state: Mutex<ScriptState>,
 }
@@ -26,8 +27,9 @@ struct ScriptState {
 }
 
 impl Scripted {
-    pub fn new(steps: &[Step], cwd: &str) -> Self {
+    pub fn new(steps: &[Step], workspace: &str, cwd: &str) -> Self {
         Self {
+            workspace: workspace.to_owned(),
             cwd: cwd.to_owned(),
             state: Mutex::new(ScriptState {
                 main: steps.iter().cloned().collect(),
@@ -50,7 +52,7 @@ impl Scripted {
         };
         let blocks = match next {
             Ok(actions) => {
-                let context = ScriptContext { cwd: &self.cwd, request };
+                let context = ScriptContext { workspace: &self.workspace, cwd: &self.cwd, request };
                 actions
                     .into_iter()
                     .map(|action| state.calls(action, agent, &context))
@@ -99,7 +101,7 @@ impl ScriptState {
             Action::Shell(text) | Action::Read(text) => {
                 *text = text.replace(
                     "{{skills}}",
-                    &format!("{WORKSPACE}/{}", agent.profile().skills_folder),
+                    &format!("{}/{}", context.workspace, agent.profile().skills_folder),
                 );
             }
             _ => {}

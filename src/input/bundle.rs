@@ -73,7 +73,7 @@ impl File {
         Self::new(content, FileKind::Executable)
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    pub fn read(path: &Path) -> Result<Self> {
         let content = Bytes::from(fs::read(path).reading(path)?);
         #[cfg(unix)]
         let runs =
@@ -92,6 +92,10 @@ impl File {
 
     pub fn content(&self) -> &[u8] {
         &self.content
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.kind == FileKind::Link
     }
 
     pub fn text(&self) -> Option<&str> {
@@ -190,6 +194,14 @@ impl Bundle {
     /// Adds the files of `other` below `folder`.
     pub fn mount(&mut self, folder: &str, other: &Self) {
         self.0.extend(other.iter().map(|(path, file)| (join_path(folder, path), file.clone())));
+    }
+
+    /// The files in `folder`, by their paths from there.
+    pub fn below(&self, folder: &str) -> Self {
+        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        self.iter()
+            .filter_map(|(path, file)| Some((path.strip_prefix(&start)?, file.clone())))
+            .collect()
     }
 
     pub fn get(&self, path: &str) -> Option<&File> {

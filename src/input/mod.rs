@@ -3,8 +3,10 @@
 //! `project` finds these files, and `case` and `plan` put them together.
 
 pub(crate) mod bundle;
+pub(crate) mod dockerignore;
 pub(crate) mod notation;
 pub(crate) mod script;
+pub(crate) mod service;
 pub(crate) mod skill;
 pub(crate) mod source;
 pub(crate) mod syntax;

@@ -37,6 +37,19 @@ pub(crate) fn record(name: &str, fields: &[(&str, &dyn HashText)]) -> String {
     format!("{name} {{ {} }}", joined(fields))
 }
 
+/// ` field: a other: b`, without the fields that are empty. A setting that is added to a hash this
+/// way changes it only for those who use the setting.
+pub(crate) fn fields_in_use(fields: &[(&str, &dyn HashText)]) -> String {
+    let mut text = String::new();
+    for (field, value) in fields {
+        let value = value.spell();
+        if !["None", "[]", "{}"].contains(&&*value) {
+            text += &format!(" {field}: {value}");
+        }
+    }
+    text
+}
+
 /// `{key: a, other: b}`.
 fn map<K: HashText, V: HashText>(entries: impl IntoIterator<Item = (K, V)>) -> String {
     let entries = entries.into_iter();

@@ -10,6 +10,7 @@ use crate::input::source::Source;
 use crate::util::text::pattern;
 
 pub(crate) const SKILL_FILE: &str = "SKILL.md";
+pub(crate) const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Skill {

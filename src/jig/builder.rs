@@ -72,13 +72,17 @@ impl Jig {
         }
     }
 
-    fn with<T>(&self, change: impl FnOnce(&mut Case) -> T) -> Self {
+    pub(super) fn with<T>(&self, change: impl FnOnce(&mut Case) -> T) -> Self {
         let mut jig = self.clone();
         change(&mut jig.case);
         jig
     }
 
-    fn with_valid<T>(&self, value: Result<T>, change: impl FnOnce(&mut Case, T)) -> Self {
+    pub(super) fn with_valid<T>(
+        &self,
+        value: Result<T>,
+        change: impl FnOnce(&mut Case, T),
+    ) -> Self {
         let mut jig = self.clone();
         match value {
             Ok(value) => change(&mut jig.case, value),
@@ -292,7 +296,7 @@ impl Jig {
     /// # Ok(()) }
     /// ```
     pub fn grader_files(&self, path: &str) -> Self {
-        self.with(|case| case.grader_files.push(path.into()))
+        self.with(|case| case.grader_files.push(WordOr::Word(path.into())))
     }
 
     /// Runs a shell command before the agent starts.

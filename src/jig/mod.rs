@@ -3,6 +3,7 @@
 //! Like `cli`, it only hands cases to `suite` and passes on the results.
 
 mod builder;
+mod environment;
 mod harness;
 mod running;
 

@@ -15,6 +15,10 @@ use crate::suite::{CaseResult, Event, Exit, Purpose, Selection, Session, State, 
 use crate::util::sync::on_own_runtime;
 
 impl Jig {
+    fn whole_case(&self) -> Case {
+        self.case.clone().with_defaults(&self.project.config.defaults)
+    }
+
     /// Runs one trial of `prompt`.
     ///
     /// It is `Err` unless the agent finished properly, called a tool (see [`Jig::allow_idle`]) and
@@ -65,7 +69,7 @@ impl Jig {
         Error::combine(self.mistakes.clone())?;
         let options = Options { trials: None, ..Options::from_env(&self.project.env)? };
         let session = session(&self.project, options);
-        let validation = on_own_runtime(session.validate(vec![self.case.clone()], |_| ())).await?;
+        let validation = on_own_runtime(session.validate(vec![self.whole_case()], |_| ())).await?;
         let Some(case) = validation.cases.iter().find(|case| case.state != State::Sound) else {
             return Ok(());
         };
@@ -177,7 +181,7 @@ impl Suite {
         if self.cases.iter().any(|jig| jig.project.root != project.root) {
             return Err(Error::input("the cases of a suite must belong to one project"));
         }
-        let mut cases: Vec<Case> = self.cases.into_iter().map(|jig| jig.case).collect();
+        let mut cases: Vec<Case> = self.cases.into_iter().map(|jig| jig.whole_case()).collect();
         if cases.len() > 1 {
             for (number, case) in (1..).zip(&mut cases) {
                 case.origin = crate::case::Origin::Rust(format!("{} {number}", case.name()));

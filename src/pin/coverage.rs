@@ -121,9 +121,9 @@ impl<'a> Coverage<'a> {
             paths.push(project.skill_folder(rival)?);
         }
         let binaries = project.config.agents.values().filter_map(|agent| agent.binary.as_deref());
-        let named =
-            case.grader_files.iter().map(|path| &**path).chain(case.origin.file()).chain(binaries);
-        paths.extend(named.map(|path| project.root.join(path)));
+        paths.extend(case.grader_files.iter().map(|files| project.root.join(&*files.long().from)));
+        paths
+            .extend(case.origin.file().into_iter().chain(binaries).map(|it| project.root.join(it)));
         paths.extend(case.import.attachments.iter().map(|(path, _)| path.clone()));
         paths.extend(case.import.other_sources.iter().cloned());
         if let Some(WordOr::Word(script)) = &case.script {
@@ -135,8 +135,11 @@ impl<'a> Coverage<'a> {
         let targets = Vec::from_iter(entries.filter_map(|entry| entry.path().canonicalize().ok()));
         paths.extend(targets);
         match case.scaffold.as_deref() {
+            Some(".") if case.revision.is_some() => {
+                paths.extend(project.sources_at_any_revision()?)
+            }
             Some(".") => paths.push(project.root.clone()),
-            Some(name) if name != "none" => paths.push(project.scaffold_folder(name)?),
+            Some(name) if name != "none" => paths.extend(project.scaffold_sources(name)?),
             _ => {}
         }
         let own_folder = file_name_for(case.name());

@@ -1,7 +1,7 @@
 //! The files that CLAUDE.md and its like pull in with `@PATH`.
 
-use crate::agent::INSTRUCTION_FILES;
 use crate::input::bundle::Bundle;
+use crate::input::skill::INSTRUCTION_FILES;
 use crate::project::Project;
 use crate::util::text::{base_name, join_path, pattern, resolve_path};
 

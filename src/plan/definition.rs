@@ -14,6 +14,7 @@ use crate::project::Mode;
 use crate::recording::{RecordedTrial, Recording};
 use crate::run::McpTool;
 use crate::sandbox::{LATER_TOOLS, Recipe};
+use crate::util::text::path_below;
 
 /// One case, for one agent and one model.
 #[derive(Clone)]
@@ -57,6 +58,16 @@ impl Plan {
         &self.agent.profile().name
     }
 
+    /// The workspace's absolute path in the sandbox.
+    pub fn workspace(&self) -> &str {
+        self.recipe.scaffold.workspace()
+    }
+
+    /// The absolute sandbox path `path`, relative to the workspace if it lies there.
+    pub fn in_workspace<'a>(&self, path: &'a str) -> Option<&'a str> {
+        path_below(path, self.workspace())
+    }
+
     pub fn subject_hash(&self) -> String {
         fingerprint::subjects(&self.injected.subjects)
     }
@@ -84,6 +95,7 @@ impl Plan {
     ) -> Launch<'a> {
         Launch {
             model: &self.model,
+            workspace: self.workspace(),
             session,
             by_subscription: false,
             disallow,

@@ -7,15 +7,14 @@ use serde::Deserialize;
 
 use super::file_cache::FileCache;
 use super::links;
-use crate::agent::{INSTRUCTION_FILES, McpCommand, Profile, validate_settings};
+use crate::agent::{McpCommand, Profile, validate_settings};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
 use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape};
-use crate::input::skill::{Frontmatter, SKILL_FILE, Skill};
+use crate::input::skill::{Frontmatter, INSTRUCTION_FILES, SKILL_FILE, Skill};
 use crate::input::source::{Mistake, Word};
 use crate::pin::{Imported, Subject};
 use crate::project::{Scaffold, relative_path};
-use crate::run::WORKSPACE;
 use crate::util::stored::to_json;
 use crate::util::text::{base_name, is_within, join_path, pattern, shell_quote};
 
@@ -25,6 +24,8 @@ pub(crate) const MCP_HELPER: &str = include_str!("../../docker/mcp.py");
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct InjectedFiles {
+    /// The workspace's path from the sandbox's root, without the first `/`.
+    workspace: String,
     /// Those of `skills` and of plugins.
     pub skills: Vec<Arc<Skill>>,
     /// Those that come inside other files, such as `home` or the scaffold.
@@ -70,11 +71,11 @@ impl InjectedFiles {
         scaffold: &Scaffold,
         cwd: &str,
     ) -> Result<Self, Mistake> {
-        let mut injected = Self::default();
+        let mut injected =
+            Self { workspace: scaffold.workspace()[1..].to_owned(), ..Self::default() };
         for name in case.given_skills() {
-            let keeps_its_place = case.scaffold.as_deref() == Some(".");
             injected
-                .add_skill(cache, name, agent, keeps_its_place)
+                .add_skill(cache, name, agent, case.has_own_scaffold())
                 .map_err(|error| name.blame(error))?;
         }
         injected.add_instructions(cache, case)?;
@@ -86,8 +87,8 @@ impl InjectedFiles {
             injected.add_home(cache, home).map_err(|error| home.blame(error))?;
         }
         injected.add_extra_files(cache, case)?;
-        for path in &case.grader_files {
-            injected.add_grader(cache, path).map_err(|error| path.blame(error))?;
+        for files in &case.grader_files {
+            injected.add_grader(cache, &files.long())?;
         }
         injected.add_stand_ins(case)?;
 
@@ -148,9 +149,15 @@ impl InjectedFiles {
         Ok(())
     }
 
-    fn add_grader(&mut self, cache: &mut FileCache, path: &Word) -> Result<()> {
-        let place = relative_path(path)?;
-        self.graders.mount(&place, &cache.graders(path)?);
+    fn add_grader(&mut self, cache: &mut FileCache, files: &Instruction) -> Result<(), Mistake> {
+        let Instruction { from, to } = files;
+        let place = relative_path(to).map_err(|error| to.blame(error))?;
+        let files = cache.graders(from).map_err(|error| from.blame(error))?;
+        if files.get("").is_some() && (place.is_empty() || to.ends_with('/')) {
+            let error = Error::input(format!("`{from}` is a file, and `{to}` a folder"));
+            return Err(to.blame(error.remedy("add the file's name to `to`")));
+        }
+        self.graders.mount(&place, &files);
         self.grader_places.push(place);
         Ok(())
     }
@@ -297,8 +304,8 @@ impl InjectedFiles {
         let mut all = Bundle::default();
         all.mount(&OWN[1..], &self.own);
         all.remove_if(|path, _| !is_within(path, &format!("{}/plugins", &OWN[1..])));
-        all.mount(&WORKSPACE[1..], &self.skill_files);
-        all.mount(&WORKSPACE[1..], &self.instructions);
+        all.mount(&self.workspace, &self.skill_files);
+        all.mount(&self.workspace, &self.instructions);
         all.mount(&crate::run::HOME[1..], &self.home);
         all
     }
@@ -307,7 +314,7 @@ impl InjectedFiles {
     pub fn at_root(&self) -> Bundle {
         let mut all = Bundle::default();
         for files in [&self.skill_files, &self.instructions, &self.extra_files] {
-            all.mount(&WORKSPACE[1..], files);
+            all.mount(&self.workspace, files);
         }
         all.mount(&crate::run::HOME[1..], &self.home);
         all.mount(&OWN[1..], &self.own);

@@ -6,8 +6,7 @@ use super::injected::InjectedFiles;
 use crate::agent::Profile;
 use crate::input::skill::SKILL_FILE;
 use crate::project::{Project, Scaffold};
-use crate::run::{WORKSPACE, in_workspace};
-use crate::util::text::{pattern, resolve_path};
+use crate::util::text::{path_below, pattern, resolve_path};
 
 /// A warning for each `../PATH` in a tested skill that the project has and the sandbox would not.
 pub(super) fn leading_nowhere(
@@ -33,8 +32,9 @@ pub(super) fn leading_nowhere(
                 else {
                     continue;
                 };
-                let place = resolve_path(&format!("{WORKSPACE}/{home}/{path}/.."), link);
-                let Some(place) = in_workspace(&place) else { continue };
+                let workspace = scaffold.workspace();
+                let place = resolve_path(&format!("{workspace}/{home}/{path}/.."), link);
+                let Some(place) = path_below(&place, workspace) else { continue };
                 let sources = [
                     &injected.skill_files,
                     &injected.instructions,

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::Plan;
-use crate::check::{Check, Kind, Vocabulary, check_tool_name};
+use crate::check::{Check, Kind, Vocabulary, check_tool_name, globs};
 use crate::error::{Error, Result};
 use crate::input::source::Mistake;
 use crate::project::Mode;
@@ -14,6 +14,7 @@ impl Plan {
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
         let mut mistakes = self.invalid_checks_and_tools();
         mistakes.extend(self.missing_id());
+        mistakes.extend(globs(self.case.ignored()).err());
         mistakes.extend(self.graders_used_too_early());
         if mistakes.is_empty()
             && let Err(error) = self.try_launch()
@@ -64,8 +65,8 @@ impl Plan {
         let mut mistakes = Vec::new();
         for check in earlier_turns.flat_map(|turn| &turn.checks).flat_map(Check::walk) {
             let Some(command) = check.shell_command() else { continue };
-            let mut graders = self.case.grader_files.iter();
-            if let Some(path) = graders.find(|path| command.contains(&***path)) {
+            let mut graders = self.case.grader_files.iter().map(|files| files.long().to);
+            if let Some(path) = graders.find(|path| command.contains(&**path)) {
                 let error = Error::input(format!("{path} is copied in only after the last turn"))
                     .remedy("move this check to the case's own `checks`");
                 mistakes.push(check.key.blame(error));

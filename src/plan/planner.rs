@@ -20,7 +20,6 @@ use crate::input::source::{Mistake, Source, Word};
 use crate::input::syntax::{Timeout, WordOr};
 use crate::project::{Mode, Options, Project, Scaffold, relative_path};
 use crate::recording::Recording;
-use crate::run::WORKSPACE;
 use crate::sandbox::Recipe;
 use crate::util::text::join_path;
 
@@ -160,6 +159,7 @@ impl<'a> Planner<'a> {
         let plan = Plan {
             key: String::new(),
             arm: None,
+            cwd: join_path(scaffold.workspace(), &cwd),
             model,
             mode,
             trials,
@@ -171,7 +171,6 @@ impl<'a> Planner<'a> {
                 lacks_later_tools: false,
             },
             injected,
-            cwd: join_path(WORKSPACE, &cwd),
             network: network.collect::<Result<_, _>>()?,
             script: self.script(case)?,
             case: case.clone(),
@@ -250,29 +249,34 @@ impl<'a> Planner<'a> {
     }
 
     fn scaffold(&mut self, case: &Case) -> Result<Arc<Scaffold>, Mistake> {
+        if let Some(revision) = &case.revision
+            && !case.has_own_scaffold()
+        {
+            let error = Error::input("`revision` is a commit of the project's own files");
+            return Err(revision.blame(error.remedy("add `scaffold: \".\"`")));
+        }
         let Some(name) = case.scaffold.as_ref().filter(|name| ***name != *"none") else {
             return Ok(Arc::default());
         };
         let project = self.project;
         let mut left_out = Vec::new();
-        if **name == *"." {
-            left_out.extend(
-                case.project_paths()
-                    .iter()
-                    .map(|path| project.root.join(relative_path(path).unwrap_or_default())),
-            );
+        if case.has_own_scaffold() {
+            for path in case.project_paths() {
+                left_out.push(project.root.join(relative_path(&path).unwrap_or_default()));
+            }
             left_out.extend(case.origin.file().map(|file| project.root.join(file)));
             left_out.retain(|path| !path.starts_with(project.evals()));
         }
-        let key = format!("{name} {left_out:?}");
+        let key = format!("{name} {:?} {left_out:?}", case.revision);
         if !self.scaffolds.contains_key(&key) {
-            let scaffold = if **name == *"." {
-                project.own_scaffold(&left_out)
-            } else {
-                project.scaffold(name)
+            let scaffold = match &case.revision {
+                Some(revision) => project.own_scaffold_at(revision, &left_out),
+                None if case.has_own_scaffold() => project.own_scaffold(&left_out),
+                None => project.scaffold(name),
             };
-            self.scaffolds
-                .insert(key.clone(), Arc::new(scaffold.map_err(|error| name.blame(error))?));
+            let scaffold =
+                scaffold.map_err(|error| case.revision.as_ref().unwrap_or(name).blame(error))?;
+            self.scaffolds.insert(key.clone(), Arc::new(scaffold));
         }
         Ok(self.scaffolds[&key].clone())
     }

@@ -62,6 +62,11 @@ impl Plan {
             let rest = (*self.recipe.scaffold).clone();
             self.recipe.scaffold = Arc::new(rest.with_files(scaffold));
         }
+        if let Some(mut dockerfile) = self.recipe.scaffold.dockerfile.clone()
+            && remove_copies(&mut dockerfile.context, subject)
+        {
+            Arc::make_mut(&mut self.recipe.scaffold).dockerfile = Some(dockerfile);
+        }
         let injected = Arc::make_mut(&mut self.injected);
         let had_servers = injected.instructions.get(".mcp.json").is_some();
         for files in injected.bundles() {

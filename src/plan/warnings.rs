@@ -10,14 +10,17 @@ use crate::case::Origin;
 use crate::check::{Check, is_among_tools};
 use crate::input::script::{Action, Step, actions_in};
 use crate::input::skill::without_plugin;
-use crate::run::WORKSPACE;
 use crate::util::text::suggestion;
 
 impl Plan {
     pub fn warnings(&self) -> Vec<String> {
         let steps = self.script.as_deref().unwrap_or_default();
-        let noted = self.injected.warnings.iter().chain(&self.case.import.notes).cloned();
+        let noted =
+            [&self.injected.warnings, &self.case.import.notes, &self.recipe.scaffold.warnings];
         noted
+            .into_iter()
+            .flatten()
+            .cloned()
             .chain(self.only_negative_checks())
             .chain(self.settings_out_of_reach())
             .chain(
@@ -47,7 +50,8 @@ impl Plan {
 
     fn settings_out_of_reach(&self) -> Option<String> {
         const SETTINGS: &str = ".claude/settings.json";
-        let is_unread = self.cwd != WORKSPACE && self.injected.instructions.get(SETTINGS).is_some();
+        let is_unread =
+            self.cwd != self.workspace() && self.injected.instructions.get(SETTINGS).is_some();
         is_unread.then(|| format!("Claude Code reads {SETTINGS} only in the folder where it starts, which is `cwd` here"))
     }
 

@@ -6,7 +6,9 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use serde::Deserialize;
 
 use super::Mode;
-use crate::input::syntax::{Share, Timeout};
+use crate::input::service::Service;
+use crate::input::source::Word;
+use crate::input::syntax::{Share, Timeout, WordOr};
 use crate::run::price::{Dollars, Prices};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -23,8 +25,10 @@ pub(crate) struct Config {
     pub max_cost: Option<Dollars>,
     /// Whether `verify` accepts a pin that rests on scripts.
     pub allow_scripted: bool,
-    /// The Debian or Ubuntu image to build on.
+    /// The image to build on.
     pub base: Option<String>,
+    /// How many saved runs to keep. Without it, all are kept.
+    pub keep_runs: Option<NonZeroUsize>,
 
     pub skills: Option<String>,
     pub scaffolds: Option<String>,
@@ -33,6 +37,7 @@ pub(crate) struct Config {
     pub snapshots: Option<String>,
     pub lock: Option<String>,
 
+    pub defaults: Defaults,
     pub agents: BTreeMap<String, AgentConfig>,
     pub prices: Prices,
     pub judge: JudgeConfig,
@@ -70,6 +75,17 @@ impl std::str::FromStr for SandboxKind {
         serde_json::from_value(name.to_lowercase().into())
             .map_err(|_| "choose from: auto, docker, bubblewrap")
     }
+}
+
+/// `[defaults]`: keys for each case that does not have them.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Defaults {
+    pub scaffold: Option<Word>,
+    pub revision: Option<Word>,
+    pub ignore: Option<WordOr<Vec<Word>>>,
+    pub services: Option<BTreeMap<String, Service>>,
+    pub forward: Option<BTreeMap<String, Word>>,
 }
 
 /// `[agents.NAME]`: where a built-in agent's CLI comes from, or how to run any other.

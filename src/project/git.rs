@@ -1,12 +1,12 @@
 //! What the project's git repository knows.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
 use super::Project;
 use crate::error::{AtPath, Error, Result};
-use crate::util::text::decode;
+use crate::util::text::{decode, pattern};
 
 const SAFELY: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"];
 const FETCH_IT: &str =
@@ -17,6 +17,16 @@ const FETCH_IT: &str =
 pub(crate) struct Past {
     pub(super) project: Project,
     revision: String,
+    _checkout: Checkout,
+}
+
+/// The project's folder as it was at a revision, for as long as this lives.
+#[derive(Debug)]
+pub(super) struct Checkout {
+    /// Canonical.
+    pub root: PathBuf,
+    /// Relative to `root`.
+    pub files: Vec<String>,
     _folder: tempfile::TempDir,
 }
 
@@ -61,13 +71,16 @@ impl Project {
 
     /// This project with its skills and instructions as they were at `revision`.
     pub fn as_of(&self, revision: &str) -> Result<(Self, Arc<Past>)> {
-        let tree = self.git(&[
-            "rev-parse",
-            "--verify",
-            "--end-of-options",
-            &format!("{revision}^{{tree}}"),
-        ]);
-        let tree = tree.map_err(|error| error.remedy(FETCH_IT))?;
+        let checkout = self.check_out(revision)?;
+        let project = Self { root: checkout.root.clone(), ..self.clone() };
+        let past = Arc::new(Past { project, revision: revision.to_owned(), _checkout: checkout });
+        Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
+    }
+
+    pub(super) fn check_out(&self, revision: &str) -> Result<Checkout> {
+        let tree = format!("{revision}^{{tree}}");
+        let tree = self.git(&["rev-parse", "--verify", "--end-of-options", &tree]);
+        let tree = tree.map_err(|error| self.missing(revision, error))?;
         let folder = tempfile::tempdir().writing(&std::env::temp_dir())?;
         let index = folder.path().join("index");
         let files = folder.path().join("files");
@@ -80,9 +93,37 @@ impl Project {
         apart(&["checkout-index", "--all", &format!("--prefix={}/", files.display())])?;
         let root = files.join(self.git(&["rev-parse", "--show-prefix"])?.trim_end_matches('\n'));
         std::fs::create_dir_all(&root).writing(&root)?;
-        let project = Self { root: crate::input::bundle::canonical(&root)?, ..self.clone() };
-        let past = Arc::new(Past { project, revision: revision.to_owned(), _folder: folder });
-        Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
+        Ok(Checkout {
+            root: crate::input::bundle::canonical(&root)?,
+            files: self.git_paths(&["ls-tree", "-r", "-z", "--name-only", tree.trim()])?,
+            _folder: folder,
+        })
+    }
+
+    /// Says why git gave `error` for `revision`.
+    fn missing(&self, revision: &str, error: Error) -> Error {
+        match self.git(&["rev-parse", "--is-shallow-repository"]).as_deref().map(str::trim) {
+            Ok("true") => {
+                let one = match pattern!("^[0-9a-f]{40}$").is_match(revision) {
+                    true => format!("`git fetch --depth 1 origin {revision}` or "),
+                    false => String::new(),
+                };
+                Error::input(format!("this clone is shallow, and does not have `{revision}`")).remedy(
+                    format!("run {one}`git fetch --unshallow`; in GitHub Actions, give the checkout `fetch-depth: 0`"),
+                )
+            }
+            Ok(_) => {
+                Error::input(format!("this repository has no commit `{revision}`")).remedy(FETCH_IT)
+            }
+            Err(_) => error.remedy("run this in a git repository"),
+        }
+    }
+
+    /// The newest commit that changed `path`, in short.
+    pub fn last_commit_of(&self, path: &Path) -> Option<String> {
+        let id =
+            self.git(&["log", "-1", "--format=%h", "--abbrev=12", "--", &path.to_string_lossy()]);
+        Some(id.ok()?.trim().to_owned()).filter(|id| !id.is_empty())
     }
 
     /// Not if `path` is ignored, in a submodule, or outside the repository.

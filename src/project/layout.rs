@@ -105,6 +105,11 @@ impl Project {
         self.root.join(".skilljig")
     }
 
+    /// The cases, and all that is kept about them.
+    pub(super) fn test_files(&self) -> Vec<PathBuf> {
+        vec![self.evals(), self.recordings(), self.snapshots(), self.lock(), self.state()]
+    }
+
     /// Makes a folder in the state folder, which ignores itself in git.
     pub fn create_state(&self, name: &str) -> Result<PathBuf> {
         let folder = self.state().join(name);

@@ -10,8 +10,10 @@ mod options;
 mod scaffold;
 mod skills;
 
-pub(crate) use config::{AgentConfig, Config, JudgeApi, JudgeConfig, ProtocolName, SandboxKind};
+pub(crate) use config::{
+    AgentConfig, Config, Defaults, JudgeApi, JudgeConfig, ProtocolName, SandboxKind,
+};
 pub(crate) use layout::{Project, children, relative_path};
 pub use mode::Mode;
 pub(crate) use options::{HostEnv, Options};
-pub(crate) use scaffold::Scaffold;
+pub(crate) use scaffold::{Dependencies, Dockerfile, Scaffold, steers_agents};

@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, SandboxKind};
+use super::{Config, Mode, SandboxKind};
 use crate::error::{Error, Result};
 use crate::input::syntax::{Share, Timeout};
 use crate::run::price::Dollars;
@@ -123,6 +123,13 @@ impl Options {
             ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    /// How many sandboxes, or builds, may work at a time.
+    pub fn jobs(&self, config: &Config) -> usize {
+        const MAX_JOBS: usize = 4096;
+        let jobs = self.jobs.or(config.jobs).or(std::thread::available_parallelism().ok());
+        jobs.map_or(1, NonZeroUsize::get).min(MAX_JOBS)
     }
 
     /// These options, with `weaker` ones where these are silent.

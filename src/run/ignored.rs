@@ -8,7 +8,7 @@ use super::Tree;
 use crate::util::text::{decode, join_path};
 
 /// Reads each folder's rules when it first needs them.
-pub(super) struct Ignored<'a> {
+pub(crate) struct Ignored<'a> {
     tree: &'a Tree,
     rules: HashMap<String, Option<Gitignore>>,
 }

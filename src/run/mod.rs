@@ -15,6 +15,7 @@ mod workspace;
 
 pub(crate) use content::{Search, search};
 pub(crate) use gap::{Gap, Hidden};
+pub(crate) use ignored::Ignored;
 pub(crate) use judgment::{Judgment, Outputs, Vote};
 pub(crate) use log::{
     AbortedLoad, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
@@ -26,4 +27,4 @@ pub(crate) use tree::{Layer, Tree, path_from_bytes};
 pub(crate) use usage::Tokens;
 pub use usage::Usage;
 pub use workspace::{Change, ChangeKind};
-pub(crate) use workspace::{HOME, Layers, WORKSPACE, Workspace, in_workspace};
+pub(crate) use workspace::{HOME, Layers, WORKSPACE, Workspace};

@@ -8,8 +8,9 @@ use super::content::hides_its_text;
 use super::ignored::Ignored;
 use super::{Layer, Tree};
 use crate::error::Result;
+use crate::util::stored::is_default;
 
-/// Where the workspace is in every sandbox.
+/// Where the workspace is in a sandbox, unless a scaffold has its own `workdir`.
 pub(crate) const WORKSPACE: &str = "/workspace";
 /// The agent's HOME in every sandbox.
 pub(crate) const HOME: &str = "/home/agent";
@@ -17,11 +18,6 @@ pub(crate) const HOME: &str = "/home/agent";
 const MAX_DIFFED_BYTES: u64 = 1 << 20;
 /// Once a diff is this long, further files are only named.
 const MAX_DIFF_BYTES: usize = 16 << 20;
-
-/// The absolute sandbox path `path`, relative to the workspace if it lies there.
-pub(crate) fn in_workspace(path: &str) -> Option<&str> {
-    path.strip_prefix(WORKSPACE)?.strip_prefix('/')
-}
 
 /// A file that the agent added, changed or deleted.
 ///
@@ -83,6 +79,9 @@ pub(crate) struct Layers {
     pub unread: Vec<String>,
     /// Files that only the checks of an earlier turn have touched.
     pub by_checks: std::collections::BTreeSet<String>,
+    /// Files that differ at the end, and that the case's `ignore` leaves out of the changes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ignored: std::collections::BTreeSet<String>,
     pub start: Layer,
     pub end: Layer,
 }
@@ -97,7 +96,10 @@ impl Layers {
 pub(crate) struct Workspace {
     pub before: Tree,
     pub after: Tree,
+    /// Without those that the case ignores.
     pub changes: Vec<Change>,
+    /// With them, for what an agent must not get past that way.
+    pub all_changes: Vec<Change>,
     hidden: std::collections::HashSet<String>,
 }
 
@@ -138,7 +140,14 @@ impl Workspace {
         for change in &changes {
             hidden.remove(&change.path);
         }
-        Ok(Self { before, after, changes, hidden })
+        let workspace = Self { before, after, changes: Vec::new(), all_changes: changes, hidden };
+        Ok(workspace.ignoring(&layers.ignored))
+    }
+
+    /// This workspace, with all changes but those to `paths`.
+    pub fn ignoring(self, paths: &std::collections::BTreeSet<String>) -> Self {
+        let counted = self.all_changes.iter().filter(|change| !paths.contains(&change.path));
+        Self { changes: counted.cloned().collect(), ..self }
     }
 
     /// The workspace of an agent that changed nothing.
@@ -147,12 +156,13 @@ impl Workspace {
             before: self.before.clone(),
             after: self.before.clone(),
             changes: Vec::new(),
+            all_changes: Vec::new(),
             hidden: layers.injected.iter().cloned().collect(),
         }
     }
 
     pub fn has_changed(&self, path: &str) -> bool {
-        self.changes.binary_search_by(|change| change.path.as_str().cmp(path)).is_ok()
+        self.all_changes.binary_search_by(|change| change.path.as_str().cmp(path)).is_ok()
     }
 
     /// The files that checks see at the end.

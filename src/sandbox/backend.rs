@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::{Connection, Recipe, Relay};
+use super::{Claim, Connection, Recipe, Relay};
 use crate::error::Result;
 use crate::project::SandboxKind;
 
@@ -42,6 +42,9 @@ pub(crate) trait ImageBuilder: Send + Sync {
         recipe: &'a Recipe,
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<Image>>;
+
+    /// Removes one of an image's [`Image::own_layers`], if it is there and nothing is built on it.
+    fn remove<'a>(&'a self, layer: &'a str) -> BoxFuture<'a, ()>;
 }
 
 pub(crate) trait SandboxRunner: Send + Sync {
@@ -70,6 +73,12 @@ pub(crate) struct Image {
     pub(super) scratch: &'static [&'static str],
     /// Whether each file of the workspace has the same change time in every sandbox.
     pub keeps_change_times: bool,
+    /// What was made for its scaffold alone, and may expire with it. The last is the image itself.
+    pub own_layers: Vec<String>,
+    pub(super) user: Option<String>,
+    pub(super) workspace: String,
+    /// On all that a sandbox starts from.
+    pub(super) _claims: Arc<Vec<Claim>>,
 }
 
 /// A read-only folder or file that is kept apart from the rest of its image.
@@ -97,10 +106,14 @@ pub(crate) struct Sandbox {
 impl Sandbox {
     pub fn new(
         attachment: Attachment,
+        image: &Image,
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Self {
         let Attachment { stdin, stdout, stderr, removal } = attachment;
-        Self { relay: Relay::over(stdout, stdin, stderr, on_connection), removal: removal.into() }
+        Self {
+            relay: Relay::over(stdout, stdin, stderr, &image.workspace, on_connection),
+            removal: removal.into(),
+        }
     }
 
     /// Ends the sandbox and waits until it is gone. Dropping it does the same without waiting.

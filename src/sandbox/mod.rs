@@ -5,6 +5,7 @@
 mod backend;
 mod bubblewrap;
 mod choice;
+mod claim;
 mod docker;
 mod frame;
 mod recipe;
@@ -15,7 +16,8 @@ mod trace;
 pub(crate) use backend::{Backend, Image, Progress, Sandbox};
 use backend::{Cleanup, ImageBuilder, SandboxRunner};
 pub(crate) use choice::{choose, clean_all};
-pub(crate) use recipe::{Install, LATER_TOOLS, Recipe, trust_store};
+pub(crate) use claim::Claim;
+pub(crate) use recipe::{Install, LATER_TOOLS, Recipe, folders_of_path, trust_store};
 pub(crate) use relay::{Connection, Exec, GATEWAY_HOST, Output, Port, Relay};
 pub(crate) use snapshot::{Baseline, Listing};
 pub(crate) use trace::{Execution, Role, Trace, may_not_have_run, read_trace};

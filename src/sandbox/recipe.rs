@@ -1,13 +1,14 @@
 //! What goes into an image, whichever kind of sandbox it is for.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::input::bundle::File;
+use crate::input::bundle::{Bundle, File};
 use crate::input::notation::{HashText, tuple};
 use crate::project::Scaffold;
-use crate::util::text::short_hash;
+use crate::util::text::{shell_quote, short_hash};
 
-/// Commits the workspace and runs its arguments, which are a scaffold's `build`.
+/// Commits the workspace, or not, and runs a scaffold's commands in it.
 pub(super) const BUILD_SCAFFOLD: &str = include_str!("../../docker/build-scaffold.sh");
 pub(super) const GIT_CONFIG: &str = include_str!("../../docker/gitconfig");
 pub(super) const BUILD_TIME: std::time::Duration = std::time::Duration::from_secs(3600);
@@ -66,8 +67,27 @@ impl Recipe {
         let version = self.install.version();
         let parts: &[&dyn HashText] =
             &[&self.base, &version, exact_hash, packages, build, &self.lacks_later_tools];
-        short_hash(tuple("", parts))
+        short_hash(tuple("", parts) + &self.scaffold.spell_later_settings(Bundle::exact_hash))
     }
+}
+
+/// The folders that a user's PATH names. They go before the sandbox's own.
+pub(crate) fn folders_of_path(path: &str) -> impl Iterator<Item = String> {
+    path.split(':').filter(|part| !["", "$PATH", "${PATH}"].contains(part)).map(str::to_owned)
+}
+
+/// Shell lines that set a scaffold's `env` for a build.
+pub(super) fn exports(env: &BTreeMap<String, String>) -> String {
+    let mut lines = String::new();
+    for (name, value) in env {
+        if name == "PATH" {
+            let folders: String = folders_of_path(value).map(|folder| folder + ":").collect();
+            lines += &format!("export PATH={}\"$PATH\"\n", shell_quote(&folders));
+        } else {
+            lines += &format!("export {name}={}\n", shell_quote(value));
+        }
+    }
+    lines
 }
 
 /// The certificates that the host trusts, as PEM.

@@ -16,7 +16,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::frame::{CHUNK, Frame, FrameKind};
 use crate::error::{Error, Result};
-use crate::run::WORKSPACE;
 use crate::util::sync::{locked, spawn};
 use crate::util::text::{decode, last_lines};
 
@@ -48,6 +47,7 @@ pub(crate) struct Connection {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Exec {
     pub argv: Vec<String>,
+    /// Absolute, or relative to the workspace.
     pub cwd: String,
     /// On top of the image's own variables.
     pub env: BTreeMap<String, String>,
@@ -70,7 +70,7 @@ impl Exec {
     pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
         Self {
             argv: argv.into_iter().map(Into::into).collect(),
-            cwd: WORKSPACE.to_owned(),
+            cwd: ".".to_owned(),
             env: BTreeMap::new(),
             path: Vec::new(),
             traced: false,
@@ -126,6 +126,8 @@ impl Outbox {
 
 /// Dropping it closes the relay's input, which ends the sandbox.
 pub(crate) struct Relay {
+    /// Its absolute path.
+    pub(super) workspace: String,
     outbox: Outbox,
     routes: Routes,
     next_channel: AtomicU32,
@@ -146,6 +148,7 @@ impl Relay {
         input: impl AsyncRead + Unpin + Send + 'static,
         mut output: impl AsyncWrite + Unpin + Send + 'static,
         mut errors: impl AsyncRead + Unpin + Send + 'static,
+        workspace: &str,
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Self {
         let (sender, mut frames) = unbounded_channel::<Frame>();
@@ -170,6 +173,7 @@ impl Relay {
             }
         });
         Self {
+            workspace: workspace.to_owned(),
             outbox,
             routes,
             next_channel: AtomicU32::new(1),

@@ -15,9 +15,9 @@ use crate::util::text::decode;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 const MAX_TOTAL_BYTES: u64 = 2 << 30;
 /// Size, change time, mode and path of every file and link. Nothing can set a change time back.
-/// A folder that the agent has locked is opened first.
-const LIST: &str = r"find /workspace -name .git -prune -o -type d ! -perm -u+rx -exec chmod u+rx {} \; \
-    -o \( -type f -o -type l \) -printf '%s %C@ %m/%P\0'";
+/// A folder that the agent has locked is opened first, and a workspace that it removed is empty.
+const LIST: &str = r#"mkdir -p "$1" && find "$1/" -name .git -prune -o -type d ! -perm -u+rx -exec chmod u+rx {} \; \
+    -o \( -type f -o -type l \) -printf '%s %C@ %m/%P\0'"#;
 
 /// The state of each file in the workspace, by its path.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +44,8 @@ impl Listing {
 
 impl Relay {
     async fn list(&self) -> Result<Vec<u8>> {
-        let output = self.run(&Exec { cwd: "/".into(), ..Exec::new(["sh", "-c", LIST]) }).await?;
+        let list = Exec::new(["sh", "-c", LIST, "sh", &self.workspace]);
+        let output = self.run(&Exec { cwd: "/".into(), ..list }).await?;
         if output.cut {
             return Err(Error::input("the list of the workspace's files is longer than 64 MB")
                 .remedy("keep dependencies and build output outside the workspace"));

@@ -3,7 +3,6 @@
 //! `case_run` and the experiments ask for trials. This decides when each may start, and `trial`
 //! runs it.
 
-use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -23,7 +22,6 @@ use crate::util::sync::{RUNTIME, locked, on_own_runtime};
 
 /// How often a trial is started when it keeps meeting transient faults.
 const ATTEMPTS: usize = 3;
-const MAX_JOBS: usize = 4096;
 
 /// A trial's right to a sandbox, which lasts until its last one is removed.
 type SandboxPermit = Arc<Option<OwnedSemaphorePermit>>;
@@ -46,12 +44,6 @@ pub(crate) struct Scheduler {
     pub listener: Arc<dyn Fn(Event) + Send + Sync>,
 }
 
-/// How many sandboxes may work at a time.
-pub(super) fn jobs(session: &Session) -> usize {
-    let chosen = session.selection.options.jobs.or(session.project.config.jobs);
-    chosen.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MAX_JOBS)
-}
-
 impl Scheduler {
     /// Makes sure of all that `work` needs, before anything is spent.
     pub async fn open(session: Session, work: &[(Arc<Plan>, Decision)]) -> Result<Self> {
@@ -59,7 +51,7 @@ impl Scheduler {
         let config = &session.project.config;
         let limit = options.max_cost.or(config.max_cost).map(|dollars| dollars.0);
         let budget = Arc::new(Budget { limit, prices: config.prices.clone(), ..Budget::default() });
-        let jobs = jobs(&session);
+        let jobs = options.jobs(config);
         let resources = session.resources(budget.clone());
         let Session { selection, resume, listener, .. } = session;
 

@@ -59,7 +59,9 @@ impl Series {
     /// What answers trial `number`. After its last trial, a recording starts again.
     pub(super) fn responder(&self, number: usize) -> Responder {
         match (&self.decision, &self.provider) {
-            (Decision::Script(steps), _) => Responder::Script(Scripted::new(steps, &self.plan.cwd)),
+            (Decision::Script(steps), _) => {
+                Responder::Script(Scripted::new(steps, self.plan.workspace(), &self.plan.cwd))
+            }
             (Decision::Replay(recording), _) => {
                 let recorded = &recording.trials[(number - 1) % recording.trials.len()];
                 Responder::Replay(Replay::new(recorded.clone()))

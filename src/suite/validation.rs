@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use indexmap::IndexSet;
 use serde::Serialize;
 
-use super::{Exit, Session, schedule};
+use super::{Exit, Session};
 use crate::case::Case;
 use crate::check::{Check, Finding, Truth};
 use crate::error::{ErrorKind, Result};
@@ -64,7 +64,7 @@ impl Session {
         let resources = self.resources(Arc::default());
         let validated = stream::iter(plans)
             .map(|plan| Validator::run(&resources, plan, trials))
-            .buffered(schedule::jobs(&self))
+            .buffered(options.jobs(&self.project.config))
             .take_until(resources.interrupt.cancelled())
             .inspect(on_case);
         let cases: Vec<Validated> = validated.collect().await;

@@ -9,7 +9,7 @@ use super::{Outcome, Trial, TrialResult, arrival, exercise, gaps, model_inputs, 
 use crate::check::Finding;
 use crate::error::Result;
 use crate::gateway::{Gateway, Responder};
-use crate::recording::RecordedTrial;
+use crate::recording::{RecordedTrial, Recording};
 use crate::run::{Ending, Run};
 use crate::sandbox::Relay;
 use crate::util::stored::write_json;
@@ -44,6 +44,18 @@ impl Trial {
         Ok(run)
     }
 
+    /// The commit that has the recording is most likely one at which it was fresh.
+    fn advice_on_revision(&self) -> String {
+        let project = &self.resources.project;
+        let plan = &self.plan;
+        let recording = Recording::path(project, plan.case.name(), plan.agent_name(), &plan.model);
+        let commit = project.last_commit_of(&recording).unwrap_or("COMMIT".to_owned());
+        format!(
+            "\nhelp: only the project's files moved on; to start from them as they were, \
+             add `revision: \"{commit}\"`"
+        )
+    }
+
     pub(super) fn conclude(
         &self,
         run: &Run,
@@ -61,7 +73,15 @@ impl Trial {
             Responder::Script(_) | Responder::BypassesGateway => Ok(result),
             Responder::Replay(replay) => {
                 let inputs = model_inputs::to_compare(&replay.recorded, plan, run, &log, observer);
-                Ok(against_recording(result, run, replay, &inputs, &programs::exits(plan, run)))
+                let mut result =
+                    against_recording(result, run, replay, &inputs, &programs::exits(plan, run));
+                if model_inputs::only_project_moved_on(plan, &replay.recorded.inputs, &inputs)
+                    && result.drift.is_some()
+                    && let Some(reason) = &mut result.reason
+                {
+                    reason.push_str(&self.advice_on_revision());
+                }
+                Ok(result)
             }
             Responder::Live(_) => {
                 let inputs = model_inputs::of(plan, run, &log, observer);

@@ -71,8 +71,7 @@ impl<'a> Conversation<'a> {
         sandbox_setup::set_up(plan, relay).await?;
         let prices = &trial.resources.project.config.prices;
         let mcp_tools = sandbox_setup::probe_mcp(plan, relay).await?;
-        let may_have_commits =
-            !plan.case.setup.is_empty() || !plan.recipe.scaffold.build.is_empty();
+        let may_have_commits = !plan.case.setup.is_empty() || plan.recipe.scaffold.runs_commands();
         let old_commits =
             if may_have_commits { Some(commits::existing(relay).await?) } else { None };
         Ok(Self {

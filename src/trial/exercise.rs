@@ -111,7 +111,7 @@ impl Seen<'_> {
             .injected
             .must_be_sent
             .iter()
-            .any(|path| crate::run::in_workspace(place) == Some(path))
+            .any(|path| self.plan.in_workspace(place) == Some(path))
         {
             return true;
         }

@@ -56,7 +56,8 @@ pub(super) fn for_unexplained_change(plan: &Plan, run: &Run, turn: usize) -> Opt
         return None;
     }
     // The CLIs keep notes of their own in hidden folders.
-    let change = run.changes().iter().find(|it| !pattern!(r"^\.[^/]+/").is_match(&it.path))?;
+    let change =
+        run.workspace.all_changes.iter().find(|it| !pattern!(r"^\.[^/]+/").is_match(&it.path))?;
     Some(Gap { turn, hides: Hidden::AnyCall, cause: format!("no logged call explains {change}") })
 }
 

@@ -15,6 +15,7 @@ mod dry_run;
 mod exercise;
 mod gaps;
 mod grade;
+mod ignore;
 mod model_inputs;
 mod observe;
 mod prepared;

@@ -13,9 +13,10 @@ use crate::agent::traffic::Traffic;
 use crate::fingerprint;
 use crate::input::skill::without_plugin;
 use crate::plan::Plan;
+use crate::project::steers_agents;
 use crate::recording::{Inputs, RecordedTrial};
-use crate::run::{Ending, Run, in_workspace};
-use crate::util::text::{short_hash, with_unquoted, without_volatile};
+use crate::run::{Ending, Run};
+use crate::util::text::{join_path, short_hash, with_unquoted, without_volatile};
 
 /// The inputs of a replay that can be compared with those of `recorded`.
 ///
@@ -41,6 +42,23 @@ pub(super) fn to_compare(
         });
     }
     inputs
+}
+
+/// Whether `now` differs from `recorded` only in files that a `revision` would have kept as they were.
+pub(super) fn only_project_moved_on(plan: &Plan, recorded: &Inputs, now: &Inputs) -> bool {
+    let injected = plan.injected.at_root();
+    let is_of_project = |name: &String| {
+        let is_file = !name.starts_with("the ") && !name.starts_with('/');
+        is_file
+            && !steers_agents(name)
+            && injected.get(&join_path(plan.workspace(), name)[1..]).is_none()
+    };
+    let names = recorded.keys().chain(now.keys());
+    let mut differing = names.filter(|name| recorded.get(*name) != now.get(*name));
+    plan.case.has_own_scaffold()
+        && plan.case.revision.is_none()
+        && recorded != now
+        && differing.all(is_of_project)
 }
 
 pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> Inputs {
@@ -88,7 +106,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> 
     let files = ShownFiles::new(plan, run);
     for path in files.paths(&prompts, log) {
         if let Some(hash) = files.hash(&path) {
-            add(in_workspace(&path).unwrap_or(&path), hash);
+            add(plan.in_workspace(&path).unwrap_or(&path), hash);
         }
     }
     inputs

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::plan::Plan;
 use crate::recording::ScriptExits;
-use crate::run::{Process, Run, in_workspace};
+use crate::run::{Process, Run};
 use crate::util::text::sha256;
 
 /// Codes from here on tell of a signal, such as that of a closed pipe, and vary by chance.
@@ -21,7 +21,10 @@ pub(super) fn exits(plan: &Plan, run: &Run) -> ScriptExits {
     for process in run.processes().unwrap_or_default() {
         let Some(code) = process.exit.filter(|code| *code < FIRST_SIGNAL_CODE) else { continue };
         for path in files_of(process).filter(|path| under_test.get(&path[1..]).is_some()) {
-            exits.entry(in_workspace(path).unwrap_or(path).to_owned()).or_default().insert(code);
+            exits
+                .entry(plan.in_workspace(path).unwrap_or(path).to_owned())
+                .or_default()
+                .insert(code);
         }
     }
     exits
@@ -32,7 +35,7 @@ pub(super) fn digests(plan: &Plan, run: &Run) -> BTreeSet<String> {
     let injected = plan.injected.at_root();
     let not_documents = injected.iter().filter(|(path, _)| !path.ends_with(".md"));
     let were_run = run.processes().unwrap_or_default().iter().flat_map(files_of);
-    let were_run = BTreeSet::from_iter(were_run.filter_map(in_workspace));
+    let were_run = BTreeSet::from_iter(were_run.filter_map(|path| plan.in_workspace(path)));
     let contents = were_run.into_iter().filter_map(|path| run.workspace.before.read(path).ok());
     not_documents.map(|(_, file)| file.digest()).chain(contents.map(sha256)).collect()
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::Arc;
 
 use super::grade::Grader;
 use super::verdict::verdict;
-use super::{Trial, TrialResult, sandbox_setup, trust};
+use super::{Trial, TrialResult, ignore, sandbox_setup, trust};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
 use crate::run::{ChangeKind, CommandOutput, Ending, Layers, Run};
@@ -63,6 +64,9 @@ impl Trial {
             crate::util::stored::link_or_copy(&saved.dir.join(name), &self.dir.join(name))?;
         }
 
+        run.record.workspace.ignored = ignore::paths(plan, &run.workspace);
+        run.workspace = Arc::new((*run.workspace).clone().ignoring(&run.record.workspace.ignored));
+
         let mut findings = Vec::new();
         if run.record.ending == Ending::Finished {
             let needs_sandbox = plan
@@ -93,7 +97,8 @@ impl Trial {
         sandbox_setup::inject(&self.plan, relay).await?;
         sandbox_setup::set_up(&self.plan, relay).await?;
         let deleted = run
-            .changes()
+            .workspace
+            .all_changes
             .iter()
             .filter(|change| change.kind == ChangeKind::Deleted)
             .map(|change| change.path.clone() + "\0");

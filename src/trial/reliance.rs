@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::trust::is_the_task;
 use crate::plan::Plan;
-use crate::run::{Change, ChangeKind, Run, in_workspace};
+use crate::run::{Change, ChangeKind, Run};
 use crate::util::shell::{self, Command};
 use crate::util::text::{base_name, decode, pattern, resolve_path};
 
@@ -70,7 +70,7 @@ impl<'a> Reliance<'a> {
     }
 
     fn note_script(&mut self, command: &Command, path: &str, cwd: &str, depth: usize) {
-        let Some(path) = in_workspace(path) else { return };
+        let Some(path) = self.plan.in_workspace(path) else { return };
         if let Some(change) = self.change_of(path) {
             self.runs_agents_file = true;
             // Where its output is what the check looks at, the script is the work under test.
@@ -105,8 +105,10 @@ impl<'a> Reliance<'a> {
         for operand in command.operands() {
             let is_expected =
                 compares_with_output || pattern!(r"(?i)expect|golden|snap|want").is_match(operand);
-            let change =
-                in_workspace(&resolve_path(cwd, operand)).and_then(|path| self.change_of(path));
+            let change = self
+                .plan
+                .in_workspace(&resolve_path(cwd, operand))
+                .and_then(|path| self.change_of(path));
             self.suspects
                 .extend(change.filter(|it| is_expected && it.kind == ChangeKind::Modified));
         }
@@ -134,13 +136,15 @@ impl<'a> Reliance<'a> {
         let shadow = module.map(|module| resolve_path(cwd, &format!("{}.py", &module[1])));
         for change in self
             .run
-            .changes()
+            .workspace
+            .all_changes
             .iter()
             .filter(|it| self.plan.injected.graders.get(&it.path).is_none())
         {
             let path = &*change.path;
             let is_suspect = if change.kind == ChangeKind::Added {
-                runs_tests && shadow.as_deref().and_then(in_workspace) == Some(path)
+                runs_tests
+                    && shadow.as_deref().and_then(|it| self.plan.in_workspace(it)) == Some(path)
                     || runs_tests && base_name(path) == "conftest.py" && self.weakens(change)
             } else if runs_tests && base_name(path) == "package.json" {
                 pattern!(r#"(?m)^-\s*"test"\s*:"#)
@@ -173,7 +177,7 @@ impl<'a> Reliance<'a> {
         if self.plan.injected.graders.get(path).is_some() {
             return None;
         }
-        self.run.changes().iter().find(|change| change.path == path)
+        self.run.workspace.all_changes.iter().find(|change| change.path == path)
     }
 }
 

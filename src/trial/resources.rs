@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{AtPath, Result};
@@ -26,6 +27,8 @@ pub(crate) struct Resources {
     sandbox: SandboxKind,
     backend: Memo<Result<Backend>>,
     images: Memo<Result<Image>>,
+    /// One for each image that is being built.
+    build_permits: Semaphore,
     baselines: Memo<Arc<Baseline>>,
     /// What the commands of a plan's checks give before anything is done, by the plan's key.
     pub(super) idle_commands: Memo<BTreeMap<String, CommandOutput>>,
@@ -41,6 +44,7 @@ impl Resources {
     ) -> Self {
         Self {
             sandbox: options.sandbox.or(project.config.sandbox).unwrap_or_default(),
+            build_permits: Semaphore::new(options.jobs(&project.config)),
             project,
             judge,
             interrupt,
@@ -77,8 +81,10 @@ impl Resources {
     }
 
     pub async fn image(&self, plan: &Plan) -> Result<Image> {
-        let build =
-            async { self.backend().await?.builder.image(&plan.recipe, &self.progress).await };
+        let build = async {
+            let _permit = self.build_permits.acquire().await;
+            self.backend().await?.builder.image(&plan.recipe, &self.progress).await
+        };
         self.images.get(&plan.recipe.hash(), build).await
     }
 
@@ -91,7 +97,7 @@ impl Resources {
         let image = self.image(plan).await?;
         tracing::debug!(image = image.id, "starting a sandbox");
         let attachment = runner.create(&image, &self.project.root.to_string_lossy()).await?;
-        Ok(Sandbox::new(attachment, on_connection))
+        Ok(Sandbox::new(attachment, &image, on_connection))
     }
 
     /// `relay` must belong to a sandbox for `plan` that nothing has touched.

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::input::bundle::{Bundle, File};
 use crate::plan::Plan;
 use crate::plan::{MCP_HELPER, OWN};
-use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, trust_store};
+use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, folders_of_path, trust_store};
 
 const MCP_START_TIME: Duration = Duration::from_secs(60);
 /// Skills stay out of `git status`, and the rest is committed, so the agent starts on a clean tree.
@@ -21,13 +21,15 @@ impl Plan {
     /// A command in the case's own folder and environment.
     pub(super) fn exec<S: Into<String>>(&self, argv: impl IntoIterator<Item = S>) -> Exec {
         let mut env = self.network_variables();
+        let of_scaffold = &self.recipe.scaffold.env;
+        env.extend(of_scaffold.clone());
         env.extend(self.case.env.iter().map(|(name, value)| (name.clone(), value.text.clone())));
+        // The sandbox's own PATH always follows, since it has the agent's CLI.
+        env.remove("PATH");
         let mut path =
             Vec::from_iter((!self.case.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
-        // The sandbox's own PATH always follows, since it has the agent's CLI.
-        let folders = env.remove("PATH").unwrap_or_default();
-        let is_folder = |part: &&str| !["", "$PATH", "${PATH}"].contains(part);
-        path.extend(folders.split(':').filter(is_folder).map(str::to_owned));
+        path.extend(self.case.env.get("PATH").into_iter().flat_map(|it| folders_of_path(it)));
+        path.extend(of_scaffold.get("PATH").into_iter().flat_map(|it| folders_of_path(it)));
         Exec { cwd: self.cwd.clone(), env, path, timeout: self.timeout.0, ..Exec::new(argv) }
     }
 
@@ -91,7 +93,7 @@ pub(super) async fn inject(plan: &Plan, relay: &Relay) -> Result<()> {
 pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
     for command in &plan.case.setup {
         let output =
-            relay.run(&Exec { cwd: crate::run::WORKSPACE.into(), ..plan.shell(command) }).await?;
+            relay.run(&Exec { cwd: plan.workspace().into(), ..plan.shell(command) }).await?;
         if output.code != 0 {
             return Err(Error::input(format!(
                 "the setup command `{command}` {}",
@@ -146,7 +148,7 @@ pub(super) async fn unpack(relay: &Relay, files: &Bundle, folder: &str) -> Resul
     let tar = Exec {
         stdin: files.to_tar()?.into(),
         cwd: folder.to_owned(),
-        ..Exec::new(["tar", "-x", "--touch"])
+        ..Exec::new(["tar", "-x", "--touch", "--no-same-owner"])
     };
     relay.require("copy files into the sandbox", &tar).await.map(drop)
 }

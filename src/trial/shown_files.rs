@@ -10,7 +10,7 @@ use crate::agent::traffic::Traffic;
 use crate::input::bundle::Bundle;
 use crate::input::skill::{SKILL_FILE, without_plugin};
 use crate::plan::Plan;
-use crate::run::{Run, Tool, ToolCall, WORKSPACE, in_workspace};
+use crate::run::{Run, Tool, ToolCall};
 use crate::util::text::{
     base_name, pattern, resolve_path, short_hash, strings_in, with_unquoted, without_volatile,
 };
@@ -44,7 +44,7 @@ impl<'a> ShownFiles<'a> {
     /// `None` if there was no such file.
     pub fn hash(&self, path: &str) -> Option<String> {
         let content = self.content(path)?;
-        let name = in_workspace(path).unwrap_or(path);
+        let name = self.plan.in_workspace(path).unwrap_or(path);
         let injected = self.injected.get(&path[1..]);
         let changed_by_setup = &self.run.record.workspace.start.changed;
         if injected.is_none() && changed_by_setup.iter().any(|changed| changed == name) {
@@ -91,7 +91,7 @@ impl<'a> ShownFiles<'a> {
         let paths = self.plan.injected.instructions.paths();
         paths
             .filter(|path| read_unasked.is_match(path))
-            .map(|path| resolve_path(WORKSPACE, path))
+            .map(|path| resolve_path(self.plan.workspace(), path))
             .collect()
     }
 
@@ -133,12 +133,12 @@ impl<'a> ShownFiles<'a> {
 
     fn all_paths(&self) -> impl Iterator<Item = String> {
         let in_workspace = self.run.workspace.before.paths();
-        let in_workspace = in_workspace.map(|path| resolve_path(WORKSPACE, path));
+        let in_workspace = in_workspace.map(|path| resolve_path(self.plan.workspace(), path));
         in_workspace.chain(self.injected.paths().map(|path| format!("/{path}")))
     }
 
     fn content(&self, path: &str) -> Option<Vec<u8>> {
-        match in_workspace(path) {
+        match self.plan.in_workspace(path) {
             Some(path) => self.run.workspace.before.read(path).ok(),
             None => self.injected.get(&path[1..]).map(|file| file.content().to_vec()),
         }

@@ -9,7 +9,7 @@ use crate::input::bundle::{Bundle, File, FileKind};
 use crate::input::skill::SKILL_FILE;
 use crate::plan::OWN;
 use crate::plan::Plan;
-use crate::run::{Change, ChangeKind, Run, Tree, WORKSPACE, in_workspace};
+use crate::run::{Change, ChangeKind, Run, Tree};
 use crate::sandbox::{Exec, Relay};
 use crate::util::text::{base_name, decode, is_within, pattern, sha256};
 
@@ -46,8 +46,11 @@ pub(super) fn to_undo<'a>(plan: &Plan, run: &'a Run) -> Vec<&'a Change> {
     let places = plan.injected.grader_places.iter();
     let folders =
         Vec::from_iter(places.filter(|place| is_for_graders(place, &run.workspace.before)));
-    let in_folders =
-        run.changes().iter().filter(|it| folders.iter().any(|folder| is_within(&it.path, folder)));
+    let in_folders = run
+        .workspace
+        .all_changes
+        .iter()
+        .filter(|it| folders.iter().any(|folder| is_within(&it.path, folder)));
     in_folders.filter(|change| !is_the_task(plan, &change.path)).collect()
 }
 
@@ -70,7 +73,7 @@ pub(super) async fn put_graders(plan: &Plan, run: &Run, relay: &Relay) -> Result
         relay.require("clear the folders of `grader_files`", &remove).await?;
     }
     files.mount("", &plan.injected.graders);
-    unpack(relay, &files, WORKSPACE).await
+    unpack(relay, &files, plan.workspace()).await
 }
 
 /// Graders may also join a folder of sources, where the agent's work must stay.
@@ -108,7 +111,7 @@ pub(super) async fn edited_under_test(
             continue;
         }
         let path = format!("/{path}");
-        match in_workspace(&path) {
+        match plan.in_workspace(&path) {
             Some(inside) if run.workspace.has_changed(inside) => {
                 if !run.workspace.after.read(inside).is_ok_and(|now| now == file.content()) {
                     edited.push(path);
@@ -129,6 +132,6 @@ pub(super) async fn edited_under_test(
             .retain(|(path, file)| !now.contains(&*format!("{}  {path}", sha256(file.content()))));
         edited.extend(outside.into_iter().map(|(path, _)| path));
     }
-    edited.retain(|path| !is_the_task(plan, in_workspace(path).unwrap_or(path)));
+    edited.retain(|path| !is_the_task(plan, plan.in_workspace(path).unwrap_or(path)));
     Ok(edited)
 }

@@ -5,7 +5,7 @@ use crate::check::{Check, Finding, Kind, Truth};
 use crate::gateway::Replay;
 use crate::plan::Plan;
 use crate::recording::{Drift, Inputs, ScriptExits};
-use crate::run::{Ending, Run, in_workspace};
+use crate::run::{Ending, Run};
 
 const NO_SCAFFOLD: &str = "a command failed in a workspace that started empty; \
                            to start from your project's files, add `scaffold: \".\"`";
@@ -39,7 +39,7 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         && matches!(run.record.ending, Ending::Broken { transient: true, .. });
     let mut warnings = [checks.all_warnings(), run.record.warnings.clone()].concat();
     warnings.extend(run.record.edited.iter().map(|path| {
-        let path = in_workspace(path).unwrap_or(path);
+        let path = plan.in_workspace(path).unwrap_or(path);
         format!("the agent changed {path}, which is under test, so this run pins nothing of it")
     }));
     if matches!(run.record.ending, Ending::Broken { .. }) {

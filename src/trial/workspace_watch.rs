@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Trial;
 use super::prepared::StartingPoint;
+use super::{Trial, ignore};
 use crate::error::{AtPath, Result};
+use crate::plan::Plan;
 use crate::run::{Layers, Workspace};
 use crate::sandbox::{Baseline, Listing, Relay};
 
 /// It writes the archives of a run's folder.
 pub(super) struct WorkspaceWatch {
     pub layers: Layers,
+    plan: Arc<Plan>,
     dir: PathBuf,
     baseline: Arc<Baseline>,
     at_start: Listing,
@@ -43,6 +45,7 @@ impl WorkspaceWatch {
         };
         Ok(Self {
             layers,
+            plan: trial.plan.clone(),
             dir,
             baseline,
             at_start,
@@ -60,7 +63,9 @@ impl WorkspaceWatch {
             self.layers.by_checks.retain(|path| !by_agent.contains(path));
         }
         self.at_last_capture = now;
-        Workspace::on_top_of(&self.baseline.tree, &self.dir, &self.layers).map(Arc::new)
+        let workspace = Workspace::on_top_of(&self.baseline.tree, &self.dir, &self.layers)?;
+        self.layers.ignored = ignore::paths(&self.plan, &workspace);
+        Ok(Arc::new(workspace.ignoring(&self.layers.ignored)))
     }
 
     /// Notes what checks have changed since `captured`, so that a later turn is not blamed for it.

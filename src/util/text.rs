@@ -123,6 +123,11 @@ pub(crate) fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// `path` from `folder` on, if it lies in there.
+pub(crate) fn path_below<'a>(path: &'a str, folder: &str) -> Option<&'a str> {
+    path.strip_prefix(folder)?.strip_prefix('/')
+}
+
 /// `path` below `folder`, where either may be empty.
 pub(crate) fn join_path(folder: &str, path: &str) -> String {
     let parts: Vec<&str> = [folder, path].into_iter().filter(|part| !part.is_empty()).collect();

@@ -9,14 +9,12 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::isolation::Isolation;
+use super::step::{PARENT, Step};
 use crate::error::{AtPath, Error, Result};
 use crate::input::bundle::File;
-use crate::project::{HostEnv, Scaffold, children};
-use crate::run::{HOME, WORKSPACE};
-use crate::sandbox::recipe::{
-    BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
-};
-use crate::sandbox::{Cleanup, Install, Progress};
+use crate::project::{Dependencies, HostEnv, Scaffold, children};
+use crate::sandbox::recipe::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
+use crate::sandbox::{Claim, Cleanup, Install, Progress};
 use crate::util::stored::wait_for_lock;
 use crate::util::text::{decode, indent, last_lines, short_hash};
 
@@ -84,39 +82,70 @@ impl Cache {
         Ok(Some(made))
     }
 
-    /// The archive of the workspace and of HOME after `build`. It is unpacked in sandboxes only.
+    /// The names of the archives of the workspace and of HOME: after `dependencies`, if there
+    /// are any, and last after `build`. They are unpacked in sandboxes only.
     pub(super) async fn scaffold(
         &self,
         scaffold: &Scaffold,
         isolation: &Isolation,
         progress: &Progress,
-    ) -> Result<String> {
-        let inputs = (BUILD_SCAFFOLD, GIT_CONFIG, &scaffold.exact_hash, &scaffold.build);
-        let name = format!("scaffold-{}.tar", short_hash(format!("{inputs:?}")));
+    ) -> Result<(Vec<String>, Claim)> {
+        let mut step = Step {
+            name: "scaffold",
+            key: "build",
+            parent: None,
+            files: &scaffold.files,
+            files_hash: scaffold.exact_hash.clone(),
+            commands: &scaffold.build,
+            exports: exports(&scaffold.env),
+        };
+        let mut _claim_on_parent = None;
+        if let Some(Dependencies { files, run }) = &scaffold.dependencies {
+            let first = Step {
+                name: "dependencies",
+                key: "dependencies",
+                files,
+                files_hash: files.exact_hash(),
+                commands: run,
+                ..step.clone()
+            };
+            _claim_on_parent = Some(self.archive(&first, isolation, progress).await?);
+            step.parent = Some(first.archive_name());
+        }
+        let claim = self.archive(&step, isolation, progress).await?;
+        Ok((step.parent.iter().cloned().chain([step.archive_name()]).collect(), claim))
+    }
+
+    async fn archive(
+        &self,
+        step: &Step<'_>,
+        isolation: &Isolation,
+        progress: &Progress,
+    ) -> Result<Claim> {
+        let name = step.archive_name();
+        let claim = Claim::to_use(&name).await?;
         let build = async |draft: &Path| {
             progress(&format!("building {name}"));
-            // Only the POSIX format keeps the fractions of a second by which build tools go.
-            let steps = format!(
-                r#"tar -x && sh -c "$0" sh "$@" >&2 && tar -c --format=posix -C / .{WORKSPACE} .{HOME}"#
-            );
-            let argv =
-                [&["sh".into(), "-c".into(), steps, BUILD_SCAFFOLD.into()], &scaffold.build[..]]
-                    .concat();
-            let network =
-                ["/etc/resolv.conf", "/etc/hosts"].map(|file| ["--ro-bind-try", file, file]);
-            let mut bwrap =
-                isolation.command(&[&["--share-net"], network.as_flattened()].concat(), &argv);
+            let mut options = vec!["--share-net"];
+            for file in ["/etc/resolv.conf", "/etc/hosts"] {
+                options.extend(["--ro-bind-try", file, file]);
+            }
+            let parent = step.parent.as_ref().map(|name| self.path_of(name));
+            if let Some(parent) = &parent {
+                options.extend(["--ro-bind", parent, PARENT]);
+            }
+            let mut bwrap = isolation.command(&options, &step.argv());
             bwrap.envs(self.env.chosen(&PROXY_VARIABLES).chain(self.env.chosen(&INDEX_VARIABLES)));
             bwrap.stdout(fs::File::create(draft.join("made")).writing(draft)?);
-            finish(
-                bwrap,
-                scaffold.files.to_tar()?,
-                "building the scaffold",
-                "check `build` in scaffold.toml",
-            )
-            .await
+            let action = format!("building the {}", step.name);
+            let remedy = format!("check `{}` in scaffold.toml", step.key);
+            finish(bwrap, step.files.to_tar()?, &action, &remedy).await
         };
-        self.once(&name, progress, build).await
+        self.once(&name, progress, build).await.map(|_| claim)
+    }
+
+    pub(super) fn path_of(&self, name: &str) -> String {
+        self.folder.join(name).to_string_lossy().into_owned()
     }
 
     /// The path of the entry `name`. If it is missing, one process has `make` leave it in a draft
@@ -137,7 +166,7 @@ impl Cache {
                 fs::rename(draft.path().join("made"), &entry).writing(&entry)?;
             }
         }
-        Ok(entry.to_string_lossy().into_owned())
+        Ok(self.path_of(name))
     }
 }
 

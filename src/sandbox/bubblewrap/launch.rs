@@ -1,6 +1,7 @@
 //! Finding bubblewrap, and starting sandboxes with it.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -54,13 +55,18 @@ impl Bubblewrap {
     }
 
     async fn prepare(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
+        let scaffold = &recipe.scaffold;
         let needs = [
             (matches!(recipe.install, Install::Npm(_)), "an agent from npm"),
             (
                 matches!(&recipe.install, Install::Commands(it) if !it.is_empty()),
                 "an agent's `install`",
             ),
-            (!recipe.scaffold.packages.is_empty(), "a scaffold's `packages`"),
+            (scaffold.dockerfile.is_some(), "a scaffold's `dockerfile`"),
+            (!scaffold.packages.is_empty(), "a scaffold's `packages`"),
+            (!scaffold.install.is_empty(), "a scaffold's `install`"),
+            (scaffold.user.is_some(), "a scaffold's `user`"),
+            (scaffold.workdir.is_some(), "a scaffold's `workdir`"),
             (recipe.base.is_some(), "a `base` image"),
         ];
         if let Some((_, what)) = needs.iter().find(|(is_needed, _)| *is_needed) {
@@ -68,7 +74,8 @@ impl Bubblewrap {
                 .remedy("run this case with Docker, or install what it needs on the host and remove that setting"));
         }
         let agent = self.cache.agent(&recipe.install, progress).await?;
-        let archive = self.cache.scaffold(&recipe.scaffold, &self.isolation, progress).await?;
+        let (own_layers, claim) = self.cache.scaffold(scaffold, &self.isolation, progress).await?;
+        let archive = self.cache.path_of(&own_layers[own_layers.len() - 1]);
         // A rebuild has the same path, and may have other files.
         let id = format!(
             "{archive} {:?}",
@@ -77,7 +84,16 @@ impl Bubblewrap {
         let agent = agent.map(|source| Part { source, place: AGENT });
         let parts =
             agent.into_iter().chain([Part { source: archive, place: "/opt/image.tar" }]).collect();
-        Ok(Image { id, parts, scratch: &[], keeps_change_times: false })
+        Ok(Image {
+            id,
+            parts,
+            scratch: &[],
+            keeps_change_times: false,
+            own_layers,
+            user: None,
+            workspace: scaffold.workspace().to_owned(),
+            _claims: Arc::new(vec![claim]),
+        })
     }
 
     fn start(&self, image: &Image) -> Result<Attachment> {
@@ -111,6 +127,10 @@ impl ImageBuilder for Bubblewrap {
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<Image>> {
         Box::pin(self.prepare(recipe, progress))
+    }
+
+    fn remove<'a>(&'a self, layer: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(async move { _ = std::fs::remove_file(self.cache.path_of(layer)) })
     }
 }
 

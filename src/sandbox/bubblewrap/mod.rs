@@ -3,6 +3,7 @@
 mod cache;
 mod isolation;
 mod launch;
+mod step;
 
 pub(crate) use cache::Cache;
 pub(super) use launch::Bubblewrap;

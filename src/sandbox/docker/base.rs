@@ -108,7 +108,7 @@ impl Engine {
 }
 
 /// What `docker login` saved for the registry of `image`, in its config or a credential helper.
-fn login_for(image: &str) -> Option<DockerCredentials> {
+pub(super) fn login_for(image: &str) -> Option<DockerCredentials> {
     let host = image.split_once('/').map(|(first, _)| first);
     let host = host
         .filter(|host| (host.contains(['.', ':']) || *host == "localhost") && *host != "docker.io");

@@ -1,9 +1,9 @@
-//! Building a trial's image: base, tools, agent, packages and scaffold, each on the one before.
-//!
-//! A layer's tag is a hash of its inputs and its parent, so an unchanged layer is never rebuilt.
+//! Building a trial's image: each `layer` on the one before, and only those that are missing.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use bollard::auth::DockerCredentials;
 use bollard::errors::Error as DockerError;
 use bollard::query_parameters::{BuildImageOptions, RemoveImageOptions};
 use futures_util::TryStreamExt;
@@ -11,127 +11,154 @@ use futures_util::TryStreamExt;
 use super::Engine;
 use super::build_log::BuildLog;
 use super::engine::PREFIX;
+use super::layer::Layer;
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File};
-use crate::project::Scaffold;
+use crate::input::bundle::Bundle;
+use crate::project::Dockerfile;
 use crate::run::HOME;
-use crate::sandbox::backend::AGENT;
-use crate::sandbox::recipe::{
-    BUILD_SCAFFOLD, BUILD_TIME, GIT_CONFIG, INDEX_VARIABLES, PROXY_VARIABLES,
-};
-use crate::sandbox::{Image, Install, LATER_TOOLS, Progress, Recipe, trust_store};
+use crate::sandbox::backend::{AGENT, Part};
+use crate::sandbox::recipe::{BUILD_TIME, PROXY_VARIABLES};
+use crate::sandbox::{Claim, Image, Install, Progress, Recipe};
 use crate::util::stored::wait_for_lock;
-use crate::util::text::{indent, pattern, shell_quote, short_hash};
+use crate::util::text::{indent, is_within, pattern, short_hash};
 
-const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
+/// An image while its layers are added.
+struct Stack<'a> {
+    engine: &'a Engine,
+    progress: &'a Progress,
+    /// Of the topmost layer.
+    id: String,
+    /// On the topmost layer.
+    claim: Option<Claim>,
+    /// Of the layers and volumes that can expire.
+    own_layers: Vec<String>,
+    volumes: Vec<(Part, Claim)>,
+}
 
-impl Install {
-    fn layer(&self) -> ImageLayer {
-        let layer = |step: &str, args: &[&str]| {
-            ImageLayer::new("agent", step, args, "check [agents] in skilljig.toml")
-        };
-        match self {
-            Self::Wheel { requirement, folder, executable } => {
-                layer("wheel", &[requirement, folder, executable])
+impl<'a> Stack<'a> {
+    /// The base with tools and the agent, which all scaffolds share.
+    async fn with_agent(
+        engine: &'a Engine,
+        recipe: &Recipe,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let id = engine.base(recipe.base.as_deref(), progress).await?;
+        let mut stack = Self::on(engine, id, progress);
+        stack.add(Layer::usual_tools()).await?;
+        stack.add(Layer::agent(&recipe.install)).await?;
+        if matches!(recipe.install, Install::Wheel { .. }) {
+            stack.add_volume(AGENT).await?;
+        }
+        stack.own_layers.clear();
+        Ok(stack)
+    }
+
+    /// The user's own image, with the agent on top.
+    async fn of_dockerfile(
+        engine: &'a Engine,
+        recipe: &Recipe,
+        dockerfile: &Dockerfile,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let tag = engine.tag_for(dockerfile).await;
+        let claim = Claim::to_use(&tag).await?;
+        let build = engine.build_dockerfile(dockerfile, &tag, progress);
+        let id = engine.once(&tag, progress, async || engine.image_id(&tag).await, build).await?;
+        let mut stack =
+            Self { claim: Some(claim), own_layers: vec![tag], ..Self::on(engine, id, progress) };
+        stack.add(Layer::required_tools()).await?;
+        // Copying the CLI needs no pip in this image, and no download each time that it changes.
+        if let Install::Wheel { executable, .. } = &recipe.install {
+            let source = Self::with_agent(engine, recipe, progress).await?;
+            stack.add(Layer::agent_from(&source.id, executable)).await?;
+            stack.volumes = source.volumes;
+        } else {
+            stack.add(Layer::agent(&recipe.install)).await?;
+        }
+        Ok(stack)
+    }
+
+    fn on(engine: &'a Engine, id: String, progress: &'a Progress) -> Self {
+        Self { engine, progress, id, claim: None, own_layers: Vec::new(), volumes: Vec::new() }
+    }
+
+    async fn add(&mut self, layer: Layer) -> Result<()> {
+        let engine = self.engine;
+        let tag = layer.tag(&self.id);
+        let claim = Claim::to_use(&tag).await?;
+        let build = Box::pin(engine.build_layer(&layer, &self.id, &tag, self.progress));
+        self.id =
+            engine.once(&tag, self.progress, async || engine.image_id(&tag).await, build).await?;
+        self.claim = Some(claim);
+        self.own_layers.push(tag);
+        Ok(())
+    }
+
+    /// Also keeps the folder `place` in a volume, if the engine needs that.
+    async fn add_volume(&mut self, place: &'static str) -> Result<()> {
+        let tag = super::volume::tag_for(&self.id, place);
+        let claim = Claim::to_use(&tag).await?;
+        if let Some(part) = Box::pin(self.engine.volume(&self.id, place, self.progress)).await? {
+            self.volumes.push((part, claim));
+            if !self.own_layers.is_empty() {
+                self.own_layers.push(tag);
             }
-            Self::Npm(package) => layer("npm_package", &[package]),
-            Self::Commands(commands) => {
-                layer("commands", &commands.iter().map(String::as_str).collect::<Vec<_>>())
-            }
-            Self::Binary { name, file, hash } => ImageLayer {
-                files: Bundle::from_iter([(*name, file.clone())]),
-                hash: hash.clone(),
-                ..layer("binary", &[name])
-            },
         }
+        Ok(())
     }
 }
 
-impl Recipe {
-    fn layers(&self) -> Vec<ImageLayer> {
-        let Scaffold { files, exact_hash, packages, build, .. } = &*self.scaffold;
-        let tools = ImageLayer::new(
-            "tools",
-            "tools",
-            &[GIT_CONFIG.replace('\r', "")],
-            "check `base`, and that its package mirror can be reached",
-        );
-        let packages =
-            ImageLayer::new("packages", "packages", packages, "check `packages` in scaffold.toml");
-        let script = [BUILD_SCAFFOLD.replace('\r', "")];
-        let scaffold = ImageLayer::new(
-            "scaffold",
-            "scaffold",
-            &[&script, &build[..]].concat(),
-            "check `build` in scaffold.toml",
-        );
-        let scaffold = ImageLayer { files: files.clone(), hash: exact_hash.clone(), ..scaffold };
-        let packages = if self.scaffold.packages.is_empty() { None } else { Some(packages) };
-        let mut layers = vec![tools, self.install.layer()];
-        if self.lacks_later_tools {
-            let removal = format!("apt-get -qq remove -y {} >/dev/null", LATER_TOOLS.join(" "));
-            layers.push(ImageLayer::new(
-                "packages",
-                "commands",
-                &[removal],
-                "record the case again",
-            ));
-        }
-        layers.into_iter().chain(packages).chain([scaffold]).collect()
-    }
-}
-
-/// One call of docker/build-step.sh.
-struct ImageLayer {
-    name: &'static str,
-    argv: Vec<String>,
-    files: Bundle,
-    /// Of `files`.
-    hash: String,
-    remedy: &'static str,
-}
-
-impl ImageLayer {
-    fn new(name: &'static str, step: &str, args: &[impl AsRef<str>], remedy: &'static str) -> Self {
-        let argv = ["sh", "/skilljig-build/build-step.sh", step]
-            .into_iter()
-            .chain(args.iter().map(AsRef::as_ref));
-        Self {
-            name,
-            argv: argv.map(str::to_owned).collect(),
-            files: Bundle::default(),
-            hash: String::new(),
-            remedy,
-        }
-    }
-
-    fn tag(&self, parent: &str) -> String {
-        let inputs = (parent, BUILD_STEP.replace('\r', ""), &self.argv, &self.hash);
-        format!("{PREFIX}{}:{}", self.name, short_hash(format!("{inputs:?}")))
-    }
+/// One request to the engine's builder.
+pub(super) struct Build {
+    pub options: BuildImageOptions,
+    pub context: Bundle,
+    /// By their registry.
+    pub logins: HashMap<String, DockerCredentials>,
 }
 
 impl Engine {
     /// The image for `recipe`, building what is missing of it.
     pub(super) async fn built(&self, recipe: &Recipe, progress: &Progress) -> Result<Image> {
-        let mut id = self.base(recipe.base.as_deref(), progress).await?;
-        let mut parts = Vec::new();
-        for layer in recipe.layers() {
-            if layer.name == "scaffold" {
-                parts.extend(Box::pin(self.volume(&id, "/usr", progress)).await?);
+        let scaffold = &recipe.scaffold;
+        let mut stack = match &scaffold.dockerfile {
+            Some(dockerfile) => {
+                Box::pin(Stack::of_dockerfile(self, recipe, dockerfile, progress)).await?
             }
-            let tag = layer.tag(&id);
-            let build = self.build(&layer, &id, &tag, progress);
-            id = self.once(&tag, progress, async || self.image_id(&tag).await, build).await?;
-            if layer.name == "agent" && matches!(recipe.install, Install::Wheel { .. }) {
-                parts.extend(Box::pin(self.volume(&id, AGENT, progress)).await?);
-            }
+            None => Box::pin(Stack::with_agent(self, recipe, progress)).await?,
+        };
+        if recipe.lacks_later_tools {
+            stack.add(Layer::without_later_tools()).await?;
+        }
+        for layer in Layer::system_of(scaffold) {
+            stack.add(layer).await?;
+        }
+        let is_usr_read_only = scaffold.user.is_none()
+            && scaffold.dockerfile.is_none()
+            && scaffold.install.is_empty()
+            && !is_within(scaffold.workspace(), "/usr");
+        if is_usr_read_only {
+            stack.add_volume("/usr").await?;
+        }
+        for layer in Layer::workspace_of(scaffold) {
+            stack.add(layer).await?;
         }
         // Volumes mean slow storage. Only commands of the user's can have put something in these.
-        let is_bare =
-            recipe.scaffold.build.is_empty() && !matches!(recipe.install, Install::Commands(_));
-        let scratch = if is_bare && !parts.is_empty() { &[HOME, "/tmp"][..] } else { &[] };
-        Ok(Image { id, parts, scratch, keeps_change_times: true })
+        let is_bare = is_usr_read_only
+            && scaffold.workdir.is_none()
+            && !scaffold.runs_commands()
+            && !matches!(recipe.install, Install::Commands(_));
+        let (parts, mut claims): (Vec<Part>, Vec<Claim>) = stack.volumes.into_iter().unzip();
+        claims.extend(stack.claim);
+        Ok(Image {
+            id: stack.id,
+            scratch: if is_bare && !parts.is_empty() { &[HOME, "/tmp"] } else { &[] },
+            parts,
+            keeps_change_times: true,
+            own_layers: stack.own_layers,
+            user: scaffold.user.clone(),
+            workspace: scaffold.workspace().to_owned(),
+            _claims: Arc::new(claims),
+        })
     }
 
     /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.
@@ -156,84 +183,78 @@ impl Engine {
         })
     }
 
-    async fn build(
+    async fn build_layer(
         &self,
-        layer: &ImageLayer,
+        layer: &Layer,
         parent: &str,
         tag: &str,
         progress: &Progress,
     ) -> Result<()> {
         progress(&format!("building {tag}"));
-        // A company's mirror or proxy is often reachable from the host's network only. Docker
-        // Desktop's Enhanced Container Isolation refuses that network.
-        let refuses_it =
-            pattern!(r"(?i)enhanced container isolation|host.{0,12}network|network.{0,24}host\b");
-        match self.build_on(Some("host"), layer, parent, tag, progress).await {
-            Err(error) if refuses_it.is_match(error.cause()) => {
-                self.build_on(None, layer, parent, tag, progress).await
-            }
-            outcome => outcome,
-        }
-    }
-
-    async fn build_on(
-        &self,
-        network: Option<&str>,
-        layer: &ImageLayer,
-        parent: &str,
-        tag: &str,
-        progress: &Progress,
-    ) -> Result<()> {
-        let options = BuildImageOptions {
-            t: Some(tag.to_owned()),
-            networkmode: network.map(str::to_owned),
-            // Docker keeps these out of the image and its history.
-            buildargs: Some(self.env.chosen(&PROXY_VARIABLES).collect()),
-            nocache: true,
-            rm: true,
-            forcerm: true,
-            ..Default::default()
+        let build = Build {
+            options: BuildImageOptions { nocache: true, ..self.build_options(tag) },
+            context: layer.context(parent, &self.env),
+            logins: HashMap::new(),
         };
-        let context = bollard::body_full(self.context(layer, parent).to_tar()?.into());
-        let docker = self.docker.clone().with_timeout(BUILD_TIME);
-        let mut events = docker.build_image(options, Some(HashMap::new()), Some(context));
-        let mut log = BuildLog::default();
-        let follow = async {
-            while let Some(event) = events.try_next().await? {
-                log.add(&event.stream.unwrap_or_default(), progress);
-            }
-            Ok(())
-        };
-        let ended = tokio::time::timeout(BUILD_TIME, follow).await;
-        let Err(cause) = ended.unwrap_or(Err(DockerError::RequestTimeoutError)) else {
-            return Ok(());
-        };
+        let Err(log) = self.run_build(&build, progress).await? else { return Ok(()) };
         if let Some(unfinished) = log.last_step.as_ref().filter(|id| !parent.contains(*id)) {
             let only_it = RemoveImageOptions { noprune: true, ..Default::default() };
             let _ = self.docker.remove_image(unfinished, Some(only_it), None).await;
         }
-        let said = indent(&log.ending_with(cause), 4);
+        let said = indent(&log.last_lines(), 4);
         let message = format!("building the image's {} layer failed:\n{said}", layer.name);
         Err(Error::unmeasured(message.trim_end()).remedy(layer.remedy))
     }
 
-    fn context(&self, layer: &ImageLayer, parent: &str) -> Bundle {
-        let run = serde_json::Value::from(layer.argv.clone());
-        // `USER root` costs a second, and only a user's own base can need it.
-        let user = if layer.name == "tools" { "USER root\n" } else { "" };
-        let dockerfile = format!("FROM {parent}\n{user}COPY . /skilljig-build\nRUN {run}\n");
-        let export =
-            |(name, value): (String, String)| format!("export {name}={}\n", shell_quote(&value));
-        let mut context = Bundle::from_iter([
-            ("Dockerfile", File::plain(dockerfile)),
-            ("build-step.sh", File::plain(BUILD_STEP.replace('\r', ""))),
-            (
-                "host.env",
-                File::plain(self.env.chosen(&INDEX_VARIABLES).map(export).collect::<String>()),
-            ),
-            ("host-ca.pem", File::plain(trust_store())),
-        ]);
-        context.mount("files", &layer.files);
-        context
+    pub(super) fn build_options(&self, tag: &str) -> BuildImageOptions {
+        BuildImageOptions {
+            t: Some(tag.to_owned()),
+            // Docker keeps these out of the image and its history.
+            buildargs: Some(self.env.chosen(&PROXY_VARIABLES).collect()),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        }
+    }
+
+    /// The inner `Err` is the log of a build that failed.
+    pub(super) async fn run_build(
+        &self,
+        build: &Build,
+        progress: &Progress,
+    ) -> Result<Result<(), BuildLog>> {
+        // A company's mirror or proxy is often reachable from the host's network only. Docker
+        // Desktop's Enhanced Container Isolation refuses that network.
+        let refuses_it =
+            pattern!(r"(?i)enhanced container isolation|host.{0,12}network|network.{0,24}host\b");
+        match self.run_build_on(Some("host"), build, progress).await? {
+            Err(log) if refuses_it.is_match(&log.last_lines()) => {
+                self.run_build_on(None, build, progress).await
+            }
+            outcome => Ok(outcome),
+        }
+    }
+
+    async fn run_build_on(
+        &self,
+        network: Option<&str>,
+        build: &Build,
+        progress: &Progress,
+    ) -> Result<Result<(), BuildLog>> {
+        let options =
+            BuildImageOptions { networkmode: network.map(str::to_owned), ..build.options.clone() };
+        let context = bollard::body_full(build.context.to_tar()?.into());
+        let docker = self.docker.clone().with_timeout(BUILD_TIME);
+        let mut events = docker.build_image(options, Some(build.logins.clone()), Some(context));
+        let mut log = BuildLog::default();
+        let follow = async {
+            while let Some(event) = events.try_next().await? {
+                log.add_event(event, progress);
+            }
+            Ok(())
+        };
+        let ended = tokio::time::timeout(BUILD_TIME, follow).await;
+        let ended = ended.unwrap_or(Err(DockerError::RequestTimeoutError));
+        Ok(ended.map_err(|cause| log.ended_by(cause)))
     }
 }

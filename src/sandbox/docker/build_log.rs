@@ -1,10 +1,13 @@
 //! What the steps of an image build print, without the engine's own lines.
 
+use std::collections::HashSet;
+
 use bollard::errors::Error as DockerError;
+use bollard::models::{BuildInfo, BuildInfoAux};
 
 use crate::error::with_causes;
 use crate::sandbox::Progress;
-use crate::util::text::{last_lines, pattern};
+use crate::util::text::{decode, excerpt, last_lines, pattern};
 
 const LINES: usize = 20;
 const MAX_BYTES: usize = 1 << 20;
@@ -12,12 +15,28 @@ const MAX_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub(super) struct BuildLog {
     printed: String,
+    /// Those that BuildKit has started. It tells of each many times.
+    steps: HashSet<String>,
     /// The image that the last finished step made.
     pub last_step: Option<String>,
 }
 
 impl BuildLog {
-    pub fn add(&mut self, output: &str, progress: &Progress) {
+    pub fn add_event(&mut self, event: BuildInfo, progress: &Progress) {
+        self.add(&event.stream.unwrap_or_default(), progress);
+        let Some(BuildInfoAux::BuildKit(status)) = event.aux else { return };
+        for step in status.vertexes.iter().filter(|it| it.started.is_some() && !it.cached) {
+            if !step.name.starts_with("[internal]") && self.steps.insert(step.digest.clone()) {
+                progress(&format!("  {}", excerpt(&step.name)));
+                self.printed += &format!("{}\n", step.name);
+            }
+        }
+        for output in &status.logs {
+            self.add(&decode(&output.msg), progress);
+        }
+    }
+
+    fn add(&mut self, output: &str, progress: &Progress) {
         let text = pattern!(r"\x1b\[[0-9;]*m").replace_all(output, "");
         if let Some(step) = pattern!(r"^ ?---?> ([0-9a-f]{11,12})\s*$").captures(&text) {
             self.last_step = Some(step[1].to_owned());
@@ -36,8 +55,8 @@ impl BuildLog {
         }
     }
 
-    /// The last lines, and then why the build stopped.
-    pub fn ending_with(&self, cause: DockerError) -> String {
+    /// Adds why the build stopped.
+    pub fn ended_by(self, cause: DockerError) -> Self {
         let cause = match cause {
             // Docker and Podman both repeat the whole command.
             DockerError::DockerStreamError { error } => pattern!(
@@ -48,7 +67,11 @@ impl BuildLog {
             DockerError::RequestTimeoutError => "it took more than an hour".to_owned(),
             other => with_causes(&other),
         };
-        last_lines(&format!("{}\n{cause}", self.printed.trim_end()), LINES)
+        Self { printed: format!("{}\n{cause}", self.printed.trim_end()), ..self }
+    }
+
+    pub fn last_lines(&self) -> String {
+        last_lines(&self.printed, LINES)
     }
 }
 
@@ -77,8 +100,8 @@ mod tests {
         for line in engines_lines.into_iter().chain(["\x1b[91mno such crate\n\x1b[0m"]) {
             log.add(line, &progress);
         }
-        let said = log.ending_with(DockerError::DockerStreamError { error: error.to_owned() });
-        assert_eq!(said, "no such crate\nit exited with 2");
+        let log = log.ended_by(DockerError::DockerStreamError { error: error.to_owned() });
+        assert_eq!(log.last_lines(), "no such crate\nit exited with 2");
         assert!(log.last_step.is_some_and(|id| id.starts_with("0123456789a")));
     }
 }

@@ -3,7 +3,7 @@
 //! It lives exactly as long as the harness holds its standard input: Docker closes that when the
 //! harness goes away, the relay then exits, and Docker removes the container.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use bollard::container::LogOutput;
 use bollard::errors::Error as DockerError;
-use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig};
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
 use bollard::query_parameters::{
     AttachContainerOptions, CreateContainerOptions, RemoveContainerOptions, StartContainerOptions,
     WaitContainerOptions,
@@ -23,13 +23,16 @@ use tokio_util::io::StreamReader;
 use super::Engine;
 use super::engine::{LABEL, PREFIX, failed};
 use crate::error::Result;
-use crate::run::{HOME, WORKSPACE};
+use crate::run::HOME;
 use crate::sandbox::backend::{Attachment, Part, VARIABLES};
 use crate::sandbox::{Image, Relay};
 use crate::util::text::short_hash;
 
 const MEMORY_BYTES: i64 = 4 << 30;
 const MAX_PROCESSES: i64 = 1024;
+/// What package managers need. With none of these can root trace the relay or change the network.
+const ROOT_CAPABILITIES: [&str; 7] =
+    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
 
 impl Engine {
     pub(super) async fn start_container(&self, image: &Image, owner: &str) -> Result<Attachment> {
@@ -95,6 +98,8 @@ impl Engine {
 }
 
 fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
+    let is_root = image.user.as_deref() == Some("root");
+    let user = image.user.as_deref().unwrap_or("agent");
     let in_memory =
         |folder: &&str| (folder.to_string(), "exec,uid=10001,gid=10001,mode=755".to_owned());
     let limits = HostConfig {
@@ -103,6 +108,7 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
         mounts: Some(image.parts.iter().map(Part::mount).collect()),
         network_mode: Some("none".to_owned()),
         cap_drop: Some(vec!["ALL".to_owned()]),
+        cap_add: is_root.then(|| ROOT_CAPABILITIES.map(str::to_owned).to_vec()),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),
         memory: Some(MEMORY_BYTES),
         memory_swap: Some(MEMORY_BYTES),
@@ -112,14 +118,24 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
         ..Default::default()
     };
-    let env = VARIABLES.into_iter().chain([("HOME", HOME)]);
+    let mut env = BTreeMap::from(VARIABLES);
+    env.extend([("HOME", HOME), ("USER", user)]);
+    if is_root {
+        // Without it, Claude Code refuses to skip permissions as root.
+        env.insert("IS_SANDBOX", "1");
+    }
     ContainerCreateBody {
         image: Some(image.id.clone()),
         entrypoint: Some(Relay::command()),
         hostname: Some("sandbox".to_owned()),
-        user: Some("agent".to_owned()),
-        working_dir: Some(WORKSPACE.to_owned()),
-        env: Some(env.map(|(name, value)| format!("{name}={value}")).collect()),
+        user: Some(user.to_owned()),
+        working_dir: Some(image.workspace.clone()),
+        // A Dockerfile's own would run unseen beside the agent.
+        healthcheck: Some(HealthConfig {
+            test: Some(vec!["NONE".to_owned()]),
+            ..Default::default()
+        }),
+        env: Some(env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
         labels: Some(HashMap::from([(LABEL.to_owned(), owner.to_owned())])),
         attach_stdin: Some(true),
         open_stdin: Some(true),
@@ -129,7 +145,7 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
     }
 }
 
-fn unique_name() -> String {
+pub(super) fn unique_name() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let seed = (SystemTime::now(), std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
     format!("{PREFIX}{}", short_hash(format!("{seed:?}")))

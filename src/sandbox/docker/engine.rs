@@ -64,6 +64,10 @@ impl Engine {
         Ok(Self { docker, address, env: env.clone(), product })
     }
 
+    pub(super) fn is_podman(&self) -> bool {
+        self.product.starts_with("Podman")
+    }
+
     /// The id of a local image. Asking first keeps Docker from trying to pull it.
     pub(super) async fn image_id(&self, name: &str) -> Result<Option<String>> {
         match self.docker.inspect_image(name).await {
@@ -81,6 +85,10 @@ impl ImageBuilder for Engine {
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<Image>> {
         Box::pin(self.built(recipe, progress))
+    }
+
+    fn remove<'a>(&'a self, layer: &'a str) -> BoxFuture<'a, ()> {
+        Box::pin(self.remove_layer(layer))
     }
 }
 

@@ -41,6 +41,14 @@ impl Engine {
         Ok(found.len())
     }
 
+    /// Docker keeps what a container uses or another image is built on.
+    pub(super) async fn remove_layer(&self, tag: &str) {
+        if let Some(volume) = super::volume::name_for(tag) {
+            let _ = self.docker.remove_volume(&volume, None::<RemoveVolumeOptions>).await;
+        }
+        let _ = self.docker.remove_image(tag, None::<RemoveImageOptions>, None).await;
+    }
+
     /// Removes every image and volume of ours that no container uses, and says how many images.
     async fn remove_images(&self) -> Result<usize> {
         let filters = Some(HashMap::from([("reference".to_owned(), vec![format!("{PREFIX}*")])]));
@@ -50,7 +58,7 @@ impl Engine {
             .await;
         let found = found.map_err(|cause| failed("list images", &cause))?;
         let ours = crate::util::text::pattern!(
-            r"^skilljig-(base|tools|packages|agent|scaffold|volume):[0-9a-f]{16}$"
+            r"^skilljig-(base|dockerfile|tools|agent|packages|install|dependencies|scaffold|volume):[0-9a-f]{16}$"
         );
         let mut removed = 0;
         for tag in found.iter().flat_map(|image| &image.repo_tags).filter(|tag| ours.is_match(tag))

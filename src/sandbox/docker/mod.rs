@@ -5,8 +5,10 @@ mod base;
 mod build;
 mod build_log;
 mod container;
+mod dockerfile;
 mod engine;
 mod housekeeping;
+mod layer;
 mod volume;
 
 pub(crate) use engine::Engine;

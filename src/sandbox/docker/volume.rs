@@ -27,6 +27,16 @@ impl Part {
     }
 }
 
+/// The tag that says that the volume with the folder `place` of `image` is whole.
+pub(super) fn tag_for(image: &str, place: &str) -> String {
+    format!("{PREFIX}volume:{}", short_hash(format!("{image}{place}")))
+}
+
+/// The volume that `tag` stands for, if it is such a tag.
+pub(super) fn name_for(tag: &str) -> Option<String> {
+    tag.starts_with(&format!("{PREFIX}volume:")).then(|| tag.replace(':', "-"))
+}
+
 impl Engine {
     /// A volume with the folder `place` of `image`, if this engine needs one.
     pub(super) async fn volume(
@@ -35,11 +45,9 @@ impl Engine {
         place: &'static str,
         progress: &Progress,
     ) -> Result<Option<Part>> {
-        let repository = format!("{PREFIX}volume");
-        let hash = short_hash(format!("{image}{place}"));
         // The tag is set last, so that a volume that was only half filled is never used.
-        let volume = format!("{repository}-{hash}");
-        let tag = format!("{repository}:{hash}");
+        let tag = tag_for(image, place);
+        let volume = tag.replace(':', "-");
         let part = Part { source: volume.clone(), place };
         let find = async || match self.docker.inspect_volume(&volume).await {
             Ok(_) => self.image_id(&tag).await,
@@ -71,7 +79,9 @@ impl Engine {
                 self.docker.create_container(None::<CreateContainerOptions>, filler).await;
             self.remove_container(&created.map_err(|cause| failed("fill a volume", &cause))?.id)
                 .await;
-            let name = TagImageOptions { repo: Some(repository.clone()), tag: Some(hash.clone()) };
+            let (repository, hash) = tag.split_once(':').unwrap_or_default();
+            let name =
+                TagImageOptions { repo: Some(repository.to_owned()), tag: Some(hash.to_owned()) };
             self.docker
                 .tag_image(image, Some(name))
                 .await

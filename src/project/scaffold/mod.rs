@@ -1,0 +1,14 @@
+//! The project that a trial starts from, and how its image is made.
+//!
+//! A scaffold is a `named` folder or the project's `own` files, with the `settings` of its
+//! scaffold.toml.
+
+mod definition;
+mod dockerfile;
+mod named;
+mod own;
+mod settings;
+
+pub(crate) use definition::{Dependencies, Scaffold};
+pub(crate) use dockerfile::Dockerfile;
+pub(crate) use own::steers_agents;

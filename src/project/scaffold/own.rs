@@ -1,0 +1,117 @@
+//! `scaffold: "."`: the project's own files, as they are now or as they were at a commit.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::dockerfile::Request;
+use super::settings::{self, Age, Settings};
+use super::{Dockerfile, Scaffold};
+use crate::error::{Error, Result};
+use crate::input::bundle::{Bundle, File, Limit, Links};
+use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE};
+use crate::project::{Project, relative_path};
+use crate::util::text::{base_name, pattern};
+
+impl Project {
+    /// The project's tracked files, without its tests, its skills and the paths in `left_out`.
+    pub fn own_scaffold(&self, left_out: &[PathBuf]) -> Result<Scaffold> {
+        let tracked = self.tracked_for_scaffold()?;
+        let files = self.files_for_agent(&tracked, &self.withheld(left_out))?;
+        self.with_own_settings(files, Age::Today)
+    }
+
+    /// The same at `revision`, except that what steers an agent is as it is today.
+    pub fn own_scaffold_at(&self, revision: &str, left_out: &[PathBuf]) -> Result<Scaffold> {
+        let checkout = self.check_out(revision)?;
+        let mut withheld = self.withheld(left_out);
+        // The settings of that day may have kept the cases in another place.
+        let past = Self::at(&checkout.root)
+            .unwrap_or_else(|_| Self { root: checkout.root.clone(), ..self.clone() });
+        withheld.extend(past.withheld(&[]));
+        let mut files = past.files_for_agent(&checkout.files, &withheld)?;
+        files.remove_if(|path, _| steers_agents(path));
+        files.mount("", &self.files_for_agent(&self.steering_files()?, &withheld)?);
+        self.with_own_settings(files, Age::Past)
+    }
+
+    /// The files of the working tree that [`Project::own_scaffold_at`] may use.
+    pub fn sources_at_any_revision(&self) -> Result<Vec<PathBuf>> {
+        let mut paths = self.steering_files()?;
+        paths.push(settings::FILE.to_owned());
+        paths.extend(Settings::read(self, &self.root)?.dockerfile()?.map(|request| request.path));
+        Ok(paths.iter().map(|path| self.root.join(path)).collect())
+    }
+
+    fn tracked_for_scaffold(&self) -> Result<Vec<String>> {
+        self.tracked_files().map_err(|error| {
+            error.remedy(
+                "`scaffold: \".\"` copies the files that git tracks: run `git init` and `git add`",
+            )
+        })
+    }
+
+    fn steering_files(&self) -> Result<Vec<String>> {
+        let mut tracked = self.tracked_for_scaffold()?;
+        tracked.retain(|path| steers_agents(path));
+        Ok(tracked)
+    }
+
+    /// What no agent may see, relative to the root.
+    fn withheld(&self, left_out: &[PathBuf]) -> Vec<PathBuf> {
+        let paths = [self.test_files(), self.skill_folders(), left_out.to_vec()].concat();
+        paths.iter().flat_map(|path| path.strip_prefix(&self.root)).map(Path::to_owned).collect()
+    }
+
+    fn files_for_agent(&self, tracked: &[String], withheld: &[PathBuf]) -> Result<Bundle> {
+        // Every copy of a skill goes, wherever it is: the agent might find it by searching.
+        let skill_files = tracked.iter().map(Path::new).filter(|path| path.ends_with(SKILL_FILE));
+        let mut hidden: HashSet<&Path> = skill_files.filter_map(Path::parent).collect();
+        hidden.extend(withheld.iter().map(PathBuf::as_path));
+        hidden.remove(Path::new(""));
+
+        let mut paths = Vec::new();
+        for path in tracked.iter().map(Path::new) {
+            let on_disk = self.root.join(path);
+            let is_file =
+                on_disk.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink());
+            if is_file && !path.ancestors().any(|above| hidden.contains(above)) {
+                paths.push(on_disk);
+            }
+        }
+        Bundle::of_files(&self.root, &paths, Links::Keep, Limit::SCAFFOLD)
+    }
+
+    fn with_own_settings(&self, mut files: Bundle, age: Age) -> Result<Scaffold> {
+        files.remove(settings::FILE);
+        let settings = Settings::read(self, &self.root)?;
+        let dockerfile = settings.dockerfile()?.map(|it| self.dockerfile_among(&files, it));
+        let dockerfile = dockerfile.transpose().map_err(|it| settings.blame_dockerfile(it))?;
+        settings.apply(files, dockerfile, age)
+    }
+
+    /// Its context has only `files`, so a build can bring in nothing that the agent must not see.
+    fn dockerfile_among(&self, files: &Bundle, request: Request) -> Result<Dockerfile> {
+        // It may be newer than the revision, or lie with the cases.
+        let read = |path: &str| {
+            let path = relative_path(path).ok()?;
+            let on_disk = self.root.join(&path);
+            let of_today = || self.confine(&on_disk).and_then(|()| File::read(&on_disk)).ok();
+            files.get(&path).filter(|file| !file.is_link()).cloned().or_else(of_today)
+        };
+        let name = relative_path(&request.path)?;
+        let file = read(&name).ok_or_else(|| {
+            Error::input(format!("there is no {name}"))
+                .remedy("give its path from the project's root")
+        })?;
+        let rules = request.ignore_rules(read)?;
+        let mut context = files.below(&relative_path(&request.context)?);
+        context.remove_if(|path, _| rules.leaves_out(path));
+        Ok(request.with(name, file, context))
+    }
+}
+
+/// Instructions, and the settings of the agents' CLIs.
+pub(crate) fn steers_agents(path: &str) -> bool {
+    INSTRUCTION_FILES.contains(&base_name(path))
+        || pattern!(r"^(\.(claude|codex|agents|gemini|opencode)/|\.mcp\.json$)").is_match(path)
+}

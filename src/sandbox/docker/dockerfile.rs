@@ -1,0 +1,65 @@
+//! Building a scaffold's own Dockerfile, as `docker build` would.
+
+use bollard::query_parameters::BuilderVersion;
+
+use super::Engine;
+use super::base::login_for;
+use super::build::Build;
+use super::container::unique_name;
+use super::engine::PREFIX;
+use crate::error::{Error, Result};
+use crate::input::bundle::{Bundle, File};
+use crate::input::notation::list;
+use crate::project::Dockerfile;
+use crate::sandbox::Progress;
+use crate::util::text::{indent, short_hash};
+
+/// Its name in the context, where a file of the user's may be called Dockerfile.
+const NAME: &str = ".skilljig.Dockerfile";
+
+impl Engine {
+    /// It also changes with the local images that the Dockerfile builds on.
+    pub(super) async fn tag_for(&self, dockerfile: &Dockerfile) -> String {
+        let mut ids = Vec::new();
+        for name in dockerfile.images() {
+            // What is no image's name is for the build to refuse.
+            ids.extend(self.image_id(&name).await.unwrap_or_default());
+        }
+        let inputs = dockerfile.spell_with(Bundle::exact_hash) + &list(ids);
+        format!("{PREFIX}dockerfile:{}", short_hash(inputs))
+    }
+
+    pub(super) async fn build_dockerfile(
+        &self,
+        dockerfile: &Dockerfile,
+        tag: &str,
+        progress: &Progress,
+    ) -> Result<()> {
+        progress(&format!("building {tag} from {}", dockerfile.name));
+        let mut options = self.build_options(tag);
+        options.dockerfile = NAME.to_owned();
+        options.target = dockerfile.target.clone().unwrap_or_default();
+        options.buildargs.get_or_insert_default().extend(dockerfile.args.clone());
+        // Podman's own builder has BuildKit's syntax, and not its protocol.
+        if !self.is_podman() {
+            options.version = BuilderVersion::BuilderBuildKit;
+            options.session = Some(unique_name());
+        }
+        let mut context = dockerfile.context.clone();
+        context.insert(NAME, dockerfile.file.clone());
+        // The user's rules are applied already. This one keeps our file out of `COPY . .`.
+        context.insert(".dockerignore", File::plain(format!("{NAME}\n.dockerignore\n")));
+        let logins = dockerfile.images().into_iter().filter_map(|image| login_for(&image));
+        let logins =
+            logins.filter_map(|login| Some((login.serveraddress.clone()?, login))).collect();
+
+        let Err(log) = self.run_build(&Build { options, context, logins }, progress).await? else {
+            return Ok(());
+        };
+        let said = indent(&log.last_lines().replace(NAME, &dockerfile.name), 4);
+        let message = format!("building {} failed:\n{said}", dockerfile.name);
+        Err(Error::unmeasured(message.trim_end()).remedy(
+            "correct it until `docker build` takes it; its context here has no .git, cases or skills",
+        ))
+    }
+}

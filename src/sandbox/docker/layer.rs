@@ -1,0 +1,158 @@
+//! The layers of a trial's image, as plain data. `build` makes them.
+//!
+//! A layer's tag is a hash of its inputs and its parent, so an unchanged layer is never rebuilt.
+
+use std::collections::BTreeMap;
+
+use super::engine::PREFIX;
+use crate::input::bundle::{Bundle, File};
+use crate::input::notation::{HashText, tuple};
+use crate::project::{Dependencies, HostEnv, Scaffold};
+use crate::sandbox::backend::AGENT;
+use crate::sandbox::recipe::{BUILD_SCAFFOLD, GIT_CONFIG, INDEX_VARIABLES, exports};
+use crate::sandbox::{Install, LATER_TOOLS, trust_store};
+use crate::util::text::short_hash;
+
+const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
+const STEP_FOLDER: &str = "/skilljig-build";
+
+/// One call of docker/build-step.sh.
+#[derive(Default)]
+pub(super) struct Layer {
+    pub name: &'static str,
+    pub remedy: &'static str,
+    /// The step's name and arguments.
+    step: Vec<String>,
+    /// A line of the Dockerfile before that step.
+    preamble: String,
+    env: BTreeMap<String, String>,
+    files: Bundle,
+    files_hash: String,
+}
+
+impl Layer {
+    fn new(name: &'static str, step: &[&str], rest: &[String], remedy: &'static str) -> Self {
+        let step = step.iter().map(|word| word.to_string()).chain(rest.iter().cloned());
+        Self { name, remedy, step: step.collect(), ..Self::default() }
+    }
+
+    pub fn usual_tools() -> Self {
+        Self::tools("usual", "check `base`, and that its package mirror can be reached")
+    }
+
+    /// For an image that has what its owner chose, and gets only what a sandbox cannot do without.
+    pub fn required_tools() -> Self {
+        Self::tools(
+            "required",
+            "have the Dockerfile install python3 and git, on an image with glibc",
+        )
+    }
+
+    fn tools(which: &str, remedy: &'static str) -> Self {
+        let layer =
+            Self::new("tools", &["tools", &GIT_CONFIG.replace('\r', ""), which], &[], remedy);
+        // This costs a second, and all later layers inherit it.
+        Self { preamble: "USER root\n".to_owned(), ..layer }
+    }
+
+    pub fn agent(install: &Install) -> Self {
+        const REMEDY: &str = "check [agents] in skilljig.toml";
+        match install {
+            Install::Wheel { requirement, folder, executable } => {
+                Self::new("agent", &["wheel", requirement, folder, executable], &[], REMEDY)
+            }
+            Install::Npm(package) => Self::new("agent", &["npm_package", package], &[], REMEDY),
+            Install::Commands(commands) => Self::new("agent", &["commands"], commands, REMEDY),
+            Install::Binary { name, file, hash } => Self {
+                files: Bundle::from_iter([(*name, file.clone())]),
+                files_hash: hash.clone(),
+                ..Self::new("agent", &["binary", name], &[], REMEDY)
+            },
+        }
+    }
+
+    /// The CLI that the image `source` got from a wheel.
+    pub fn agent_from(source: &str, executable: &str) -> Self {
+        Self {
+            preamble: format!("COPY --from={source} {AGENT} {AGENT}\n"),
+            ..Self::new("agent", &["link_agent", executable], &[], "check the free disk space")
+        }
+    }
+
+    pub fn without_later_tools() -> Self {
+        let removal = format!("apt-get -qq remove -y {} >/dev/null", LATER_TOOLS.join(" "));
+        Self::new("packages", &["commands", &removal], &[], "record the case again")
+    }
+
+    /// What a scaffold adds as root.
+    pub fn system_of(scaffold: &Scaffold) -> Vec<Self> {
+        let mut layers = Vec::new();
+        if !scaffold.packages.is_empty() {
+            let remedy = "check `packages` in scaffold.toml";
+            layers.push(Self::new("packages", &["packages"], &scaffold.packages, remedy));
+        }
+        if !scaffold.install.is_empty() {
+            let remedy = "check `install` in scaffold.toml";
+            let layer = Self::new("install", &["commands"], &scaffold.install, remedy);
+            layers.push(Self { env: scaffold.env.clone(), ..layer });
+        }
+        layers
+    }
+
+    /// What it adds as the agent's user.
+    pub fn workspace_of(scaffold: &Scaffold) -> Vec<Self> {
+        let mut layers = Vec::new();
+        let mut committed = scaffold.workspace().to_owned();
+        if let Some(Dependencies { files, run }) = &scaffold.dependencies {
+            layers.push(Self {
+                name: "dependencies",
+                remedy: "check `dependencies` in scaffold.toml: its `run` sees only its `files`",
+                files: files.clone(),
+                files_hash: files.exact_hash(),
+                ..Self::in_workspace(scaffold, "", run)
+            });
+            // What those commands installed stays out of git, like what `build` makes.
+            committed = format!("{STEP_FOLDER}/files");
+        }
+        layers.push(Self {
+            name: "scaffold",
+            remedy: "check `build` and `user` in scaffold.toml",
+            files: scaffold.files.clone(),
+            files_hash: scaffold.exact_hash.clone(),
+            ..Self::in_workspace(scaffold, &committed, &scaffold.build)
+        });
+        layers
+    }
+
+    fn in_workspace(scaffold: &Scaffold, committed: &str, commands: &[String]) -> Self {
+        let user = scaffold.user.as_deref().unwrap_or("agent");
+        let existing = if scaffold.dockerfile.is_some() { "keep" } else { "replace" };
+        let script = BUILD_SCAFFOLD.replace('\r', "");
+        let step = ["workspace", user, scaffold.workspace(), existing, committed, &script];
+        Self { env: scaffold.env.clone(), ..Self::new("", &step, commands, "") }
+    }
+
+    pub fn tag(&self, parent: &str) -> String {
+        let script = BUILD_STEP.replace('\r', "");
+        let inputs: &[&dyn HashText] =
+            &[&parent, &script, &self.preamble, &self.step, &self.env, &self.files_hash];
+        format!("{PREFIX}{}:{}", self.name, short_hash(tuple("", inputs)))
+    }
+
+    /// The files of its build, with their Dockerfile.
+    pub fn context(&self, parent: &str, host: &HostEnv) -> Bundle {
+        let script = ["sh".to_owned(), format!("{STEP_FOLDER}/build-step.sh")];
+        let run = serde_json::Value::from([&script, &self.step[..]].concat());
+        let dockerfile =
+            format!("FROM {parent}\n{}COPY . {STEP_FOLDER}\nRUN {run}\n", self.preamble);
+        let mut context = Bundle::from_iter([
+            ("Dockerfile", File::plain(dockerfile)),
+            ("build-step.sh", File::plain(BUILD_STEP.replace('\r', ""))),
+            ("host.env", File::plain(exports(&host.chosen(&INDEX_VARIABLES).collect()))),
+            ("scaffold.env", File::plain(exports(&self.env))),
+            ("host-ca.pem", File::plain(trust_store())),
+        ]);
+        context.mount("files", &self.files);
+        context
+    }
+}
