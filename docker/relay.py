@@ -4,7 +4,7 @@ It runs and traces commands for the harness and carries loopback connections out
 standard input and output. When that input closes it exits, and the sandbox ends with it.
 
 A frame is a channel (4 bytes), a kind (1), a length (4) and that many bytes. The harness opens odd
-channels, one per command. The relay opens even ones, one per connection.
+channels, one per command or request. The relay opens even ones, one per connection.
 """
 
 from __future__ import annotations
@@ -27,8 +27,11 @@ from collections.abc import Callable
 from typing import NoReturn
 
 HEADER = struct.Struct(">IBI")
-OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT = range(7)
+OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD = range(9)
 CHUNK = 1 << 16
+WINDOW = 16
+MAX_CONNECTIONS = 200
+LOOPBACK = "127.0.0.1"
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 TRACE_FD = 3
 WORKSPACE = os.getcwd()
@@ -50,6 +53,7 @@ output_lock = threading.Lock()
 children_lock = threading.Lock()
 channels: dict[int, Channel] = {}
 children: dict[int, Command] = {}
+connection_numbers = itertools.count(2, 2)
 
 
 def send(channel: int, kind: int, payload: bytes = b"") -> None:
@@ -58,8 +62,10 @@ def send(channel: int, kind: int, payload: bytes = b"") -> None:
         sys.stdout.buffer.flush()
 
 
-def in_background(work: Callable[..., object], *args: object) -> None:
-    threading.Thread(target=work, args=args, daemon=True).start()
+def in_background(work: Callable[..., object], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=args, daemon=True)
+    thread.start()
+    return thread
 
 
 class Channel:
@@ -71,28 +77,53 @@ class Channel:
         channels[number] = self
 
     def abort(self) -> None:
-        self.inbox.put(b"")
+        raise NotImplementedError
 
 
 class Connection(Channel):
-    def carry(self, client: socket.socket, port: int) -> None:
-        with contextlib.suppress(OSError, OverflowError):
-            if reaches_own_server(client):
-                del channels[self.number]
-                return
-        send(self.number, OPEN, str(port).encode())
-        in_background(self.deliver, client.dup())
-        with client, contextlib.suppress(OSError):
-            while chunk := client.recv(CHUNK):
+    """Each side sends only WINDOW frames more than the other has passed on."""
+
+    def __init__(self, number: int, client: socket.socket) -> None:
+        super().__init__(number)
+        self.client = client
+        self.window = threading.Semaphore(WINDOW)
+        self.is_unheard = False
+
+    def carry(self, free_places: threading.Semaphore) -> None:
+        try:
+            with self.client:
+                address, port = self.client.getsockname()
+                with contextlib.suppress(OSError, OverflowError):
+                    if address != LOOPBACK and reaches_own_server(self.client):
+                        return
+                delivery = in_background(self.deliver)
+                send(self.number, OPEN, str(port).encode())
+                self.collect()
+                delivery.join()
+        finally:
+            del channels[self.number]
+            free_places.release()
+
+    def collect(self) -> None:
+        with contextlib.suppress(OSError):
+            while (chunk := self.client.recv(CHUNK)) and not self.is_unheard:
+                self.window.acquire()
                 send(self.number, DATA, chunk)
         send(self.number, END)
 
-    def deliver(self, client: socket.socket) -> None:
-        with client, contextlib.suppress(OSError):
+    def deliver(self) -> None:
+        try:
             for chunk in iter(self.inbox.get, b""):
-                client.sendall(chunk)
-            client.shutdown(socket.SHUT_WR)
-        del channels[self.number]
+                self.client.sendall(chunk)
+                send(self.number, PASSED_ON)
+            self.client.shutdown(socket.SHUT_WR)
+        except OSError:
+            send(self.number, ABORT)
+
+    def abort(self) -> None:
+        """The other end takes no more. What it has sent is still delivered."""
+        self.is_unheard = True
+        self.window.release()
 
 
 def reaches_own_server(client: socket.socket) -> bool:
@@ -149,7 +180,9 @@ class Command(Channel):
 
     def feed(self, fd: int) -> None:
         with contextlib.suppress(OSError), open(fd, "wb") as stdin:
-            stdin.writelines(iter(self.inbox.get, b""))
+            for chunk in iter(self.inbox.get, b""):
+                stdin.write(chunk)
+                stdin.flush()
 
     def report(self) -> None:
         while self.exited not in (ready := select.select([*self.streams, self.exited], [], [])[0]):
@@ -320,11 +353,18 @@ def reap() -> None:
                     os.close(command.tell_exited)
 
 
-def accept(server: socket.socket, numbers: itertools.count[int]) -> None:
-    while True:
+def accept(server: socket.socket) -> None:
+    # Each connection takes two threads, of the few that a sandbox may have. Further ones wait.
+    free_places = threading.Semaphore(MAX_CONNECTIONS)
+    while free_places.acquire():
         client, _ = server.accept()
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        in_background(Connection(next(numbers)).carry, client, server.getsockname()[1])
+        in_background(Connection(next(connection_numbers), client).carry, free_places)
+
+
+def end_request(number: int, code: int, complaint: str = "") -> None:
+    send(number, STDERR, complaint.encode())
+    send(number, EXIT, json.dumps({"code": code, "cut": False}).encode())
 
 
 def dispatch(number: int, kind: int, payload: bytes) -> None:
@@ -332,11 +372,18 @@ def dispatch(number: int, kind: int, payload: bytes) -> None:
         try:
             Command(number, payload)
         except (OSError, ValueError) as error:
-            send(number, STDERR, f"cannot start the command: {error}".encode())
-            send(number, EXIT, b'{"code": 126, "cut": false}')
+            end_request(number, 126, f"cannot start the command: {error}")
+    elif kind == FORWARD:
+        try:
+            in_background(accept, socket.create_server((LOOPBACK, int(payload))))
+            end_request(number, 0)
+        except OSError as error:
+            end_request(number, 1, os.strerror(error.errno or 0))
     elif channel := channels.get(number):
         if kind == ABORT:
             channel.abort()
+        elif kind == PASSED_ON and isinstance(channel, Connection):
+            channel.window.release()
         else:
             channel.inbox.put(payload)
 
@@ -362,9 +409,8 @@ def main(address: str, *ports: str) -> None:
         with contextlib.suppress(ValueError):
             resource.setrlimit(kind, (most, most))
     in_background(reap)
-    numbers = itertools.count(2, 2)
     for port in ports:
-        in_background(accept, socket.create_server((address, int(port))), numbers)
+        in_background(accept, socket.create_server((address, int(port))))
 
     harness = sys.stdin.buffer
     while len(header := harness.read(HEADER.size)) == HEADER.size:

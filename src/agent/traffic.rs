@@ -7,6 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
 use crate::agent::Lane;
+use crate::error::Error;
 use crate::protocol::{Reply, Request, ToolResult};
 use crate::run::{Ending, NetworkAttempt};
 use crate::util::text::{sha256, without_volatile};
@@ -27,6 +28,8 @@ pub(crate) struct Traffic {
     /// The definitions of the tools that the main lane was given.
     pub tools: BTreeMap<String, Value>,
     pub network: Vec<NetworkAttempt>,
+    /// The first address in the case's `forward` that did not answer.
+    pub unreachable: Option<Error>,
     /// Time spent waiting to retry, which is not the agent's fault.
     pub waited: Duration,
     /// Each class of request that was not understood, with its turn.
@@ -36,6 +39,8 @@ pub(crate) struct Traffic {
 
 #[derive(Debug)]
 pub(crate) struct Exchange {
+    /// Its place among the exchanges.
+    pub number: usize,
     pub turn: usize,
     /// A name for the conversation that is the same in every run.
     pub lane: String,
@@ -89,6 +94,7 @@ impl Traffic {
         let model = request.model.clone();
         let last_heard = Instant::now();
         self.exchanges.push(Exchange {
+            number: self.exchanges.len(),
             turn,
             lane: lane.clone(),
             model,

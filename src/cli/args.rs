@@ -23,7 +23,7 @@ pub(super) struct Cli {
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub json: bool,
-    /// Also print the debug log, which each run's folder has as debug.log
+    /// Also print tool calls as they happen, and the rest of the run's debug.log
     #[arg(long, short, global = true)]
     pub verbose: bool,
 }
@@ -48,6 +48,8 @@ pub(super) enum Command {
     Bless(Bless),
     /// Show a trial's transcript, diff and checks
     Show(Show),
+    /// Open a shell in the sandbox that a case starts in, or that a saved trial left
+    Shell(Shell),
     /// Apply edited checks, or another judge, to a saved run without running the agent
     Regrade(Regrade),
     /// Run the same cases in two arms: with and without a skill, two revisions, or two models
@@ -258,6 +260,28 @@ pub(super) struct Show {
     /// Do not shorten the inputs and results of tool calls
     #[arg(long)]
     pub full: bool,
+    /// Print all that the model was sent: the system prompt, instructions, results and tools
+    #[arg(long)]
+    pub sent: bool,
+    /// Print the model's thinking, between its words and calls
+    #[arg(long)]
+    pub thinking: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Shell {
+    /// A case's id, or a trial's folder
+    #[arg(value_name = "ID or DIR")]
+    pub target: String,
+    /// The agent whose image and files a case gets [default: the case's]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// What isolates it [default: auto]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
+    /// Run this in place of bash, and exit as it does
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 #[derive(Args)]

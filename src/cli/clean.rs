@@ -34,9 +34,10 @@ pub(super) async fn run(project: &Project, images: bool, console: &Console) -> R
         ));
         return Ok(Exit::Passed);
     }
-    let cache = project.state().join("scaffolds");
-    if cache.exists() {
-        fs::remove_dir_all(&cache).writing(&cache)?;
+    for cache in Project::CACHES.map(|name| project.state().join(name)) {
+        if cache.exists() {
+            fs::remove_dir_all(&cache).writing(&cache)?;
+        }
     }
     for line in sandbox::clean_all(&project.env, &project.root, images).await? {
         console.say(&line);

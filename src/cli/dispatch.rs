@@ -8,7 +8,7 @@ use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
     bless, clean, compare, debug_log, doctor, history, init, lint, list, merge, mutate, regrade,
-    report, show, test, validate, verify,
+    report, shell, show, test, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -22,22 +22,24 @@ pub fn main() -> ExitCode {
     let Cli { command, json, verbose } = Cli::parse();
     debug_log::install(verbose);
     let console = Console::new(json);
-    let exit = RUNTIME.block_on(run(command, &console)).unwrap_or_else(|error| {
+    let code = RUNTIME.block_on(run(command, &console)).unwrap_or_else(|error| {
         console.error(&error);
         let header = Header::refused(&error);
         console.document(&Results { header, ..Results::default() });
-        error.kind().into()
+        Exit::from(error.kind()).into()
     });
     if let Err(error) = console.finish() {
         console.error(&error);
-        return u8::from(Exit::first_of([exit, error.kind().into()])).into();
+        return if code == 0 { u8::from(Exit::from(error.kind())) } else { code }.into();
     }
-    u8::from(exit).into()
+    code.into()
 }
 
-async fn run(command: Command, console: &Console) -> Result<Exit> {
+/// Gives the exit code.
+async fn run(command: Command, console: &Console) -> Result<u8> {
     let project = Project::discover;
-    match command {
+    let exit = match command {
+        Command::Shell(args) => return shell::run(project()?, args, console).await,
         Command::Init => init::run(&project()?, console),
         Command::Doctor => Ok(doctor::run(console).await),
         Command::List(cases) => list::run(&project()?, cases, console),
@@ -65,5 +67,6 @@ async fn run(command: Command, console: &Console) -> Result<Exit> {
             console.raw(&decode(&script));
             Ok(Exit::Passed)
         }
-    }
+    };
+    exit.map(u8::from)
 }

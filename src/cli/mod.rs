@@ -20,6 +20,7 @@ mod mutate;
 mod regrade;
 mod report;
 mod request;
+mod shell;
 mod show;
 mod test;
 mod validate;

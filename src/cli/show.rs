@@ -5,33 +5,71 @@ use std::path::{Path, PathBuf};
 use super::args::Show;
 use super::console::Console;
 use crate::error::{Error, Result};
+use crate::input::skill::folder_name;
 use crate::project::Project;
-use crate::run::Run;
+use crate::report::journal::{self, Detail};
+use crate::run::{JournalLine, Run};
 use crate::suite::{Exit, RunFolder};
 use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::read_json;
-use crate::util::text::suggestion;
+use crate::util::text::{file_name_for, printable, suggestion};
 
 pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<Exit> {
-    let has = |dir: &Path, file: &str| dir.join(file).exists();
-    let given = args
-        .target
-        .as_ref()
-        .map(PathBuf::from)
-        .filter(|dir| has(dir, Run::FILE) || has(dir, TrialResult::FILE));
+    let files = [Run::FILE, TrialResult::FILE, JournalLine::FILE];
+    let is_trial = |dir: &PathBuf| files.iter().any(|file| dir.join(file).exists());
+    let given = args.target.as_ref().map(PathBuf::from).filter(is_trial);
     let dir = given.map_or_else(|| latest_trial(project, args), Ok)?;
-    let result = has(&dir, TrialResult::FILE)
-        .then(|| read_json(&dir.join(TrialResult::FILE)))
-        .transpose()?;
-    let run = (result.is_none() || has(&dir, Run::FILE)).then(|| Run::open(&dir)).transpose()?;
-    console.say(&crate::report::trial::render(result.as_ref(), run.as_ref(), args.full));
+    let has = |file: &str| dir.join(file).exists();
+    if !has(TrialResult::FILE) && !has(Run::FILE) {
+        console.say(&format!(
+            "{}\nThis trial has not ended. So far:",
+            printable(&project.shown(&dir))
+        ));
+        console.say(&journal_of(&dir, args)?);
+    } else if args.sent || args.thinking {
+        console.say(&journal_of(&dir, args)?);
+    } else {
+        let result =
+            has(TrialResult::FILE).then(|| read_json(&dir.join(TrialResult::FILE))).transpose()?;
+        let run = has(Run::FILE).then(|| Run::open(&dir)).transpose()?;
+        console.say(&crate::report::trial::render(result.as_ref(), run.as_ref(), args.full));
+    }
     Ok(Exit::Passed)
+}
+
+fn journal_of(dir: &Path, args: &Show) -> Result<String> {
+    let lines = JournalLine::read_all(dir)?;
+    if lines.is_empty() {
+        return Err(Error::input("this trial has no record of what its model was sent")
+            .remedy("run it again, if an older skilljig ran it"));
+    }
+    let tools = read_json(&dir.join(JournalLine::TOOLS_FILE)).unwrap_or_default();
+    let detail = Detail { sent: args.sent, thinking: args.thinking, full: args.full };
+    Ok(journal::render(&lines, &tools, detail))
+}
+
+/// A trial of `run` that fits `args`, and whose agent is at work or was when the run was killed.
+fn unfinished_trial(run: &Path, args: &Show) -> Option<PathBuf> {
+    RunFolder::unfinished_trials(run).into_iter().find(|dir| {
+        // It is RUN/CASE/AGENT.MODEL/REPLIES-N.
+        let name = |up: usize| dir.ancestors().nth(up).map(folder_name).unwrap_or_default();
+        args.target.as_ref().is_none_or(|id| name(2) == file_name_for(id))
+            && args.agent.as_ref().is_none_or(|agent| name(1).starts_with(&format!("{agent}.")))
+            && args.model.as_ref().is_none_or(|model| name(1).contains(model))
+            && args.trial.is_none_or(|number| name(0).ends_with(&format!("-{number}")))
+    })
 }
 
 /// In the newest run that has the case: the trial that most needs a look.
 fn latest_trial(project: &Project, args: &Show) -> Result<PathBuf> {
     let mut known = std::collections::BTreeSet::new();
     for run in RunFolder::all(project) {
+        let unfinished = unfinished_trial(&run, args);
+        if let Some(dir) = &unfinished
+            && RunFolder::is_going(&run)
+        {
+            return Ok(dir.clone());
+        }
         let mut lines = RunFolder::latest_lines(&run);
         known.extend(lines.iter().map(|line| line.case.clone()));
         let fits = |wanted: &Option<String>, actual: &String| {
@@ -42,7 +80,7 @@ fn latest_trial(project: &Project, args: &Show) -> Result<PathBuf> {
                 && fits(&args.agent, &line.agent)
                 && fits(&args.model, &line.model)
         });
-        if lines.is_empty() {
+        if lines.is_empty() && unfinished.is_none() {
             continue;
         }
         let trials = lines
@@ -50,7 +88,7 @@ fn latest_trial(project: &Project, args: &Show) -> Result<PathBuf> {
             .map(|line| &line.result)
             .filter(|result| args.trial.is_none_or(|number| result.trial == number));
         let chosen = trials.min_by_key(|result| (result.outcome == Outcome::Pass, result.trial));
-        return chosen.map(|result| result.dir.clone()).ok_or_else(|| {
+        return chosen.map(|result| result.dir.clone()).or(unfinished).ok_or_else(|| {
             Error::input("the last run has no such trial").remedy("leave out --trial")
         });
     }

@@ -4,6 +4,8 @@
 
 mod budget;
 mod egress;
+mod forward;
+mod journal;
 mod provider;
 mod refusal;
 mod replay;
@@ -12,6 +14,8 @@ mod server;
 
 pub(crate) use budget::Budget;
 pub(crate) use egress::AllowedHost;
+pub(crate) use forward::Forward;
+pub(crate) use journal::Journal;
 pub(crate) use provider::Provider;
 pub(crate) use replay::Replay;
 pub(crate) use scripted::Scripted;

@@ -10,9 +10,10 @@ use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
+use tokio::io::DuplexStream;
 
 use super::provider::{Fault, Outgoing};
-use super::{AllowedHost, Provider, Replay, Scripted, egress};
+use super::{AllowedHost, Forward, Journal, Provider, Replay, Scripted, egress};
 use crate::agent::traffic::{Failure, MAIN, Traffic};
 use crate::agent::{Agent, Lane};
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
@@ -65,7 +66,9 @@ pub(crate) struct Gateway {
     pub responder: Responder,
     agent: Arc<dyn Agent>,
     restrictions: Restrictions,
+    forwards: Mutex<Vec<Forward>>,
     log: Mutex<Traffic>,
+    journal: Journal,
 }
 
 impl Gateway {
@@ -73,33 +76,72 @@ impl Gateway {
         agent: Arc<dyn Agent>,
         responder: Responder,
         restrictions: Restrictions,
+        journal: Journal,
     ) -> Arc<Self> {
-        Arc::new(Self { responder, agent, restrictions, log: Mutex::default() })
+        let forwards = Mutex::default();
+        Arc::new(Self { responder, agent, restrictions, forwards, log: Mutex::default(), journal })
     }
 
     pub fn log(&self) -> MutexGuard<'_, Traffic> {
         locked(&self.log)
     }
 
-    /// Serves `connection` until either side closes it.
+    pub fn add_forward(&self, forward: Forward) {
+        locked(&self.forwards).push(forward);
+    }
+
+    /// Serves `connection` until either side closes it. One that breaks is the agent's to notice.
     pub fn accept(self: Arc<Self>, Connection { port, stream }: Connection) {
         RUNTIME.spawn(async move {
-            // A connection that breaks is the agent's to notice.
-            if port == Port::Proxy {
-                let _ = egress::serve(stream, &self.restrictions.allowed, |attempt| {
-                    self.log().network.push(attempt)
-                })
-                .await;
-            } else {
-                let service = hyper::service::service_fn(|request| {
-                    let gateway = self.clone();
-                    async move { Ok::<_, Infallible>(gateway.respond(request).await) }
-                });
-                let _ = hyper::server::conn::http1::Builder::new()
-                    .serve_connection(TokioIo::new(stream), service)
-                    .await;
+            match port {
+                Port::Model => self.serve_model(stream).await,
+                Port::Forwarded(number) => self.forward(number, stream).await,
+                Port::Proxy => {
+                    let note = |attempt| self.log().network.push(attempt);
+                    let _ = egress::serve(stream, &self.restrictions.allowed, note).await;
+                }
             }
         });
+    }
+
+    async fn serve_model(self: Arc<Self>, stream: DuplexStream) {
+        let service = hyper::service::service_fn(|request| {
+            let gateway = self.clone();
+            async move { Ok::<_, Infallible>(gateway.respond(request).await) }
+        });
+        let server = hyper::server::conn::http1::Builder::new();
+        let _ = server.serve_connection(TokioIo::new(stream), service).await;
+    }
+
+    async fn forward(&self, port: u16, mut stream: DuplexStream) {
+        let forward = locked(&self.forwards).iter().find(|forward| forward.port == port).cloned();
+        let Some(forward) = forward else { return };
+        tracing::debug!(port, address = forward.address, "forwarding a connection");
+        self.log().network.push(forward.attempt());
+        // An agent can stop a service of its own trial, so that is no fault of ours.
+        if let Err(cause) = forward.carry(&mut stream).await
+            && forward.service.is_none()
+        {
+            self.log().unreachable.get_or_insert(forward.unreachable(&cause));
+        }
+    }
+
+    /// Notes `request`, and gives its number and the name of its lane.
+    fn open(&self, request: &Request, lane: &Lane) -> (usize, String) {
+        let mut log = self.log();
+        let known_texts = log.texts.len();
+        let known_results = log.results.len();
+        let (number, lane_name) = log.open(request, lane);
+        let new_texts = log.texts.iter().skip(known_texts);
+        let new_results = log.results.values().skip(known_results);
+        self.journal.note_request(&log.exchanges[number], new_texts, new_results);
+        (number, lane_name)
+    }
+
+    fn close(&self, number: usize, outcome: Result<Reply, Failure>) {
+        let mut log = self.log();
+        log.close(number, outcome);
+        self.journal.note_reply(&log.exchanges[number]);
     }
 
     async fn respond(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
@@ -167,7 +209,7 @@ impl Gateway {
         bytes: Bytes,
     ) -> Response {
         let lane = self.agent.lane(request);
-        let (number, lane_name) = self.log().open(request, &lane);
+        let (number, lane_name) = self.open(request, &lane);
         tracing::debug!(
             number,
             lane = lane_name,
@@ -206,7 +248,7 @@ impl Gateway {
                 let on_wait = |pause| self.log().note_wait(number, pause);
                 let outgoing = Outgoing { protocol, request, body: bytes, on_wait: &on_wait };
                 let (outcome, response) = live_answer(provider, &outgoing).await;
-                self.log().close(number, outcome);
+                self.close(number, outcome);
                 return response;
             }
         };
@@ -218,7 +260,7 @@ impl Gateway {
             ),
             Err(_) => ending_response(),
         };
-        self.log().close(number, reply);
+        self.close(number, reply);
         response
     }
 }

@@ -242,7 +242,7 @@ pub(super) async fn require_pass(
 fn session(project: &Project, options: Options) -> Session {
     Session {
         project: project.clone(),
-        selection: Selection { options, ..Selection::default() },
+        selection: Selection { options, is_from_rust: true, ..Selection::default() },
         resume: None,
         interrupt: Default::default(),
         listener: Arc::new(show_progress),

@@ -35,6 +35,8 @@ pub(crate) struct Plan {
     /// Absolute, in the sandbox.
     pub cwd: String,
     pub network: Vec<AllowedHost>,
+    /// The HOST:PORT for each of these ports of the sandbox.
+    pub forward: BTreeMap<u16, String>,
     pub script: Option<Vec<Step>>,
 }
 
@@ -66,6 +68,16 @@ impl Plan {
     /// The absolute sandbox path `path`, relative to the workspace if it lies there.
     pub fn in_workspace<'a>(&self, path: &'a str) -> Option<&'a str> {
         path_below(path, self.workspace())
+    }
+
+    /// Whether a trial can change something that outlasts it.
+    pub fn reaches_outside(&self) -> bool {
+        !self.network.is_empty() || !self.forward.is_empty()
+    }
+
+    /// Whether a trial's work can lie in a server, where no run saves it.
+    pub fn has_servers(&self) -> bool {
+        !self.forward.is_empty() || self.case.services().next().is_some()
     }
 
     pub fn subject_hash(&self) -> String {

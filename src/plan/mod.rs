@@ -10,6 +10,7 @@ mod key;
 mod links;
 mod mistakes;
 mod planner;
+mod ports;
 pub(crate) mod variant;
 mod warnings;
 

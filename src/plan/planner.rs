@@ -172,6 +172,7 @@ impl<'a> Planner<'a> {
             },
             injected,
             network: network.collect::<Result<_, _>>()?,
+            forward: super::ports::forwarded(case)?,
             script: self.script(case)?,
             case: case.clone(),
             agent,

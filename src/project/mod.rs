@@ -8,6 +8,7 @@ mod layout;
 mod mode;
 mod options;
 mod scaffold;
+mod sharing;
 mod skills;
 
 pub(crate) use config::{

@@ -174,6 +174,22 @@ impl Block {
         }
     }
 
+    /// What the model thought here, as far as its API shows that.
+    pub fn thinking(&self) -> Option<String> {
+        let text = match self {
+            Self::Other(item) if item["type"] == "reasoning" => {
+                [texts(&item["summary"]), texts(&item["content"])].concat().join("\n")
+            }
+            Self::Other(part) if part["thought"] == true => string(&part["text"]),
+            Self::Other(block) => string(&block["thinking"]),
+            Self::Annotated { extra, .. } => {
+                string(extra.get("reasoning_content").or(extra.get("reasoning"))?)
+            }
+            Self::Text(_) | Self::Call(_) => return None,
+        };
+        Some(text).filter(|text| !text.is_empty())
+    }
+
     /// What the model says here, be it its answer or a commentary on its work.
     pub fn words(&self) -> Option<String> {
         match self {

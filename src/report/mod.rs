@@ -13,6 +13,8 @@ pub(crate) mod github;
 #[cfg(feature = "cli")]
 pub(crate) mod html;
 #[cfg(feature = "cli")]
+pub(crate) mod journal;
+#[cfg(feature = "cli")]
 pub(crate) mod junit;
 pub(crate) mod terminal;
 pub(crate) mod trial;

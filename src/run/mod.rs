@@ -5,6 +5,7 @@
 mod content;
 mod gap;
 mod ignored;
+mod journal;
 mod judgment;
 mod log;
 pub(crate) mod price;
@@ -16,6 +17,7 @@ mod workspace;
 pub(crate) use content::{Search, search};
 pub(crate) use gap::{Gap, Hidden};
 pub(crate) use ignored::Ignored;
+pub(crate) use journal::{JournalItem, JournalLine};
 pub(crate) use judgment::{Judgment, Outputs, Vote};
 pub(crate) use log::{
     AbortedLoad, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,

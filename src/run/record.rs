@@ -12,7 +12,7 @@ use super::{
     NetworkAttempt, OfferedSkill, Process, SkillLoad, Tokens, ToolCall, Usage, Workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::util::stored::{self, Version1, is_default};
+use crate::util::stored::{self, UpToVersion2, is_default};
 use crate::util::text::{decode, suggestion};
 
 /// Where the model's replies came from.
@@ -66,7 +66,8 @@ impl Ending {
 /// The content of `run.json`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
-    pub version: Version1,
+    /// The second has [`Layers::scaffold_changes`], without which its files would be misread.
+    pub version: UpToVersion2,
     pub agent: String,
     pub model: String,
     pub replies: Replies,
@@ -128,6 +129,11 @@ pub(crate) struct Record {
     /// A hash of the other things that the case gave the agent.
     #[serde(default)]
     pub conditions: Option<String>,
+    /// The case's keys of these names, from which `shell` can make the sandbox again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scaffold: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: Option<String>,
     pub workspace: Layers,
 }
 

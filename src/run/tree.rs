@@ -75,6 +75,11 @@ impl Tree {
         self.0.contains_key(path)
     }
 
+    /// Not for a file that was too large to keep.
+    pub fn has_content(&self, path: &str) -> bool {
+        matches!(self.0.get(path), Some(Node::File { .. } | Node::Link(_)))
+    }
+
     pub fn size(&self, path: &str) -> u64 {
         if let Some(Node::File { size, .. }) = self.0.get(path) { *size } else { 0 }
     }
@@ -107,6 +112,8 @@ impl Tree {
     /// Whether `path` has the same content and mode in both trees.
     pub fn agrees_with(&self, other: &Self, path: &str) -> bool {
         self.is_executable(path) == other.is_executable(path)
+            && self.is_link(path) == other.is_link(path)
+            && self.size(path) == other.size(path)
             && matches!((self.read(path), other.read(path)), (Ok(ours), Ok(theirs)) if ours == theirs)
     }
 }

@@ -8,7 +8,7 @@ use super::content::hides_its_text;
 use super::ignored::Ignored;
 use super::{Layer, Tree};
 use crate::error::Result;
-use crate::util::stored::is_default;
+use crate::util::stored::{UpToVersion2, is_default};
 
 /// Where the workspace is in a sandbox, unless a scaffold has its own `workdir`.
 pub(crate) const WORKSPACE: &str = "/workspace";
@@ -70,7 +70,7 @@ impl std::fmt::Display for Change {
     }
 }
 
-/// How a run's folder stores its workspace: three archives, each on top of the one before.
+/// How a run's folder stores its workspace: archives, each on top of the one before.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Layers {
     /// Skills and instructions, which checks do not see unless the agent changed them.
@@ -82,6 +82,9 @@ pub(crate) struct Layers {
     /// Files that differ at the end, and that the case's `ignore` leaves out of the changes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignored: std::collections::BTreeSet<String>,
+    /// What this scaffold has otherwise than its archive, where that is shared with another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scaffold_changes: Option<Layer>,
     pub start: Layer,
     pub end: Layer,
 }
@@ -90,6 +93,24 @@ impl Layers {
     pub const SCAFFOLD: &str = "scaffold.tar";
     pub const START: &str = "start.tar";
     pub const END: &str = "end.tar";
+    pub const SCAFFOLD_CHANGES: &str = "scaffold-changes.tar";
+    pub const ARCHIVES: [&str; 4] =
+        [Self::SCAFFOLD, Self::SCAFFOLD_CHANGES, Self::START, Self::END];
+
+    /// The oldest format of a run that can hold these.
+    pub fn version(&self) -> UpToVersion2 {
+        if self.scaffold_changes.is_some() { UpToVersion2::Second } else { UpToVersion2::First }
+    }
+
+    /// The files of the image, from its two archives.
+    pub fn scaffold(&self, archive: &Path, changes_archive: &Path) -> Result<Tree> {
+        let unread = Layer { changed: self.unread.clone(), removed: Vec::new() };
+        let tree = Tree::default().with(&unread, archive)?;
+        match &self.scaffold_changes {
+            Some(changes) => tree.with(changes, changes_archive),
+            None => Ok(tree),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -105,8 +126,8 @@ pub(crate) struct Workspace {
 
 impl Workspace {
     pub fn open(dir: &Path, layers: &Layers) -> Result<Self> {
-        let unread = Layer { changed: layers.unread.clone(), removed: Vec::new() };
-        let scaffold = Tree::default().with(&unread, &dir.join(Layers::SCAFFOLD))?;
+        let scaffold =
+            layers.scaffold(&dir.join(Layers::SCAFFOLD), &dir.join(Layers::SCAFFOLD_CHANGES))?;
         Self::on_top_of(&scaffold, dir, layers)
     }
 

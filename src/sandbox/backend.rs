@@ -10,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::{Claim, Connection, Recipe, Relay};
 use crate::error::Result;
+use crate::input::service::Service;
 use crate::project::SandboxKind;
 
 /// The folder of the agent's CLI.
@@ -56,6 +57,33 @@ pub(crate) trait SandboxRunner: Send + Sync {
     /// Starts [`Relay::command`] as process 1 of a new sandbox, for the project at `owner`.
     /// The sandbox must end by itself when that process does.
     fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>>;
+
+    /// Makes sure that a service can be started from `image`, and gives that image's id.
+    fn service_image<'a>(
+        &'a self,
+        image: &'a str,
+        progress: &'a Progress,
+    ) -> BoxFuture<'a, Result<String>>;
+
+    /// Starts a fresh `service` from the image `id`, and waits until it is ready.
+    fn start_service<'a>(
+        &'a self,
+        service: &'a Service,
+        id: &'a str,
+        owner: &'a str,
+    ) -> BoxFuture<'a, Result<Box<dyn RunningService>>>;
+}
+
+/// It ends when it is dropped, and with this process.
+pub(crate) trait RunningService: Send + Sync {
+    /// Where the harness reaches it, as HOST:PORT.
+    fn address(&self) -> String;
+
+    /// How it ended, with its last words. `None` while it runs.
+    fn ending(&self) -> BoxFuture<'_, Option<String>>;
+
+    /// Ends it, and waits until it is gone.
+    fn remove(self: Box<Self>) -> BoxFuture<'static, ()>;
 }
 
 /// What `skilljig clean` asks of each kind, also of one that can no longer start a sandbox.

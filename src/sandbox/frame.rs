@@ -18,10 +18,15 @@ pub(super) enum FrameKind {
     Stderr,
     Trace,
     Exit,
+    /// For a command: kill it. For a connection: nothing more is taken.
     Abort,
+    /// One `Data` frame of a connection has reached its reader.
+    PassedOn,
+    /// Listen on this port of 127.0.0.1.
+    Forward,
 }
 
-const KINDS: [FrameKind; 7] = [
+const KINDS: [FrameKind; 9] = [
     FrameKind::Open,
     FrameKind::Data,
     FrameKind::End,
@@ -29,6 +34,8 @@ const KINDS: [FrameKind; 7] = [
     FrameKind::Trace,
     FrameKind::Exit,
     FrameKind::Abort,
+    FrameKind::PassedOn,
+    FrameKind::Forward,
 ];
 
 #[derive(Debug, PartialEq)]
@@ -69,7 +76,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_frame_reads_back_whole_and_never_when_cut(channel: u32, kind in 0..7usize, payload: Vec<u8>) {
+        fn a_frame_reads_back_whole_and_never_when_cut(channel: u32, kind in 0..KINDS.len(), payload: Vec<u8>) {
             let frame = Frame { channel, kind: KINDS[kind], payload: payload.into() };
             let bytes = frame.encode();
             let read = |mut bytes: &[u8]| Frame::read(&mut bytes).now_or_never().unwrap().ok();

@@ -3,21 +3,27 @@
 //! `plan` writes the `Recipe`, a `Backend` builds and starts it, and `trial` works through its `Relay`.
 
 mod backend;
+mod baseline;
 mod bubblewrap;
 mod choice;
 mod claim;
+mod connection;
 mod docker;
+mod exec;
 mod frame;
 mod recipe;
 mod relay;
 mod snapshot;
 mod trace;
 
-pub(crate) use backend::{Backend, Image, Progress, Sandbox};
+pub(crate) use backend::{Backend, Image, Progress, RunningService, Sandbox};
 use backend::{Cleanup, ImageBuilder, SandboxRunner};
+pub(crate) use baseline::Baseline;
 pub(crate) use choice::{choose, clean_all};
 pub(crate) use claim::Claim;
+pub(crate) use connection::{Connection, GATEWAY_HOST, Port};
+pub(crate) use exec::{Exec, Output};
 pub(crate) use recipe::{Install, LATER_TOOLS, Recipe, folders_of_path, trust_store};
-pub(crate) use relay::{Connection, Exec, GATEWAY_HOST, Output, Port, Relay};
-pub(crate) use snapshot::{Baseline, Listing};
+pub(crate) use relay::Relay;
+pub(crate) use snapshot::Listing;
 pub(crate) use trace::{Execution, Role, Trace, may_not_have_run, read_trace};

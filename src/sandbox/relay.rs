@@ -1,115 +1,28 @@
 //! The harness's end of the relay: commands go in, connections come out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
+use super::connection::bridge;
 use super::frame::{CHUNK, Frame, FrameKind};
+use super::{Connection, Exec, GATEWAY_HOST, Output, Port};
 use crate::error::{Error, Result};
+use crate::util::stored::to_json;
 use crate::util::sync::{locked, spawn};
 use crate::util::text::{decode, last_lines};
 
 const PROGRAM: &str = include_str!("../../docker/relay.py");
-/// Not 127.0.0.1, which stays free for the agent's own servers and for `network`.
-pub(crate) const GATEWAY_HOST: &str = "127.0.0.77";
 /// How long a killed command may take to end.
 const GRACE: Duration = Duration::from_secs(20);
-
-/// A port on which the relay listens in the sandbox.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Port {
-    Model = 17701,
-    Proxy = 17702,
-}
-
-impl Port {
-    pub fn url(self) -> String {
-        format!("http://{GATEWAY_HOST}:{}", self as u16)
-    }
-}
-
-pub(crate) struct Connection {
-    pub port: Port,
-    pub stream: DuplexStream,
-}
-
-/// A command to run in the sandbox.
-#[derive(Clone, Debug, Serialize)]
-pub(crate) struct Exec {
-    pub argv: Vec<String>,
-    /// Absolute, or relative to the workspace.
-    pub cwd: String,
-    /// On top of the image's own variables.
-    pub env: BTreeMap<String, String>,
-    /// Folders to put before the image's PATH.
-    pub path: Vec<String>,
-    /// Whether to log all that it starts, and to end that when it ends.
-    pub traced: bool,
-    /// The most bytes to keep of each output stream.
-    pub limit: u64,
-    #[serde(skip)]
-    pub stdin: Bytes,
-    #[serde(skip)]
-    pub timeout: Duration,
-    /// Ends the command before its time.
-    #[serde(skip)]
-    pub stop: CancellationToken,
-}
-
-impl Exec {
-    pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
-        Self {
-            argv: argv.into_iter().map(Into::into).collect(),
-            cwd: ".".to_owned(),
-            env: BTreeMap::new(),
-            path: Vec::new(),
-            traced: false,
-            limit: 64 << 20,
-            stdin: Bytes::new(),
-            timeout: Duration::from_secs(600),
-            stop: CancellationToken::new(),
-        }
-    }
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Output {
-    /// 128 and up for a signal, as in a shell.
-    pub code: i32,
-    /// Whether a stream was longer than the limit.
-    pub cut: bool,
-    pub timed_out: bool,
-    /// Whether the harness ended it, for that or another reason.
-    pub was_stopped: bool,
-    pub stdout: Vec<u8>,
-    pub stderr: Vec<u8>,
-    pub trace: Vec<u8>,
-}
-
-impl Output {
-    /// How the command ended, with the last thing that it said.
-    pub fn describe(&self) -> String {
-        let ending = match self.code {
-            _ if self.timed_out => "ran out of time".to_owned(),
-            137 => "was killed, perhaps for lack of memory".to_owned(),
-            code => format!("exited with {code}"),
-        };
-        let stream = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };
-        let said = last_lines(&decode(stream), 8);
-        if said.is_empty() { ending } else { format!("{ending}: {said}") }
-    }
-}
 
 /// Where each open channel's frames go. `None` once the sandbox has ended.
 type Routes = Arc<Mutex<Option<HashMap<u32, UnboundedSender<Frame>>>>>;
@@ -139,7 +52,7 @@ pub(crate) struct Relay {
 impl Relay {
     /// The command that a sandbox must run as its process 1.
     pub(super) fn command() -> Vec<String> {
-        let ports = [Port::Model, Port::Proxy].map(|port| (port as u16).to_string());
+        let ports = [Port::Model, Port::Proxy].map(|port| port.number().to_string());
         let python = ["/usr/bin/python3", "-I", "-S", "-Wignore", "-c", PROGRAM, GATEWAY_HOST];
         python.map(str::to_owned).into_iter().chain(ports).collect()
     }
@@ -202,18 +115,69 @@ impl Relay {
 
     /// Like [`Relay::run`], but standard output goes to `stdout` as it arrives.
     pub async fn run_into(&self, exec: &Exec, stdout: &mut (impl Write + Send)) -> Result<Output> {
-        let channel = self.next_channel.fetch_add(2, Ordering::Relaxed);
-        let mut frames = subscribe(&self.routes, channel);
-        self.outbox.send(
-            channel,
-            FrameKind::Open,
-            serde_json::to_vec(exec).map_err(Error::unmeasured)?,
-        );
+        let (channel, frames) = self.open(FrameKind::Open, to_json(exec));
         for chunk in exec.stdin.chunks(CHUNK) {
             self.outbox.send(channel, FrameKind::Data, exec.stdin.slice_ref(chunk));
         }
         self.outbox.send(channel, FrameKind::End, "");
+        let mut stderr = Vec::new();
+        let output = self.follow(channel, frames, exec, stdout, &mut stderr).await?;
+        Ok(Output { stderr, ..output })
+    }
 
+    /// Runs a command that a person talks to: all three streams flow as they are written.
+    pub async fn converse(
+        &self,
+        exec: &Exec,
+        mut stdin: impl AsyncRead + Unpin + Send + 'static,
+        stdout: &mut (impl Write + Send),
+        stderr: &mut (impl Write + Send),
+    ) -> Result<Output> {
+        let (channel, frames) = self.open(FrameKind::Open, to_json(exec));
+        let outbox = self.outbox.clone();
+        let _feeding = spawn(async move {
+            let mut buffer = vec![0; CHUNK];
+            while let Ok(length @ 1..) = stdin.read(&mut buffer).await {
+                outbox.send(channel, FrameKind::Data, buffer[..length].to_vec());
+            }
+            outbox.send(channel, FrameKind::End, "");
+        });
+        self.follow(channel, frames, exec, stdout, stderr).await
+    }
+
+    /// From now on, connections to `127.0.0.1:port` in the sandbox come out as [`Port::Forwarded`].
+    pub async fn forward(&self, port: u16) -> Result<()> {
+        let (channel, frames) = self.open(FrameKind::Forward, port.to_string());
+        let mut complaint = Vec::new();
+        let limits = Exec::new(["listen"]);
+        if self.follow(channel, frames, &limits, &mut std::io::sink(), &mut complaint).await?.code
+            == 0
+        {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "the sandbox cannot listen on port {port}: {}",
+            decode(&complaint)
+        ))
+        .remedy("choose a free port above 1023"))
+    }
+
+    fn open(&self, kind: FrameKind, request: String) -> (u32, UnboundedReceiver<Frame>) {
+        let channel = self.next_channel.fetch_add(2, Ordering::Relaxed);
+        let frames = subscribe(&self.routes, channel);
+        self.outbox.send(channel, kind, request);
+        (channel, frames)
+    }
+
+    /// Passes on what a channel's command prints, until it ends or `exec` has it stopped.
+    async fn follow(
+        &self,
+        channel: u32,
+        mut frames: UnboundedReceiver<Frame>,
+        exec: &Exec,
+        stdout: &mut (impl Write + Send),
+        stderr: &mut (impl Write + Send),
+    ) -> Result<Output> {
         let mut output = Output::default();
         let mut deadline = Instant::now() + exec.timeout;
         loop {
@@ -233,11 +197,8 @@ impl Relay {
                 continue;
             };
             match frame.kind {
-                FrameKind::Data => stdout.write_all(&frame.payload).map_err(|cause| {
-                    Error::unmeasured(format!("cannot save the run: {cause}"))
-                        .remedy("check the free disk space")
-                })?,
-                FrameKind::Stderr => output.stderr.extend(frame.payload),
+                FrameKind::Data => pass_on(&frame.payload, stdout)?,
+                FrameKind::Stderr => pass_on(&frame.payload, stderr)?,
                 FrameKind::Trace => output.trace.extend(frame.payload),
                 _ => {
                     let exit: Output =
@@ -261,6 +222,13 @@ fn subscribe(routes: &Routes, channel: u32) -> UnboundedReceiver<Frame> {
     receiver
 }
 
+fn pass_on(printed: &[u8], target: &mut impl Write) -> Result<()> {
+    target.write_all(printed).and_then(|()| target.flush()).map_err(|cause| {
+        Error::unmeasured(format!("cannot write what a command printed: {cause}"))
+            .remedy("check the free disk space")
+    })
+}
+
 async fn route(
     mut input: impl AsyncRead + Unpin,
     routes: Routes,
@@ -271,44 +239,25 @@ async fn route(
     while let Ok(frame) = Frame::read(&mut input).await {
         let channel = frame.channel;
         if frame.kind == FrameKind::Open {
-            let is_model = frame.payload == (Port::Model as u16).to_string();
             let (stream, far_end) = tokio::io::duplex(CHUNK);
-            bridges.spawn(bridge(channel, far_end, subscribe(&routes, channel), outbox.clone()));
-            on_connection(Connection {
-                port: if is_model { Port::Model } else { Port::Proxy },
-                stream,
+            let frames = subscribe(&routes, channel);
+            let outbox = outbox.clone();
+            bridges.spawn(async move {
+                bridge(far_end, frames, |kind, payload| outbox.send(channel, kind, payload)).await;
+                channel
             });
+            let port = Port::of(decode(&frame.payload).parse().unwrap_or_default());
+            on_connection(Connection { port, stream });
         } else if let Some(routes) = locked(&routes).as_mut() {
-            let is_last = matches!(frame.kind, FrameKind::End | FrameKind::Exit);
+            let is_last = frame.kind == FrameKind::Exit;
             let delivered = routes.get(&channel).is_some_and(|route| route.send(frame).is_ok());
             if is_last || !delivered {
                 routes.remove(&channel);
             }
+            while let Some(Ok(ended)) = bridges.try_join_next() {
+                routes.remove(&ended);
+            }
         }
     }
     *locked(&routes) = None;
-}
-
-/// Turns a channel's frames into a byte stream, and back.
-async fn bridge(
-    channel: u32,
-    stream: DuplexStream,
-    mut frames: UnboundedReceiver<Frame>,
-    outbox: Outbox,
-) {
-    let (mut reader, mut writer) = tokio::io::split(stream);
-    let inward = async move {
-        while let Some(frame) = frames.recv().await
-            && writer.write_all(&frame.payload).await.is_ok()
-        {}
-        let _ = writer.shutdown().await;
-    };
-    let outward = async {
-        let mut buffer = vec![0; CHUNK];
-        while let Ok(length @ 1..) = reader.read(&mut buffer).await {
-            outbox.send(channel, FrameKind::Data, buffer[..length].to_vec());
-        }
-        outbox.send(channel, FrameKind::End, "");
-    };
-    tokio::join!(inward, outward);
 }

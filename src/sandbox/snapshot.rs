@@ -1,14 +1,13 @@
 //! Copying what changed in the workspace out of the sandbox.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Exec, Relay};
 use crate::error::{AtPath, Error, Result};
-use crate::run::{Layer, Tree, path_from_bytes};
-use crate::util::stored::{wait_for_lock, write_atomically};
+use crate::run::{Layer, path_from_bytes};
 use crate::util::text::decode;
 
 /// Larger files are listed but not copied. A check that needs their text cannot be evaluated.
@@ -33,7 +32,18 @@ impl Listing {
             .collect()
     }
 
-    fn parse(listed: &[u8]) -> Self {
+    pub(super) fn paths(&self) -> impl Iterator<Item = String> {
+        self.0.keys().map(|path| path_from_bytes(path))
+    }
+
+    /// Only the files for which `is_wanted` holds.
+    pub(super) fn filtered(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+        let mut files = self.0.clone();
+        files.retain(|path, _| is_wanted(&path_from_bytes(path)));
+        Self(files)
+    }
+
+    pub(super) fn parse(listed: &[u8]) -> Self {
         let files = listed.split(|byte| *byte == 0).filter_map(|line| {
             let (state, path) = line.split_at(line.iter().position(|byte| *byte == b'/')?);
             Some((path[1..].to_vec(), decode(state).into_owned()))
@@ -43,7 +53,7 @@ impl Listing {
 }
 
 impl Relay {
-    async fn list(&self) -> Result<Vec<u8>> {
+    pub(super) async fn list(&self) -> Result<Vec<u8>> {
         let list = Exec::new(["sh", "-c", LIST, "sh", &self.workspace]);
         let output = self.run(&Exec { cwd: "/".into(), ..list }).await?;
         if output.cut {
@@ -88,7 +98,9 @@ impl Relay {
                 wanted.extend([b"./", &path[..], b"\0"].concat());
             }
         }
-        let tar = "tar -c --null --no-recursion --hard-dereference --ignore-failed-read --blocking-factor=1 -T -";
+        // Without times and owners, equal files give equal archives, which runs can share.
+        let tar = "tar -c --null --no-recursion --hard-dereference --ignore-failed-read --blocking-factor=1 \
+                   --mtime=@0 --owner=0 --group=0 --numeric-owner -T -";
         let tar =
             Exec { stdin: wanted.into(), limit: 2 * MAX_TOTAL_BYTES, ..Exec::new(tar.split(' ')) };
         let mut file = BufWriter::new(File::create(archive).writing(archive)?);
@@ -102,40 +114,5 @@ impl Relay {
             )));
         }
         Ok(layer)
-    }
-}
-
-/// An image's workspace, copied out once so that each trial moves only its own changes.
-pub(crate) struct Baseline {
-    pub archive: PathBuf,
-    pub listing: Listing,
-    pub tree: Tree,
-    pub unread: Vec<String>,
-}
-
-impl Baseline {
-    /// Reads it from the cache at `stem`, filling that from a fresh sandbox's `relay` if need be.
-    pub async fn of(relay: &Relay, stem: &Path) -> Result<Self> {
-        let archive = stem.with_extension("tar");
-        let listed = stem.with_extension("list");
-        let _held = wait_for_lock(&stem.with_extension("lock"), || ()).await?;
-        if !(listed.exists() && archive.exists()) {
-            let files = relay.list().await?;
-            relay.pack(&Listing::default(), &Listing::parse(&files), &archive).await?;
-            write_atomically(&listed, &files)?;
-        }
-        let listing = Listing::parse(&fs::read(&listed).reading(&listed)?);
-        let packed = Tree::default().with(&Layer::default(), &archive)?;
-        let paths = listing.0.keys().map(|path| path_from_bytes(path));
-        let unread = Layer {
-            changed: paths.filter(|path| !packed.contains(path)).collect(),
-            removed: Vec::new(),
-        };
-        let tree = if unread.changed.is_empty() {
-            packed
-        } else {
-            Tree::default().with(&unread, &archive)?
-        };
-        Ok(Self { archive, listing, tree, unread: unread.changed })
     }
 }

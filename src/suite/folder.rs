@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::Selection;
 use crate::error::{AtPath, Error, Result};
 use crate::plan::Plan;
 use crate::project::Project;
-use crate::run::Replies;
+use crate::run::{JournalLine, Replies};
 use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::{Version1, append_lines, is_default, open_lock, read_lines, write_json};
 use crate::util::text::file_name_for;
@@ -107,6 +108,34 @@ impl RunFolder {
     /// The project's runs, newest first.
     pub fn all(project: &Project) -> Vec<PathBuf> {
         crate::project::children(&project.state().join("runs")).into_iter().rev().collect()
+    }
+
+    /// The folders of the trials in the run at `path` whose agent has begun, and that have no result.
+    pub fn unfinished_trials(path: &Path) -> Vec<PathBuf> {
+        let trials = WalkDir::new(path).min_depth(3).max_depth(3).sort_by_file_name();
+        let dirs = trials.into_iter().flatten().map(walkdir::DirEntry::into_path);
+        dirs.filter(|dir| {
+            dir.join(JournalLine::FILE).exists() && !dir.join(TrialResult::FILE).exists()
+        })
+        .collect()
+    }
+
+    /// Removes the oldest runs beyond the project's `keep_runs`, if it has that setting.
+    pub(super) fn remove_expired(project: &Project) {
+        // Each Rust test is a run, and a failure's message must still lead to it when the last one ends.
+        const GRACE_FOR_RUST_TESTS: Duration = Duration::from_secs(3600);
+        let Some(kept) = project.config.keep_runs else { return };
+        let runs = Self::all(project).into_iter().filter(|run| !run.is_symlink());
+        for run in runs.skip(kept.get()).filter(|run| !Self::is_going(run)) {
+            // What we cannot read may be a newer release's, or no run at all.
+            let Ok(selection) = Self::selection(&run) else { continue };
+            let age =
+                run.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
+            if !selection.is_from_rust || age.is_some_and(|age| age > GRACE_FOR_RUST_TESTS) {
+                tracing::debug!(?run, "removing a run beyond keep_runs");
+                let _ = std::fs::remove_dir_all(&run);
+            }
+        }
     }
 
     pub fn selection(path: &Path) -> Result<Selection> {

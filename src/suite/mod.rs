@@ -14,6 +14,7 @@ mod selection;
 mod series;
 mod session;
 mod shard;
+mod shell;
 pub(crate) mod stats;
 mod triggers;
 mod validation;

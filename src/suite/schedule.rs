@@ -97,6 +97,8 @@ impl Scheduler {
     pub async fn close(&self) -> Header {
         self.removals.close();
         self.removals.wait().await;
+        RunFolder::remove_expired(&self.resources.project);
+        self.resources.tidy_up().await;
         let interrupted = self.resources.interrupt.is_cancelled().then_some(Exit::Interrupted);
         Header {
             exit: Exit::first_of(
@@ -142,7 +144,7 @@ impl Scheduler {
                 "the case has changed since the run began, so its trials would be paid for again";
             return Err(Error::input(message).remedy("run it without --resume"));
         }
-        let building = self.resources.image(&series.plan);
+        let building = self.resources.prepare_images(&series.plan);
         let image = self.resources.interrupt.run_until_cancelled(building).await;
         image.ok_or_else(|| Error::unmeasured("interrupted"))??;
         Ok(Arc::new(series))

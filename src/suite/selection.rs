@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::input::syntax::Share;
 use crate::pin::{Coverage, Lock, PinState};
 use crate::project::{Options, Project};
-use crate::util::stored::Version1;
+use crate::util::stored::{Version1, is_default};
 
 /// A run keeps it, so that `--resume` can finish it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -18,6 +18,8 @@ pub(crate) struct Selection {
     pub version: Version1,
     /// What started the run, such as `test` or `mutate NAME`. `None` if it cannot be resumed.
     pub command: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_from_rust: bool,
     /// Ids and absolute paths.
     pub targets: Vec<String>,
     pub tags: Vec<String>,

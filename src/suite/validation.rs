@@ -68,6 +68,7 @@ impl Session {
             .take_until(resources.interrupt.cancelled())
             .inspect(on_case);
         let cases: Vec<Validated> = validated.collect().await;
+        resources.tidy_up().await;
         let exits = cases.iter().map(|case| match case.state {
             State::Vacuous | State::Unsolved | State::Flaky => Exit::Failed,
             State::Unchecked if case.is_broken => Exit::Unmeasured,

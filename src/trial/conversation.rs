@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tempfile::TempDir;
+
 use super::grade::Grader;
 use super::observe::Observer;
 use super::prepared::StartingPoint;
@@ -15,7 +17,7 @@ use super::prompts::{PromptSource, WrittenTurns};
 use super::workspace_watch::WorkspaceWatch;
 use super::{Resources, TrialResult, commits, sandbox_setup};
 use crate::check::Finding;
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::gateway::Gateway;
 use crate::plan::Plan;
 use crate::run::{Ending, Judgment, Run};
@@ -33,6 +35,24 @@ pub(crate) struct Trial {
 }
 
 impl Trial {
+    /// A trial in which no agent will work, with the temporary folder for its files.
+    pub(super) fn without_agent(
+        resources: &Arc<Resources>,
+        plan: &Arc<Plan>,
+    ) -> Result<(Self, TempDir)> {
+        let state = resources.project.create_state("")?;
+        let folder = tempfile::Builder::new().prefix("dry-").tempdir_in(&state).writing(&state)?;
+        let trial = Self {
+            resources: resources.clone(),
+            plan: plan.clone(),
+            judgments: Arc::default(),
+            may_ask_judge: false,
+            number: 1,
+            dir: folder.path().to_owned(),
+        };
+        Ok((trial, folder))
+    }
+
     /// Takes a sandbox that has the injected files through `setup`, the prompts and the checks.
     pub(super) async fn converse(
         &self,

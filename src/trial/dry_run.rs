@@ -10,7 +10,7 @@ use super::workspace_watch::WorkspaceWatch;
 use super::{Outcome, Resources, Trial, TrialResult, sandbox_setup, trust};
 use crate::agent::traffic::Traffic;
 use crate::check::{Check, Finding, Truth};
-use crate::error::{AtPath, Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::Responder;
 use crate::plan::Plan;
 use crate::run::{CommandOutput, Layers, McpTool, OfferedSkill, Record, Replies, Run};
@@ -33,16 +33,7 @@ impl DryRun {
         checks: &[Check],
         solution: Option<&str>,
     ) -> Result<Self> {
-        let state = resources.project.create_state("")?;
-        let folder = tempfile::Builder::new().prefix("dry-").tempdir_in(&state).writing(&state)?;
-        let trial = Trial {
-            resources: resources.clone(),
-            plan: plan.clone(),
-            judgments: Arc::default(),
-            may_ask_judge: false,
-            number: 1,
-            dir: folder.path().to_owned(),
-        };
+        let (trial, _folder) = Trial::without_agent(resources, plan)?;
         // Without a check on files, there is nothing in a sandbox to look at.
         if Check::leaves(checks).all(Check::is_on_how_the_agent_worked) {
             let record = idle_record(&trial, BTreeMap::new(), Layers::default());
@@ -57,8 +48,10 @@ impl DryRun {
             }
             Err(error) => Some(Err(error)),
         };
+        let outcome = outcome.unwrap_or_else(|| Err(Error::unmeasured("interrupted")));
+        let outcome = prepared.without_servers_fault(outcome);
         prepared.tear_down().await;
-        outcome.unwrap_or_else(|| Err(Error::unmeasured("interrupted")))
+        outcome
     }
 
     async fn in_sandbox(
@@ -139,7 +132,7 @@ impl Trial {
         // network they may have effects outside it, which nobody expects twice.
         let hangs_on_commands =
             before.result == Truth::Unknown && !checks.iter().any(Check::is_judged);
-        if should_fail_when_idle && hangs_on_commands && self.plan.network.is_empty() {
+        if should_fail_when_idle && hangs_on_commands && !self.plan.reaches_outside() {
             let dry_run = async {
                 let dry_run = DryRun::of(&self.resources, &self.plan, &checks, None).await;
                 dry_run.map(|it| it.commands).unwrap_or_default()

@@ -122,6 +122,9 @@ impl<'a> Observer<'a> {
         let hook_blocks: Option<Vec<Vec<HookBlock>>> =
             self.reports.iter().map(|report| report.hook_blocks.clone()).collect();
         let mut record = Record {
+            version: workspace.version(),
+            scaffold: plan.case.scaffold.as_ref().map(ToString::to_string),
+            revision: plan.case.revision.as_ref().map(ToString::to_string),
             agent: plan.agent_name().to_owned(),
             model: plan.model.clone(),
             replies: self.replies,

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::services::Services;
 use super::{Restart, Trial, TrialResult, sandbox_setup};
 use crate::error::{Error, ErrorKind, Result};
-use crate::gateway::{Gateway, Responder, Restrictions};
+use crate::gateway::{Gateway, Journal, Responder, Restrictions};
+use crate::run::{JournalLine, Layers};
 use crate::sandbox::{Baseline, Listing, Relay, Sandbox};
 use crate::util::stored::write_json;
 
@@ -14,6 +16,7 @@ pub(crate) struct PreparedTrial {
     trial: Trial,
     gateway: Arc<Gateway>,
     sandbox: Result<Sandbox>,
+    services: Services,
     /// `None` if there is no sandbox, or the run was interrupted.
     start: Option<Result<StartingPoint>>,
 }
@@ -28,7 +31,7 @@ pub(super) struct StartingPoint {
 }
 
 impl Trial {
-    /// Starts a sandbox and injects the plan's files. Nothing of the user's runs yet, and nothing is spent.
+    /// Starts a sandbox and injects the plan's files. Only its services run yet, and nothing is spent.
     pub async fn prepare(self, responder: Responder) -> PreparedTrial {
         let plan = &self.plan;
         let resources = &self.resources;
@@ -37,12 +40,19 @@ impl Trial {
             allowed: plan.network.clone(),
             until_skill: plan.case.import.trigger.as_ref().map(|trigger| trigger.skill.clone()),
         };
-        let gateway = Gateway::new(plan.agent.clone(), responder, restrictions);
+        let journal = Journal {
+            dir: self.dir.clone(),
+            case: plan.case.name().to_owned(),
+            trial: self.number,
+        };
+        let gateway = Gateway::new(plan.agent.clone(), responder, restrictions, journal);
         let port = gateway.clone();
         let sandbox =
             resources.sandbox(plan, move |connection| port.clone().accept(connection)).await;
+        let mut services = Services::default();
         let furnish = async {
             let relay = &sandbox.as_ref().map_err(Clone::clone)?.relay;
+            Box::pin(services.connect(resources, plan, relay, &gateway)).await?;
             let baseline = resources.baseline(plan, relay).await?;
             let listing_if = async |is_needed| {
                 if is_needed { relay.listing().await.map(Some) } else { Ok(None) }
@@ -60,7 +70,7 @@ impl Trial {
             })
         };
         let start = resources.interrupt.run_until_cancelled(furnish).await;
-        PreparedTrial { trial: self, gateway, sandbox, start }
+        PreparedTrial { trial: self, gateway, sandbox, services, start }
     }
 }
 
@@ -70,16 +80,15 @@ impl PreparedTrial {
         let trial = &self.trial;
         let started = Instant::now();
         let start = self.start.take()?;
-        let work = async {
-            let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
-            trial.converse(relay, start?, &self.gateway).await
-        };
+        let work = async { trial.converse(self.relay()?, start?, &self.gateway).await };
         let graded = trial.resources.interrupt.run_until_cancelled(work).await?;
-        let graded = graded.unwrap_or_else(|error| TrialResult {
+        let mut graded = self.without_servers_fault(graded).unwrap_or_else(|error| TrialResult {
             reason: Some(error.to_string()),
             transient: error.kind() == ErrorKind::Unmeasured,
             ..TrialResult::default()
         });
+        graded.warnings.extend(self.services.warnings().await);
+        self.keep_tools_and_share_files();
         let result = TrialResult {
             trial: trial.number,
             dir: trial.dir.clone(),
@@ -97,16 +106,38 @@ impl PreparedTrial {
         Some(result)
     }
 
+    /// A server that was not there explains a failure, and can make a negative check hold.
+    pub(super) fn without_servers_fault<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.gateway.log().unreachable.clone().map_or(outcome, Err)
+    }
+
+    /// Neither decides anything, so a failure is ignored.
+    fn keep_tools_and_share_files(&self) {
+        let Trial { dir, resources, .. } = &self.trial;
+        let tools = self.gateway.log().tools.clone();
+        if !tools.is_empty() {
+            let _ = write_json(&dir.join(JournalLine::TOOLS_FILE), &tools);
+        }
+        for name in [Layers::START, Layers::END, JournalLine::TOOLS_FILE] {
+            let _ = resources.project.share(&dir.join(name));
+        }
+    }
+
     /// The sandbox and its start, for a run in which no agent takes part.
     pub(super) fn ready(&mut self) -> Result<(&Relay, StartingPoint)> {
         let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
         Ok((relay, self.start.take().ok_or_else(|| Error::unmeasured("interrupted"))??))
     }
 
-    /// Removes the sandbox.
+    pub(super) fn relay(&self) -> Result<&Relay> {
+        Ok(&self.sandbox.as_ref().map_err(Clone::clone)?.relay)
+    }
+
+    /// Removes the sandbox and the services.
     pub async fn tear_down(self) {
         if let Ok(sandbox) = self.sandbox {
             sandbox.close().await;
         }
+        self.services.remove().await;
     }
 }

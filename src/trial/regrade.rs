@@ -9,10 +9,11 @@ use super::verdict::verdict;
 use super::{Trial, TrialResult, ignore, sandbox_setup, trust};
 use crate::check::Check;
 use crate::error::{AtPath, Error, Result};
-use crate::run::{ChangeKind, CommandOutput, Ending, Layers, Run};
+use crate::plan::Plan;
+use crate::run::{ChangeKind, CommandOutput, Ending, JournalLine, Layers, Run};
 use crate::sandbox::{Exec, Sandbox};
 use crate::util::shell;
-use crate::util::stored::write_json;
+use crate::util::stored::{link_or_copy, write_json};
 use crate::util::text::{excerpt, pattern};
 
 impl Trial {
@@ -60,8 +61,11 @@ impl Trial {
             .remedy("run `skilljig test`, with `--mode record` to ask the judge"));
         }
         fs::create_dir_all(&self.dir).writing(&self.dir)?;
-        for name in [Layers::SCAFFOLD, Layers::START, Layers::END] {
-            crate::util::stored::link_or_copy(&saved.dir.join(name), &self.dir.join(name))?;
+        for name in Layers::ARCHIVES.into_iter().chain([JournalLine::FILE, JournalLine::TOOLS_FILE])
+        {
+            if saved.dir.join(name).exists() {
+                link_or_copy(&saved.dir.join(name), &self.dir.join(name))?;
+            }
         }
 
         run.record.workspace.ignored = ignore::paths(plan, &run.workspace);
@@ -69,13 +73,10 @@ impl Trial {
 
         let mut findings = Vec::new();
         if run.record.ending == Ending::Finished {
-            let needs_sandbox = plan
-                .case
-                .checks
-                .iter()
-                .flat_map(Check::walk)
-                .any(|check| check.shell_command().is_some());
-            let known_outputs = outputs_on_git(&plan.case.checks, &run)?;
+            let known_outputs = outputs_to_keep(plan, &run)?;
+            let checks = Check::numbered(&plan.case.checks);
+            let mut commands = Check::leaves(&checks).filter_map(Check::command_key);
+            let needs_sandbox = commands.any(|key| !known_outputs.contains_key(&key));
             let sandbox = if needs_sandbox { Some(self.restored(&run).await?) } else { None };
             let grader = Grader {
                 known_outputs,
@@ -96,58 +97,43 @@ impl Trial {
         let relay = &sandbox.relay;
         sandbox_setup::inject(&self.plan, relay).await?;
         sandbox_setup::set_up(&self.plan, relay).await?;
-        let deleted = run
-            .workspace
-            .all_changes
-            .iter()
-            .filter(|change| change.kind == ChangeKind::Deleted)
-            .map(|change| change.path.clone() + "\0");
-        relay
-            .require(
-                "restore the workspace",
-                &Exec {
-                    stdin: deleted.collect::<String>().into(),
-                    ..Exec::new(["xargs", "-0", "rm", "-f", "--"])
-                },
-            )
-            .await?;
+        let changes = run.workspace.all_changes.iter();
+        let deleted = changes.filter(|change| change.kind == ChangeKind::Deleted);
+        sandbox_setup::remove(relay, &Vec::from_iter(deleted.map(|change| &*change.path))).await?;
         let end = run.dir.join(Layers::END);
-        relay
-            .require(
-                "restore the workspace",
-                &Exec {
-                    stdin: fs::read(&end).reading(&end)?.into(),
-                    ..Exec::new(["tar", "-x", "--touch", "--recursive-unlink"])
-                },
-            )
-            .await?;
+        let unpack = Exec::new(["tar", "-x", "--touch", "--no-same-owner", "--recursive-unlink"]);
+        let unpack = Exec { stdin: fs::read(&end).reading(&end)?.into(), ..unpack };
+        relay.require("restore the workspace", &unpack).await?;
         trust::put_graders(&self.plan, run, relay).await?;
         Ok(sandbox)
     }
 }
 
-/// What the agent did to the repository is not saved, so commands that ask git keep their result.
-fn outputs_on_git(checks: &[Check], run: &Run) -> Result<BTreeMap<String, CommandOutput>> {
+/// What the agent did to the repository or to a server is not saved, so commands that may ask those
+/// keep their result.
+fn outputs_to_keep(plan: &Plan, run: &Run) -> Result<BTreeMap<String, CommandOutput>> {
     let changes_repository = pattern!(
         "^(add|branch|checkout|cherry-pick|commit|config|merge|mv|rebase|reset|revert|rm|stash|switch|tag)$"
     );
     let mut runs_of_git = run.processes().unwrap_or_default().iter().filter(|it| it.is("git"));
+    let has_changed_repository =
+        runs_of_git.any(|git| git.args.iter().any(|arg| changes_repository.is_match(arg)));
     let mut outputs = BTreeMap::new();
-    if !runs_of_git.any(|git| git.args.iter().any(|arg| changes_repository.is_match(arg))) {
-        return Ok(outputs);
-    }
-    for check in Check::leaves(&Check::numbered(checks)) {
+    for check in Check::leaves(&Check::numbered(&plan.case.checks)) {
         let Some((command, key)) = check.shell_command().zip(check.command_key()) else { continue };
-        if shell::commands(command).iter().any(|it| it.program() == "git") {
-            let saved = run.record.commands.get(&key).ok_or_else(|| {
-                let cause = format!(
-                    "`{}` asks git, and what the agent did to the repository is not saved",
-                    excerpt(command)
-                );
-                Error::unmeasured(cause).remedy("run `skilljig test`")
-            })?;
-            outputs.insert(key, saved.clone());
-        }
+        let asks_git = shell::commands(command).iter().any(|it| it.program() == "git");
+        let unsaved = if plan.has_servers() {
+            "may ask a server, and what the agent did there"
+        } else if has_changed_repository && asks_git {
+            "asks git, and what the agent did to the repository"
+        } else {
+            continue;
+        };
+        let saved = run.record.commands.get(&key).ok_or_else(|| {
+            Error::unmeasured(format!("`{}` {unsaved} is not saved", excerpt(command)))
+                .remedy("run `skilljig test`")
+        })?;
+        outputs.insert(key, saved.clone());
     }
     Ok(outputs)
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::expiry::{self, ImageUses};
 use crate::error::{AtPath, Result};
 use crate::judge::Judge;
 use crate::plan::Plan;
@@ -29,6 +30,8 @@ pub(crate) struct Resources {
     images: Memo<Result<Image>>,
     /// One for each image that is being built.
     build_permits: Semaphore,
+    service_images: Memo<Result<String>>,
+    uses: ImageUses,
     baselines: Memo<Arc<Baseline>>,
     /// What the commands of a plan's checks give before anything is done, by the plan's key.
     pub(super) idle_commands: Memo<BTreeMap<String, CommandOutput>>,
@@ -52,6 +55,8 @@ impl Resources {
             progress,
             backend: Memo::default(),
             images: Memo::default(),
+            service_images: Memo::default(),
+            uses: ImageUses::default(),
             baselines: Memo::default(),
             idle_commands: Memo::default(),
         }
@@ -80,12 +85,45 @@ impl Resources {
         again.map(drop).map_err(|error| error.remedy(format!("bring it back; {KEPT}")))
     }
 
-    pub async fn image(&self, plan: &Plan) -> Result<Image> {
+    pub(super) async fn image(&self, plan: &Plan) -> Result<Image> {
         let build = async {
             let _permit = self.build_permits.acquire().await;
             self.backend().await?.builder.image(&plan.recipe, &self.progress).await
         };
         self.images.get(&plan.recipe.hash(), build).await
+    }
+
+    /// Makes or fetches every image that a trial of `plan` needs.
+    pub async fn prepare_images(&self, plan: &Plan) -> Result<()> {
+        for (_, service) in plan.case.services() {
+            self.service_image(&service.image).await?;
+        }
+        let image = self.image(plan).await?;
+        self.uses.note(&self.project, plan, &image, self.backend().await?.runner.kind());
+        Ok(())
+    }
+
+    pub(super) async fn service_image(&self, name: &str) -> Result<String> {
+        let fetch = async {
+            let _permit = self.build_permits.acquire().await;
+            self.backend().await?.runner.service_image(name, &self.progress).await
+        };
+        self.service_images.get(name, fetch).await
+    }
+
+    /// Removes the images and caches that have expired. It is called when a run ends.
+    pub async fn tidy_up(&self) {
+        if self.uses.save(&self.project)
+            && let Ok(backend) = self.backend().await
+        {
+            expiry::remove_expired(&self.project, &backend).await;
+        }
+        self.project.remove_unshared();
+    }
+
+    /// What labels the project's containers.
+    pub(super) fn owner(&self) -> String {
+        self.project.root.to_string_lossy().into_owned()
     }
 
     pub(super) async fn sandbox(
@@ -94,9 +132,10 @@ impl Resources {
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Result<Sandbox> {
         let runner = self.backend().await?.runner;
+        self.prepare_images(plan).await?;
         let image = self.image(plan).await?;
         tracing::debug!(image = image.id, "starting a sandbox");
-        let attachment = runner.create(&image, &self.project.root.to_string_lossy()).await?;
+        let attachment = runner.create(&image, &self.owner()).await?;
         Ok(Sandbox::new(attachment, &image, on_connection))
     }
 
@@ -104,7 +143,8 @@ impl Resources {
     pub(super) async fn baseline(&self, plan: &Plan, relay: &Relay) -> Result<Arc<Baseline>> {
         let image = self.image(plan).await?;
         let read = async {
-            let stem = self.project.create_state("scaffolds")?.join(short_hash(&image.id));
+            let stem =
+                self.project.create_state(Project::SCAFFOLD_CACHE)?.join(short_hash(&image.id));
             Baseline::of(relay, &stem).await.map(Arc::new)
         };
         self.baselines.try_get(&image.id, Box::pin(read)).await

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File};
+use crate::input::bundle::{Bundle, File, FileKind};
 use crate::plan::Plan;
 use crate::plan::{MCP_HELPER, OWN};
+use crate::run::Tree;
 use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, folders_of_path, trust_store};
 
 const MCP_START_TIME: Duration = Duration::from_secs(60);
@@ -95,11 +96,15 @@ pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
         let output =
             relay.run(&Exec { cwd: plan.workspace().into(), ..plan.shell(command) }).await?;
         if output.code != 0 {
-            return Err(Error::input(format!(
-                "the setup command `{command}` {}",
-                output.describe()
-            ))
-            .remedy("correct `setup`"));
+            let ending = output.describe();
+            let remedy = if plan.has_servers() && ending.contains("Address already in use") {
+                "the ports of `services` and `forward` are taken in the sandbox; give this server another"
+            } else {
+                "correct `setup`"
+            };
+            return Err(
+                Error::input(format!("the setup command `{command}` {ending}")).remedy(remedy)
+            );
         }
     }
     if plan.case.cwd.is_some() && relay.run(&plan.exec(["true"])).await?.code != 0 {
@@ -151,4 +156,32 @@ pub(super) async fn unpack(relay: &Relay, files: &Bundle, folder: &str) -> Resul
         ..Exec::new(["tar", "-x", "--touch", "--no-same-owner"])
     };
     relay.require("copy files into the sandbox", &tar).await.map(drop)
+}
+
+/// Removes files of the workspace.
+pub(super) async fn remove(relay: &Relay, paths: &[&str]) -> Result<()> {
+    let list: String = paths.iter().map(|path| format!("{path}\0")).collect();
+    if list.is_empty() {
+        return Ok(());
+    }
+    let remove = Exec { stdin: list.into(), ..Exec::new(["xargs", "-0", "rm", "-f", "--"]) };
+    relay.require("remove files from the workspace", &remove).await.map(drop)
+}
+
+/// Makes each of `paths` in the workspace as it is in `tree`, where it may be absent.
+pub(super) async fn restore(relay: &Relay, tree: &Tree, paths: &[&str]) -> Result<()> {
+    remove(relay, paths).await?;
+    let mut files = Bundle::default();
+    for path in paths {
+        let Ok(content) = tree.read(path) else { continue };
+        let kind = if tree.is_link(path) {
+            FileKind::Link
+        } else if tree.is_executable(path) {
+            FileKind::Executable
+        } else {
+            FileKind::Plain
+        };
+        files.insert(*path, File::new(content, kind));
+    }
+    unpack(relay, &files, ".").await
 }

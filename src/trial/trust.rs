@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::sandbox_setup::unpack;
+use super::sandbox_setup::{restore, unpack};
 use crate::check::Check;
 use crate::error::Result;
-use crate::input::bundle::{Bundle, File, FileKind};
 use crate::input::skill::SKILL_FILE;
 use crate::plan::OWN;
 use crate::plan::Plan;
-use crate::run::{Change, ChangeKind, Run, Tree};
+use crate::run::{Change, Run, Tree};
 use crate::sandbox::{Exec, Relay};
 use crate::util::text::{base_name, decode, is_within, pattern, sha256};
 
@@ -56,24 +55,9 @@ pub(super) fn to_undo<'a>(plan: &Plan, run: &'a Run) -> Vec<&'a Change> {
 
 /// Copies in the `grader_files`, after undoing what the agent did in their folders.
 pub(super) async fn put_graders(plan: &Plan, run: &Run, relay: &Relay) -> Result<()> {
-    let before = &run.workspace.before;
-    let mut unwanted = String::new();
-    let mut files = Bundle::default();
-    for Change { path, kind } in to_undo(plan, run) {
-        unwanted.extend([path, "\0"]);
-        if *kind != ChangeKind::Added
-            && let Ok(content) = before.read(path)
-        {
-            files.insert(path, File::new(content, kind_of(before, path)));
-        }
-    }
-    if !unwanted.is_empty() {
-        let remove =
-            Exec { stdin: unwanted.into(), ..Exec::new(["xargs", "-0", "rm", "-f", "--"]) };
-        relay.require("clear the folders of `grader_files`", &remove).await?;
-    }
-    files.mount("", &plan.injected.graders);
-    unpack(relay, &files, plan.workspace()).await
+    let undone = Vec::from_iter(to_undo(plan, run).into_iter().map(|change| &*change.path));
+    restore(relay, &run.workspace.before, &undone).await?;
+    unpack(relay, &plan.injected.graders, plan.workspace()).await
 }
 
 /// Graders may also join a folder of sources, where the agent's work must stay.
@@ -83,16 +67,6 @@ fn is_for_graders(folder: &str, before: &Tree) -> bool {
     );
     !folder.is_empty()
         && (is_named_so.is_match(folder) || before.paths().all(|path| !is_within(path, folder)))
-}
-
-fn kind_of(tree: &Tree, path: &str) -> FileKind {
-    if tree.is_link(path) {
-        FileKind::Link
-    } else if tree.is_executable(path) {
-        FileKind::Executable
-    } else {
-        FileKind::Plain
-    }
 }
 
 /// The files of skills and the scripts under test whose content the agent changed unasked.

@@ -28,8 +28,7 @@ impl WorkspaceWatch {
         let dir = trial.dir.clone();
         let _ = std::fs::remove_dir_all(&dir);
         std::fs::create_dir_all(&dir).writing(&dir)?;
-        // So that the run outlives the cache.
-        crate::util::stored::link_or_copy(&baseline.archive, &dir.join(Layers::SCAFFOLD))?;
+        baseline.link_into(&dir)?;
         let at_start =
             if let Some(known) = after_injection { known } else { relay.listing().await? };
         let before_injection = before_injection.as_ref().unwrap_or(&baseline.listing);
@@ -39,9 +38,8 @@ impl WorkspaceWatch {
         let injected = injected.skill_files.paths().chain(injected.instructions.paths());
         let layers = Layers {
             injected: injected.filter(|path| !is_ordinary(path)).map(str::to_owned).collect(),
-            unread: baseline.unread.clone(),
             start: relay.pack(before_injection, &at_start, &dir.join(Layers::START)).await?,
-            ..Layers::default()
+            ..baseline.layers.clone()
         };
         Ok(Self {
             layers,

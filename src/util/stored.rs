@@ -34,9 +34,10 @@ impl TryFrom<u32> for Version1 {
 }
 
 /// The `version` field of a format whose second version only adds to its first.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
 pub(crate) enum UpToVersion2 {
+    #[default]
     First = 1,
     Second = 2,
 }

@@ -20,7 +20,7 @@ const DEFAULT: &str = "debian:bookworm-slim";
 const DOCKER_HUB_LOGIN: &str = "https://index.docker.io/v1/";
 const BOOTSTRAP: &str = include_str!("../../../docker/bootstrap-base.sh");
 const SUPPLY_ONE: &str =
-    "load a Debian or Ubuntu image (`docker load`), and name it as `base` in skilljig.toml";
+    "load an image with glibc (`docker load`), and name it as `base` in skilljig.toml";
 
 impl Engine {
     /// The id of `chosen`, or of the default base, or failing that of one made from the host's mirror.
@@ -49,6 +49,20 @@ impl Engine {
             })
         };
         self.once(name, progress, async || find().await, fetch).await
+    }
+
+    /// The id of the image `name`, which is pulled if it is not here.
+    pub(super) async fn pulled(&self, name: &str, progress: &Progress) -> Result<String> {
+        let fetch = async {
+            progress(&format!("pulling {name}"));
+            self.pull(name).await.map_err(|refusal| {
+                Error::unmeasured(format!(
+                    "the image {name} is not here and cannot be pulled ({refusal})"
+                ))
+                .remedy("check its name, or load it with `docker load`")
+            })
+        };
+        self.once(name, progress, async || self.image_id(name).await, fetch).await
     }
 
     async fn pull(&self, name: &str) -> Result<(), String> {

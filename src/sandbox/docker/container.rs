@@ -4,8 +4,7 @@
 //! harness goes away, the relay then exits, and Docker removes the container.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
-use std::process::{Child, Command, Stdio};
+use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
 
@@ -22,13 +21,14 @@ use tokio_util::io::StreamReader;
 
 use super::Engine;
 use super::engine::{LABEL, PREFIX, failed};
+use super::guard::Guard;
 use crate::error::Result;
 use crate::run::HOME;
 use crate::sandbox::backend::{Attachment, Part, VARIABLES};
 use crate::sandbox::{Image, Relay};
 use crate::util::text::short_hash;
 
-const MEMORY_BYTES: i64 = 4 << 30;
+pub(super) const MEMORY_BYTES: i64 = 4 << 30;
 const MAX_PROCESSES: i64 = 1024;
 /// What package managers need. With none of these can root trace the relay or change the network.
 const ROOT_CAPABILITIES: [&str; 7] =
@@ -38,7 +38,8 @@ impl Engine {
     pub(super) async fn start_container(&self, image: &Image, owner: &str) -> Result<Attachment> {
         let docker = &self.docker;
         let name = unique_name();
-        let guard = StartGuard::arm(self, &name);
+        // Docker does not remove a container that was created and never started.
+        let guard = Guard::arm(self, &name);
         let options = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
         let created = docker.create_container(Some(options), configuration(image, owner)).await;
         if let Err(cause) = created {
@@ -149,31 +150,4 @@ pub(super) fn unique_name() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let seed = (SystemTime::now(), std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
     format!("{PREFIX}{}", short_hash(format!("{seed:?}")))
-}
-
-/// Covers the moment between creating a container and starting it, when Docker would not remove
-/// it. A shell waits for a word from us, and removes the container if we die first.
-struct StartGuard(Option<Child>);
-
-impl StartGuard {
-    fn arm(engine: &Engine, name: &str) -> Self {
-        const WATCH: &str =
-            r#"read -r _ || for _ in 1 2 3 4 5; do sleep 1; docker rm -f "$0"; done"#;
-        let mut shell = Command::new("sh");
-        shell.args(["-c", WATCH, name]).env("DOCKER_HOST", &engine.address.host);
-        if let Some(folder) = &engine.address.certificates {
-            shell.env("DOCKER_CERT_PATH", folder).env("DOCKER_TLS_VERIFY", "1");
-        }
-        // Its own group keeps Ctrl-C from it.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut shell, 0);
-        Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok())
-    }
-
-    fn disarm(self) {
-        if let Some(mut shell) = self.0 {
-            let _ = shell.stdin.take().map(|mut stdin| stdin.write_all(b"\n"));
-            let _ = shell.wait();
-        }
-    }
 }

@@ -8,9 +8,10 @@ use futures_util::future::BoxFuture;
 
 use super::address::Address;
 use crate::error::{Error, Result, with_causes};
+use crate::input::service::Service;
 use crate::project::{HostEnv, SandboxKind};
 use crate::sandbox::backend::Attachment;
-use crate::sandbox::{Image, ImageBuilder, Progress, Recipe, SandboxRunner};
+use crate::sandbox::{Image, ImageBuilder, Progress, Recipe, RunningService, SandboxRunner};
 
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 /// On every container of ours. Its value is the root of the project that started it.
@@ -103,6 +104,23 @@ impl SandboxRunner for Engine {
 
     fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>> {
         Box::pin(self.start_container(image, owner))
+    }
+
+    fn service_image<'a>(
+        &'a self,
+        image: &'a str,
+        progress: &'a Progress,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(self.image_for_service(image, progress))
+    }
+
+    fn start_service<'a>(
+        &'a self,
+        service: &'a Service,
+        id: &'a str,
+        owner: &'a str,
+    ) -> BoxFuture<'a, Result<Box<dyn RunningService>>> {
+        Box::pin(self.ready_service(service, id, owner))
     }
 }
 

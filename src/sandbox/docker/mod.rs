@@ -7,8 +7,10 @@ mod build_log;
 mod container;
 mod dockerfile;
 mod engine;
+mod guard;
 mod housekeeping;
 mod layer;
+mod service;
 mod volume;
 
 pub(crate) use engine::Engine;

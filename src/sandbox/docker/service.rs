@@ -1,0 +1,211 @@
+//! A case's services, as containers that testcontainers starts.
+//!
+//! That crate has no reaper, so each container also has a `guard`.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bollard::models::{HostConfig, PortBinding};
+use futures_util::future::BoxFuture;
+use testcontainers::core::client::docker_client_instance;
+use testcontainers::core::{CmdWaitFor, ExecCommand, IntoContainerPort};
+use testcontainers::runners::AsyncRunner;
+use testcontainers::{ContainerAsync, GenericImage, ImageExt, TestcontainersError};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpStream;
+
+use super::Engine;
+use super::container::{MEMORY_BYTES, unique_name};
+use super::engine::LABEL;
+use super::guard::Guard;
+use crate::error::{Error, Result, with_causes};
+use crate::input::service::{Ready, Service};
+use crate::sandbox::{Progress, RunningService};
+use crate::util::text::{decode, excerpt, indent, last_lines};
+
+const ASK_EVERY: Duration = Duration::from_millis(100);
+
+impl Engine {
+    pub(super) async fn image_for_service(
+        &self,
+        image: &str,
+        progress: &Progress,
+    ) -> Result<String> {
+        if which::which("docker").is_err() {
+            return Err(Error::input(
+                "`services` need the `docker` command, which removes them if skilljig is killed",
+            )
+            .remedy("install it; with Podman, the package podman-docker"));
+        }
+        if !self.is_that_of_testcontainers().await {
+            let host = &self.address.host;
+            return Err(Error::input(format!(
+                "`services` are started by testcontainers, which does not find the engine at {host}"
+            ))
+            .remedy(format!("set DOCKER_HOST={host}")));
+        }
+        self.pulled(image, progress).await
+    }
+
+    /// That crate reads no Docker context, and only the variables of this very process.
+    async fn is_that_of_testcontainers(&self) -> bool {
+        let Ok(theirs) = docker_client_instance().await else { return false };
+        let (Ok(theirs), Ok(ours)) = (theirs.info().await, self.docker.info().await) else {
+            return false;
+        };
+        // Podman's id differs in every answer.
+        theirs.name == ours.name && theirs.docker_root_dir == ours.docker_root_dir
+    }
+
+    pub(super) async fn ready_service(
+        &self,
+        service: &Service,
+        image_id: &str,
+        owner: &str,
+    ) -> Result<Box<dyn RunningService>> {
+        let name = unique_name();
+        let guard = Guard::arm(self, &name);
+        let port = service.port.get();
+        let is_local = !self.address.host.starts_with("tcp:");
+        // An id has the form of a name and a tag.
+        let (algorithm, digest) = image_id.split_once(':').unwrap_or_default();
+        let mut request = GenericImage::new(algorithm, digest)
+            .with_exposed_port(port.tcp())
+            .with_container_name(&name)
+            .with_label(LABEL, owner)
+            .with_cmd(service.command.iter().map(|word| &word.text))
+            .with_host_config_modifier(move |config| confine(config, port, is_local));
+        for (variable, value) in &service.env {
+            request = request.with_env_var(variable, &value.text);
+        }
+        let container = match request.start().await {
+            Ok(container) => container,
+            Err(cause) => {
+                self.remove_container(&name).await;
+                guard.disarm();
+                return Err(Error::input(format!("it could not start: {}", with_causes(&cause)))
+                    .remedy("check its `image` and `command`"));
+            }
+        };
+        let mut started = Box::new(Started { container, guard, address: String::new() });
+        match started.wait_until_ready(service).await {
+            Ok(()) => Ok(started),
+            Err(error) => {
+                started.remove().await;
+                Err(error)
+            }
+        }
+    }
+}
+
+/// Publishes only `port`, and on a local engine only to this machine.
+fn confine(config: &mut HostConfig, port: u16, is_local: bool) {
+    let binding =
+        PortBinding { host_ip: is_local.then(|| "127.0.0.1".to_owned()), host_port: None };
+    config.publish_all_ports = Some(false);
+    config.port_bindings = Some(HashMap::from([(format!("{port}/tcp"), Some(vec![binding]))]));
+    config.memory = Some(MEMORY_BYTES);
+}
+
+struct Started {
+    container: ContainerAsync<GenericImage>,
+    guard: Guard,
+    /// Empty until it is known.
+    address: String,
+}
+
+impl Started {
+    async fn wait_until_ready(&mut self, service: &Service) -> Result<()> {
+        let mut lacking = String::new();
+        let waiting = async {
+            loop {
+                if let Some(ending) = self.ending().await {
+                    return Err(Error::input(format!("before it was ready, {ending}"))
+                        .remedy("check its `env` and `command`"));
+                }
+                match self.what_it_lacks(service).await {
+                    Ok(None) => return Ok(()),
+                    Ok(Some(what)) => lacking = what,
+                    Err(cause) => lacking = with_causes(&cause),
+                }
+                tokio::time::sleep(ASK_EVERY).await;
+            }
+        };
+        let timeout = service.timeout();
+        if let Ok(outcome) = tokio::time::timeout(timeout.0, waiting).await {
+            return outcome;
+        }
+        if lacking.is_empty() {
+            lacking = "its `ready` did not end".to_owned();
+        }
+        let cause =
+            format!("it was not ready after {timeout}: {lacking}{}", self.last_words().await);
+        Err(Error::input(cause).remedy(
+            "check its `port`, or raise its `timeout`; `ready` is a text in its log, or `{command: SHELL}`",
+        ))
+    }
+
+    async fn what_it_lacks(
+        &mut self,
+        service: &Service,
+    ) -> Result<Option<String>, TestcontainersError> {
+        let Ready { log, command } = service.ready();
+        if let Some(text) = log
+            && !self.log().await.contains(&*text)
+        {
+            return Ok(Some(format!("its log does not have `{text}`")));
+        }
+        if let Some(command) = command {
+            let exec = ExecCommand::new(["sh", "-c", &command]);
+            let exec = exec.with_cmd_ready_condition(CmdWaitFor::exit_code(0));
+            if self.container.exec(exec).await.is_err() {
+                return Ok(Some(format!("`{}` does not succeed", excerpt(&command))));
+            }
+        }
+        let host = self.container.get_host().await?.to_string().replace("localhost", "127.0.0.1");
+        let published = self.container.get_host_port_ipv4(service.port.get()).await?;
+        self.address = format!("{host}:{published}");
+        let is_open = holds_a_connection(&self.address).await;
+        Ok((!is_open)
+            .then(|| format!("nothing listens on port {} of all its addresses", service.port)))
+    }
+
+    async fn log(&self) -> String {
+        let stdout = self.container.stdout_to_vec().await.unwrap_or_default();
+        let stderr = self.container.stderr_to_vec().await.unwrap_or_default();
+        decode(&[stdout, stderr].concat()).into_owned()
+    }
+
+    async fn last_words(&self) -> String {
+        let lines = last_lines(&self.log().await, 10);
+        if lines.is_empty() { lines } else { format!("\n{}", indent(&lines, 4).trim_end()) }
+    }
+}
+
+/// Docker's proxy accepts every connection, and hangs up if nothing listens behind it.
+async fn holds_a_connection(address: &str) -> bool {
+    let Ok(mut stream) = TcpStream::connect(address).await else { return false };
+    let first_byte = tokio::time::timeout(Duration::from_millis(250), stream.read_u8()).await;
+    !matches!(first_byte, Ok(Err(_)))
+}
+
+impl RunningService for Started {
+    fn address(&self) -> String {
+        self.address.clone()
+    }
+
+    fn ending(&self) -> BoxFuture<'_, Option<String>> {
+        Box::pin(async {
+            let code = self.container.exit_code().await.ok()??;
+            Some(format!("it exited with {code}{}", self.last_words().await))
+        })
+    }
+
+    fn remove(self: Box<Self>) -> BoxFuture<'static, ()> {
+        Box::pin(async move {
+            if self.container.rm().await.is_ok() {
+                self.guard.disarm();
+            }
+        })
+    }
+}

@@ -1,0 +1,78 @@
+//! The servers that one trial talks to: its own services, and the addresses in `forward`.
+
+use futures_util::future::join_all;
+
+use super::Resources;
+use crate::error::Result;
+use crate::gateway::{Forward, Gateway};
+use crate::input::service::Service;
+use crate::plan::Plan;
+use crate::sandbox::{Relay, RunningService};
+
+#[derive(Default)]
+pub(super) struct Services(Vec<Started>);
+
+struct Started {
+    name: String,
+    port: u16,
+    running: Box<dyn RunningService>,
+}
+
+impl Services {
+    /// Starts the plan's services side by side, and opens all its ports in the sandbox.
+    /// What has started is kept even after an `Err`, for [`Services::remove`].
+    pub async fn connect(
+        &mut self,
+        resources: &Resources,
+        plan: &Plan,
+        relay: &Relay,
+        gateway: &Gateway,
+    ) -> Result<()> {
+        let starting = plan.case.services().map(|(name, service)| start(resources, name, service));
+        let mut outcome = Ok(());
+        for started in join_all(starting).await {
+            outcome = outcome.and(started.map(|started| self.0.push(started)));
+        }
+        outcome?;
+        let of_services = self.0.iter().map(|started| Forward {
+            port: started.port,
+            address: started.running.address(),
+            service: Some(started.name.clone()),
+        });
+        let mut forwards = Vec::from_iter(of_services);
+        for (port, address) in &plan.forward {
+            forwards.push(Forward { port: *port, address: address.clone(), service: None });
+        }
+        for forward in forwards {
+            let port = forward.port;
+            gateway.add_forward(forward);
+            relay.forward(port).await?;
+        }
+        Ok(())
+    }
+
+    /// One for each service that has ended, which may be why a check failed.
+    pub async fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for Started { name, running, .. } in &self.0 {
+            let ending = running.ending().await;
+            warnings.extend(
+                ending.map(|how| format!("the service {name} did not last the trial: {how}")),
+            );
+        }
+        warnings
+    }
+
+    pub async fn remove(self) {
+        join_all(self.0.into_iter().map(|started| started.running.remove())).await;
+    }
+}
+
+async fn start(resources: &Resources, name: &str, service: &Service) -> Result<Started> {
+    tracing::debug!(name, image = service.image.text, "starting a service");
+    let runner = resources.backend().await?.runner;
+    let image = resources.service_image(&service.image).await?;
+    let running = runner.start_service(service, &image, &resources.owner()).await;
+    let running = running.map_err(|error| error.context(format!("the service {name}")))?;
+    Ok(Started { name: name.to_owned(), port: service.port.get(), running })
+}
