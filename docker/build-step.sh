@@ -140,6 +140,7 @@ hand_over() {
 workspace() {
     user=$1 workspace=$2 existing=$3 committed=$4 script=$5
     shift 5
+    rm -f "$workspace/.skilljig.Dockerfile"
     hand_over
     [ "$existing" = keep ] && rule=--skip-old-files || rule=--no-overwrite-dir
     tar -c -C files . | tar -x -C "$workspace" $rule

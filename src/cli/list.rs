@@ -1,5 +1,6 @@
 //! `skilljig list`.
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::args::Cases;
@@ -12,7 +13,11 @@ use crate::util::text::{clip, excerpt, printable};
 
 pub(super) fn run(project: &Project, args: Cases, console: &Console) -> Result<Exit> {
     let cases = args.selection().cases(project)?;
-    crate::plan::plan_all(project, &cases, &Options::from_env(&project.env)?)?;
+    let plans = crate::plan::plan_all(project, &cases, &Options::from_env(&project.env)?)?;
+    let on_scaffolds = plans.iter().flat_map(|plan| &plan.recipe.scaffold.warnings);
+    for warning in IndexSet::<&String>::from_iter(on_scaffolds) {
+        console.say(&printable(&format!("warning: {warning}")));
+    }
     for case in &cases {
         let unsupported =
             case.import.unsupported.iter().map(|what| format!("cannot be run: {what}"));

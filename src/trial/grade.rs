@@ -66,14 +66,13 @@ impl<'a> Grader<'a> {
         run.record.judgments.clear();
         let checks = Check::numbered(checks);
         for check in checks.iter().flat_map(Check::walk) {
-            if let (Some(relay), Some(command), Some(key)) =
-                (self.relay, check.shell_command(), check.command_key())
-            {
-                let output = match self.known_outputs.get(&key) {
-                    Some(known) => known.clone(),
-                    None => self.run_command(relay, run, command).await?,
-                };
-                run.record.commands.insert(key, output);
+            if let Some((command, key)) = check.shell_command().zip(check.command_key()) {
+                if let Some(known) = self.known_outputs.get(&key) {
+                    run.record.commands.insert(key, known.clone());
+                } else if let Some(relay) = self.relay {
+                    let output = self.run_command(relay, run, command).await?;
+                    run.record.commands.insert(key, output);
+                }
             }
             if let Kind::Judge(asked) = &check.what
                 && !self.is_dry

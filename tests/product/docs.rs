@@ -54,11 +54,12 @@ fn every_case_and_setting_is_accepted() {
         }
         project.case("example", &case).run("list example").exits(0);
     }
+    project.sh("cd scaffolds/weather-api; touch requirements.txt Dockerfile").exits(0);
     // .ci/packaging uses those for Cargo.toml.
     let is_for_cargo =
         |it: &String| it.starts_with("[dev-dependencies]") || it.starts_with("[[test]]");
     for settings in blocks("toml").into_iter().filter(|it| !is_for_cargo(it)) {
-        let file = if settings.contains("packages =") {
+        let file = if settings.contains("packages =") || settings.contains("dockerfile =") {
             "scaffolds/weather-api/scaffold.toml"
         } else {
             "skilljig.toml"

@@ -8,14 +8,15 @@ use super::build::Build;
 use super::container::unique_name;
 use super::engine::PREFIX;
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File};
+use crate::input::bundle::Bundle;
 use crate::input::notation::list;
 use crate::project::Dockerfile;
 use crate::sandbox::Progress;
 use crate::util::text::{indent, short_hash};
 
-/// Its name in the context, where a file of the user's may be called Dockerfile.
-const NAME: &str = ".skilljig.Dockerfile";
+/// The engine reads a Dockerfile only from the context, so one that is not there is added by this
+/// name. docker/build-step.sh takes it out of the workspace again.
+const ADDED_NAME: &str = ".skilljig.Dockerfile";
 
 impl Engine {
     /// It also changes with the local images that the Dockerfile builds on.
@@ -37,7 +38,6 @@ impl Engine {
     ) -> Result<()> {
         progress(&format!("building {tag} from {}", dockerfile.name));
         let mut options = self.build_options(tag);
-        options.dockerfile = NAME.to_owned();
         options.target = dockerfile.target.clone().unwrap_or_default();
         options.buildargs.get_or_insert_default().extend(dockerfile.args.clone());
         // Podman's own builder has BuildKit's syntax, and not its protocol.
@@ -46,9 +46,9 @@ impl Engine {
             options.session = Some(unique_name());
         }
         let mut context = dockerfile.context.clone();
-        context.insert(NAME, dockerfile.file.clone());
-        // The user's rules are applied already. This one keeps our file out of `COPY . .`.
-        context.insert(".dockerignore", File::plain(format!("{NAME}\n.dockerignore\n")));
+        let own_place = context.iter().find(|(_, file)| **file == dockerfile.file);
+        options.dockerfile = own_place.map_or(ADDED_NAME, |(path, _)| path).to_owned();
+        context.insert(&options.dockerfile, dockerfile.file.clone());
         let logins = dockerfile.images().into_iter().filter_map(|image| login_for(&image));
         let logins =
             logins.filter_map(|login| Some((login.serveraddress.clone()?, login))).collect();
@@ -56,7 +56,7 @@ impl Engine {
         let Err(log) = self.run_build(&Build { options, context, logins }, progress).await? else {
             return Ok(());
         };
-        let said = indent(&log.last_lines().replace(NAME, &dockerfile.name), 4);
+        let said = indent(&log.last_lines().replace(ADDED_NAME, &dockerfile.name), 4);
         let message = format!("building {} failed:\n{said}", dockerfile.name);
         Err(Error::unmeasured(message.trim_end()).remedy(
             "correct it until `docker build` takes it; its context here has no .git, cases or skills",

@@ -2,10 +2,12 @@
 
 mod endpoint;
 mod habits;
+mod images;
 mod project;
 mod remote;
 
 pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps, stream};
+pub use images::image_with_python;
 pub use project::{Outcome, Project, REAL_KEY, eventually};
 pub use remote::DockerOverTcp;
 

@@ -162,6 +162,17 @@ impl Project {
         self.sh("git init -q && git add -A && git -c user.name=test -c user.email=test@example.invalid commit -qm test").exits(0);
     }
 
+    /// Commits all files, and gives the commit's id.
+    pub fn commit_id(&self) -> String {
+        self.commit();
+        self.sh("git rev-parse HEAD").exits(0).stdout.trim().to_owned()
+    }
+
+    /// Text that no other run of the tests has, for an image that must not be there yet.
+    pub fn unique(&self) -> String {
+        self.path("").display().to_string()
+    }
+
     /// The ids of this project's containers, running or not.
     pub fn containers(&self) -> Vec<String> {
         let listed = self
@@ -202,6 +213,14 @@ impl Outcome {
     pub fn lacks(self, part: &str) -> Self {
         assert!(!self.text().contains(part), "did not expect {part:?} in:\n{}", self.text());
         self
+    }
+
+    /// The tags of the `layer`s that it built.
+    pub fn built(&self, layer: &str) -> Vec<String> {
+        let lines = self.stderr.lines().filter_map(|line| line.strip_prefix("building "));
+        let names = lines.filter_map(|line| line.split(' ').next());
+        let is_it = |name: &&str| name.trim_start_matches("skilljig-").starts_with(layer);
+        names.filter(is_it).map(str::to_owned).collect()
     }
 
     #[track_caller]
