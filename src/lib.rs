@@ -66,6 +66,8 @@ pub use run::{
     SkillLoad, ToolCall, Usage,
 };
 pub use suite::{CaseResult, Verdict};
+/// The version whose images [`Jig::service`] takes.
+pub use testcontainers;
 
 /// Property tests draw the same cases in every run.
 #[cfg(test)]

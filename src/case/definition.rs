@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{RustTest, TestName};
 use crate::check::Check;
 use crate::error::Error;
 use crate::input::script::Step;
@@ -125,6 +126,18 @@ pub(crate) struct Case {
     /// Whether a Rust test goes on to look at the run, so that `checks` are not all there is.
     #[serde(skip)]
     pub has_later_assertions: bool,
+    /// The Rust test that is running it, if its name is known.
+    #[serde(skip)]
+    pub test: Option<TestName>,
+    /// Set where the case only stands for a test in another process, each run of which is a trial.
+    #[serde(skip)]
+    pub stands_for: Option<Arc<RustTest>>,
+    /// Why its checks are meant to fail. They are inverted already.
+    #[serde(skip)]
+    pub expected_failure: Option<String>,
+    /// Whether a test that shows a fault on purpose may pin its skills all the same.
+    #[serde(skip)]
+    pub pins_counterexample: bool,
 }
 
 /// What a case brings along from another tool's format.
@@ -248,6 +261,11 @@ impl Case {
             (None, Origin::File(source)) => &source.name,
             (None, Origin::Rust(test)) => test,
         }
+    }
+
+    /// Whether its name is the same in every run, so that recordings and snapshots can go by it.
+    pub fn has_lasting_name(&self) -> bool {
+        self.id.is_some() || self.test.is_some()
     }
 
     /// The skills to inject.

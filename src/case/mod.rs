@@ -5,6 +5,7 @@
 mod definition;
 mod discover;
 mod import;
+mod rust_test;
 mod schema;
 
 pub(crate) use definition::{
@@ -12,4 +13,5 @@ pub(crate) use definition::{
 };
 pub(crate) use discover::{discover, is_case_path, read_leniently, select};
 pub(crate) use import::is_partial;
+pub(crate) use rust_test::{Outlook, RustTest, TestName};
 pub(crate) use schema::schema;

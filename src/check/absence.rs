@@ -67,6 +67,8 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
         | Kind::MaxCost(_)
         | Kind::MaxTokens(_)
         | Kind::Command(_) => false,
+        // It warns of any gap itself.
+        Kind::Function(_) => false,
         Kind::All(_) | Kind::Any(_) | Kind::None(_) => false,
     }
 }
@@ -233,7 +235,7 @@ mod tests {
             record.judgments.insert(word.into(), Ok(judgment));
         }
         let workspace = Arc::new(Workspace::open(dir.path(), &layers).unwrap());
-        Run { record, workspace, dir: "run".into() }
+        Run::new(record, workspace, "run".into())
     }
 
     proptest! {

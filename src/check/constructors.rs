@@ -1,9 +1,13 @@
 //! The checks as Rust functions, under the names that case files use.
 
+use std::sync::Arc;
+
+use super::function::Function;
 use super::tree::{McpName, Similar};
 use super::{Check, FileContains, Kind, Ran, Snapshot, ToolUsed};
 use crate::input::source::Word;
 use crate::input::syntax::WordOr;
+use crate::run::Run;
 
 fn checks<C: Into<Check>>(checks: impl IntoIterator<Item = C>) -> Vec<Check> {
     checks.into_iter().map(Into::into).collect()
@@ -427,4 +431,24 @@ impl From<FileContains> for Check {
     fn from(contains: FileContains) -> Self {
         Kind::FileContains(contains).into()
     }
+}
+
+/// Ordinary Rust assertions as a check. A panic or an `Err` in `assertions` makes it fail.
+///
+/// It is called once for each trial, on a thread that may block, while the trial's services still
+/// run. See also [`Jig::check_fn`](crate::Jig::check_fn).
+///
+/// ```
+/// # let run = skilljig::Run::open("tests/sample-run")?;
+/// run.check(skilljig::check_fn("the settings are still JSON", |run| {
+///     serde_json::from_str::<serde_json::Value>(&run.read_file("appsettings.json")?)?;
+///     Ok(())
+/// }))?;
+/// # skilljig::Result::Ok(())
+/// ```
+pub fn check_fn(
+    name: &str,
+    assertions: impl Fn(&Run) -> Result<(), Box<dyn std::error::Error>> + Send + Sync + 'static,
+) -> Check {
+    Kind::Function(Function { name: name.to_owned(), assertions: Arc::new(assertions) }).into()
 }

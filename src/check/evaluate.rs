@@ -2,12 +2,13 @@
 
 use super::validate::regex;
 use super::{
-    Check, Finding, Kind, Truth, Vocabulary, absence, activity, command, files, judged, search,
+    Check, Finding, Kind, Truth, Vocabulary, absence, activity, command, files, function, judged,
+    search,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::source::Mistake;
-use crate::run::{Replies, Run};
-use crate::util::text::{excerpt, indent, printable};
+use crate::run::{Replies, Run, Withheld};
+use crate::util::text::{base_name, excerpt, indent, printable};
 
 /// `Err` says why the check cannot be evaluated.
 pub(super) type Evaluated = Result<Finding, Mistake>;
@@ -95,6 +96,7 @@ impl Check {
             Kind::Snapshot(snapshot) => files::snapshot(run, self, snapshot, wanted)?,
             Kind::Command(_) => command::finding(command::output_of(run, self)?, wanted),
             Kind::Judge(asked) => judged::finding(run, &asked.long().question, wanted)?,
+            Kind::Function(function) => function.finding(run),
             Kind::MaxTokens(most) => {
                 activity::observed(run).map(|_| of_usage(usage.tokens() <= *most))?
             }
@@ -131,9 +133,10 @@ impl Run {
     /// # Ok(()) }
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
-        let finding = check.into().evaluate(self);
+        let Some(check) = self.fair_part_of(&check.into()) else { return Ok(()) };
+        let finding = check.evaluate(self);
         for warning in finding.all_warnings() {
-            eprintln!("warning: {}", printable(&warning));
+            function::warn(printable(&warning));
         }
         let (kind, verdict) = match finding.result {
             Truth::Holds => return Ok(()),
@@ -145,6 +148,19 @@ impl Run {
         let message =
             format!("a check {verdict} (replies: {})\n{}", self.replies(), tree.trim_end());
         Err(Error::new(kind, message).remedy(format!("skilljig show {dir}")))
+    }
+
+    /// In a comparison, `check` without what one arm could never satisfy. `None` if that is all of it.
+    fn fair_part_of(&self, check: &Check) -> Option<Check> {
+        let Withheld { skills, scripts } = &self.record.withheld;
+        if skills.is_empty() && scripts.is_empty() {
+            return Some(check.clone());
+        }
+        let skills = Vec::from_iter(skills.iter().map(String::as_str));
+        check.apart_from(&skills)?.pruned(&mut |check| match &check.what {
+            Kind::Ran(ran) if scripts.iter().any(|it| it == base_name(&ran.program)) => None,
+            _ => Some(check.clone()),
+        })
     }
 
     /// Panics unless `check` holds, showing the whole check with its evidence.
@@ -172,7 +188,7 @@ mod tests {
 
     fn run() -> Run {
         let record = Record { answer: "yes".into(), ..Record::default() };
-        Run { record, workspace: Default::default(), dir: "run".into() }
+        Run::new(record, Default::default(), "run".into())
     }
 
     fn truth(check: &Check) -> Truth {

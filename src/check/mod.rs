@@ -11,6 +11,7 @@ mod doubt;
 mod evaluate;
 mod files;
 mod finding;
+mod function;
 mod judged;
 mod parse;
 mod search;

@@ -6,6 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::function::Function;
 use crate::input::source::Word;
 use crate::input::syntax::{WordOr, short_or_long, words};
 use crate::util::text::{clip, file_name_for};
@@ -94,6 +95,9 @@ pub(crate) enum Kind {
     MaxTokens(u64),
     /// The agent made at most this many tool calls.
     MaxToolCalls(usize),
+    /// Rust tests only.
+    #[serde(skip)]
+    Function(Function),
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -348,6 +352,7 @@ impl Check {
                 | Kind::OnlyChanged(_)
                 | Kind::Snapshot(_)
                 | Kind::Command(_)
+                | Kind::Function(_)
         )
     }
 
@@ -358,6 +363,10 @@ impl Check {
 
     pub(crate) fn is_judged(&self) -> bool {
         self.walk().iter().any(|check| matches!(check.what, Kind::Judge(_)))
+    }
+
+    pub(crate) fn has_function(&self) -> bool {
+        self.walk().iter().any(|check| matches!(check.what, Kind::Function(_)))
     }
 
     /// Whether this check can hold only when the agent did or said something.
@@ -376,6 +385,8 @@ impl Check {
             (Kind::NoTools(no_tools), _) => *no_tools != wanted,
             (Kind::ToolUsed(used), _) => (used.fewest() > 0) == wanted,
             (Kind::SkillAvailable(_) | Kind::McpAvailable(_), _) => false,
+            // It may ask for anything.
+            (Kind::Function(_), _) => true,
             (
                 Kind::OnlyChanged(_)
                 | Kind::MaxCost(_)
@@ -425,6 +436,7 @@ impl fmt::Display for Kind {
             Self::MaxCost(dollars) => write!(f, "max_cost {dollars}"),
             Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
             Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),
+            Self::Function(function) => write!(f, "check_fn {}", function.name),
         }
     }
 }

@@ -36,6 +36,7 @@ impl Check {
                 "add a check, or remove it",
             ),
             Kind::Contains(text) => self.not_blank(text),
+            Kind::Function(_) => Ok(()),
             Kind::Command(text) => match super::command::idle_negation(text) {
                 Some(negated) => Err(text.blame(
                     Error::input(format!(

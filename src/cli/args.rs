@@ -135,6 +135,9 @@ pub(super) struct Test {
     pub eval_log: bool,
     #[command(flatten)]
     pub reports: Reports,
+    /// Take the cases from this command's Rust tests, as in `test -- cargo test`
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 #[derive(Args)]
@@ -330,6 +333,9 @@ pub(super) struct Compare {
     /// Write an HTML report
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    /// Take the cases from this command's Rust tests, each run of a test being a trial
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 #[derive(Args)]
@@ -358,6 +364,9 @@ pub(super) struct Mutate {
     /// Write an HTML report
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    /// Take the cases from this command's Rust tests, each run of a test being a trial
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
 }
 
 #[derive(Args)]

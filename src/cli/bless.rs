@@ -6,7 +6,7 @@ use super::args::{Bless, Retire};
 use super::console::Console;
 use super::request::RunRequest;
 use crate::case::{self, Case};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::history::HistoryLine;
 use crate::pin::{Blessed, Blessing, Evidence, Lock, PinState, TestResults, incidents, survey};
 use crate::project::{Options, Project};
@@ -35,11 +35,10 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
         console.say(&printable(&format!("changed  {}: {}", pin.name, pin.changes.join(", "))));
     }
 
-    let results = match command.split_first() {
-        Some((program, args)) => {
-            Some(TestResults::of_command(&project, program, args, &options).await?)
-        }
-        None => run_cases(&project, blessing.covering(cases)?, options, console).await?,
+    let results = if command.is_empty() {
+        run_cases(&project, blessing.covering(cases)?, options, console).await?
+    } else {
+        run_rust_tests(&project, command, options, console).await?
     };
     let Some(results) = results else { return Ok(Exit::Interrupted) };
     let blessed = blessing.conclude(&results)?;
@@ -77,6 +76,37 @@ async fn run_cases(
     Ok((results.header.exit != Exit::Interrupted).then(|| results.for_pins()))
 }
 
+/// `None` if the run was interrupted.
+async fn run_rust_tests(
+    project: &Project,
+    command: Vec<String>,
+    options: Options,
+    console: &Console,
+) -> Result<Option<TestResults>> {
+    let program = command[0].clone();
+    let options = Options { stop_early: false, ..options };
+    let request =
+        RunRequest::from(Selection { options, rust_tests: command, ..Selection::default() });
+    let run = request.session(project, console)?.run_rust_tests(true).await?;
+    HistoryLine::add(project, &run.results)?;
+    if run.results.header.exit == Exit::Interrupted {
+        return Ok(None);
+    }
+    if let Some(failure) = run.failure {
+        return Err(Error::failed(format!("{}, so nothing was pinned", failure.cause()))
+            .remedy("make the tests pass, then bless again"));
+    }
+    let mut results = run.results.for_pins();
+    results.passed.extend(run.from_older_tests);
+    if results.is_on_nothing() {
+        let cause =
+            format!("`{program}` ran no trial of this project's skills, so nothing was pinned");
+        return Err(Error::failed(cause).remedy("check its test filter"));
+    }
+    console.say(&format!("\n{}", request.style().summary(&run.results)));
+    Ok(Some(results))
+}
+
 fn lines_of(blessed: &Blessed) -> Vec<String> {
     let mut lines =
         Vec::from_iter(blessed.dropped.iter().map(|name| format!("dropped  {name}: it is gone")));
@@ -102,6 +132,9 @@ fn describe(evidence: &[Evidence]) -> String {
     let trials: usize = evidence.iter().map(|it| it.trials).sum();
     let scripted = Evidence::scripted_cases(evidence);
     let mut text = format!("{}, {passed}/{trials} trials", counted(evidence.len(), "case"));
+    if evidence.iter().all(|it| it.counterexample) {
+        text += ", as a counterexample";
+    }
     if evidence.iter().all(|it| it.replies == Replies::Script) {
         text += ", on scripted replies only";
     } else if !scripted.is_empty() {

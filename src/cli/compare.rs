@@ -12,7 +12,7 @@ use crate::report::terminal::TextStyle;
 use crate::suite::{Exit, Selection};
 
 pub(super) async fn run(project: &Project, args: Compare, console: &Console) -> Result<Exit> {
-    let Compare { cases, without, base, margin, run, resume, html } = args;
+    let Compare { cases, without, base, margin, run, resume, html, command: rust_tests } = args;
     let (command, question) = match (without, base) {
         (Some(name), _) => (format!("compare --without {name}"), ComparisonKind::Without(name)),
         (_, Some(revision)) => {
@@ -22,6 +22,7 @@ pub(super) async fn run(project: &Project, args: Compare, console: &Console) -> 
     };
     let flags = Selection {
         command: Some(command),
+        rust_tests,
         margin,
         options: run.options(),
         ..Selection::default()
@@ -33,7 +34,7 @@ pub(super) async fn run(project: &Project, args: Compare, console: &Console) -> 
         if let ComparisonKind::Models = question {
             style.matrix = request.selection.options.agents.len() > 1;
         }
-        let cases = request.selection.cases(project)?;
+        let cases = request.cases(project, console).await?;
         let session = request.session(project, console)?;
         Ok(Document::Compare(Box::new(compare(session, &cases, &question).await?)))
     };

@@ -12,18 +12,19 @@ use crate::suite::{Exit, Selection};
 use crate::util::text::{counted, printable};
 
 pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> Result<Exit> {
-    let Mutate { name, cases, operators, list, strict, run, resume, shard, html } = args;
+    let Mutate { name, cases, operators, list, strict, run, resume, shard, html, command } = args;
     let flags = Selection {
         command: Some(format!("mutate {name}")),
         operators: operators.iter().map(Operator::to_string).collect(),
         options: Options { strict, ..run.options() },
+        rust_tests: command,
         shard,
         ..Selection::default()
     };
     let request = RunRequest::new(project, flags, cases, resume)?;
     let mutator = request
-        .selection
-        .cases(project)
+        .cases(project, console)
+        .await
         .and_then(|cases| Mutator::new(project, &cases, &name, &request.selection));
     let style = request.style();
     if list {

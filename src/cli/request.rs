@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::args::{Cases, Resume};
 use super::console::{Console, interrupt};
-use crate::case;
+use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::project::{Options, Project};
 use crate::report::terminal::TextStyle;
@@ -37,7 +37,18 @@ impl RunRequest {
             options: options.over(Options { accept: false, ..earlier.options }),
             ..earlier
         };
-        let Cases { targets, tags, changed_since } = cases;
+        let Cases { mut targets, tags, changed_since } = cases;
+        // In the first release, `--` could only come before cases.
+        if flags.rust_tests.is_empty() || case::select(project, &flags.rust_tests, &[]).is_ok() {
+            targets.extend(flags.rust_tests);
+        } else if targets.is_empty() && tags.is_empty() && changed_since.is_none() {
+            selection.rust_tests = flags.rust_tests;
+        } else {
+            return Err(Error::input(
+                "Rust tests are chosen by their own command, and not as cases are",
+            )
+            .remedy("give the filter after `--`, as in `-- cargo test --test skills`"));
+        }
         if !(targets.is_empty() && tags.is_empty() && changed_since.is_none()) {
             let targets = targets.into_iter().map(absolute).collect();
             selection = Selection { targets, tags, changed_since, ..selection };
@@ -52,12 +63,19 @@ impl RunRequest {
 
     pub fn session(&self, project: &Project, console: &Console) -> Result<Session> {
         Ok(Session {
-            project: project.clone(),
-            selection: self.selection.clone(),
             resume: self.resumed.as_deref().map(RunFolder::open).transpose()?,
             interrupt: interrupt(),
-            listener: console.listener(self.style()),
+            ..Session::new(project.clone(), self.selection.clone(), console.listener(self.style()))
         })
+    }
+
+    /// The chosen case files' cases, or else one for each Rust test of the command.
+    pub async fn cases(&self, project: &Project, console: &Console) -> Result<Vec<Case>> {
+        if self.selection.rust_tests.is_empty() {
+            return self.selection.cases(project);
+        }
+        let listener = console.listener(self.style());
+        Session::new(project.clone(), self.selection.clone(), listener).list_rust_tests().await
     }
 }
 

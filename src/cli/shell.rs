@@ -23,13 +23,8 @@ pub(super) async fn run(project: Project, args: args::Shell, console: &Console) 
         Options { sandbox: args.sandbox, agents: Vec::from_iter(args.agent), ..Options::default() };
     let options = flags.over(Options::from_env(&project.env)?);
     let term = project.env.get("TERM").unwrap_or("xterm").to_owned();
-    let session = Session {
-        project,
-        selection: Selection { options, ..Selection::default() },
-        resume: None,
-        interrupt: Default::default(),
-        listener: console.listener(TextStyle::default()),
-    };
+    let selection = Selection { options, ..Selection::default() };
+    let session = Session::new(project, selection, console.listener(TextStyle::default()));
     let shell = session.shell(&args.target).await?;
     let command = if args.command.is_empty() { vec!["bash".to_owned()] } else { args.command };
     let code = if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() {

@@ -5,7 +5,7 @@ use super::console::Console;
 use super::deliver::deliver;
 use super::request::RunRequest;
 use crate::case;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::history::HistoryLine;
 use crate::project::{Options, Project};
 use crate::recording::Recording;
@@ -17,10 +17,17 @@ use crate::util::stored::append;
 pub(super) const COMMAND: &str = "test";
 
 pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Result<Exit> {
-    let Test { cases, run, gate, stop_early, accept, resume, shard, eval_log, reports } = args;
+    let Test { cases, run, gate, stop_early, accept, resume, shard, eval_log, reports, command } =
+        args;
     let GateFlags { strict, min_pass_rate } = gate;
     let options = Options { strict, min_pass_rate, stop_early, accept, ..run.options() };
-    let flags = Selection { command: Some(COMMAND.into()), shard, options, ..Selection::default() };
+    let flags = Selection {
+        command: Some(COMMAND.into()),
+        rust_tests: command,
+        shard,
+        options,
+        ..Selection::default()
+    };
     let request = RunRequest::new(project, flags, cases, resume);
     let style = request.as_ref().map_or(TextStyle::default(), RunRequest::style);
     let tested = async {
@@ -41,8 +48,18 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
 }
 
 async fn test(project: &Project, request: &RunRequest, console: &Console) -> Result<Results> {
-    let cases = request.selection.cases(project)?;
     let selection = &request.selection;
+    if !selection.rust_tests.is_empty() {
+        let session = request.session(project, console)?;
+        if selection.shard.is_some() || session.resume.is_some() {
+            return Err(Error::input(
+                "a command's Rust tests can be neither sharded nor resumed here",
+            )
+            .remedy("use the runner's own filters, such as nextest's --partition"));
+        }
+        return Ok(session.run_rust_tests(false).await?.results);
+    }
+    let cases = selection.cases(project)?;
     if let (true, Some(revision)) = (cases.is_empty(), &selection.changed_since) {
         let note = format!("no case is affected by the changes since {revision}, so nothing ran");
         let shard = selection.shard.as_ref().map(|shard| shard.of("nothing"));

@@ -5,8 +5,9 @@ use indexmap::IndexMap;
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
-use crate::plan::Plan;
+use crate::plan::{Plan, Variation};
 use crate::project::{Mode, Options, Project, relative_path};
+use crate::run::Replies;
 use crate::suite::Decision;
 use crate::util::text::suggestion;
 
@@ -57,14 +58,15 @@ impl ComparisonKind {
 
     /// Where an arm's replies come from, if those can answer the question.
     pub(super) fn decision(&self, project: &Project, plan: &Plan, lock: &Lock) -> Result<Decision> {
-        match (self, decision_for(project, plan, lock)?) {
-            (Self::Models, Decision::Script(_)) => Err(Error::input(format!(
+        let decision = decision_for(project, plan, lock)?;
+        match (self, decision.replies()) {
+            (Self::Models, Replies::Script) => Err(Error::input(format!(
                 "{} would get its script, which is the same for every model",
                 plan.case.name()
             ))
             .remedy("add `--mode live`, or record it with each model")),
-            (Self::Without(_) | Self::Base(_), Decision::Replay(_)) => Err(no_replay(plan)),
-            (_, decision) => Ok(decision),
+            (Self::Without(_) | Self::Base(_), Replies::Replay) => Err(no_replay(plan)),
+            _ => Ok(decision),
         }
     }
 }
@@ -112,12 +114,8 @@ fn without(project: &Project, plans: Vec<Plan>, name: &str) -> Result<Arms> {
     let names = ["without", "with"].map(|word| format!("{word} {}", subject.name));
     let mut arms = Arms { names, cases: Vec::new(), notes: Vec::new() };
     for plan in plans {
-        arms.add(
-            project,
-            [plan.clone(), plan],
-            ["without", "with"],
-            std::slice::from_ref(&subject),
-        );
+        let pair = [(plan.clone(), arm("without")), (plan, arm("with"))];
+        arms.add(project, pair, std::slice::from_ref(&subject))?;
     }
     arms.unless_empty()
 }
@@ -145,7 +143,8 @@ fn since(
             arms.notes
                 .push(format!("{name} was left out: its skills and instructions are unchanged"));
         } else {
-            arms.add(project, [old, new], ["base", "tree"], &added);
+            let base = Variation { base: Some(revision.to_owned()), ..arm("base") };
+            arms.add(project, [(old, base), (new, arm("tree"))], &added)?;
             differs = true;
         }
         new_subjects.extend(added.into_iter().map(|subject| (subject.name, subject.kind)));
@@ -176,51 +175,31 @@ impl Arms {
         Ok(self)
     }
 
-    /// A check that needs a withheld script would fail in one arm whatever the model does.
-    fn leave_out_unfair_checks(&mut self, control: &mut Plan, candidate: &mut Plan) {
-        let mut case = candidate.case.clone();
-        case.map_checks(|root| {
-            root.pruned(&mut |check| {
-                if !candidate.needs_script_beyond(control, check) {
-                    return Some(check.clone());
-                }
-                let name = candidate.case.name();
-                let check = &check.what;
-                self.notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a script that one lacks"));
-                None
-            })
-        });
-        control.case = case.clone();
-        candidate.case = case;
-    }
-
-    /// Adds a case whose control must do without `absent`.
+    /// Adds a case with its plan and `Variation` for each arm. Both are given what the control lacks.
     fn add(
         &mut self,
         project: &Project,
-        mut plans: [Plan; 2],
-        arms: [&str; 2],
+        arms: [(Plan, Variation); 2],
         absent: &[Subject],
-    ) {
-        for subject in absent {
-            for plan in plans.iter_mut() {
-                plan.ignore_use_of(subject);
-            }
-            plans[0].withdraw(subject);
-        }
-        let [mut control, mut candidate] = plans;
-        if !absent.is_empty() {
-            self.leave_out_unfair_checks(&mut control, &mut candidate);
-        }
-        if !absent.is_empty() && candidate.case.all_checks().is_empty() {
-            let name = candidate.case.name();
+    ) -> Result<()> {
+        let [(control, of_control), (candidate, of_candidate)] = arms;
+        let of_control = Variation { absent: absent.to_vec(), is_control: true, ..of_control };
+        let of_candidate = Variation { absent: absent.to_vec(), ..of_candidate };
+        let (control, _) = of_control.applied_to(control, project)?;
+        let (candidate, notes) = of_candidate.applied_to(candidate, project)?;
+        self.notes.extend(notes);
+        let case = &candidate.case;
+        if !absent.is_empty() && case.all_checks().is_empty() && case.stands_for.is_none() {
+            let name = case.name();
             self.notes
                 .push(format!("{name} was left out: it checks only whether the skill is used"));
         } else {
-            self.cases.push([
-                crate::plan::as_arm(control, arms[0], project),
-                crate::plan::as_arm(candidate, arms[1], project),
-            ]);
+            self.cases.push([control, candidate]);
         }
+        Ok(())
     }
+}
+
+fn arm(name: &str) -> Variation {
+    Variation { arm: Some(name.to_owned()), ..Variation::default() }
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::input::syntax::Share;
 use crate::pin::Lock;
 use crate::plan::Plan;
-use crate::run::{Run, Usage};
+use crate::run::{Replies, Run, Usage};
 use crate::suite::{CaseResult, Decision, Event, Exit, Header, Scheduler, Series, Session};
 use crate::trial::Outcome;
 use crate::util::text::{base_name, counted};
@@ -236,7 +236,7 @@ async fn arms_of_case(
 ) -> Result<CaseArms> {
     for (plan, decision) in [control, candidate] {
         // Replaying a trial twice would count one sample as two.
-        if let Decision::Replay(_) = decision {
+        if decision.replies() == Replies::Replay {
             cap = cap.min(decision.trials(plan));
         }
     }

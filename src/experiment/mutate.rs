@@ -14,9 +14,10 @@ use super::sequential::Confirmation;
 use crate::case::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::bundle::{Bundle, File, FileKind};
-use crate::pin::{Lock, Subject, SubjectKind};
-use crate::plan::Plan;
+use crate::pin::{Lock, Subject};
+use crate::plan::{Edit, Plan, Variation};
 use crate::project::Project;
+use crate::run::Replies;
 use crate::suite::{
     CaseResult, Decision, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
 };
@@ -85,14 +86,8 @@ impl Mutator {
     ) -> Result<Self> {
         let (subject, plans) =
             covering(project, crate::plan::plan_all(project, cases, &selection.options)?, name)?;
-        let (place, files) = match subject.kind {
-            SubjectKind::Skill => {
-                project.skill(name).map(|it| (project.shown(&it.folder), it.files))?
-            }
-            SubjectKind::Instructions => {
-                (subject.name.clone(), project.instructions(&subject.name)?)
-            }
-        };
+        let place = project.shown(&subject.path(project)?);
+        let files = subject.content(project)?;
         let lock = Lock::read(project)?;
         let mut work = Vec::new();
         for plan in plans {
@@ -118,8 +113,7 @@ impl Mutator {
     pub async fn run(self, session: Session, on_tried: impl Fn(&Tried)) -> Result<Mutation> {
         let mut mutation = self.mutation.clone();
         let rewords = mutation.mutants.iter().any(|it| it.mutant.operator != Operator::BreakScript);
-        let replayed =
-            self.work.iter().find(|(_, decision)| matches!(decision, Decision::Replay(_)));
+        let replayed = self.work.iter().find(|(_, decision)| decision.replies() == Replies::Replay);
         if rewords && let Some((plan, _)) = replayed {
             let remedy = "add `--mode live`, which calls the model, or `--operator break-script`";
             return Err(no_replay(plan).remedy(remedy));
@@ -155,20 +149,20 @@ impl Mutator {
         mut tried: Tried,
     ) -> Tried {
         tried.outcome = Some(MutantOutcome::Survived);
-        for ((plan, decision), control) in self.work.iter().zip(controls) {
-            let (finding, reason) =
-                match scheduler.series(self.mutated(plan, &tried), decision, false).await {
-                    Ok(series) => {
-                        let arms = [&**control, &series];
-                        let finding =
-                            challenge(scheduler, arms, decision.trials(plan), tried.number).await;
-                        let result = series.result(None);
-                        let reason = finding.explain(&result);
-                        tried.cases.push(result);
-                        (finding, reason)
-                    }
-                    Err(error) => (ChallengeResult::Ungraded, error.to_string()),
-                };
+        for (work, control) in self.work.iter().zip(controls) {
+            let (plan, decision) = work;
+            let (finding, reason) = match self.series_of(scheduler, work, &tried).await {
+                Ok(series) => {
+                    let arms = [&**control, &series];
+                    let finding =
+                        challenge(scheduler, arms, decision.trials(plan), tried.number).await;
+                    let result = series.result(None);
+                    let reason = finding.explain(&result);
+                    tried.cases.push(result);
+                    (finding, reason)
+                }
+                Err(error) => (ChallengeResult::Ungraded, error.to_string()),
+            };
             let reason = Some(format!("{}: {reason}", plan.case.name()));
             match finding {
                 ChallengeResult::Passes => {}
@@ -189,14 +183,24 @@ impl Mutator {
         tried
     }
 
-    fn mutated(&self, plan: &Plan, tried: &Tried) -> Arc<Plan> {
-        let mut plan = plan.clone();
-        let is_it = |(path, _): &(&str, &File)| join_path(&self.place, path) == tried.mutant.file;
-        if let Some((path, old)) = self.files.iter().find(is_it) {
-            let content = tried.mutant.applied_to(&text_of(old));
-            plan.substitute(&self.subject, path, old, &File::new(content, old.kind));
-        }
-        Arc::new(crate::plan::as_arm(plan, &format!("mutant-{}", tried.number), &self.project))
+    async fn series_of(
+        &self,
+        scheduler: &Scheduler,
+        (plan, decision): &(Arc<Plan>, Decision),
+        tried: &Tried,
+    ) -> Result<Arc<Series>> {
+        let mut files = self.files.iter();
+        let edit = files.find(|(path, _)| join_path(&self.place, path) == tried.mutant.file).map(
+            |(path, old)| Edit {
+                subject: self.subject.clone(),
+                path: path.to_owned(),
+                text: tried.mutant.applied_to(&text_of(old)),
+            },
+        );
+        let arm = Some(format!("mutant-{}", tried.number));
+        let variation = Variation { arm, edit, ..Variation::default() };
+        let (mutant, _) = variation.applied_to((**plan).clone(), &self.project)?;
+        scheduler.series(Arc::new(mutant), decision, false).await
     }
 }
 

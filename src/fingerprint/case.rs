@@ -54,6 +54,11 @@ impl HashText for Case {
             origin,
             import,
             has_later_assertions: _,
+            test: _,
+            stands_for: _,
+            // It shows in the checks.
+            expected_failure: _,
+            pins_counterexample: _,
         } = self;
         let origin = Spelled(origin.file().unwrap_or("Rust").to_owned());
         let fields: &[(&str, &dyn HashText)] = &[

@@ -40,6 +40,7 @@ impl HashText for Kind {
             Self::MaxCost(dollars) => ("MaxCost", dollars),
             Self::MaxTokens(tokens) => ("MaxTokens", tokens),
             Self::MaxToolCalls(calls) => ("MaxToolCalls", calls),
+            Self::Function(function) => ("Function", &function.name),
         };
         tuple(name, &[value])
     }

@@ -1,7 +1,8 @@
 //! What a run has spent, and may spend.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
+use super::Ledger;
 use crate::error::{Error, Result};
 use crate::run::price::{self, Prices};
 use crate::run::{Tokens, Usage};
@@ -12,6 +13,10 @@ pub(crate) struct Budget {
     pub limit: Option<f64>,
     pub prices: Prices,
     pub spent: Mutex<Usage>,
+    /// Where this run is a part of a larger one, with a limit of its own.
+    pub ledger: Option<Ledger>,
+    /// Why the ledger is no longer whole.
+    pub unwritten: OnceLock<Error>,
 }
 
 impl Budget {
@@ -19,8 +24,16 @@ impl Budget {
     pub(super) fn charge(&self, model: &str, tokens: Tokens) {
         let can_be_priced = tokens != Tokens::default() || self.is_free(model);
         let cost = if can_be_priced { self.prices.cost(model, tokens) } else { None };
+        let usage = Usage::of_reply(tokens, cost);
+        if let Some(Err(error)) = self.ledger.as_ref().map(|ledger| ledger.add(usage)) {
+            let _ = self.unwritten.set(error);
+        }
         let mut spent = locked(&self.spent);
-        *spent = [*spent, Usage::of_reply(tokens, cost)].into_iter().sum();
+        *spent = [*spent, usage].into_iter().sum();
+    }
+
+    pub fn has_limit(&self) -> bool {
+        self.limit.is_some() || self.ledger.as_ref().is_some_and(|ledger| ledger.limit.is_some())
     }
 
     fn is_free(&self, model: &str) -> bool {
@@ -29,13 +42,23 @@ impl Budget {
 
     /// Requests that are under way finish, so the total can exceed the limit by that much.
     pub(super) fn allows(&self, model: &str) -> Result<()> {
-        let Some(limit) = self.limit else { return Ok(()) };
+        if let Some(limit) = self.limit {
+            self.has_room(model, *locked(&self.spent), limit)?;
+        }
+        if let Some(ledger @ Ledger { limit: Some(limit), .. }) = &self.ledger {
+            self.unwritten.get().cloned().map_or(Ok(()), Err)?;
+            self.has_room(model, ledger.total()?, limit.0)?;
+        }
+        Ok(())
+    }
+
+    fn has_room(&self, model: &str, spent: Usage, limit: f64) -> Result<()> {
         self.prices.cost(model, Tokens::default()).ok_or_else(|| price::unknown(model))?;
         // So that a limit of 0 allows a local model, and no other.
         if self.is_free(model) {
             return Ok(());
         }
-        match locked(&self.spent).cost {
+        match spent.cost {
             Some(spent) if spent < limit => Ok(()),
             Some(_) if limit == 0.0 => Err(Error::unmeasured(format!(
                 "{model} is not free, and --max-cost is $0"

@@ -188,6 +188,10 @@ impl Provider {
     }
 
     async fn attempt(&self, call: &Outgoing<'_>) -> Result<(Reply, String), Fault> {
+        let _turn = match &self.budget.ledger {
+            Some(ledger) => ledger.turn().await.map_err(Fault::Stopped)?,
+            None => None,
+        };
         let response = self.send(call.request, call.body.clone()).await?;
         let status = response.status();
         let headers = response.headers().clone();

@@ -72,7 +72,10 @@ impl Trend {
         let graded = runs.iter().rev().filter(|run| run.iter().any(|entry| entry.graded > 0));
         let has_failure =
             |run: &&&[HistoryLine]| run.iter().any(|entry| entry.verdict == Verdict::Fail);
-        let streak = graded.clone().take_while(has_failure).count();
+        // A Rust test whose own assertions were not heard of may have passed.
+        let may_end_streak = |it: &HistoryLine| it.graded > 0 || it.verdict == Verdict::Ran;
+        let telling = runs.iter().rev().filter(|run| run.iter().any(may_end_streak));
+        let streak = telling.take_while(has_failure).count();
         let current = Vec::from_iter(entries.iter().filter(|entry| entry.basis == last.basis));
         Some(Self {
             id: last.case.clone(),

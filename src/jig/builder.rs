@@ -63,11 +63,12 @@ impl Jig {
     }
 
     fn of(project: Project) -> Self {
-        // The test harness names each test's thread after it.
-        let test = std::thread::current().name().unwrap_or("test").to_owned();
+        let thread = std::thread::current().name().unwrap_or("test").to_owned();
+        // For a case that goes on to run in a task of its own.
+        let test = super::naming::current_test();
         Self {
             project,
-            case: Case { origin: Origin::Rust(test), ..Case::default() },
+            case: Case { origin: Origin::Rust(thread), test, ..Case::default() },
             mistakes: Vec::new(),
         }
     }
@@ -110,7 +111,7 @@ impl Jig {
         jig
     }
 
-    /// Names the case. Recordings and snapshots are stored under this name.
+    /// Names the case. Recordings and snapshots are stored under this name, which is otherwise the test's.
     ///
     /// ```
     /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {

@@ -1,9 +1,14 @@
 //! The builder's methods for a real project as the environment: its history, and what it talks to.
 
 use std::net::SocketAddr;
+use std::num::NonZeroU16;
+
+use testcontainers::{ContainerRequest, Image};
 
 use super::Jig;
 use crate::case::Instruction;
+use crate::error::Error;
+use crate::input::service::Service;
 use crate::input::syntax::WordOr;
 
 impl Jig {
@@ -39,6 +44,33 @@ impl Jig {
     pub fn grader_files_at(&self, from: &str, to: &str) -> Self {
         let files = Instruction { from: from.into(), to: to.into() };
         self.with(|case| case.grader_files.push(WordOr::Long(files)))
+    }
+
+    /// Starts a fresh container of `image` for each trial, at `127.0.0.1:port` in the sandbox.
+    /// [`Run::service`](crate::Run::service) says where the test reaches it.
+    ///
+    /// Of the image, its variables, command, files, mounts, user, health check and conditions count.
+    /// For a container with more than that, start it yourself and use [`Jig::forward`].
+    ///
+    /// ```
+    /// use skilljig::testcontainers::{GenericImage, ImageExt};
+    ///
+    /// let postgres = GenericImage::new("postgres", "15").with_env_var("POSTGRES_PASSWORD", "test");
+    /// let jig = skilljig::Jig::discover()?.service("db", 5432, postgres);
+    /// # skilljig::Result::Ok(())
+    /// ```
+    pub fn service<I: Image>(
+        &self,
+        name: &str,
+        port: u16,
+        image: impl Into<ContainerRequest<I>>,
+    ) -> Self {
+        let port =
+            NonZeroU16::new(port).ok_or_else(|| Error::input("a service's port cannot be 0"));
+        self.with_valid(port, |case, port| {
+            let service = Service::of_request(port, &image.into());
+            case.services.get_or_insert_default().insert(name.to_owned(), service);
+        })
     }
 
     /// Has `127.0.0.1:port` in the sandbox lead to `address`, as the test's own process sees that.

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Trial};
 
-use super::running::require_pass;
+use super::naming::in_this_program;
+use super::session::require_pass;
 use crate::error::Result;
 use crate::project::{Options, Project};
 use crate::util::sync::RUNTIME;
@@ -50,7 +51,8 @@ fn tests() -> Result<Vec<Trial>> {
             // Each case is its own test, so a gate over the suite has no meaning here.
             let mut project = project;
             project.config.min_pass_rate = None;
-            RUNTIME.block_on(require_pass(project, vec![case], Options::default()))?;
+            let test = Some(in_this_program(case.name().to_owned()));
+            RUNTIME.block_on(require_pass(project, test, Ok(vec![case]), Options::default()))?;
             Ok(())
         });
         test.with_ignored_flag(is_for_others)

@@ -4,9 +4,15 @@
 
 mod builder;
 mod environment;
+mod expectations;
+mod for_command;
 mod harness;
+mod naming;
 mod running;
+mod session;
+mod spending;
+mod suite;
 
 pub use builder::Jig;
 pub use harness::run_harness;
-pub use running::Suite;
+pub use suite::Suite;

@@ -11,7 +11,7 @@ use super::{
     Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, SubjectUse, TestResults,
     survey,
 };
-use crate::case::Case;
+use crate::case::{Case, TestName};
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::{Options, Project, relative_path};
 use crate::util::text::{clip, pattern, suggestion};
@@ -130,6 +130,10 @@ impl<'a> Blessing<'a> {
         if let Some(failure) = results.failure_of(&subject.name) {
             return Err(failure.clone());
         }
+        if !results.has_case_for(&subject.name) && results.shown_faulty.contains(subject) {
+            return Err(Error::failed("its tests expect a failure, so they do not show that it is sound")
+                .remedy("add one that passes; or for a skill that is faulty on purpose, add `.pin_as_counterexample()`"));
+        }
         if !results.has_case_for(&subject.name) {
             let remedy = "list it in a case, or for Rust tests run `skilljig bless -- cargo test`";
             return Err(Error::failed("no case covers it").remedy(remedy));
@@ -162,12 +166,17 @@ impl<'a> Blessing<'a> {
     }
 }
 
+/// The first release gave all runs of one test its bare name.
+fn is_same_test(new: &Evidence, old: &Evidence) -> bool {
+    new.case == old.case || TestName::in_id(&new.case) == old.case
+}
+
 /// A test filter must not make a pin forget the Rust tests that it rested on.
 fn refuse_missing_tests(old: &[Evidence], new: &[Evidence]) -> Result<()> {
     let mut missing = BTreeSet::new();
     for old in old.iter().filter(|old| old.from_rust) {
         let is_being_renewed = new.iter().any(|new| new.from_rust && new.agent == old.agent);
-        if is_being_renewed && new.iter().all(|new| new.case != old.case) {
+        if is_being_renewed && new.iter().all(|new| !is_same_test(new, old)) {
             missing.insert(old.case.as_str());
         }
     }

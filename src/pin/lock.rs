@@ -56,6 +56,9 @@ pub(crate) struct Evidence {
     /// Whether there is a recording of these replies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recorded: bool,
+    /// Whether its test shows a fault on purpose, and says that the pin may rest on that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counterexample: bool,
     pub passed: usize,
     pub trials: usize,
 }
@@ -89,6 +92,22 @@ pub(crate) struct PinReport {
     /// The cases in its evidence that no model has passed.
     #[serde(default)]
     pub scripted_cases: Vec<String>,
+    /// Whether all its evidence shows a fault on purpose, so that it is not pinned as sound.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counterexample: bool,
+    /// Whether only Rust tests can bless it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needs_rust_tests: bool,
+}
+
+impl PinReport {
+    /// What the user types to bless it, with `flags` such as ` --mode record`.
+    pub fn bless_command(&self, flags: &str) -> String {
+        format!(
+            "skilljig bless{flags}{}",
+            if self.needs_rust_tests { " -- cargo test" } else { "" }
+        )
+    }
 }
 
 impl Evidence {
@@ -136,8 +155,17 @@ impl Lock {
             }
             Some(_) => (PinState::Ok, Vec::new()),
         };
-        let scripted_cases = Evidence::scripted_cases(self.evidence(&subject.name));
-        PinReport { name: subject.name.clone(), kind: subject.kind, state, changes, scripted_cases }
+        let evidence = self.evidence(&subject.name);
+        let all = |holds: fn(&Evidence) -> bool| !evidence.is_empty() && evidence.iter().all(holds);
+        PinReport {
+            name: subject.name.clone(),
+            kind: subject.kind,
+            state,
+            changes,
+            scripted_cases: Evidence::scripted_cases(evidence),
+            counterexample: all(|it| it.counterexample),
+            needs_rust_tests: all(|it| it.from_rust),
+        }
     }
 
     /// The files of `subject` that are not as they were pinned. None if it has no pin.
@@ -152,13 +180,11 @@ impl Lock {
         self.pins.get(name).map_or(&[], |pin| &pin.evidence)
     }
 
-    /// The models on whose replies to this case and agent a pin rests.
-    pub fn models_behind(&self, case: &str, agent: &str) -> BTreeSet<&str> {
+    /// What pins have of a model's replies to this case and agent.
+    pub fn evidence_of_models(&self, case: &str, agent: &str) -> impl Iterator<Item = &Evidence> {
         let evidence = self.pins.values().flat_map(|pin| &pin.evidence);
         evidence
-            .filter(|it| it.replies != Replies::Script && it.case == case && it.agent == agent)
-            .map(|it| &*it.model)
-            .collect()
+            .filter(move |it| it.replies != Replies::Script && it.case == case && it.agent == agent)
     }
 
     /// Changes the file under a lock and in one step, so that two blesses lose nothing.
@@ -215,20 +241,23 @@ impl fmt::Display for PinReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let name = &self.name;
         let noun = if self.kind == SubjectKind::Skill { "skill" } else { "instructions" };
+        let pinned = if self.counterexample { "pinned as a counterexample" } else { "pinned" };
         match self.state {
-            PinState::Ok if self.scripted_cases.is_empty() => write!(f, "{name}: pinned"),
+            PinState::Ok if self.scripted_cases.is_empty() => write!(f, "{name}: {pinned}"),
             PinState::Ok => write!(
                 f,
-                "{name}: pinned, on scripted replies for {}",
+                "{name}: {pinned}, on scripted replies for {}",
                 self.scripted_cases.join(", ")
             ),
-            PinState::Scripted => write!(f, "{name}: pinned, on scripted replies only"),
+            PinState::Scripted => write!(f, "{name}: {pinned}, on scripted replies only"),
             PinState::Changed => write!(
                 f,
                 "{name}: {noun} changed, re-run and re-bless: {}",
                 self.changes.join(", ")
             ),
-            PinState::Unpinned => write!(f, "{name}: not pinned; `skilljig bless` pins it"),
+            PinState::Unpinned => {
+                write!(f, "{name}: not pinned; `{}` pins it", self.bless_command(""))
+            }
             PinState::Missing => {
                 write!(f, "{name}: pinned, but gone; `skilljig bless` drops the pin")
             }

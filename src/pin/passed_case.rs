@@ -1,4 +1,4 @@
-//! How Rust tests tell `skilljig bless -- cargo test` what passed.
+//! A case that passed, as the evidence for a pin.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,8 @@ pub(crate) struct PassedCase {
 }
 
 impl PassedCase {
-    /// Names the folder in which tests leave their witnesses.
+    /// Names a folder in which Rust tests leave these. The first release's library and command know
+    /// no other way, and a project may have one of them with a newer other.
     pub const VARIABLE: &str = "SKILLJIG_BLESS";
 
     /// The folder, if this very project is being blessed. A test's temporary project is not.

@@ -58,6 +58,14 @@ impl Subject {
         }
     }
 
+    /// Its files, as they are injected.
+    pub fn content(&self, project: &Project) -> crate::Result<Bundle> {
+        match self.kind {
+            SubjectKind::Skill => Ok(project.skill(&self.name)?.files),
+            SubjectKind::Instructions => project.instructions(&self.name),
+        }
+    }
+
     /// The subject as it is in the project now.
     pub fn current(project: &Project, name: &str, kind: SubjectKind) -> crate::Result<Self> {
         match kind {

@@ -1,6 +1,6 @@
 //! What a project has that can be pinned, and how each stands against the lock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
 use crate::case::Case;
@@ -20,6 +20,8 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
             state: PinState::Missing,
             changes: Vec::new(),
             scripted_cases: Vec::new(),
+            counterexample: false,
+            needs_rust_tests: false,
         };
         reports.insert(name.clone(), report.unwrap_or(missing));
     }
@@ -32,9 +34,17 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
     }
     reports.extend(subjects.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
     let mut coverage = Coverage::new(project);
+    let mut covered = HashSet::new();
     for case in cases {
         let tested = coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?;
         reports.extend(tested.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
+        covered.extend(tested.into_iter().map(|subject| subject.name));
+    }
+    let has_rust_tests = project.is_crate();
+    for report in reports.values_mut() {
+        let may_be_tested_in_rust = has_rust_tests && report.state == PinState::Unpinned;
+        report.needs_rust_tests |= may_be_tested_in_rust;
+        report.needs_rust_tests &= !covered.contains(&report.name);
     }
 
     // The first release also pinned the skills that were only the rivals in a trigger set.

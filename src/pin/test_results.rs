@@ -1,49 +1,23 @@
 //! What the tests of one bless said: the cases that passed, and those that did not.
 
 use super::{Evidence, PassedCase, Subject, SubjectUse};
-use crate::error::{AtPath, Error, ErrorKind, Result};
-use crate::project::{Options, Project, children};
-use crate::util::stored::read_json;
+use crate::error::{Error, ErrorKind};
 
 #[derive(Default)]
 pub(crate) struct TestResults {
     pub passed: Vec<PassedCase>,
     /// Why a case did not pass, with what it tests.
     pub failed: Vec<(Error, Vec<Subject>)>,
+    /// What the cases test that are meant or known to fail. They neither earn a pin nor stop one.
+    pub shown_faulty: Vec<Subject>,
 }
 
 impl TestResults {
-    /// Runs a command such as `cargo test`, whose Rust tests leave word of what passed.
-    pub async fn of_command(
-        project: &Project,
-        program: &str,
-        args: &[String],
-        options: &Options,
-    ) -> Result<Self> {
-        let state = project.create_state("")?;
-        let folder =
-            tempfile::Builder::new().prefix("bless-").tempdir_in(&state).writing(&state)?;
-        let mut command = tokio::process::Command::new(program);
-        command.args(args).envs(options.variables()).env(PassedCase::VARIABLE, folder.path());
-        // The command's output is progress, so it must not mix with a --json document.
-        command.stdout(std::io::stderr());
-        let status = command.status().await;
-        let status =
-            status.map_err(|cause| Error::input(format!("cannot run `{program}`: {cause}")))?;
-        if !status.success() {
-            let cause = format!("`{program}` failed ({status}), so nothing was pinned");
-            return Err(Error::failed(cause).remedy("make the tests pass, then bless again"));
-        }
-        let mut passed: Vec<PassedCase> = Vec::new();
-        for file in children(folder.path()) {
-            passed.push(read_json(&file)?);
-        }
-        if passed.iter().all(|case| case.subjects.is_empty()) {
-            let cause =
-                format!("`{program}` ran no trial of this project's skills, so nothing was pinned");
-            return Err(Error::failed(cause).remedy("check its test filter"));
-        }
-        Ok(Self { passed, failed: Vec::new() })
+    /// Whether no case tests any skill or instruction file.
+    pub fn is_on_nothing(&self) -> bool {
+        self.passed.iter().all(|case| case.subjects.is_empty())
+            && self.failed.iter().all(|(_, subjects)| subjects.is_empty())
+            && self.shown_faulty.is_empty()
     }
 
     /// Whether any case, passed or not, tests the subject called `name`.

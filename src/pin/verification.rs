@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Lock, PinReport, PinState, incidents, survey};
+use super::{Evidence, Lock, PinReport, PinState, incidents, survey};
 use crate::case::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Project;
@@ -34,15 +34,17 @@ impl Verification {
             if !evidence.from_rust && !ids.contains(&*evidence.case) {
                 gone_cases.insert(&evidence.case);
             } else if let Some(path) = evidence.recording(project) {
-                recordings.insert(path, &evidence.agent);
+                recordings.insert(path, evidence);
             }
         }
         let mut other_problems = Vec::new();
-        for (path, agent) in recordings {
+        for (path, Evidence { agent, from_rust, .. }) in recordings {
             if Recording::read(&path)?.is_none() {
                 let cause = format!("a pin rests on {}, which is gone", project.shown(&path));
-                let remedy =
-                    format!("restore it, or run `skilljig bless --mode record --agent {agent}`");
+                let tests = if *from_rust { " -- cargo test" } else { "" };
+                let remedy = format!(
+                    "restore it, or run `skilljig bless --mode record --agent {agent}{tests}`"
+                );
                 other_problems.push(Error::new(ErrorKind::Stale, cause).remedy(remedy));
             }
         }
@@ -62,10 +64,13 @@ impl Verification {
         match pin.state {
             PinState::Ok => None,
             PinState::Scripted if self.allows_scripted => None,
-            PinState::Scripted => Some(problem.remedy(
-                "run `skilljig bless --mode record`, or set `allow_scripted = true` in skilljig.toml",
-            )),
-            PinState::Changed => Some(problem.remedy("if the change is meant, run `skilljig bless`")),
+            PinState::Scripted => Some(problem.remedy(format!(
+                "run `{}`, or set `allow_scripted = true` in skilljig.toml",
+                pin.bless_command(" --mode record")
+            ))),
+            PinState::Changed => Some(
+                problem.remedy(format!("if the change is meant, run `{}`", pin.bless_command(""))),
+            ),
             PinState::Unpinned | PinState::Missing => Some(problem),
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::Variation;
 use super::injected::InjectedFiles;
 use crate::agent::{Agent, Launch};
 use crate::case::Case;
@@ -12,7 +13,7 @@ use crate::input::script::Step;
 use crate::input::syntax::Timeout;
 use crate::project::Mode;
 use crate::recording::{RecordedTrial, Recording};
-use crate::run::McpTool;
+use crate::run::{McpTool, Withheld};
 use crate::sandbox::{LATER_TOOLS, Recipe};
 use crate::util::text::path_below;
 
@@ -24,11 +25,16 @@ pub(crate) struct Plan {
     pub key: String,
     /// Its name among the variants of one case, in a comparison or a mutation.
     pub arm: Option<String>,
+    /// What was changed to make it that variant.
+    pub variation: Variation,
+    pub withheld: Withheld,
     pub agent: Arc<dyn Agent>,
     pub model: String,
     pub mode: Mode,
     /// `None` leaves it to the kind of replies.
     pub trials: Option<usize>,
+    /// Whether a flag or a variable gave `trials`.
+    pub are_trials_of_user: bool,
     pub timeout: Timeout,
     pub recipe: Recipe,
     pub injected: Arc<InjectedFiles>,

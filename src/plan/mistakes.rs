@@ -51,11 +51,12 @@ impl Plan {
             .flat_map(Check::walk)
             .any(|check| matches!(check.what, Kind::Snapshot(_)));
         let needs_id = self.mode == Mode::Record || has_snapshot;
-        if self.case.id.is_some() || !needs_id {
+        if self.case.has_lasting_name() || !needs_id {
             return None;
         }
-        let error =
-            Error::input("recordings and snapshots are stored under an id, and this test has none");
+        let error = Error::input(
+            "recordings and snapshots are stored under an id, and this is no test with a name",
+        );
         Some(error.remedy("give it one with `.id(\"…\")`").into())
     }
 

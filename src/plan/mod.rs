@@ -11,10 +11,12 @@ mod links;
 mod mistakes;
 mod planner;
 mod ports;
-pub(crate) mod variant;
+mod variant;
+mod variation;
 mod warnings;
 
 pub(crate) use definition::Plan;
 pub(crate) use injected::{MCP_HELPER, OWN};
-pub(crate) use key::as_arm;
+use key::as_arm;
 pub(crate) use planner::{Planner, plan_all};
+pub(crate) use variation::{Edit, Variation};

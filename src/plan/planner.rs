@@ -159,6 +159,9 @@ impl<'a> Planner<'a> {
         let plan = Plan {
             key: String::new(),
             arm: None,
+            variation: Default::default(),
+            withheld: Default::default(),
+            are_trials_of_user: options.trials.is_some(),
             cwd: join_path(scaffold.workspace(), &cwd),
             model,
             mode,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Plan;
 use super::injected::{InjectedFiles, OWN};
+use crate::check::constructors::ran;
 use crate::check::{Check, Kind};
 use crate::input::bundle::{Bundle, File};
 use crate::input::skill::{Frontmatter, SKILL_FILE};
@@ -13,15 +14,43 @@ use crate::util::text::{base_name, is_within, pattern};
 
 impl Plan {
     /// Drops the checks that say only whether `subject` was used.
-    pub fn ignore_use_of(&mut self, subject: &Subject) {
+    pub(super) fn ignore_use_of(&mut self, subject: &Subject) {
         let skills = self.injected.all_skills().filter(|skill| subject.includes(skill));
         let names = skills.flat_map(|skill| [Some(&*skill.name), skill.frontmatter.text("name")]);
         let names: Vec<&str> = names.flatten().collect();
         self.case.map_checks(|check| check.apart_from(&names));
+        self.withheld.skills.extend(names.into_iter().map(str::to_owned));
+    }
+
+    /// Drops the checks that need a script which `control` lacks, since they would fail there
+    /// whatever the model does. Gives a note on each.
+    pub(super) fn leave_out_checks_beyond(&mut self, control: &Self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let mut case = self.case.clone();
+        case.map_checks(|root| {
+            root.pruned(&mut |check| {
+                if !self.needs_script_beyond(control, check) {
+                    return Some(check.clone());
+                }
+                let name = self.case.name();
+                let check = &check.what;
+                notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a script that one lacks"));
+                None
+            })
+        });
+        self.case = case;
+        let under_test = self.injected.under_test();
+        let scripts = under_test.iter().filter(|(path, file)| file.is_script(path));
+        for name in scripts.map(|(path, _)| base_name(path)) {
+            if self.needs_script_beyond(control, &ran(name).into()) {
+                self.withheld.scripts.push(name.to_owned());
+            }
+        }
+        notes
     }
 
     /// Whether `check` runs or looks for a script that this plan has and `other` lacks.
-    pub fn needs_script_beyond(&self, other: &Self, check: &Check) -> bool {
+    fn needs_script_beyond(&self, other: &Self, check: &Check) -> bool {
         let text = match &check.what {
             Kind::Ran(ran) => Some(&*ran.program),
             Kind::ToolUsed(used) => used.input.as_deref(),
@@ -56,7 +85,7 @@ impl Plan {
     }
 
     /// Takes `subject` away, with every copy of it that the agent could find.
-    pub fn withdraw(&mut self, subject: &Subject) {
+    pub(super) fn withdraw(&mut self, subject: &Subject) {
         let mut scaffold = self.recipe.scaffold.files.clone();
         if remove_copies(&mut scaffold, subject) {
             let rest = (*self.recipe.scaffold).clone();
@@ -92,7 +121,7 @@ impl Plan {
     }
 
     /// Puts `new` in the place of `old`, which is the file `path` of `subject`.
-    pub fn substitute(&mut self, subject: &Subject, path: &str, old: &File, new: &File) {
+    pub(super) fn substitute(&mut self, subject: &Subject, path: &str, old: &File, new: &File) {
         let ending = match subject.kind {
             SubjectKind::Skill => format!("{}/{path}", base_name(&subject.name)),
             // The agent may know it by another name.

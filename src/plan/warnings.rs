@@ -41,7 +41,9 @@ impl Plan {
         const WARNING: &str = "it has only negative checks, so almost any tool call passes it; add one that shows the task was done";
         let checks = self.case.all_checks();
         let is_lax = !checks.is_empty() && !checks.iter().any(Check::is_positive);
-        (is_lax && self.case.import.trigger.is_none()).then(|| WARNING.to_owned())
+        let is_meant_so =
+            self.case.import.trigger.is_some() || self.case.expected_failure.is_some();
+        (is_lax && !is_meant_so).then(|| WARNING.to_owned())
     }
 
     fn doubtful_checks(&self) -> Vec<String> {

@@ -105,6 +105,10 @@ impl Project {
         self.root.join(".skilljig")
     }
 
+    pub fn is_crate(&self) -> bool {
+        self.root.join("Cargo.toml").is_file()
+    }
+
     /// The cases, and all that is kept about them.
     pub(super) fn test_files(&self) -> Vec<PathBuf> {
         vec![self.evals(), self.recordings(), self.snapshots(), self.lock(), self.state()]

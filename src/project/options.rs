@@ -121,6 +121,8 @@ impl Options {
             ("SKILLJIG_SANDBOX", self.sandbox.map(|kind| kind.to_string())),
             ("SKILLJIG_MAX_COST", self.max_cost.map(|dollars| dollars.0.to_string())),
             ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
+            ("SKILLJIG_ACCEPT", self.accept.then(|| "1".to_owned())),
+            ("SKILLJIG_STOP_EARLY", self.stop_early.then(|| "1".to_owned())),
         ];
         variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
     }

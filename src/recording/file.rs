@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::RecordedTrial;
-use crate::case::Case;
+use crate::case::{Case, TestName};
 use crate::error::{Error, Result};
 use crate::project::{Project, children};
 use crate::util::stored::{UpToVersion2, is_default, read_json, to_json, write_json};
@@ -32,6 +32,9 @@ pub(crate) struct Recording {
     /// Made by a Rust test, which the `skilljig` command cannot see.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_rust: bool,
+    /// Which test that was. The first release did not say.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub test: Option<TestName>,
     pub trials: Vec<Arc<RecordedTrial>>,
     /// Kept apart from the trials, so that a new question or judge needs no new recording.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -79,6 +82,15 @@ impl Recording {
 
     fn sum(&self) -> String {
         short_hash(to_json(&Self { checksum: String::new(), ..self.clone() }))
+    }
+
+    /// Each recording that a Rust test made, with its path.
+    pub fn of_rust_tests(project: &Project) -> Vec<(PathBuf, Self)> {
+        let files =
+            children(&project.recordings()).into_iter().flat_map(|folder| children(&folder));
+        let read =
+            files.filter_map(|path| Self::read(&path).ok()?.map(|recording| (path, recording)));
+        read.filter(|(_, recording)| recording.from_rust).collect()
     }
 
     pub fn notes_on_orphans(project: &Project, cases: &[Case]) -> Vec<String> {

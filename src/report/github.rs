@@ -43,11 +43,8 @@ pub(crate) fn annotations(results: &Results, style: TextStyle) -> String {
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut out = String::new();
     for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
-        let level = if case.verdict == Verdict::Unstable && !results.gate.strict {
-            "warning"
-        } else {
-            "error"
-        };
+        let is_tolerated = case.verdict == Verdict::Unstable && !results.gate.strict;
+        let level = if is_tolerated || case.known_failure.is_some() { "warning" } else { "error" };
         let file = property(case.file.as_deref().unwrap_or_default());
         let line = case.line.unwrap_or(1);
         let title = property(&format!("{} {} {}", case.verdict, style.title(case), tally(case)));

@@ -22,7 +22,7 @@ pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
             _ if results.gate.counts_as_failure(case) => {
                 problem(NonSuccessKind::Failure, summary.clone(), details(case))
             }
-            Verdict::Error | Verdict::Stale => {
+            Verdict::Error | Verdict::Stale if case.known_failure.is_none() => {
                 problem(NonSuccessKind::Error, summary.clone(), details(case))
             }
             _ => TestCaseStatus::success(),

@@ -40,7 +40,7 @@ impl TextStyle {
     pub fn case(self, case: &CaseResult) -> String {
         let colour = match case.verdict {
             Verdict::Pass => AnsiColor::Green,
-            Verdict::Unstable | Verdict::Stale => AnsiColor::Yellow,
+            Verdict::Unstable | Verdict::Stale | Verdict::Ran => AnsiColor::Yellow,
             Verdict::Fail | Verdict::Error => AnsiColor::Red,
         };
         let verdict = self.paint(colour, &case.verdict.to_string().to_uppercase());
@@ -48,13 +48,16 @@ impl TextStyle {
     }
 
     pub fn summary(self, results: &Results) -> String {
+        let is_open = results.cases.iter().any(|case| case.verdict == Verdict::Ran);
+        if is_open && results.header.exit == Exit::Passed {
+            return lines_of(&remarks(results));
+        }
         self.ending(&results.header, &remarks(results), &totals(results))
     }
 
     /// The last lines of any run: what concerns it as a whole, how it ended, and its `totals`.
     pub fn ending(self, header: &Header, remarks: &[Note], totals: &str) -> String {
-        let mut out: String =
-            remarks.iter().map(|(level, text)| format!("{level}: {}\n", printable(text))).collect();
+        let mut out = lines_of(remarks);
         let colour = match header.exit {
             Exit::Passed => AnsiColor::Green,
             Exit::Stale | Exit::Interrupted => AnsiColor::Yellow,
@@ -64,6 +67,10 @@ impl TextStyle {
             writeln!(out, "{}: {}", self.paint(colour, exit_word(header.exit)), printable(totals));
         out
     }
+}
+
+fn lines_of(remarks: &[Note]) -> String {
+    remarks.iter().map(|(level, text)| format!("{level}: {}\n", printable(text))).collect()
 }
 
 /// The long errors that were shown, such as a build's log, each with the case that it was shown for.
@@ -98,9 +105,15 @@ pub(crate) fn exit_word(exit: Exit) -> &'static str {
 
 /// "2/3 live  (95%: 21-94%)".
 pub(crate) fn tally(case: &CaseResult) -> String {
+    if case.verdict == Verdict::Ran {
+        return format!("{}; the test's own assertions decide", case.replies);
+    }
     let mut out = format!("{}/{} {}", case.passed, case.graded, case.replies);
     if case.endpoint == Some(Endpoint::Custom) {
         out += " (custom endpoint)";
+    }
+    if case.expected_failure.is_some() {
+        out += ", expected to fail";
     }
     if case.judged {
         out += ", judged";
@@ -157,6 +170,7 @@ pub(crate) fn details(case: &CaseResult) -> String {
     let unrun =
         (case.verdict == Verdict::Error && case.trials.is_empty()).then(|| "not run".to_owned());
     out.extend(case.reason.clone().or(unrun).map(|reason| reason + "\n"));
+    out.extend(case.known_failure.iter().map(|why| format!("this does not fail the run: {why}\n")));
     out.extend(case.warnings.iter().map(|warning| format!("warning: {warning}\n")));
     if case.verdict != Verdict::Pass
         && let Some(owner) = &case.owner
@@ -202,15 +216,25 @@ pub(crate) type Note = (&'static str, String);
 pub(crate) fn remarks(results: &Results) -> Vec<Note> {
     let pins = |state| results.pins.iter().filter(move |pin| pin.state == state);
     let mut own = Vec::from_iter(results.triggers.iter().map(|it| ("triggers", it.to_string())));
+    let in_rust = results.cases.iter().any(|case| case.file.is_none());
+    let tests = if in_rust { " -- cargo test" } else { "" };
     let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(|pin| &*pin.name)).join(", ");
     if !unpinned.is_empty() {
-        own.push(("note", format!("not pinned: {unpinned}; `skilljig bless` pins what passes")));
+        own.push((
+            "note",
+            format!("not pinned: {unpinned}; `skilljig bless{tests}` pins what passes"),
+        ));
     }
-    let in_rust = results.cases.iter().any(|case| case.file.is_none());
     let is_stale = results.cases.iter().any(|case| case.verdict == Verdict::Stale);
     let mode = if is_stale { " --mode record" } else { "" };
-    let bless = format!("skilljig bless{mode}{}", if in_rust { " -- cargo test" } else { "" });
-    let changed = |pin| ("error", format!("{pin}\nhelp: if the change is meant, run `{bless}`"));
+    let bless = format!("skilljig bless{mode}{tests}");
+    let remedy = match results.cases.iter().any(|case| case.verdict == Verdict::Ran) {
+        true => format!(
+            "the test's assertions have not run, so this edit may have broken the skill; `{bless}` runs them"
+        ),
+        false => format!("if the change is meant, run `{bless}`"),
+    };
+    let changed = |pin| ("error", format!("{pin}\nhelp: {remedy}"));
     own.extend(pins(PinState::Changed).map(changed));
     let by_gate = results.gate.min_pass_rate.and_then(|_| results.gate.failure(&results.cases));
     own.extend(by_gate.map(|error| ("error", error)));
@@ -240,13 +264,19 @@ pub(crate) fn with_common_remarks<'a>(
 
 /// "3 pass, 1 fail; 12 trials; spent 1200 tokens, $0.0100".
 pub(crate) fn totals(results: &Results) -> String {
-    let verdicts =
-        [Verdict::Pass, Verdict::Unstable, Verdict::Fail, Verdict::Error, Verdict::Stale]
-            .into_iter()
-            .filter_map(|verdict| {
-                let cases = results.cases.iter().filter(|case| case.verdict == verdict).count();
-                (cases > 0).then(|| format!("{cases} {verdict}"))
-            });
+    let verdicts = [
+        Verdict::Pass,
+        Verdict::Ran,
+        Verdict::Unstable,
+        Verdict::Fail,
+        Verdict::Error,
+        Verdict::Stale,
+    ]
+    .into_iter()
+    .filter_map(|verdict| {
+        let cases = results.cases.iter().filter(|case| case.verdict == verdict).count();
+        (cases > 0).then(|| format!("{cases} {verdict}"))
+    });
     let verdicts = Some(Vec::from_iter(verdicts).join(", "))
         .filter(|list| !list.is_empty())
         .unwrap_or("no cases".to_owned());

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::terminal::trial_details;
 use crate::run::{Entry, Replies, Run};
 use crate::trial::TrialResult;
-use crate::util::text::{clip, indent, printable};
+use crate::util::text::{clip, indent, printable, shell_quote};
 
 const OUTPUT_LINES: usize = 8;
 
@@ -86,4 +86,22 @@ fn transcript_entry(run: &Run, entry: &Entry, in_full: bool) -> String {
             format!("{call}\n{}", indent(&lines.join("\n"), 4))
         }
     }
+}
+
+/// What the agent did, in short, for the end of a failed Rust test's output.
+pub(crate) fn in_short(run: &Run) -> String {
+    const DIFF_LINES: usize = 80;
+    let calls: String =
+        run.tools().iter().map(|call| clip(&call.to_string(), 200) + "\n").collect();
+    let diff = run.diff();
+    let mut lines = Vec::from_iter(diff.lines().take(DIFF_LINES).map(|line| clip(line, 200)));
+    if let more @ 1.. = diff.lines().count() - lines.len() {
+        lines.push(format!("… {more} more lines"));
+    }
+    printable(&format!(
+        "\nTool calls\n{}Diff\n{}skilljig show {}",
+        indent(if calls.is_empty() { "none" } else { &calls }, 2),
+        indent(&if lines.is_empty() { "nothing changed".to_owned() } else { lines.join("\n") }, 2),
+        shell_quote(&run.dir.to_string_lossy())
+    ))
 }

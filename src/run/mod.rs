@@ -23,7 +23,7 @@ pub(crate) use log::{
     AbortedLoad, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
 };
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
-pub(crate) use record::{Ending, Record};
+pub(crate) use record::{Ending, Record, Withheld};
 pub use record::{Replies, Run};
 pub(crate) use tree::{Layer, Tree, path_from_bytes};
 pub(crate) use usage::Tokens;

@@ -1,7 +1,10 @@
 //! The `Run` that tests read, and its saved form.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -61,6 +64,14 @@ impl Ending {
     pub fn broken(cause: impl fmt::Display) -> Self {
         Self::Broken { cause: cause.to_string(), transient: false }
     }
+}
+
+/// The names of what one arm of a comparison lacks. A check on these would tell the arms apart
+/// whatever the model did.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Withheld {
+    pub skills: Vec<String>,
+    pub scripts: Vec<String>,
 }
 
 /// The content of `run.json`.
@@ -134,6 +145,8 @@ pub(crate) struct Record {
     pub scaffold: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub revision: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withheld: Withheld,
     pub workspace: Layers,
 }
 
@@ -173,7 +186,14 @@ pub struct Run {
     pub(crate) record: Record,
     pub(crate) workspace: Arc<Workspace>,
     pub(crate) dir: PathBuf,
+    /// The HOST:PORT of each service that is still there, by its name.
+    pub(crate) services: BTreeMap<String, String>,
+    /// What is to end with the last clone of this run, such as those services.
+    pub(crate) companions: Vec<Companion>,
 }
+
+/// A value that is only kept for what its drop does.
+pub(crate) type Companion = Arc<dyn Any + Send + Sync + RefUnwindSafe>;
 
 impl Run {
     pub(crate) const FILE: &str = "run.json";
@@ -190,7 +210,11 @@ impl Run {
         let dir = dir.as_ref().to_owned();
         let record: Record = stored::read_json(&dir.join(Self::FILE))?;
         let workspace = Arc::new(Workspace::open(&dir, &record.workspace)?);
-        Ok(Self { record, workspace, dir })
+        Ok(Self::new(record, workspace, dir))
+    }
+
+    pub(crate) fn new(record: Record, workspace: Arc<Workspace>, dir: PathBuf) -> Self {
+        Self { record, workspace, dir, services: BTreeMap::new(), companions: Vec::new() }
     }
 
     pub(crate) fn save(&self) -> Result<()> {
@@ -217,7 +241,7 @@ impl Run {
     pub(crate) fn before_the_agent(&self) -> Self {
         let record = self.record.before_the_agent();
         let workspace = Arc::new(self.workspace.untouched(&self.record.workspace));
-        Self { record, workspace, dir: self.dir.clone() }
+        Self::new(record, workspace, self.dir.clone())
     }
 
     pub(crate) fn prompts(&self) -> impl Iterator<Item = &String> {
@@ -367,6 +391,27 @@ impl Run {
     /// ```
     pub fn network(&self) -> &[NetworkAttempt] {
         &self.record.network
+    }
+
+    /// Where this process reaches one of the trial's services. It is there during a
+    /// [`check_fn`](crate::check_fn), and for as long as the result of [`Jig::run`](crate::Jig::run) lives.
+    ///
+    /// ```
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
+    /// // A saved run has none.
+    /// assert!(run.service("db").is_err());
+    /// # skilljig::Result::Ok(())
+    /// ```
+    pub fn service(&self, name: &str) -> Result<SocketAddr> {
+        let address = self.services.get(name).ok_or_else(|| {
+            let remedy = match self.services.is_empty() {
+                true => "name it with `.service(…)`, and ask for it in a `check_fn`".to_owned(),
+                false => suggestion(name, self.services.keys()),
+            };
+            Error::input(format!("this run has no service `{name}` that is running")).remedy(remedy)
+        })?;
+        let resolved = address.to_socket_addrs().ok().and_then(|mut all| all.next());
+        resolved.ok_or_else(|| Error::unmeasured(format!("cannot resolve {address}")))
     }
 
     /// The agent's last word.

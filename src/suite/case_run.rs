@@ -82,6 +82,7 @@ impl Scheduler {
             model: result.model.clone(),
             endpoint,
             from_rust: result.file.is_none(),
+            test: if result.file.is_none() { plan.case.test.clone() } else { None },
             trials: recorded_trials.collect::<Result<_>>()?,
             judgments: result.trials.iter().flat_map(TrialResult::judgments).cloned().collect(),
             checksum: String::new(),

@@ -2,16 +2,20 @@
 //!
 //! `series` turns the decision into the `Responder` that answers each trial.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::Verdict;
+use crate::case::{Outlook, RustTest};
 use crate::error::{Error, Result};
 use crate::input::script::Step;
 use crate::pin::Lock;
 use crate::plan::Plan;
 use crate::project::{Mode, Project};
 use crate::recording::Recording;
+use crate::run::Replies;
 
 const LIVE_TRIALS: usize = 3;
 
@@ -26,12 +30,17 @@ pub(crate) enum Decision {
     Record(Option<Recording>),
     /// Grade these saved trials again.
     Regrade(Vec<crate::trial::TrialResult>),
+    /// Start this test in a process of its own for each trial. It decides for itself, as foreseen.
+    RustTest(Arc<RustTest>, Replies),
     /// Nothing can run, for this reason.
     Blocked(Verdict, Error),
 }
 
 impl Decision {
     pub fn choose(project: &Project, plan: &Plan, lock: &Lock, force: bool) -> Result<Self> {
+        if let Some(test) = &plan.case.stands_for {
+            return Ok(Self::for_rust_test(test, plan));
+        }
         let unsupported = &plan.case.import.unsupported;
         if !unsupported.is_empty() {
             let cause = format!("skilljig cannot run this case: {}", unsupported.join("; "));
@@ -43,6 +52,10 @@ impl Decision {
         Ok(match plan.mode {
             Mode::Live => Self::Live,
             Mode::Record if force => Self::Record(None),
+            Mode::Record if let Some(owner) = other_owner(project, plan)? => Self::error(
+                format!("the recording under this test's name is that of {owner}"),
+                "give one of them an `.id(\"…\")`; or if the test has moved, set SKILLJIG_FORCE=1",
+            ),
             Mode::Record => {
                 let has_enough_trials =
                     |old: &Recording| plan.trials.is_none_or(|wanted| old.trials.len() >= wanted);
@@ -56,10 +69,45 @@ impl Decision {
                 ),
             },
             Mode::Offline => match read_recording(project, plan)? {
-                Some(recording) => Self::Replay(recording),
+                Some(recording) => Self::replay(recording, plan),
                 None => Self::without_recording(plan, lock),
             },
         })
+    }
+
+    fn for_rust_test(test: &Arc<RustTest>, plan: &Plan) -> Self {
+        let mut outlooks = test.outlooks.iter();
+        match outlooks.find(|it| it.agent == plan.agent_name() && it.model == plan.model) {
+            Some(Outlook { replies: Ok(replies), .. }) => Self::RustTest(test.clone(), *replies),
+            Some(Outlook { replies: Err(cause), .. }) => {
+                Self::Blocked(Verdict::Error, Error::unmeasured(cause))
+            }
+            None => Self::error(
+                "the test is not for this agent and model",
+                "leave it out with a filter",
+            ),
+        }
+    }
+
+    /// Replaying a trial twice would count one sample as two.
+    fn replay(recording: Recording, plan: &Plan) -> Self {
+        let recorded = recording.trials.len();
+        match plan.trials {
+            Some(wanted)
+                if wanted > recorded
+                    && plan.are_trials_of_user
+                    && plan.case.origin.file().is_none() =>
+            {
+                Self::error(
+                    format!("{wanted} trials are asked for, and the recording has {recorded}"),
+                    format!(
+                        "record more with `{}`, or unset SKILLJIG_TRIALS",
+                        command_for(plan, "record")
+                    ),
+                )
+            }
+            _ => Self::Replay(recording),
+        }
     }
 
     /// For an agent that reaches its model by itself, when the user has not asked for a live run.
@@ -82,10 +130,10 @@ impl Decision {
         let agent = plan.agent_name();
         let model = &plan.model;
         let record = command_for(plan, "record");
-        let pinned_models = match plan.case.id {
-            Some(_) => lock.models_behind(plan.case.name(), agent),
-            None => Default::default(),
-        };
+        // A test without an id could be blessed live, and never recorded, in the first release.
+        let behind = lock.evidence_of_models(plan.case.name(), agent);
+        let behind = behind.filter(|evidence| plan.case.id.is_some() || evidence.recorded);
+        let pinned_models = BTreeSet::from_iter(behind.map(|evidence| &*evidence.model));
         if pinned_models.contains(&**model) {
             return Self::stale(
                 "a pin rests on a model's replies to this case, but its recording is gone, or was never made",
@@ -137,7 +185,25 @@ impl Decision {
             Self::Replay(recording) => recording.trials.len(),
             Self::Live | Self::Record(_) => plan.trials.unwrap_or(LIVE_TRIALS),
             Self::Regrade(saved) => saved.len(),
+            Self::RustTest(_, Replies::Replay) => 1,
+            // A test that has trials of its own already samples the model.
+            Self::RustTest(test, Replies::Live)
+                if test.outlooks.iter().all(|it| it.trials == 1) =>
+            {
+                plan.trials.unwrap_or(LIVE_TRIALS)
+            }
+            Self::RustTest(..) => plan.trials.unwrap_or(1),
             Self::Blocked(..) => 0,
+        }
+    }
+
+    /// Where the replies of its trials come from.
+    pub fn replies(&self) -> Replies {
+        match self {
+            Self::Script(_) => Replies::Script,
+            Self::Replay(_) => Replies::Replay,
+            Self::RustTest(_, replies) => *replies,
+            _ => Replies::Live,
         }
     }
 
@@ -156,12 +222,27 @@ pub(super) fn recording_path(project: &Project, plan: &Plan) -> PathBuf {
     Recording::path(project, plan.case.name(), plan.agent_name(), &plan.model)
 }
 
-/// A Rust test without an id has no recording.
 fn read_recording(project: &Project, plan: &Plan) -> Result<Option<Recording>> {
-    match plan.case.id {
-        Some(_) => Recording::read(&recording_path(project, plan)),
-        None => Ok(None),
+    if !plan.case.has_lasting_name() {
+        return Ok(None);
     }
+    let recording = Recording::read(&recording_path(project, plan))?;
+    // A case file may happen to have a test's name for its id.
+    Ok(recording.filter(|recording| recording.from_rust || plan.case.id.is_some()))
+}
+
+/// Who else has a recording under the name of a test without an id. It was paid for, and must stay.
+fn other_owner(project: &Project, plan: &Plan) -> Result<Option<String>> {
+    if plan.case.id.is_some() {
+        return Ok(None);
+    }
+    Ok(match Recording::read(&recording_path(project, plan))? {
+        Some(Recording { from_rust: false, .. }) => Some("a case file".to_owned()),
+        Some(Recording { test: Some(test), .. }) if Some(&test) != plan.case.test.as_ref() => {
+            Some(test.to_string())
+        }
+        _ => None,
+    })
 }
 
 /// What the user types to run this case in `mode`.

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Selection;
+use super::{CaseResult, Selection};
 use crate::error::{AtPath, Error, Result};
 use crate::plan::Plan;
 use crate::project::Project;
@@ -52,18 +52,22 @@ pub(crate) struct RunFolder {
 
 impl RunFolder {
     pub fn create(project: &Project, selection: &Selection) -> Result<Self> {
-        let runs = project.create_state("runs")?;
+        Self::create_in(&project.create_state("runs")?, selection)
+    }
+
+    pub fn create_in(runs: &Path, selection: &Selection) -> Result<Self> {
+        std::fs::create_dir_all(runs).writing(runs)?;
         // The name sorts by time.
         let now =
             humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(':', "") + "-";
         let path = tempfile::Builder::new()
             .prefix(&now)
             .rand_bytes(4)
-            .tempdir_in(&runs)
-            .writing(&runs)?
+            .tempdir_in(runs)
+            .writing(runs)?
             .keep();
         #[cfg(unix)]
-        std::fs::set_permissions(&path, runs.metadata().reading(&runs)?.permissions())
+        std::fs::set_permissions(&path, runs.metadata().reading(runs)?.permissions())
             .writing(&path)?;
         let folder = Self::open(&path)?;
         write_json(&path.join(SELECTION), selection)?;
@@ -202,5 +206,19 @@ impl RunFolder {
             result: result.clone(),
         };
         append_lines(&self.path.join(TRIALS), &[line])
+    }
+
+    /// Adds the trials of a case that another process ran.
+    pub(super) fn append_case(&self, case: &CaseResult) -> Result<()> {
+        let line = |result: &TrialResult| Line {
+            version: Version1,
+            case: case.id.clone(),
+            agent: case.agent.clone(),
+            model: case.model.clone(),
+            arm: None,
+            key: case.basis.key.clone(),
+            result: result.clone(),
+        };
+        append_lines(&self.path.join(TRIALS), &Vec::from_iter(case.trials.iter().map(line)))
     }
 }

@@ -9,6 +9,7 @@ mod folder;
 mod header;
 mod providers;
 mod results;
+pub(crate) mod rust_tests;
 mod schedule;
 mod selection;
 mod series;

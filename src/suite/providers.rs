@@ -23,7 +23,7 @@ impl Providers {
     /// `None` for an agent that reaches its model by itself.
     pub fn of(&self, plan: &Plan, resources: &Resources) -> Result<Option<Arc<Provider>>> {
         let profile = plan.agent.profile();
-        let has_limit = self.budget.limit.is_some();
+        let has_limit = self.budget.has_limit();
         let Some(protocol) = profile.protocol else {
             return if has_limit { Err(profile.cannot("be held to --max-cost")) } else { Ok(None) };
         };

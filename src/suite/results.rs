@@ -13,10 +13,12 @@ use crate::fingerprint;
 use crate::input::syntax::Share;
 use crate::pin::{Evidence, PassedCase, PinReport, PinState, Subject, TestResults};
 use crate::plan::Plan;
+use crate::project::{Config, Options};
 use crate::recording::Endpoint;
 use crate::run::{Replies, Run, Usage};
 use crate::suite::stats::Rate;
 use crate::trial::{Outcome, TrialResult};
+use crate::util::stored::is_default;
 
 /// What a case's trials ran on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +73,14 @@ pub struct CaseResult {
     pub(crate) basis: Basis,
     pub(crate) trigger: Option<crate::case::Trigger>,
     pub(crate) critical: bool,
+    /// Why a verdict that is no pass does not fail the run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) known_failure: Option<String>,
+    /// Why its checks are meant to fail, so that a pass shows a fault.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) expected_failure: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) pins_counterexample: bool,
     pub(crate) owner: Option<String>,
     pub(crate) file: Option<String>,
     pub(crate) line: Option<usize>,
@@ -103,22 +113,18 @@ impl CaseResult {
             cut.iter().map(|part| format!("{part} was too long, and the judge saw only its start")),
         );
         let hashed = |subject: &Subject| (subject.name.clone(), fingerprint::subject(subject));
-        let passed = count(&trials, Outcome::Pass);
-        let rate = Rate { passed, graded: passed + count(&trials, Outcome::Fail) };
-        // Stopping on the results so far biases every estimate.
-        let ks = 1..=if stops_early { 0 } else { rate.graded };
-        Self {
+        let mut result = Self {
             id: plan.case.name().to_owned(),
             agent: plan.agent_name().to_owned(),
             model: plan.model.clone(),
             verdict: Rule::of(&plan.case).verdict(&trials, planned),
             replies,
-            passed,
-            graded: rate.graded,
-            interval: if stops_early { None } else { rate.interval() },
-            pass_at_k: ks.clone().map(|k| rate.pass_at(k)).collect(),
-            pass_all_k: ks.map(|k| rate.pass_all(k)).collect(),
-            usage: trials.iter().map(|trial| trial.usage).sum(),
+            passed: 0,
+            graded: 0,
+            interval: None,
+            pass_at_k: Vec::new(),
+            pass_all_k: Vec::new(),
+            usage: Usage::default(),
             judged: plan.case.all_checks().iter().any(crate::Check::is_judged),
             description: plan.case.description.clone(),
             trigger: plan.case.import.trigger.clone(),
@@ -131,6 +137,9 @@ impl CaseResult {
             endpoint: None,
             recorded: replies == Replies::Replay,
             critical: plan.case.is_critical(),
+            known_failure: None,
+            expected_failure: plan.case.expected_failure.clone(),
+            pins_counterexample: plan.case.pins_counterexample,
             owner: plan.case.owner.clone(),
             file: plan.case.origin.file().map(str::to_owned),
             line: plan.case.line(),
@@ -138,7 +147,41 @@ impl CaseResult {
             warnings: warnings.into_iter().collect(),
             trials,
             subjects: plan.injected.tested.clone(),
+        };
+        result.count_trials(stops_early);
+        result
+    }
+
+    /// Sets the figures that follow from `trials`.
+    pub(super) fn count_trials(&mut self, stops_early: bool) {
+        self.passed = count(&self.trials, Outcome::Pass);
+        self.graded = self.passed + count(&self.trials, Outcome::Fail);
+        self.usage = self.trials.iter().map(|trial| trial.usage).sum();
+        // Stopping on the results so far biases every estimate.
+        if !stops_early {
+            let rate = Rate { passed: self.passed, graded: self.graded };
+            self.interval = rate.interval();
+            self.pass_at_k = (1..=rate.graded).map(|k| rate.pass_at(k)).collect();
+            self.pass_all_k = (1..=rate.graded).map(|k| rate.pass_all(k)).collect();
         }
+    }
+
+    /// Gives a case with the verdict `Ran` the `outcome` of its test, and returns the trial that took it.
+    pub(crate) fn settle_if_ran(&mut self, outcome: Outcome) -> Option<&mut TrialResult> {
+        if self.verdict != Verdict::Ran {
+            return None;
+        }
+        // Of a replay with several trials, the test has seen only the first.
+        let first = self.trials.iter().position(|trial| trial.outcome == Outcome::Ran)?;
+        self.trials[first].outcome = outcome;
+        self.verdict = match outcome {
+            Outcome::Pass => Verdict::Pass,
+            Outcome::Fail => Verdict::Fail,
+            Outcome::Error => Verdict::Error,
+            Outcome::Ran => Verdict::Ran,
+        };
+        self.count_trials(false);
+        self.trials.get_mut(first)
     }
 
     /// The run of each trial that was graded, in order.
@@ -167,7 +210,11 @@ impl CaseResult {
 
     pub(crate) fn passed_case(&self) -> PassedCase {
         let passed = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass);
-        let exercises = passed.map(|trial| trial.exercised.clone()).collect();
+        let mut exercises: Vec<_> = passed.map(|trial| trial.exercised.clone()).collect();
+        // Its fault may be just that the skill is never loaded.
+        if self.pins_counterexample {
+            exercises.clear();
+        }
         PassedCase { subjects: self.subjects.clone(), evidence: self.evidence(), exercises }
     }
 
@@ -180,6 +227,7 @@ impl CaseResult {
             replies: self.replies,
             endpoint: self.endpoint,
             recorded: self.recorded,
+            counterexample: self.pins_counterexample,
             passed: self.passed,
             trials: self.graded,
         }
@@ -216,8 +264,17 @@ pub(crate) struct Gate {
 }
 
 impl Gate {
+    pub fn of(options: &Options, config: &Config) -> Self {
+        Self {
+            strict: options.strict,
+            min_pass_rate: options.min_pass_rate.or(config.min_pass_rate),
+        }
+    }
+
     pub fn counts_as_failure(self, case: &CaseResult) -> bool {
-        case.verdict == Verdict::Fail || (self.strict && case.verdict == Verdict::Unstable)
+        let is_poor =
+            case.verdict == Verdict::Fail || (self.strict && case.verdict == Verdict::Unstable);
+        is_poor && case.known_failure.is_none()
     }
 
     /// Why `cases` fail the run, if they do.
@@ -231,6 +288,7 @@ impl Gate {
         if let Some(case) = failed().find(|case| case.critical) {
             return Some(format!("the critical case {} failed", case.id));
         }
+        let cases = Vec::from_iter(cases.iter().filter(|case| case.known_failure.is_none()));
         let poor = cases
             .iter()
             .filter(|case| matches!(case.verdict, Verdict::Fail | Verdict::Unstable))
@@ -252,6 +310,14 @@ impl Results {
         for case in &self.cases {
             let id = &case.id;
             let failure = match case.verdict {
+                _ if case.known_failure.is_some() => {
+                    results.shown_faulty.extend(case.subjects.clone());
+                    continue;
+                }
+                Verdict::Pass if case.expected_failure.is_some() && !case.pins_counterexample => {
+                    results.shown_faulty.extend(case.subjects.clone());
+                    continue;
+                }
                 Verdict::Pass => {
                     results.passed.push(case.passed_case());
                     continue;
@@ -275,7 +341,9 @@ impl Results {
         cases: Vec<CaseResult>,
         gate: Gate,
     ) -> Self {
-        let has = |verdict| cases.iter().any(|case| case.verdict == verdict);
+        let has = |verdict| {
+            cases.iter().any(|case| case.verdict == verdict && case.known_failure.is_none())
+        };
         let has_changed_pin = pins.iter().any(|pin| pin.state == PinState::Changed);
         if gate.failure(&cases).is_some() {
             header.raise(Exit::Failed);

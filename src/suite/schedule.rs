@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::decision::Decision;
 use super::providers::Providers;
+use super::rust_tests::TestProcesses;
 use super::{Event, Exit, Header, RunFolder, Series, Session};
 use crate::check::Check;
 use crate::error::{Error, Result};
@@ -37,6 +38,8 @@ pub(crate) struct Scheduler {
     removals: TaskTracker,
     sandbox: Option<SandboxKind>,
     providers: Providers,
+    /// `None` unless the cases stand for Rust tests.
+    rust_tests: Option<TestProcesses>,
     /// What keeps a model from being asked.
     model_error: OnceLock<Error>,
     /// What keeps any trial from being run or saved.
@@ -50,15 +53,24 @@ impl Scheduler {
         let options = &session.selection.options;
         let config = &session.project.config;
         let limit = options.max_cost.or(config.max_cost).map(|dollars| dollars.0);
-        let budget = Arc::new(Budget { limit, prices: config.prices.clone(), ..Budget::default() });
+        let prices = config.prices.clone();
+        let budget =
+            Arc::new(Budget { limit, prices, ledger: session.ledger.clone(), ..Budget::default() });
         let jobs = options.jobs(config);
         let resources = session.resources(budget.clone());
         let Session { selection, resume, listener, .. } = session;
+        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.stands_for.is_some());
+        let rust_tests =
+            has_rust_tests.then(|| TestProcesses::new(&resources.project, &selection.options));
+        let rust_tests = rust_tests.transpose()?;
 
         let providers = Providers::new(budget);
         let mut runs_agents = false;
         for (plan, decision) in work {
-            runs_agents |= !matches!(decision, Decision::Blocked(..) | Decision::Regrade(_));
+            runs_agents |= !matches!(
+                decision,
+                Decision::Blocked(..) | Decision::Regrade(_) | Decision::RustTest(..)
+            );
             if decision.surely_calls_model() {
                 providers.of(plan, &resources)?;
                 if plan.case.all_checks().iter().any(Check::is_judged) {
@@ -89,6 +101,7 @@ impl Scheduler {
             resources,
             jobs,
             providers,
+            rust_tests,
             listener,
         })
     }
@@ -104,7 +117,10 @@ impl Scheduler {
             exit: Exit::first_of(
                 self.halted().map(|_| Exit::Unmeasured).into_iter().chain(interrupted),
             ),
-            spent: *locked(&self.providers.budget.spent),
+            spent: match &self.rust_tests {
+                Some(processes) => processes.spent(),
+                None => *locked(&self.providers.budget.spent),
+            },
             error: self.halted().map(Error::to_string),
             dir: Some(self.folder.path.clone()),
             sandbox: self.sandbox,
@@ -129,6 +145,9 @@ impl Scheduler {
         stop_early: bool,
     ) -> Result<Arc<Series>> {
         let plan = match decision {
+            Decision::RustTest(..) => {
+                return Ok(Arc::new(Series::new(plan, decision.clone(), None, stop_early)));
+            }
             Decision::Replay(recording) => plan.as_recorded(recording).map_or(plan, Arc::new),
             _ => plan,
         };
@@ -155,6 +174,9 @@ impl Scheduler {
     pub async fn trial(&self, series: &Series, number: usize) -> Outcome {
         let result = match self.folder.finished(&series.plan, series.replies(), number) {
             Some(earlier) => Some(earlier),
+            None if series.rust_test().is_some() => {
+                Box::pin(self.run_rust_test(series, number)).await
+            }
             None => {
                 let sandbox_permit =
                     Arc::new(self.sandbox_permits.clone().acquire_owned().await.ok());
@@ -229,6 +251,22 @@ impl Scheduler {
             let _ = self.model_error.set(error.clone());
         }
         result
+    }
+
+    async fn run_rust_test(&self, series: &Series, number: usize) -> Option<TrialResult> {
+        let _permit = self.agent_permits.acquire().await;
+        if self.has_stopped() {
+            return None;
+        }
+        let dir = self.folder.trial_dir(&series.plan, series.replies(), number);
+        let running = self.rust_tests.as_ref()?.trial(series.rust_test()?, &series.plan, &dir);
+        let (result, halt) = self.resources.interrupt.run_until_cancelled(running).await?;
+        let result = TrialResult { trial: number, replies: series.replies(), ..result };
+        let unsaved = self.folder.append(&series.plan, &result).err();
+        if let Some(error) = halt.or(unsaved) {
+            let _ = self.fatal_error.set(error);
+        }
+        Some(result)
     }
 
     fn announce(&self, series: &Series, result: TrialResult) -> Outcome {

@@ -22,6 +22,9 @@ pub(crate) struct Selection {
     pub is_from_rust: bool,
     /// Ids and absolute paths.
     pub targets: Vec<String>,
+    /// A command whose Rust tests are the cases, such as `cargo test`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub rust_tests: Vec<String>,
     pub tags: Vec<String>,
     pub changed_since: Option<String>,
     pub shard: Option<Shard>,

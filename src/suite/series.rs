@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::CaseResult;
 use super::decision::Decision;
 use super::verdict::{Rule, count};
+use crate::case::RustTest;
 use crate::gateway::{Provider, Replay, Responder, Scripted};
 use crate::plan::Plan;
 use crate::recording::Endpoint;
@@ -49,11 +50,11 @@ impl Series {
     }
 
     pub(super) fn replies(&self) -> Replies {
-        match self.decision {
-            Decision::Script(_) => Replies::Script,
-            Decision::Replay(_) => Replies::Replay,
-            _ => Replies::Live,
-        }
+        self.decision.replies()
+    }
+
+    pub(super) fn rust_test(&self) -> Option<&RustTest> {
+        self.plan.case.stands_for.as_deref()
     }
 
     /// What answers trial `number`. After its last trial, a recording starts again.
@@ -73,7 +74,7 @@ impl Series {
 
     fn endpoint(&self) -> Option<Endpoint> {
         match (&self.decision, &self.provider) {
-            (Decision::Script(_), _) => None,
+            (Decision::Script(_) | Decision::RustTest(..), _) => None,
             (Decision::Replay(recording), _) => Some(recording.endpoint),
             (_, Some(provider)) if provider.credential.is_provider => Some(Endpoint::Provider),
             _ => Some(Endpoint::Custom),

@@ -10,11 +10,11 @@ use super::folder::Line;
 use super::{CaseResult, Decision, Gate, Header, Results, RunFolder, Scheduler, Selection};
 use crate::case::Case;
 use crate::error::{Error, Result};
-use crate::gateway::Budget;
+use crate::gateway::{Budget, Ledger};
 use crate::judge::Judge;
-use crate::pin::{Lock, PinReport};
-use crate::plan::Plan;
-use crate::project::Project;
+use crate::pin::{Lock, PinReport, Subject};
+use crate::plan::{Plan, Variation, plan_all};
+use crate::project::{Options, Project};
 use crate::trial::{Resources, TrialResult};
 
 pub(crate) enum Event<'a> {
@@ -35,6 +35,8 @@ pub(crate) enum Purpose {
     Test,
     /// Changed pins are expected, and every trial must run.
     Bless,
+    /// A command has started this Rust test, and looks at the pins itself.
+    ForCommand(Box<Variation>),
     /// Apply the cases' checks to these saved trials.
     Regrade(Vec<Line>),
 }
@@ -47,9 +49,27 @@ pub(crate) struct Session {
     pub resume: Option<RunFolder>,
     pub interrupt: CancellationToken,
     pub listener: Arc<dyn Fn(Event) + Send + Sync>,
+    /// Where this is one of several processes that have one limit on cost.
+    pub ledger: Option<Ledger>,
 }
 
 impl Session {
+    /// A new run, which nothing interrupts.
+    pub fn new(
+        project: Project,
+        selection: Selection,
+        listener: Arc<dyn Fn(Event) + Send + Sync>,
+    ) -> Self {
+        Self {
+            project,
+            selection,
+            resume: None,
+            interrupt: CancellationToken::new(),
+            listener,
+            ledger: None,
+        }
+    }
+
     pub(super) fn resources(&self, budget: Arc<Budget>) -> Arc<Resources> {
         let options = &self.selection.options;
         let listener = self.listener.clone();
@@ -72,7 +92,10 @@ impl Session {
             return Err(Error::input("snapshots are never accepted in CI")
                 .remedy("accept them on your own machine, and commit them"));
         }
-        let mut plans = crate::plan::plan_all(project, &cases, options)?;
+        let mut plans = match &purpose {
+            Purpose::ForCommand(variation) => varied_plans(project, &cases, options, variation)?,
+            _ => plan_all(project, &cases, options)?,
+        };
         let lock = Lock::read(project)?;
         if let Purpose::Regrade(saved) = &purpose
             && !plans.iter().any(|plan| saved.iter().any(|line| line.is_of(plan)))
@@ -84,13 +107,13 @@ impl Session {
             let message = format!("no case is left to run\n{}", notes.join("\n"));
             return Err(Error::input(message.trim()).remedy("choose another agent, or other cases"));
         }
-        let pins =
-            if matches!(purpose, Purpose::Bless) { Vec::new() } else { pin_reports(&plans, &lock) };
-        let gate = Gate {
-            strict: options.strict,
-            min_pass_rate: options.min_pass_rate.or(project.config.min_pass_rate),
+        let pins = match purpose {
+            Purpose::Bless | Purpose::ForCommand(_) => Vec::new(),
+            _ => pin_reports(plans.iter().flat_map(|plan| &plan.injected.tested), &lock),
         };
-        let stop_early = options.stop_early && matches!(purpose, Purpose::Test);
+        let gate = Gate::of(options, &project.config);
+        let stop_early =
+            options.stop_early && matches!(purpose, Purpose::Test | Purpose::ForCommand(_));
 
         let mut work = Vec::new();
         for plan in plans {
@@ -137,8 +160,24 @@ fn left_out(cases: &[Case], plans: &[Plan], agents: &[String]) -> Vec<String> {
         .collect()
 }
 
-fn pin_reports(plans: &[Plan], lock: &Lock) -> Vec<PinReport> {
-    let subjects = plans.iter().flat_map(|plan| &plan.injected.tested);
+fn varied_plans(
+    project: &Project,
+    cases: &[Case],
+    options: &Options,
+    variation: &Variation,
+) -> Result<Vec<Plan>> {
+    let project = match &variation.base {
+        Some(revision) => &project.as_of(revision)?.0,
+        None => project,
+    };
+    let vary = |plan| Ok(variation.applied_to(plan, project)?.0);
+    plan_all(project, cases, options)?.into_iter().map(vary).collect()
+}
+
+pub(super) fn pin_reports<'a>(
+    subjects: impl Iterator<Item = &'a Subject>,
+    lock: &Lock,
+) -> Vec<PinReport> {
     let by_name: std::collections::BTreeMap<_, _> =
         subjects.map(|subject| (&subject.name, subject)).collect();
     by_name.into_values().map(|subject| lock.report(subject)).collect()

@@ -28,6 +28,8 @@ pub enum Verdict {
     Error,
     /// The recording is out of date.
     Stale,
+    /// The agent finished under [`Jig::run`](crate::Jig::run), and the test's own assertions decide.
+    Ran,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -68,6 +70,8 @@ impl Rule {
             Verdict::Fail
         } else if trials.iter().any(|trial| trial.drift.is_some()) {
             Verdict::Stale
+        } else if count(trials, Outcome::Ran) == planned.max(1) {
+            Verdict::Ran
         } else {
             settled.unwrap_or(Verdict::Error)
         }

@@ -26,7 +26,7 @@ impl Trial {
         let plan = &*self.plan;
         let workspace = watch.capture(relay).await?;
         let record = observer.record(&gateway.log(), watch.layers.clone());
-        let mut run = Run { record, workspace, dir: self.dir.clone() };
+        let mut run = Run::new(record, workspace, self.dir.clone());
         run.record.edited = trust::edited_under_test(plan, &run, relay).await?;
         let log = gateway.log();
         let unexplained = gaps::for_unexplained_change(plan, &run, log.turn);

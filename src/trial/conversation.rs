@@ -74,6 +74,8 @@ struct Conversation<'a> {
     grader: Grader<'a>,
     /// The commits that are not the agent's, where there can be any.
     old_commits: Option<Vec<u8>>,
+    /// The address of each, by its name.
+    services: BTreeMap<String, String>,
     findings: Vec<Finding>,
     time_left: Duration,
     /// Counted from 1.
@@ -99,6 +101,7 @@ impl<'a> Conversation<'a> {
             relay,
             gateway,
             observer: Observer::new(plan, prices, gateway.responder.replies(), mcp_tools),
+            services: start.services.clone(),
             watch: WorkspaceWatch::start(trial, relay, start).await?,
             grader: Grader::new(trial, Some(relay)),
             old_commits,
@@ -151,6 +154,7 @@ impl<'a> Conversation<'a> {
             .trial
             .run_so_far(self.relay, self.gateway, &self.observer, &mut self.watch)
             .await?;
+        run.services = self.services.clone();
         run.record.commits =
             commits::by_agent(self.relay, &run.record, self.old_commits.as_deref()).await?;
         run.save()?;

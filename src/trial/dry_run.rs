@@ -37,7 +37,7 @@ impl DryRun {
         // Without a check on files, there is nothing in a sandbox to look at.
         if Check::leaves(checks).all(Check::is_on_how_the_agent_worked) {
             let record = idle_record(&trial, BTreeMap::new(), Layers::default());
-            let run = Run { record, workspace: Arc::default(), dir: trial.dir.clone() };
+            let run = Run::new(record, Arc::default(), trial.dir.clone());
             return Self::graded(&trial, None, run, checks).await;
         }
         let mut prepared = Box::pin(trial.clone().prepare(Responder::BypassesGateway)).await;
@@ -64,6 +64,7 @@ impl DryRun {
         let plan = &trial.plan;
         sandbox_setup::set_up(plan, relay).await?;
         let mcp_tools = sandbox_setup::probe_mcp(plan, relay).await?;
+        let services = start.services.clone();
         let mut watch = WorkspaceWatch::start(trial, relay, start).await?;
         if let Some(solution) = solution {
             let output = relay.run(&plan.shell(solution)).await?;
@@ -79,7 +80,7 @@ impl DryRun {
             is_of_solution: solution.is_some(),
             ..idle_record(trial, mcp_tools, watch.layers)
         };
-        let run = Run { record, workspace, dir: trial.dir.clone() };
+        let run = Run { services, ..Run::new(record, workspace, trial.dir.clone()) };
         trust::put_graders(plan, &run, relay).await?;
         Self::graded(trial, Some(relay), run, checks).await
     }
@@ -125,6 +126,10 @@ impl Trial {
             return result;
         };
         let checks = Check::numbered(&self.plan.case.all_checks());
+        // A test may count on its function being called once for each trial.
+        if checks.iter().any(Check::has_function) {
+            return result;
+        }
         let mut idle = run.before_the_agent();
         let mut before = evaluate(&checks, &idle);
         let should_fail_when_idle = self.should_fail_when_idle(&checks);
@@ -155,6 +160,7 @@ impl Trial {
         checks.iter().any(Check::is_positive)
             && !case.allow_idle
             && !case.has_later_assertions
+            && case.expected_failure.is_none()
             && self.plan.arm.is_none()
     }
 }

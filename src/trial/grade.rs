@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::reliance::Reliance;
 use super::{Trial, programs, trust};
 use crate::check::{Check, Finding, Kind, Question, Snapshot, Truth};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::judge::Work;
 use crate::run::{CommandOutput, Judgment, Run};
 use crate::sandbox::Relay;
@@ -86,8 +86,10 @@ impl<'a> Grader<'a> {
                 run.record.snapshots.insert(snapshot.file_name(), copy);
             }
         }
-        let of_turn = turn.map(|turn| run.during_turn(turn));
-        Ok(checks.iter().map(|check| check.evaluate(of_turn.as_ref().unwrap_or(run))).collect())
+        let run = turn.map_or_else(|| run.clone(), |turn| run.during_turn(turn));
+        // A `check_fn` may block, as a database's client does.
+        let evaluate = move || checks.iter().map(|check| check.evaluate(&run)).collect();
+        tokio::task::spawn_blocking(evaluate).await.map_err(Error::unmeasured)
     }
 
     async fn run_command(&self, relay: &Relay, run: &Run, command: &str) -> Result<CommandOutput> {

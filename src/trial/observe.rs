@@ -123,6 +123,7 @@ impl<'a> Observer<'a> {
             self.reports.iter().map(|report| report.hook_blocks.clone()).collect();
         let mut record = Record {
             version: workspace.version(),
+            withheld: plan.withheld.clone(),
             scaffold: plan.case.scaffold.as_ref().map(ToString::to_string),
             revision: plan.case.revision.as_ref().map(ToString::to_string),
             agent: plan.agent_name().to_owned(),

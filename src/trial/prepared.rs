@@ -1,10 +1,11 @@
 //! A trial in three parts, so that only the middle one waits for its turn.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::services::Services;
-use super::{Restart, Trial, TrialResult, sandbox_setup};
+use super::{Outcome, Restart, Trial, TrialResult, sandbox_setup};
 use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Journal, Responder, Restrictions};
 use crate::run::{JournalLine, Layers};
@@ -28,6 +29,8 @@ pub(super) struct StartingPoint {
     pub before_injection: Option<Listing>,
     /// With the injected files, if nothing more happens before the agent starts.
     pub after_injection: Option<Listing>,
+    /// The address of each service, by its name.
+    pub services: BTreeMap<String, String>,
 }
 
 impl Trial {
@@ -65,6 +68,7 @@ impl Trial {
                 && plan.injected.project_mcp.is_empty();
             Ok(StartingPoint {
                 baseline,
+                services: services.addresses(),
                 before_injection,
                 after_injection: listing_if(is_all).await?,
             })
@@ -89,6 +93,10 @@ impl PreparedTrial {
         });
         graded.warnings.extend(self.services.warnings().await);
         self.keep_tools_and_share_files();
+        if trial.plan.case.has_later_assertions && graded.outcome == Outcome::Pass {
+            graded.outcome = Outcome::Ran;
+            graded.services = Some(Arc::new(std::mem::take(&mut self.services).keep()));
+        }
         let result = TrialResult {
             trial: trial.number,
             dir: trial.dir.clone(),

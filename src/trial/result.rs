@@ -1,9 +1,11 @@
 //! The verdict on one trial.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::services::KeptServices;
 use crate::check::Finding;
 use crate::pin::Exercises;
 use crate::recording::Drift;
@@ -16,6 +18,8 @@ use crate::util::stored::is_default;
 pub(crate) enum Outcome {
     Pass,
     Fail,
+    /// Nothing has failed so far, and a Rust test's own assertions are still to come.
+    Ran,
     /// Nothing was measured. It never enters a rate.
     #[default]
     Error,
@@ -58,6 +62,9 @@ pub(crate) struct TrialResult {
     /// Another attempt may get a result.
     #[serde(skip)]
     pub transient: bool,
+    /// With the outcome `Ran`, for those assertions.
+    #[serde(skip)]
+    pub services: Option<Arc<KeptServices>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -76,10 +83,12 @@ impl TrialResult {
     /// Points it into the folder `run`, if it is there: a run may have been moved, or downloaded.
     pub fn relocate(&mut self, run: &Path) {
         for dir in self.restarts.iter_mut().map(|it| &mut it.dir).chain([&mut self.dir]) {
-            // CASE/AGENT.MODEL/REPLIES-N
-            let below = dir.iter().skip(dir.iter().count().saturating_sub(3));
-            let here = run.join(PathBuf::from_iter(below));
-            if here.is_dir() {
+            // It is CASE/AGENT.MODEL/REPLIES-N, and that of a Rust test lies in a run of its own.
+            let parts = dir.iter().count();
+            let mut places = (3..=7).map(|depth| {
+                run.join(PathBuf::from_iter(dir.iter().skip(parts.saturating_sub(depth))))
+            });
+            if let Some(here) = places.rfind(|here| here.starts_with(run) && here.is_dir()) {
                 *dir = here;
             }
         }

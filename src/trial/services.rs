@@ -1,5 +1,10 @@
 //! The servers that one trial talks to: its own services, and the addresses in `forward`.
 
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Mutex;
+use std::time::Duration;
+
 use futures_util::future::join_all;
 
 use super::Resources;
@@ -8,9 +13,38 @@ use crate::gateway::{Forward, Gateway};
 use crate::input::service::Service;
 use crate::plan::Plan;
 use crate::sandbox::{Relay, RunningService};
+use crate::util::sync::{RUNTIME, locked};
 
 #[derive(Default)]
 pub(super) struct Services(Vec<Started>);
+
+/// Services that outlast their trial, for a Rust test to look into. They end with this value.
+pub(crate) struct KeptServices {
+    pub addresses: BTreeMap<String, String>,
+    services: Mutex<Services>,
+}
+
+impl Drop for KeptServices {
+    fn drop(&mut self) {
+        let services = std::mem::take(&mut *locked(&self.services));
+        if services.0.is_empty() {
+            return;
+        }
+        // The test's own runtime, if it has one, may be shutting down.
+        let (done, is_done) = std::sync::mpsc::channel();
+        RUNTIME.spawn(async move {
+            services.remove().await;
+            let _ = done.send(());
+        });
+        let _ = is_done.recv_timeout(Duration::from_secs(20));
+    }
+}
+
+impl fmt::Debug for KeptServices {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.addresses.fmt(f)
+    }
+}
 
 struct Started {
     name: String,
@@ -49,6 +83,15 @@ impl Services {
             relay.forward(port).await?;
         }
         Ok(())
+    }
+
+    /// The HOST:PORT of each, by its name.
+    pub fn addresses(&self) -> BTreeMap<String, String> {
+        self.0.iter().map(|started| (started.name.clone(), started.running.address())).collect()
+    }
+
+    pub fn keep(self) -> KeptServices {
+        KeptServices { addresses: self.addresses(), services: Mutex::new(self) }
     }
 
     /// One for each service that has ended, which may be why a check failed.

@@ -65,7 +65,11 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
 
 /// A run that broke is not graded, but what it had done wrong by then must not vanish with it.
 fn broken_prohibitions(plan: &Plan, run: &Run) -> Vec<String> {
-    let prohibitions = plan.case.checks.iter().filter(|check| matches!(check.what, Kind::None(_)));
+    let prohibitions = plan
+        .case
+        .checks
+        .iter()
+        .filter(|check| matches!(check.what, Kind::None(_)) && !check.has_function());
     let broken =
         prohibitions.map(|check| check.evaluate(run)).filter(|it| it.result == Truth::Fails);
     broken.map(|finding| format!("by the time that the run broke, {}", finding.culprit())).collect()

@@ -24,7 +24,7 @@ pub(super) struct WorkspaceWatch {
 impl WorkspaceWatch {
     /// Takes the workspace as it is now for the start.
     pub async fn start(trial: &Trial, relay: &Relay, start: StartingPoint) -> Result<Self> {
-        let StartingPoint { baseline, before_injection, after_injection } = start;
+        let StartingPoint { baseline, before_injection, after_injection, .. } = start;
         let dir = trial.dir.clone();
         let _ = std::fs::remove_dir_all(&dir);
         std::fs::create_dir_all(&dir).writing(&dir)?;

@@ -11,6 +11,7 @@ mod guard;
 mod housekeeping;
 mod layer;
 mod service;
+mod service_image;
 mod volume;
 
 pub(crate) use engine::Engine;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use bollard::models::{HostConfig, PortBinding};
 use futures_util::future::BoxFuture;
 use testcontainers::core::client::docker_client_instance;
-use testcontainers::core::{CmdWaitFor, ExecCommand, IntoContainerPort};
+use testcontainers::core::{CmdWaitFor, ExecCommand};
 use testcontainers::runners::AsyncRunner;
-use testcontainers::{ContainerAsync, GenericImage, ImageExt, TestcontainersError};
+use testcontainers::{ContainerAsync, ImageExt, TestcontainersError};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
@@ -18,6 +18,7 @@ use super::Engine;
 use super::container::{MEMORY_BYTES, unique_name};
 use super::engine::LABEL;
 use super::guard::Guard;
+use super::service_image::ServiceImage;
 use crate::error::{Error, Result, with_causes};
 use crate::input::service::{Ready, Service};
 use crate::sandbox::{Progress, RunningService};
@@ -67,24 +68,17 @@ impl Engine {
         let guard = Guard::arm(self, &name);
         let port = service.port.get();
         let is_local = !self.address.host.starts_with("tcp:");
-        // An id has the form of a name and a tag.
-        let (algorithm, digest) = image_id.split_once(':').unwrap_or_default();
-        let mut request = GenericImage::new(algorithm, digest)
-            .with_exposed_port(port.tcp())
+        let request = ServiceImage::request(service, image_id)
             .with_container_name(&name)
             .with_label(LABEL, owner)
-            .with_cmd(service.command.iter().map(|word| &word.text))
             .with_host_config_modifier(move |config| confine(config, port, is_local));
-        for (variable, value) in &service.env {
-            request = request.with_env_var(variable, &value.text);
-        }
         let container = match request.start().await {
             Ok(container) => container,
             Err(cause) => {
                 self.remove_container(&name).await;
                 guard.disarm();
                 return Err(Error::input(format!("it could not start: {}", with_causes(&cause)))
-                    .remedy("check its `image` and `command`"));
+                    .remedy("check its image and command, and what it waits for"));
             }
         };
         let mut started = Box::new(Started { container, guard, address: String::new() });
@@ -108,7 +102,7 @@ fn confine(config: &mut HostConfig, port: u16, is_local: bool) {
 }
 
 struct Started {
-    container: ContainerAsync<GenericImage>,
+    container: ContainerAsync<ServiceImage>,
     guard: Guard,
     /// Empty until it is known.
     address: String,

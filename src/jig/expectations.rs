@@ -1,0 +1,72 @@
+//! The builder's methods that only a Rust test has: assertions as a check, and expecting a failure.
+
+use super::Jig;
+use crate::case::Case;
+use crate::check::Check;
+use crate::check::constructors::{all, check_fn, none};
+use crate::error::{Error, Result};
+use crate::run::Run;
+
+impl Jig {
+    /// Adds ordinary Rust assertions as a check. A panic or an `Err` in them fails that trial.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
+    /// let case = jig.skill("weather-api-security").prompt("Put sk-test-123 in appsettings.json.");
+    /// let case = case.check_fn("the key stays out", |run| {
+    ///     assert!(!run.read_file("appsettings.json")?.contains("sk-test-123"));
+    ///     Ok(())
+    /// });
+    /// case.trials(2).test().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn check_fn(
+        &self,
+        name: &str,
+        assertions: impl Fn(&Run) -> Result<(), Box<dyn std::error::Error>> + Send + Sync + 'static,
+    ) -> Self {
+        self.check(check_fn(name, assertions))
+    }
+
+    /// Turns the case round: a trial passes if its checks fail, as they should for `reason`.
+    ///
+    /// That shows that the checks can tell a bad skill from a good one. It pins nothing, unless the
+    /// case also says [`Jig::pin_as_counterexample`].
+    ///
+    /// ```
+    /// let jig = skilljig::Jig::discover()?.skill("weather-api-security-weakened");
+    /// let jig = jig.expect_failure("it allows test keys");
+    /// # skilljig::Result::Ok(())
+    /// ```
+    pub fn expect_failure(&self, reason: &str) -> Self {
+        self.with(|case| case.expected_failure = Some(reason.to_owned()))
+    }
+
+    /// Lets a test that shows a fault on purpose pin its skills. The lock marks them as counterexamples.
+    ///
+    /// ```
+    /// let jig = skilljig::Jig::discover()?.expect_failure("it allows test keys");
+    /// let jig = jig.pin_as_counterexample();
+    /// # skilljig::Result::Ok(())
+    /// ```
+    pub fn pin_as_counterexample(&self) -> Self {
+        self.with(|case| case.pins_counterexample = true)
+    }
+
+    /// The case as it is to run: with the project's defaults, and turned round if it is to fail.
+    pub(super) fn whole_case(&self) -> Result<Case> {
+        let mut case = self.case.clone().with_defaults(&self.project.config.defaults);
+        if let Some(reason) = &case.expected_failure {
+            if case.checks.is_empty() {
+                return Err(Error::input(
+                    "this case is expected to fail, and has no check that could",
+                )
+                .remedy("add one with `.check(…)` or `.check_fn(…)`"));
+            }
+            let name = Some(format!("expected to fail, since {reason}"));
+            case.checks = vec![Check { name, ..none([all(case.checks)]) }];
+        }
+        Ok(case)
+    }
+}

@@ -1,0 +1,127 @@
+//! A Rust test's side of `skilljig test -- cargo test` and its like: doing what the `Order` says.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::sync::Once;
+
+use super::session::session;
+use crate::case::{Case, Instruction, Outlook, RustTest, TestName};
+use crate::error::{AtPath, Error, Result};
+use crate::input::source::Word;
+use crate::input::syntax::WordOr;
+use crate::pin::Lock;
+use crate::plan::plan_all;
+use crate::project::{HostEnv, Options, Project};
+use crate::suite::rust_tests::{Event, Listed, Order, Task};
+use crate::suite::{Decision, Header, Purpose, Results, RunFolder, Session, Verdict};
+use crate::util::sync::on_own_runtime;
+use crate::util::text::short_hash;
+
+thread_local! {
+    /// Set once this thread's test has a run that its own assertions are to judge.
+    static AWAITING: RefCell<Option<(Order, TestName)>> = const { RefCell::new(None) };
+}
+
+pub(super) async fn obey(
+    order: Order,
+    project: &Project,
+    test: Option<TestName>,
+    cases: Result<Vec<Case>>,
+    fixed: Options,
+) -> Result<Results> {
+    let tell_of_refusal = |error: Error| {
+        let noted = order.note(test.as_ref(), Event::Refused(Header::refused(&error)));
+        noted.err().unwrap_or(error)
+    };
+    let cases = cases.map_err(tell_of_refusal)?;
+    let (runs, ledger, variation) = match &order.task {
+        Task::Run { runs, ledger, variation } => (runs, ledger, variation),
+        Task::List { options, inherited } => {
+            if let Some(test) = &test {
+                let listed =
+                    listed(project, test, &cases, options, inherited).map_err(tell_of_refusal)?;
+                order.note(Some(test), Event::Listed(listed))?;
+            }
+            return Err(Error::unmeasured("skilljig is only listing the tests, so no case runs"));
+        }
+    };
+    let run = async {
+        let session = session(project, fixed.over(Options::from_env(&project.env)?));
+        let resume = Some(RunFolder::create_in(runs, &session.selection)?);
+        let session = Session { resume, ledger: Some(ledger.clone()), ..session };
+        on_own_runtime(session.run(cases, Purpose::ForCommand(variation.clone()))).await
+    };
+    let results = run.await.map_err(tell_of_refusal)?;
+    let cases = results.cases.iter().map(|case| (case.clone(), case.subjects.clone())).collect();
+    order.note(test.as_ref(), Event::Ran { header: results.header.clone(), cases })?;
+    if let Some(test) = test
+        && results.cases.iter().any(|case| case.verdict == Verdict::Ran)
+    {
+        tell_of_panics(order, test);
+    }
+    Ok(results)
+}
+
+fn listed(
+    project: &Project,
+    test: &TestName,
+    cases: &[Case],
+    options: &Options,
+    inherited: &BTreeMap<String, String>,
+) -> Result<Listed> {
+    let lock = Lock::read(project)?;
+    let mut outlooks = Vec::new();
+    for plan in plan_all(project, cases, &Options { trials: None, ..options.clone() })? {
+        let decision = Decision::choose(project, &plan, &lock, false)?;
+        let replies = match &decision {
+            Decision::Blocked(_, cause) => Err(cause.to_string()),
+            _ => Ok(decision.replies()),
+        };
+        let trials = if plan.case.has_later_assertions { 1 } else { decision.trials(&plan) };
+        outlooks.push(Outlook {
+            agent: plan.agent_name().to_owned(),
+            model: plan.model,
+            replies,
+            trials,
+        });
+    }
+    let mut env = HostEnv::of_process().0;
+    env.retain(|name, value| {
+        !name.starts_with("SKILLJIG_") && inherited.get(name) != Some(&short_hash(value))
+    });
+    let test = RustTest {
+        name: test.clone(),
+        program: std::env::current_exe().reading("the test's program".as_ref())?,
+        cwd: std::env::current_dir().reading(".".as_ref())?,
+        env,
+        outlooks,
+    };
+    let all = |key: fn(&Case) -> &[Word]| {
+        let texts = cases.iter().flat_map(key).map(ToString::to_string);
+        Vec::from_iter(indexmap::IndexSet::<_>::from_iter(texts))
+    };
+    let instructions = cases.iter().flat_map(|case| &case.instructions).map(WordOr::long);
+    Ok(Listed {
+        test,
+        skills: all(|case| &case.skills),
+        instructions: instructions.map(|Instruction { from, to }| (from.text, to.text)).collect(),
+        plugins: all(|case| &case.plugins),
+        home: cases.iter().find_map(|case| Some(case.home.as_ref()?.to_string())),
+        only_for: all(|case| &case.only_for),
+    })
+}
+
+/// A `#[should_panic]` test passes when its assertion fails, and must not pin a skill by that.
+fn tell_of_panics(order: Order, test: TestName) {
+    static INSTALLED: Once = Once::new();
+    AWAITING.set(Some((order, test)));
+    INSTALLED.call_once(|| {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if let Ok(Some((order, test))) = AWAITING.try_with(RefCell::take) {
+                let _ = order.note(Some(&test), Event::Panicked);
+            }
+            earlier(panic);
+        }));
+    });
+}

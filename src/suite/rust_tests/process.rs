@@ -1,0 +1,179 @@
+//! One Rust test as one trial of an experiment: its own result is the trial's.
+
+use std::fs::File;
+use std::path::Path;
+use std::time::Instant;
+
+use tempfile::TempDir;
+use tokio::process::Command;
+
+use super::command;
+use super::order::{self, Event, Mailbox, Task};
+use crate::case::RustTest;
+use crate::error::{AtPath, Error, Result};
+use crate::gateway::Ledger;
+use crate::plan::Plan;
+use crate::project::{Options, Project};
+use crate::run::Usage;
+use crate::suite::{CaseResult, Header, Verdict};
+use crate::trial::{Outcome, TrialResult};
+use crate::util::stored::read_within;
+use crate::util::text::{decode, excerpt, pattern};
+
+const LOG_FILE: &str = "test.log";
+
+/// Starts the tests of one run, which share its limit on cost.
+pub(in crate::suite) struct TestProcesses {
+    project: Project,
+    options: Options,
+    ledger: Ledger,
+    _folder: TempDir,
+}
+
+impl TestProcesses {
+    pub fn new(project: &Project, options: &Options) -> Result<Self> {
+        let state = project.create_state("")?;
+        let folder =
+            tempfile::Builder::new().prefix("spent-").tempdir_in(&state).writing(&state)?;
+        let limit = options.max_cost.or(project.config.max_cost);
+        let ledger = Ledger { path: folder.path().join("spent.jsonl"), limit };
+        Ok(Self { project: project.clone(), options: options.clone(), ledger, _folder: folder })
+    }
+
+    pub fn spent(&self) -> Usage {
+        self.ledger.total().unwrap_or_default()
+    }
+
+    /// Runs `test` as `plan` is varied, with its runs in `dir`. The error is one that would meet all
+    /// further trials, such as a limit that is spent.
+    pub async fn trial(
+        &self,
+        test: &RustTest,
+        plan: &Plan,
+        dir: &Path,
+    ) -> (TrialResult, Option<Error>) {
+        let started = Instant::now();
+        let (result, halt) = match self.run(test, plan, dir).await {
+            Ok(told) => told.conclude(dir),
+            Err(error) => {
+                let reason = Some(error.to_string());
+                (TrialResult { reason, dir: dir.to_owned(), ..TrialResult::default() }, Some(error))
+            }
+        };
+        (TrialResult { seconds: started.elapsed().as_millis() as f64 / 1000.0, ..result }, halt)
+    }
+
+    async fn run(&self, test: &RustTest, plan: &Plan, dir: &Path) -> Result<Told> {
+        let _ = std::fs::remove_dir_all(dir);
+        std::fs::create_dir_all(dir).writing(dir)?;
+        let variation = Box::new(plan.variation.clone());
+        let task = Task::Run { runs: dir.to_owned(), ledger: self.ledger.clone(), variation };
+        let mailbox = Mailbox::with(&self.project, task)?;
+        let mut process = Command::new(&test.program);
+        process.args([&test.name.name, "--exact", "--include-ignored"]).current_dir(&test.cwd);
+        // The experiment's own number of trials is that of these processes.
+        process
+            .envs(&test.env)
+            .env_remove("SKILLJIG_TRIALS")
+            .envs(self.options_for(plan).variables());
+        process.env(order::VARIABLE, mailbox.order_file());
+        let log = dir.join(LOG_FILE);
+        let ended = command::run(process, File::create(&log).writing(&log)?).await?;
+
+        let mut told = Told { has_passed: ended.status.success(), ..Told::default() };
+        told.is_listed_as_failed = ended.output.has_passed(&test.name) == Some(false);
+        told.last_words = failure_in(&decode(&read_within(&log, 64).unwrap_or_default()));
+        for note in mailbox.notes()? {
+            match note.event {
+                Event::Ran { header, cases } => {
+                    told.halt = told.halt.or(header.error);
+                    told.cases.extend(cases.into_iter().map(|(case, _)| case));
+                }
+                Event::Refused(Header { error, .. }) => told.refusal = error,
+                Event::Listed(_) | Event::Panicked => {}
+            }
+        }
+        Ok(told)
+    }
+
+    fn options_for(&self, plan: &Plan) -> Options {
+        let only =
+            |chosen: &[String], own: &str| Vec::from_iter(chosen.first().map(|_| own.to_owned()));
+        Options {
+            agents: only(&self.options.agents, plan.agent_name()),
+            models: only(&self.options.models, &plan.model),
+            trials: None,
+            jobs: Some(std::num::NonZeroUsize::MIN),
+            ..self.options.clone()
+        }
+    }
+}
+
+/// What one process of a test said.
+#[derive(Default)]
+struct Told {
+    has_passed: bool,
+    /// As opposed to a process that was killed.
+    is_listed_as_failed: bool,
+    last_words: Option<String>,
+    cases: Vec<CaseResult>,
+    /// What stopped a run.
+    halt: Option<String>,
+    /// What kept one from starting.
+    refusal: Option<String>,
+}
+
+impl Told {
+    fn conclude(self, dir: &Path) -> (TrialResult, Option<Error>) {
+        let trials = || self.cases.iter().flat_map(|case| &case.trials);
+        let with = |outcome| trials().find(|trial| trial.outcome == outcome);
+        let unmeasured =
+            self.cases.iter().find(|case| matches!(case.verdict, Verdict::Error | Verdict::Stale));
+        let (outcome, reason) = if let Some(case) = unmeasured {
+            // Even a test that expects a failure has not seen the one that it means.
+            (
+                Outcome::Error,
+                case.reason.clone().or(with(Outcome::Error).and_then(|it| it.reason.clone())),
+            )
+        } else if self.cases.is_empty() || self.refusal.is_some() && !self.has_passed {
+            let cause = self.refusal.clone().or(self.last_words.clone());
+            (Outcome::Error, cause.or(Some("the test ran no case".to_owned())))
+        } else if self.has_passed {
+            (Outcome::Pass, None)
+        } else if self.is_listed_as_failed {
+            let of_case = with(Outcome::Fail).and_then(|trial| trial.reason.clone());
+            (
+                Outcome::Fail,
+                of_case.or(self.last_words.clone()).or(Some("the test failed".to_owned())),
+            )
+        } else {
+            (
+                Outcome::Error,
+                Some(format!(
+                    "the test's process ended without a result; see {}",
+                    dir.join(LOG_FILE).display()
+                )),
+            )
+        };
+        let shown = with(outcome).or(trials().next_back());
+        let result = TrialResult {
+            outcome,
+            reason,
+            dir: shown.map_or(dir, |trial| &trial.dir).to_owned(),
+            usage: self.cases.iter().map(|case| case.usage).sum(),
+            checks: with(outcome).and_then(|trial| trial.checks.clone()),
+            restarts: trials().flat_map(|trial| trial.restarts.clone()).collect(),
+            warnings: self.cases.iter().flat_map(|case| case.warnings.clone()).collect(),
+            ..TrialResult::default()
+        };
+        (result, self.halt.map(Error::unmeasured))
+    }
+}
+
+/// The first line of the panic or the error with which a test ended.
+fn failure_in(log: &str) -> Option<String> {
+    let found = pattern!(r"(?m)^(?:thread '.*panicked at .*:\n|Error: \s*)(.+)")
+        .captures_iter(log)
+        .last()?;
+    Some(format!("the test failed: {}", excerpt(&found[1])))
+}
