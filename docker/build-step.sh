@@ -121,7 +121,7 @@ commands() {
 
 # Gives $user the workspace and a HOME. A user of the image keeps the home that it has there.
 hand_over() {
-    id "$user" >/dev/null 2>&1 || fail "the image has no user $user"
+    id "${user:?}" >/dev/null 2>&1 || fail "the image has no user $user"
     owner=$(id -u "$user"):$(id -g "$user")
     home=$(getent passwd "$user" | cut -d : -f 6)
     case $home/ in
@@ -135,15 +135,14 @@ hand_over() {
     chown "$owner" "$workspace"
 }
 
-# Usage: workspace USER WORKSPACE keep|replace FOLDER_TO_COMMIT BUILD_SCRIPT SHELL_COMMAND...
-# Adds the step's files. With `keep`, those that a Dockerfile has put there stay as they are.
+# Usage: workspace SHELL_COMMAND...
+# Adds the step's files to $workspace, and has $user run build-scaffold.sh there.
 workspace() {
-    user=$1 workspace=$2 existing=$3 committed=$4 script=$5
-    shift 5
-    rm -f "$workspace/.skilljig.Dockerfile"
+    # shellcheck source=/dev/null
+    . ./step.env
+    rm -f "${workspace:?}/.skilljig.Dockerfile"
     hand_over
-    [ "$existing" = keep ] && rule=--skip-old-files || rule=--no-overwrite-dir
-    tar -c -C files . | tar -x -C "$workspace" $rule
+    tar -c -C files . | tar -x -C "$workspace" "${on_existing_files:?}"
     # shellcheck source=/dev/null
     . ./scaffold.env
     cd "$workspace"
@@ -154,7 +153,7 @@ os.initgroups(user.pw_name, user.pw_gid)
 os.setgid(user.pw_gid)
 os.setuid(user.pw_uid)
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-os.execvp(sys.argv[2], sys.argv[2:])' "$user" sh -c "$script" sh "$committed" "$@"
+os.execvp(sys.argv[2], sys.argv[2:])' "$user" sh "$here/build-scaffold.sh" "$@"
 }
 
 "$@"

@@ -87,14 +87,15 @@ class Connection(Channel):
         super().__init__(number)
         self.client = client
         self.window = threading.Semaphore(WINDOW)
-        self.is_unheard = False
+        self.is_aborted = False
 
     def carry(self, free_places: threading.Semaphore) -> None:
         try:
             with self.client:
                 address, port = self.client.getsockname()
+                is_for_gateway = address != LOOPBACK
                 with contextlib.suppress(OSError, OverflowError):
-                    if address != LOOPBACK and reaches_own_server(self.client):
+                    if is_for_gateway and reaches_own_server(self.client):
                         return
                 delivery = in_background(self.deliver)
                 send(self.number, OPEN, str(port).encode())
@@ -106,7 +107,7 @@ class Connection(Channel):
 
     def collect(self) -> None:
         with contextlib.suppress(OSError):
-            while (chunk := self.client.recv(CHUNK)) and not self.is_unheard:
+            while (chunk := self.client.recv(CHUNK)) and not self.is_aborted:
                 self.window.acquire()
                 send(self.number, DATA, chunk)
         send(self.number, END)
@@ -122,7 +123,7 @@ class Connection(Channel):
 
     def abort(self) -> None:
         """The other end takes no more. What it has sent is still delivered."""
-        self.is_unheard = True
+        self.is_aborted = True
         self.window.release()
 
 

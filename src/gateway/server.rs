@@ -118,7 +118,7 @@ impl Gateway {
         let Some(forward) = forward else { return };
         tracing::debug!(port, address = forward.address, "forwarding a connection");
         self.log().network.push(forward.attempt());
-        // An agent can stop a service of its own trial, so that is no fault of ours.
+        // Whether a service is still there is asked when the trial ends.
         if let Err(cause) = forward.carry(&mut stream).await
             && forward.service.is_none()
         {

@@ -87,7 +87,9 @@ impl Source {
             let error = self.parse_error(span, &message);
             if message.starts_with("expected sequence") {
                 error.remedy("this key takes a list: `[one, two]`, or a line with `- ` for each")
-            } else if pattern!("^(expected string|while scanning a tag)").is_match(&message) {
+            } else if pattern!("^(expected string|while scanning a tag)|not a finite number")
+                .is_match(&message)
+            {
                 error.remedy(QUOTE_IT)
             } else {
                 error

@@ -14,7 +14,7 @@ impl Plan {
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
         let mut mistakes = self.invalid_checks_and_tools();
         mistakes.extend(self.missing_id());
-        mistakes.extend(globs(self.case.ignored()).err());
+        mistakes.extend(self.invalid_ignore());
         mistakes.extend(self.graders_used_too_early());
         if mistakes.is_empty()
             && let Err(error) = self.try_launch()
@@ -42,6 +42,15 @@ impl Plan {
             mistakes.extend(check_tool_name(tool, &known).err());
         }
         mistakes
+    }
+
+    fn invalid_ignore(&self) -> Option<Mistake> {
+        let Some(exception) = self.case.ignored().iter().find(|glob| glob.starts_with('!')) else {
+            return globs(self.case.ignored()).err();
+        };
+        Some(exception.blame(
+            Error::input("`ignore` has no exceptions").remedy("list only what is to be left out"),
+        ))
     }
 
     fn missing_id(&self) -> Option<Mistake> {

@@ -264,7 +264,7 @@ impl<'a> Planner<'a> {
         };
         let project = self.project;
         let mut left_out = Vec::new();
-        if case.has_own_scaffold() {
+        if case.has_own_scaffold() || project.reaches_beyond_scaffold(name) {
             for path in case.project_paths() {
                 left_out.push(project.root.join(relative_path(&path).unwrap_or_default()));
             }
@@ -276,7 +276,7 @@ impl<'a> Planner<'a> {
             let scaffold = match &case.revision {
                 Some(revision) => project.own_scaffold_at(revision, &left_out),
                 None if case.has_own_scaffold() => project.own_scaffold(&left_out),
-                None => project.scaffold(name),
+                None => project.scaffold(name, &left_out),
             };
             let scaffold =
                 scaffold.map_err(|error| case.revision.as_ref().unwrap_or(name).blame(error))?;

@@ -15,6 +15,10 @@ const MAX_PORTS: usize = 32;
 pub(super) fn forwarded(case: &Case) -> Result<BTreeMap<u16, String>, Mistake> {
     let mut owners = BTreeMap::new();
     for (name, service) in case.services() {
+        if !pattern!(r"^[\w][\w./:@-]*$").is_match(&service.image) {
+            let error = Error::input(format!("`{}` is not the name of an image", service.image));
+            return Err(service.image.blame(error.remedy("write one such as `postgres:17`")));
+        }
         let owner = format!("the service {name}");
         take(&mut owners, service.port.get(), owner, &service.image)?;
     }

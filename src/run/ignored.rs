@@ -18,14 +18,20 @@ impl<'a> Ignored<'a> {
         Self { tree, rules: HashMap::new() }
     }
 
-    /// The rules of the nearest folder that says anything about `path` decide.
+    /// Nothing comes back below a folder that is ignored.
     pub fn has(&mut self, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+        folders.any(|folder| self.is_listed(folder, true)) || self.is_listed(path, false)
+    }
+
+    /// The rules of the nearest folder that says anything about `path` decide.
+    fn is_listed(&mut self, path: &str, is_folder: bool) -> bool {
         let below_folders = path.rmatch_indices('/').map(|(at, _)| (&path[..at], &path[at + 1..]));
         for (folder, below) in below_folders.chain([("", path)]) {
             let tree = self.tree;
             let rules =
                 self.rules.entry(folder.to_owned()).or_insert_with(|| rules_of(tree, folder));
-            let verdict = rules.as_ref().map(|it| it.matched_path_or_any_parents(below, false));
+            let verdict = rules.as_ref().map(|it| it.matched(below, is_folder));
             if let Some(verdict) = verdict.filter(|verdict| !verdict.is_none()) {
                 return verdict.is_ignore();
             }

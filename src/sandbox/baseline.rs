@@ -115,6 +115,7 @@ impl Baseline {
         let mut layers = Layers { scaffold_changes, ..Layers::default() };
         let mut tree = layers.scaffold(&files.archive, &files.changes_archive)?;
         layers.unread = listing.paths().filter(|path| !tree.contains(path)).collect();
+        // Again, now with the files that are known to be there and were too large to keep.
         if !layers.unread.is_empty() {
             tree = layers.scaffold(&files.archive, &files.changes_archive)?;
         }

@@ -49,7 +49,7 @@ impl DryRun {
             Err(error) => Some(Err(error)),
         };
         let outcome = outcome.unwrap_or_else(|| Err(Error::unmeasured("interrupted")));
-        let outcome = prepared.without_servers_fault(outcome);
+        let outcome = prepared.without_servers_fault(outcome).await;
         prepared.tear_down().await;
         outcome
     }

@@ -102,6 +102,7 @@ pub(super) async fn remove_expired(project: &Project, backend: &Backend) {
         };
         tracing::debug!(layers = ?note.layers, "removing an image that has expired");
         for (depth, layer) in note.layers.iter().rev().enumerate() {
+            // The topmost is claimed already. Another image may be in the making on a lower one.
             let claim = Claim::to_remove(layer);
             if (depth == 0 || claim.is_some()) && !kept_layers.contains(layer) {
                 backend.builder.remove(layer).await;

@@ -30,5 +30,5 @@ fn is_tracked(plan: &Plan, path: &str) -> bool {
     let injected = &plan.injected;
     let of_case = [&injected.skill_files, &injected.instructions, &injected.extra_files];
     of_case.iter().any(|files| files.get(path).is_some())
-        || plan.case.has_own_scaffold() && plan.recipe.scaffold.files.get(path).is_some()
+        || plan.recipe.scaffold.is_tracked && plan.recipe.scaffold.files.get(path).is_some()
 }

@@ -86,12 +86,12 @@ impl PreparedTrial {
         let start = self.start.take()?;
         let work = async { trial.converse(self.relay()?, start?, &self.gateway).await };
         let graded = trial.resources.interrupt.run_until_cancelled(work).await?;
-        let mut graded = self.without_servers_fault(graded).unwrap_or_else(|error| TrialResult {
-            reason: Some(error.to_string()),
-            transient: error.kind() == ErrorKind::Unmeasured,
-            ..TrialResult::default()
-        });
-        graded.warnings.extend(self.services.warnings().await);
+        let mut graded =
+            self.without_servers_fault(graded).await.unwrap_or_else(|error| TrialResult {
+                reason: Some(error.to_string()),
+                transient: error.kind() == ErrorKind::Unmeasured,
+                ..TrialResult::default()
+            });
         self.keep_tools_and_share_files();
         if trial.plan.case.has_later_assertions && graded.outcome == Outcome::Pass {
             graded.outcome = Outcome::Ran;
@@ -115,7 +115,8 @@ impl PreparedTrial {
     }
 
     /// A server that was not there explains a failure, and can make a negative check hold.
-    pub(super) fn without_servers_fault<T>(&self, outcome: Result<T>) -> Result<T> {
+    pub(super) async fn without_servers_fault<T>(&self, outcome: Result<T>) -> Result<T> {
+        self.services.require_running().await?;
         self.gateway.log().unreachable.clone().map_or(outcome, Err)
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::Resources;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::gateway::{Forward, Gateway};
 use crate::input::service::Service;
 use crate::plan::Plan;
@@ -94,16 +94,15 @@ impl Services {
         KeptServices { addresses: self.addresses(), services: Mutex::new(self) }
     }
 
-    /// One for each service that has ended, which may be why a check failed.
-    pub async fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
+    /// `Err` if one has ended. That can fail a check, or make a negative one hold.
+    pub async fn require_running(&self) -> Result<()> {
         for Started { name, running, .. } in &self.0 {
-            let ending = running.ending().await;
-            warnings.extend(
-                ending.map(|how| format!("the service {name} did not last the trial: {how}")),
-            );
+            if let Some(ending) = running.ending().await {
+                return Err(Error::input(format!("the service {name} did not last the trial: {ending}"))
+                    .remedy("`skilljig show` tells whether the agent stopped it; if not, check its `env` and `command`"));
+            }
         }
-        warnings
+        Ok(())
     }
 
     pub async fn remove(self) {

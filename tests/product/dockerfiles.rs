@@ -63,17 +63,19 @@ fn a_dockerfile_of_the_project_cannot_copy_cases_or_skills() {
     project
         .skill("s", "THE-SKILL")
         .write("main.py", "")
+        .write("graders/answer", "")
         .write("Dockerfile", &format!("FROM {}\nCOPY . /src\n", image_with_python()))
         .write("scaffold.toml", "dockerfile = 'Dockerfile'")
         .write("scaffolds/app/scaffold.toml", "dockerfile = '../../Dockerfile'");
-    let rest = "prompt: Go, script: [shell: touch x], checks: [changed: x, \
-                command: 'test -f /src/main.py && ! ls /src/evals && ! grep -r THE-SKILL /src']";
+    let rest = "grader_files: [graders], prompt: Go, script: [shell: touch x], checks: [changed: x, \
+                command: 'test -f /src/main.py && ! ls /src/evals && ! ls /src/graders && ! grep -r THE-SKILL /src']";
     project.case("own", &format!("{{scaffold: ., {rest}}}"));
     project.case("named", &format!("{{scaffold: app, {rest}}}")).commit();
     project.run("test").exits(0).says(&["2 pass"]);
 }
 
 #[rstest]
+#[case::a_volume("FROM IMAGE\nVOLUME /workspace/data", &["`VOLUME /workspace/data`", "set `target`"])]
 #[case::a_step("FROM IMAGE\nRUN echo no such crate; exit 3", &["building scaffolds/app/Dockerfile failed", "no such crate", "3", "docker build"])]
 #[case::a_typo("FROM IMAGE\nRNU true", &["line 2", "RNU"])]
 #[case::a_missing_file("FROM IMAGE\nCOPY absent.txt /", &["absent.txt", "not found"])]

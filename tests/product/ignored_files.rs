@@ -3,7 +3,7 @@
 use crate::support::Project;
 
 const START: &str = r#"
-files: {.gitignore: "__pycache__/\n*.log\n", app.py: "", kept.log: ""}
+files: {.gitignore: "__pycache__/\n*.log\nout/\n", out/.gitignore: "!*", app.py: "", kept.log: ""}
 prompt: Go
 "#;
 
@@ -31,7 +31,7 @@ fn ignoring_hides_neither_text_nor_tracked_files_nor_what_the_agent_ignored_itse
     let case = format!(
         r#"{START}
 ignore: [git, build]
-script: [shell: 'mkdir build; echo KEY >build/out; echo x >kept.log; echo x >new.log; touch hid; echo hid >>.gitignore']
+script: [shell: 'mkdir build; touch out/x; echo KEY >build/out; echo x >kept.log; echo x >new.log; touch hid; echo hid >>.gitignore']
 checks:
   - file_contains: {{path: build/out, text: KEY}}
   - changed: kept.log

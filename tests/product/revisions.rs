@@ -12,10 +12,15 @@ fn a_case_gets_the_commits_files_with_todays_skills_and_instructions_and_nothing
         .write("tests/test_app.py", "old test\n")
         .write("CLAUDE.md", "Follow the FORMER rule.\n")
         .write(".claude/commands/gone.md", "FORMER\n")
+        .write("docs/agents.md", "FORMER")
+        .write(".gitignore", "*.lock")
+        .write("forced.lock", "")
         .write("skilljig.toml", "evals = 'cases'")
         .write("cases/former.yaml", "FORMER")
         .skill("s", "The FORMER skill.");
+    project.sh("ln -s docs/agents.md GEMINI.md; git init -q; git add -f forced.lock").exits(0);
     let commit = project.commit_id();
+    project.write("docs/agents.md", "Today's.");
     project.sh("git rm -qr .claude cases skilljig.toml").exits(0);
     project.write("app.py", "LATER\n").write("new.py", "LATER\n").skill("s", "Today's skill.");
     project
@@ -34,7 +39,7 @@ script:
     then: [shell: '(cat app.py tests/*; git log --all --oneline | wc -l; grep -rlE "FORME[R]|LATE[R]" .) >/tmp/seen; mv /tmp/seen .']
 checks:
   - file_contains: {{path: seen, regex: '\Aold\nold test\n1\n\z'}}
-  - command: grep LATER tests/test_app.py
+  - command: grep LATER tests/test_app.py && git ls-files --error-unmatch forced.lock
 "#
     );
     project.case("a", &case).commit();

@@ -78,6 +78,7 @@ fn one_job_builds_one_image_at_a_time() {
 #[rstest]
 #[case("workdir = 'app'", "not an absolute path")]
 #[case("workdir = '/home'", "the sandbox itself needs this folder")]
+#[case("env = {PATH = '$HOME/bin:$PATH'}", "only $PATH is expanded")]
 #[case("user = 'a b'", "not a user's name")]
 #[case("env = {'A-B' = '1'}", "not a variable's name")]
 #[case("dependencies = {files = ['need.txt'], run = 'true'}", "did you mean `needs.txt`?")]

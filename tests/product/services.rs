@@ -55,17 +55,17 @@ fn each_trial_has_a_fresh_service_and_its_connections_are_in_the_run() {
 }
 
 #[test]
-fn a_service_that_ends_during_a_trial_is_reported() {
+fn a_service_that_ends_during_a_trial_makes_it_an_error() {
     let case = format!(
         "{}\nenv: {{WORD: quit}}\nprompt: Go\nscript: [shell: 'bash -c \"{ASK}\"; sleep 2']\nchecks: [changed: out]",
         counter("ready: {command: 'test $UNIT = 7'}")
     );
-    Project::new().test(&case).exits(1).says(&["db did not last the trial", "told to quit"]);
+    Project::new().test(&case).exits(3).says(&["db did not last the trial", "told to quit"]);
 }
 
 #[rstest]
 #[case::a_text_that_never_comes("ready: never, timeout: 3s", "UNIT", &["not ready after 3s", "does not have `never`", "help: "])]
-#[case::a_command_that_fails("ready: {command: 'false'}, timeout: 2s", "UNIT", &["`false` does not succeed"])]
+#[case::a_command_that_fails("ready: {command: absent}, timeout: 2s", "UNIT", &["`absent` does not succeed", "not found", "exit 127"])]
 #[case::another_port("timeout: 2s", "port: 5432", &["nothing listens on port 5433"])]
 #[case::it_exits("ready: listening", "import os", &["before it was ready, it exited with 1", "No module named"])]
 fn a_service_that_never_gets_ready_is_an_error_with_its_cause(

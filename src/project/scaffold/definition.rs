@@ -14,6 +14,8 @@ pub(crate) struct Scaffold {
     pub hash: String,
     /// The same with their line ends, for the image.
     pub exact_hash: String,
+    /// Whether git tracks all the files where they come from, even those that it would ignore.
+    pub is_tracked: bool,
     pub base: Option<String>,
     pub dockerfile: Option<Dockerfile>,
     /// `None` for skilljig's own unprivileged user.

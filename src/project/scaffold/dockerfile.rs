@@ -21,6 +21,8 @@ pub(super) struct Request {
 pub(crate) struct Dockerfile {
     /// Its path, as the user knows it.
     pub name: String,
+    /// Its path in the context, if it lies there.
+    pub place: Option<String>,
     pub file: File,
     /// Without what .dockerignore leaves out.
     pub context: Bundle,
@@ -41,8 +43,14 @@ impl Request {
         Ok(DockerIgnore::default())
     }
 
-    pub fn with(self, name: String, file: File, context: Bundle) -> Dockerfile {
-        Dockerfile { name, file, context, target: self.target, args: self.args }
+    pub fn with(
+        self,
+        name: String,
+        place: Option<String>,
+        file: File,
+        context: Bundle,
+    ) -> Dockerfile {
+        Dockerfile { name, place, file, context, target: self.target, args: self.args }
     }
 }
 
@@ -66,15 +74,27 @@ impl Dockerfile {
             values.entry(argument[1].to_owned()).or_insert(argument[2].to_owned());
         }
         values.extend(self.args.clone());
-        let value_of =
-            |variable: &regex::Captures| values.get(&variable[1]).cloned().unwrap_or_default();
+        let value_of = |variable: &regex::Captures| {
+            let given = values.get(&variable[1]).map(String::as_str).filter(|it| !it.is_empty());
+            given.or(variable.get(2).map(|default| default.as_str())).unwrap_or_default().to_owned()
+        };
         let named = pattern!(r"(?im)^\s*FROM\s+(?:--\S+\s+)*(\S+)|^\s*COPY\s.*--from=(\S+)");
         let mut images = Vec::new();
         for found in named.captures_iter(&text) {
             let (_, [name]) = found.extract();
-            images.push(pattern!(r"\$\{?(\w+)\}?").replace_all(name, value_of).into_owned());
+            images.push(
+                pattern!(r"\$\{?(\w+)(?::?-([^}]*)\}|\})?")
+                    .replace_all(name, value_of)
+                    .into_owned(),
+            );
         }
         images
+    }
+
+    /// Whether it copies its whole context, and so is built again after any edit.
+    pub(super) fn copies_everything(&self) -> bool {
+        let text = decode(self.file.content());
+        pattern!(r"(?im)^\s*(COPY|ADD)\s+(--(chown|chmod|link)\S*\s+)*\./?\s").is_match(&text)
     }
 
     /// Its last WORKDIR, if that is a plain absolute path.
@@ -94,14 +114,15 @@ mod tests {
     #[test]
     fn the_images_of_a_dockerfile_have_their_arguments_filled_in() {
         let text = "ARG V=3.12\nARG R=old\nfrom --platform=linux/amd64 python:${V} AS build\r\n\
-                    FROM $R/app\nCOPY --chown=a --from=tools:1 /a /a\n";
+                    FROM $R/app\nFROM ${U:-usual}\nCOPY --chown=a --from=tools:1 /a /a\n";
         let dockerfile = Dockerfile {
             name: String::new(),
+            place: None,
             file: File::plain(text),
             context: Bundle::default(),
             target: None,
             args: [("R".to_owned(), "new".to_owned())].into(),
         };
-        assert_eq!(dockerfile.images(), ["python:3.12", "new/app", "tools:1"]);
+        assert_eq!(dockerfile.images(), ["python:3.12", "new/app", "usual", "tools:1"]);
     }
 }

@@ -37,11 +37,13 @@ impl Project {
         .remedy(remedy))
     }
 
-    pub fn scaffold(&self, name: &str) -> Result<Scaffold> {
+    /// A Dockerfile's context does without the paths in `left_out`.
+    pub fn scaffold(&self, name: &str, left_out: &[PathBuf]) -> Result<Scaffold> {
         let folder = self.scaffold_folder(name)?;
         let files = Bundle::read(&folder, Links::Keep, Limit::SCAFFOLD, is_eval_file)?;
         let settings = Settings::read(self, &folder)?;
-        let dockerfile = settings.dockerfile()?.map(|it| self.dockerfile_on_disk(&folder, it));
+        let dockerfile =
+            settings.dockerfile()?.map(|it| self.dockerfile_on_disk(&folder, it, left_out));
         let dockerfile = dockerfile.transpose().map_err(|it| settings.blame_dockerfile(it))?;
         settings.apply(files, dockerfile, Age::Today)
     }
@@ -58,7 +60,19 @@ impl Project {
         Ok(sources)
     }
 
-    fn dockerfile_on_disk(&self, folder: &Path, request: Request) -> Result<Dockerfile> {
+    /// Whether the Dockerfile of the scaffold `name` can copy other files of the project.
+    pub fn reaches_beyond_scaffold(&self, name: &str) -> bool {
+        let folder = self.scaffold_folder(name).and_then(|folder| canonical(&folder));
+        let (Ok(folder), Ok(sources)) = (folder, self.scaffold_sources(name)) else { return false };
+        sources.iter().any(|source| canonical(source).is_ok_and(|it| !it.starts_with(&folder)))
+    }
+
+    fn dockerfile_on_disk(
+        &self,
+        folder: &Path,
+        request: Request,
+        left_out: &[PathBuf],
+    ) -> Result<Dockerfile> {
         let path = self.existing(&folder.join(&request.path))?;
         let context = self.existing(&folder.join(&request.context))?;
         if !path.is_file() || !context.is_dir() {
@@ -67,10 +81,10 @@ impl Project {
         }
         let rules = request.ignore_rules(|path| File::read(&folder.join(path)).ok())?;
         let own_folder = canonical(folder)?;
-        let test_files = self.test_files();
+        let withheld = [&self.test_files(), left_out].concat();
         let is_left_out = |path: &Path| {
             // A context above the scaffold holds the answers too, and the skills under test.
-            let is_withheld = test_files.iter().any(|own| own == path)
+            let is_withheld = withheld.iter().any(|own| own == path)
                 || !own_folder.starts_with(path)
                     && !path.starts_with(&own_folder)
                     && path.join(SKILL_FILE).exists();
@@ -85,7 +99,8 @@ impl Project {
         if context == own_folder {
             files.remove(super::settings::FILE);
         }
-        Ok(request.with(self.shown(&path), File::read(&path)?, files))
+        let place = path.strip_prefix(&context).ok().map(slashed);
+        Ok(request.with(self.shown(&path), place, File::read(&path)?, files))
     }
 
     fn existing(&self, path: &Path) -> Result<PathBuf> {

@@ -7,7 +7,7 @@ use super::dockerfile::Request;
 use super::settings::{self, Age, Settings};
 use super::{Dockerfile, Scaffold};
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File, Limit, Links};
+use crate::input::bundle::{Bundle, File, Limit, Links, slashed};
 use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE};
 use crate::project::{Project, relative_path};
 use crate::util::text::{base_name, pattern};
@@ -52,7 +52,14 @@ impl Project {
 
     fn steering_files(&self) -> Result<Vec<String>> {
         let mut tracked = self.tracked_for_scaffold()?;
-        tracked.retain(|path| steers_agents(path));
+        // AGENTS.md is often a link, and then it is the other file that steers.
+        let links =
+            tracked.iter().filter(|path| steers_agents(path)).map(|path| self.root.join(path));
+        let targets =
+            Vec::from_iter(links.filter(|it| it.is_symlink()).flat_map(|it| it.canonicalize()));
+        let is_linked_to =
+            |path: &String| targets.iter().any(|target| self.root.join(path).starts_with(target));
+        tracked.retain(|path| steers_agents(path) || is_linked_to(path));
         Ok(tracked)
     }
 
@@ -86,32 +93,40 @@ impl Project {
         let settings = Settings::read(self, &self.root)?;
         let dockerfile = settings.dockerfile()?.map(|it| self.dockerfile_among(&files, it));
         let dockerfile = dockerfile.transpose().map_err(|it| settings.blame_dockerfile(it))?;
-        settings.apply(files, dockerfile, age)
+        Ok(Scaffold { is_tracked: true, ..settings.apply(files, dockerfile, age)? })
     }
 
     /// Its context has only `files`, so a build can bring in nothing that the agent must not see.
     fn dockerfile_among(&self, files: &Bundle, request: Request) -> Result<Dockerfile> {
-        // It may be newer than the revision, or lie with the cases.
-        let read = |path: &str| {
-            let path = relative_path(path).ok()?;
-            let on_disk = self.root.join(&path);
-            let of_today = || self.confine(&on_disk).and_then(|()| File::read(&on_disk)).ok();
-            files.get(&path).filter(|file| !file.is_link()).cloned().or_else(of_today)
-        };
         let name = relative_path(&request.path)?;
-        let file = read(&name).ok_or_else(|| {
-            Error::input(format!("there is no {name}"))
-                .remedy("give its path from the project's root")
-        })?;
-        let rules = request.ignore_rules(read)?;
-        let mut context = files.below(&relative_path(&request.context)?);
+        let folder = relative_path(&request.context)?;
+        let of_scaffold =
+            |path: &str| files.get(&relative_path(path).ok()?).filter(|it| !it.is_link()).cloned();
+        let of_today = |path: &str| {
+            let on_disk = self.root.join(relative_path(path).ok()?);
+            self.confine(&on_disk).and_then(|()| File::read(&on_disk)).ok()
+        };
+        // It may be newer than the revision, or lie with the cases. Its rules come from where it does.
+        let (file, rules) = match (of_scaffold(&name), of_today(&name)) {
+            (Some(file), _) => (file, request.ignore_rules(of_scaffold)?),
+            (None, Some(file)) => (file, request.ignore_rules(of_today)?),
+            (None, None) => {
+                return Err(Error::input(format!("there is no {name}"))
+                    .remedy("give its path from the project's root"));
+            }
+        };
+        let mut context = files.below(&folder);
         context.remove_if(|path, _| rules.leaves_out(path));
-        Ok(request.with(name, file, context))
+        let place = Path::new(&name).strip_prefix(&folder).ok().map(slashed);
+        Ok(request.with(name, place, file, context))
     }
 }
 
 /// Instructions, and the settings of the agents' CLIs.
 pub(crate) fn steers_agents(path: &str) -> bool {
     INSTRUCTION_FILES.contains(&base_name(path))
-        || pattern!(r"^(\.(claude|codex|agents|gemini|opencode)/|\.mcp\.json$)").is_match(path)
+        || pattern!(
+            r"(^|/)\.(claude|codex|agents|gemini|opencode)/|^(\.mcp\.json|opencode\.jsonc?)$"
+        )
+        .is_match(path)
 }

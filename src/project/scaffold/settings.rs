@@ -19,10 +19,23 @@ use crate::util::text::{is_within, pattern, resolve_path, suggestion};
 
 pub(super) const FILE: &str = "scaffold.toml";
 /// The workspace may be neither one of these folders, nor in it, nor above it.
-const RESERVED: [&str; 7] =
-    ["/dev", "/etc", "/home/agent", "/opt/agent", "/opt/skilljig", "/proc", "/sys"];
-/// It may be in one of these.
-const SHARED: [&str; 5] = ["/", "/tmp", "/usr", "/usr/local", "/var"];
+const RESERVED: [&str; 13] = [
+    "/bin",
+    "/dev",
+    "/etc",
+    "/home/agent",
+    "/lib",
+    "/opt/agent",
+    "/opt/skilljig",
+    "/proc",
+    "/skilljig-build",
+    "/sys",
+    "/usr/bin",
+    "/usr/lib",
+    "/usr/local/bin",
+];
+/// It may not be one of these either, but may lie in one.
+const SHARED: [&str; 3] = ["/", "/tmp", "/var"];
 
 /// A scaffold's settings, with the text in which their mistakes are shown.
 pub(super) struct Settings {
@@ -165,6 +178,12 @@ impl Settings {
                 let remedy = "use letters, digits and `_`";
                 return Err(self.refuse(name, "this is not a variable's name", remedy));
             }
+            if name.get_ref() == "PATH"
+                && value.replace("${PATH}", "").replace("$PATH", "").contains(['$', '~'])
+            {
+                let remedy = "write the folder in full; HOME is /home/agent";
+                return Err(self.refuse(name, "only $PATH is expanded here", remedy));
+            }
             env.insert(name.get_ref().clone(), value.clone());
         }
         Ok(env)
@@ -196,14 +215,20 @@ impl Settings {
     fn warning(&self, files: &Bundle, dockerfile: Option<&Dockerfile>) -> Option<String> {
         let name = &self.source.name;
         let keys = &self.keys;
-        if let Some(folder) = dockerfile.and_then(Dockerfile::workdir) {
-            let is_elsewhere = keys.workdir.is_none() && folder != WORKSPACE;
-            return is_elsewhere.then(|| {
-                format!(
-                    "the Dockerfile works in {folder}, and the agent in {WORKSPACE}; \
-                     write `workdir = \"{folder}\"` in {name}"
-                )
-            });
+        if let Some(folder) = dockerfile.and_then(Dockerfile::workdir)
+            && keys.workdir.is_none()
+            && folder != WORKSPACE
+        {
+            return Some(format!(
+                "the Dockerfile works in {folder}, and the agent in {WORKSPACE}; \
+                 write `workdir = \"{folder}\"` in {name}"
+            ));
+        }
+        if keys.dependencies.is_some() && dockerfile.is_some_and(Dockerfile::copies_everything) {
+            return Some(format!(
+                "the Dockerfile copies all files, so `dependencies` in {name} runs again after any edit; \
+                 install them in the Dockerfile, before that COPY"
+            ));
         }
         let names_its_image = keys.dockerfile.is_some() || keys.base.is_some();
         (!names_its_image && files.get("Dockerfile").is_some()).then(|| {

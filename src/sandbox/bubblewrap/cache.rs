@@ -96,6 +96,8 @@ impl Cache {
             parent: None,
             files: &scaffold.files,
             files_hash: scaffold.exact_hash.clone(),
+            commits: true,
+            is_tracked: scaffold.is_tracked,
             commands: &scaffold.build,
             exports: exports(&scaffold.env),
         };
@@ -106,6 +108,7 @@ impl Cache {
                 key: "dependencies",
                 files,
                 files_hash: files.exact_hash(),
+                commits: false,
                 commands: run,
                 ..step.clone()
             };

@@ -20,6 +20,9 @@ pub(super) struct Step<'a> {
     pub parent: Option<String>,
     pub files: &'a Bundle,
     pub files_hash: String,
+    /// Whether its files become the first commit, and whether even those that git would ignore.
+    pub commits: bool,
+    pub is_tracked: bool,
     pub commands: &'a [String],
     /// Shell lines that set its variables.
     pub exports: String,
@@ -39,12 +42,13 @@ impl Step<'_> {
             r#"[ ! -e {PARENT} ] || tar -x -p -f {PARENT} -C /
                tar -x -C {FILES}
                cp -a {FILES}/. .
-               ({exports} sh -c "$0" sh "$@" >&2)
+               ({exports} COMMIT={commit} TRACKED={tracked} sh -c "$0" sh "$@" >&2)
                tar -c --format=posix -C / .{WORKSPACE} .{HOME}"#,
             exports = self.exports,
+            commit = if self.commits { FILES } else { "" },
+            tracked = if self.is_tracked { FILES } else { "" },
         );
-        let committed = if self.name == "scaffold" { FILES } else { "" };
-        let start = ["sh", "-ec", &script, BUILD_SCAFFOLD, committed].map(str::to_owned);
+        let start = ["sh", "-ec", &script, BUILD_SCAFFOLD].map(str::to_owned);
         [&start, self.commands].concat()
     }
 }

@@ -10,7 +10,7 @@ use futures_util::TryStreamExt;
 
 use super::Engine;
 use super::build_log::BuildLog;
-use super::engine::PREFIX;
+use super::engine::{PREFIX, failed};
 use super::layer::Layer;
 use crate::error::{Error, Result};
 use crate::input::bundle::Bundle;
@@ -32,6 +32,8 @@ struct Stack<'a> {
     claim: Option<Claim>,
     /// Of the layers and volumes that can expire.
     own_layers: Vec<String>,
+    /// Whether all layers so far serve every scaffold, and so never expire.
+    is_shared: bool,
     volumes: Vec<(Part, Claim)>,
 }
 
@@ -44,12 +46,11 @@ impl<'a> Stack<'a> {
     ) -> Result<Self> {
         let id = engine.base(recipe.base.as_deref(), progress).await?;
         let mut stack = Self::on(engine, id, progress);
-        stack.add(Layer::usual_tools()).await?;
-        stack.add(Layer::agent(&recipe.install)).await?;
+        stack.add_shared(Layer::usual_tools()).await?;
+        stack.add_shared(Layer::agent(&recipe.install)).await?;
         if matches!(recipe.install, Install::Wheel { .. }) {
             stack.add_volume(AGENT).await?;
         }
-        stack.own_layers.clear();
         Ok(stack)
     }
 
@@ -79,10 +80,26 @@ impl<'a> Stack<'a> {
     }
 
     fn on(engine: &'a Engine, id: String, progress: &'a Progress) -> Self {
-        Self { engine, progress, id, claim: None, own_layers: Vec::new(), volumes: Vec::new() }
+        Self {
+            engine,
+            progress,
+            id,
+            claim: None,
+            own_layers: Vec::new(),
+            is_shared: true,
+            volumes: Vec::new(),
+        }
     }
 
     async fn add(&mut self, layer: Layer) -> Result<()> {
+        let tag = self.add_shared(layer).await?;
+        self.own_layers.push(tag);
+        self.is_shared = false;
+        Ok(())
+    }
+
+    /// Gives its tag.
+    async fn add_shared(&mut self, layer: Layer) -> Result<String> {
         let engine = self.engine;
         let tag = layer.tag(&self.id);
         let claim = Claim::to_use(&tag).await?;
@@ -90,8 +107,7 @@ impl<'a> Stack<'a> {
         self.id =
             engine.once(&tag, self.progress, async || engine.image_id(&tag).await, build).await?;
         self.claim = Some(claim);
-        self.own_layers.push(tag);
-        Ok(())
+        Ok(tag)
     }
 
     /// Also keeps the folder `place` in a volume, if the engine needs that.
@@ -100,7 +116,7 @@ impl<'a> Stack<'a> {
         let claim = Claim::to_use(&tag).await?;
         if let Some(part) = Box::pin(self.engine.volume(&self.id, place, self.progress)).await? {
             self.volumes.push((part, claim));
-            if !self.own_layers.is_empty() {
+            if !self.is_shared {
                 self.own_layers.push(tag);
             }
         }
@@ -132,6 +148,7 @@ impl Engine {
         for layer in Layer::system_of(scaffold) {
             stack.add(layer).await?;
         }
+        self.refuse_volumes_at(&stack.id, scaffold.workspace()).await?;
         let is_usr_read_only = scaffold.user.is_none()
             && scaffold.dockerfile.is_none()
             && scaffold.install.is_empty()
@@ -142,7 +159,8 @@ impl Engine {
         for layer in Layer::workspace_of(scaffold) {
             stack.add(layer).await?;
         }
-        // Volumes mean slow storage. Only commands of the user's can have put something in these.
+        // HOME and /tmp are better in memory where the engine needs volumes, since its storage is
+        // slow. That would hide what the image has there, which only the user's own commands can add.
         let is_bare = is_usr_read_only
             && scaffold.workdir.is_none()
             && !scaffold.runs_commands()
@@ -159,6 +177,23 @@ impl Engine {
             workspace: scaffold.workspace().to_owned(),
             _claims: Arc::new(claims),
         })
+    }
+
+    /// The builder drops what a step writes to a folder that the image calls a volume.
+    async fn refuse_volumes_at(&self, image: &str, workspace: &str) -> Result<()> {
+        let about = self
+            .docker
+            .inspect_image(image)
+            .await
+            .map_err(|cause| failed("read an image", &cause))?;
+        for volume in about.config.and_then(|config| config.volumes).unwrap_or_default() {
+            let folder = volume.trim_end_matches('/');
+            if is_within(folder, workspace) || is_within(workspace, folder) {
+                return Err(Error::input(format!("the image has `VOLUME {volume}`, which would lose files of the workspace {workspace}"))
+                    .remedy("move that line to a later stage and set `target`, or choose another `workdir`"));
+            }
+        }
+        Ok(())
     }
 
     /// The id that `find` gives, after `make` if need be. One process makes it; the others wait.

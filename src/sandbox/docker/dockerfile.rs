@@ -46,8 +46,8 @@ impl Engine {
             options.session = Some(unique_name());
         }
         let mut context = dockerfile.context.clone();
-        let own_place = context.iter().find(|(_, file)| **file == dockerfile.file);
-        options.dockerfile = own_place.map_or(ADDED_NAME, |(path, _)| path).to_owned();
+        let own_place = dockerfile.place.as_deref().filter(|path| context.get(path).is_some());
+        options.dockerfile = own_place.unwrap_or(ADDED_NAME).to_owned();
         context.insert(&options.dockerfile, dockerfile.file.clone());
         let logins = dockerfile.images().into_iter().filter_map(|image| login_for(&image));
         let logins =

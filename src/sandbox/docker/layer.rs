@@ -11,7 +11,7 @@ use crate::project::{Dependencies, HostEnv, Scaffold};
 use crate::sandbox::backend::AGENT;
 use crate::sandbox::recipe::{BUILD_SCAFFOLD, GIT_CONFIG, INDEX_VARIABLES, exports};
 use crate::sandbox::{Install, LATER_TOOLS, trust_store};
-use crate::util::text::short_hash;
+use crate::util::text::{shell_quote, short_hash};
 
 const BUILD_STEP: &str = include_str!("../../../docker/build-step.sh");
 const STEP_FOLDER: &str = "/skilljig-build";
@@ -25,6 +25,9 @@ pub(super) struct Layer {
     step: Vec<String>,
     /// A line of the Dockerfile before that step.
     preamble: String,
+    /// Shell lines with what that step needs to know.
+    settings: String,
+    /// The scaffold's own variables.
     env: BTreeMap<String, String>,
     files: Bundle,
     files_hash: String,
@@ -101,41 +104,51 @@ impl Layer {
 
     /// What it adds as the agent's user.
     pub fn workspace_of(scaffold: &Scaffold) -> Vec<Self> {
+        let mut settings = BTreeMap::from([
+            ("user", scaffold.user.as_deref().unwrap_or("agent")),
+            ("workspace", scaffold.workspace()),
+            // What a Dockerfile has put there stays as it is.
+            (
+                "on_existing_files",
+                if scaffold.dockerfile.is_some() {
+                    "--skip-old-files"
+                } else {
+                    "--no-overwrite-dir"
+                },
+            ),
+        ]);
         let mut layers = Vec::new();
-        let mut committed = scaffold.workspace().to_owned();
         if let Some(Dependencies { files, run }) = &scaffold.dependencies {
+            let remedy = "check `dependencies` in scaffold.toml: its `run` sees only its `files`";
             layers.push(Self {
-                name: "dependencies",
-                remedy: "check `dependencies` in scaffold.toml: its `run` sees only its `files`",
+                settings: assignments(&settings),
+                env: scaffold.env.clone(),
                 files: files.clone(),
                 files_hash: files.exact_hash(),
-                ..Self::in_workspace(scaffold, "", run)
+                ..Self::new("dependencies", &["workspace"], run, remedy)
             });
-            // What those commands installed stays out of git, like what `build` makes.
-            committed = format!("{STEP_FOLDER}/files");
         }
+        let own_files = format!("{STEP_FOLDER}/files");
+        // What `dependencies` installed stays out of git, like what `build` makes.
+        settings
+            .insert("COMMIT", if layers.is_empty() { scaffold.workspace() } else { &own_files });
+        settings.insert("TRACKED", if scaffold.is_tracked { &own_files } else { "" });
+        let remedy = "check `build` and `user` in scaffold.toml";
         layers.push(Self {
-            name: "scaffold",
-            remedy: "check `build` and `user` in scaffold.toml",
+            settings: assignments(&settings) + "export COMMIT TRACKED\n",
+            env: scaffold.env.clone(),
             files: scaffold.files.clone(),
             files_hash: scaffold.exact_hash.clone(),
-            ..Self::in_workspace(scaffold, &committed, &scaffold.build)
+            ..Self::new("scaffold", &["workspace"], &scaffold.build, remedy)
         });
         layers
     }
 
-    fn in_workspace(scaffold: &Scaffold, committed: &str, commands: &[String]) -> Self {
-        let user = scaffold.user.as_deref().unwrap_or("agent");
-        let existing = if scaffold.dockerfile.is_some() { "keep" } else { "replace" };
-        let script = BUILD_SCAFFOLD.replace('\r', "");
-        let step = ["workspace", user, scaffold.workspace(), existing, committed, &script];
-        Self { env: scaffold.env.clone(), ..Self::new("", &step, commands, "") }
-    }
-
     pub fn tag(&self, parent: &str) -> String {
-        let script = BUILD_STEP.replace('\r', "");
+        let Self { preamble, step, settings, env, files_hash, .. } = self;
+        let scripts = [BUILD_STEP, BUILD_SCAFFOLD].concat().replace('\r', "");
         let inputs: &[&dyn HashText] =
-            &[&parent, &script, &self.preamble, &self.step, &self.env, &self.files_hash];
+            &[&parent, &scripts, preamble, step, settings, env, files_hash];
         format!("{PREFIX}{}:{}", self.name, short_hash(tuple("", inputs)))
     }
 
@@ -149,10 +162,16 @@ impl Layer {
             ("Dockerfile", File::plain(dockerfile)),
             ("build-step.sh", File::plain(BUILD_STEP.replace('\r', ""))),
             ("host.env", File::plain(exports(&host.chosen(&INDEX_VARIABLES).collect()))),
+            ("build-scaffold.sh", File::plain(BUILD_SCAFFOLD.replace('\r', ""))),
+            ("step.env", File::plain(self.settings.clone())),
             ("scaffold.env", File::plain(exports(&self.env))),
             ("host-ca.pem", File::plain(trust_store())),
         ]);
         context.mount("files", &self.files);
         context
     }
+}
+
+fn assignments(variables: &BTreeMap<&str, &str>) -> String {
+    variables.iter().map(|(name, value)| format!("{name}={}\n", shell_quote(value))).collect()
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use bollard::models::{HostConfig, PortBinding};
 use futures_util::future::BoxFuture;
+use testcontainers::core::ExecCommand;
 use testcontainers::core::client::docker_client_instance;
-use testcontainers::core::{CmdWaitFor, ExecCommand};
 use testcontainers::runners::AsyncRunner;
 use testcontainers::{ContainerAsync, ImageExt, TestcontainersError};
 use tokio::io::AsyncReadExt;
@@ -135,7 +135,7 @@ impl Started {
         let cause =
             format!("it was not ready after {timeout}: {lacking}{}", self.last_words().await);
         Err(Error::input(cause).remedy(
-            "check its `port`, or raise its `timeout`; `ready` is a text in its log, or `{command: SHELL}`",
+            "check its `port` and `ready`, which is a text in its log or `{command: SHELL}`, or raise its `timeout`",
         ))
     }
 
@@ -150,10 +150,14 @@ impl Started {
             return Ok(Some(format!("its log does not have `{text}`")));
         }
         if let Some(command) = command {
-            let exec = ExecCommand::new(["sh", "-c", &command]);
-            let exec = exec.with_cmd_ready_condition(CmdWaitFor::exit_code(0));
-            if self.container.exec(exec).await.is_err() {
-                return Ok(Some(format!("`{}` does not succeed", excerpt(&command))));
+            // The crate gives either a command's exit code or its output, so the one is printed.
+            const WRAPPER: &str = r#"sh -c "$0" 2>&1; printf '\nexit %s' $?"#;
+            let mut exec =
+                self.container.exec(ExecCommand::new(["sh", "-c", WRAPPER, &command])).await?;
+            let said = last_lines(&decode(&exec.stdout_to_vec().await?), 3);
+            if !said.ends_with("exit 0") {
+                let said = said.trim().replace('\n', " ");
+                return Ok(Some(format!("`{}` does not succeed: {said}", excerpt(&command))));
             }
         }
         let host = self.container.get_host().await?.to_string().replace("localhost", "127.0.0.1");
