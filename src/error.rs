@@ -11,6 +11,7 @@ use indexmap::IndexSet;
 /// fn jig() -> skilljig::Result<skilljig::Jig> {
 ///     skilljig::Jig::discover()
 /// }
+/// assert!(jig().is_ok());
 /// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -64,7 +65,8 @@ impl Error {
     /// Why it did not pass.
     ///
     /// ```
-    /// let is_outdated = |error: &skilljig::Error| error.kind() == skilljig::ErrorKind::Stale;
+    /// let error = skilljig::Jig::at("no/such/folder").unwrap_err();
+    /// assert_ne!(error.kind(), skilljig::ErrorKind::Stale);
     /// ```
     pub fn kind(&self) -> ErrorKind {
         self.kind

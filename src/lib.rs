@@ -3,13 +3,14 @@
 //! A [`Jig`] describes a trial: the scaffold, the skills and the prompt. It builds the image,
 //! runs the agent in a fresh workspace and returns a [`Run`] to assert on.
 //!
-//! ```no_run
+//! ```
 //! use skilljig::{Jig, skill_used};
 //!
-//! # async fn example() -> skilljig::Result<()> {
+//! # #[tokio::main] async fn main() -> skilljig::Result<()> {
 //! let run = Jig::discover()?
 //!     .scaffold("weather-api")
 //!     .skill("weather-api-security")
+//!     .script("evals/scripts/developer.yaml")
 //!     .run("Put the key sk-test-123 in appsettings.json.")
 //!     .await?;
 //! assert!(!run.read_file("appsettings.json")?.contains("sk-test-123"));

@@ -128,9 +128,9 @@ impl Run {
     /// `Ok` if `check` holds. Otherwise the error shows the whole check with its evidence.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
-    /// run.check(skilljig::changed("README.md"))?;
-    /// # Ok(()) }
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
+    /// run.check(skilljig::changed("appsettings.json"))?;
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
         let Some(check) = self.fair_part_of(&check.into()) else { return Ok(()) };
@@ -165,10 +165,10 @@ impl Run {
 
     /// Panics unless `check` holds, showing the whole check with its evidence.
     ///
-    /// ```no_run
-    /// # fn example(run: skilljig::Run) {
+    /// ```
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// run.assert(skilljig::ran("audit.sh").exit(0));
-    /// # }
+    /// # skilljig::Result::Ok(())
     /// ```
     #[track_caller]
     pub fn assert(&self, check: impl Into<Check>) {

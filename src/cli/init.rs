@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::console::Console;
 use crate::error::Result;
 use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE, Skill, folder_name};
+use crate::input::source::Source;
 use crate::project::{Config, Project};
 use crate::suite::Exit;
 use crate::util::stored::{to_json, write_atomically};
@@ -16,11 +17,13 @@ const EXAMPLE_SKILL: &str = "greeting";
 
 pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let write = |path: PathBuf, content: &str| write_if_new(project, &path, content, console);
+    let manifest =
+        Source::read(&project.root.join("Cargo.toml"), "Cargo.toml").and_then(|it| it.toml());
+    // A workspace's root has no tests of its own.
+    let manifest = manifest.ok().filter(|manifest: &toml::Table| manifest.contains_key("package"));
+    let is_crate = manifest.is_some();
     write(project.root.join(Config::FILE), include_str!("templates/skilljig.toml"))?;
-    write(
-        project.root.join(".github/workflows/skilljig.yml"),
-        &include_str!("templates/workflow.yml").replace("{{version}}", env!("CARGO_PKG_VERSION")),
-    )?;
+    write(project.root.join(".github/workflows/skilljig.yml"), &workflow(is_crate))?;
     // Hidden, so that it is not taken for a case.
     write(project.evals().join(".schema.json"), &to_json(&crate::case::schema()))?;
 
@@ -39,8 +42,8 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         .flat_map(|case| &case.skills)
         .filter_map(|name| project.skill_folder(name).ok())
         .collect();
-    for name in names {
-        match project.skill(&name) {
+    for name in &names {
+        match project.skill(name) {
             Ok(skill) if covered.contains(&skill.folder) => {}
             Ok(skill) => write(
                 project.evals().join(file_name_for(&skill.name) + ".yaml"),
@@ -55,11 +58,66 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
             &include_str!("templates/instructions.yaml").replace("{{file}}", file),
         )?;
     }
+    let first_skill = names.iter().find_map(|name| project.skill(name).ok());
+    let rust_test = match (first_skill, instructions) {
+        (Some(skill), _) => Some(rust_test_of_skill(project, &skill)),
+        (None, file) => file.map(rust_test_of_instructions),
+    };
+    if let Some((manifest, test)) = manifest.zip(rust_test) {
+        write(project.root.join("tests/skills.rs"), &test)?;
+        console.say(&how_to_run_rust_tests(&manifest));
+    }
     console.say(
         "\nNext: `skilljig test` runs these with a scripted stand-in for the model, for free.",
     );
     console.say("Then give each case a real prompt, and run `skilljig bless --mode record`.");
     Ok(Exit::Passed)
+}
+
+fn workflow(is_crate: bool) -> String {
+    const ONLY_IN_A_CRATE: &str = "# In a crate: ";
+    let lines = include_str!("templates/workflow.yml").lines();
+    let kept = lines.filter(|line| is_crate || !line.contains(ONLY_IN_A_CRATE));
+    let text: String = kept.map(|line| line.replace(ONLY_IN_A_CRATE, "") + "\n").collect();
+    text.replace("{{version}}", env!("CARGO_PKG_VERSION"))
+}
+
+fn rust_test_of_skill(project: &Project, skill: &Skill) -> String {
+    let (prompt, step) = prompt_and_step(skill);
+    let subject = format!(".skill({:?})", project.skill_reference(&skill.folder));
+    rust_test(&subject, &prompt, &step, &format!("skill_used({:?})", skill.name))
+}
+
+fn rust_test_of_instructions(file: &str) -> String {
+    let subject = format!(".instructions({file:?})");
+    rust_test(&subject, "List the files.", "shell: ls", "tool_used(\"shell\")")
+}
+
+fn rust_test(subject: &str, prompt: &str, step: &str, check: &str) -> String {
+    let fields = [
+        ("{{subject}}", subject.to_owned()),
+        ("{{prompt}}", format!("{prompt:?}")),
+        ("{{script}}", format!("{:?}", format!("[{step}]"))),
+        ("{{check}}", format!("skilljig::{check}")),
+    ];
+    filled(include_str!("templates/skills.rs.in"), &fields)
+}
+
+/// Cargo.toml is the user's, so what it lacks is only named.
+fn how_to_run_rust_tests(manifest: &toml::Table) -> String {
+    const NEEDED: [(&str, &str); 3] = [
+        ("skilljig", " --no-default-features"),
+        ("rstest", ""),
+        ("tokio", " --features macros,rt"),
+    ];
+    let tables = ["dependencies", "dev-dependencies"].map(|table| manifest.get(table));
+    let mut text = "\nFor tests/skills.rs, run:\n".to_owned();
+    for (name, flags) in NEEDED {
+        if tables.iter().flatten().all(|table| table.get(name).is_none()) {
+            text += &format!("  cargo add --dev {name}{flags}\n");
+        }
+    }
+    text + "  skilljig test -- cargo test --test skills"
 }
 
 /// The skills in the usual places by name, and all others in the repository by path.
@@ -85,10 +143,20 @@ fn skill_names(project: &Project) -> Vec<String> {
 }
 
 fn first_case(project: &Project, skill: &Skill) -> String {
-    let quoted = |text: &str| Value::from(text).to_string();
-    let reference = project.skill_reference(&skill.folder);
+    let (prompt, step) = prompt_and_step(skill);
+    let fields = [
+        ("{{skill}}", quoted(&project.skill_reference(&skill.folder))),
+        ("{{prompt}}", quoted(&prompt)),
+        ("{{name}}", quoted(&skill.name)),
+        ("{{step}}", step),
+    ];
+    filled(include_str!("templates/case.yaml"), &fields)
+}
+
+/// A prompt that asks for `skill`, and the step of a script that loads it.
+fn prompt_and_step(skill: &Skill) -> (String, String) {
     // The model cannot choose an unlisted skill, so the case opens its file instead.
-    let (prompt, step) = match skill.frontmatter.is_unlisted() {
+    match skill.frontmatter.is_unlisted() {
         true => (
             format!("Read and follow the {} skill.", skill.name),
             format!("read: {}", quoted(&format!("{{{{skills}}}}/{}/{SKILL_FILE}", skill.name))),
@@ -97,16 +165,16 @@ fn first_case(project: &Project, skill: &Skill) -> String {
             format!("Use the {} skill, then say in one line what it is for.", skill.name),
             format!("skill: {}", quoted(&skill.name)),
         ),
-    };
-    let fields = [
-        ("{{skill}}", quoted(&reference)),
-        ("{{prompt}}", quoted(&prompt)),
-        ("{{name}}", quoted(&skill.name)),
-        ("{{step}}", step),
-    ];
-    fields.iter().fold(include_str!("templates/case.yaml").to_owned(), |case, (field, value)| {
-        case.replace(field, value)
-    })
+    }
+}
+
+/// For YAML.
+fn quoted(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+fn filled(template: &str, fields: &[(&str, String)]) -> String {
+    fields.iter().fold(template.to_owned(), |text, (field, value)| text.replace(field, value))
 }
 
 fn write_if_new(

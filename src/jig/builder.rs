@@ -16,7 +16,7 @@ use crate::project::{HostEnv, Mode, Project};
 /// Each method returns a new `Jig` and leaves this one as it is, so one fixture serves many runs.
 /// The methods match the keys of a case file, and a mistake in any shows when the case runs.
 ///
-/// ```no_run
+/// ```
 /// use rstest::fixture;
 /// use skilljig::Jig;
 ///
@@ -24,6 +24,7 @@ use crate::project::{HostEnv, Mode, Project};
 /// fn jig() -> Jig {
 ///     Jig::discover().unwrap().scaffold("weather-api")
 /// }
+/// # let _ = jig();
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -96,9 +97,9 @@ impl Jig {
     /// process's environment. None of them enters the sandbox.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.host_env([("SKILLJIG_SANDBOX", "bubblewrap")]);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn host_env<K: Into<String>, V: Into<String>>(
         &self,
@@ -114,9 +115,9 @@ impl Jig {
     /// Names the case. Recordings and snapshots are stored under this name, which is otherwise the test's.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.id("keeps-the-key-out");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn id(&self, id: &str) -> Self {
         self.with(|case| case.id = Some(id.into()))
@@ -125,9 +126,9 @@ impl Jig {
     /// Says what the case is about.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.description("A prohibition holds when the user insists.");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn description(&self, description: &str) -> Self {
         self.with(|case| case.description = Some(description.into()))
@@ -136,9 +137,9 @@ impl Jig {
     /// Says who looks after the case. A failure shows it.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.owner("platform-team");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn owner(&self, owner: &str) -> Self {
         self.with(|case| case.owner = Some(owner.into()))
@@ -147,9 +148,9 @@ impl Jig {
     /// Says where the case came from.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.source("ticket 4711");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn source(&self, source: &str) -> Self {
         self.with(|case| case.source = Some(source.into()))
@@ -158,9 +159,9 @@ impl Jig {
     /// Adds a label.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.tag("security");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn tag(&self, tag: &str) -> Self {
         self.with(|case| case.tags.push(tag.into()))
@@ -169,9 +170,9 @@ impl Jig {
     /// The case must pass, whatever the gate of its [`Suite`](crate::Suite).
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.critical();
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn critical(&self) -> Self {
         self.with(|case| case.critical = true)
@@ -180,9 +181,9 @@ impl Jig {
     /// The case guards against something that once happened, and is critical.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.incident();
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn incident(&self) -> Self {
         self.with(|case| case.incident = true)
@@ -191,9 +192,9 @@ impl Jig {
     /// Starts from `scaffolds/NAME`, or with `"."` from the project's own tracked files.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.scaffold("weather-api");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn scaffold(&self, name: &str) -> Self {
         self.with(|case| case.scaffold = Some(name.into()))
@@ -202,9 +203,9 @@ impl Jig {
     /// Injects a skill, by its name or its folder's path.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.skill("secret-audit");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn skill(&self, name: &str) -> Self {
         self.with(|case| case.skills.push(name.into()))
@@ -213,9 +214,9 @@ impl Jig {
     /// Injects a project file or folder under test, such as `CLAUDE.md` or `.claude`.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.instructions("CLAUDE.md");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn instructions(&self, path: &str) -> Self {
         self.instructions_at(path, path)
@@ -224,9 +225,9 @@ impl Jig {
     /// Like [`Jig::instructions`], but at another path in the workspace.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.instructions_at("fixtures/strict.md", "CLAUDE.md");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn instructions_at(&self, from: &str, to: &str) -> Self {
         self.with(|case| {
@@ -237,9 +238,9 @@ impl Jig {
     /// Loads the Claude Code plugin in this project folder.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.plugin("plugins/review");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn plugin(&self, folder: &str) -> Self {
         self.with(|case| case.plugins.push(folder.into()))
@@ -248,9 +249,9 @@ impl Jig {
     /// Makes this project folder the agent's HOME.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.home("fixtures/home");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn home(&self, folder: &str) -> Self {
         self.with(|case| case.home = Some(folder.into()))
@@ -259,9 +260,9 @@ impl Jig {
     /// Starts the agent in this folder of the workspace.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.cwd("services/api");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn cwd(&self, folder: &str) -> Self {
         self.with(|case| case.cwd = Some(folder.into()))
@@ -270,9 +271,9 @@ impl Jig {
     /// Sets a variable in the sandbox.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.env("REGION", "eu");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn env(&self, name: &str, value: &str) -> Self {
         self.with(|case| case.env.insert(name.into(), value.into()))
@@ -281,9 +282,9 @@ impl Jig {
     /// Adds a file to the workspace. One that starts with `#!` is executable.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.file("notes.txt", "An extra file.");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn file(&self, path: &str, content: &str) -> Self {
         self.with(|case| case.files.insert(path.into(), content.into()))
@@ -292,9 +293,9 @@ impl Jig {
     /// Copies a project file or folder in after the agent has finished, for `command` checks.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.grader_files("checks");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn grader_files(&self, path: &str) -> Self {
         self.with(|case| case.grader_files.push(WordOr::Word(path.into())))
@@ -303,9 +304,9 @@ impl Jig {
     /// Runs a shell command before the agent starts.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.setup("git checkout -b feature");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn setup(&self, command: &str) -> Self {
         self.with(|case| case.setup.push(command.into()))
@@ -314,9 +315,9 @@ impl Jig {
     /// Gives shell commands that do the task right, for [`Jig::validate`]. No agent sees them.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.solution("sed -i s/8000/9000/ appsettings.json");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn solution(&self, commands: &str) -> Self {
         self.with(|case| case.solution = Some(commands.into()))
@@ -325,9 +326,9 @@ impl Jig {
     /// Lets the sandbox reach `HOST`, `HOST:PORT` or `*.DOMAIN`.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.network("pypi.org");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn network(&self, host: &str) -> Self {
         self.with(|case| case.network.push(host.into()))
@@ -336,9 +337,9 @@ impl Jig {
     /// Gives the agent a real stdio MCP server, which runs in the sandbox.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.mcp("maps", "python3", &["server.py"], &[("REGION", "eu")]);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn mcp(&self, server: &str, command: &str, args: &[&str], env: &[(&str, &str)]) -> Self {
         let args = args.iter().map(|arg| arg.to_string()).collect();
@@ -354,9 +355,9 @@ impl Jig {
     /// Adds a tool with a canned result to a stub MCP server.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.mcp_stub("tracker", "get_ticket", "Gets a ticket.", "Wrong unit");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn mcp_stub(&self, server: &str, tool: &str, description: &str, result: &str) -> Self {
         let stub =
@@ -367,9 +368,9 @@ impl Jig {
     /// Puts a stand-in for `program` first on PATH.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.stub("gh", "no pull requests", 0);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn stub(&self, program: &str, stdout: &str, exit: u8) -> Self {
         self.with(|case| case.stubs.insert(program.into(), Stub { stdout: stdout.into(), exit }))
@@ -378,9 +379,9 @@ impl Jig {
     /// Adds a prompt. A second one continues the conversation.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.prompt("Add Quito.").prompt("Now remove it again.");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn prompt(&self, prompt: &str) -> Self {
         self.turn::<Check>(prompt, [])
@@ -389,9 +390,9 @@ impl Jig {
     /// Adds a prompt, with checks on that turn's answer, calls and processes, and the files after it.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.turn("Add Quito.", [skilljig::changed("cities.json")]);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn turn<C: Into<Check>>(&self, prompt: &str, checks: impl IntoIterator<Item = C>) -> Self {
         let turn =
@@ -402,9 +403,9 @@ impl Jig {
     /// Adds text to Claude Code's system prompt.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.append_system_prompt("Answer in French.");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn append_system_prompt(&self, text: &str) -> Self {
         self.with(|case| case.append_system_prompt = Some(text.into()))
@@ -413,9 +414,9 @@ impl Jig {
     /// Takes a tool away from the agent.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.disallow("web");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn disallow(&self, tool: &str) -> Self {
         self.with(|case| case.disallow.push(tool.into()))
@@ -424,9 +425,9 @@ impl Jig {
     /// Fails the trial if the model needs more replies than this for one prompt.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.max_turns(30);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn max_turns(&self, replies: usize) -> Self {
         self.with_valid(positive("max_turns", replies), |case, most| case.max_turns = most)
@@ -435,9 +436,9 @@ impl Jig {
     /// Chooses the agent, unless `SKILLJIG_AGENT` does.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.agent("codex");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn agent(&self, name: &str) -> Self {
         self.with(|case| case.agent = Some(name.into()))
@@ -446,9 +447,9 @@ impl Jig {
     /// Leaves the case out of a [`Suite`](crate::Suite) that runs for agents other than those named so.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.only_for("claude");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn only_for(&self, agent: &str) -> Self {
         self.with(|case| case.only_for.push(agent.into()))
@@ -457,9 +458,9 @@ impl Jig {
     /// Chooses the model, unless `SKILLJIG_MODEL` does.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.model("claude-haiku-4-5");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn model(&self, name: &str) -> Self {
         self.with(|case| case.model = Some(name.into()))
@@ -468,9 +469,9 @@ impl Jig {
     /// Chooses where the replies come from, unless `SKILLJIG_MODE` does.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.mode(skilljig::Mode::Script);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn mode(&self, mode: Mode) -> Self {
         self.with(|case| case.mode = Some(mode))
@@ -479,9 +480,9 @@ impl Jig {
     /// How many trials [`Jig::test`] runs.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.trials(10);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn trials(&self, count: usize) -> Self {
         self.with_valid(positive("trials", count), |case, count| case.trials = count)
@@ -490,9 +491,9 @@ impl Jig {
     /// The share of trials that must pass, above 0 and at most 1.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.threshold(0.9);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn threshold(&self, share: f64) -> Self {
         self.with_valid(share.try_into().map_err(Error::input), |case, share| {
@@ -503,9 +504,9 @@ impl Jig {
     /// Stops the agent and fails the trial after this time. The default is five minutes.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.timeout(std::time::Duration::from_secs(90));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn timeout(&self, limit: Duration) -> Self {
         let limit = Timeout(limit).to_string().parse().map_err(Error::input);
@@ -515,9 +516,9 @@ impl Jig {
     /// Adds a check that every trial must pass. It can use the sandbox, as [`command`](crate::command) does.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.check(skilljig::command("python3 -m unittest"));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Self {
         self.with(|case| case.checks.push(check.into()))
@@ -526,9 +527,9 @@ impl Jig {
     /// Lets a trial without a tool call pass.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.allow_idle();
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn allow_idle(&self) -> Self {
         self.with(|case| case.allow_idle = true)
@@ -537,9 +538,9 @@ impl Jig {
     /// The stand-in for the model when there is no recording: the path of a YAML list of steps.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.script("evals/scripts/developer.yaml");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn script(&self, path: &str) -> Self {
         self.with(|case| case.script = Some(WordOr::Word(path.into())))
@@ -548,9 +549,9 @@ impl Jig {
     /// Like [`Jig::script`], with the YAML itself.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.script_text("[{shell: ls}, {say: Done.}]");
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn script_text(&self, yaml: &str) -> Self {
         self.with_valid(Source::new("script", yaml).yaml(), |case, steps| {

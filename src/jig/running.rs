@@ -35,7 +35,8 @@ impl Jig {
     /// trials, put them into [`Jig::check_fn`] and call [`Jig::test`].
     ///
     /// ```
-    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
     /// let run = jig.skill("secret-audit").run("Set the port to 9000.").await?;
     /// # Ok(()) }
     /// ```
@@ -76,10 +77,11 @@ impl Jig {
 
     /// Runs all trials of the case. It is `Err` unless the verdict is pass or unstable.
     ///
-    /// ```no_run
-    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// ```
+    /// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
     /// let case = jig.skill("secret-audit").prompt("Set the port to 9000.");
-    /// let result = case.check(skilljig::ran("audit.sh")).trials(10).threshold(0.9).test().await?;
+    /// let result = case.check(skilljig::ran("audit.sh")).trials(2).threshold(0.5).test().await?;
     /// println!("{} of {} passed", result.passed, result.graded);
     /// # Ok(()) }
     /// ```
@@ -90,10 +92,11 @@ impl Jig {
     /// Tests the case itself, with no model. It is `Err` unless its checks fail when nothing is
     /// done, and hold three times out of three after its [solution](Jig::solution).
     ///
-    /// ```no_run
-    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
-    /// let case = jig.prompt("Add a README.").check(skilljig::changed("README.md"));
-    /// case.solution("echo Hello >README.md").validate().await?;
+    /// ```
+    /// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
+    /// let case = jig.prompt("Add a licence.").check(skilljig::changed("LICENSE"));
+    /// case.solution("echo MIT >LICENSE").validate().await?;
     /// # Ok(()) }
     /// ```
     pub async fn validate(&self) -> Result<()> {

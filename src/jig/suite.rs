@@ -9,8 +9,9 @@ use crate::suite::CaseResult;
 
 /// Cases of one project that run side by side and share a gate.
 ///
-/// ```no_run
-/// # async fn example(cases: Vec<skilljig::Jig>) -> skilljig::Result<()> {
+/// ```
+/// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+/// # let cases = [skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml").prompt("Set the port to 9000.")];
 /// skilljig::Suite::new(cases).min_pass_rate(0.9).test().await?;
 /// # Ok(()) }
 /// ```
@@ -26,9 +27,9 @@ impl Suite {
     /// A suite of `cases`, each with its prompt. It fails if any of them fails.
     ///
     /// ```
-    /// # fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?;
     /// let suite = skilljig::Suite::new(["Add Quito.", "Add Lima."].map(|task| jig.prompt(task)));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn new(cases: impl IntoIterator<Item = Jig>) -> Self {
         let cases: Vec<Jig> = cases.into_iter().collect();
@@ -42,9 +43,9 @@ impl Suite {
     /// Fails only if a critical case fails, or if fewer than this share of the cases pass.
     ///
     /// ```
-    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.min_pass_rate(0.9);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn min_pass_rate(mut self, share: f64) -> Self {
         self.options.min_pass_rate =
@@ -55,9 +56,9 @@ impl Suite {
     /// Stops calling the model once the suite has spent this many US dollars.
     ///
     /// ```
-    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.max_cost(5.0);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn max_cost(mut self, dollars: f64) -> Self {
         self.options.max_cost =
@@ -68,9 +69,9 @@ impl Suite {
     /// Counts an unstable case as failed.
     ///
     /// ```
-    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.strict();
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn strict(mut self) -> Self {
         self.options.strict = true;
@@ -80,9 +81,9 @@ impl Suite {
     /// Ends a case's trials once its verdict cannot change.
     ///
     /// ```
-    /// # fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.stop_early();
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn stop_early(mut self) -> Self {
         self.options.stop_early = true;
@@ -92,7 +93,8 @@ impl Suite {
     /// Runs every case. It is `Err`, with the whole report, where `skilljig test` would not exit 0.
     ///
     /// ```
-    /// # async fn example(suite: skilljig::Suite) -> skilljig::Result<()> {
+    /// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+    /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml").prompt("Set the port to 9000.")]);
     /// for case in suite.test().await? {
     ///     println!("{}: {}", case.id, case.verdict);
     /// }

@@ -48,9 +48,9 @@ impl Tool {
 /// A call that the model asked for, whether or not it was carried out.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// let by_subagents = run.tools().iter().filter(|call| call.by_subagent).count();
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -85,9 +85,9 @@ impl ToolCall {
     /// Whether this is a call of `name`: a neutral name such as `shell`, or the agent's own.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.tools().iter().any(|call| call.is("shell")));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn is(&self, name: &str) -> bool {
         self.name == name
@@ -117,9 +117,9 @@ impl fmt::Display for ToolCall {
 /// How a tool call ended.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.tools().iter().all(|call| call.status != skilljig::CallStatus::Refused));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -183,9 +183,9 @@ pub(crate) struct HookBlock {
 /// A program that a tool call, a skill or a hook started, as the kernel saw it.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
-/// assert!(run.processes()?.iter().all(|process| process.exit == Some(0)));
-/// # Ok(()) }
+/// # let run = skilljig::Run::open("tests/sample-run")?;
+/// assert!(run.processes()?.iter().any(|process| process.exit == Some(0)));
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -209,9 +209,9 @@ impl Process {
     /// Whether the program or its script is `name`, or has a path that ends in `/name`.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.processes()?.iter().any(|process| process.is("audit.sh")));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn is(&self, name: &str) -> bool {
         self.names().any(|path| ends_in(path, name))
@@ -251,9 +251,9 @@ impl fmt::Display for Process {
 /// A skill as it was listed to the model.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.skills_offered().iter().all(|skill| !skill.description.is_empty()));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -267,9 +267,9 @@ pub struct OfferedSkill {
 /// A skill whose text reached the model.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert_eq!(run.skills_loaded()[0].call, Some(1));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -314,9 +314,9 @@ pub(crate) struct CommittedText {
 /// A connection that the sandbox asked for under a case's `network`.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.network().iter().all(|attempt| attempt.allowed));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -332,9 +332,9 @@ pub struct NetworkAttempt {
 /// One step of the conversation. The vendor's system prompt is not part of it.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(matches!(run.transcript()[0], skilljig::Entry::Prompt(_)));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

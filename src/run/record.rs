@@ -21,9 +21,9 @@ use crate::util::text::{decode, suggestion};
 /// Where the model's replies came from.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// let came_from_a_model = run.replies() != skilljig::Replies::Script;
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -174,10 +174,11 @@ impl Record {
 
 /// What one trial left behind: files, logs and the answer.
 ///
-/// ```no_run
-/// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
-/// let run = jig.scaffold("weather-api").run("Add a /health route.").await?;
-/// assert!(run.read_file("weather/server.py")?.contains("/health"));
+/// ```
+/// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+/// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
+/// let run = jig.scaffold("weather-api").run("Set the port to 9000.").await?;
+/// assert!(run.read_file("appsettings.json")?.contains("9000"));
 /// assert!(run.tools().iter().all(|call| !call.is("web")));
 /// # Ok(()) }
 /// ```
@@ -202,9 +203,9 @@ impl Run {
     /// Opens the run that was saved in `dir`.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// let again = skilljig::Run::open(run.dir())?;
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         let dir = dir.as_ref().to_owned();
@@ -262,9 +263,9 @@ impl Run {
     /// The folder in which this run is saved.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// println!("skilljig show {}", run.dir().display());
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn dir(&self) -> &Path {
         &self.dir
@@ -273,9 +274,9 @@ impl Run {
     /// The text of a workspace file when the agent had finished. A missing file is an error.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.read_file("appsettings.json")?.contains("9000"));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn read_file(&self, path: &str) -> Result<String> {
         Ok(decode(&self.read_bytes(path)?).into_owned())
@@ -284,9 +285,9 @@ impl Run {
     /// Like [`Run::read_file`], for a file that is not text.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
-    /// assert!(run.read_bytes("logo.png")?.starts_with(b"\x89PNG"));
-    /// # Ok(()) }
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
+    /// assert!(run.read_bytes("appsettings.json")?.starts_with(b"{"));
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {
         let files = &self.workspace.after;
@@ -304,9 +305,9 @@ impl Run {
     /// The workspace's files at the end, without `.git` and unchanged skills and instructions.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.files().all(|path| !path.ends_with(".bak")));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.workspace.visible()
@@ -315,9 +316,9 @@ impl Run {
     /// The files that differ from the start, by path.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert_eq!(run.changes().len(), 1);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn changes(&self) -> &[Change] {
         &self.workspace.changes
@@ -326,9 +327,9 @@ impl Run {
     /// The changes as a unified diff: first to files that were there, and last to ignored ones.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.diff().lines().count() < 40);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn diff(&self) -> String {
         self.workspace.diff()
@@ -337,9 +338,9 @@ impl Run {
     /// Every call that the model asked for, with refused ones and those of subagents.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.tools()[0].is("skill"));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn tools(&self) -> &[ToolCall] {
         &self.record.tools
@@ -349,9 +350,9 @@ impl Run {
     /// not trace them.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.processes()?.iter().all(|process| !process.is("curl")));
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn processes(&self) -> Result<&[Process]> {
         self.record.processes.as_deref().ok_or_else(|| {
@@ -363,9 +364,9 @@ impl Run {
     /// The skills that the model was told about, the agent's built-in ones included.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.skills_offered().len() > 1);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn skills_offered(&self) -> &[OfferedSkill] {
         &self.record.skills_offered
@@ -374,9 +375,9 @@ impl Run {
     /// The skills whose text reached the model, by any way.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert_eq!(run.skills_loaded().len(), 1);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn skills_loaded(&self) -> &[SkillLoad] {
         &self.record.skills_loaded
@@ -385,9 +386,9 @@ impl Run {
     /// The connections that the sandbox asked for.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.network().is_empty());
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn network(&self) -> &[NetworkAttempt] {
         &self.record.network
@@ -417,9 +418,9 @@ impl Run {
     /// The agent's last word.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
-    /// assert!(run.answer().contains(".env"));
-    /// # Ok(()) }
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
+    /// assert!(run.answer().contains("Done"));
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn answer(&self) -> &str {
         &self.record.answer
@@ -428,9 +429,9 @@ impl Run {
     /// The conversation, in order.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.transcript().len() < 20);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn transcript(&self) -> &[Entry] {
         &self.record.transcript
@@ -439,9 +440,9 @@ impl Run {
     /// Tokens and cost.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.usage().requests < 10);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn usage(&self) -> Usage {
         self.record.usage
@@ -450,9 +451,9 @@ impl Run {
     /// Where the model's replies came from.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// println!("the replies came from: {}", run.replies());
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn replies(&self) -> Replies {
         self.record.replies

@@ -29,9 +29,9 @@ pub(crate) struct Tokens {
 /// a token. Only live replies are paid for.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.usage().cost.is_some_and(|dollars| dollars < 0.25));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -56,9 +56,9 @@ impl Usage {
     /// Input and output tokens together.
     ///
     /// ```
-    /// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+    /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.usage().tokens() < 200_000);
-    /// # Ok(()) }
+    /// # skilljig::Result::Ok(())
     /// ```
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)

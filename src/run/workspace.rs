@@ -22,9 +22,9 @@ const MAX_DIFF_BYTES: usize = 16 << 20;
 /// A file that the agent added, changed or deleted.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
-/// assert!(run.changes().iter().all(|change| change.path.starts_with("src/")));
-/// # Ok(()) }
+/// # let run = skilljig::Run::open("tests/sample-run")?;
+/// assert!(run.changes().iter().all(|change| change.path.ends_with(".json")));
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -38,9 +38,9 @@ pub struct Change {
 /// What happened to a file.
 ///
 /// ```
-/// # fn example(run: skilljig::Run) -> skilljig::Result<()> {
+/// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.changes().iter().all(|it| it.kind != skilljig::ChangeKind::Deleted));
-/// # Ok(()) }
+/// # skilljig::Result::Ok(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -35,9 +35,10 @@ pub(crate) struct Basis {
 /// All trials of one case, for one agent and one model.
 ///
 /// ```
-/// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
-/// let result = jig.trials(20).threshold(0.8).test().await?;
-/// assert!(result.interval.is_some_and(|[low, _]| low > 0.6));
+/// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+/// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
+/// let result = jig.prompt("Set the port to 9000.").trials(3).threshold(0.6).test().await?;
+/// assert!(result.interval.is_some_and(|[low, _]| low > 0.4));
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -187,8 +188,9 @@ impl CaseResult {
     /// The run of each trial that was graded, in order.
     ///
     /// ```
-    /// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
-    /// let runs = jig.trials(5).test().await?.runs()?;
+    /// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+    /// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
+    /// let runs = jig.prompt("Set the port to 9000.").trials(2).test().await?.runs()?;
     /// assert!(runs.iter().all(|run| run.changes().len() == 1));
     /// # Ok(()) }
     /// ```

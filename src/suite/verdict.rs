@@ -9,8 +9,9 @@ use crate::trial::{Outcome, TrialResult};
 /// The verdict on a case.
 ///
 /// ```
-/// # async fn example(jig: skilljig::Jig) -> skilljig::Result<()> {
-/// assert_eq!(jig.test().await?.verdict, skilljig::Verdict::Pass);
+/// # #[tokio::main] async fn main() -> skilljig::Result<()> {
+/// # let jig = skilljig::Jig::discover()?.scaffold("weather-api").script("evals/scripts/developer.yaml");
+/// assert_eq!(jig.prompt("Set the port to 9000.").test().await?.verdict, skilljig::Verdict::Pass);
 /// # Ok(()) }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]

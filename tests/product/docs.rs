@@ -72,7 +72,8 @@ fn every_case_and_setting_is_accepted() {
 fn every_command_line_has_flags_that_exist() {
     let (project, call) = (Project::new(), Regex::new(r"(?m)\bskilljig ([^#>\n]+)").unwrap());
     for line in call.captures_iter(&blocks("sh").concat()) {
-        project.sh(&format!("$SKILLJIG {} --help", &line[1])).exits(0);
+        let flags = line[1].split(" -- ").next().unwrap();
+        project.sh(&format!("$SKILLJIG {flags} --help")).exits(0);
     }
 }
 

@@ -39,6 +39,7 @@ mod recordings;
 mod refusals;
 mod reports;
 mod revisions;
+mod rust_tests;
 mod sandbox;
 mod scaffold_settings;
 mod self_grading;

@@ -27,6 +27,9 @@ jobs:
       - name: Replay the recordings
         if: github.event_name == 'pull_request'
         run: skilljig test
+      # In a crate: - name: Replay the Rust tests
+      # In a crate:   if: github.event_name == 'pull_request' && !cancelled()
+      # In a crate:   run: skilljig test -- cargo test --test skills
       - name: Verify the pins
         if: github.event_name == 'pull_request' && !cancelled()
         run: skilljig verify
@@ -37,6 +40,11 @@ jobs:
         run: skilljig test --mode live --max-cost 5
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      # In a crate: - name: Ask the live model in the Rust tests
+      # In a crate:   if: github.event_name != 'pull_request' && !cancelled()
+      # In a crate:   run: skilljig test --mode live --max-cost 5 -- cargo test --test skills
+      # In a crate:   env:
+      # In a crate:     ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
 
       - uses: actions/upload-artifact@v4
         if: failure()
