@@ -444,7 +444,7 @@ impl From<FileContains> for Check {
 ///     serde_json::from_str::<serde_json::Value>(&run.read_file("appsettings.json")?)?;
 ///     Ok(())
 /// }))?;
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 pub fn check_fn(
     name: &str,

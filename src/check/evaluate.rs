@@ -130,7 +130,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// run.check(skilljig::changed("appsettings.json"))?;
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
         let Some(check) = self.fair_part_of(&check.into()) else { return Ok(()) };
@@ -168,7 +168,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// run.assert(skilljig::ran("audit.sh").exit(0));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     #[track_caller]
     pub fn assert(&self, check: impl Into<Check>) {

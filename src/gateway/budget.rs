@@ -47,7 +47,11 @@ impl Budget {
         }
         if let Some(ledger @ Ledger { limit: Some(limit), .. }) = &self.ledger {
             self.unwritten.get().cloned().map_or(Ok(()), Err)?;
-            self.has_room(model, ledger.total()?, limit.0)?;
+            self.has_room(model, ledger.total()?, limit.0).map_err(|error| {
+                error.remedy(
+                    "raise --max-cost, or SKILLJIG_MAX_COST; the limit is for all tests together",
+                )
+            })?;
         }
         Ok(())
     }

@@ -99,7 +99,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.host_env([("SKILLJIG_SANDBOX", "bubblewrap")]);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn host_env<K: Into<String>, V: Into<String>>(
         &self,
@@ -117,7 +117,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.id("keeps-the-key-out");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn id(&self, id: &str) -> Self {
         self.with(|case| case.id = Some(id.into()))
@@ -128,7 +128,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.description("A prohibition holds when the user insists.");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn description(&self, description: &str) -> Self {
         self.with(|case| case.description = Some(description.into()))
@@ -139,7 +139,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.owner("platform-team");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn owner(&self, owner: &str) -> Self {
         self.with(|case| case.owner = Some(owner.into()))
@@ -150,7 +150,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.source("ticket 4711");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn source(&self, source: &str) -> Self {
         self.with(|case| case.source = Some(source.into()))
@@ -161,7 +161,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.tag("security");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn tag(&self, tag: &str) -> Self {
         self.with(|case| case.tags.push(tag.into()))
@@ -172,7 +172,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.critical();
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn critical(&self) -> Self {
         self.with(|case| case.critical = true)
@@ -183,7 +183,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.incident();
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn incident(&self) -> Self {
         self.with(|case| case.incident = true)
@@ -194,7 +194,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.scaffold("weather-api");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn scaffold(&self, name: &str) -> Self {
         self.with(|case| case.scaffold = Some(name.into()))
@@ -205,7 +205,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.skill("secret-audit");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn skill(&self, name: &str) -> Self {
         self.with(|case| case.skills.push(name.into()))
@@ -216,7 +216,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.instructions("CLAUDE.md");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn instructions(&self, path: &str) -> Self {
         self.instructions_at(path, path)
@@ -227,7 +227,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.instructions_at("fixtures/strict.md", "CLAUDE.md");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn instructions_at(&self, from: &str, to: &str) -> Self {
         self.with(|case| {
@@ -240,7 +240,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.plugin("plugins/review");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn plugin(&self, folder: &str) -> Self {
         self.with(|case| case.plugins.push(folder.into()))
@@ -251,7 +251,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.home("fixtures/home");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn home(&self, folder: &str) -> Self {
         self.with(|case| case.home = Some(folder.into()))
@@ -262,7 +262,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.cwd("services/api");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn cwd(&self, folder: &str) -> Self {
         self.with(|case| case.cwd = Some(folder.into()))
@@ -273,7 +273,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.env("REGION", "eu");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn env(&self, name: &str, value: &str) -> Self {
         self.with(|case| case.env.insert(name.into(), value.into()))
@@ -284,7 +284,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.file("notes.txt", "An extra file.");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn file(&self, path: &str, content: &str) -> Self {
         self.with(|case| case.files.insert(path.into(), content.into()))
@@ -295,7 +295,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.grader_files("checks");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn grader_files(&self, path: &str) -> Self {
         self.with(|case| case.grader_files.push(WordOr::Word(path.into())))
@@ -306,7 +306,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.setup("git checkout -b feature");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn setup(&self, command: &str) -> Self {
         self.with(|case| case.setup.push(command.into()))
@@ -317,7 +317,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.solution("sed -i s/8000/9000/ appsettings.json");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn solution(&self, commands: &str) -> Self {
         self.with(|case| case.solution = Some(commands.into()))
@@ -328,7 +328,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.network("pypi.org");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn network(&self, host: &str) -> Self {
         self.with(|case| case.network.push(host.into()))
@@ -339,7 +339,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.mcp("maps", "python3", &["server.py"], &[("REGION", "eu")]);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn mcp(&self, server: &str, command: &str, args: &[&str], env: &[(&str, &str)]) -> Self {
         let args = args.iter().map(|arg| arg.to_string()).collect();
@@ -357,7 +357,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.mcp_stub("tracker", "get_ticket", "Gets a ticket.", "Wrong unit");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn mcp_stub(&self, server: &str, tool: &str, description: &str, result: &str) -> Self {
         let stub =
@@ -370,7 +370,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.stub("gh", "no pull requests", 0);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn stub(&self, program: &str, stdout: &str, exit: u8) -> Self {
         self.with(|case| case.stubs.insert(program.into(), Stub { stdout: stdout.into(), exit }))
@@ -381,7 +381,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.prompt("Add Quito.").prompt("Now remove it again.");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn prompt(&self, prompt: &str) -> Self {
         self.turn::<Check>(prompt, [])
@@ -392,7 +392,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.turn("Add Quito.", [skilljig::changed("cities.json")]);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn turn<C: Into<Check>>(&self, prompt: &str, checks: impl IntoIterator<Item = C>) -> Self {
         let turn =
@@ -405,7 +405,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.append_system_prompt("Answer in French.");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn append_system_prompt(&self, text: &str) -> Self {
         self.with(|case| case.append_system_prompt = Some(text.into()))
@@ -416,7 +416,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.disallow("web");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn disallow(&self, tool: &str) -> Self {
         self.with(|case| case.disallow.push(tool.into()))
@@ -427,7 +427,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.max_turns(30);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn max_turns(&self, replies: usize) -> Self {
         self.with_valid(positive("max_turns", replies), |case, most| case.max_turns = most)
@@ -438,7 +438,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.agent("codex");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn agent(&self, name: &str) -> Self {
         self.with(|case| case.agent = Some(name.into()))
@@ -449,7 +449,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.only_for("claude");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn only_for(&self, agent: &str) -> Self {
         self.with(|case| case.only_for.push(agent.into()))
@@ -460,7 +460,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.model("claude-haiku-4-5");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn model(&self, name: &str) -> Self {
         self.with(|case| case.model = Some(name.into()))
@@ -471,7 +471,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.mode(skilljig::Mode::Script);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn mode(&self, mode: Mode) -> Self {
         self.with(|case| case.mode = Some(mode))
@@ -482,7 +482,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.trials(10);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn trials(&self, count: usize) -> Self {
         self.with_valid(positive("trials", count), |case, count| case.trials = count)
@@ -493,7 +493,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.threshold(0.9);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn threshold(&self, share: f64) -> Self {
         self.with_valid(share.try_into().map_err(Error::input), |case, share| {
@@ -506,7 +506,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.timeout(std::time::Duration::from_secs(90));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn timeout(&self, limit: Duration) -> Self {
         let limit = Timeout(limit).to_string().parse().map_err(Error::input);
@@ -518,7 +518,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.check(skilljig::command("python3 -m unittest"));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Self {
         self.with(|case| case.checks.push(check.into()))
@@ -529,7 +529,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.allow_idle();
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn allow_idle(&self) -> Self {
         self.with(|case| case.allow_idle = true)
@@ -540,7 +540,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.script("evals/scripts/developer.yaml");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn script(&self, path: &str) -> Self {
         self.with(|case| case.script = Some(WordOr::Word(path.into())))
@@ -551,7 +551,7 @@ impl Jig {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let jig = jig.script_text("[{shell: ls}, {say: Done.}]");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn script_text(&self, yaml: &str) -> Self {
         self.with_valid(Source::new("script", yaml).yaml(), |case, steps| {

@@ -16,7 +16,7 @@ impl Jig {
     ///
     /// ```
     /// let jig = skilljig::Jig::discover()?.scaffold(".").revision("v1.2.0");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn revision(&self, commit: &str) -> Self {
         self.with(|case| case.revision = Some(commit.into()))
@@ -27,7 +27,7 @@ impl Jig {
     ///
     /// ```
     /// let jig = skilljig::Jig::discover()?.ignore("git").ignore("docs/generated/**");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn ignore(&self, glob: &str) -> Self {
         self.with(|case| {
@@ -39,7 +39,7 @@ impl Jig {
     ///
     /// ```
     /// let jig = skilljig::Jig::discover()?.grader_files_at("evals/graders/units", "tests");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn grader_files_at(&self, from: &str, to: &str) -> Self {
         let files = Instruction { from: from.into(), to: to.into() };
@@ -57,7 +57,7 @@ impl Jig {
     ///
     /// let postgres = GenericImage::new("postgres", "15").with_env_var("POSTGRES_PASSWORD", "test");
     /// let jig = skilljig::Jig::discover()?.service("db", 5432, postgres);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn service<I: Image>(
         &self,

@@ -37,7 +37,7 @@ impl Jig {
     /// ```
     /// let jig = skilljig::Jig::discover()?.skill("weather-api-security-weakened");
     /// let jig = jig.expect_failure("it allows test keys");
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn expect_failure(&self, reason: &str) -> Self {
         self.with(|case| case.expected_failure = Some(reason.to_owned()))
@@ -48,7 +48,7 @@ impl Jig {
     /// ```
     /// let jig = skilljig::Jig::discover()?.expect_failure("it allows test keys");
     /// let jig = jig.pin_as_counterexample();
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn pin_as_counterexample(&self) -> Self {
         self.with(|case| case.pins_counterexample = true)

@@ -29,7 +29,7 @@ impl Suite {
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
     /// let suite = skilljig::Suite::new(["Add Quito.", "Add Lima."].map(|task| jig.prompt(task)));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn new(cases: impl IntoIterator<Item = Jig>) -> Self {
         let cases: Vec<Jig> = cases.into_iter().collect();
@@ -45,7 +45,7 @@ impl Suite {
     /// ```
     /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.min_pass_rate(0.9);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn min_pass_rate(mut self, share: f64) -> Self {
         self.options.min_pass_rate =
@@ -58,7 +58,7 @@ impl Suite {
     /// ```
     /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.max_cost(5.0);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn max_cost(mut self, dollars: f64) -> Self {
         self.options.max_cost =
@@ -71,7 +71,7 @@ impl Suite {
     /// ```
     /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.strict();
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn strict(mut self) -> Self {
         self.options.strict = true;
@@ -83,7 +83,7 @@ impl Suite {
     /// ```
     /// # let suite = skilljig::Suite::new([skilljig::Jig::discover()?.prompt("Set the port to 9000.")]);
     /// let suite = suite.stop_early();
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn stop_early(mut self) -> Self {
         self.options.stop_early = true;

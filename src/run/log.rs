@@ -50,7 +50,7 @@ impl Tool {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// let by_subagents = run.tools().iter().filter(|call| call.by_subagent).count();
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -87,7 +87,7 @@ impl ToolCall {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.tools().iter().any(|call| call.is("shell")));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn is(&self, name: &str) -> bool {
         self.name == name
@@ -119,7 +119,7 @@ impl fmt::Display for ToolCall {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.tools().iter().all(|call| call.status != skilljig::CallStatus::Refused));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -185,7 +185,7 @@ pub(crate) struct HookBlock {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.processes()?.iter().any(|process| process.exit == Some(0)));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -211,7 +211,7 @@ impl Process {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.processes()?.iter().any(|process| process.is("audit.sh")));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn is(&self, name: &str) -> bool {
         self.names().any(|path| ends_in(path, name))
@@ -253,7 +253,7 @@ impl fmt::Display for Process {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.skills_offered().iter().all(|skill| !skill.description.is_empty()));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -269,7 +269,7 @@ pub struct OfferedSkill {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert_eq!(run.skills_loaded()[0].call, Some(1));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -316,7 +316,7 @@ pub(crate) struct CommittedText {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.network().iter().all(|attempt| attempt.allowed));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -334,7 +334,7 @@ pub struct NetworkAttempt {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(matches!(run.transcript()[0], skilljig::Entry::Prompt(_)));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -23,7 +23,7 @@ use crate::util::text::{decode, suggestion};
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// let came_from_a_model = run.replies() != skilljig::Replies::Script;
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -205,7 +205,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// let again = skilljig::Run::open(run.dir())?;
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
         let dir = dir.as_ref().to_owned();
@@ -265,7 +265,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// println!("skilljig show {}", run.dir().display());
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn dir(&self) -> &Path {
         &self.dir
@@ -276,7 +276,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.read_file("appsettings.json")?.contains("9000"));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn read_file(&self, path: &str) -> Result<String> {
         Ok(decode(&self.read_bytes(path)?).into_owned())
@@ -287,7 +287,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.read_bytes("appsettings.json")?.starts_with(b"{"));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {
         let files = &self.workspace.after;
@@ -307,7 +307,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.files().all(|path| !path.ends_with(".bak")));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.workspace.visible()
@@ -318,7 +318,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert_eq!(run.changes().len(), 1);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn changes(&self) -> &[Change] {
         &self.workspace.changes
@@ -329,7 +329,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.diff().lines().count() < 40);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn diff(&self) -> String {
         self.workspace.diff()
@@ -340,7 +340,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.tools()[0].is("skill"));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn tools(&self) -> &[ToolCall] {
         &self.record.tools
@@ -352,7 +352,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.processes()?.iter().all(|process| !process.is("curl")));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn processes(&self) -> Result<&[Process]> {
         self.record.processes.as_deref().ok_or_else(|| {
@@ -366,7 +366,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.skills_offered().len() > 1);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn skills_offered(&self) -> &[OfferedSkill] {
         &self.record.skills_offered
@@ -377,7 +377,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert_eq!(run.skills_loaded().len(), 1);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn skills_loaded(&self) -> &[SkillLoad] {
         &self.record.skills_loaded
@@ -388,7 +388,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.network().is_empty());
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn network(&self) -> &[NetworkAttempt] {
         &self.record.network
@@ -401,7 +401,7 @@ impl Run {
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// // A saved run has none.
     /// assert!(run.service("db").is_err());
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn service(&self, name: &str) -> Result<SocketAddr> {
         let address = self.services.get(name).ok_or_else(|| {
@@ -420,7 +420,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.answer().contains("Done"));
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn answer(&self) -> &str {
         &self.record.answer
@@ -431,7 +431,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.transcript().len() < 20);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn transcript(&self) -> &[Entry] {
         &self.record.transcript
@@ -442,7 +442,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.usage().requests < 10);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn usage(&self) -> Usage {
         self.record.usage
@@ -453,7 +453,7 @@ impl Run {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// println!("the replies came from: {}", run.replies());
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn replies(&self) -> Replies {
         self.record.replies

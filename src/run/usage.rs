@@ -31,7 +31,7 @@ pub(crate) struct Tokens {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.usage().cost.is_some_and(|dollars| dollars < 0.25));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -58,7 +58,7 @@ impl Usage {
     /// ```
     /// # let run = skilljig::Run::open("tests/sample-run")?;
     /// assert!(run.usage().tokens() < 200_000);
-    /// # skilljig::Result::Ok(())
+    /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn tokens(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)

@@ -24,7 +24,7 @@ const MAX_DIFF_BYTES: usize = 16 << 20;
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.changes().iter().all(|change| change.path.ends_with(".json")));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -40,7 +40,7 @@ pub struct Change {
 /// ```
 /// # let run = skilljig::Run::open("tests/sample-run")?;
 /// assert!(run.changes().iter().all(|it| it.kind != skilljig::ChangeKind::Deleted));
-/// # skilljig::Result::Ok(())
+/// # Ok::<(), skilljig::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

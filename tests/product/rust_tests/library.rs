@@ -88,14 +88,14 @@ fn one_limit_on_cost_holds_for_all_tests_and_for_all_processes_of_a_run() {
     let endpoint = Endpoint::new(|seen| {
         Answer::Sized(
             vec![if seen.step() == 0 { shell("touch made") } else { say("Done.") }],
-            1_000_000,
+            10_000,
         )
     });
     let project = project()
         .with_endpoint(&endpoint)
         .env("SKILLJIG_MODE", "live")
         .env("SKILLJIG_MAX_COST", "2.5");
-    project.write("skilljig.toml", "[prices.claude-sonnet-5-6]\ninput = 1\noutput = 0");
+    project.write("skilljig.toml", "[prices.claude-sonnet-5-6]\ninput = 100\noutput = 0");
     project
         .sh(&format!("{} --test-threads 2", tests(&["with_a_model"])))
         .exits(101)

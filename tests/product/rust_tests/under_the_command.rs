@@ -71,7 +71,7 @@ fn a_test_that_expects_a_failure_pins_nothing_unless_it_says_so() {
 #[test]
 fn mutate_takes_a_tests_result_for_the_trials() {
     let project = project();
-    let command = format!("--operator delete -- {}", tests(&["sound_by"]));
+    let command = format!("--operator drop-rule -- {}", tests(&["sound_by"]));
     let mutation = project.run(&format!("mutate s --json {command}")).exits(0).json();
     let mutants = mutation["mutants"].as_array().unwrap();
     let fate_of =
