@@ -42,6 +42,7 @@ fn runs_share_what_is_equal_and_each_still_opens_alone() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_superseded_image_expires_but_not_while_a_run_uses_it() {
     let project = Project::new();
     let test_version = |version: &str| {

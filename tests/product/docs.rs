@@ -81,7 +81,7 @@ fn every_command_line_has_flags_that_exist() {
 fn every_link_leads_to_a_file_and_a_heading() {
     let link = Regex::new(r"\]\(([^)#:]+)(?:#([^)]+))?\)").unwrap();
     let anchor = |heading: &str| {
-        heading.to_lowercase().replace(['#', '`', ',', ':'], "").trim().replace(' ', "-")
+        heading.to_lowercase().replace(['#', '`', ',', ':', '.'], "").trim().replace(' ', "-")
     };
     for (page, text) in pages() {
         for found in link.captures_iter(&text) {

@@ -65,6 +65,7 @@ fn a_failed_build_is_shown_once_however_many_cases_need_it() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_binary_of_the_users_own_takes_the_place_of_the_wheel() {
     let project = Project::new();
     project
@@ -129,6 +130,7 @@ fn a_pull_has_the_login_that_docker_saved(#[case] config: &str) {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_engine_that_refuses_the_hosts_network_builds_on_its_own() {
     let engine = DockerOverTcp::refusing(|request| {
         request

@@ -14,6 +14,7 @@ fn fates(document: &Value) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_weakened_rule_and_the_wrong_description_are_caught_and_filler_survives() {
     let project = Project::new();
     let skill = "skills/weather-api-security/SKILL.md";

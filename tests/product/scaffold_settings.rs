@@ -62,6 +62,7 @@ fn dependencies_are_installed_again_only_when_their_files_change(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn one_job_builds_one_image_at_a_time() {
     let project = Project::new();
     for name in ["one", "two"] {
