@@ -40,6 +40,8 @@ pub(crate) struct Case {
     pub critical: bool,
     /// The case guards against something that once happened. Implies `critical`.
     pub incident: bool,
+    /// Why the case fails today. It runs, but its failure neither fails the run nor stops `bless`.
+    pub known_failure: Option<Word>,
 
     /// The skills to inject, by name or path.
     #[serde(deserialize_with = "words")]

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::History;
 use super::console::Console;
 use crate::error::{Error, Result};
-use crate::history::Trend;
+use crate::history::{KnownFailure, Trend};
 use crate::project::Project;
 use crate::suite::Exit;
 use crate::util::text::{printable, suggestion};
@@ -18,11 +18,22 @@ pub(super) fn run(
     console: &Console,
 ) -> Result<Exit> {
     let mut trends = Trend::all(project)?;
-    if let Some(id) = ids.iter().find(|id| trends.iter().all(|trend| trend.id != **id)) {
-        let remedy = suggestion(id, trends.iter().map(|trend| &trend.id));
+    // The history is worth showing even while a case file is broken.
+    let cases = crate::case::discover(project).unwrap_or_else(|_| {
+        console
+            .say("note: known failures are not listed, since `skilljig list` refuses a case file");
+        Vec::new()
+    });
+    let mut known_failures = KnownFailure::among(project, &cases);
+    let known_ids = Vec::from_iter(
+        trends.iter().map(|it| &it.id).chain(known_failures.iter().map(|it| &it.id)),
+    );
+    if let Some(id) = ids.iter().find(|id| !known_ids.contains(id)) {
+        let remedy = suggestion(id, known_ids);
         return Err(Error::input(format!("the history has no case `{id}`")).remedy(remedy));
     }
     trends.retain(|trend| ids.is_empty() || ids.contains(&trend.id));
+    known_failures.retain(|failure| ids.is_empty() || ids.contains(&failure.id));
     let mut out = String::new();
     let mut remarks = String::new();
     for trend in &trends {
@@ -46,10 +57,13 @@ pub(super) fn run(
             let _ = writeln!(remarks, "{:<10}{title}: {text}", label.to_uppercase());
         }
     }
+    for failure in &known_failures {
+        let _ = writeln!(remarks, "KNOWN     {failure}");
+    }
     if trends.is_empty() {
         out += "there is no history yet; `skilljig test` starts it";
     }
     console.say(&printable(&format!("{out}\n{remarks}")));
-    console.document(&json!({"version": 1, "cases": trends}));
+    console.document(&json!({"version": 1, "cases": trends, "known_failures": known_failures}));
     Ok(Exit::Passed)
 }

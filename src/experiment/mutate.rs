@@ -84,8 +84,14 @@ impl Mutator {
         name: &str,
         selection: &Selection,
     ) -> Result<Self> {
-        let (subject, plans) =
+        let (subject, mut plans) =
             covering(project, crate::plan::plan_all(project, cases, &selection.options)?, name)?;
+        // A case that fails anyway can catch nothing.
+        plans.retain(|plan| plan.case.known_failure.is_none());
+        if plans.is_empty() {
+            let cause = format!("all cases that cover {} are known failures", subject.name);
+            return Err(Error::input(cause).remedy("add one that passes"));
+        }
         let place = project.shown(&subject.path(project)?);
         let files = subject.content(project)?;
         let lock = Lock::read(project)?;

@@ -17,6 +17,8 @@ impl HashText for Case {
             tags,
             critical,
             incident,
+            // It changes what a verdict means for the run, and no trial.
+            known_failure: _,
             skills: _,
             instructions,
             plugins,

@@ -3,7 +3,9 @@
 //! The results of `suite` are added to it, and `report` shows it.
 
 mod entry;
+mod known_failures;
 mod trend;
 
 pub(crate) use entry::HistoryLine;
+pub(crate) use known_failures::KnownFailure;
 pub(crate) use trend::{Point, Trend};

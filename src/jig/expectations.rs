@@ -29,6 +29,17 @@ impl Jig {
         self.check(check_fn(name, assertions))
     }
 
+    /// The case fails today, for `reason`. It runs, but its failure fails neither the test nor
+    /// `bless`, and it is no evidence for a pin.
+    ///
+    /// ```
+    /// let jig = skilljig::Jig::discover()?.known_failure("no model finds the second caller");
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn known_failure(&self, reason: &str) -> Self {
+        self.with(|case| case.known_failure = Some(reason.into()))
+    }
+
     /// Turns the case round: a trial passes if its checks fail, as they should for `reason`.
     ///
     /// That shows that the checks can tell a bad skill from a good one. It pins nothing, unless the

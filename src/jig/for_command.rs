@@ -33,7 +33,7 @@ pub(super) async fn obey(
         let noted = order.note(test.as_ref(), Event::Refused(Header::refused(&error)));
         noted.err().unwrap_or(error)
     };
-    let cases = cases.map_err(tell_of_refusal)?;
+    let mut cases = cases.map_err(tell_of_refusal)?;
     let (runs, ledger, variation) = match &order.task {
         Task::Run { runs, ledger, variation } => (runs, ledger, variation),
         Task::List { options, inherited } => {
@@ -45,6 +45,10 @@ pub(super) async fn obey(
             return Err(Error::unmeasured("skilljig is only listing the tests, so no case runs"));
         }
     };
+    // In an experiment the test's result is the trial's, so nothing may excuse a failure.
+    if variation.arm.is_some() {
+        cases.iter_mut().for_each(|case| case.known_failure = None);
+    }
     let run = async {
         let session = session(project, fixed.over(Options::from_env(&project.env)?));
         let resume = Some(RunFolder::create_in(runs, &session.selection)?);
@@ -108,6 +112,7 @@ fn listed(
         plugins: all(|case| &case.plugins),
         home: cases.iter().find_map(|case| Some(case.home.as_ref()?.to_string())),
         only_for: all(|case| &case.only_for),
+        known_failure: cases.iter().find_map(|case| Some(case.known_failure.as_ref()?.to_string())),
     })
 }
 

@@ -66,6 +66,8 @@ impl Jig {
             "`run` gives one trial, and SKILLJIG_TRIALS or --trials asks for more"
         } else if self.case.expected_failure.is_some() {
             "`expect_failure` is about a case's checks, and not about assertions after `run`"
+        } else if self.case.known_failure.is_some() {
+            "`known_failure` is about a case's checks, and not about assertions after `run`"
         } else {
             return Ok(None);
         };

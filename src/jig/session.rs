@@ -53,7 +53,11 @@ async fn run_alone(project: &Project, cases: Vec<Case>, fixed: Options) -> Resul
     HistoryLine::add(project, &results)?;
     if let Some(folder) = for_older_bless {
         // That command pins nothing unless every test passes.
-        for case in results.cases.iter().filter(|case| case.expected_failure.is_none()) {
+        for case in results
+            .cases
+            .iter()
+            .filter(|case| case.expected_failure.is_none() && case.known_failure.is_none())
+        {
             let mut case = case.clone();
             case.settle_if_ran(Outcome::Pass);
             if case.verdict == Verdict::Pass {

@@ -131,7 +131,7 @@ impl<'a> Blessing<'a> {
             return Err(failure.clone());
         }
         if !results.has_case_for(&subject.name) && results.shown_faulty.contains(subject) {
-            return Err(Error::failed("its tests expect a failure, so they do not show that it is sound")
+            return Err(Error::failed("its tests expect a failure, or are known to fail, so they do not show that it is sound")
                 .remedy("add one that passes; or for a skill that is faulty on purpose, add `.pin_as_counterexample()`"));
         }
         if !results.has_case_for(&subject.name) {
@@ -144,7 +144,9 @@ impl<'a> Blessing<'a> {
                 .remedy("bless again"));
         }
         if !self.drops_missing_tests {
-            refuse_missing_tests(self.lock.evidence(&subject.name), &evidence)?;
+            let mut old = self.lock.evidence(&subject.name).to_vec();
+            old.retain(|it| !results.without_evidence.contains(&it.case));
+            refuse_missing_tests(&old, &evidence)?;
         }
         if let Some(exercise) = results.exercise_of(subject) {
             exercise.earns_pin(&self.lock.changed_files(subject))?;

@@ -55,7 +55,14 @@ fn with_improvable_evidence(
         for Subject { name, .. } in
             coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?
         {
-            if !lock.evidence(&name).iter().any(|it| it.case == case.name() && suffices(it)) {
+            let mut evidence = lock.evidence(&name).iter().filter(|it| it.case == case.name());
+            let is_due = if case.known_failure.is_some() {
+                // It is to be recorded like any other, but the pin must no longer rest on it.
+                evidence.next().is_some() || (mode == Mode::Record && !is_recorded)
+            } else {
+                !evidence.any(suffices)
+            };
+            if is_due {
                 lacking.insert(name.clone());
             }
             covered.insert(name);

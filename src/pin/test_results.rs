@@ -10,6 +10,8 @@ pub(crate) struct TestResults {
     pub failed: Vec<(Error, Vec<Subject>)>,
     /// What the cases test that are meant or known to fail. They neither earn a pin nor stop one.
     pub shown_faulty: Vec<Subject>,
+    /// The ids of those cases.
+    pub without_evidence: Vec<String>,
 }
 
 impl TestResults {

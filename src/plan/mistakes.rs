@@ -15,6 +15,7 @@ impl Plan {
         let mut mistakes = self.invalid_checks_and_tools();
         mistakes.extend(self.missing_id());
         mistakes.extend(self.invalid_ignore());
+        mistakes.extend(self.invalid_known_failure());
         mistakes.extend(self.graders_used_too_early());
         if mistakes.is_empty()
             && let Err(error) = self.try_launch()
@@ -51,6 +52,22 @@ impl Plan {
         Some(exception.blame(
             Error::input("`ignore` has no exceptions").remedy("list only what is to be left out"),
         ))
+    }
+
+    fn invalid_known_failure(&self) -> Option<Mistake> {
+        let reason = self.case.known_failure.as_ref()?;
+        let error = if self.case.is_critical() {
+            Error::input(
+                "a `critical` or `incident` case must pass, so it cannot be a known failure",
+            )
+            .remedy("mend it, or take one of the two keys away")
+        } else if ["", "true", "false"].contains(&reason.trim()) {
+            Error::input("`known_failure` takes a reason")
+                .remedy("say why the case fails, or take the key away")
+        } else {
+            return None;
+        };
+        Some(reason.blame(error))
     }
 
     fn missing_id(&self) -> Option<Mistake> {

@@ -126,6 +126,13 @@ impl Project {
         Some(id.ok()?.trim().to_owned()).filter(|id| !id.is_empty())
     }
 
+    /// When `line` of `file` was last changed, in seconds since 1970. Now, if that is not committed.
+    pub fn time_of_line(&self, file: &str, line: usize) -> Option<u64> {
+        let blame =
+            self.git(&["blame", "--porcelain", &format!("-L{line},+1"), "--", file]).ok()?;
+        blame.lines().find_map(|line| line.strip_prefix("author-time "))?.parse().ok()
+    }
+
     /// Not if `path` is ignored, in a submodule, or outside the repository.
     pub fn git_sees(&self, path: &Path) -> bool {
         let path = path.canonicalize().unwrap_or(path.to_owned());

@@ -44,7 +44,7 @@ pub(crate) fn annotations(results: &Results, style: TextStyle) -> String {
     let mut out = String::new();
     for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
         let is_tolerated = case.verdict == Verdict::Unstable && !results.gate.strict;
-        let level = if is_tolerated || case.known_failure.is_some() { "warning" } else { "error" };
+        let level = if is_tolerated || case.is_excused() { "warning" } else { "error" };
         let file = property(case.file.as_deref().unwrap_or_default());
         let line = case.line.unwrap_or(1);
         let title = property(&format!("{} {} {}", case.verdict, style.title(case), tally(case)));

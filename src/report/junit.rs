@@ -22,7 +22,12 @@ pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
             _ if results.gate.counts_as_failure(case) => {
                 problem(NonSuccessKind::Failure, summary.clone(), details(case))
             }
-            Verdict::Error | Verdict::Stale if case.known_failure.is_none() => {
+            _ if case.failed_as_known() => {
+                let mut status = TestCaseStatus::skipped();
+                status.set_message(summary.clone()).set_description(details(case));
+                status
+            }
+            Verdict::Error | Verdict::Stale if !case.is_excused() => {
                 problem(NonSuccessKind::Error, summary.clone(), details(case))
             }
             _ => TestCaseStatus::success(),

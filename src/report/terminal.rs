@@ -39,6 +39,7 @@ impl TextStyle {
 
     pub fn case(self, case: &CaseResult) -> String {
         let colour = match case.verdict {
+            _ if case.failed_as_known() => AnsiColor::Yellow,
             Verdict::Pass => AnsiColor::Green,
             Verdict::Unstable | Verdict::Stale | Verdict::Ran => AnsiColor::Yellow,
             Verdict::Fail | Verdict::Error => AnsiColor::Red,
@@ -170,7 +171,11 @@ pub(crate) fn details(case: &CaseResult) -> String {
     let unrun =
         (case.verdict == Verdict::Error && case.trials.is_empty()).then(|| "not run".to_owned());
     out.extend(case.reason.clone().or(unrun).map(|reason| reason + "\n"));
-    out.extend(case.known_failure.iter().map(|why| format!("this does not fail the run: {why}\n")));
+    if case.tolerated_by_test {
+        out += "this does not fail the run: its test passed all the same\n";
+    } else if let Some(reason) = &case.known_failure {
+        let _ = writeln!(out, "known failure: {reason}");
+    }
     out.extend(case.warnings.iter().map(|warning| format!("warning: {warning}\n")));
     if case.verdict != Verdict::Pass
         && let Some(owner) = &case.owner
@@ -216,6 +221,14 @@ pub(crate) type Note = (&'static str, String);
 pub(crate) fn remarks(results: &Results) -> Vec<Note> {
     let pins = |state| results.pins.iter().filter(move |pin| pin.state == state);
     let mut own = Vec::from_iter(results.triggers.iter().map(|it| ("triggers", it.to_string())));
+    let is_mended =
+        |case: &&CaseResult| case.known_failure.is_some() && case.verdict == Verdict::Pass;
+    for CaseResult { id, .. } in results.cases.iter().filter(is_mended) {
+        let note = format!(
+            "{id} is a known failure, and passed; if that holds, take `known_failure` away"
+        );
+        own.push(("note", note));
+    }
     let in_rust = results.cases.iter().any(|case| case.file.is_none());
     let tests = if in_rust { " -- cargo test" } else { "" };
     let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(|pin| &*pin.name)).join(", ");
@@ -264,6 +277,8 @@ pub(crate) fn with_common_remarks<'a>(
 
 /// "3 pass, 1 fail; 12 trials; spent 1200 tokens, $0.0100".
 pub(crate) fn totals(results: &Results) -> String {
+    let (known, others): (Vec<_>, Vec<_>) =
+        results.cases.iter().partition(|case| case.failed_as_known());
     let verdicts = [
         Verdict::Pass,
         Verdict::Ran,
@@ -274,9 +289,10 @@ pub(crate) fn totals(results: &Results) -> String {
     ]
     .into_iter()
     .filter_map(|verdict| {
-        let cases = results.cases.iter().filter(|case| case.verdict == verdict).count();
+        let cases = others.iter().filter(|case| case.verdict == verdict).count();
         (cases > 0).then(|| format!("{cases} {verdict}"))
-    });
+    })
+    .chain((!known.is_empty()).then(|| counted(known.len(), "known failure")));
     let verdicts = Some(Vec::from_iter(verdicts).join(", "))
         .filter(|list| !list.is_empty())
         .unwrap_or("no cases".to_owned());

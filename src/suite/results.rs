@@ -74,9 +74,12 @@ pub struct CaseResult {
     pub(crate) basis: Basis,
     pub(crate) trigger: Option<crate::case::Trigger>,
     pub(crate) critical: bool,
-    /// Why a verdict that is no pass does not fail the run.
+    /// The case's reason for which a `fail` does not fail the run.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) known_failure: Option<String>,
+    /// Whether its Rust test passed although the case did not, as a test that expects an `Err` does.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) tolerated_by_test: bool,
     /// Why its checks are meant to fail, so that a pass shows a fault.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) expected_failure: Option<String>,
@@ -138,7 +141,8 @@ impl CaseResult {
             endpoint: None,
             recorded: replies == Replies::Replay,
             critical: plan.case.is_critical(),
-            known_failure: None,
+            known_failure: plan.case.known_failure.as_ref().map(|reason| reason.text.clone()),
+            tolerated_by_test: false,
             expected_failure: plan.case.expected_failure.clone(),
             pins_counterexample: plan.case.pins_counterexample,
             owner: plan.case.owner.clone(),
@@ -200,6 +204,22 @@ impl CaseResult {
             .filter(|trial| trial.outcome != Outcome::Error)
             .map(|trial| Run::open(&trial.dir))
             .collect()
+    }
+
+    /// Whether it failed as its `known_failure` says. That does not excuse an error or a stale recording.
+    pub(crate) fn failed_as_known(&self) -> bool {
+        self.known_failure.is_some() && matches!(self.verdict, Verdict::Fail | Verdict::Unstable)
+    }
+
+    /// Whether it did not pass, and that does not count against the run.
+    pub(crate) fn is_excused(&self) -> bool {
+        self.tolerated_by_test || self.failed_as_known()
+    }
+
+    /// Whether a pass shows that what it tests is sound, or that it is the counterexample it claims.
+    pub(crate) fn can_be_evidence(&self) -> bool {
+        self.known_failure.is_none()
+            && (self.expected_failure.is_none() || self.pins_counterexample)
     }
 
     pub(crate) fn restarts(&self) -> usize {
@@ -276,7 +296,7 @@ impl Gate {
     pub fn counts_as_failure(self, case: &CaseResult) -> bool {
         let is_poor =
             case.verdict == Verdict::Fail || (self.strict && case.verdict == Verdict::Unstable);
-        is_poor && case.known_failure.is_none()
+        is_poor && !case.is_excused()
     }
 
     /// Why `cases` fail the run, if they do.
@@ -290,7 +310,8 @@ impl Gate {
         if let Some(case) = failed().find(|case| case.critical) {
             return Some(format!("the critical case {} failed", case.id));
         }
-        let cases = Vec::from_iter(cases.iter().filter(|case| case.known_failure.is_none()));
+        let counts = |case: &&CaseResult| case.known_failure.is_none() && !case.tolerated_by_test;
+        let cases = Vec::from_iter(cases.iter().filter(counts));
         let poor = cases
             .iter()
             .filter(|case| matches!(case.verdict, Verdict::Fail | Verdict::Unstable))
@@ -311,15 +332,12 @@ impl Results {
         let mut results = TestResults::default();
         for case in &self.cases {
             let id = &case.id;
+            if case.is_excused() || (case.verdict == Verdict::Pass && !case.can_be_evidence()) {
+                results.shown_faulty.extend(case.subjects.clone());
+                results.without_evidence.push(id.clone());
+                continue;
+            }
             let failure = match case.verdict {
-                _ if case.known_failure.is_some() => {
-                    results.shown_faulty.extend(case.subjects.clone());
-                    continue;
-                }
-                Verdict::Pass if case.expected_failure.is_some() && !case.pins_counterexample => {
-                    results.shown_faulty.extend(case.subjects.clone());
-                    continue;
-                }
                 Verdict::Pass => {
                     results.passed.push(case.passed_case());
                     continue;
@@ -329,7 +347,12 @@ impl Results {
                         .remedy("run `skilljig bless --mode record`")
                 }
                 Verdict::Error => Error::unmeasured(format!("{id} could not be measured")),
-                verdict => Error::failed(format!("the verdict on {id} is {verdict}")),
+                verdict if case.critical => {
+                    Error::failed(format!("the verdict on {id} is {verdict}"))
+                }
+                verdict => Error::failed(format!("the verdict on {id} is {verdict}")).remedy(
+                    "mend what broke; or if no model can do this case yet, give it `known_failure: REASON`",
+                ),
             };
             results.failed.push((failure, case.subjects.clone()));
         }
@@ -343,9 +366,7 @@ impl Results {
         cases: Vec<CaseResult>,
         gate: Gate,
     ) -> Self {
-        let has = |verdict| {
-            cases.iter().any(|case| case.verdict == verdict && case.known_failure.is_none())
-        };
+        let has = |verdict| cases.iter().any(|case| case.verdict == verdict && !case.is_excused());
         let has_changed_pin = pins.iter().any(|pin| pin.state == PinState::Changed);
         if gate.failure(&cases).is_some() {
             header.raise(Exit::Failed);

@@ -70,7 +70,7 @@ impl Session {
 
 /// It has what an experiment needs to choose and vary it. The rest stays with the test.
 fn standing_for(id: String, listed: Listed) -> Case {
-    let Listed { test, skills, instructions, plugins, home, only_for } = listed;
+    let Listed { test, skills, instructions, plugins, home, only_for, known_failure } = listed;
     let words = |texts: Vec<String>| texts.into_iter().map(Word::from).collect();
     let placed = |(from, to): (String, String)| {
         WordOr::Long(Instruction { from: from.into(), to: to.into() })
@@ -83,6 +83,7 @@ fn standing_for(id: String, listed: Listed) -> Case {
         plugins: words(plugins),
         home: home.map(Word::from),
         only_for: words(only_for),
+        known_failure: known_failure.map(Word::from),
         prompt: Some(format!("the test {}", test.name).into()),
         agent: first.map(|outlook| outlook.agent.as_str().into()),
         model: first.map(|outlook| outlook.model.clone()),

@@ -75,6 +75,8 @@ pub(crate) struct Listed {
     pub plugins: Vec<String>,
     pub home: Option<String>,
     pub only_for: Vec<String>,
+    #[serde(default)]
+    pub known_failure: Option<String>,
 }
 
 impl Task {

@@ -178,12 +178,17 @@ impl TestReport {
         let is_explained = !self.errors.is_empty()
             || self.cases.iter().any(|case| {
                 matches!(case.verdict, Verdict::Fail | Verdict::Error | Verdict::Stale)
+                    && !case.failed_as_known()
             });
         for case in &mut self.cases {
+            if has_passed == Some(false) && !is_explained {
+                // The test failed for another reason than the known one.
+                case.known_failure = None;
+            }
             match (has_passed, case.verdict) {
                 (Some(true), Verdict::Ran) => settle(case, Outcome::Pass, None),
                 (Some(true), Verdict::Fail | Verdict::Error | Verdict::Stale) => {
-                    case.known_failure = Some("its test passed all the same".to_owned());
+                    case.tolerated_by_test = !case.failed_as_known();
                 }
                 (Some(false), Verdict::Ran | Verdict::Pass | Verdict::Unstable)
                     if !is_explained =>
@@ -227,8 +232,7 @@ fn joined(cases: Vec<CaseResult>) -> Vec<CaseResult> {
         [Verdict::Fail, Verdict::Error, Verdict::Stale, Verdict::Unstable];
     let mut rows = IndexMap::<_, CaseResult>::new();
     for case in cases {
-        let key =
-            (case.id.clone(), case.basis.key.clone(), case.replies, case.known_failure.clone());
+        let key = (case.id.clone(), case.basis.key.clone(), case.replies, case.tolerated_by_test);
         let Some(row) = rows.get_mut(&key) else {
             rows.insert(key, case);
             continue;
