@@ -12,11 +12,12 @@ use serde_json::Value;
 use super::{RustTest, TestName};
 use crate::check::Check;
 use crate::error::Error;
+use crate::input::instruction::Instruction;
 use crate::input::script::Step;
 use crate::input::service::Service;
 use crate::input::source::{Mistake, Source, Word};
 use crate::input::syntax::{Share, Timeout, WordOr, words};
-use crate::project::{Defaults, Mode};
+use crate::project::Mode;
 
 /// One task for the agent, and what must be true afterwards.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -43,7 +44,7 @@ pub(crate) struct Case {
     /// Why the case fails today. It runs, but its failure neither fails the run nor stops `bless`.
     pub known_failure: Option<Word>,
 
-    /// The skills to inject, by name or path.
+    /// The skills to inject, by name or path. "*" stands for all of the project's.
     #[serde(deserialize_with = "words")]
     #[schemars(with = "WordOr<Vec<Word>>")]
     pub skills: Vec<Word>,
@@ -174,16 +175,6 @@ pub(crate) enum Origin {
     Rust(String),
 }
 
-/// A file or folder of the project, and where it goes.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Instruction {
-    /// The file or folder in the project.
-    pub from: Word,
-    /// Its place in the workspace.
-    pub to: Word,
-}
-
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Turn {
@@ -219,12 +210,6 @@ pub(crate) struct StubTool {
 pub(crate) struct Stub {
     pub stdout: String,
     pub exit: u8,
-}
-
-impl From<Word> for Instruction {
-    fn from(path: Word) -> Self {
-        Self { from: path.clone(), to: path }
-    }
 }
 
 impl From<Word> for Turn {
@@ -330,19 +315,6 @@ impl Case {
 
     pub fn services(&self) -> impl Iterator<Item = (&String, &Service)> {
         self.services.iter().flatten()
-    }
-
-    /// This case, with `defaults` for the keys that it does not have.
-    pub fn with_defaults(mut self, defaults: &Defaults) -> Self {
-        let defaults = defaults.clone();
-        self.scaffold = self.scaffold.or(defaults.scaffold);
-        if self.has_own_scaffold() {
-            self.revision = self.revision.or(defaults.revision);
-        }
-        self.ignore = self.ignore.or(defaults.ignore);
-        self.services = self.services.or(defaults.services);
-        self.forward = self.forward.or(defaults.forward);
-        self
     }
 
     pub fn line(&self) -> Option<usize> {

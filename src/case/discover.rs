@@ -232,7 +232,8 @@ fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
         let error = source.point_at(None, Error::input(message).remedy(remedy));
         Err(source.editors_slip().unwrap_or(error))
     };
-    let mut cases = match source.yaml::<Value>()? {
+    let written: Value = source.yaml()?;
+    let mut cases = match &written {
         Value::Object(keys) if keys.contains_key("cases") => source.yaml::<CaseList>()?.cases,
         Value::Object(_) => {
             let case: Case = source.yaml()?;
@@ -260,7 +261,8 @@ fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>> {
         case.id.get_or_insert_with(|| format!("{stem}-{}", index + 1).into());
         case.origin = Origin::File(source.clone());
     }
-    Ok(cases.into_iter().map(|case| case.with_defaults(&project.config.defaults)).collect())
+    let written = written["cases"].as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
+    Ok(cases.into_iter().zip(written).map(|(case, keys)| case.completed(project, keys)).collect())
 }
 
 /// A skill that is copied for another agent brings its evals along. They are the same cases.

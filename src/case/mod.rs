@@ -2,15 +2,15 @@
 //!
 //! `discover` reads the case files, and `jig` makes cases in Rust. `plan` then makes them ready to run.
 
+mod defaults;
 mod definition;
 mod discover;
 mod import;
 mod rust_test;
 mod schema;
 
-pub(crate) use definition::{
-    Case, Import, Instruction, McpServer, Origin, Stub, StubTool, Trigger, Turn,
-};
+pub(crate) use crate::input::instruction::Instruction;
+pub(crate) use definition::{Case, Import, McpServer, Origin, Stub, StubTool, Trigger, Turn};
 pub(crate) use discover::{discover, is_case_path, read_leniently, select};
 pub(crate) use import::is_partial;
 pub(crate) use rust_test::{Outlook, RustTest, TestName};

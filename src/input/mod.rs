@@ -4,6 +4,7 @@
 
 pub(crate) mod bundle;
 pub(crate) mod dockerignore;
+pub(crate) mod instruction;
 pub(crate) mod notation;
 pub(crate) mod script;
 pub(crate) mod service;

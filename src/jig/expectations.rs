@@ -67,7 +67,7 @@ impl Jig {
 
     /// The case as it is to run: with the project's defaults, and turned round if it is to fail.
     pub(super) fn whole_case(&self) -> Result<Case> {
-        let mut case = self.case.clone().with_defaults(&self.project.config.defaults);
+        let mut case = self.case.clone().completed(&self.project, &serde_json::Value::Null);
         if let Some(reason) = &case.expected_failure {
             if case.checks.is_empty() {
                 return Err(Error::input(

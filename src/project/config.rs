@@ -6,9 +6,10 @@ use std::num::{NonZeroU8, NonZeroUsize};
 use serde::Deserialize;
 
 use super::Mode;
+use crate::input::instruction::Instruction;
 use crate::input::service::Service;
 use crate::input::source::Word;
-use crate::input::syntax::{Share, Timeout, WordOr};
+use crate::input::syntax::{Share, Timeout, WordOr, words};
 use crate::run::price::{Dollars, Prices};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -81,8 +82,26 @@ impl std::str::FromStr for SandboxKind {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Defaults {
+    pub owner: Option<String>,
+    #[serde(deserialize_with = "words")]
+    pub tags: Vec<Word>,
+    #[serde(deserialize_with = "words")]
+    pub skills: Vec<Word>,
+    pub instructions: Vec<WordOr<Instruction>>,
+    pub plugins: Vec<Word>,
+    pub home: Option<Word>,
     pub scaffold: Option<Word>,
     pub revision: Option<Word>,
+    pub cwd: Option<Word>,
+    pub env: BTreeMap<String, Word>,
+    pub grader_files: Vec<WordOr<Instruction>>,
+    #[serde(deserialize_with = "words")]
+    pub setup: Vec<Word>,
+    pub network: Vec<Word>,
+    #[serde(deserialize_with = "words")]
+    pub disallow: Vec<Word>,
+    pub max_turns: Option<NonZeroUsize>,
+    pub threshold: Option<Share>,
     pub ignore: Option<WordOr<Vec<Word>>>,
     pub services: Option<BTreeMap<String, Service>>,
     pub forward: Option<BTreeMap<String, Word>>,

@@ -1,0 +1,75 @@
+//! What a case takes from its project: `[defaults]`, and the skills that `"*"` stands for.
+
+use serde_json::Value;
+
+use super::Case;
+use crate::input::source::Word;
+use crate::project::{Defaults, Project};
+
+const ALL_SKILLS: &str = "*";
+
+/// A case as its file has it, which tells `skills: []` from no `skills` at all. Null for a Rust test.
+struct Written<'a>(&'a Value);
+
+impl Written<'_> {
+    fn fill<T>(&self, key: &str, own: &mut T, default: T)
+    where
+        for<'a> &'a T: IntoIterator,
+    {
+        let is_empty = (&*own).into_iter().next().is_none();
+        if is_empty && self.0.get(key).is_none() {
+            *own = default;
+        }
+    }
+}
+
+impl Case {
+    /// This case, with the project's defaults for the keys that are neither set nor `written`.
+    pub fn completed(mut self, project: &Project, written: &Value) -> Self {
+        self.take_defaults(project.config.defaults.clone(), &Written(written));
+        self.spell_out_all_skills(project);
+        self
+    }
+
+    fn take_defaults(&mut self, defaults: Defaults, written: &Written) {
+        written.fill("owner", &mut self.owner, defaults.owner);
+        written.fill("tags", &mut self.tags, defaults.tags);
+        written.fill("skills", &mut self.skills, defaults.skills);
+        written.fill("instructions", &mut self.instructions, defaults.instructions);
+        written.fill("plugins", &mut self.plugins, defaults.plugins);
+        written.fill("home", &mut self.home, defaults.home);
+        written.fill("scaffold", &mut self.scaffold, defaults.scaffold);
+        if self.has_own_scaffold() {
+            written.fill("revision", &mut self.revision, defaults.revision);
+        }
+        written.fill("cwd", &mut self.cwd, defaults.cwd);
+        written.fill("env", &mut self.env, defaults.env);
+        written.fill("grader_files", &mut self.grader_files, defaults.grader_files);
+        written.fill("setup", &mut self.setup, defaults.setup);
+        written.fill("network", &mut self.network, defaults.network);
+        written.fill("disallow", &mut self.disallow, defaults.disallow);
+        written.fill("max_turns", &mut self.max_turns, defaults.max_turns);
+        written.fill("threshold", &mut self.threshold, defaults.threshold);
+        written.fill("ignore", &mut self.ignore, defaults.ignore);
+        written.fill("services", &mut self.services, defaults.services);
+        written.fill("forward", &mut self.forward, defaults.forward);
+    }
+
+    fn spell_out_all_skills(&mut self, project: &Project) {
+        let Some(star) = self.skills.iter().find(|name| name.text == ALL_SKILLS).cloned() else {
+            return;
+        };
+        let mut folders = project.skill_folders();
+        // It then stays, and is refused like any name that finds no skill.
+        if folders.is_empty() {
+            return;
+        }
+        self.skills.retain(|name| name.text != ALL_SKILLS);
+        let named = self.skills.iter().filter_map(|name| project.skill_folder(name).ok());
+        let named = Vec::from_iter(named.map(|folder| project.skill_reference(&folder)));
+        folders.retain(|folder| !named.contains(&project.skill_reference(folder)));
+        for folder in folders {
+            self.skills.push(Word { text: project.skill_reference(&folder), ..star.clone() });
+        }
+    }
+}
