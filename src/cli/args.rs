@@ -84,6 +84,9 @@ pub(super) struct Cases {
     /// Only cases with this tag; may repeat
     #[arg(long = "tag", value_name = "TAG")]
     pub tags: Vec<String>,
+    /// Only cases that test this skill or instruction file; may repeat
+    #[arg(long = "skill", value_name = "NAME")]
+    pub skills: Vec<String>,
     /// Only cases that a change since this git revision can affect
     #[arg(long, value_name = "REV")]
     pub changed_since: Option<String>,
@@ -91,8 +94,8 @@ pub(super) struct Cases {
 
 impl Cases {
     pub fn selection(self) -> Selection {
-        let Self { targets, tags, changed_since } = self;
-        Selection { targets, tags, changed_since, ..Selection::default() }
+        let Self { targets, tags, skills, changed_since } = self;
+        Selection { targets, tags, skills, changed_since, ..Selection::default() }
     }
 }
 

@@ -37,11 +37,12 @@ impl RunRequest {
             options: options.over(Options { accept: false, ..earlier.options }),
             ..earlier
         };
-        let Cases { mut targets, tags, changed_since } = cases;
+        let Cases { mut targets, tags, skills, changed_since } = cases;
+        let has_filter = !tags.is_empty() || !skills.is_empty() || changed_since.is_some();
         // In the first release, `--` could only come before cases.
         if flags.rust_tests.is_empty() || case::select(project, &flags.rust_tests, &[]).is_ok() {
             targets.extend(flags.rust_tests);
-        } else if targets.is_empty() && tags.is_empty() && changed_since.is_none() {
+        } else if targets.is_empty() && !has_filter {
             selection.rust_tests = flags.rust_tests;
         } else {
             return Err(Error::input(
@@ -49,9 +50,9 @@ impl RunRequest {
             )
             .remedy("give the filter after `--`, as in `-- cargo test --test skills`"));
         }
-        if !(targets.is_empty() && tags.is_empty() && changed_since.is_none()) {
+        if !targets.is_empty() || has_filter {
             let targets = targets.into_iter().map(absolute).collect();
-            selection = Selection { targets, tags, changed_since, ..selection };
+            selection = Selection { targets, tags, skills, changed_since, ..selection };
         }
         Ok(Self { selection, resumed })
     }

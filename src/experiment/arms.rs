@@ -6,10 +6,9 @@ use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::pin::{Lock, Subject, SubjectKind};
 use crate::plan::{Plan, Variation};
-use crate::project::{Mode, Options, Project, relative_path};
+use crate::project::{Mode, Options, Project};
 use crate::run::Replies;
 use crate::suite::Decision;
-use crate::util::text::suggestion;
 
 /// What a comparison is to find out.
 #[derive(Clone, Debug)]
@@ -94,19 +93,10 @@ pub(super) fn covering(
     mut plans: Vec<Plan>,
     name: &str,
 ) -> Result<(Subject, Vec<Plan>)> {
-    let as_skill = project.skill_folder(name).map(|folder| project.skill_reference(&folder));
-    let names = [as_skill.clone().ok(), relative_path(name).ok()];
-    let subjects = plans.iter().flat_map(|plan| &plan.injected.tested);
-    let subjects = IndexMap::<_, _>::from_iter(subjects.map(|it| (it.name.clone(), it.clone())));
-    let subject = names.iter().flatten().find_map(|name| subjects.get(name)).ok_or_else(|| {
-        let remedy = match as_skill.is_ok() || project.root.join(name).exists() {
-            true => "list it under `skills` or `instructions` in a case".to_owned(),
-            false => suggestion(name, subjects.keys()),
-        };
-        Error::input(format!("no case covers a skill or instruction file `{name}`")).remedy(remedy)
-    })?;
-    plans.retain(|plan| plan.injected.tested.contains(subject));
-    Ok((subject.clone(), plans))
+    let subject =
+        Subject::find(project, name, plans.iter().flat_map(|plan| &plan.injected.tested))?;
+    plans.retain(|plan| plan.injected.tested.contains(&subject));
+    Ok((subject, plans))
 }
 
 fn without(project: &Project, plans: Vec<Plan>, name: &str) -> Result<Arms> {

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
 use crate::input::bundle::{Bundle, File};
 use crate::input::skill::{SKILL_FILE, Skill};
-use crate::project::Project;
-use crate::util::text::base_name;
+use crate::project::{Project, relative_path};
+use crate::util::text::{base_name, suggestion};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +43,26 @@ impl Subject {
             kind: SubjectKind::Instructions,
             files: files.digests().into_iter().map(named).collect(),
         }
+    }
+
+    /// The one among the `tested` that a user means by `name`: a skill's name or path, or a file's path.
+    pub fn find<'a>(
+        project: &Project,
+        name: &str,
+        tested: impl Iterator<Item = &'a Self>,
+    ) -> crate::Result<Self> {
+        let as_skill = project.skill_folder(name).map(|folder| project.skill_reference(&folder));
+        let meanings = [as_skill.clone().ok(), relative_path(name).ok()];
+        let by_name = BTreeMap::from_iter(tested.map(|subject| (&subject.name, subject)));
+        let found = meanings.iter().flatten().find_map(|name| by_name.get(name).copied());
+        found.cloned().ok_or_else(|| {
+            let remedy = match as_skill.is_ok() || project.root.join(name).exists() {
+                true => "list it under `skills` or `instructions` in a case".to_owned(),
+                false => suggestion(name, by_name.keys()),
+            };
+            Error::input(format!("no case covers a skill or instruction file `{name}`"))
+                .remedy(remedy)
+        })
     }
 
     /// Whether this is `skill`, or a folder that has it.

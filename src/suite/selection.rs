@@ -8,7 +8,7 @@ use super::Shard;
 use crate::case::{self, Case};
 use crate::error::Result;
 use crate::input::syntax::Share;
-use crate::pin::{Coverage, Lock, PinState};
+use crate::pin::{Coverage, Lock, PinState, Subject};
 use crate::project::{Options, Project};
 use crate::util::stored::{Version1, is_default};
 
@@ -26,6 +26,9 @@ pub(crate) struct Selection {
     #[serde(default, skip_serializing_if = "is_default")]
     pub rust_tests: Vec<String>,
     pub tags: Vec<String>,
+    /// Skills or instruction files, one of which a case must test.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skills: Vec<String>,
     pub changed_since: Option<String>,
     pub shard: Option<Shard>,
     /// The only mutants to make.
@@ -38,12 +41,28 @@ pub(crate) struct Selection {
 impl Selection {
     /// Empty only when nothing that matters has changed since `changed_since`.
     pub fn cases(&self, project: &Project) -> Result<Vec<Case>> {
-        let cases = case::select(project, &self.targets, &self.tags)?;
+        let mut cases = case::select(project, &self.targets, &self.tags)?;
+        if !self.skills.is_empty() {
+            cases = testing_any_of(project, &self.skills, cases)?;
+        }
         match &self.changed_since {
             Some(revision) => affected_since(project, revision, cases),
             None => Ok(cases),
         }
     }
+}
+
+fn testing_any_of(project: &Project, names: &[String], cases: Vec<Case>) -> Result<Vec<Case>> {
+    let mut coverage = Coverage::new(project);
+    let mut tested = Vec::new();
+    for case in &cases {
+        tested.push(coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?);
+    }
+    let wanted = names.iter().map(|name| Subject::find(project, name, tested.iter().flatten()));
+    let wanted = wanted.collect::<Result<Vec<_>>>()?;
+    let is_wanted = |subjects: &[Subject]| subjects.iter().any(|subject| wanted.contains(subject));
+    let kept = cases.into_iter().zip(&tested).filter(|(_, subjects)| is_wanted(subjects));
+    Ok(kept.map(|(case, _)| case).collect())
 }
 
 fn affected_since(project: &Project, revision: &str, mut cases: Vec<Case>) -> Result<Vec<Case>> {
