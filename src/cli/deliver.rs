@@ -1,5 +1,6 @@
 //! Handing a run's results to everyone who asked for them.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use super::args::Reports;
@@ -77,5 +78,10 @@ fn write_reports(
 }
 
 pub(super) fn write_page(project: &Project, documents: &[&Document], path: &Path) -> Result<()> {
-    write_atomically(path, html::render(documents, &Trend::all(project)?).as_bytes())
+    let mut trends = Trend::all(project)?;
+    if !documents.is_empty() {
+        let ids = HashSet::<&str>::from_iter(documents.iter().flat_map(|it| it.case_ids()));
+        trends.retain(|trend| ids.contains(&*trend.id));
+    }
+    write_atomically(path, html::render(documents, &trends).as_bytes())
 }

@@ -48,6 +48,14 @@ impl Document {
         }
     }
 
+    pub fn case_ids(&self) -> Vec<&str> {
+        match self {
+            Self::Test(results) => results.cases.iter().map(|case| &*case.id).collect(),
+            Self::Compare(comparison) => comparison.cases.iter().map(|case| &*case.id).collect(),
+            Self::Mutate(mutation) => mutation.baseline.iter().map(|case| &*case.id).collect(),
+        }
+    }
+
     fn cases_mut(&mut self) -> Box<dyn Iterator<Item = &mut CaseResult> + '_> {
         match self {
             Self::Test(results) => Box::new(results.cases.iter_mut()),

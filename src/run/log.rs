@@ -100,6 +100,13 @@ impl ToolCall {
     pub(crate) fn label(&self) -> &str {
         self.tool.map_or(&self.name, |tool| tool.name())
     }
+
+    /// What it was called on: its command, its file or its skill, or else all the text of its input.
+    pub(crate) fn target(&self) -> String {
+        const KEYS: [&str; 6] = ["command", "cmd", "file_path", "filePath", "path", "skill"];
+        let input = KEYS.iter().find_map(|key| self.input.get(key)).unwrap_or(&self.input);
+        strings_in(input).join(" ")
+    }
 }
 
 impl fmt::Display for ToolCall {

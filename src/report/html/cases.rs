@@ -8,7 +8,7 @@ use crate::report::terminal::{self, exit_word, tally, totals};
 use crate::run::{Entry, Record, Replies, Run, ToolCall};
 use crate::suite::{CaseResult, Results, Verdict};
 use crate::trial::{Outcome, TrialResult};
-use crate::util::text::{clip, printable};
+use crate::util::text::{clip, excerpt, printable};
 
 /// So that a large run still gives a page that opens. `skilljig show` has the rest.
 const DETAILED_TRIALS: usize = 20;
@@ -87,7 +87,7 @@ fn details(trial: &TrialResult) -> Markup {
             ol.timeline {
                 @for call in record.tools.iter().take(MAX_ENTRIES) {
                     li.(tone(&call.status.to_string())) title=(printable(&call.to_string())) {
-                        (printable(call.label())) " " small { (call.status.describe(call.exit)) }
+                        (printable(call.label())) " " code { (printable(&excerpt(&call.target()))) } " " small { (call.status.describe(call.exit)) }
                     }
                 }
             }
