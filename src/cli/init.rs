@@ -123,7 +123,7 @@ fn how_to_run_rust_tests(manifest: &toml::Table) -> String {
 /// The skills in the usual places by name, and all others in the repository by path.
 fn skill_names(project: &Project) -> Vec<String> {
     let usual = project.skill_folders();
-    let not_ours = [project.scaffolds(), project.evals()];
+    let not_ours = [vec![project.scaffolds(), project.evals()], project.private_files()].concat();
     let walk = walkdir::WalkDir::new(&project.root)
         .max_depth(6)
         .sort_by_file_name()

@@ -54,7 +54,10 @@ impl<'a> Coverage<'a> {
     fn names(&mut self, case: &Case) -> Vec<(Word, SubjectKind)> {
         let root = &self.project.root;
         let mut instructions = Vec::from_iter(case.instructions.iter().map(|it| it.long().from));
-        instructions.extend(case.home.iter().cloned());
+        if let Some(home) = &case.home {
+            let parts = self.project.home_parts(home).into_iter();
+            instructions.extend(parts.map(|part| Word { text: part.from, ..home.clone() }));
+        }
 
         let mut inner_skills = Vec::new();
         for folder in instructions.iter().filter_map(|path| relative_path(path).ok()) {

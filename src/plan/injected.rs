@@ -14,7 +14,7 @@ use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape}
 use crate::input::skill::{Frontmatter, INSTRUCTION_FILES, SKILL_FILE, Skill};
 use crate::input::source::{Mistake, Word};
 use crate::pin::{Imported, Subject};
-use crate::project::{Scaffold, relative_path};
+use crate::project::{HomePart, Scaffold, relative_path};
 use crate::util::stored::to_json;
 use crate::util::text::{base_name, is_within, join_path, pattern, shell_quote};
 
@@ -120,7 +120,10 @@ impl InjectedFiles {
     }
 
     fn add_home(&mut self, cache: &mut FileCache, folder: &Word) -> Result<()> {
-        self.home = self.pinned(cache, folder)?;
+        for HomePart { from, to } in cache.project.home_parts(folder) {
+            let files = self.pinned(cache, &from)?;
+            self.home.mount(&to, &files);
+        }
         // A single file is kept under the empty path.
         if self.home.get("").is_some() {
             return Err(Error::input("`home` must be a folder")

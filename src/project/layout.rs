@@ -159,7 +159,14 @@ impl Project {
             .remedy("name a folder below it"));
         }
         refuse_escape(&full, std::slice::from_ref(&self.root))?;
-        let private = [self.evals(), self.lock()];
+        let mut private = self.private_files();
+        if private.iter().any(|own| full.starts_with(own)) {
+            return Err(Error::input(format!(
+                "`{path}` is private to Claude Code, and no agent may see it"
+            ))
+            .remedy("copy what the case needs to another folder"));
+        }
+        private.extend([self.evals(), self.lock()]);
         let is_personal =
             |path: &Path| path.ends_with("settings.local.json") && self.git_ignores(path);
         let skip = |path: &Path| {
@@ -168,7 +175,9 @@ impl Project {
                 || is_personal(path)
                 || private.iter().any(|own| own == path)
         };
-        let bundle = Bundle::read(&full, Links::FollowWithin(&self.root), Limit::INJECTED, skip)?;
+        let mut bundle =
+            Bundle::read(&full, Links::FollowWithin(&self.root), Limit::INJECTED, skip)?;
+        self.remove_credentials(&relative_path(path)?, &mut bundle);
         if bundle.is_empty() {
             return Err(Error::input(format!("the folder `{path}` is empty"))
                 .remedy("add a file, or leave it out"));

@@ -7,6 +7,7 @@ mod git;
 mod layout;
 mod mode;
 mod options;
+mod personal;
 mod scaffold;
 mod sharing;
 mod skills;
@@ -17,4 +18,5 @@ pub(crate) use config::{
 pub(crate) use layout::{Project, children, relative_path};
 pub use mode::Mode;
 pub(crate) use options::{HostEnv, Options};
+pub(crate) use personal::HomePart;
 pub(crate) use scaffold::{Dependencies, Dockerfile, Scaffold, steers_agents};

@@ -65,7 +65,9 @@ impl Project {
 
     /// What no agent may see, relative to the root.
     fn withheld(&self, left_out: &[PathBuf]) -> Vec<PathBuf> {
-        let paths = [self.test_files(), self.skill_folders(), left_out.to_vec()].concat();
+        let paths =
+            [self.test_files(), self.private_files(), self.skill_folders(), left_out.to_vec()]
+                .concat();
         paths.iter().flat_map(|path| path.strip_prefix(&self.root)).map(Path::to_owned).collect()
     }
 
@@ -90,6 +92,7 @@ impl Project {
 
     fn with_own_settings(&self, mut files: Bundle, age: Age) -> Result<Scaffold> {
         files.remove(settings::FILE);
+        self.remove_credentials("", &mut files);
         let settings = Settings::read(self, &self.root)?;
         let dockerfile = settings.dockerfile()?.map(|it| self.dockerfile_among(&files, it));
         let dockerfile = dockerfile.transpose().map_err(|it| settings.blame_dockerfile(it))?;
