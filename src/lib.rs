@@ -49,6 +49,8 @@ mod project;
 mod protocol;
 mod recording;
 mod report;
+#[cfg(feature = "cli")]
+mod review;
 mod run;
 mod sandbox;
 mod suite;

@@ -46,7 +46,12 @@ pub(super) enum Command {
     Verify,
     /// Run the covering cases, and pin what passes
     Bless(Bless),
-    /// Show a trial's transcript, diff and checks
+    /// Show how the recorded behaviour differs from that at a git revision, without a sandbox or a model
+    Review {
+        #[arg(value_name = "REV", default_value = "HEAD")]
+        revision: String,
+    },
+    /// Show a trial's transcript, diff and checks, or a recording
     Show(Show),
     /// Open a shell in the sandbox that a case starts in, or that a saved trial left
     Shell(Shell),
@@ -251,7 +256,7 @@ pub(super) struct Bless {
 
 #[derive(Args)]
 pub(super) struct Show {
-    /// A case's id, or a trial's folder [default: the last run]
+    /// A case's id, a trial's folder, or a recording's file [default: the last run]
     #[arg(value_name = "ID or DIR")]
     pub target: Option<String>,
     /// The trial's number [default: the first that did not pass]

@@ -8,7 +8,9 @@ use super::request::RunRequest;
 use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::history::HistoryLine;
-use crate::pin::{Blessed, Blessing, Evidence, Lock, PinState, TestResults, incidents, survey};
+use crate::pin::{
+    Blessed, Blessing, Evidence, Lock, PinState, TestResults, incidents, resolve_conflicts, survey,
+};
 use crate::project::{Options, Project};
 use crate::run::Replies;
 use crate::suite::{Exit, Purpose, Selection};
@@ -18,6 +20,10 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     let Bless { names, run, drop_missing, command } = args;
     let options = run.options().over(Options::from_env(&project.env)?);
     let cases = case::discover(&project)?;
+    let resolved = resolve_conflicts(&project)?;
+    for line in &resolved {
+        console.say(&printable(&format!("resolved {line}")));
+    }
     let mut blessing = Blessing::new(&project, &cases)?;
     blessing.drops_missing_tests = drop_missing;
     let guarded = incidents::guard(&project, &cases)?.join(", ");
@@ -28,7 +34,8 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
     }
     if !names.is_empty() {
         blessing.choose_named(&names)?;
-    } else if command.is_empty() {
+    } else if command.is_empty() && resolved.is_empty() {
+        // After a conflict all are due, since a pin and its recordings may be from different sides.
         blessing.choose_due(&cases, &options)?;
     }
     for pin in blessing.chosen.iter().filter(|pin| pin.state == PinState::Changed) {

@@ -10,8 +10,10 @@ use crate::history::Trend;
 use crate::project::Project;
 use crate::report::terminal::TextStyle;
 use crate::report::{Document, github, html, junit};
+use crate::review::Review;
 use crate::suite::{Exit, Header, Results};
 use crate::util::stored::{append, write_atomically};
+use crate::util::text::printable;
 
 /// A run that could not start also gets its reports, so that an old green one is not left standing.
 pub(super) fn deliver(
@@ -65,6 +67,9 @@ fn write_reports(
         Document::Compare(_) => github::verbatim(&summary(document, style)),
     };
     let job_summary = project.env.get("GITHUB_STEP_SUMMARY").map(Path::new);
+    let is_read = job_summary.is_some() || reports.html.is_some();
+    let review = is_read.then(|| review_for_report(project, console)).flatten();
+    let for_job = review.as_ref().map(github::review).unwrap_or_default() + &for_job;
     let mut written = Vec::from_iter(job_summary.map(|path| append(path, for_job.as_bytes())));
     if let Document::Test(results) = document {
         if project.env.is_on("GITHUB_ACTIONS") {
@@ -73,15 +78,30 @@ fn write_reports(
         let write = |path| write_atomically(path, junit::render(results, style)?.as_bytes());
         written.extend(reports.junit.as_deref().map(write));
     }
-    written.extend(reports.html.as_deref().map(|path| write_page(project, &[document], path)));
+    written.extend(
+        reports.html.as_deref().map(|path| write_page(project, review.as_ref(), &[document], path)),
+    );
     Error::combine(written.into_iter().filter_map(Result::err))
 }
 
-pub(super) fn write_page(project: &Project, documents: &[&Document], path: &Path) -> Result<()> {
+/// The results stand without it, so its failure is only a note.
+pub(super) fn review_for_report(project: &Project, console: &Console) -> Option<Review> {
+    Review::for_report(project).unwrap_or_else(|error| {
+        console.say(&printable(&format!("note: the report has no review of behaviour: {error}")));
+        None
+    })
+}
+
+pub(super) fn write_page(
+    project: &Project,
+    review: Option<&Review>,
+    documents: &[&Document],
+    path: &Path,
+) -> Result<()> {
     let mut trends = Trend::all(project)?;
     if !documents.is_empty() {
         let ids = HashSet::<&str>::from_iter(documents.iter().flat_map(|it| it.case_ids()));
         trends.retain(|trend| ids.contains(&*trend.id));
     }
-    write_atomically(path, html::render(documents, &trends).as_bytes())
+    write_atomically(path, html::render(review, documents, &trends).as_bytes())
 }

@@ -8,7 +8,7 @@ use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
     bless, clean, compare, debug_log, doctor, history, init, lint, list, merge, mutate, regrade,
-    report, shell, show, test, validate, verify,
+    report, review, shell, show, test, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -49,6 +49,7 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
         Command::Mutate(args) => mutate::run(&project()?, args, console).await,
         Command::History(args) => history::run(&project()?, args, console),
         Command::Report(args) => report::run(&project()?, args, console),
+        Command::Review { revision } => review::run(&project()?, &revision, console),
         Command::Merge(args) => merge::run(&project()?, args, console),
         Command::Retire(args) => bless::retire(&project()?, args, console),
         Command::Lint(args) => lint::run(&project()?, args, console),

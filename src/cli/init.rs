@@ -10,7 +10,7 @@ use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE, Skill, folder_name};
 use crate::input::source::Source;
 use crate::project::{Config, Project};
 use crate::suite::Exit;
-use crate::util::stored::{to_json, write_atomically};
+use crate::util::stored::{append, to_json, write_atomically};
 use crate::util::text::{file_name_for, pattern, printable};
 
 const EXAMPLE_SKILL: &str = "greeting";
@@ -24,6 +24,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let is_crate = manifest.is_some();
     write(project.root.join(Config::FILE), include_str!("templates/skilljig.toml"))?;
     write(project.root.join(".github/workflows/skilljig.yml"), &workflow(is_crate))?;
+    mark_recordings_as_generated(project, console)?;
     // Hidden, so that it is not taken for a case.
     write(project.evals().join(".schema.json"), &to_json(&crate::case::schema()))?;
 
@@ -72,6 +73,23 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     );
     console.say("Then give each case a real prompt, and run `skilljig bless --mode record`.");
     Ok(Exit::Passed)
+}
+
+/// GitHub then folds them away in a pull request, where `review` says what they mean.
+fn mark_recordings_as_generated(project: &Project, console: &Console) -> Result<()> {
+    let path = project.root.join(".gitattributes");
+    let folder = project.shown(&project.recordings()).replace(' ', "[[:space:]]");
+    let line = format!("{folder}/** linguist-generated=true");
+    let old =
+        if path.exists() { Source::read(&path, ".gitattributes")?.text } else { String::new() };
+    if old.lines().any(|old| old == line) {
+        return Ok(());
+    }
+    let gap = if old.is_empty() || old.ends_with('\n') { "" } else { "\n" };
+    project.confine(&path)?;
+    append(&path, format!("{gap}{line}\n").as_bytes())?;
+    console.say("marked  the recordings as generated, in .gitattributes");
+    Ok(())
 }
 
 fn workflow(is_crate: bool) -> String {

@@ -20,6 +20,7 @@ mod mutate;
 mod regrade;
 mod report;
 mod request;
+mod review;
 mod shell;
 mod show;
 mod test;

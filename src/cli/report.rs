@@ -25,7 +25,8 @@ pub(super) fn run(
     documents.sort_by_key(|document| !matches!(document, Document::Test(_)));
     let path =
         html.map_or_else(|| project.create_state("").map(|it| it.join("report.html")), Ok)?;
-    super::deliver::write_page(project, &Vec::from_iter(&documents), &path)?;
+    let review = super::deliver::review_for_report(project, console);
+    super::deliver::write_page(project, review.as_ref(), &Vec::from_iter(&documents), &path)?;
     console.say(&format!("wrote {}", path.display()));
     console.document(&json!({"version": 1, "file": path}));
     Ok(Exit::Passed)

@@ -7,6 +7,7 @@ use super::console::Console;
 use crate::error::{Error, Result};
 use crate::input::skill::folder_name;
 use crate::project::Project;
+use crate::recording::Recording;
 use crate::report::journal::{self, Detail};
 use crate::run::{JournalLine, Run};
 use crate::suite::{Exit, RunFolder};
@@ -18,7 +19,14 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
     let files = [Run::FILE, TrialResult::FILE, JournalLine::FILE];
     let is_trial = |dir: &PathBuf| files.iter().any(|file| dir.join(file).exists());
     let given = args.target.as_ref().map(PathBuf::from).filter(is_trial);
-    let dir = given.map_or_else(|| latest_trial(project, args), Ok)?;
+    let dir = match given.map_or_else(|| latest_trial(project, args), Ok) {
+        Ok(dir) => dir,
+        Err(error) => {
+            let recording = recording_meant(project, args)?.ok_or(error)?;
+            console.say(&recorded_trial(project, &recording, args)?);
+            return Ok(Exit::Passed);
+        }
+    };
     let has = |file: &str| dir.join(file).exists();
     if !has(TrialResult::FILE) && !has(Run::FILE) {
         console.say(&format!(
@@ -35,6 +43,35 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
         console.say(&crate::report::trial::render(result.as_ref(), run.as_ref(), args.full));
     }
     Ok(Exit::Passed)
+}
+
+/// The recording that the target is, or that the case of that id has.
+fn recording_meant(project: &Project, args: &Show) -> Result<Option<Recording>> {
+    let Some(target) = &args.target else { return Ok(None) };
+    if Path::new(target).is_file() {
+        return Recording::read(Path::new(target));
+    }
+    for path in Recording::files_of(project, target) {
+        let fits = |recording: &Recording| {
+            args.agent.as_ref().is_none_or(|agent| *agent == recording.agent)
+                && args.model.as_ref().is_none_or(|model| *model == recording.model)
+        };
+        if let Some(recording) = Recording::read(&path)?.filter(fits) {
+            return Ok(Some(recording));
+        }
+    }
+    Ok(None)
+}
+
+fn recorded_trial(project: &Project, recording: &Recording, args: &Show) -> Result<String> {
+    let trials = (1..).zip(recording.trials.iter().map(|trial| &**trial));
+    let wanted = trials.filter(|(number, _)| args.trial.is_none_or(|wanted| wanted == *number));
+    let chosen = wanted.min_by_key(|(number, trial)| (trial.passed, *number));
+    let chosen = chosen.ok_or_else(|| {
+        Error::input("the recording has no such trial").remedy("leave out --trial")
+    })?;
+    let agent = crate::agent::named(&recording.agent, project)?;
+    Ok(crate::report::review::recorded_trial(recording, chosen, &*agent, args.full))
 }
 
 fn journal_of(dir: &Path, args: &Show) -> Result<String> {

@@ -3,6 +3,7 @@
 //! `project` finds these files, and `case` and `plan` put them together.
 
 pub(crate) mod bundle;
+pub(crate) mod conflict;
 pub(crate) mod dockerignore;
 pub(crate) mod instruction;
 pub(crate) mod notation;

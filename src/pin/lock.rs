@@ -37,7 +37,7 @@ pub(crate) struct Incident {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Pin {
     pub kind: SubjectKind,
-    files: BTreeMap<String, String>,
+    pub(super) files: BTreeMap<String, String>,
     pub evidence: Vec<Evidence>,
 }
 
@@ -138,7 +138,9 @@ impl Lock {
         }
         let read = Source::read(&path, project.shown(&path))?.toml();
         read.map_err(|error| {
-            error.remedy("restore it with git, or delete it and run `skilljig bless`")
+            crate::input::conflict::as_error(&path).unwrap_or_else(|| {
+                error.remedy("restore it with git, or delete it and run `skilljig bless`")
+            })
         })
     }
 
@@ -194,7 +196,11 @@ impl Lock {
         held.lock().writing(&guard)?;
         let mut lock = Self::read(project)?;
         change(&mut lock);
-        let text = toml::to_string(&lock).writing(&project.lock())?;
+        lock.write(project)
+    }
+
+    pub(super) fn write(&self, project: &Project) -> Result<()> {
+        let text = toml::to_string(self).writing(&project.lock())?;
         crate::util::stored::write_atomically(
             &project.lock(),
             format!("# Written by `skilljig bless`. Commit it.\n{text}").as_bytes(),

@@ -4,6 +4,7 @@
 //! one is refused (`blessing`), and what `verify` objects to. `suite` runs the cases in between.
 
 mod blessing;
+mod conflicts;
 mod coverage;
 mod due;
 mod exercise;
@@ -17,6 +18,7 @@ mod test_results;
 mod verification;
 
 pub(crate) use blessing::{Blessed, Blessing};
+pub(crate) use conflicts::resolve_conflicts;
 pub(crate) use coverage::Coverage;
 pub(crate) use exercise::{Exercises, SubjectUse, Unused};
 pub(crate) use imports::Imported;

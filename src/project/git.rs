@@ -31,6 +31,10 @@ pub(super) struct Checkout {
 }
 
 impl Past {
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.project.root.join(path).exists()
     }
@@ -54,19 +58,29 @@ impl Project {
 
     /// The files that differ from where the current branch left `revision`, new ones included.
     pub fn changed_since(&self, revision: &str) -> Result<Vec<String>> {
-        let fork = self
-            .git(&["merge-base", "--end-of-options", revision, "HEAD"])
-            .map_err(|error| error.remedy(FETCH_IT))?;
-        let changed = self.git_paths(&[
-            "diff",
-            "--name-only",
-            "--no-renames",
-            "--relative",
-            "-z",
-            fork.trim(),
-        ])?;
+        let fork = self.fork_point(revision)?;
+        let changed =
+            self.git_paths(&["diff", "--name-only", "--no-renames", "--relative", "-z", &fork])?;
         Ok([changed, self.git_paths(&["ls-files", "-z", "--others", "--exclude-standard"])?]
             .concat())
+    }
+
+    /// The commit at which the current branch left `revision`.
+    pub fn fork_point(&self, revision: &str) -> Result<String> {
+        let fork = self.git(&["merge-base", "--end-of-options", revision, "HEAD"]);
+        Ok(fork.map_err(|error| error.remedy(FETCH_IT))?.trim().to_owned())
+    }
+
+    /// The id of the commit that `revision` names, if this repository has one.
+    pub fn commit_called(&self, revision: &str) -> Option<String> {
+        let commit = format!("{revision}^{{commit}}");
+        let id = self.git(&["rev-parse", "--verify", "--end-of-options", &commit]).ok()?;
+        Some(id.trim().to_owned())
+    }
+
+    /// The text of a file at `revision`, which may also be a stage of the index, such as `:2`.
+    pub fn text_at(&self, revision: &str, path: &str) -> Option<String> {
+        self.git(&["cat-file", "blob", &format!("{revision}:./{path}")]).ok()
     }
 
     /// This project with its skills and instructions as they were at `revision`.
@@ -151,11 +165,11 @@ impl Project {
         self.git(&["check-ignore", "--quiet", "--", &path.to_string_lossy()]).is_ok()
     }
 
-    fn git_paths(&self, args: &[&str]) -> Result<Vec<String>> {
+    pub fn git_paths(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self.git(args)?.split_terminator('\0').map(str::to_owned).collect())
     }
 
-    fn git(&self, args: &[&str]) -> Result<String> {
+    pub fn git(&self, args: &[&str]) -> Result<String> {
         run(&mut self.git_command(args))
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::RecordedTrial;
 use crate::case::{Case, TestName};
 use crate::error::{Error, Result};
+use crate::input::conflict;
 use crate::project::{Project, children};
 use crate::util::stored::{UpToVersion2, is_default, read_json, to_json, write_json};
 use crate::util::text::{file_name_for, short_hash};
@@ -54,7 +55,11 @@ impl Recording {
 
     /// Whether `case` has one, for any agent and model.
     pub fn is_any_of(project: &Project, case: &str) -> bool {
-        !children(&Self::folder(project, case)).is_empty()
+        !Self::files_of(project, case).is_empty()
+    }
+
+    pub fn files_of(project: &Project, case: &str) -> Vec<PathBuf> {
+        children(&Self::folder(project, case))
     }
 
     /// `None` if there is no such file.
@@ -67,11 +72,19 @@ impl Recording {
                 "restore it with git, or replace it with `skilljig test --mode record --force`",
             )
         };
-        let recording: Self = read_json(path).map_err(|error| damaged(&error.to_string()))?;
+        let recording: Self = read_json(path).map_err(|error| {
+            conflict::as_error(path).unwrap_or_else(|| damaged(&error.to_string()))
+        })?;
         if recording.checksum != recording.sum() || recording.trials.is_empty() {
             return Err(damaged(&format!("{} was changed after it was recorded", path.display())));
         }
         Ok(Some(recording))
+    }
+
+    /// Whether `text` is a recording just as it was written.
+    pub fn is_whole(text: &str) -> bool {
+        serde_json::from_str(text)
+            .is_ok_and(|recording: Self| recording.checksum == recording.sum())
     }
 
     pub fn write(mut self, path: &Path) -> Result<()> {
@@ -84,10 +97,15 @@ impl Recording {
         short_hash(to_json(&Self { checksum: String::new(), ..self.clone() }))
     }
 
-    /// Each recording that a Rust test made, with its path.
-    pub fn of_rust_tests(project: &Project) -> Vec<(PathBuf, Self)> {
+    pub fn all_files(project: &Project) -> Vec<PathBuf> {
         let files =
             children(&project.recordings()).into_iter().flat_map(|folder| children(&folder));
+        files.filter(|path| path.extension().is_some_and(|it| it == "json")).collect()
+    }
+
+    /// Each recording that a Rust test made, with its path.
+    pub fn of_rust_tests(project: &Project) -> Vec<(PathBuf, Self)> {
+        let files = Self::all_files(project).into_iter();
         let read =
             files.filter_map(|path| Self::read(&path).ok()?.map(|recording| (path, recording)));
         read.filter(|(_, recording)| recording.from_rust).collect()

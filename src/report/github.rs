@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::terminal::{TextStyle, details, remarks, tally, totals};
+use crate::review::Review;
 use crate::suite::{Results, Verdict};
 use crate::util::text::{indent, printable};
 
@@ -63,4 +64,9 @@ pub(crate) fn annotations(results: &Results, style: TextStyle) -> String {
 /// A summary that shows `text` as it is.
 pub(crate) fn verbatim(text: &str) -> String {
     format!("## skilljig\n\n{}", indent(text, 4))
+}
+
+/// What heads the summary of a pull request's job.
+pub(crate) fn review(review: &Review) -> String {
+    format!("## What changed in behaviour\n\n{}\n", indent(&super::review::render(review), 4))
 }

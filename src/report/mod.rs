@@ -16,6 +16,8 @@ pub(crate) mod html;
 pub(crate) mod journal;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
+#[cfg(feature = "cli")]
+pub(crate) mod review;
 pub(crate) mod terminal;
 pub(crate) mod trial;
 mod validation;

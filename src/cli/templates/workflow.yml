@@ -14,6 +14,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # for the review of behaviour, and for cases with a `revision`
       - uses: actions/cache@v4
         id: binary
         with:

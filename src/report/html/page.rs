@@ -8,12 +8,13 @@ use super::{cases, experiments, history};
 use crate::history::Trend;
 use crate::report::Document;
 use crate::report::terminal::Note;
+use crate::review::Review;
 use crate::util::text::printable;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 
-pub(crate) fn render(documents: &[&Document], trends: &[Trend]) -> String {
+pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &[Trend]) -> String {
     // Browsers hash a script with LF line ends, whatever the checkout had.
     let script = SCRIPT.replace('\r', "");
     let hash = base64::prelude::BASE64_STANDARD.encode(Sha256::digest(&script));
@@ -37,6 +38,9 @@ pub(crate) fn render(documents: &[&Document], trends: &[Trend]) -> String {
                     output #shown aria-live="polite" {}
                 }
                 main {
+                    @if let Some(review) = review {
+                        section { h2 { "What changed in behaviour" } (diff(&crate::report::review::render(review))) }
+                    }
                     @for document in documents {
                         @match document {
                             Document::Test(results) => (cases::section(results)),
