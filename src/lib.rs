@@ -25,6 +25,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 mod agent;
+#[cfg(feature = "cli")]
+mod authoring;
 mod case;
 mod check;
 #[cfg(feature = "cli")]

@@ -40,6 +40,8 @@ pub(super) enum Command {
     List(Cases),
     /// Show that each case fails when nothing is done and passes with its solution, without a model
     Validate(Validate),
+    /// Write validated cases from the commits of this branch, without a model
+    Mine(Mine),
     /// Run cases
     Test(Test),
     /// Check that every skill and instruction file is pinned and unchanged
@@ -112,6 +114,25 @@ pub(super) struct Validate {
     #[arg(long, value_name = "N")]
     pub trials: Option<NonZeroUsize>,
     /// Cases at a time [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// What isolates a run [default: auto]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
+}
+
+#[derive(Args)]
+pub(super) struct Mine {
+    /// The shell command that runs the tests; {{tests}} stands for the commit's test files
+    #[arg(long, value_name = "SHELL")]
+    pub test: String,
+    /// Only commits after this git revision
+    #[arg(long, value_name = "REV")]
+    pub since: Option<String>,
+    /// Stop when this many commits have a case, from this run or an earlier one
+    #[arg(long, value_name = "N", default_value = "20")]
+    pub limit: NonZeroUsize,
+    /// Commits at a time [default: one per core]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
     /// What isolates a run [default: auto]

@@ -16,6 +16,7 @@ mod init;
 mod lint;
 mod list;
 mod merge;
+mod mine;
 mod mutate;
 mod regrade;
 mod report;

@@ -80,7 +80,11 @@ impl Project {
 
     /// The text of a file at `revision`, which may also be a stage of the index, such as `:2`.
     pub fn text_at(&self, revision: &str, path: &str) -> Option<String> {
-        self.git(&["cat-file", "blob", &format!("{revision}:./{path}")]).ok()
+        Some(decode(&self.bytes_at(revision, path).ok()?).into_owned())
+    }
+
+    pub fn bytes_at(&self, revision: &str, path: &str) -> Result<Vec<u8>> {
+        output_of(&mut self.git_command(&["cat-file", "blob", &format!("{revision}:./{path}")]))
     }
 
     /// This project with its skills and instructions as they were at `revision`.
@@ -182,6 +186,10 @@ impl Project {
 }
 
 fn run(git: &mut Command) -> Result<String> {
+    Ok(decode(&output_of(git)?).into_owned())
+}
+
+fn output_of(git: &mut Command) -> Result<Vec<u8>> {
     let output = git.output();
     let output = output
         .map_err(|cause| Error::input(format!("cannot run git: {cause}")).remedy("install it"))?;
@@ -192,5 +200,5 @@ fn run(git: &mut Command) -> Result<String> {
         let cause = decode(&output.stderr);
         return Err(Error::input(format!("`git {args}` failed: {}", cause.trim())));
     }
-    Ok(decode(&output.stdout).into_owned())
+    Ok(output.stdout)
 }

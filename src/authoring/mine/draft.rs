@@ -1,0 +1,163 @@
+//! A commit as a case that has not been validated yet.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::commit::{ChangedFile, Commit};
+use super::paths::Role;
+use super::prompt::{Flag, flags};
+use crate::authoring::case_file;
+use crate::error::{AtPath, Error, Result};
+use crate::project::Project;
+use crate::util::stored::write_atomically;
+use crate::util::text::{clip, shell_quote};
+
+/// A larger change is not one task.
+const MAX_SOURCE_FILES: usize = 10;
+const MAX_TEST_FILES: usize = 100;
+/// A solution is one argument of a shell, and Linux takes 128 KiB.
+const MAX_SOLUTION_BYTES: usize = 100_000;
+const SHORT_ID: usize = 10;
+
+/// Its files are in hidden folders, where no command takes them for a case. Unless it is kept,
+/// they go when it is dropped.
+pub(super) struct Draft {
+    pub id: String,
+    pub file: PathBuf,
+    pub flags: Vec<Flag>,
+    graders: PathBuf,
+    is_kept: bool,
+}
+
+pub(super) fn folder(project: &Project) -> PathBuf {
+    project.evals().join("mined")
+}
+
+/// What a mined case has as its `source`.
+pub(super) fn source_of(commit: &Commit) -> String {
+    format!("commit {}", commit.id)
+}
+
+impl Draft {
+    /// `Err` is the reason for which `commit` gives no case.
+    pub fn of(project: &Project, commit: &Commit, test_command: &str) -> Result<Self> {
+        let parent = commit
+            .parents
+            .first()
+            .ok_or_else(|| Error::failed("it has no parent in this clone"))?;
+        let files = commit.files(project, parent)?;
+        let tests = paths(&files, |file| file.role == Role::Test && !file.is_deleted);
+        let graders = paths(&files, |file| is_of_tests(file) && !file.is_deleted);
+        let sources = paths(&files, |file| file.role == Role::Source);
+        refuse_unfit(&tests, &graders, &sources)?;
+        // A test that the change made wrong must go with it.
+        let solved = paths(&files, |file| {
+            file.role == Role::Source || (is_of_tests(file) && file.is_deleted)
+        });
+        let patch = commit.patch(project, parent, &solved)?;
+        if patch.len() > MAX_SOLUTION_BYTES {
+            return Err(Error::failed(format!(
+                "its change is larger than {} kB",
+                MAX_SOLUTION_BYTES / 1000
+            )));
+        }
+        let (author, prompt) = commit.author_and_words(project)?;
+        let title = prompt.lines().next().ok_or_else(|| Error::failed("it has no message"))?;
+
+        let id = format!("{}-{}", case_file::slug(title), short_id(commit))
+            .trim_start_matches('-')
+            .to_owned();
+        let draft = Self {
+            file: folder(project).join(".drafts").join(format!("{id}.yaml")),
+            graders: folder(project).join(".graders").join(short_id(commit)),
+            flags: flags(&prompt, &patch, &commit.patch(project, parent, &graders)?),
+            id,
+            is_kept: false,
+        };
+        let tests = Vec::from_iter(tests.into_iter().map(shell_quote)).join(" ");
+        let case = json!({
+            "id": draft.id,
+            "description": clip(title, 200),
+            "owner": author,
+            "source": source_of(commit),
+            "tags": Vec::from_iter(["mined"].into_iter().chain(draft.flags.iter().map(|flag| flag.tag))),
+            "scaffold": ".",
+            "revision": parent,
+            "instructions": case_file::instructions(project),
+            "prompt": prompt,
+            "grader_files": draft.write_graders(project, commit, &graders)?,
+            "checks": [{"command": test_command.replace("{{tests}}", &tests)}],
+            "solution": format!("git apply --whitespace=nowarn <<'END_OF_SOLUTION'\n{patch}END_OF_SOLUTION\n"),
+        });
+        case_file::write(
+            project,
+            &draft.file,
+            "Written by `skilljig mine`. Edit it freely, but keep its `source`.",
+            case,
+        )?;
+        Ok(draft)
+    }
+
+    /// Gives the case's `grader_files`.
+    fn write_graders(
+        &self,
+        project: &Project,
+        commit: &Commit,
+        paths: &[&str],
+    ) -> Result<Vec<Value>> {
+        let mut placed = Vec::new();
+        for path in paths {
+            let copy = self.graders.join(crate::project::relative_path(path)?);
+            project.confine(&copy)?;
+            write_atomically(&copy, &project.bytes_at(&commit.id, path)?)?;
+            placed.push(json!({"from": project.shown(&copy), "to": path}));
+        }
+        Ok(placed)
+    }
+
+    /// Makes it a case of the project, and gives its file.
+    pub fn keep(&mut self, project: &Project) -> Result<PathBuf> {
+        let file = folder(project).join(format!("{}.yaml", self.id));
+        std::fs::rename(&self.file, &file).writing(&file)?;
+        self.is_kept = true;
+        Ok(file)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.is_kept {
+            let _ = std::fs::remove_file(&self.file);
+            let _ = std::fs::remove_dir_all(&self.graders);
+        }
+    }
+}
+
+/// How the id of the commit's case ends.
+pub(super) fn short_id(commit: &Commit) -> &str {
+    &commit.id[..SHORT_ID]
+}
+
+fn is_of_tests(file: &ChangedFile) -> bool {
+    matches!(file.role, Role::Test | Role::TestSupport)
+}
+
+fn paths(files: &[ChangedFile], is_wanted: impl Fn(&ChangedFile) -> bool) -> Vec<&str> {
+    files.iter().filter(|file| is_wanted(file)).map(|file| &*file.path).collect()
+}
+
+fn refuse_unfit(tests: &[&str], graders: &[&str], sources: &[&str]) -> Result<()> {
+    let reason = if tests.is_empty() {
+        "it adds or changes no test".to_owned()
+    } else if sources.is_empty() {
+        "it changes no source file".to_owned()
+    } else if sources.len() > MAX_SOURCE_FILES {
+        format!("it changes more than {MAX_SOURCE_FILES} source files")
+    } else if graders.len() > MAX_TEST_FILES {
+        format!("it changes more than {MAX_TEST_FILES} files of tests")
+    } else {
+        return Ok(());
+    };
+    Err(Error::failed(reason))
+}
