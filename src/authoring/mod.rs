@@ -2,5 +2,6 @@
 //!
 //! What it writes are ordinary case files, which `case` reads like any other.
 
+pub(crate) mod capture;
 mod case_file;
 pub(crate) mod mine;

@@ -42,6 +42,8 @@ pub(super) enum Command {
     Validate(Validate),
     /// Write validated cases from the commits of this branch, without a model
     Mine(Mine),
+    /// Write a case from a saved conversation of Claude Code or Codex, or an ATIF file
+    Capture(Capture),
     /// Run cases
     Test(Test),
     /// Check that every skill and instruction file is pinned and unchanged
@@ -138,6 +140,19 @@ pub(super) struct Mine {
     /// What isolates a run [default: auto]
     #[arg(long)]
     pub sandbox: Option<SandboxKind>,
+}
+
+#[derive(Args)]
+pub(super) struct Capture {
+    /// A .jsonl file from ~/.claude/projects or ~/.codex/sessions, or an ATIF trajectory
+    #[arg(value_name = "SESSION_FILE")]
+    pub file: PathBuf,
+    /// The case's name [default: the first words of its prompt]
+    #[arg(long)]
+    pub id: Option<String>,
+    /// A check, such as 'none: [changed: .env]'; may repeat
+    #[arg(long = "check", value_name = "YAML")]
+    pub checks: Vec<String>,
 }
 
 #[derive(Args)]

@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser};
 use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
-    bless, clean, compare, debug_log, doctor, history, init, lint, list, merge, mine, mutate,
-    regrade, report, review, shell, show, test, validate, verify,
+    bless, capture, clean, compare, debug_log, doctor, history, init, lint, list, merge, mine,
+    mutate, regrade, report, review, shell, show, test, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -45,6 +45,7 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
         Command::List(cases) => list::run(&project()?, cases, console),
         Command::Validate(args) => validate::run(&project()?, args, console).await,
         Command::Mine(args) => mine::run(&project()?, args, console).await,
+        Command::Capture(args) => capture::run(&project()?, &args, console),
         Command::Test(args) => test::run(&project()?, args, console).await,
         Command::Compare(args) => compare::run(&project()?, args, console).await,
         Command::Mutate(args) => mutate::run(&project()?, args, console).await,

@@ -4,6 +4,7 @@
 
 mod args;
 mod bless;
+mod capture;
 mod clean;
 mod compare;
 mod console;

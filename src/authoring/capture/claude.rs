@@ -1,0 +1,227 @@
+//! A session of Claude Code. Its lines form a tree, and the conversation is the way to the last one.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::conversation::{Conversation, SavedCall, text_of, words_in};
+use crate::protocol::{items, string};
+use crate::util::text::pattern;
+
+/// The model's name where the CLI speaks for itself.
+const SYNTHETIC: &str = "<synthetic>";
+
+struct Node {
+    /// Always an earlier node, so there is no cycle.
+    parent: Option<usize>,
+    /// The first node of its subagent's conversation. `None` in the main one.
+    subagent: Option<usize>,
+    /// The reply that it is a part of.
+    reply: Option<String>,
+    said: Vec<Said>,
+}
+
+enum Said {
+    Prompt(String),
+    Words(String),
+    Call(Box<SavedCall>),
+}
+
+/// What came of a call.
+struct Ending {
+    was_refused: bool,
+    original: Option<String>,
+    result: Option<String>,
+}
+
+#[derive(Default)]
+struct Tree {
+    nodes: Vec<Node>,
+    by_uuid: HashMap<String, usize>,
+    mcp_calls: HashSet<String>,
+    endings: HashMap<String, Ending>,
+    /// The last node in which the user or the main agent spoke.
+    last: Option<usize>,
+}
+
+pub(super) fn read(lines: impl Iterator<Item = Value>) -> Conversation {
+    let mut conversation = Conversation { agent: Some("claude"), ..Conversation::default() };
+    let mut tree = Tree::default();
+    for line in lines {
+        if conversation.cwd.is_none() {
+            conversation.cwd = text_of(&line["cwd"]);
+            conversation.branch = text_of(&line["gitBranch"]);
+            conversation.time = text_of(&line["timestamp"]);
+        }
+        tree.add(&line);
+    }
+    let mut subagents = tree.subagents();
+    for said in tree.main_line().flat_map(|node| &node.said) {
+        match said {
+            Said::Prompt(prompt) => conversation.add_prompt(prompt.clone()),
+            Said::Words(words) => conversation.add_words(words.clone()),
+            Said::Call(call) => {
+                let Some(mut call) = tree.as_it_ended(call) else { continue };
+                call.subagent = subagents.remove(&string(&call.input["prompt"]));
+                conversation.add_call(call);
+            }
+        }
+    }
+    conversation
+}
+
+impl Tree {
+    fn add(&mut self, line: &Value) {
+        let Some(uuid) = text_of(&line["uuid"]).filter(|it| !self.by_uuid.contains_key(it)) else {
+            return;
+        };
+        let place = self.nodes.len();
+        let is_aside = line["isSidechain"] == true;
+        // After a compaction the tree starts anew, and names what came before.
+        let parent = match line["parentUuid"].as_str().or(line["logicalParentUuid"].as_str()) {
+            // A parent on a damaged line must not cut off all that came before.
+            Some(parent) => self.by_uuid.get(parent).copied().or(self.last.filter(|_| !is_aside)),
+            None => None,
+        };
+        let subagent =
+            is_aside.then(|| parent.and_then(|it| self.nodes[it].subagent).unwrap_or(place));
+        let message = &line["message"];
+        let said = match line["type"].as_str() {
+            Some("user") => {
+                self.note_endings(line);
+                Vec::from_iter(prompt_in(line).map(Said::Prompt))
+            }
+            Some("assistant") if message["model"] != SYNTHETIC => {
+                self.reply_in(&message["content"])
+            }
+            _ => Vec::new(),
+        };
+        if !is_aside && !said.is_empty() {
+            self.last = Some(place);
+        }
+        self.by_uuid.insert(uuid, place);
+        self.nodes.push(Node { parent, subagent, reply: text_of(&message["id"]), said });
+    }
+
+    fn reply_in(&mut self, content: &Value) -> Vec<Said> {
+        let mut said = vec![Said::Words(words_in(content))];
+        for block in items(content).into_iter().filter(|block| block["type"] == "tool_use") {
+            let call = SavedCall {
+                id: string(&block["id"]),
+                name: string(&block["name"]),
+                input: block["input"].clone(),
+                ..SavedCall::default()
+            };
+            if call.is_mcp() {
+                self.mcp_calls.insert(call.id.clone());
+            }
+            said.push(Said::Call(Box::new(call)));
+        }
+        said
+    }
+
+    fn note_endings(&mut self, line: &Value) {
+        let refusal = pattern!(
+            r"\A(The user doesn't want|Permission (to|for) .* (has been|was) denied|<tool_use_error>)"
+        );
+        let blocks = items(&line["message"]["content"]).into_iter();
+        for block in blocks.filter(|block| block["type"] == "tool_result") {
+            let id = string(&block["tool_use_id"]);
+            let result = words_in(&block["content"]);
+            let ending = Ending {
+                was_refused: block["is_error"] == true && refusal.is_match(&result),
+                original: original_in(&line["toolUseResult"]),
+                result: self.mcp_calls.contains(&id).then_some(result),
+            };
+            self.endings.insert(id, ending);
+        }
+    }
+
+    /// `None` for a call that was not carried out, since a script would carry it out.
+    fn as_it_ended(&self, call: &SavedCall) -> Option<SavedCall> {
+        match self.endings.get(&call.id) {
+            Some(ending) if ending.was_refused => None,
+            Some(Ending { original, result, .. }) => Some(SavedCall {
+                original: original.clone(),
+                result: result.clone(),
+                ..call.clone()
+            }),
+            None => Some(call.clone()),
+        }
+    }
+
+    /// The way to the last node, and the other parts of its replies: parallel calls branch off.
+    fn main_line(&self) -> impl Iterator<Item = &Node> {
+        let way = HashSet::<usize>::from_iter(std::iter::successors(self.last, |it| {
+            self.nodes[*it].parent
+        }));
+        let replies = HashSet::<&String>::from_iter(
+            way.iter().filter_map(|it| self.nodes[*it].reply.as_ref()),
+        );
+        let is_on_it = move |(place, node): &(usize, &Node)| {
+            node.subagent.is_none()
+                && (way.contains(place)
+                    || node.reply.as_ref().is_some_and(|it| replies.contains(it)))
+        };
+        self.nodes.iter().enumerate().filter(is_on_it).map(|(_, node)| node)
+    }
+
+    /// The calls of each subagent in this file, by its task.
+    fn subagents(&self) -> HashMap<String, Vec<SavedCall>> {
+        let mut by_task = HashMap::<String, Vec<SavedCall>>::new();
+        for node in &self.nodes {
+            let Some(first) = node.subagent else { continue };
+            let Some(Said::Prompt(task)) = self.nodes[first].said.first() else { continue };
+            let calls = node.said.iter().filter_map(|said| match said {
+                Said::Call(call) => self.as_it_ended(call),
+                _ => None,
+            });
+            by_task.entry(task.clone()).or_default().extend(calls);
+        }
+        by_task
+    }
+}
+
+/// What a file held before an edit, or when it was read whole.
+fn original_in(result: &Value) -> Option<String> {
+    let read = &result["file"];
+    let is_whole = read["startLine"] == 1 && read["numLines"] == read["totalLines"];
+    let text = result["originalFile"].as_str().or(read["content"].as_str().filter(|_| is_whole));
+    text.map(str::to_owned)
+}
+
+/// What the user typed. Most of the user's lines are the CLI's own.
+fn prompt_in(line: &Value) -> Option<String> {
+    if line["isMeta"] == true || line["isCompactSummary"] == true {
+        return None;
+    }
+    let of_cli = pattern!(
+        r"\A\s*(<(local-command-\w+|bash-\w+|task-notification|system-reminder|ide_\w+|user-prompt-submit-hook|teammate-message)\b|\[Request interrupted by user|Base directory for this skill:)"
+    );
+    let content = &line["message"]["content"];
+    let blocks = items(content).into_iter();
+    if blocks.clone().any(|block| block["type"] == "tool_result") {
+        return None;
+    }
+    let texts =
+        content.as_str().into_iter().chain(blocks.filter_map(|block| block["text"].as_str()));
+    let prompt = Vec::from_iter(texts.filter(|text| !of_cli.is_match(text))).join("\n");
+    if prompt.trim_start().starts_with("<command-") {
+        return slash_command_in(&prompt);
+    }
+    Some(prompt).filter(|prompt| !prompt.trim().is_empty())
+}
+
+/// `None` for one of the CLI's own, such as /clear, which gives its name first. No model sees those.
+fn slash_command_in(text: &str) -> Option<String> {
+    if !text.trim_start().starts_with("<command-message>") {
+        return None;
+    }
+    let name = pattern!(r"<command-name>/?([^<]*)<").captures(text)?;
+    let args = pattern!(r"(?s)<command-args>(.*)</command-args>").captures(text);
+    Some(
+        format!("/{} {}", &name[1], args.as_ref().map_or("", |args| &args[1]))
+            .trim_end()
+            .to_owned(),
+    )
+}

@@ -1,0 +1,223 @@
+//! An agent's saved calls as the steps of a script.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+use super::conversation::{SavedCall, Turn};
+use crate::agent::Agent;
+use crate::project::Project;
+use crate::protocol::{Block, Call, items, string};
+use crate::util::text::{join_path, path_below, pattern, resolve_path, shell_quote};
+
+const WORKSPACE: &str = "/workspace";
+
+/// Calls that only keep the agent's own notes, so that nothing is lost without them.
+const BOOKKEEPING: [&str; 7] = [
+    "TodoWrite",
+    "TaskCreate",
+    "TaskUpdate",
+    "TaskList",
+    "ToolSearch",
+    "update_plan",
+    "mark_task_complete",
+];
+
+pub(super) struct ScriptWriter<'a> {
+    project: &'a Project,
+    /// It reads the programs in which Codex makes its calls.
+    codex: &'a dyn Agent,
+    /// The project's folder on the user's machine.
+    root: Option<&'a str>,
+    /// The agent's working folder in the sandbox.
+    cwd: String,
+    /// The project's skills that the agent loaded.
+    pub skills: BTreeSet<String>,
+    /// The case's `mcp`: stubs that answer as the real servers did.
+    pub mcp: Map<String, Value>,
+    /// How often each thing had to be left out.
+    pub left_out: BTreeMap<String, usize>,
+}
+
+impl<'a> ScriptWriter<'a> {
+    pub fn new(
+        project: &'a Project,
+        codex: &'a dyn Agent,
+        root: Option<&'a str>,
+        subfolder: Option<&str>,
+    ) -> Self {
+        let cwd = join_path(WORKSPACE, subfolder.unwrap_or_default());
+        Self {
+            project,
+            codex,
+            root,
+            cwd,
+            skills: BTreeSet::new(),
+            mcp: Map::new(),
+            left_out: BTreeMap::new(),
+        }
+    }
+
+    pub fn steps_of(&mut self, turn: &Turn) -> Vec<Value> {
+        if let Some(command) = pattern!(r"\A[/$]([\w-]+)").captures(&turn.prompt) {
+            self.use_skill(&command[1]);
+        }
+        self.ending_with(&turn.calls, &turn.answer)
+    }
+
+    fn ending_with(&mut self, calls: &[SavedCall], answer: &str) -> Vec<Value> {
+        let mut steps = Vec::from_iter(calls.iter().flat_map(|call| self.steps(call)));
+        steps
+            .push(json!({"say": if answer.is_empty() { "(no answer was saved)" } else { answer }}));
+        steps
+    }
+
+    fn steps(&mut self, call: &SavedCall) -> Vec<Value> {
+        let input = &call.input;
+        let path = self.path(&string(&input["file_path"]));
+        let step = match &*call.name {
+            "Bash" | "shell" | "shell_command" | "exec_command" | "bash" | "execute_bash"
+            | "bash_command" | "run_shell_command" => json!({"shell": self.command(input)}),
+            "apply_patch" => {
+                let patch =
+                    self.in_sandbox(input.as_str().or(input["input"].as_str()).unwrap_or_default());
+                json!({"shell": format!("apply_patch <<'END_OF_PATCH'\n{}\nEND_OF_PATCH", patch.trim_end())})
+            }
+            "Read" => json!({"read": path}),
+            "Write" => json!({"write": {"path": path, "content": string(&input["content"])}}),
+            "Edit" => edit(&path, input),
+            "MultiEdit" => {
+                return items(&input["edits"]).into_iter().map(|it| edit(&path, it)).collect();
+            }
+            "Skill" => {
+                let name = string(&input["skill"]);
+                if !self.use_skill(&name) {
+                    return self.leave_out(format!("the skill {name}, which this project lacks"));
+                }
+                json!({"skill": name})
+            }
+            "Task" | "Agent" => match &call.subagent {
+                Some(calls) => {
+                    json!({"subagent": {"prompt": input["prompt"], "script": self.ending_with(calls, "")}})
+                }
+                None => {
+                    return self
+                        .leave_out("a subagent, whose work is in a file of its own".to_owned());
+                }
+            },
+            "exec" => return self.steps_of_program(call),
+            name if BOOKKEEPING.contains(&name) => return Vec::new(),
+            name => match pattern!(r"^mcp__(.+?)__(.+)$").captures(name) {
+                Some(found) => self.mcp_step(&found[1], &found[2], call),
+                None => return self.leave_out(name.to_owned()),
+            },
+        };
+        vec![step]
+    }
+
+    fn steps_of_program(&mut self, program: &SavedCall) -> Vec<Value> {
+        let block = Block::Call(Call::new(&program.name, program.input.clone()));
+        if !self.codex.gaps(&block).is_empty() {
+            return self.leave_out(
+                "a program of Codex whose calls cannot be told from its text".to_owned(),
+            );
+        }
+        let calls =
+            self.codex.log(&block, None).into_iter().filter(|call| call.name != program.name);
+        let calls = calls.map(|call| SavedCall {
+            name: call.name,
+            input: call.input,
+            ..SavedCall::default()
+        });
+        calls.flat_map(|call| self.steps(&call)).collect()
+    }
+
+    fn mcp_step(&mut self, server: &str, tool: &str, call: &SavedCall) -> Value {
+        let stub = &mut self.mcp.entry(server).or_insert(json!({}))["tools"][tool];
+        if stub.is_null() {
+            *stub = json!({"result": call.result.clone().unwrap_or_default()});
+        }
+        let input = call.input.as_object().cloned().unwrap_or_default();
+        json!({"mcp": {"server": server, "tool": tool, "input": input}})
+    }
+
+    fn command(&mut self, input: &Value) -> String {
+        let given = ["command", "cmd", "keystrokes"]
+            .iter()
+            .find_map(|key| input.get(key))
+            .unwrap_or(&Value::Null);
+        let words = Vec::from_iter(items(given).into_iter().map(string));
+        let command = match &words[..] {
+            [] => string(given),
+            [_shell, flag, script] if ["-c", "-lc"].contains(&&**flag) => script.clone(),
+            _ => Vec::from_iter(words.iter().map(|word| shell_quote(word))).join(" "),
+        };
+        let command = self.in_sandbox(&command);
+        match input["workdir"].as_str().map(|folder| self.in_sandbox(folder)) {
+            Some(folder) if folder != self.cwd => {
+                format!("cd {} && {command}", shell_quote(&folder))
+            }
+            _ => command,
+        }
+    }
+
+    fn path(&mut self, path: &str) -> String {
+        let path = self.in_sandbox(path);
+        match path_below(&path, WORKSPACE) {
+            Some(below) if self.cwd == WORKSPACE => below.to_owned(),
+            _ => path,
+        }
+    }
+
+    /// `text`, with the sandbox's folders in place of those on the user's machine.
+    fn in_sandbox(&mut self, text: &str) -> String {
+        let in_skill = pattern!(r#"[^\s'"=;(]*\.(?:claude|agents|codex)/skills/([\w.-]+)"#);
+        let text =
+            in_skill.replace_all(text, |found: &regex::Captures| match self.use_skill(&found[1]) {
+                true => format!("{{{{skills}}}}/{}", &found[1]),
+                false => found[0].to_owned(),
+            });
+        let Some(root) = self.root else { return text.into_owned() };
+        let absolute = pattern!(r#"(^|[\s'"=;(:<>])/"#);
+        let mut moved = String::new();
+        let mut copied = 0;
+        for start in absolute.find_iter(&text).map(|found| found.end() - 1) {
+            let Some(rest) = text[start..].strip_prefix(root).filter(|_| start >= copied) else {
+                continue;
+            };
+            // `/app` is not the start of `/apple`.
+            if !rest.starts_with(|next: char| next.is_alphanumeric() || "-_.".contains(next)) {
+                moved += &text[copied..start];
+                moved += WORKSPACE;
+                copied = start + root.len();
+            }
+        }
+        moved + &text[copied..]
+    }
+
+    /// Whether the project has it.
+    fn use_skill(&mut self, name: &str) -> bool {
+        let is_there = self.skills.contains(name)
+            || (pattern!(r"^\w[\w.-]*$").is_match(name) && self.project.skill_folder(name).is_ok());
+        if is_there {
+            self.skills.insert(name.to_owned());
+        }
+        is_there
+    }
+
+    fn leave_out(&mut self, what: String) -> Vec<Value> {
+        *self.left_out.entry(what).or_default() += 1;
+        Vec::new()
+    }
+}
+
+fn edit(path: &str, input: &Value) -> Value {
+    let [old, new] = ["old_string", "new_string"].map(|key| string(&input[key]));
+    if input["replace_all"] != true {
+        return json!({"edit": {"path": path, "old": old, "new": new}});
+    }
+    let path = resolve_path(WORKSPACE, path);
+    let input =
+        json!({"file_path": path, "old_string": old, "new_string": new, "replace_all": true});
+    json!({"tool": {"name": "Edit", "input": input}})
+}

@@ -1,0 +1,91 @@
+//! The files that a conversation began with, as far as they can be known.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::conversation::{Conversation, SavedCall};
+use crate::project::{Project, relative_path, steers_agents};
+use crate::util::text::{base_name, path_below, pattern};
+
+#[derive(Default)]
+pub(super) struct Start {
+    /// `None` outside a git repository.
+    pub revision: Option<String>,
+    /// Those that the conversation shows to have differed from that revision.
+    pub files: BTreeMap<String, String>,
+    /// How sure this is.
+    pub note: String,
+}
+
+impl Start {
+    /// `root` is the project's folder on the user's machine.
+    pub fn of(project: &Project, conversation: &Conversation, root: Option<&str>) -> Self {
+        let (revision, note) = revision_of(project, conversation);
+        let mut files = root.map(|root| originals(conversation, root)).unwrap_or_default();
+        if let Some(revision) = &revision {
+            // The CLI saves every text with LF line ends.
+            let committed =
+                |path: &str| project.text_at(revision, path).map(|it| it.replace("\r\n", "\n"));
+            files.retain(|path, text| {
+                committed(path)
+                    .is_none_or(|it| it.trim_end() != text.replace("\r\n", "\n").trim_end())
+            });
+        }
+        Self { revision, files, note }
+    }
+}
+
+fn revision_of(project: &Project, conversation: &Conversation) -> (Option<String>, String) {
+    if let Some(commit) = conversation.commit.as_ref().and_then(|it| project.commit_called(it)) {
+        let note = "the revision is the one that the conversation names; what was not committed then is missing";
+        return (Some(commit), note.to_owned());
+    }
+    let of_branch = conversation
+        .branch
+        .as_ref()
+        .and_then(|branch| Some((&**branch, project.commit_called(branch)?)));
+    let Some((branch, tip)) = of_branch.or_else(|| Some(("HEAD", project.commit_called("HEAD")?)))
+    else {
+        return (None, "there is no git repository here, so the case has only the files that the conversation shows".to_owned());
+    };
+    let at_the_time = conversation.time.as_ref().and_then(|time| {
+        let commit = project
+            .git(&["rev-list", "-1", "--first-parent", &format!("--before={time}"), &tip])
+            .ok()?;
+        Some((commit.trim().to_owned(), time)).filter(|(commit, _)| !commit.is_empty())
+    });
+    let (commit, guess) = match at_the_time {
+        Some((commit, time)) => (commit, format!("the last commit of {branch} before {time}")),
+        None => (tip, format!("the newest commit of {branch}")),
+    };
+    let lacking = conversation
+        .commit
+        .as_ref()
+        .map(|it| format!("; this clone lacks {it}, which the conversation names"));
+    (Some(commit), format!("the revision is a guess: {guess}{}", lacking.unwrap_or_default()))
+}
+
+/// What each file held when the agent first touched it, unless its own shell may have written that.
+fn originals(conversation: &Conversation, root: &str) -> BTreeMap<String, String> {
+    let mut touched = HashSet::new();
+    let mut words_in_commands = HashSet::new();
+    let mut files = BTreeMap::new();
+    let calls = conversation.turns.iter().flat_map(|turn| &turn.calls);
+    for SavedCall { input, original, .. } in
+        calls.flat_map(|call| [call].into_iter().chain(call.subagent.iter().flatten()))
+    {
+        let command = input["command"].as_str().unwrap_or_default();
+        words_in_commands.extend(pattern!(r"[\w.-]+").find_iter(command).map(|word| word.as_str()));
+        let Some(path) = input["file_path"].as_str().and_then(|path| path_below(path, root)) else {
+            continue;
+        };
+        // What steers the agent is under test, and must be today's.
+        let is_of_start = touched.insert(path)
+            && !words_in_commands.contains(base_name(path))
+            && !steers_agents(path)
+            && base_name(path) != "SKILL.md";
+        if let (true, Some(text), Ok(path)) = (is_of_start, original, relative_path(path)) {
+            files.insert(path, text.clone());
+        }
+    }
+    files
+}
