@@ -173,6 +173,7 @@ impl Run {
     #[track_caller]
     pub fn assert(&self, check: impl Into<Check>) {
         if let Err(failure) = self.check(check) {
+            super::function::announce_panic(&failure);
             panic!("{failure}");
         }
     }

@@ -25,6 +25,8 @@ pub(crate) struct Function {
 #[derive(Default)]
 struct Heard {
     panic: Option<String>,
+    /// Whether it panicked over a check that could not be evaluated.
+    is_unmeasured: bool,
     warnings: Vec<String>,
 }
 
@@ -44,7 +46,10 @@ impl Function {
             // That the run could not be read is no fault of the agent's.
             Ok(Err(error)) if is_unmeasured(&*error) => (Truth::Unknown, error.to_string()),
             Ok(Err(error)) => (Truth::Fails, error.to_string()),
-            Err(_) => (Truth::Fails, heard.panic.unwrap_or("it panicked".to_owned())),
+            Err(_) => {
+                let result = if heard.is_unmeasured { Truth::Unknown } else { Truth::Fails };
+                (result, heard.panic.unwrap_or("it panicked".to_owned()))
+            }
         };
         let mut finding = Finding::new(result, [clip(&evidence, MAX_MESSAGE)]);
         finding.warnings = heard.warnings;
@@ -60,6 +65,15 @@ impl Function {
 
 fn is_unmeasured(error: &(dyn std::error::Error + 'static)) -> bool {
     error.downcast_ref::<Error>().is_some_and(|ours| ours.kind() != ErrorKind::Failed)
+}
+
+/// Tells the function that is running, if any, why it is about to panic. A panic has only a text.
+pub(super) fn announce_panic(cause: &Error) {
+    HEARD.with_borrow_mut(|heard| {
+        if let Some(heard) = heard {
+            heard.is_unmeasured = is_unmeasured(cause);
+        }
+    });
 }
 
 /// Gives `warning` to the function that is running, or else to the test's output.
@@ -131,5 +145,10 @@ mod tests {
         );
         let untraced = check_fn("it", |run| Ok(run.processes().map(drop)?));
         assert_eq!(evaluated(none([untraced])).0, Truth::Unknown);
+        let asserted = check_fn("it", |run| {
+            run.assert(crate::command("true"));
+            Ok(())
+        });
+        assert_eq!(evaluated(none([asserted])).0, Truth::Unknown);
     }
 }

@@ -13,12 +13,12 @@ use crate::pin::Lock;
 use crate::plan::plan_all;
 use crate::project::{HostEnv, Options, Project};
 use crate::suite::rust_tests::{Event, Listed, Order, Task};
-use crate::suite::{Decision, Header, Purpose, Results, RunFolder, Session, Verdict};
+use crate::suite::{Decision, Header, Purpose, Results, RunFolder, Session};
 use crate::util::sync::on_own_runtime;
 use crate::util::text::short_hash;
 
 thread_local! {
-    /// Set once this thread's test has a run that its own assertions are to judge.
+    /// Set once this thread's test has a run that its own assertions may judge.
     static AWAITING: RefCell<Option<(Order, TestName)>> = const { RefCell::new(None) };
 }
 
@@ -58,9 +58,7 @@ pub(super) async fn obey(
     let results = run.await.map_err(tell_of_refusal)?;
     let cases = results.cases.iter().map(|case| (case.clone(), case.subjects.clone())).collect();
     order.note(test.as_ref(), Event::Ran { header: results.header.clone(), cases })?;
-    if let Some(test) = test
-        && results.cases.iter().any(|case| case.verdict == Verdict::Ran)
-    {
+    if let Some(test) = test {
         tell_of_panics(order, test);
     }
     Ok(results)

@@ -109,6 +109,7 @@ impl<'a> Blessing<'a> {
                     blessed
                         .notes
                         .extend(exercise.and_then(|it| self.note_on_unused_changes(&subject, &it)));
+                    blessed.notes.extend(self.note_on_other_kind_of_test(&subject, &evidence));
                     blessed.pinned.push((subject, evidence));
                 }
                 Err(refusal) => blessed.refused.push((name.clone(), refusal)),
@@ -132,7 +133,7 @@ impl<'a> Blessing<'a> {
         }
         if !results.has_case_for(&subject.name) && results.shown_faulty.contains(subject) {
             return Err(Error::failed("its tests expect a failure, or are known to fail, so they do not show that it is sound")
-                .remedy("add one that passes; or for a skill that is faulty on purpose, add `.pin_as_counterexample()`"));
+                .remedy("add one that passes; or for a skill that is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"));
         }
         if !results.has_case_for(&subject.name) {
             let remedy = "list it in a case, or for Rust tests run `skilljig bless -- cargo test`";
@@ -152,6 +153,20 @@ impl<'a> Blessing<'a> {
             exercise.earns_pin(&self.lock.changed_files(subject))?;
         }
         Ok(evidence)
+    }
+
+    /// One bless runs case files or Rust tests, and a changed subject loses the evidence of the others.
+    fn note_on_other_kind_of_test(&self, subject: &Subject, new: &[Evidence]) -> Option<String> {
+        let is_left_behind = |old: &&Evidence| new.iter().all(|new| new.from_rust != old.from_rust);
+        let lost = self.lock.evidence(&subject.name).iter().find(is_left_behind)?;
+        let (tests, command) =
+            if lost.from_rust { ("Rust tests", " -- cargo test") } else { ("case files", "") };
+        (self.lock.report(subject).state == PinState::Changed).then(|| {
+            format!(
+                "{}: its {tests} have not run on this change; run `skilljig bless{command}` too",
+                subject.name
+            )
+        })
     }
 
     fn note_on_unused_changes(&self, subject: &Subject, exercise: &SubjectUse) -> Option<String> {

@@ -278,7 +278,7 @@ pub(crate) fn with_common_remarks<'a>(
 /// "3 pass, 1 fail; 12 trials; spent 1200 tokens, $0.0100".
 pub(crate) fn totals(results: &Results) -> String {
     let (known, others): (Vec<_>, Vec<_>) =
-        results.cases.iter().partition(|case| case.failed_as_known());
+        results.cases.iter().partition(|case| case.is_excused());
     let verdicts = [
         Verdict::Pass,
         Verdict::Ran,

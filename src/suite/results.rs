@@ -216,10 +216,20 @@ impl CaseResult {
         self.tolerated_by_test || self.failed_as_known()
     }
 
-    /// Whether a pass shows that what it tests is sound, or that it is the counterexample it claims.
-    pub(crate) fn can_be_evidence(&self) -> bool {
-        self.known_failure.is_none()
-            && (self.expected_failure.is_none() || self.pins_counterexample)
+    fn is_counterexample(&self) -> bool {
+        self.pins_counterexample && self.expected_failure.is_some()
+    }
+
+    /// Whether it is known or meant to fail, so that it neither earns a pin nor stops one.
+    /// A failure that a gate merely allows does stop one.
+    fn is_without_bearing_on_pins(&self) -> bool {
+        let is_meant = self.expected_failure.is_some();
+        match self.verdict {
+            Verdict::Pass => {
+                self.known_failure.is_some() || (is_meant && !self.pins_counterexample)
+            }
+            _ => self.failed_as_known() || (is_meant && self.tolerated_by_test),
+        }
     }
 
     pub(crate) fn restarts(&self) -> usize {
@@ -234,7 +244,7 @@ impl CaseResult {
         let passed = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass);
         let mut exercises: Vec<_> = passed.map(|trial| trial.exercised.clone()).collect();
         // Its fault may be just that the skill is never loaded.
-        if self.pins_counterexample {
+        if self.is_counterexample() {
             exercises.clear();
         }
         PassedCase { subjects: self.subjects.clone(), evidence: self.evidence(), exercises }
@@ -249,7 +259,7 @@ impl CaseResult {
             replies: self.replies,
             endpoint: self.endpoint,
             recorded: self.recorded,
-            counterexample: self.pins_counterexample,
+            counterexample: self.is_counterexample(),
             passed: self.passed,
             trials: self.graded,
         }
@@ -332,7 +342,7 @@ impl Results {
         let mut results = TestResults::default();
         for case in &self.cases {
             let id = &case.id;
-            if case.is_excused() || (case.verdict == Verdict::Pass && !case.can_be_evidence()) {
+            if case.is_without_bearing_on_pins() {
                 results.shown_faulty.extend(case.subjects.clone());
                 results.without_evidence.push(id.clone());
                 continue;

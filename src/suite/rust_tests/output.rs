@@ -14,6 +14,7 @@ const KEPT_LINES: usize = 60;
 pub(super) struct RunnerOutput {
     /// Each test's name, with its target where the runner said that.
     failed: Vec<(Option<String>, String)>,
+    failed_in_earlier_programs: usize,
     /// Whether a test program ended without its list.
     has_crashed: bool,
     /// Whether the runner stopped at a failure, and left other tests unrun.
@@ -50,6 +51,7 @@ impl RunnerOutput {
             self.has_crashed = true;
         } else if pattern!(r"^error: (doc)?test failed, to rerun").is_match(line) {
             self.stopped_early = true;
+            self.take_target_from(line);
         } else if pattern!(r"^error: \d+ targets? failed:").is_match(line) {
             self.stopped_early = false;
         } else if let Some(name) = line.strip_prefix("    ") {
@@ -57,6 +59,16 @@ impl RunnerOutput {
         } else if !line.is_empty() {
             self.list.clear();
         }
+    }
+
+    /// With `-q`, only the line on how to rerun a program's tests says which program that was.
+    fn take_target_from(&mut self, line: &str) {
+        if let Some(found) = pattern!(r"--(?:test|bin|example|bench) ([\w-]+)`").captures(line) {
+            for (target, _) in self.failed.iter_mut().skip(self.failed_in_earlier_programs) {
+                target.get_or_insert(found[1].replace('-', "_"));
+            }
+        }
+        self.failed_in_earlier_programs = self.failed.len();
     }
 
     fn read_nextest(&mut self, line: &str) {
@@ -153,7 +165,7 @@ error: test run failed
 
     #[rstest]
     fn only_the_closing_list_says_which_test_of_which_target_failed(
-        #[values(CARGO, NEXTEST)] text: &str,
+        #[values(CARGO, &CARGO.replace("Running", ""), NEXTEST)] text: &str,
     ) {
         let output = read(text);
         assert_eq!(output.has_passed(&test("my_skills", "leaks")), Some(false));

@@ -1,12 +1,13 @@
 //! Running a command's Rust tests once, and making one run of their cases and their own results.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::command::{self, Ended};
 use super::order::{self, Event, Mailbox, Note, Task};
 use super::orphans;
+use crate::case::TestName;
 use crate::error::{Error, Result};
 use crate::gateway::Ledger;
 use crate::pin::{Lock, PassedCase};
@@ -32,6 +33,8 @@ struct TestReport {
     /// What stopped its runs, or kept them from starting.
     errors: Vec<Header>,
     has_panicked: bool,
+    /// Whether one of its runs gave it an `Err`.
+    got_error: bool,
 }
 
 impl Session {
@@ -133,6 +136,7 @@ fn settled_cases(notes: Vec<Note>, ended: Option<&Ended>, header: &mut Header) -
             Event::Ran { header: own, cases } => {
                 header.sandbox = header.sandbox.or(own.sandbox);
                 remarks.extend(own.notes.iter().cloned());
+                report.got_error |= own.exit != Exit::Passed;
                 report.errors.extend(own.error.is_some().then_some(own));
                 report.cases.extend(
                     cases.into_iter().map(|(case, subjects)| CaseResult { subjects, ..case }),
@@ -166,10 +170,31 @@ fn settled_cases(notes: Vec<Note>, ended: Option<&Ended>, header: &mut Header) -
                 .error
                 .get_or_insert(format!("{name}: {}", own.error.clone().unwrap_or_default()));
         }
-        cases.extend(report.settled(has_passed));
+        cases.extend(report.settled(has_passed).into_iter().map(|case| (test.clone(), case)));
     }
+    let mut cases = with_namesakes_apart(cases);
     cases.sort_by(|one, other| one.id.cmp(&other.id));
     joined(cases)
+}
+
+/// Tests of one name in different files are different cases, so each gets its file's name too.
+fn with_namesakes_apart(cases: Vec<(Option<TestName>, CaseResult)>) -> Vec<CaseResult> {
+    let mut targets = HashMap::<String, HashSet<String>>::new();
+    for test in cases.iter().filter_map(|(test, _)| test.clone()) {
+        targets.entry(test.name).or_default().insert(test.target);
+    }
+    let named = |(test, mut case): (Option<TestName>, CaseResult)| {
+        // A recording is found by its id, and has only one owner.
+        if let Some(test) = test
+            && targets[&test.name].len() > 1
+            && TestName::in_id(&case.id) == test.name
+            && !case.recorded
+        {
+            case.id = format!("{}::{}", test.target, case.id);
+        }
+        case
+    };
+    cases.into_iter().map(named).collect()
 }
 
 impl TestReport {
@@ -187,8 +212,13 @@ impl TestReport {
             }
             match (has_passed, case.verdict) {
                 (Some(true), Verdict::Ran) => settle(case, Outcome::Pass, None),
-                (Some(true), Verdict::Fail | Verdict::Error | Verdict::Stale) => {
-                    case.tolerated_by_test = !case.failed_as_known();
+                // A test that takes any `Err` for the failure that it expects has not seen that one
+                // in an error or a stale recording, so those stand.
+                (Some(true), Verdict::Fail) if !case.failed_as_known() => {
+                    case.tolerated_by_test = true;
+                    if self.got_error {
+                        case.expected_failure.get_or_insert("its test expects an error".to_owned());
+                    }
                 }
                 (Some(false), Verdict::Ran | Verdict::Pass | Verdict::Unstable)
                     if !is_explained =>
@@ -196,7 +226,7 @@ impl TestReport {
                     settle(
                         case,
                         Outcome::Fail,
-                        Some("the test failed after this run; its output above says why"),
+                        Some("the test failed after this run; the runner's output says why"),
                     );
                 }
                 (_, Verdict::Ran) => settle(

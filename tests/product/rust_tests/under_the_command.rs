@@ -146,3 +146,43 @@ fn init_in_a_crate_writes_a_rust_test_and_a_workflow_that_runs_it() {
         &["\n        run: skilljig test -- cargo test --test skills"],
     );
 }
+
+#[test]
+fn a_test_that_passes_does_not_hide_what_its_cases_showed() {
+    let project = project();
+    let run = |command: &str, name: &str| project.run(&format!("{command} -- {}", tests(&[name])));
+    run("bless", "panicking_after").exits(1).says(&["its tests expect a failure"]);
+    run("test", "taking_any_error").exits(3).says(&["no recording"]);
+    run("test", "under_a_gate").exits(0);
+    run("bless", "under_a_gate").exits(1).says(&["refused  s: the verdict on"]);
+}
+
+#[test]
+fn tests_of_one_name_in_two_files_are_two_cases() {
+    let project = project();
+    let command = tests(&["sound_by"]);
+    let (program, filter) = command.split_once(' ').unwrap();
+    project.write("both.sh", &format!("#!/bin/sh\n./one {filter} && ./two {filter}\n"));
+    project.sh(&format!("cp {program} one; ln one two")).exits(0);
+    project.run("bless -- ./both.sh").exits(0).says(&["2 cases"]);
+    project.run(&format!("bless -- ./one {filter}")).exits(1).says(&["two::rust_tests"]);
+}
+
+#[test]
+fn a_known_failure_passes_as_a_test_and_still_fails_in_a_comparison() {
+    let project = project();
+    let command = tests(&["known_to_fail"]);
+    project.run(&format!("test -- {command}")).exits(0).says(&["1 known failure"]);
+    let arms =
+        &project.run(&format!("compare --without s --trials 1 --json -- {command}")).json()["arms"];
+    assert_eq!([&arms[1]["passed"], &arms[1]["graded"]], [0, 1]);
+}
+
+#[test]
+fn a_bless_of_case_files_says_that_the_rust_tests_have_not_run() {
+    let project = project();
+    project.run(&format!("bless -- {}", tests(&["sound_by"]))).exits(0);
+    project.case("a", "{skills: [s], prompt: Go, script: [skill: s], checks: [skill_used: s]}");
+    project.replace("skills/s/SKILL.md", "Never leak", "Try not to leak");
+    project.run("bless").exits(0).says(&["s: its Rust tests have not run on this change"]);
+}
