@@ -11,6 +11,8 @@ use crate::project::Project;
 use crate::suite::{Exit, Session, State};
 use crate::util::stored::Version1;
 
+const MAX_UNMEASURED_AT_START: usize = 5;
+
 pub(crate) struct Miner<'a> {
     pub project: &'a Project,
     /// The shell command that runs the tests. `{{tests}}` stands for those of the commit.
@@ -67,6 +69,7 @@ impl Miner<'_> {
         let mut commits = Commit::on_branch(self.project, self.since)?.into_iter().peekable();
         let mut harvest = Harvest::default();
         while commits.peek().is_some() && harvest.size() < self.limit && !interrupt.is_cancelled() {
+            harvest.refuse_broken_setup()?;
             let mut batch = Vec::new();
             while batch.len() < self.jobs
                 && harvest.size() + batch.len() < self.limit
@@ -157,6 +160,22 @@ impl Harvest {
             Finding::Mined(case) => self.cases.push(case),
             Finding::Skipped(commit) => self.skipped.push(commit),
         }
+    }
+
+    /// What keeps the tests of commit after commit from running is the same for all the rest.
+    fn refuse_broken_setup(&self) -> Result<()> {
+        let unmeasured = Vec::from_iter(self.skipped.iter().filter(|it| it.is_unmeasured));
+        if self.size() > 0 || unmeasured.len() < MAX_UNMEASURED_AT_START {
+            return Ok(());
+        }
+        let cause = format!(
+            "the tests of {} commits could not be run, and no commit gave a case",
+            unmeasured.len()
+        );
+        Err(Error::unmeasured(cause).remedy(format!(
+            "mend the sandbox or scaffold.toml; the first was {}",
+            unmeasured[0].reason
+        )))
     }
 
     /// A history without a case is an answer, unless its tests could not even be run.
