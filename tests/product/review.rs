@@ -1,0 +1,97 @@
+//! `skilljig review`, and recordings in a team's daily work.
+
+use serde_json::json;
+
+use crate::support::{Endpoint, Project, assert_has, call, shell, steps};
+
+const CASE: &str = "{skills: [s], prompt: Go, trials: 1, checks: [changed: '*']}";
+
+/// It does what the last word of the skill says.
+fn obedient() -> Endpoint {
+    Endpoint::new(|seen| {
+        let word = ["north", "south"].into_iter().find(|word| seen.has(word)).unwrap_or("home");
+        let write = call("Write", json!({"file_path": "/workspace/way", "content": word}));
+        steps(seen, &[call("Skill", json!({"skill": "s"})), shell(&format!("touch {word}")), write])
+    })
+}
+
+fn recorded(endpoint: &Endpoint) -> Project {
+    let project = Project::on("bubblewrap").with_endpoint(endpoint);
+    project.skill("s", "Go home").case("a", CASE).run("bless --mode record").exits(0);
+    project.commit();
+    project
+}
+
+#[test]
+fn a_review_shows_behaviour_beside_the_skills_diff_and_heads_the_reports() {
+    let endpoint = obedient();
+    let project = recorded(&endpoint).env("GITHUB_STEP_SUMMARY", "summary.md");
+    project.run("test --mode record --force").exits(0);
+    assert_eq!(project.run("review --json").exits(0).of_cases("changed"), json!([false]));
+
+    project.skill("s", "Go north").run("bless --mode record").exits(0);
+    let changes =
+        ["+Go north", "- command: touch home", "+ command: touch north  (0/1 → 1/1)", "+north"];
+    let review = project.run("review --json").exits(0).says(&changes).json();
+    assert_eq!(review["cases"][0]["after"]["skills"], json!({"s": 1}));
+    assert_eq!(review["cases"][0]["after"]["files"], json!({"way": 1}));
+
+    project.write("summary.md", "").run("test --html page.html").exits(0);
+    assert!(project.read("summary.md").starts_with("## What changed in behaviour"));
+    assert_has(project.read("page.html"), &[changes[1], "<code>touch north</code>"]);
+    project.run("review nowhere").exits(2).says(&["no commit `nowhere`"]);
+
+    project
+        .sh("rm -r .skilljig; $SKILLJIG show a")
+        .exits(0)
+        .says(&["the recording of a", "touch north"]);
+}
+
+#[test]
+fn bless_recovers_from_conflicts_in_the_lock_and_in_a_recording() {
+    let endpoint = obedient();
+    let project = recorded(&endpoint);
+    let base = project.sh("git rev-parse HEAD").stdout;
+    for word in ["north", "south"] {
+        project.sh(&format!("git checkout -q -b {word} {base}")).exits(0);
+        project.skill("s", &format!("Go {word}")).run("bless --mode record").exits(0);
+        project.commit();
+    }
+    project.sh("git -c user.name=t -c user.email=t@t merge north").exits(1);
+    project
+        .skill("s", "Go south")
+        .run("verify")
+        .exits(2)
+        .says(&["merge conflict", "skilljig bless"]);
+
+    let requests = endpoint.count();
+    project.run("bless").exits(0).says(&[
+        "resolved skilljig.lock",
+        "resolved evals/recordings/a/",
+        "1/1 replay",
+    ]);
+    project.run("verify").exits(0);
+    assert_eq!(endpoint.count(), requests);
+}
+
+#[test]
+fn init_marks_recordings_as_generated_once() {
+    let project = Project::new();
+    project.write(".gitattributes", "*.png binary").sh("$SKILLJIG init && $SKILLJIG init").exits(0);
+    assert_eq!(
+        project.read(".gitattributes"),
+        "*.png binary\nevals/recordings/** linguist-generated=true\n"
+    );
+}
+
+#[test]
+fn the_pages_history_has_only_the_cases_of_its_run() {
+    let project = Project::on("bubblewrap");
+    for id in ["shown", "left-out"] {
+        project.case(id, "{prompt: Go, script: [shell: ls], checks: [ran: ls]}");
+    }
+    project.run("test left-out").exits(0);
+    project.run("test shown --html page.html").exits(0);
+    let page = project.read("page.html");
+    assert!(page.contains("Pass rate over 1 run") && !page.contains("left-out"));
+}
