@@ -14,8 +14,10 @@ use crate::util::sync::locked;
 use crate::util::text::{pattern, short_hash};
 
 /// The different tasks that each test has given an agent so far, in their order.
-static TASKS: LazyLock<Mutex<HashMap<(PathBuf, TestName), IndexSet<String>>>> =
-    LazyLock::new(Mutex::default);
+static TASKS: LazyLock<Mutex<TasksByTest>> = LazyLock::new(Mutex::default);
+
+/// By the project's root and the test.
+type TasksByTest = HashMap<(PathBuf, TestName), IndexSet<String>>;
 
 /// Both runners give a test a thread that is named after it. `None` on any other thread.
 pub(super) fn current_test() -> Option<TestName> {

@@ -23,9 +23,9 @@ echo '# A comment' >>greet.sh; echo 'sh greet.sh' >tests/test_greet.sh; commit '
 echo 'echo no' >wrong.sh; echo false >tests/test_wrong.sh; commit 'Break it'
 
 git checkout -q -b shout
-echo 'echo HELLO' >greet.sh; git add -A; git commit -q -m 'Shout it' --author 'Contributor <c@example.com>'
+echo 'echo HELLO' >greet.sh; git add -A; git commit -q -m 'Shout it' -m Loudly --author 'Contributor <c@example.com>'
 echo 'test "$(sh greet.sh)" = HELLO' >tests/test_greet.sh; commit 'Test that'
-git checkout -q main; git merge -q --no-ff shout -m 'Merge pull request #7 from fork/shout'
+git checkout -q main; git merge -q --no-ff shout -m 'Merge pull request #7 from fork/shout' -m 'Shout it'
 "#;
 
 #[test]
@@ -44,7 +44,7 @@ fn sound_commits_become_cases_once_and_each_other_has_its_reason() {
         prompts,
         json!([
             "Add leave.sh, which prints the word bye and nothing else",
-            "Shout it\n\nTest that"
+            "Shout it\n\nLoudly\n\nTest that"
         ])
     );
     assert_eq!(project.sh("ls -A evals/mined/.graders").stdout.lines().count(), 2);

@@ -42,7 +42,7 @@ fn saved_call(call: &Value, observation: &Value) -> SavedCall {
         ..SavedCall::default()
     };
     if saved.is_mcp() {
-        let mut results = items(&observation["results"]).into_iter();
+        let mut results = items(&observation["results"]).iter();
         let own = results.find(|result| result["source_call_id"] == call["tool_call_id"]);
         saved.result = own.map(|result| words_in(&result["content"]));
     }

@@ -105,7 +105,7 @@ impl Tree {
 
     fn reply_in(&mut self, content: &Value) -> Vec<Said> {
         let mut said = vec![Said::Words(words_in(content))];
-        for block in items(content).into_iter().filter(|block| block["type"] == "tool_use") {
+        for block in items(content).iter().filter(|block| block["type"] == "tool_use") {
             let call = SavedCall {
                 id: string(&block["id"]),
                 name: string(&block["name"]),
@@ -124,7 +124,7 @@ impl Tree {
         let refusal = pattern!(
             r"\A(The user doesn't want|Permission (to|for) .* (has been|was) denied|<tool_use_error>)"
         );
-        let blocks = items(&line["message"]["content"]).into_iter();
+        let blocks = items(&line["message"]["content"]).iter();
         for block in blocks.filter(|block| block["type"] == "tool_result") {
             let id = string(&block["tool_use_id"]);
             let result = words_in(&block["content"]);
@@ -199,7 +199,7 @@ fn prompt_in(line: &Value) -> Option<String> {
         r"\A\s*(<(local-command-\w+|bash-\w+|task-notification|system-reminder|ide_\w+|user-prompt-submit-hook|teammate-message)\b|\[Request interrupted by user|Base directory for this skill:)"
     );
     let content = &line["message"]["content"];
-    let blocks = items(content).into_iter();
+    let blocks = items(content).iter();
     if blocks.clone().any(|block| block["type"] == "tool_result") {
         return None;
     }

@@ -87,7 +87,7 @@ impl<'a> ScriptWriter<'a> {
             "Write" => json!({"write": {"path": path, "content": string(&input["content"])}}),
             "Edit" => edit(&path, input),
             "MultiEdit" => {
-                return items(&input["edits"]).into_iter().map(|it| edit(&path, it)).collect();
+                return items(&input["edits"]).iter().map(|it| edit(&path, it)).collect();
             }
             "Skill" => {
                 let name = string(&input["skill"]);
@@ -146,7 +146,7 @@ impl<'a> ScriptWriter<'a> {
             .iter()
             .find_map(|key| input.get(key))
             .unwrap_or(&Value::Null);
-        let words = Vec::from_iter(items(given).into_iter().map(string));
+        let words = Vec::from_iter(items(given).iter().map(string));
         let command = match &words[..] {
             [] => string(given),
             [_shell, flag, script] if ["-c", "-lc"].contains(&&**flag) => script.clone(),

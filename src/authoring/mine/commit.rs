@@ -1,5 +1,7 @@
 //! The changes that landed on the current branch.
 
+use indexmap::IndexSet;
+
 use super::paths::Role;
 use crate::error::{Error, Result};
 use crate::project::Project;
@@ -66,9 +68,12 @@ impl Commit {
             return Ok((self.author.clone(), self.words()));
         };
         let branch = Self::log(project, "--no-merges", &format!("{first}..{merged}"))?;
-        let mut parts = indexmap::IndexSet::from([self.words()]);
-        parts.extend(branch.iter().rev().map(Self::words));
-        let parts = Vec::from_iter(parts.into_iter().filter(|words| !words.is_empty()));
+        let messages =
+            Vec::from_iter([self].into_iter().chain(branch.iter().rev()).map(Self::words));
+        // A pull request's title is often that of its first commit.
+        let paragraphs = messages.iter().flat_map(|words| words.split("\n\n"));
+        let parts =
+            Vec::from_iter(IndexSet::<&str>::from_iter(paragraphs.filter(|it| !it.is_empty())));
         let author = &branch.last().unwrap_or(self).author;
         Ok((author.clone(), parts.join("\n\n")))
     }

@@ -19,7 +19,7 @@ async fn assertions_in_a_check_are_called_once_a_trial_and_have_a_threshold() {
     let counted = calls.clone();
     let case = project.jig().prompt("Go.").script_text("[shell: touch made]").trials(3);
     let case = case.check_fn("two in three", move |run| {
-        assert!(counted.fetch_add(1, Ordering::SeqCst) % 3 > 0, "the first one fails");
+        assert!(!counted.fetch_add(1, Ordering::SeqCst).is_multiple_of(3), "the first one fails");
         Ok(run.read_file("made").map(drop)?)
     });
 
