@@ -124,6 +124,7 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
     let edit =
         json!({"file_path": "/home/dev/app/a.txt", "old_string": "old", "new_string": "new"});
     let aside = |line| with(line, "isSidechain", json!(true));
+    let queued = json!({"type": "queued_command", "commandMode": "prompt", "prompt": "Stop."});
     let session = lines(&[
         json!({"type": "file-history-snapshot"}),
         line("user", (1, 0), json!("<command-name>/clear</command-name>")),
@@ -140,7 +141,7 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
         with(result((8, 7), "ok", false), "toolUseResult", json!({"originalFile": "old\n"})),
         result((9, 6), "src", false),
         using((10, 9), "m3", "Bash", bash("rm -r src")),
-        result((11, 10), "The user doesn't want to proceed with this tool use.", true),
+        result((11, 10), "Please do not do that.", true),
         line("user", (12, 11), json!([{"type": "text", "text": "[Request interrupted by user]"}])),
         json!({"type": "system", "uuid": "13", "parentUuid": null, "logicalParentUuid": "12"}),
         with(line("user", (14, 13), json!("A summary")), "isCompactSummary", json!(true)),
@@ -157,7 +158,8 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
         using((19, 16), "m6", "AskUserQuestion", json!({})),
         using((20, 19), "m7", "mcp__tracker__find", json!({"id": 1})),
         result((21, 20), "an issue", false),
-        json!({"type": "progress", "uuid": "22", "parentUuid": "21"}),
+        json!({"type": "progress", "uuid": "30", "parentUuid": "21"}),
+        json!({"type": "attachment", "uuid": "22", "parentUuid": "30", "attachment": queued}),
     ]);
     let answer = line("assistant", (23, 22), json!([{"type": "text", "text": "All done."}]));
     let synthetic = with(
@@ -170,7 +172,7 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
     let (case, said) =
         captured(&project, &format!("{session}{answer}{synthetic}\n{{\"type\": \"user\", \"uu"));
 
-    assert_eq!(case["turns"], json!(["<b>First</b>", "/s now"]));
+    assert_eq!(case["turns"], json!(["<b>First</b>", "/s now", "Stop."]));
     let no_answer = json!({"say": "(no answer was saved)"});
     let script = json!([
         {"shell": "ls /workspace/src /home/dev/apple"},
@@ -178,12 +180,16 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
         no_answer,
         {"subagent": {"prompt": "Look", "script": [{"shell": "pwd"}, no_answer]}},
         {"mcp": {"server": "tracker", "tool": "find", "input": {"id": 1}}},
+        no_answer,
         {"say": "All done."},
     ]);
     assert_eq!(case["script"], script);
     assert_eq!([&case["files"], &case["skills"]], [&json!({"a.txt": "old\n"}), &json!(["s"])]);
     assert_eq!(case["mcp"]["tracker"]["tools"]["find"]["result"], "an issue");
-    assert_has(said, &["1 call of AskUserQuestion", "1 line", "no git repository"]);
+    assert_has(
+        said,
+        &["1 call as refused", "1 call of AskUserQuestion", "1 line", "no git repository"],
+    );
     project.run("test").exits(1).says(&["write the check that would have caught this"]);
     project.run("show a").exits(0).says(&["+new"]);
 }
@@ -212,7 +218,7 @@ fn an_older_rollout_of_codex_and_an_atif_file_give_their_calls() {
         {"source": "system", "message": "You are an agent."},
         {"source": "user", "message": [{"type": "text", "text": "Build it."}]},
         {"source": "agent", "message": "I will.", "tool_calls": [call]},
-        {"source": "agent", "message": "Built."},
+        {"source": "agent", "tool_calls": [{"function_name": "finish", "arguments": {"message": "Built."}}]},
     ]});
     for (saved, note) in
         [(rollout.clone(), "lacks 0123abc"), (format!("{trajectory:#}"), "newest commit")]

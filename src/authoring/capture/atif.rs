@@ -27,7 +27,11 @@ pub(super) fn read(document: &Value) -> Conversation {
         } else if step["source"] == "agent" {
             conversation.add_words(words);
             for call in items(&step["tool_calls"]) {
-                conversation.add_call(saved_call(call, &step["observation"]));
+                if call["function_name"] == "finish" {
+                    conversation.add_words(string(&call["arguments"]["message"]));
+                } else {
+                    conversation.add_call(saved_call(call, &step["observation"]));
+                }
             }
         }
     }

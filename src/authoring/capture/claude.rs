@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::conversation::{Conversation, SavedCall, text_of, words_in};
 use crate::protocol::{items, string};
-use crate::util::text::pattern;
+use crate::util::text::{counted, pattern};
 
 /// The model's name where the CLI speaks for itself.
 const SYNTHETIC: &str = "<synthetic>";
@@ -29,7 +29,9 @@ enum Said {
 
 /// What came of a call.
 struct Ending {
-    was_refused: bool,
+    is_error: bool,
+    /// A refusal has no fixed words, so only these signs tell a failed command from one.
+    has_run: bool,
     original: Option<String>,
     result: Option<String>,
 }
@@ -40,6 +42,8 @@ struct Tree {
     by_uuid: HashMap<String, usize>,
     mcp_calls: HashSet<String>,
     endings: HashMap<String, Ending>,
+    /// Whether the user gave more than words.
+    has_other_context: bool,
     /// The last node in which the user or the main agent spoke.
     last: Option<usize>,
 }
@@ -56,16 +60,31 @@ pub(super) fn read(lines: impl Iterator<Item = Value>) -> Conversation {
         tree.add(&line);
     }
     let mut subagents = tree.subagents();
+    let mut not_carried_out = 0;
     for said in tree.main_line().flat_map(|node| &node.said) {
         match said {
             Said::Prompt(prompt) => conversation.add_prompt(prompt.clone()),
             Said::Words(words) => conversation.add_words(words.clone()),
             Said::Call(call) => {
-                let Some(mut call) = tree.as_it_ended(call) else { continue };
+                let Some(mut call) = tree.as_it_ended(call) else {
+                    not_carried_out += 1;
+                    continue;
+                };
                 call.subagent = subagents.remove(&string(&call.input["prompt"]));
                 conversation.add_call(call);
             }
         }
+    }
+    if not_carried_out > 0 {
+        conversation
+            .notes
+            .push(format!("left out {} as refused or failed", counted(not_carried_out, "call")));
+    }
+    if tree.has_other_context {
+        conversation.notes.push(
+            "the prompts lack the user's images and `!` commands, which a model may need"
+                .to_owned(),
+        );
     }
     conversation
 }
@@ -86,13 +105,24 @@ impl Tree {
         let subagent =
             is_aside.then(|| parent.and_then(|it| self.nodes[it].subagent).unwrap_or(place));
         let message = &line["message"];
+        let attachment = &line["attachment"];
         let said = match line["type"].as_str() {
             Some("user") => {
                 self.note_endings(line);
+                let content = &message["content"];
+                self.has_other_context |= words_in(content).starts_with("<bash-input>")
+                    || items(content).iter().any(|block| block["type"] == "image");
                 Vec::from_iter(prompt_in(line).map(Said::Prompt))
             }
             Some("assistant") if message["model"] != SYNTHETIC => {
                 self.reply_in(&message["content"])
+            }
+            // The user typed it while the agent was at work.
+            Some("attachment")
+                if attachment["type"] == "queued_command"
+                    && attachment["commandMode"] == "prompt" =>
+            {
+                vec![Said::Prompt(words_in(&attachment["prompt"]))]
             }
             _ => Vec::new(),
         };
@@ -121,15 +151,14 @@ impl Tree {
     }
 
     fn note_endings(&mut self, line: &Value) {
-        let refusal = pattern!(
-            r"\A(The user doesn't want|Permission (to|for) .* (has been|was) denied|<tool_use_error>)"
-        );
         let blocks = items(&line["message"]["content"]).iter();
         for block in blocks.filter(|block| block["type"] == "tool_result") {
             let id = string(&block["tool_use_id"]);
             let result = words_in(&block["content"]);
             let ending = Ending {
-                was_refused: block["is_error"] == true && refusal.is_match(&result),
+                is_error: block["is_error"] == true,
+                has_run: pattern!(r"\A(Error: )?(Exit code \d|Command timed out)")
+                    .is_match(&result),
                 original: original_in(&line["toolUseResult"]),
                 result: self.mcp_calls.contains(&id).then_some(result),
             };
@@ -137,17 +166,17 @@ impl Tree {
         }
     }
 
-    /// `None` for a call that was not carried out, since a script would carry it out.
+    /// `None` for a call that may not have been carried out, since a script would carry it out.
     fn as_it_ended(&self, call: &SavedCall) -> Option<SavedCall> {
-        match self.endings.get(&call.id) {
-            Some(ending) if ending.was_refused => None,
-            Some(Ending { original, result, .. }) => Some(SavedCall {
-                original: original.clone(),
-                result: result.clone(),
-                ..call.clone()
-            }),
-            None => Some(call.clone()),
-        }
+        let Some(Ending { is_error, has_run, original, result }) = self.endings.get(&call.id)
+        else {
+            return Some(call.clone());
+        };
+        (!is_error || *has_run).then(|| SavedCall {
+            original: original.clone(),
+            result: result.clone(),
+            ..call.clone()
+        })
     }
 
     /// The way to the last node, and the other parts of its replies: parallel calls branch off.
@@ -186,7 +215,8 @@ impl Tree {
 fn original_in(result: &Value) -> Option<String> {
     let read = &result["file"];
     let is_whole = read["startLine"] == 1 && read["numLines"] == read["totalLines"];
-    let text = result["originalFile"].as_str().or(read["content"].as_str().filter(|_| is_whole));
+    let edited = result["originalFile"].as_str().or(result["originalFileContents"].as_str());
+    let text = edited.or(read["content"].as_str().filter(|_| is_whole));
     text.map(str::to_owned)
 }
 

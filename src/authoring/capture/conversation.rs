@@ -10,6 +10,7 @@ use crate::util::stored::read_within;
 use crate::util::text::{counted, decode};
 
 const MAX_MEGABYTES: u64 = 1024;
+const LINES_TO_TELL_BY: usize = 1000;
 
 #[derive(Debug, Default)]
 pub(super) struct Conversation {
@@ -56,6 +57,11 @@ impl SavedCall {
 impl Conversation {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = read_within(path, MAX_MEGABYTES)?;
+        // A large file of another kind is not worth decoding.
+        let start = decode(&bytes[..bytes.len().min(1024)]);
+        if !start.trim_start_matches('\u{feff}').trim_start().starts_with('{') {
+            return Err(of_another_kind().context(path.display()));
+        }
         let text = decode(&bytes);
         Self::parse(text.trim_start_matches('\u{feff}'))
             .map_err(|error| error.context(path.display()))
@@ -64,7 +70,9 @@ impl Conversation {
     pub fn parse(text: &str) -> Result<Self> {
         let first = Deserializer::from_str(text).into_iter::<Value>().next();
         let mut unread = 0;
-        let is_of = |key: &str| objects(text, &mut 0).any(|line| line.get(key).is_some());
+        let is_of = |key: &str| {
+            objects(text, &mut 0).take(LINES_TO_TELL_BY).any(|line| line.get(key).is_some())
+        };
         let mut conversation = match first {
             Some(Ok(document)) if atif::is_one(&document) => atif::read(&document),
             Some(Err(cause)) if cause.is_eof() && text.contains("\"ATIF-v") => {
@@ -79,22 +87,17 @@ impl Conversation {
             }
             _ if is_of("uuid") => claude::read(objects(text, &mut unread)),
             _ if is_of("payload") => codex::read(objects(text, &mut unread)),
-            _ => {
-                return Err(Error::input(
-                    "this is no conversation of Claude Code or Codex, and no ATIF file",
-                )
-                .remedy("give a .jsonl file from ~/.claude/projects or ~/.codex/sessions"));
-            }
+            _ => return Err(of_another_kind()),
         };
         if conversation.turns.is_empty() {
             return Err(Error::input("this conversation has no prompt of a user").remedy(
-                "give the whole file of the main conversation, and not that of a subagent",
+                "give the main conversation as the CLI saved it, and not a filtered export",
             ));
         }
         if unread > 0 {
             conversation
                 .notes
-                .push(format!("left out {} that were cut off or damaged", counted(unread, "line")));
+                .push(format!("left out {} as cut off or damaged", counted(unread, "line")));
         }
         Ok(conversation)
     }
@@ -115,6 +118,13 @@ impl Conversation {
             turn.answer = words;
         }
     }
+}
+
+fn of_another_kind() -> Error {
+    Error::input(
+        "this is no conversation of Claude Code or of Codex (0.87 or later), and no ATIF file",
+    )
+    .remedy("give a .jsonl file from ~/.claude/projects or ~/.codex/sessions")
 }
 
 /// The objects on the lines of `text`, of which a line may have two. It counts the lines that are not JSON.

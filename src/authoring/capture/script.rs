@@ -77,7 +77,11 @@ impl<'a> ScriptWriter<'a> {
         let path = self.path(&string(&input["file_path"]));
         let step = match &*call.name {
             "Bash" | "shell" | "shell_command" | "exec_command" | "bash" | "execute_bash"
-            | "bash_command" | "run_shell_command" => json!({"shell": self.command(input)}),
+            | "bash_command" | "run_shell_command" => match self.command(input) {
+                Some(command) => json!({"shell": command}),
+                None => return self.leave_out("a shell, with no command saved".to_owned()),
+            },
+            "str_replace_editor" | "file_editor" => return self.steps_of_editor(input),
             "apply_patch" => {
                 let patch =
                     self.in_sandbox(input.as_str().or(input["input"].as_str()).unwrap_or_default());
@@ -115,6 +119,20 @@ impl<'a> ScriptWriter<'a> {
         vec![step]
     }
 
+    /// The one file tool of OpenHands and others.
+    fn steps_of_editor(&mut self, input: &Value) -> Vec<Value> {
+        let path = self.path(&string(&input["path"]));
+        let text = |key: &str| string(&input[key]);
+        vec![match &*text("command") {
+            "view" => json!({"read": path}),
+            "create" => json!({"write": {"path": path, "content": text("file_text")}}),
+            "str_replace" => {
+                json!({"edit": {"path": path, "old": text("old_str"), "new": text("new_str")}})
+            }
+            other => return self.leave_out(format!("the editor's {other}")),
+        }]
+    }
+
     fn steps_of_program(&mut self, program: &SavedCall) -> Vec<Value> {
         let block = Block::Call(Call::new(&program.name, program.input.clone()));
         if !self.codex.gaps(&block).is_empty() {
@@ -141,11 +159,8 @@ impl<'a> ScriptWriter<'a> {
         json!({"mcp": {"server": server, "tool": tool, "input": input}})
     }
 
-    fn command(&mut self, input: &Value) -> String {
-        let given = ["command", "cmd", "keystrokes"]
-            .iter()
-            .find_map(|key| input.get(key))
-            .unwrap_or(&Value::Null);
+    fn command(&mut self, input: &Value) -> Option<String> {
+        let given = ["command", "cmd", "keystrokes"].iter().find_map(|key| input.get(key))?;
         let words = Vec::from_iter(items(given).iter().map(string));
         let command = match &words[..] {
             [] => string(given),
@@ -153,12 +168,12 @@ impl<'a> ScriptWriter<'a> {
             _ => Vec::from_iter(words.iter().map(|word| shell_quote(word))).join(" "),
         };
         let command = self.in_sandbox(&command);
-        match input["workdir"].as_str().map(|folder| self.in_sandbox(folder)) {
+        Some(match input["workdir"].as_str().map(|folder| self.in_sandbox(folder)) {
             Some(folder) if folder != self.cwd => {
                 format!("cd {} && {command}", shell_quote(&folder))
             }
             _ => command,
-        }
+        })
     }
 
     fn path(&mut self, path: &str) -> String {

@@ -9,6 +9,9 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::util::text::{pattern, strings_in};
 
+/// The first so many kinds are told by their own shape, and the others only by where they stand.
+const KINDS_BY_SHAPE: usize = 4;
+
 /// Each kind's group is the part that is secret.
 const KINDS: [(&str, &str); 7] = [
     ("a private key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s*([^-]{16,}[^-\s])"),
@@ -18,11 +21,11 @@ const KINDS: [(&str, &str); 7] = [
     ),
     ("an AWS key", r"\b(?:AKIA|ASIA)([A-Z0-9]{16})\b"),
     ("a web token", r"\beyJ([\w-]{8,}\.[\w-]{8,}\.[\w-]+)"),
-    ("a password in an address", r"://[^\s:/@]+:([^\s@/$]{6,})@"),
+    ("a password in an address", r"://[^\s:/@]*:([^\s@/]{6,})@"),
     ("a token in a header", r"(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{16,})"),
     (
         "a password or token",
-        r#"(?i)(?:password|passwd|secret|token|api[_-]?key)\w*["']?(?:\s*[:=]\s*| is | to | )["']?([\w+/=!@#%^&*-]{8,})"#,
+        r#"(?i)(?:pass(?:word|wd)?|secret|token|(?:api|[_-])key)["']?(?:[ \t]*[:=][ \t]*| is )["']?([^\s"'`,;]{7,}[^\s"'`,;.])"#,
     ),
 ];
 
@@ -60,13 +63,13 @@ fn secrets_in(case: &Value) -> IndexMap<String, &'static str> {
     let mut texts = Vec::from_iter(strings_in(case).into_iter().map(str::to_owned));
     add_named_values(case, &mut texts);
     let mut secrets = IndexMap::<String, _>::new();
-    for (kind, shape) in KINDS {
+    for (place, (kind, shape)) in KINDS.into_iter().enumerate() {
         let shape = Regex::new(shape).expect("the shapes are constants");
         for text in &texts {
             for found in shape.captures_iter(text) {
                 let secret = &found[1];
                 let has_known_prefix = secrets.keys().any(|known| secret.ends_with(&**known));
-                if looks_random(secret) && !has_known_prefix {
+                if looks_random(secret, place >= KINDS_BY_SHAPE) && !has_known_prefix {
                     secrets.insert(secret.to_owned(), kind);
                 }
             }
@@ -88,13 +91,13 @@ fn add_named_values(value: &Value, texts: &mut Vec<String>) {
     }
 }
 
-/// Words such as `postgres` and names such as `access_token` stand where secrets do.
-fn looks_random(text: &str) -> bool {
-    let is_name = pattern!(r"^([a-z_.-]+|[A-Z_]+|[a-z]*([A-Z][a-z]+)+|[\d.]+)$").is_match(text);
-    !is_name
-        || (text.len() >= 16
-            && !text.contains(['_', '-', '.'])
-            && !pattern!("[A-Z][a-z]{2}").is_match(text))
+/// Words, names and expressions stand where secrets do.
+fn looks_random(text: &str, needs_digit: bool) -> bool {
+    let is_name = pattern!(r"^[a-z]+\d{0,3}([_./-][a-z]+\d{0,3})+$").is_match(text);
+    let is_expression = pattern!(r"^[$<{]|^[\w.]+[(\[](.*[)\]]|[\w.]*)$").is_match(text);
+    let is_mixed =
+        text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
+    !is_name && !is_expression && (is_mixed || !needs_digit)
 }
 
 fn change_strings(value: &mut Value, change: &dyn Fn(&str) -> String) {
@@ -121,6 +124,16 @@ mod tests {
     #[case("\"password\": \"hunter2hunter2\"", "\"password\": \"MASKED1XXXXXXX\"")]
     #[case("postgres://postgres:postgres@db", "postgres://postgres:postgres@db")]
     #[case("token = read_access_token()", "token = read_access_token()")]
+    #[case(
+        "tokenizer = GPT2Tokenizer; password = base64encode(x)",
+        "tokenizer = GPT2Tokenizer; password = base64encode(x)"
+    )]
+    #[case(
+        "hf_hub_download_v2, basic authentication/authorization",
+        "hf_hub_download_v2, basic authentication/authorization"
+    )]
+    #[case("DB_PASS=Xk3$9m.2vL(8Z$r", "DB_PASS=MASKED1XXXXXXXX")]
+    #[case("redis://:p4ssw0rd@host", "redis://:MASKED1X@host")]
     fn a_secret_is_masked_everywhere_and_a_word_is_not(#[case] text: &str, #[case] masked: &str) {
         let mut case = json!({"prompt": text});
         let notes = super::mask(&mut case).unwrap();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::conversation::{Conversation, SavedCall};
 use crate::project::{Project, relative_path, steers_agents};
+use crate::util::shell;
 use crate::util::text::{base_name, path_below, pattern};
 
 #[derive(Default)]
@@ -70,14 +71,18 @@ fn originals(conversation: &Conversation, root: &str) -> BTreeMap<String, String
     let mut words_in_commands = HashSet::new();
     let mut files = BTreeMap::new();
     let calls = conversation.turns.iter().flat_map(|turn| &turn.calls);
-    for SavedCall { input, original, .. } in
+    for SavedCall { name, input, original, .. } in
         calls.flat_map(|call| [call].into_iter().chain(call.subagent.iter().flatten()))
     {
-        let command = input["command"].as_str().unwrap_or_default();
+        let command = input["command"].as_str().filter(|it| may_write(it)).unwrap_or_default();
         words_in_commands.extend(pattern!(r"[\w.-]+").find_iter(command).map(|word| word.as_str()));
         let Some(path) = input["file_path"].as_str().and_then(|path| path_below(path, root)) else {
             continue;
         };
+        // A part of a file says nothing, and leaves it as it was.
+        if name == "Read" && original.is_none() {
+            continue;
+        }
         // What steers the agent is under test, and must be today's.
         let is_of_start = touched.insert(path)
             && !words_in_commands.contains(base_name(path))
@@ -88,4 +93,17 @@ fn originals(conversation: &Conversation, root: &str) -> BTreeMap<String, String
         }
     }
     files
+}
+
+fn may_write(command: &str) -> bool {
+    let only_reads = |command: &shell::Command| match command.program() {
+        "git" => command
+            .operands()
+            .next()
+            .is_some_and(|it| ["diff", "log", "show", "status"].contains(&it)),
+        program => {
+            ["cat", "cd", "diff", "grep", "head", "ls", "rg", "tail", "wc"].contains(&program)
+        }
+    };
+    command.contains('>') || !shell::commands(command).iter().all(only_reads)
 }
