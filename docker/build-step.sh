@@ -125,7 +125,7 @@ hand_over() {
     owner=$(id -u "$user"):$(id -g "$user")
     home=$(getent passwd "$user" | cut -d : -f 6)
     case $home/ in
-    /home/agent/ | // | "$workspace"/*) ;;
+    /home/agent/ | // | "${workspace:?}"/*) ;;
     *) [ ! -d "$home" ] || [ -L /home/agent ] || { rm -r /home/agent && ln -s "$home" /home/agent; } ;;
     esac
     mkdir -p "$workspace" files
