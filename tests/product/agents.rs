@@ -8,6 +8,7 @@ use crate::support::{Answer, Endpoint, Project, REAL_KEY, assert_has};
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn an_rm_that_codex_refuses_without_an_event_is_in_the_tool_log(
     #[values("gpt-6.1-sol", "gpt-5.5")] model: &str,
 ) -> Result<()> {
@@ -186,6 +187,7 @@ fn the_diff_agent_gets_a_graded_trial_from_a_real_ollama_server() {
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_restriction_that_is_broken_fails_alike_for(
     #[values("claude", "codex")] agent: &str,
 ) -> Result<()> {

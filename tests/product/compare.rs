@@ -53,6 +53,7 @@ fn a_check_that_the_skill_was_used_does_not_count_against_the_arm_without_it() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_edit_that_regresses_is_worse_than_its_base_and_the_checkout_stays_as_it_is() {
     let project = project();
     project
@@ -84,6 +85,7 @@ fn an_instruction_file_that_is_new_since_the_base_is_absent_from_its_arm() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn two_models_take_turns_and_the_verdict_is_about_the_second() {
     let endpoint = Endpoint::new(|seen| {
         steps(

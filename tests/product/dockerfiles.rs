@@ -7,6 +7,7 @@ use crate::support::{Project, image_with_python};
 const CASE: &str = "{scaffold: app, prompt: Go, script: [shell: ls], checks: [ran: ls]}";
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_dockerfile_builds_as_docker_would_and_the_agent_works_in_its_folder() {
     let project = Project::new();
     let dockerfile = format!(

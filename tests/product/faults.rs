@@ -122,6 +122,7 @@ fn with_own_mounts(project: &Project, script: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_disk_that_fills_stops_the_run_and_keeps_the_finished_trials() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("touch made")]));
     let project = Project::new().with_endpoint(&endpoint);
@@ -166,6 +167,7 @@ fn runs_and_blesses_that_share_a_project_lose_nothing() {
 }
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_agent_that_prints_without_end_is_stopped(#[values("docker", "bubblewrap")] sandbox: &str) {
     let project = Project::on(sandbox);
     project.write("skilljig.toml", "agent = 'loud'\n[agents.loud]\ncommand = 'touch made; yes'");

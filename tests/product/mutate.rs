@@ -73,6 +73,7 @@ fn the_unmutated_skill_must_pass_first() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_flaky_case_catches_nothing() {
     // After the first run, two trials of every three fail, whatever the skill says.
     let trials = AtomicUsize::new(0);

@@ -208,6 +208,7 @@ fn a_damaged_or_missing_recording_is_an_error_and_is_replaced_only_on_request() 
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn bless_records_what_is_new_stale_or_gone_although_no_skill_has_changed() {
     let endpoint = Endpoint::new(developer);
     let project = recorded(&endpoint);
@@ -239,6 +240,7 @@ fn bless_records_what_is_new_stale_or_gone_although_no_skill_has_changed() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_script_does_not_quietly_stand_in_for_the_recording_of_another_model() {
     let endpoint = Endpoint::new(developer);
     let project = recorded(&endpoint);

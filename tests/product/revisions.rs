@@ -53,6 +53,7 @@ checks:
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_recording_that_is_stale_only_by_the_projects_files_is_told_of_revision() {
     let read = call("Read", json!({"file_path": "/workspace/app.py"}));
     let endpoint = Endpoint::new(move |seen| steps(seen, &[read.clone(), shell("touch made")]));

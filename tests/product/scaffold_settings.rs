@@ -36,9 +36,10 @@ checks:
 }
 
 #[rstest]
-fn dependencies_are_installed_again_only_when_their_files_change(
-    #[values("docker", "bubblewrap")] sandbox: &str,
-) {
+#[ignore = "slow; .ci/extended runs it"]
+#[case::docker("docker")]
+#[case::bubblewrap("bubblewrap")]
+fn dependencies_are_installed_again_only_when_their_files_change(#[case] sandbox: &str) {
     let project = Project::on(sandbox);
     project
         .write("scaffolds/app/needs.txt", &project.unique())

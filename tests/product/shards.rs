@@ -64,6 +64,7 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_shards_of_a_mutation_have_every_mutant_once() {
     let project = Project::new();
     project

@@ -45,6 +45,7 @@ fn planted_vacuous_unsolved_and_flaky_cases_are_found_without_a_model() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_example_cases_are_sound_and_get_no_warning() {
     let project = Project::new();
     let outcome =

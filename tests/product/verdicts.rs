@@ -123,6 +123,7 @@ async fn rust_tests_have_trials_thresholds_and_a_gate() -> skilljig::Result<()> 
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn stop_early_leaves_out_no_trial_of_a_replay() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("touch made")]));
     let project = Project::new().with_endpoint(&endpoint);
