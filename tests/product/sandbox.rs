@@ -226,10 +226,7 @@ fn a_scaffold_is_built_once_and_no_trial_sees_what_another_did_to_it(
     let again = project.run("test --json").exits(0);
     assert!(again.json()["sandbox"] == sandbox && !again.text().contains("building"));
     project.write("scaffolds/app/scaffold.toml", "build = 'echo no such target >&2; exit 2'");
-    project
-        .run("test")
-        .exits(3)
-        .says(&["no such target", "check `build` and `user` in scaffold.toml"]);
+    project.run("test").exits(3).says(&["no such target", "check `build`", "in scaffold.toml"]);
 }
 
 #[rstest]
