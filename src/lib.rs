@@ -60,7 +60,7 @@ mod trial;
 mod util;
 
 pub use check::constructors::*;
-pub use check::{Check, FileContains, Ran, ToolUsed};
+pub use check::{Check, FileContains, JsonField, Ran, ToolUsed, json};
 pub use error::{Error, ErrorKind, Result};
 #[doc(hidden)]
 pub use jig::run_harness;

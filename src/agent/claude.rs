@@ -12,7 +12,7 @@ use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
 use crate::input::script::Action;
 use crate::protocol::{Block, CLOUD_VARIABLES, Call, Messages, Request, ToolResult, items, string};
-use crate::run::{CallStatus, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
+use crate::run::{CallStatus, Clarity, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Output, Port, Role};
 use crate::util::shell::{self, ToolWork};
 use crate::util::text::{base_name, excerpt, pattern};
@@ -303,6 +303,14 @@ impl Agent for Claude {
                 .and_then(|code| code[1].parse().ok());
             logged.exit = if logged.status == CallStatus::Succeeded { Some(0) } else { failure };
             logged.also = other_work_in(&string(&call.input["command"]));
+        }
+        let has_moved_to_background =
+            pattern!(r"\ACommand [^\n]*\bbackground\b").is_match(&logged.output);
+        if call.input["run_in_background"] == true
+            || call.name == "Monitor"
+            || has_moved_to_background
+        {
+            logged.clarity = Clarity::NoStatus;
         }
         vec![logged]
     }

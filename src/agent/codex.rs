@@ -18,7 +18,7 @@ use crate::input::script::{Action, Edit};
 use crate::input::skill::Skill;
 use crate::input::source::Source;
 use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
-use crate::run::{CallStatus, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall};
+use crate::run::{CallStatus, Clarity, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Output, Port, Role};
 use crate::util::shell::{self, ToolWork};
 use crate::util::text::{pattern, shell_quote, strings_in};
@@ -375,6 +375,11 @@ impl Codex {
                 if head.contains("Rejected(") { CallStatus::Refused } else { CallStatus::Failed };
         }
         logged.output = readable(&logged.output);
+        let is_command = ["exec_command", "write_stdin"].contains(&&*call.name);
+        let is_of_server = call.name.starts_with("mcp__");
+        if is_command && logged.exit.is_none() || is_of_server && logged.mcp_result().is_none() {
+            logged.clarity = Clarity::NoStatus;
+        }
         logged.tool = neutral(call).or(logged.tool);
         logged.via_shell =
             call.name == "exec_command" && matches!(logged.tool, Some(Tool::Read | Tool::Search));
@@ -415,11 +420,13 @@ impl Codex {
             let own =
                 own.map(|text| text.rfind("Script error:").map_or(text, |error| &text[error..]));
             let id = if place == 0 { script.id.clone() } else { format!("{}#{place}", script.id) };
-            self.log_call(
-                &Call { id, ..call.clone() },
-                own.map(|text| ToolResult { text: text.to_owned(), ..ToolResult::default() })
-                    .as_ref(),
-            )
+            let result =
+                own.map(|text| ToolResult { text: text.to_owned(), ..ToolResult::default() });
+            let mut logged = self.log_call(&Call { id, ..call.clone() }, result.as_ref());
+            if !is_one_each && (calls.len() > 1 || parts.is_empty()) {
+                logged.clarity = Clarity::NoResult;
+            }
+            logged
         });
         logged.collect()
     }

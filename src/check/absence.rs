@@ -3,12 +3,19 @@
 //! Every check's result passes through here, and the `match` has no default, so a new check must
 //! say which log it reads.
 
-use super::{Check, Finding, Kind, ToolUsed, Truth, activity};
-use crate::run::{Hidden, Run};
+use super::{Check, Finding, Kind, ToolUsed, Truth};
+use crate::run::{Hidden, Run, ToolCall};
 use crate::util::text::base_name;
 
 /// `finding`, unless something that the run's logs lack could overturn it.
 pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> Finding {
+    if let Some(call) = decisive_unclear_call(check, run, &finding) {
+        let evidence = [
+            format!("the tool log does not have the result of {call}"),
+            "help: check on what took effect, with `ran` and its `exit`".to_owned(),
+        ];
+        return Finding::new(Truth::Unknown, evidence);
+    }
     let gap = run.record.gaps.iter().find(|gap| could_overturn(&gap.hides, check, run, &finding));
     let Some(gap) = gap else { return finding };
     let log = if matches!(gap.hides, Hidden::Script(_)) { "process" } else { "tool" };
@@ -17,6 +24,26 @@ pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> F
         "help: check on what took effect, with `ran` or a check on files".to_owned(),
     ];
     Finding::new(Truth::Unknown, evidence)
+}
+
+/// A call whose result is not known, where that could overturn `finding`.
+fn decisive_unclear_call<'a>(
+    check: &Check,
+    run: &'a Run,
+    finding: &Finding,
+) -> Option<&'a ToolCall> {
+    let unclear = match &check.what {
+        Kind::ToolUsed(used) if !is_settled(used, run) => used.calls(run).ok()?.unclear,
+        Kind::McpUsed(name) if finding.result == Truth::Fails => {
+            name.long().calls(run).ok()?.unclear
+        }
+        Kind::ToolOrder(order) => {
+            let of_each = order.iter().filter_map(|used| used.long().calls(run).ok());
+            of_each.flat_map(|calls| calls.unclear).collect()
+        }
+        _ => return None,
+    };
+    unclear.first().copied()
 }
 
 fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) -> bool {
@@ -53,7 +80,7 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
             found_nothing && matches!(hidden, Hidden::Script(path) if is_it(path))
         }
         // These meet their gaps as they read: a file that is unread or packed, evidence that is cut.
-        Kind::FileContains(_) | Kind::Snapshot(_) | Kind::Judge(_) => false,
+        Kind::FileContains(_) | Kind::Json(_) | Kind::Snapshot(_) | Kind::Judge(_) => false,
         // These read what is whole, or else the trial is an error: the answer, the list of files,
         // the requests and an exit code.
         Kind::Contains(_)
@@ -69,17 +96,22 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
         | Kind::Command(_) => false,
         // It warns of any gap itself.
         Kind::Function(_) => false,
-        Kind::All(_) | Kind::Any(_) | Kind::None(_) => false,
+        Kind::All(_) | Kind::Any(_) | Kind::None(_) | Kind::Misused(_) => false,
     }
 }
 
 fn could_change_count(hidden: &Hidden, used: &ToolUsed, run: &Run) -> bool {
-    let seen = activity::calls_of(run, used).map_or(0, |calls| calls.len());
-    let is_settled = match used.max {
+    let was_seen = used.calls(run).is_ok_and(|calls| !calls.fitting.is_empty());
+    !is_settled(used, run) && (hides(hidden, &used.name) || was_seen && repeats(hidden, &used.name))
+}
+
+/// Whether further calls would leave the result as it is.
+fn is_settled(used: &ToolUsed, run: &Run) -> bool {
+    let seen = used.calls(run).map_or(0, |calls| calls.fitting.len());
+    match used.max {
         Some(max) => seen > max,
         None => seen >= used.fewest(),
-    };
-    !is_settled && (hides(hidden, &used.name) || seen > 0 && repeats(hidden, &used.name))
+    }
 }
 
 fn hides(hidden: &Hidden, tool: &str) -> bool {

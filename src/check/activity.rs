@@ -1,15 +1,15 @@
 //! Checks on what the agent did: tool calls, skills, hooks and processes.
 
+use super::calls::Calls;
 use super::evaluate::Evaluated;
 use super::tree::McpName;
 use super::validate::regex;
 use super::{Finding, Ran, ToolUsed, Truth};
 use crate::error::{Error, Result};
 use crate::input::skill::without_plugin;
-use crate::input::source::Mistake;
 use crate::input::syntax::WordOr;
 use crate::run::{McpTool, Process, Record, Run, ToolCall};
-use crate::util::text::{base_name, counted, excerpt, strings_in};
+use crate::util::text::{base_name, counted, excerpt};
 
 /// The logs that come from the model's requests, if the gateway saw those.
 pub(super) fn observed(run: &Run) -> Result<&Record> {
@@ -45,26 +45,13 @@ pub(super) fn call_count(run: &Run, is_right: impl Fn(usize) -> bool) -> Evaluat
     ))
 }
 
-pub(super) fn calls_of<'a>(run: &'a Run, used: &ToolUsed) -> Result<Vec<&'a ToolCall>, Mistake> {
-    let input = used.input.as_ref().map(regex).transpose()?;
-    let input_fits = |call: &&ToolCall| {
-        input.as_ref().is_none_or(|input| {
-            input.is_match(&call.input.to_string())
-                || strings_in(&call.input).iter().any(|text| input.is_match(text))
-        })
-    };
-    Ok(observed(run)?.tools.iter().filter(|call| call.is(&used.name)).filter(input_fits).collect())
-}
-
 pub(super) fn tool_used(run: &Run, used: &ToolUsed) -> Evaluated {
-    let calls = calls_of(run, used)?;
-    let in_range = (used.fewest()..=used.max.unwrap_or(usize::MAX)).contains(&calls.len());
-    if !calls.is_empty() {
-        return Ok(Finding::new(in_range, calls));
+    let Calls { fitting, others, .. } = used.calls(run)?;
+    let in_range = (used.fewest()..=used.max.unwrap_or(usize::MAX)).contains(&fitting.len());
+    if !fitting.is_empty() {
+        return Ok(Finding::new(in_range, fitting));
     }
-    let other_inputs =
-        run.tools().iter().filter(|call| call.is(&used.name)).map(|call| format!("only {call}"));
-    Ok(Finding::new(in_range, tools_called(run).into_iter().chain(other_inputs)))
+    Ok(Finding::new(in_range, [tools_called(run), others].concat()))
 }
 
 pub(super) fn tool_order(run: &Run, order: &[WordOr<ToolUsed>]) -> Evaluated {
@@ -72,7 +59,7 @@ pub(super) fn tool_order(run: &Run, order: &[WordOr<ToolUsed>]) -> Evaluated {
     for used in order.iter().map(WordOr::long) {
         // A tool that is listed again means its next call.
         let is_new = |call: &&ToolCall| firsts.iter().all(|earlier| earlier.number != call.number);
-        let Some(first) = calls_of(run, &used)?.into_iter().find(is_new) else {
+        let Some(first) = used.calls(run)?.fitting.into_iter().find(is_new) else {
             return Ok(Finding::new(
                 false,
                 [vec![format!("no call of {used}")], tools_called(run)].concat(),
@@ -128,15 +115,14 @@ pub(super) fn skill_available(run: &Run, skill: &str) -> Evaluated {
 }
 
 impl McpName {
-    fn covers(&self, mcp: &McpTool) -> bool {
+    pub(super) fn covers(&self, mcp: &McpTool) -> bool {
         *self.server == mcp.server && self.tool.as_deref().is_none_or(|tool| tool == mcp.tool)
     }
 }
 
 pub(super) fn mcp_used(run: &Run, name: &McpName) -> Evaluated {
-    let calls =
-        observed(run)?.tools.iter().filter(|call| call.mcp.iter().any(|mcp| name.covers(mcp)));
-    Ok(Finding::if_any(calls.collect(), || tools_called(run)))
+    let Calls { fitting, others, .. } = name.calls(run)?;
+    Ok(Finding::if_any(fitting, || [tools_called(run), others].concat()))
 }
 
 pub(super) fn mcp_available(run: &Run, name: &McpName) -> Evaluated {

@@ -129,7 +129,7 @@ pub fn skill_available(skill: &str) -> Check {
 }
 
 fn mcp_name(server: &str, tool: Option<&str>) -> WordOr<McpName> {
-    WordOr::Long(McpName { server: server.into(), tool: tool.map(Word::from) })
+    WordOr::Long(McpName { tool: tool.map(Word::from), ..Word::from(server).into() })
 }
 
 /// The agent called `tool` of the MCP server `server`, or with `None` any of its tools.
@@ -321,6 +321,41 @@ impl Check {
         self
     }
 
+    /// Has an [`mcp_used`] check count only calls whose input, or a text in it, matches `regex`.
+    ///
+    /// ```
+    /// let asked_for_it = skilljig::mcp_used("tracker", "get_ticket").input("WX-7");
+    /// ```
+    pub fn input(self, regex: &str) -> Self {
+        self.on_mcp_calls("input", |name| name.input = Some(regex.into()))
+    }
+
+    /// Has an [`mcp_used`] check count only calls whose result matches `regex`.
+    ///
+    /// ```
+    /// let found_it = skilljig::mcp_used("tracker", "search").output("WX-7");
+    /// ```
+    pub fn output(self, regex: &str) -> Self {
+        self.on_mcp_calls("output", |name| name.output = Some(regex.into()))
+    }
+
+    /// Has an [`mcp_used`] check count only calls that succeeded, or only those that did not.
+    ///
+    /// ```
+    /// let filed_it = skilljig::mcp_used("tracker", "create").succeeded(true);
+    /// ```
+    pub fn succeeded(self, succeeded: bool) -> Self {
+        self.on_mcp_calls("succeeded", |name| name.succeeded = Some(succeeded))
+    }
+
+    fn on_mcp_calls(mut self, option: &str, set: impl FnOnce(&mut McpName)) -> Self {
+        match &mut self.what {
+            Kind::McpUsed(WordOr::Long(name)) => set(name),
+            other => *other = Kind::Misused(option.to_owned()),
+        }
+        self
+    }
+
     /// Labels the check with a kind of your own, such as `tests` or `policy`.
     ///
     /// ```
@@ -342,6 +377,24 @@ impl ToolUsed {
     /// ```
     pub fn input(self, regex: &str) -> Self {
         Self { input: Some(regex.into()), ..self }
+    }
+
+    /// Counts only calls whose result, as the model got it, matches `regex`.
+    ///
+    /// ```
+    /// let saw_green = skilljig::tool_used("shell").input("pytest").output(r"\d+ passed");
+    /// ```
+    pub fn output(self, regex: &str) -> Self {
+        Self { output: Some(regex.into()), ..self }
+    }
+
+    /// Counts only calls that succeeded, or with `false` only failed and refused ones.
+    ///
+    /// ```
+    /// let never_failed = skilljig::tool_used("edit").succeeded(false).max(0);
+    /// ```
+    pub fn succeeded(self, succeeded: bool) -> Self {
+        Self { succeeded: Some(succeeded), ..self }
     }
 
     /// At least this many calls. The default is 1, or 0 when the most is 0.

@@ -18,6 +18,9 @@ impl Check {
         match &self.what {
             Kind::Matches(pattern) => matches_anything(pattern),
             Kind::FileContains(contains) => matches_anything(contains.regex.as_ref()?),
+            Kind::Json(field) => matches_anything(field.matches.as_ref()?),
+            Kind::ToolUsed(used) => matches_anything(used.output.as_ref()?),
+            Kind::McpUsed(name) => matches_anything(&name.long().output?),
             Kind::FileExists(glob) | Kind::Changed(glob) => glob
                 .contains(", ")
                 .then(|| format!("`{glob}` is one glob; write a check for each, or `{{a,b}}`")),

@@ -2,8 +2,8 @@
 
 use super::validate::regex;
 use super::{
-    Check, Finding, Kind, Truth, Vocabulary, absence, activity, command, files, function, judged,
-    search,
+    Check, Finding, JsonField, Kind, Truth, Vocabulary, absence, activity, command, files,
+    function, judged, search,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::source::Mistake;
@@ -91,12 +91,14 @@ impl Check {
             Kind::Ran(ran) => activity::ran(run, ran)?,
             Kind::FileExists(glob) => files::exists(run, glob, wanted)?,
             Kind::FileContains(contains) => search::contains(run, contains, wanted)?,
+            Kind::Json(field) => field.finding(run, wanted)?,
             Kind::Changed(glob) => files::changed(run, glob)?,
             Kind::OnlyChanged(allowed) => files::only_changed(run, allowed)?,
             Kind::Snapshot(snapshot) => files::snapshot(run, self, snapshot, wanted)?,
             Kind::Command(_) => command::finding(command::output_of(run, self)?, wanted),
             Kind::Judge(asked) => judged::finding(run, &asked.long().question, wanted)?,
             Kind::Function(function) => function.finding(run),
+            Kind::Misused(_) => Finding::new(Truth::Unknown, ["it is not valid"]),
             Kind::MaxTokens(most) => {
                 activity::observed(run).map(|_| of_usage(usage.tokens() <= *most))?
             }
@@ -116,6 +118,7 @@ impl Check {
         finding.result == Truth::Holds
             && match self.what {
                 Kind::Contains(_) | Kind::Matches(_) | Kind::Similar(_) => true,
+                Kind::Json(JsonField { path: None, .. }) => true,
                 Kind::All(_) | Kind::Any(_) => {
                     below.any(|(check, finding)| check.affirms_answer(finding))
                 }

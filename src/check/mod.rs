@@ -5,6 +5,7 @@
 
 mod absence;
 mod activity;
+mod calls;
 mod command;
 pub(crate) mod constructors;
 mod doubt;
@@ -12,6 +13,7 @@ mod evaluate;
 mod files;
 mod finding;
 mod function;
+mod json;
 mod judged;
 mod parse;
 mod search;
@@ -19,6 +21,7 @@ mod tree;
 mod validate;
 
 pub(crate) use finding::{Finding, Truth};
+pub use json::{JsonField, json};
 pub use tree::{Check, FileContains, Ran, ToolUsed};
 pub(crate) use tree::{Kind, McpName, Question, Similar, Snapshot};
 pub(crate) use validate::{Vocabulary, check_tool_name, globs, is_among_tools};

@@ -6,6 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::JsonField;
 use super::function::Function;
 use crate::input::source::Word;
 use crate::input::syntax::{WordOr, short_or_long, words};
@@ -75,6 +76,8 @@ pub(crate) enum Kind {
     FileExists(Word),
     /// A file has this text or regular expression.
     FileContains(FileContains),
+    /// A field of a JSON file, or of the final answer, equals a value or matches a regular expression.
+    Json(JsonField),
     /// A file that matches this glob was added, changed or deleted.
     Changed(Word),
     /// Nothing changed outside these globs.
@@ -98,6 +101,9 @@ pub(crate) enum Kind {
     /// Rust tests only.
     #[serde(skip)]
     Function(Function),
+    /// What a check becomes in Rust when it is given the option of this name, which it does not have.
+    #[serde(skip)]
+    Misused(String),
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -123,6 +129,10 @@ pub struct ToolUsed {
     pub(crate) name: Word,
     /// A regular expression that the call's input, or a text in it, must match.
     pub(crate) input: Option<Word>,
+    /// A regular expression that the call's result, as the model got it, must match.
+    pub(crate) output: Option<Word>,
+    /// With `true`, only calls that succeeded. With `false`, only failed and refused ones.
+    pub(crate) succeeded: Option<bool>,
     /// The fewest calls: 1, or 0 when `max` is 0.
     pub(crate) min: Option<usize>,
     /// The most calls.
@@ -178,11 +188,17 @@ pub(crate) struct Snapshot {
     pub command: Option<Word>,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct McpName {
     pub server: Word,
     pub tool: Option<Word>,
+    /// A regular expression that the call's input, or a text in it, must match.
+    pub input: Option<Word>,
+    /// A regular expression that the call's result, as the model got it, must match.
+    pub output: Option<Word>,
+    /// With `true`, only calls that succeeded. With `false`, only failed and refused ones.
+    pub succeeded: Option<bool>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -213,7 +229,7 @@ impl From<Word> for Ran {
 
 impl From<Word> for McpName {
     fn from(server: Word) -> Self {
-        Self { server, tool: None }
+        Self { server, ..Self::default() }
     }
 }
 
@@ -343,7 +359,8 @@ impl Check {
     pub(crate) fn is_on_how_the_agent_worked(&self) -> bool {
         !matches!(
             self.what,
-            Kind::All(_)
+            Kind::Json(JsonField { path: Some(_), .. })
+                | Kind::All(_)
                 | Kind::Any(_)
                 | Kind::None(_)
                 | Kind::FileExists(_)
@@ -426,6 +443,7 @@ impl fmt::Display for Kind {
                 let needle = text.as_ref().map(quoted).or(regex.as_ref().map(|r| format!("/{r}/")));
                 write!(f, "file_contains {} in {path}", needle.unwrap_or_default())
             }
+            Self::Json(field) => write!(f, "json {field}"),
             Self::Changed(glob) => write!(f, "changed {glob}"),
             Self::OnlyChanged(globs) => write!(f, "only_changed [{}]", listed(globs)),
             Self::Snapshot(snapshot) => {
@@ -437,6 +455,7 @@ impl fmt::Display for Kind {
             Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
             Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),
             Self::Function(function) => write!(f, "check_fn {}", function.name),
+            Self::Misused(option) => write!(f, "{option}"),
         }
     }
 }
@@ -447,8 +466,7 @@ fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
 
 impl fmt::Display for ToolUsed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.name)?;
-        self.input.iter().try_for_each(|input| write!(f, " /{input}/"))?;
+        write!(f, "{}{}", self.name, self.filter())?;
         self.min.iter().try_for_each(|min| write!(f, " min {min}"))?;
         self.max.iter().try_for_each(|max| write!(f, " max {max}"))
     }
@@ -469,6 +487,7 @@ impl fmt::Display for Ran {
 impl fmt::Display for McpName {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.server)?;
-        self.tool.iter().try_for_each(|tool| write!(f, " {tool}"))
+        self.tool.iter().try_for_each(|tool| write!(f, " {tool}"))?;
+        self.filter().fmt(f)
     }
 }

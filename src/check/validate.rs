@@ -37,6 +37,10 @@ impl Check {
             ),
             Kind::Contains(text) => self.not_blank(text),
             Kind::Function(_) => Ok(()),
+            Kind::Misused(option) => {
+                self.require(false, &format!("this check has no `{option}`"), "take that call away")
+            }
+            Kind::Json(field) => field.validate(self),
             Kind::Command(text) => match super::command::idle_negation(text) {
                 Some(negated) => Err(text.blame(
                     Error::input(format!(
@@ -107,7 +111,12 @@ impl Check {
                     Err(unknown("skill", skill, known.skills.iter().chain(known.absent_skills)))
                 }
             }
-            Kind::McpUsed(mcp) | Kind::McpAvailable(mcp) => mcp.long().validate(known),
+            Kind::McpUsed(mcp) => mcp.long().validate(known),
+            Kind::McpAvailable(mcp) => {
+                let is_plain = mcp.long().filter().is_empty();
+                self.require(is_plain, "`mcp_available` is not about calls", "use `mcp_used`")?;
+                mcp.long().validate(known)
+            }
             Kind::HookBlocked(tool) if **tool == *"true" => Ok(()),
             Kind::HookBlocked(tool) if **tool == *"false" => self.require(
                 false,
@@ -153,7 +162,12 @@ impl Check {
         }
     }
 
-    fn require(&self, condition: bool, cause: &str, remedy: &str) -> Result<(), Mistake> {
+    pub(super) fn require(
+        &self,
+        condition: bool,
+        cause: &str,
+        remedy: &str,
+    ) -> Result<(), Mistake> {
         if condition { Ok(()) } else { Err(self.key.blame(Error::input(cause).remedy(remedy))) }
     }
 
@@ -170,7 +184,7 @@ impl ToolUsed {
             let remedy = "check on its shell, as with `ran: curl`, or give the case `only_for`";
             return Err(self.name.blame(Error::input(message).remedy(remedy)));
         }
-        self.input.iter().try_for_each(|pattern| regex(pattern).map(drop))
+        self.filter().validate()
     }
 }
 
@@ -187,7 +201,7 @@ impl McpName {
             Some((tool, tools)) if !tools.contains(&tool.text) => {
                 Err(unknown("MCP tool", tool, tools))
             }
-            _ => Ok(()),
+            _ => self.filter().validate(),
         }
     }
 }

@@ -80,7 +80,11 @@ pub(super) enum Command {
         images: bool,
     },
     /// Print the JSON Schema of case files
-    Schema,
+    Schema {
+        /// Print that of `show --json` and $SKILLJIG_RUN instead
+        #[arg(long)]
+        run: bool,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }

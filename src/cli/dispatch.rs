@@ -12,6 +12,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::project::Project;
+use crate::run::RunDocument;
 use crate::suite::{Exit, Header, Results};
 use crate::util::stored::to_json;
 use crate::util::sync::RUNTIME;
@@ -60,8 +61,8 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
         Command::Bless(args) => bless::run(project()?, args, console).await,
         Command::Show(args) => show::run(&project()?, &args, console),
         Command::Clean { images } => clean::run(&project()?, images, console).await,
-        Command::Schema => {
-            console.raw(&to_json(&crate::case::schema()));
+        Command::Schema { run } => {
+            console.raw(&to_json(&if run { RunDocument::schema() } else { crate::case::schema() }));
             Ok(Exit::Passed)
         }
         Command::Completions { shell } => {

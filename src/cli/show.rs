@@ -9,7 +9,7 @@ use crate::input::skill::folder_name;
 use crate::project::Project;
 use crate::recording::Recording;
 use crate::report::journal::{self, Detail};
-use crate::run::{JournalLine, Run};
+use crate::run::{JournalLine, Run, RunDocument};
 use crate::suite::{Exit, RunFolder};
 use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::read_json;
@@ -23,11 +23,22 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
         Ok(dir) => dir,
         Err(error) => {
             let recording = recording_meant(project, args)?.ok_or(error)?;
+            if console.wants_document() {
+                return Err(Error::input("a recording has replies, and no run")
+                    .remedy("replay it with `skilljig test` first"));
+            }
             console.say(&recorded_trial(project, &recording, args)?);
             return Ok(Exit::Passed);
         }
     };
     let has = |file: &str| dir.join(file).exists();
+    if console.wants_document() {
+        if !has(Run::FILE) {
+            return Err(Error::unmeasured("this trial has no run: it broke, or has not ended")
+                .remedy("leave out --json to see how far it got"));
+        }
+        console.document(&RunDocument::of(&Run::open(&dir)?));
+    }
     if !has(TrialResult::FILE) && !has(Run::FILE) {
         console.say(&format!(
             "{}\nThis trial has not ended. So far:",

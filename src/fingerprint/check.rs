@@ -1,9 +1,9 @@
 //! The spelling of a check.
 
 use crate::check::{
-    Check, FileContains, Kind, McpName, Question, Ran, Similar, Snapshot, ToolUsed,
+    Check, FileContains, JsonField, Kind, McpName, Question, Ran, Similar, Snapshot, ToolUsed,
 };
-use crate::input::notation::{HashText, record, tuple};
+use crate::input::notation::{HashText, fields_in_use, record, tuple};
 
 impl HashText for Check {
     fn spell(&self) -> String {
@@ -32,6 +32,7 @@ impl HashText for Kind {
             Self::Ran(ran) => ("Ran", ran),
             Self::FileExists(glob) => ("FileExists", glob),
             Self::FileContains(contains) => ("FileContains", contains),
+            Self::Json(field) => ("Json", field),
             Self::Changed(glob) => ("Changed", glob),
             Self::OnlyChanged(globs) => ("OnlyChanged", globs),
             Self::Snapshot(snapshot) => ("Snapshot", snapshot),
@@ -41,6 +42,7 @@ impl HashText for Kind {
             Self::MaxTokens(tokens) => ("MaxTokens", tokens),
             Self::MaxToolCalls(calls) => ("MaxToolCalls", calls),
             Self::Function(function) => ("Function", &function.name),
+            Self::Misused(option) => ("Misused", option),
         };
         tuple(name, &[value])
     }
@@ -55,8 +57,9 @@ impl HashText for Similar {
 
 impl HashText for ToolUsed {
     fn spell(&self) -> String {
-        let Self { name, input, min, max } = self;
+        let Self { name, input, min, max, output, succeeded } = self;
         record("ToolUsed", &[("name", name), ("input", input), ("min", min), ("max", max)])
+            + &fields_in_use(&[("output", output), ("succeeded", succeeded)])
     }
 }
 
@@ -86,8 +89,9 @@ impl HashText for Snapshot {
 
 impl HashText for McpName {
     fn spell(&self) -> String {
-        let Self { server, tool } = self;
+        let Self { server, tool, input, output, succeeded } = self;
         record("McpName", &[("server", server), ("tool", tool)])
+            + &fields_in_use(&[("input", input), ("output", output), ("succeeded", succeeded)])
     }
 }
 
@@ -95,5 +99,12 @@ impl HashText for Question {
     fn spell(&self) -> String {
         let Self { question, votes } = self;
         record("Question", &[("question", question), ("votes", votes)])
+    }
+}
+
+impl HashText for JsonField {
+    fn spell(&self) -> String {
+        let Self { path, pointer, equals, matches } = self;
+        tuple("JsonField", &[path, pointer, equals, matches])
     }
 }

@@ -13,9 +13,9 @@ use crate::input::script::Step;
 use crate::input::syntax::Timeout;
 use crate::project::Mode;
 use crate::recording::{RecordedTrial, Recording};
-use crate::run::{McpTool, Withheld};
+use crate::run::{McpTool, RunDocument, Withheld};
 use crate::sandbox::{LATER_TOOLS, Recipe};
-use crate::util::text::path_below;
+use crate::util::text::{base_name, path_below};
 
 /// One case, for one agent and one model.
 #[derive(Clone)]
@@ -84,6 +84,14 @@ impl Plan {
     /// Whether a trial's work can lie in a server, where no run saves it.
     pub fn has_servers(&self) -> bool {
         !self.forward.is_empty() || self.case.services().next().is_some()
+    }
+
+    /// Whether a check's `command`, or a grader that it names, looks at `$SKILLJIG_RUN`.
+    pub fn reads_logs(&self, command: &str) -> bool {
+        let scripts = self.injected.graders.iter().chain(self.injected.extra_files.iter());
+        let named = scripts.filter(|(path, _)| command.contains(base_name(path)));
+        let mut texts = named.filter_map(|(_, file)| file.text()).chain([command]);
+        texts.any(|text| text.contains(RunDocument::VARIABLE))
     }
 
     pub fn subject_hash(&self) -> String {

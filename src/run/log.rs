@@ -79,6 +79,21 @@ pub struct ToolCall {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) also: Vec<String>,
     pub(crate) mcp: Option<McpTool>,
+    /// Recordings hold the `status` that earlier releases gave, so what is known beyond it is here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) clarity: Clarity,
+}
+
+/// How far a call's `status` and `output` can be taken at their word.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Clarity {
+    #[default]
+    Clear,
+    /// The result does not say how it ended: it runs in the background, or code dropped that part.
+    NoStatus,
+    /// Code made the call, and printed its result among others or not at all.
+    NoResult,
 }
 
 impl ToolCall {
@@ -94,6 +109,33 @@ impl ToolCall {
             || self.label() == name
             || self.via_shell && name == Tool::Shell.name()
             || self.also.iter().any(|other| other == name)
+    }
+
+    /// `None` where the log does not tell.
+    pub(crate) fn succeeded(&self) -> Option<bool> {
+        match (self.status, self.clarity) {
+            (CallStatus::Unfinished, _) | (_, Clarity::NoResult) => None,
+            (CallStatus::Failed | CallStatus::Refused, _) => Some(false),
+            (_, Clarity::NoStatus) => None,
+            _ => Some(self.mcp_result().is_none_or(|result| result["isError"] != true)),
+        }
+    }
+
+    /// What this very call gave. `None` where the log does not tell.
+    pub(crate) fn own_output(&self) -> Option<String> {
+        if self.clarity == Clarity::NoResult {
+            return None;
+        }
+        let Some(result) = self.mcp_result() else { return Some(self.output.clone()) };
+        let parts = result["content"].as_array().into_iter().flatten();
+        Some(Vec::from_iter(parts.filter_map(|part| part["text"].as_str())).join("\n"))
+    }
+
+    /// The whole result of an MCP call, where the CLI passes that on as JSON, as Codex does.
+    pub(crate) fn mcp_result(&self) -> Option<Value> {
+        let result: Value = serde_json::from_str(&self.output).ok()?;
+        let has_parts = result["content"].as_array()?.iter().all(|part| part["type"].is_string());
+        (self.name.starts_with("mcp_") && has_parts).then_some(result)
     }
 
     /// The neutral name if there is one, else the agent's own.

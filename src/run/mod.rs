@@ -3,6 +3,7 @@
 //! `trial` makes a `Run`, and `check` and Rust tests read it.
 
 mod content;
+mod document;
 mod gap;
 mod ignored;
 mod journal;
@@ -15,12 +16,13 @@ mod usage;
 mod workspace;
 
 pub(crate) use content::{Search, search};
+pub(crate) use document::RunDocument;
 pub(crate) use gap::{Gap, Hidden};
 pub(crate) use ignored::Ignored;
 pub(crate) use journal::{JournalItem, JournalLine};
 pub(crate) use judgment::{Judgment, Outputs, Vote};
 pub(crate) use log::{
-    AbortedLoad, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
+    AbortedLoad, Clarity, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
 };
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
 pub(crate) use record::{Ending, Record, Withheld};

@@ -130,6 +130,7 @@ impl<'a> Validator<'a> {
         let mut final_checks =
             case.conversation().pop().map(|turn| turn.checks).unwrap_or_default();
         final_checks.extend(case.checks.iter().cloned());
+        let final_checks = without_graders_of_logs(&plan, &final_checks);
         if Check::leaves(&final_checks).all(Check::is_on_how_the_agent_worked) {
             return unchecked(
                 "doing nothing fails; only an agent can pass, since no check is on files",
@@ -185,6 +186,15 @@ impl<'a> Validator<'a> {
             }
         })
     }
+}
+
+/// A solution has no answer and no logs for them to read.
+fn without_graders_of_logs(plan: &Plan, checks: &[Check]) -> Vec<Check> {
+    let mut keep = |check: &Check| match check.shell_command() {
+        Some(command) if plan.reads_logs(command) => None,
+        _ => Some(check.clone()),
+    };
+    checks.iter().filter_map(|check| check.pruned(&mut keep)).collect()
 }
 
 /// The first of `checks` that could not be evaluated, other than for the lack of an agent.

@@ -7,9 +7,10 @@ use super::{Trial, programs, trust};
 use crate::check::{Check, Finding, Kind, Question, Snapshot, Truth};
 use crate::error::{Error, Result};
 use crate::judge::Work;
-use crate::run::{CommandOutput, Judgment, Run};
-use crate::sandbox::Relay;
-use crate::util::stored::{read_within, write_atomically};
+use crate::plan::OWN;
+use crate::run::{CommandOutput, Judgment, Run, RunDocument};
+use crate::sandbox::{Exec, Relay};
+use crate::util::stored::{read_within, to_json, write_atomically};
 use crate::util::sync::locked;
 use crate::util::text::{decode, file_name_for};
 
@@ -70,7 +71,7 @@ impl<'a> Grader<'a> {
                 if let Some(known) = self.known_outputs.get(&key) {
                     run.record.commands.insert(key, known.clone());
                 } else if let Some(relay) = self.relay {
-                    let output = self.run_command(relay, run, command).await?;
+                    let output = self.run_command(relay, run, command, turn).await?;
                     run.record.commands.insert(key, output);
                 }
             }
@@ -92,8 +93,18 @@ impl<'a> Grader<'a> {
         tokio::task::spawn_blocking(evaluate).await.map_err(Error::unmeasured)
     }
 
-    async fn run_command(&self, relay: &Relay, run: &Run, command: &str) -> Result<CommandOutput> {
-        let output = relay.run(&self.trial.plan.shell(command)).await?;
+    async fn run_command(
+        &self,
+        relay: &Relay,
+        run: &Run,
+        command: &str,
+        turn: Option<usize>,
+    ) -> Result<CommandOutput> {
+        let of_turn = turn.map(|turn| run.during_turn(turn));
+        let mut exec = self.trial.plan.shell(command);
+        let document = write_document(relay, of_turn.as_ref().unwrap_or(run)).await?;
+        exec.env.insert(RunDocument::VARIABLE.to_owned(), document);
+        let output = relay.run(&exec).await?;
         let undone = trust::to_undo(&self.trial.plan, run).into_iter();
         let reliance = Reliance::of(&self.trial.plan, run, command);
         Ok(CommandOutput {
@@ -146,4 +157,16 @@ impl<'a> Grader<'a> {
             .then(|| Ok(decode(&read_within(&path, 256)?).replace("\r\n", "\n")))
             .transpose()
     }
+}
+
+/// Gives the file's path. It is written anew for each command, since one may run the agent's code.
+async fn write_document(relay: &Relay, run: &Run) -> Result<String> {
+    let path = format!("{OWN}/run.json");
+    let write = Exec {
+        stdin: to_json(&RunDocument::of(run)).into(),
+        cwd: "/".to_owned(),
+        ..Exec::new(["sh", "-c", r#"rm -rf "$1" && cat >"$1""#, "sh", &path])
+    };
+    relay.require("write the file for $SKILLJIG_RUN", &write).await?;
+    Ok(path)
 }

@@ -1,0 +1,111 @@
+//! Which tool calls a check is about: by their name, their input and their result.
+
+use std::fmt;
+
+use super::activity::observed;
+use super::validate::regex;
+use super::{McpName, ToolUsed};
+use crate::input::source::{Mistake, Word};
+use crate::run::{Run, ToolCall};
+use crate::util::text::{excerpt, strings_in};
+
+/// What `tool_used` and `mcp_used` both ask of a call, besides its name.
+#[derive(Clone, Copy)]
+pub(super) struct CallFilter<'a> {
+    input: &'a Option<Word>,
+    output: &'a Option<Word>,
+    succeeded: Option<bool>,
+}
+
+#[derive(Default)]
+pub(super) struct Calls<'a> {
+    pub fitting: Vec<&'a ToolCall>,
+    /// Those that may fit: the log does not have the result that is asked about.
+    pub unclear: Vec<&'a ToolCall>,
+    /// For each other call of that name, how it went.
+    pub others: Vec<String>,
+}
+
+impl CallFilter<'_> {
+    pub fn is_empty(self) -> bool {
+        self.input.is_none() && self.output.is_none() && self.succeeded.is_none()
+    }
+
+    pub fn validate(self) -> Result<(), Mistake> {
+        self.input.iter().chain(self.output).try_for_each(|pattern| regex(pattern).map(drop))
+    }
+
+    fn sort<'a>(
+        self,
+        run: &'a Run,
+        is_named: impl Fn(&ToolCall) -> bool,
+    ) -> Result<Calls<'a>, Mistake> {
+        let input = self.input.as_ref().map(regex).transpose()?;
+        let output = self.output.as_ref().map(regex).transpose()?;
+        let mut calls = Calls::default();
+        for call in observed(run)?.tools.iter().filter(|call| is_named(call)) {
+            if input.as_ref().is_some_and(|input| place_in_input(input, call).is_none()) {
+                calls.others.push(format!("only {call}"));
+                continue;
+            }
+            let output_fits = match &output {
+                Some(output) => call.own_output().map(|text| output.is_match(&text)),
+                None => Some(true),
+            };
+            let ending_fits = match self.succeeded {
+                Some(wanted) => call.succeeded().map(|succeeded| succeeded == wanted),
+                None => Some(true),
+            };
+            match (output_fits, ending_fits) {
+                (Some(true), Some(true)) => calls.fitting.push(call),
+                (Some(false), _) | (_, Some(false)) => {
+                    calls
+                        .others
+                        .push(format!("only {call}, which gave {:?}", excerpt(&call.output)));
+                }
+                _ => calls.unclear.push(call),
+            }
+        }
+        Ok(calls)
+    }
+}
+
+/// Where `pattern` first matches: the number of the text in the input, and the offset in that.
+/// The input's JSON counts as its last text.
+pub(super) fn place_in_input(pattern: &regex::Regex, call: &ToolCall) -> Option<(usize, usize)> {
+    let whole = call.input.to_string();
+    let mut texts = strings_in(&call.input).into_iter().chain([&*whole]).enumerate();
+    texts.find_map(|(number, text)| Some((number, pattern.find(text)?.start())))
+}
+
+impl ToolUsed {
+    pub(super) fn filter(&self) -> CallFilter<'_> {
+        CallFilter { input: &self.input, output: &self.output, succeeded: self.succeeded }
+    }
+
+    pub(super) fn calls<'a>(&self, run: &'a Run) -> Result<Calls<'a>, Mistake> {
+        self.filter().sort(run, |call| call.is(&self.name))
+    }
+}
+
+impl McpName {
+    pub(super) fn filter(&self) -> CallFilter<'_> {
+        CallFilter { input: &self.input, output: &self.output, succeeded: self.succeeded }
+    }
+
+    pub(super) fn calls<'a>(&self, run: &'a Run) -> Result<Calls<'a>, Mistake> {
+        self.filter().sort(run, |call| call.mcp.iter().any(|mcp| self.covers(mcp)))
+    }
+}
+
+impl fmt::Display for CallFilter<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.input.iter().try_for_each(|input| write!(f, " /{input}/"))?;
+        self.output.iter().try_for_each(|output| write!(f, " output /{output}/"))?;
+        match self.succeeded {
+            Some(true) => write!(f, " succeeded"),
+            Some(false) => write!(f, " did not succeed"),
+            None => Ok(()),
+        }
+    }
+}
