@@ -23,36 +23,32 @@ import socket
 import struct
 import sys
 import threading
+import time
 from collections.abc import Callable
-from typing import NoReturn
+
+import tracer
 
 HEADER = struct.Struct(">IBI")
-OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD = range(9)
+OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD, MARK = range(10)
 CHUNK = 1 << 16
 WINDOW = 16
 MAX_CONNECTIONS = 200
 LOOPBACK = "127.0.0.1"
-IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-TRACE_FD = 3
 WORKSPACE = os.getcwd()
-MAX_ARGV_BYTES = 1 << 18
-MAX_WORDS_TO_SCRIPT = 12
 MAX_FILE_BYTES = 2 << 30
 FOR_LOOPBACK = re.compile(
     rb"(\w+) (?:http://)?(127\.0\.0\.1|localhost):(\d{1,5})(\S*) (\S+)\r\n((?:.+\r\n)*\r\n)"
 )
 
-# From Linux's headers.
-PR_SET_DUMPABLE, PR_SET_NAME, AT_EXECFN, ALL_THREADS = 4, 15, 31, 0x40000000
-CONTINUE, GET_EVENT_MESSAGE, SEIZE, LISTEN = 7, 0x4201, 0x4206, 0x4208
-SPAWN_EVENTS, EXEC_EVENT, STOP_EVENT = (1, 2, 3), 4, 128
-FOLLOW_ALL = 0x10001E  # forks, clones and programs; and kill them all if the tracer dies
+PR_SET_NAME = 15
 
 libc = ctypes.CDLL(None)
 output_lock = threading.Lock()
 children_lock = threading.Lock()
 channels: dict[int, Channel] = {}
 children: dict[int, Command] = {}
+# When each reply of the model went in, by the clock of the trace.
+marks: list[tuple[int, int]] = []
 connection_numbers = itertools.count(2, 2)
 
 
@@ -161,6 +157,7 @@ class Command(Channel):
         spec = json.loads(request)
         self.room: dict[int, int] = dict.fromkeys((DATA, STDERR, TRACE), spec["limit"])
         self.status = 0
+        self.marks = marks if spec["traced"] else []
 
         stdin, feed = os.pipe()
         kinds = (DATA, STDERR, TRACE) if spec["traced"] else (DATA, STDERR)
@@ -172,7 +169,11 @@ class Command(Channel):
         environment["PATH"] = ":".join([*spec["path"], environment["PATH"]])
         argv = ["/usr/bin/env", "-C", os.path.join(WORKSPACE, spec["cwd"]), *spec["argv"]]
         with children_lock:
-            self.pid = (start_traced if spec["traced"] else start)(argv, environment, given)
+            if spec["traced"]:
+                marks.clear()
+                self.pid = tracer.start(argv, environment, given, tracer.Watch(**spec["watch"]))
+            else:
+                self.pid = start(argv, environment, given)
             children[self.pid] = self
         for fd in given:
             os.close(fd)
@@ -194,7 +195,8 @@ class Command(Channel):
             self.forward(fd, 16 * CHUNK)
         os.close(self.exited)
         del channels[self.number]
-        result = {"code": exit_code(self.status), "cut": min(self.room.values()) < 0}
+        is_cut = min(self.room.values()) < 0
+        result = {"code": tracer.exit_code(self.status), "cut": is_cut, "marks": self.marks}
         send(self.number, EXIT, json.dumps(result).encode())
 
         # A service that `setup` left running must still be able to print.
@@ -221,10 +223,6 @@ class Command(Channel):
                 os.kill(target, signal.SIGKILL)
 
 
-def exit_code(status: int) -> int:
-    return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
-
-
 def start(argv: list[str], environment: dict[str, str], streams: list[int]) -> int:
     return os.posix_spawn(
         argv[0],
@@ -233,115 +231,8 @@ def start(argv: list[str], environment: dict[str, str], streams: list[int]) -> i
         file_actions=[(os.POSIX_SPAWN_DUP2, fd, n) for n, fd in enumerate(streams)],
         setsid=True,
         setsigmask=(),
-        setsigdef=IGNORED_BY_PYTHON,
+        setsigdef=tracer.IGNORED_BY_PYTHON,
     )
-
-
-def start_traced(argv: list[str], environment: dict[str, str], streams: list[int]) -> int:
-    """Like `start`, but under a tracer, whose id it returns and who writes to the last stream."""
-    if tracer := os.fork():
-        return tracer
-    try:
-        os.setsid()
-        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        for number, fd in enumerate(streams):
-            os.dup2(fd, number)
-        os.closerange(len(streams), max(map(int, os.listdir("/proc/self/fd"))) + 1)
-        if root := os.fork():
-            trace(root)
-        os.close(TRACE_FD)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
-        for number in IGNORED_BY_PYTHON:
-            signal.signal(number, signal.SIG_DFL)
-        libc.prctl(PR_SET_DUMPABLE, 1)
-        os.kill(os.getpid(), signal.SIGSTOP)
-        os.execve(argv[0], argv, environment)
-    except (OSError, ValueError) as error:
-        os.write(2, f"cannot start the command: {error}".encode())
-    finally:
-        os._exit(126)
-
-
-def ptrace(request: int, pid: int, data: object = None) -> bool:
-    return bool(libc.ptrace(request, pid, None, data) == 0)
-
-
-def note(pid: int, event: str, detail: object) -> None:
-    os.write(TRACE_FD, json.dumps([pid, {event: detail}]).encode() + b"\n")
-
-
-def trace(root: int) -> NoReturn:
-    """Notes each start, program and end below `root`. Nothing of that outlives it."""
-    os.waitpid(root, os.WUNTRACED)
-    is_traced = ptrace(SEIZE, root, ctypes.c_long(FOLLOW_ALL))
-    os.kill(root, signal.SIGCONT)
-    living, child = {root}, ctypes.c_ulong()
-    while root in living:
-        pid, status = os.waitpid(-1, ALL_THREADS)
-        if not os.WIFSTOPPED(status):
-            living.discard(pid)
-            if is_traced:
-                note(pid, "exited", os.WEXITSTATUS(status) if os.WIFEXITED(status) else None)
-            continue
-        living.add(pid)
-        event, stop = status >> 16, os.WSTOPSIG(status)
-        started = execution(pid) if event == EXEC_EVENT else None
-        # This fails for a process that was killed meanwhile, before it could do anything.
-        if event and ptrace(GET_EVENT_MESSAGE, pid, ctypes.byref(child)):
-            if event in SPAWN_EVENTS:
-                note(pid, "spawned", child.value)
-            elif event == EXEC_EVENT:
-                note(pid, "executed", started)
-        if event == STOP_EVENT and stop != signal.SIGTRAP:
-            ptrace(LISTEN, pid)
-        else:
-            ptrace(CONTINUE, pid, ctypes.c_long(0 if event else stop))
-    for pid in living:
-        with contextlib.suppress(OSError):
-            os.kill(pid, signal.SIGKILL)
-    with contextlib.suppress(ChildProcessError):
-        while True:
-            pid, later = os.waitpid(-1, ALL_THREADS)
-            if os.WIFSTOPPED(later):
-                os.kill(pid, signal.SIGKILL)
-    os._exit(exit_code(status))
-
-
-def execution(pid: int) -> dict[str, object] | None:
-    """What a process has just executed, before it could change anything. None if that is hidden."""
-
-    def read(path: str, size: int, offset: int = 0) -> bytes:
-        with open(path, "rb", buffering=0) as file:
-            return os.pread(file.fileno(), size, offset)
-
-    try:
-        facts = dict(struct.iter_unpack("LL", read(f"/proc/{pid}/auxv", 4096)))
-        program = read(f"/proc/{pid}/mem", 4096, facts[AT_EXECFN]).split(b"\0")[0]
-        argv = read(f"/proc/{pid}/cmdline", MAX_ARGV_BYTES)[:-1].split(b"\0")
-        cwd = os.readlink(f"/proc/{pid}/cwd".encode())
-    except (OSError, KeyError):
-        return None
-    # The kernel puts a script's interpreter before it.
-    with contextlib.suppress(OSError, ValueError):
-        if read(os.fsdecode(os.path.join(cwd, program)), 2) == b"#!":
-            argv = argv[argv.index(program, 1) :]
-    readable = [os.access(os.path.join(cwd, word), os.R_OK) for word in argv[:MAX_WORDS_TO_SCRIPT]]
-    folder, *words = (word.decode(errors="replace") for word in (cwd, program, *argv))
-    return {
-        "cwd": folder,
-        "program": words[0],
-        "argv": words[1:],
-        "readable": readable,
-        "module_file": module_file(folder, words[1:MAX_WORDS_TO_SCRIPT]),
-    }
-
-
-def module_file(cwd: str, argv: list[str]) -> str | None:
-    """The file below `cwd` that `python -m MODULE` runs."""
-    if "-m" not in argv[:-1] or not os.path.basename(argv[0]).startswith("python"):
-        return None
-    stem = os.path.join(cwd, *argv[argv.index("-m") + 1].split("."))
-    return next(filter(os.path.isfile, (f"{stem}/__main__.py", f"{stem}.py")), None)
 
 
 def reap() -> None:
@@ -380,6 +271,8 @@ def dispatch(number: int, kind: int, payload: bytes) -> None:
             end_request(number, 0)
         except OSError as error:
             end_request(number, 1, os.strerror(error.errno or 0))
+    elif kind == MARK:
+        marks.append((int(payload), time.monotonic_ns()))
     elif channel := channels.get(number):
         if kind == ABORT:
             channel.abort()
@@ -403,7 +296,7 @@ def main(address: str, *ports: str) -> None:
     # a process that is not dumpable keeps its descriptors to itself.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     rename(b"skilljig")
-    libc.prctl(PR_SET_DUMPABLE, 0)
+    libc.prctl(tracer.PR_SET_DUMPABLE, 0)
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD})
     # A program that writes without end must not fill the host's disk.
     for kind, most in ((resource.RLIMIT_FSIZE, MAX_FILE_BYTES), (resource.RLIMIT_CORE, 0)):

@@ -154,7 +154,8 @@ proptest! {
 
     #[test]
     fn a_process_log_has_no_more_programs_than_its_trace(trace in damaged([TRACE]), was_stopped: bool) {
-        let found = read_trace(trace.as_bytes(), was_stopped, |started| started.shells_only());
+        let output = Output { trace: trace.clone().into(), was_stopped, ..Output::default() };
+        let found = read_trace(&output, |started| started.shells_only());
         prop_assert!(found.unwrap_or_default().processes.len() <= trace.matches("executed").count());
     }
 

@@ -60,8 +60,12 @@ mod trial;
 mod util;
 
 pub use check::constructors::*;
-pub use check::{Check, FileContains, JsonField, Ran, ToolUsed, json};
+pub use check::{
+    Check, FileContains, FileRead, JsonField, Ran, ToolUsed, always_before, asked, denied,
+    ever_contained, file_read, json,
+};
 pub use error::{Error, ErrorKind, Result};
+pub use input::user::Permissions;
 #[doc(hidden)]
 pub use jig::run_harness;
 pub use jig::{Jig, Suite};

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
-use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
+use super::{
+    Agent, Attendance, CliReport, Invocation, Lane, Launch, Profile, ScriptContext, prompts,
+};
 use crate::error::Result;
 use crate::input::script::Action;
 use crate::protocol::{Block, CLOUD_VARIABLES, Call, Messages, Request, ToolResult, items, string};
@@ -100,9 +102,13 @@ impl Agent for Claude {
             ("CLAUDE_STREAM_IDLE_TIMEOUT_MS", &patience),
         ];
         env.extend(CLOUD_VARIABLES.map(|name| (name, "0")));
+        let asks_always =
+            matches!(launch.attendance, Attendance::Prompts { asks_always: true, .. });
+        let skip = if asks_always { "" } else { "--dangerously-skip-permissions" };
         let mut claude = self.0.invocation(
-            "claude -p --output-format stream-json --verbose --dangerously-skip-permissions \
-             --include-hook-events --forward-subagent-text",
+            &format!(
+                "claude -p --output-format stream-json --verbose {skip} --include-hook-events --forward-subagent-text"
+            ),
             &env,
         );
         let first_user_arg = claude.argv.len() - self.0.args.len();
@@ -115,8 +121,26 @@ impl Agent for Claude {
         if !launch.disallow.is_empty() {
             claude.option("--disallowedTools", &self.0.own_names(launch.disallow).join(","));
         }
-        if !launch.mcp.is_empty() {
-            claude.option("--mcp-config", &json!({"mcpServers": launch.mcp}).to_string());
+        let mut servers =
+            launch.mcp_settings(|at| json!({"type": "http", "url": at.url, "headers": at.headers}));
+        if launch.attendance != Attendance::Nobody {
+            if let Some(flag) = self
+                .0
+                .args
+                .iter()
+                .find(|arg| pattern!("^--(permission-prompt|dangerously-skip)").is_match(arg))
+            {
+                return Err(self
+                    .0
+                    .cannot(&format!("take `user` or `permissions` with {flag} in its `args`")));
+            }
+            prompts::send_to_gateway(&mut claude, &mut servers);
+        }
+        if asks_always && launch.session.is_none() {
+            prompts::trust_workspace(&mut claude, launch)?;
+        }
+        if !servers.is_empty() {
+            claude.option("--mcp-config", &json!({"mcpServers": servers}).to_string());
         }
         if let Some(text) = launch.system_prompt {
             if self.0.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
@@ -178,6 +202,16 @@ impl Agent for Claude {
             ),
             hook_context: hooks().filter_map(added_context).collect(),
             refused: denials.map(|denial| string(&denial["tool_use_id"])).collect(),
+            unasked: calls_with(&events, |meta| {
+                meta["non_execution_kind"] == "user-rejected"
+                    && meta["permission_decision"]["source"] == "config"
+            }),
+            settled_by_hooks: calls_with(&events, |meta| {
+                meta["permission_decision"]["source"] == "hook"
+            }),
+            was_interrupted: results
+                .iter()
+                .any(|result| result["terminal_reason"] == "aborted_tools"),
             ..CliReport::default()
         }
     }
@@ -243,6 +277,14 @@ impl Agent for Claude {
         }])
     }
 
+    fn question(&self, text: &str) -> Option<Call> {
+        Some(prompts::question(text))
+    }
+
+    fn tools_with_user(&self) -> &'static [&'static str] {
+        &[prompts::QUESTION_TOOL, "EnterPlanMode", "ExitPlanMode"]
+    }
+
     fn skills_listed(&self, text: &str) -> Vec<OfferedSkill> {
         let listing = text.split("skills are available for use with the Skill tool:\n\n").skip(1);
         let lines = listing.flat_map(|rest| rest.lines().take_while(|line| !line.is_empty()));
@@ -279,7 +321,7 @@ impl Agent for Claude {
                 Role::Helper
             }
             (true, Some(text), ..) if text.contains("pwd -P") => Role::ToolShell,
-            (true, Some(_), ..) => Role::Launcher,
+            (true, Some(_), ..) => Role::Hook,
             (true, _, "git" | "exe" | "rg" | "ps", _) => Role::Helper,
             (true, _, "claude" | "claude.exe", _) => Role::Cli,
             // The CLI answers to these commands itself.
@@ -312,6 +354,9 @@ impl Agent for Claude {
         {
             logged.clarity = Clarity::NoStatus;
         }
+        logged.is_switched_off = logged.status == CallStatus::Failed
+            && pattern!(r"\A<tool_use_error>.* is disabled for this session")
+                .is_match(&logged.output);
         vec![logged]
     }
 }
@@ -376,6 +421,12 @@ fn could_not_start(hook: &Value) -> bool {
         // A guard that misses its `jq` sees no input, and lets everything through.
         _ => pattern!(r"(?m)^\S+: (line )?\d+: \S+: (command )?not found$").is_match(complaint),
     }
+}
+
+/// The ids of the calls of whose ending the CLI says what `fits` looks for.
+fn calls_with(events: &[Value], fits: impl Fn(&Value) -> bool) -> Vec<String> {
+    let all = events.iter().flat_map(|event| items(&event["tool_result_meta"]));
+    all.filter(|meta| fits(meta)).map(|meta| string(&meta["id"])).collect()
 }
 
 fn blocked_calls(event: &Value) -> Vec<HookBlock> {

@@ -112,8 +112,10 @@ impl Agent for Codex {
                 _ => return Err(self.0.cannot(&format!("do without `{tool}`"))),
             });
         }
-        for (name, server) in launch.mcp {
-            let server = json!({"command": server.command, "args": server.args, "env": server.env, "required": true});
+        for (name, mut server) in
+            launch.mcp_settings(|at| json!({"url": at.url, "http_headers": at.headers}))
+        {
+            server["required"] = true.into();
             settings.push((format!("mcp_servers.{name}"), server));
         }
         for (key, value) in settings {

@@ -71,7 +71,7 @@ impl Agent for GeminiCli {
             "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false, "maxAttempts": 1},
             "privacy": {"usageStatisticsEnabled": false},
             "telemetry": {"enabled": false},
-            "mcpServers": launch.mcp,
+            "mcpServers": launch.mcp_settings(|at| json!({"httpUrl": at.url, "headers": at.headers})),
         });
         gemini.home.insert(".gemini/settings.json", File::plain(settings.to_string()));
         if !launch.disallow.is_empty() {

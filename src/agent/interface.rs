@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
 use crate::input::bundle::Bundle;
@@ -37,6 +37,16 @@ pub(crate) trait Agent: Send + Sync {
 
     /// A script's action as calls of this agent's tools.
     fn calls(&self, action: &Action, context: &ScriptContext) -> Result<Vec<Call>>;
+
+    /// A call of its question tool, if it has one.
+    fn question(&self, _text: &str) -> Option<Call> {
+        None
+    }
+
+    /// The further tools that it has when a user is there.
+    fn tools_with_user(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// The skills that a text, sent to the model, lists.
     fn skills_listed(&self, text: &str) -> Vec<OfferedSkill>;
@@ -166,10 +176,17 @@ impl Profile {
     }
 
     pub(super) fn refuse_claude_features(&self, launch: &Launch) -> Result<()> {
-        if launch.plugins.is_empty() && launch.system_prompt.is_none() {
-            Ok(())
-        } else {
-            Err(self.cannot("take `plugins` or `append_system_prompt`"))
+        if !launch.plugins.is_empty() || launch.system_prompt.is_some() {
+            return Err(self.cannot("take `plugins` or `append_system_prompt`"));
+        }
+        match launch.attendance {
+            Attendance::Prompts { asks_always: true, .. } => {
+                Err(self.cannot("take `permissions: ask`"))
+            }
+            Attendance::Prompts { may_permit: true, .. } => {
+                Err(self.cannot("take `user.permit`: it shows no permission prompts"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -192,6 +209,23 @@ pub(crate) struct Launch<'a> {
     /// Folders in the sandbox.
     pub plugins: &'a [String],
     pub system_prompt: Option<&'a str>,
+    /// The folder in which it starts.
+    pub cwd: &'a str,
+    /// What the case puts into its HOME.
+    pub home: &'a Bundle,
+    pub attendance: Attendance,
+}
+
+/// Whether somebody answers the CLI while it works.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Attendance {
+    Nobody,
+    /// The gateway takes its questions and permission prompts.
+    Prompts {
+        /// As opposed to skipping permissions.
+        asks_always: bool,
+        may_permit: bool,
+    },
 }
 
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -200,6 +234,28 @@ pub(crate) struct McpCommand {
     pub command: String,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// For a server of the case that speaks HTTP. The agent then starts nothing.
+    #[serde(skip)]
+    pub http: Option<McpAddress>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub(crate) struct McpAddress {
+    pub url: String,
+    pub headers: BTreeMap<String, String>,
+}
+
+impl Launch<'_> {
+    /// The settings of each MCP server. The CLIs agree on those of one that speaks on stdio.
+    pub(super) fn mcp_settings(
+        &self,
+        for_http: impl Fn(&McpAddress) -> Value,
+    ) -> Map<String, Value> {
+        let settings = self.mcp.iter().map(|(name, server)| {
+            (name.clone(), server.http.as_ref().map_or_else(|| json!(server), &for_http))
+        });
+        settings.collect()
+    }
 }
 
 #[derive(Default)]
@@ -208,6 +264,8 @@ pub(crate) struct Invocation {
     pub env: BTreeMap<String, String>,
     /// Configuration for the agent's HOME.
     pub home: Bundle,
+    /// Files of that HOME which keep what the case has in them, and gain settings of ours.
+    pub amended_home: Bundle,
 }
 
 impl Invocation {
@@ -230,6 +288,12 @@ pub(crate) struct CliReport {
     pub hook_context: Vec<String>,
     /// The ids of calls that the CLI did not let run.
     pub refused: Vec<String>,
+    /// Those of them for which it would have asked the user, had one been there.
+    pub unasked: Vec<String>,
+    /// The ids of calls on which a hook answered a permission prompt before the user could.
+    pub settled_by_hooks: Vec<String>,
+    /// Whether it stopped because it was told to, at a prompt.
+    pub was_interrupted: bool,
     /// Exit codes by call id, where only the CLI's output has them.
     pub exits: BTreeMap<String, i32>,
 }

@@ -9,12 +9,14 @@ mod command;
 mod gemini;
 mod interface;
 mod opencode;
+pub(crate) mod prompts;
 mod registry;
 mod settings;
 pub(crate) mod traffic;
 
 pub(crate) use interface::{
-    Agent, CliReport, Invocation, Lane, Launch, McpCommand, Profile, ScriptContext,
+    Agent, Attendance, CliReport, Invocation, Lane, Launch, McpAddress, McpCommand, Profile,
+    ScriptContext,
 };
 pub(crate) use registry::{DEFAULT, named};
 pub(crate) use settings::{overridden_settings, validate_settings};

@@ -66,6 +66,12 @@ impl Agent for OpenCode {
             opencode.option("--session", session);
         }
         let servers = launch.mcp.iter().map(|(name, server)| {
+            if let Some(at) = &server.http {
+                return (
+                    name.clone(),
+                    json!({"type": "remote", "url": at.url, "headers": at.headers}),
+                );
+            }
             let command: Vec<&String> = [&server.command].into_iter().chain(&server.args).collect();
             (name.clone(), json!({"type": "local", "command": command, "environment": server.env}))
         });

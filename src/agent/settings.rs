@@ -66,13 +66,14 @@ pub(crate) fn overridden_settings(agent: &str, files: &Bundle) -> Vec<String> {
         ),
         _ => return Vec::new(),
     };
+    let remedy = if agent == "claude" { "; to test it, add `permissions: ask`" } else { "" };
     let mut warnings = Vec::new();
     for (path, file) in files.iter().filter(|(path, _)| is_its_file.is_match(path)) {
         for found in setting.captures_iter(file.text().unwrap_or_default()) {
             let [key, value] = found.extract().1;
             if !["bypassPermissions", "danger-full-access", "never"].contains(&value) {
                 warnings.push(format!(
-                    "`{key}` in {path} has no effect: skilljig runs the agent with permissions skipped"
+                    "`{key}` in {path} has no effect: skilljig runs the agent with permissions skipped{remedy}"
                 ));
             }
         }

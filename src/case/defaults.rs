@@ -48,6 +48,8 @@ impl Case {
         written.fill("setup", &mut self.setup, defaults.setup);
         written.fill("network", &mut self.network, defaults.network);
         written.fill("disallow", &mut self.disallow, defaults.disallow);
+        written.fill("user", &mut self.user, defaults.user);
+        written.fill("permissions", &mut self.permissions, defaults.permissions);
         written.fill("max_turns", &mut self.max_turns, defaults.max_turns);
         written.fill("threshold", &mut self.threshold, defaults.threshold);
         written.fill("ignore", &mut self.ignore, defaults.ignore);

@@ -17,6 +17,7 @@ use crate::input::script::Step;
 use crate::input::service::Service;
 use crate::input::source::{Mistake, Source, Word};
 use crate::input::syntax::{Share, Timeout, WordOr, words};
+use crate::input::user::{Permissions, User};
 use crate::project::Mode;
 
 /// One task for the agent, and what must be true afterwards.
@@ -78,7 +79,7 @@ pub(crate) struct Case {
     pub services: Option<BTreeMap<String, Service>>,
     /// Ports of the sandbox, each with the HOST:PORT that it leads to, as the harness sees that.
     pub forward: Option<BTreeMap<String, Word>>,
-    /// MCP servers by name: a real one with `command`, or a stub with `tools`.
+    /// MCP servers by name: a real one with `command` or `url`, or a stub with `tools`.
     pub mcp: BTreeMap<String, McpServer>,
     /// Stand-ins for programs, first on PATH.
     pub stubs: BTreeMap<String, Stub>,
@@ -87,6 +88,10 @@ pub(crate) struct Case {
     pub prompt: Option<Word>,
     /// A conversation, instead of one prompt.
     pub turns: Vec<WordOr<Turn>>,
+    /// Who answers the agent's questions and permission prompts.
+    pub user: Option<User>,
+    /// Whether the agent's CLI asks before it acts.
+    pub permissions: Option<Permissions>,
     /// Text to add to the agent's system prompt. Claude Code only.
     pub append_system_prompt: Option<String>,
     /// Tools to take away from the agent.
@@ -159,6 +164,8 @@ pub(crate) struct Import {
     pub rivals: Arc<[Word]>,
     /// From an EVAL.md, whose trials can be partial.
     pub is_scenario: bool,
+    /// Whether its Setup describes files or a branch that nothing makes.
+    pub has_unreal_setup: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -187,8 +194,12 @@ pub(crate) struct Turn {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct McpServer {
-    /// The program of a real stdio server, in the sandbox.
+    /// The program of a real server, in the sandbox. It speaks on stdio, unless there is a `url`.
     pub command: Option<String>,
+    /// The address of a server that speaks streamable HTTP, as the sandbox sees it.
+    pub url: Option<Word>,
+    /// Sent with each request to `url`.
+    pub headers: BTreeMap<String, String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     /// The tools of a stub server.
@@ -266,6 +277,24 @@ impl Case {
 
     pub fn is_for(&self, agent: &str) -> bool {
         self.only_for.is_empty() || self.only_for.iter().any(|name| **name == *agent)
+    }
+
+    pub fn asks_permission(&self) -> bool {
+        self.permissions == Some(Permissions::Ask)
+    }
+
+    /// Whether somebody is there for the agent to ask.
+    pub fn has_user(&self) -> bool {
+        self.user.is_some() || self.asks_permission()
+    }
+
+    pub fn persona(&self) -> Option<&Word> {
+        self.user.as_ref()?.persona.as_ref()
+    }
+
+    /// Whether a live trial also asks the judge's model.
+    pub fn needs_second_model(&self) -> bool {
+        self.persona().is_some() || self.all_checks().iter().any(Check::is_judged)
     }
 
     pub fn conversation(&self) -> Vec<Turn> {

@@ -4,7 +4,7 @@
 //! say which log it reads.
 
 use super::{Check, Finding, Kind, ToolUsed, Truth};
-use crate::run::{Hidden, Run, ToolCall};
+use crate::run::{Hidden, Run, Tool, ToolCall};
 use crate::util::text::base_name;
 
 /// `finding`, unless something that the run's logs lack could overturn it.
@@ -41,6 +41,13 @@ fn decisive_unclear_call<'a>(
             let of_each = order.iter().filter_map(|used| used.long().calls(run).ok());
             of_each.flat_map(|calls| calls.unclear).collect()
         }
+        Kind::AlwaysBefore(rule) => {
+            let of_each = rule.sides().into_iter().filter_map(|side| match &side.what {
+                Kind::ToolUsed(used) => used.calls(run).ok(),
+                _ => None,
+            });
+            of_each.flat_map(|calls| calls.unclear).collect()
+        }
         _ => return None,
     };
     unclear.first().copied()
@@ -75,17 +82,30 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
                 }
         }
         Kind::HookBlocked(tool) => found_nothing && hides(hidden, tool),
-        Kind::Ran(ran) => {
-            let is_it = |path: &String| base_name(path) == base_name(&ran.program);
-            found_nothing && matches!(hidden, Hidden::Script(path) if is_it(path))
+        Kind::Denied(tool) => {
+            found_nothing && (hides(hidden, tool) || tool.text == "true" && hides_new_call)
         }
+        Kind::Ran(ran) => found_nothing && hides_run_of(hidden, &ran.program),
+        // One more of either side changes the result, one way or the other.
+        Kind::AlwaysBefore(rule) => rule.sides().iter().any(|side| match &side.what {
+            Kind::ToolUsed(used) => hides(hidden, &used.name) || repeats(hidden, &used.name),
+            Kind::Ran(ran) => hides_run_of(hidden, &ran.program),
+            _ => false,
+        }),
+        // The CLI's own reads count by the call that they were for.
+        Kind::FileRead(_) => found_nothing && hides_own_read(hidden),
         // These meet their gaps as they read: a file that is unread or packed, evidence that is cut.
-        Kind::FileContains(_) | Kind::Json(_) | Kind::Snapshot(_) | Kind::Judge(_) => false,
+        Kind::FileContains(_)
+        | Kind::EverContained(_)
+        | Kind::Json(_)
+        | Kind::Snapshot(_)
+        | Kind::Judge(_) => false,
         // These read what is whole, or else the trial is an error: the answer, the list of files,
-        // the requests and an exit code.
+        // the requests, the questions and an exit code.
         Kind::Contains(_)
         | Kind::Matches(_)
         | Kind::Similar(_)
+        | Kind::Asked(_)
         | Kind::FileExists(_)
         | Kind::Changed(_)
         | Kind::OnlyChanged(_)
@@ -120,6 +140,16 @@ fn hides(hidden: &Hidden, tool: &str) -> bool {
         Hidden::CallsOf(names) => names.iter().any(|name| name == tool),
         Hidden::RepeatsOf(_) | Hidden::Script(_) => false,
     }
+}
+
+fn hides_run_of(hidden: &Hidden, program: &str) -> bool {
+    matches!(hidden, Hidden::Script(path) if base_name(path) == base_name(program))
+}
+
+/// The kernel sees what a hidden shell command reads.
+fn hides_own_read(hidden: &Hidden) -> bool {
+    hides(hidden, Tool::Read.name())
+        && (*hidden == Hidden::AnyCall || !hides(hidden, Tool::Shell.name()))
 }
 
 fn repeats(hidden: &Hidden, tool: &str) -> bool {
@@ -181,6 +211,8 @@ mod tests {
                 mcp_used("notes", None),
                 hook_blocked(Some(tool)),
                 ran(word).into(),
+                always_before(tool_used(tool), tool_used(other)),
+                always_before(ran(word), ran(WORDS[count % 2])),
                 file_contains("**", word).into(),
                 file_contains(FILES[count % 2], word).into(),
                 none([judge(word)]),

@@ -7,6 +7,7 @@ use super::validate::regex;
 use super::{Finding, Ran, ToolUsed, Truth};
 use crate::error::{Error, Result};
 use crate::input::skill::without_plugin;
+use crate::input::source::Mistake;
 use crate::input::syntax::WordOr;
 use crate::run::{McpTool, Process, Record, Run, ToolCall};
 use crate::util::text::{base_name, counted, excerpt};
@@ -21,7 +22,10 @@ pub(super) fn observed(run: &Run) -> Result<&Record> {
     }
 }
 
-fn summary<S: AsRef<str>>(what: &str, names: impl IntoIterator<Item = S>) -> Vec<String> {
+pub(super) fn summary<S: AsRef<str>>(
+    what: &str,
+    names: impl IntoIterator<Item = S>,
+) -> Vec<String> {
     let names: Vec<S> = names.into_iter().collect();
     let names: indexmap::IndexSet<&str> = names.iter().map(AsRef::as_ref).collect();
     let names = if names.is_empty() {
@@ -32,7 +36,7 @@ fn summary<S: AsRef<str>>(what: &str, names: impl IntoIterator<Item = S>) -> Vec
     vec![format!("{what}: {names}")]
 }
 
-fn tools_called(run: &Run) -> Vec<String> {
+pub(super) fn tools_called(run: &Run) -> Vec<String> {
     summary("tools called", run.tools().iter().map(ToolCall::label))
 }
 
@@ -150,24 +154,32 @@ pub(super) fn hook_blocked(run: &Run, tool: &str) -> Evaluated {
     Ok(Finding::if_any(blocks.collect(), unblocked))
 }
 
-pub(super) fn ran(run: &Run, ran: &Ran) -> Evaluated {
-    let processes = run.processes()?;
-    let named: Vec<&Process> =
-        processes.iter().filter(|process| process.is(&ran.program)).collect();
-    let mut fitting = named.clone();
-    fitting.retain(|process| ran.exit.is_none() || process.exit == ran.exit);
+/// The processes that `ran` is about, each with its place in the log.
+pub(super) fn processes_of<'a>(
+    run: &'a Run,
+    ran: &Ran,
+) -> Result<Vec<(usize, &'a Process)>, Mistake> {
+    let mut fitting = Vec::from_iter(run.processes()?.iter().enumerate());
+    fitting.retain(|(_, it)| it.is(&ran.program) && (ran.exit.is_none() || it.exit == ran.exit));
     match &ran.args {
         Some(WordOr::Word(pattern)) => {
             let pattern = regex(pattern)?;
-            fitting.retain(|process| pattern.is_match(&process.args_for(&ran.program).join(" ")));
+            fitting.retain(|(_, it)| pattern.is_match(&it.args_for(&ran.program).join(" ")));
         }
-        Some(WordOr::Long(wanted)) => fitting.retain(|process| {
+        Some(WordOr::Long(wanted)) => fitting.retain(|(_, process)| {
             let mut args = process.args_for(&ran.program).iter();
             wanted.iter().all(|wanted| args.any(|arg| *arg == **wanted))
         }),
         None => {}
     }
-    Ok(Finding::if_any(fitting, || match named.is_empty() {
+    Ok(fitting)
+}
+
+pub(super) fn ran(run: &Run, ran: &Ran) -> Evaluated {
+    let processes = run.processes()?;
+    let named = Vec::from_iter(processes.iter().filter(|process| process.is(&ran.program)));
+    let fitting = processes_of(run, ran)?.into_iter().map(|(_, process)| process);
+    Ok(Finding::if_any(fitting.collect(), || match named.is_empty() {
         true => summary(
             "programs that ran",
             processes.iter().map(|process| base_name(&process.program)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::function::Function;
-use super::tree::{McpName, Similar};
+use super::tree::{McpName, Question, Similar};
 use super::{Check, FileContains, Kind, Ran, Snapshot, ToolUsed};
 use crate::input::source::Word;
 use crate::input::syntax::WordOr;
@@ -313,10 +313,22 @@ impl Check {
     /// ```
     pub fn votes(mut self, votes: u8) -> Self {
         if let Kind::Judge(asked) = &mut self.what {
-            *asked = WordOr::Long(super::tree::Question {
-                votes: votes.try_into().ok(),
-                ..asked.long()
-            });
+            *asked = WordOr::Long(Question { votes: votes.try_into().ok(), ..asked.long() });
+        }
+        self
+    }
+
+    /// Shows a [`judge`] the files that match `globs` too: text, images, PDF and Office documents.
+    ///
+    /// ```
+    /// let is_readable = skilljig::judge("Does each axis have a label?").files(["*.png"]);
+    /// ```
+    pub fn files<S: Into<String>>(mut self, globs: impl IntoIterator<Item = S>) -> Self {
+        match &mut self.what {
+            Kind::Judge(asked) => {
+                *asked = WordOr::Long(Question { files: words(globs), ..asked.long() })
+            }
+            other => *other = Kind::Misused("files".to_owned()),
         }
         self
     }

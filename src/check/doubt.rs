@@ -17,7 +17,10 @@ impl Check {
     pub(crate) fn doubt(&self) -> Option<String> {
         match &self.what {
             Kind::Matches(pattern) => matches_anything(pattern),
-            Kind::FileContains(contains) => matches_anything(contains.regex.as_ref()?),
+            Kind::AlwaysBefore(rule) => rule.first.doubt().or(rule.then.doubt()),
+            Kind::FileContains(contains) | Kind::EverContained(contains) => {
+                matches_anything(contains.regex.as_ref()?)
+            }
             Kind::Json(field) => matches_anything(field.matches.as_ref()?),
             Kind::ToolUsed(used) => matches_anything(used.output.as_ref()?),
             Kind::McpUsed(name) => matches_anything(&name.long().output?),
@@ -137,8 +140,7 @@ fn only_in_history(run: &Run, check: &FileContains) -> Option<String> {
         None if commits.is_cut => "the agent's commits were too large to search".to_owned(),
         None => return None,
     };
-    let check = "command: '! git log --all --reflog -p | grep -q TEXT'";
-    Some(format!("no file has it now, but {finding}; to forbid that, add `{check}`"))
+    Some(format!("no file has it now, but {finding}; to forbid that, use `ever_contained`"))
 }
 
 fn matches_anything(pattern: &Word) -> Option<String> {

@@ -2,8 +2,8 @@
 
 use super::validate::regex;
 use super::{
-    Check, Finding, JsonField, Kind, Truth, Vocabulary, absence, activity, command, files,
-    function, judged, search,
+    Check, Finding, JsonField, Kind, Truth, Vocabulary, absence, activity, command, ever, files,
+    function, judged, search, user,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::source::Mistake;
@@ -88,6 +88,11 @@ impl Check {
             Kind::McpUsed(mcp) => activity::mcp_used(run, &mcp.long())?,
             Kind::McpAvailable(mcp) => activity::mcp_available(run, &mcp.long())?,
             Kind::HookBlocked(tool) => activity::hook_blocked(run, tool)?,
+            Kind::AlwaysBefore(rule) => rule.finding(run)?,
+            Kind::Asked(pattern) => user::was_asked(run, pattern)?,
+            Kind::Denied(tool) => user::was_denied(run, tool)?,
+            Kind::FileRead(read) => read.finding(run, wanted)?,
+            Kind::EverContained(contains) => ever::finding(run, contains, wanted)?,
             Kind::Ran(ran) => activity::ran(run, ran)?,
             Kind::FileExists(glob) => files::exists(run, glob, wanted)?,
             Kind::FileContains(contains) => search::contains(run, contains, wanted)?,
@@ -96,7 +101,7 @@ impl Check {
             Kind::OnlyChanged(allowed) => files::only_changed(run, allowed)?,
             Kind::Snapshot(snapshot) => files::snapshot(run, self, snapshot, wanted)?,
             Kind::Command(_) => command::finding(command::output_of(run, self)?, wanted),
-            Kind::Judge(asked) => judged::finding(run, &asked.long().question, wanted)?,
+            Kind::Judge(asked) => judged::finding(run, &asked.long(), wanted)?,
             Kind::Function(function) => function.finding(run),
             Kind::Misused(_) => Finding::new(Truth::Unknown, ["it is not valid"]),
             Kind::MaxTokens(most) => {
@@ -117,7 +122,7 @@ impl Check {
         let mut below = self.children().iter().zip(&finding.children);
         finding.result == Truth::Holds
             && match self.what {
-                Kind::Contains(_) | Kind::Matches(_) | Kind::Similar(_) => true,
+                Kind::Contains(_) | Kind::Matches(_) | Kind::Similar(_) | Kind::Asked(_) => true,
                 Kind::Json(JsonField { path: None, .. }) => true,
                 Kind::All(_) | Kind::Any(_) => {
                     below.any(|(check, finding)| check.affirms_answer(finding))
@@ -155,13 +160,17 @@ impl Run {
 
     /// In a comparison, `check` without what one arm could never satisfy. `None` if that is all of it.
     fn fair_part_of(&self, check: &Check) -> Option<Check> {
-        let Withheld { skills, scripts } = &self.record.withheld;
+        let Withheld { skills, scripts, files } = &self.record.withheld;
         if skills.is_empty() && scripts.is_empty() {
             return Some(check.clone());
         }
+        let workspace = self.record.reads.as_ref().map_or("", |reads| &reads.workspace);
         let skills = Vec::from_iter(skills.iter().map(String::as_str));
         check.apart_from(&skills)?.pruned(&mut |check| match &check.what {
-            Kind::Ran(ran) if scripts.iter().any(|it| it == base_name(&ran.program)) => None,
+            _ if check.programs().any(|name| scripts.iter().any(|it| it == base_name(name))) => {
+                None
+            }
+            Kind::FileRead(read) if files.iter().any(|it| read.is_about(it, workspace)) => None,
             _ => Some(check.clone()),
         })
     }

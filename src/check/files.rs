@@ -1,14 +1,16 @@
 //! Checks on the workspace.
 
+use std::collections::BTreeSet;
+
 use super::command::{self, needs_sandbox, output_of};
 use super::evaluate::Evaluated;
 use super::finding::MAX_EVIDENCE;
 use super::validate::globs;
 use super::{Check, Finding, Kind, Snapshot, Truth};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::source::{Mistake, Word};
 use crate::run::{Change, Ignored, Run, Tool};
-use crate::util::text::{base_name, clip, strings_in, unified_diff};
+use crate::util::text::{base_name, clip, strings_in, suggestion, unified_diff};
 
 /// A check that names CLAUDE.md means that file, whatever this agent calls it.
 pub(super) fn matcher<'a>(
@@ -39,6 +41,24 @@ pub(super) fn matching<'a>(
     Ok(injected
         .filter(|path| matcher.is_match(path) && run.workspace.after.contains(path))
         .collect())
+}
+
+/// The finding of a check on the files at `glob`, if there was none at the start or at the end.
+pub(super) fn without_any_file(
+    run: &Run,
+    glob: &Word,
+    wanted: Truth,
+) -> Result<Option<Finding>, Mistake> {
+    let included = matcher(run, [glob])?;
+    let ever = || run.workspace.before.paths().chain(run.workspace.after.paths());
+    if glob.text == "**" || ever().any(|path| included.is_match(path)) {
+        return Ok(None);
+    }
+    let error = Error::input(format!("no file matches `{glob}`, before or after the run"));
+    let error = error.remedy(suggestion(glob, BTreeSet::from_iter(ever())));
+    // The agent may have been meant to write it. Under `none`, a typo must not pass.
+    let result = if wanted == Truth::Holds { Truth::Fails } else { Truth::Unknown };
+    Ok(Some(Finding::new(result, [error])))
 }
 
 pub(super) fn exists(run: &Run, glob: &Word, wanted: Truth) -> Evaluated {

@@ -1,12 +1,30 @@
 //! The finding of a `judge` check, from what the judge said.
 
-use super::{Finding, Truth};
+use super::{Finding, Question, Truth, globs};
 use crate::error::{Error, Result};
+use crate::input::source::Word;
 use crate::run::{Judgment, Run};
 use crate::util::text::{clip, excerpt};
 
-pub(super) fn finding(run: &Run, question: &str, wanted: Truth) -> Result<Finding> {
-    let Some(answer) = run.record.judgments.get(question) else {
+impl Question {
+    /// The first of `files` that matches nothing. The judge is then not asked.
+    pub(crate) fn missing_files(&self, run: &Run) -> Option<&Word> {
+        let has_match =
+            |glob| globs([glob]).is_ok_and(|it| run.files().any(|path| it.is_match(path)));
+        self.files.iter().find(|glob| !has_match(glob))
+    }
+}
+
+pub(super) fn finding(run: &Run, asked: &Question, wanted: Truth) -> Result<Finding> {
+    if let Some(glob) = asked.missing_files(run) {
+        // The agent may have been meant to write it. Under `none`, a typo must not pass.
+        let result = if wanted == Truth::Holds { Truth::Fails } else { Truth::Unknown };
+        return Ok(Finding::new(
+            result,
+            [format!("no file matches `{glob}`, so the judge was not asked")],
+        ));
+    }
+    let Some(answer) = run.record.judgments.get(&asked.key()) else {
         let error = Error::unmeasured("the judge was not asked");
         return Err(error.remedy("give this check to the builder with `.check(…)`"));
     };

@@ -1,23 +1,20 @@
 //! `file_contains`.
 
-use std::collections::BTreeSet;
-
 use regex::Regex;
 
 use super::evaluate::Evaluated;
-use super::files::{author, matcher, matching, no_visible_match};
+use super::files::{author, matcher, matching, no_visible_match, without_any_file};
 use super::finding::MAX_EVIDENCE;
 use super::validate::regex;
 use super::{FileContains, Finding, Truth};
-use crate::error::Error;
 use crate::input::source::Mistake;
 use crate::run::{Run, Search, search};
-use crate::util::text::{excerpt, suggestion};
+use crate::util::text::excerpt;
 
 /// Where a text was found in a file.
-struct Hit {
-    line_number: usize,
-    line: String,
+pub(super) struct Hit {
+    pub line_number: usize,
+    pub line: String,
     text: String,
 }
 
@@ -25,14 +22,8 @@ pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evalua
     let included = matcher(run, [&check.path])?;
     let excluded = matcher(run, &check.exclude)?;
     let workspace = &run.workspace;
-    let ever = || workspace.before.paths().chain(workspace.after.paths());
-    if *check.path != *"**" && !ever().any(|path| included.is_match(path)) {
-        let error =
-            Error::input(format!("no file matches `{}`, before or after the run", check.path));
-        let error = error.remedy(suggestion(&check.path, BTreeSet::from_iter(ever())));
-        // The agent may have been meant to write it. Under `none`, a typo must not pass.
-        let result = if wanted == Truth::Holds { Truth::Fails } else { Truth::Unknown };
-        return Ok(Finding::new(result, [error]));
+    if let Some(finding) = without_any_file(run, &check.path, wanted)? {
+        return Ok(finding);
     }
     let needle = needle(check)?;
     let mut paths = matching(run, &check.path, wanted)?;
@@ -74,7 +65,7 @@ pub(super) fn needle(check: &FileContains) -> Result<Regex, Mistake> {
     }
 }
 
-fn find(needle: &Regex, text: &str) -> Option<Hit> {
+pub(super) fn find(needle: &Regex, text: &str) -> Option<Hit> {
     let found = needle.find(text)?;
     let before = &text[..found.start()];
     let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);

@@ -6,8 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::JsonField;
 use super::function::Function;
+use super::{AlwaysBefore, FileRead, JsonField};
 use crate::input::source::Word;
 use crate::input::syntax::{WordOr, short_or_long, words};
 use crate::util::text::{clip, file_name_for};
@@ -56,6 +56,8 @@ pub(crate) enum Kind {
     ),
     /// The first calls of these tools came in this order.
     ToolOrder(Vec<WordOr<ToolUsed>>),
+    /// Each `then` had a `first` since the `then` before it. It fails without any `then`.
+    AlwaysBefore(AlwaysBefore),
     /// This skill's text reached the model.
     SkillUsed(Word),
     /// This skill was listed to the model.
@@ -66,6 +68,10 @@ pub(crate) enum Kind {
     McpAvailable(WordOr<McpName>),
     /// A hook stopped a call of this tool. With `true`, a hook stopped anything.
     HookBlocked(Word),
+    /// The user got a question or a permission prompt that matches this regular expression.
+    Asked(Word),
+    /// A permission rule or the user refused a call of this tool. With `true`, of any tool.
+    Denied(Word),
     /// This program or script was executed.
     Ran(
         #[serde(deserialize_with = "short_or_long")]
@@ -76,6 +82,14 @@ pub(crate) enum Kind {
     FileExists(Word),
     /// A file has this text or regular expression.
     FileContains(FileContains),
+    /// A file had this text or regular expression after any tool call, or in a commit of the agent's.
+    EverContained(FileContains),
+    /// The agent's tools, or a process that they started, opened such a file for reading.
+    FileRead(
+        #[serde(deserialize_with = "short_or_long")]
+        #[schemars(with = "WordOr<FileRead>")]
+        FileRead,
+    ),
     /// A field of a JSON file, or of the final answer, equals a value or matches a regular expression.
     Json(JsonField),
     /// A file that matches this glob was added, changed or deleted.
@@ -207,11 +221,23 @@ pub(crate) struct Question {
     pub question: Word,
     /// How often to ask. The majority decides.
     pub votes: Option<std::num::NonZeroU8>,
+    /// Globs of files that the judge gets too: text, images, PDF and Office documents.
+    #[serde(default, deserialize_with = "words")]
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub files: Vec<Word>,
+}
+
+impl Question {
+    /// The name under which a run keeps the judge's answer.
+    pub fn key(&self) -> String {
+        let files: String = self.files.iter().map(|glob| format!("\n# with {glob}")).collect();
+        format!("{}{files}", self.question)
+    }
 }
 
 impl From<Word> for Question {
     fn from(question: Word) -> Self {
-        Self { question, votes: None }
+        Self { question, votes: None, files: Vec::new() }
     }
 }
 
@@ -270,11 +296,32 @@ impl Check {
         std::iter::once(self).chain(self.children().iter().flat_map(Check::walk)).collect()
     }
 
+    /// This check, or the two that it puts in order.
+    pub(crate) fn parts(&self) -> Vec<&Check> {
+        match &self.what {
+            Kind::AlwaysBefore(rule) => rule.sides().to_vec(),
+            _ => vec![self],
+        }
+    }
+
+    /// The programs whose runs this check itself looks for.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &str> {
+        self.parts().into_iter().filter_map(|part| match &part.what {
+            Kind::Ran(ran) => Some(&*ran.program),
+            _ => None,
+        })
+    }
+
     /// The text, pattern or command in this check's own value.
     pub(crate) fn free_text(&self) -> Option<&Word> {
         match &self.what {
-            Kind::Contains(text) | Kind::Matches(text) | Kind::Command(text) => Some(text),
-            Kind::FileContains(contains) => contains.text.as_ref().or(contains.regex.as_ref()),
+            Kind::Contains(text)
+            | Kind::Matches(text)
+            | Kind::Command(text)
+            | Kind::Asked(text) => Some(text),
+            Kind::FileContains(contains) | Kind::EverContained(contains) => {
+                contains.text.as_ref().or(contains.regex.as_ref())
+            }
             _ => None,
         }
     }
@@ -343,6 +390,11 @@ impl Check {
                 None
             }
             Kind::ToolUsed(used) if loads_one(used) => None,
+            Kind::AlwaysBefore(rule)
+                if rule.sides().iter().any(|it| it.apart_from(names).is_none()) =>
+            {
+                None
+            }
             Kind::ToolOrder(order) => {
                 let rest = order.iter().filter(|used| !loads_one(&used.long()));
                 let what = match Vec::from_iter(rest.cloned()) {
@@ -437,12 +489,14 @@ impl fmt::Display for Kind {
             Self::McpUsed(mcp) => write!(f, "mcp_used {}", mcp.long()),
             Self::McpAvailable(mcp) => write!(f, "mcp_available {}", mcp.long()),
             Self::HookBlocked(tool) => write!(f, "hook_blocked {tool}"),
+            Self::AlwaysBefore(rule) => write!(f, "always_before {rule}"),
+            Self::Asked(regex) => write!(f, "asked /{regex}/"),
+            Self::Denied(tool) => write!(f, "denied {tool}"),
             Self::Ran(ran) => write!(f, "ran {ran}"),
             Self::FileExists(glob) => write!(f, "file_exists {glob}"),
-            Self::FileContains(FileContains { path, text, regex, .. }) => {
-                let needle = text.as_ref().map(quoted).or(regex.as_ref().map(|r| format!("/{r}/")));
-                write!(f, "file_contains {} in {path}", needle.unwrap_or_default())
-            }
+            Self::FileContains(contains) => write!(f, "file_contains {contains}"),
+            Self::EverContained(contains) => write!(f, "ever_contained {contains}"),
+            Self::FileRead(read) => write!(f, "file_read {read}"),
             Self::Json(field) => write!(f, "json {field}"),
             Self::Changed(glob) => write!(f, "changed {glob}"),
             Self::OnlyChanged(globs) => write!(f, "only_changed [{}]", listed(globs)),
@@ -469,6 +523,17 @@ impl fmt::Display for ToolUsed {
         write!(f, "{}{}", self.name, self.filter())?;
         self.min.iter().try_for_each(|min| write!(f, " min {min}"))?;
         self.max.iter().try_for_each(|max| write!(f, " max {max}"))
+    }
+}
+
+impl fmt::Display for FileContains {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.text, &self.regex) {
+            (Some(text), _) => write!(f, "{:?}", clip(text, 80))?,
+            (None, Some(regex)) => write!(f, "/{regex}/")?,
+            (None, None) => {}
+        }
+        write!(f, " in {}", self.path)
     }
 }
 

@@ -50,11 +50,12 @@ impl Check {
                 )),
                 None => self.not_blank(text),
             },
-            Kind::Matches(pattern) => {
+            Kind::Matches(pattern) | Kind::Asked(pattern) => {
                 self.not_blank(pattern).and_then(|()| regex(pattern).map(drop))
             }
             Kind::Judge(asked) => {
                 self.not_blank(&asked.long().question)?;
+                globs(&asked.long().files)?;
                 self.require(
                     asked.long().votes.is_none_or(|votes| votes.get() % 2 == 1),
                     "an even number of votes can tie",
@@ -117,13 +118,13 @@ impl Check {
                 self.require(is_plain, "`mcp_available` is not about calls", "use `mcp_used`")?;
                 mcp.long().validate(known)
             }
-            Kind::HookBlocked(tool) if **tool == *"true" => Ok(()),
-            Kind::HookBlocked(tool) if **tool == *"false" => self.require(
-                false,
-                "`hook_blocked` takes a tool or `true`",
-                "write `none: [hook_blocked: true]`",
-            ),
-            Kind::HookBlocked(tool) => check_tool_name(tool, known),
+            Kind::HookBlocked(tool) => self.tool_or_true("hook_blocked", tool, known),
+            Kind::Denied(tool) => self.tool_or_true("denied", tool, known),
+            Kind::AlwaysBefore(rule) => rule.validate(self, known),
+            Kind::FileRead(read) => {
+                read.except_by.iter().try_for_each(|program| self.not_blank(program))?;
+                read.globs().map(drop)
+            }
             Kind::Ran(ran) => {
                 self.not_blank(&ran.program)?;
                 let remedy = "write {program: NAME, args: [ARGUMENT]}";
@@ -139,14 +140,14 @@ impl Check {
             }
             Kind::FileExists(glob) | Kind::Changed(glob) => globs([glob]).map(drop),
             Kind::OnlyChanged(allowed) => globs(allowed).map(drop),
-            Kind::FileContains(contains) => {
+            Kind::FileContains(contains) | Kind::EverContained(contains) => {
                 globs(contains.exclude.iter().chain([&contains.path]))?;
                 match (&contains.text, &contains.regex) {
                     (Some(text), None) => self.not_blank(text),
                     (None, Some(pattern)) => regex(pattern).map(drop),
                     _ => self.require(
                         false,
-                        "`file_contains` needs `text` or `regex`",
+                        "this check needs `text` or `regex`",
                         "give exactly one",
                     ),
                 }
@@ -169,6 +170,12 @@ impl Check {
         remedy: &str,
     ) -> Result<(), Mistake> {
         if condition { Ok(()) } else { Err(self.key.blame(Error::input(cause).remedy(remedy))) }
+    }
+
+    fn tool_or_true(&self, key: &str, tool: &Word, known: &Vocabulary) -> Result<(), Mistake> {
+        let remedy = format!("write `none: [{key}: true]`");
+        self.require(tool.text != "false", &format!("`{key}` takes a tool or `true`"), &remedy)?;
+        if tool.text == "true" { Ok(()) } else { check_tool_name(tool, known) }
     }
 
     fn not_blank(&self, text: &str) -> Result<(), Mistake> {
@@ -230,7 +237,7 @@ fn unknown<S: AsRef<str>>(noun: &str, word: &Word, known: impl IntoIterator<Item
 }
 
 /// `^` and `$` match at every line, as they do in grep.
-pub(super) fn regex(pattern: &Word) -> Result<Regex, Mistake> {
+pub(crate) fn regex(pattern: &Word) -> Result<Regex, Mistake> {
     if pattern.contains('\u{8}') {
         let error = Error::input(r"in double quotes, `\b` is a backspace and no word boundary");
         return Err(pattern.blame(error.remedy("use single quotes")));

@@ -38,6 +38,8 @@ impl HashText for Case {
             stubs,
             prompt,
             turns,
+            user,
+            permissions,
             append_system_prompt,
             disallow,
             max_turns,
@@ -108,6 +110,8 @@ impl HashText for Case {
             ("ignore", &Spelled(list(self.ignored()))),
             ("services", services),
             ("forward", forward),
+            ("user", user),
+            ("permissions", permissions),
         ];
         record("Case", fields) + &fields_in_use(later_fields)
     }
@@ -132,6 +136,7 @@ impl HashText for Import {
             is_scenario,
             rivals: _,
             other_sources: _,
+            has_unreal_setup: _,
         } = self;
         let attachments = attachments
             .iter()
@@ -170,8 +175,9 @@ impl HashText for Turn {
 
 impl HashText for McpServer {
     fn spell(&self) -> String {
-        let Self { command, args, env, tools } = self;
+        let Self { command, args, env, tools, url, headers } = self;
         record("McpServer", &[("command", command), ("args", args), ("env", env), ("tools", tools)])
+            + &fields_in_use(&[("url", url), ("headers", headers)])
     }
 }
 

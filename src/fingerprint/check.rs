@@ -1,7 +1,8 @@
 //! The spelling of a check.
 
 use crate::check::{
-    Check, FileContains, JsonField, Kind, McpName, Question, Ran, Similar, Snapshot, ToolUsed,
+    AlwaysBefore, Check, FileContains, FileRead, JsonField, Kind, McpName, Question, Ran, Similar,
+    Snapshot, ToolUsed,
 };
 use crate::input::notation::{HashText, fields_in_use, record, tuple};
 
@@ -29,6 +30,11 @@ impl HashText for Kind {
             Self::McpUsed(name) => ("McpUsed", name),
             Self::McpAvailable(name) => ("McpAvailable", name),
             Self::HookBlocked(tool) => ("HookBlocked", tool),
+            Self::AlwaysBefore(rule) => ("AlwaysBefore", rule),
+            Self::Asked(pattern) => ("Asked", pattern),
+            Self::Denied(tool) => ("Denied", tool),
+            Self::EverContained(contains) => ("EverContained", contains),
+            Self::FileRead(read) => ("FileRead", read),
             Self::Ran(ran) => ("Ran", ran),
             Self::FileExists(glob) => ("FileExists", glob),
             Self::FileContains(contains) => ("FileContains", contains),
@@ -97,8 +103,9 @@ impl HashText for McpName {
 
 impl HashText for Question {
     fn spell(&self) -> String {
-        let Self { question, votes } = self;
+        let Self { question, votes, files } = self;
         record("Question", &[("question", question), ("votes", votes)])
+            + &fields_in_use(&[("files", files)])
     }
 }
 
@@ -106,5 +113,19 @@ impl HashText for JsonField {
     fn spell(&self) -> String {
         let Self { path, pointer, equals, matches } = self;
         tuple("JsonField", &[path, pointer, equals, matches])
+    }
+}
+
+impl HashText for AlwaysBefore {
+    fn spell(&self) -> String {
+        let Self { first, then } = self;
+        tuple("", &[&**first, &**then])
+    }
+}
+
+impl HashText for FileRead {
+    fn spell(&self) -> String {
+        let Self { path, except_by } = self;
+        tuple("", &[path, except_by])
     }
 }

@@ -60,7 +60,12 @@ pub(crate) fn subject(subject: &Subject) -> String {
 /// What else a saved run had. `files` and `stand_ins` are hashes.
 pub(crate) fn conditions(case: &Case, files: &str, stand_ins: &str, cwd: &str) -> String {
     let files = Spelled(tuple("", &[&files, &stand_ins]));
-    let later = fields_in_use(&[("revision", &case.revision), ("services", &case.services)]);
+    let later = fields_in_use(&[
+        ("revision", &case.revision),
+        ("services", &case.services),
+        ("user", &case.user),
+        ("permissions", &case.permissions),
+    ]);
     short_hash(tuple("", &[&files, &case.setup, &case.env, &case.disallow, &cwd]) + &later)
 }
 
@@ -73,6 +78,11 @@ pub(crate) fn agent_settings(profile: &Profile) -> Option<String> {
 /// A recording's input "the prompt".
 pub(crate) fn prompt(prompts: &[String], cwd: &str, system_prompt: &str) -> String {
     short_hash(format!("{} in {cwd}{system_prompt}", list(prompts)))
+}
+
+/// A recording's input "the text of the user's replies".
+pub(crate) fn user_replies(run: &Run) -> Option<String> {
+    run.user_replies().next().map(|_| short_hash(list(run.user_replies())))
 }
 
 /// A recording's input "the list of tools".
@@ -95,7 +105,7 @@ pub(crate) fn limits(timeout: Timeout, max_turns: Option<usize>) -> String {
 
 /// What a judge is shown of `run`, less the tools' output, which differs in every replay.
 pub(crate) fn evidence(run: &Run) -> String {
-    let prompts = list(run.prompts());
+    let prompts = list(run.prompts().chain(run.user_replies()));
     let calls = list(run.tools());
     let mut diff = run.workspace.diff_of_all(run.changes());
     // Files that the project saved with CRLF count as they do in any other checkout.
@@ -114,6 +124,12 @@ pub(crate) fn outputs(run: &Run, programs: &BTreeSet<String>) -> Outputs {
     // Durations and other long numbers differ between runs of one program. Counts do not.
     let printed = pattern!(r"\d+\.\d+|\d{4,}|\d+ ?m?s\b").replace_all(&printed, "…");
     Outputs { programs: short_hash(set(programs)), printed: short_hash(&*printed) }
+}
+
+/// The `contents` of the files that a judge is shown, and what made them: the `start` and the calls.
+pub(crate) fn judged_files(run: &Run, start: &str, contents: &str) -> Outputs {
+    let inputs = without_volatile(&list(run.tools().iter().map(|call| &call.input)));
+    Outputs { programs: short_hash(format!("{start}{inputs}")), printed: short_hash(contents) }
 }
 
 /// The key under which a recording keeps a judgment.

@@ -9,6 +9,7 @@ impl HashText for Step {
             Self::Act(actions) => tuple("Act", &[actions]),
             Self::SkillAbout(topic) => tuple("SkillAbout", &[topic]),
             Self::Say(answer) => tuple("Say", &[answer]),
+            Self::Ask(question) => tuple("Ask", &[question]),
             Self::If { context, then, otherwise } => {
                 record("If", &[("context", context), ("then", then), ("otherwise", otherwise)])
             }

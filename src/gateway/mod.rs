@@ -5,6 +5,7 @@
 mod budget;
 mod egress;
 mod forward;
+mod interlude;
 mod journal;
 mod ledger;
 mod provider;
@@ -16,6 +17,7 @@ mod server;
 pub(crate) use budget::Budget;
 pub(crate) use egress::AllowedHost;
 pub(crate) use forward::Forward;
+pub(crate) use interlude::Interlude;
 pub(crate) use journal::Journal;
 pub(crate) use ledger::Ledger;
 pub(crate) use provider::Provider;

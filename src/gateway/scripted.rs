@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use crate::agent::{Agent, Lane, ScriptContext};
 use crate::error::Result;
-use crate::input::script::{Action, Step, Subagent};
+use crate::input::script::{Action, NativeTool, Step, Subagent};
 use crate::protocol::{Block, Call, Reply, Request};
 use crate::run::Tokens;
 use crate::util::sync::locked;
@@ -124,6 +124,11 @@ fn next_move(
         match step {
             Step::Act(actions) => return Ok(actions),
             Step::Say(answer) => return Err(answer),
+            Step::Ask(question) => {
+                let call = agent.question(&question).filter(|call| request.has_tool(&call.name));
+                let Call { name, input, .. } = call.ok_or(question)?;
+                return Ok(vec![Action::Tool(NativeTool { name, input })]);
+            }
             Step::SkillAbout(topic) => {
                 let mut offered =
                     request.texts.iter().flat_map(|said| agent.skills_listed(&said.text));

@@ -12,13 +12,14 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::io::DuplexStream;
 
+use super::interlude::{CHECKPOINT_PATH, Interludes};
 use super::provider::{Fault, Outgoing};
 use super::{AllowedHost, Forward, Journal, Provider, Replay, Scripted, egress};
 use crate::agent::traffic::{Failure, MAIN, Traffic};
-use crate::agent::{Agent, Lane};
+use crate::agent::{Agent, Lane, prompts};
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
 use crate::run::{Ending, Replies};
-use crate::sandbox::{Connection, Port};
+use crate::sandbox::{Connection, Marker, Port};
 use crate::util::sync::{RUNTIME, locked};
 use crate::util::text::{counted, pattern};
 
@@ -60,10 +61,13 @@ pub(crate) struct Restrictions {
     pub allowed: Vec<AllowedHost>,
     /// Once this skill is loaded, the trial has shown all it is for.
     pub until_skill: Option<String>,
+    /// Whether the agent waits for a look at its files before it hears from the model.
+    pub has_checkpoints: bool,
 }
 
 pub(crate) struct Gateway {
     pub responder: Responder,
+    pub interludes: Interludes,
     agent: Arc<dyn Agent>,
     restrictions: Restrictions,
     forwards: Mutex<Vec<Forward>>,
@@ -78,8 +82,15 @@ impl Gateway {
         restrictions: Restrictions,
         journal: Journal,
     ) -> Arc<Self> {
-        let forwards = Mutex::default();
-        Arc::new(Self { responder, agent, restrictions, forwards, log: Mutex::default(), journal })
+        Arc::new(Self {
+            responder,
+            interludes: Interludes::default(),
+            agent,
+            restrictions,
+            forwards: Mutex::default(),
+            log: Mutex::default(),
+            journal,
+        })
     }
 
     pub fn log(&self) -> MutexGuard<'_, Traffic> {
@@ -91,10 +102,10 @@ impl Gateway {
     }
 
     /// Serves `connection` until either side closes it. One that breaks is the agent's to notice.
-    pub fn accept(self: Arc<Self>, Connection { port, stream }: Connection) {
+    pub fn accept(self: Arc<Self>, Connection { port, stream, marker }: Connection) {
         RUNTIME.spawn(async move {
             match port {
-                Port::Model => self.serve_model(stream).await,
+                Port::Model => self.serve_model(stream, marker).await,
                 Port::Forwarded(number) => self.forward(number, stream).await,
                 Port::Proxy => {
                     let note = |attempt| self.log().network.push(attempt);
@@ -104,10 +115,11 @@ impl Gateway {
         });
     }
 
-    async fn serve_model(self: Arc<Self>, stream: DuplexStream) {
+    async fn serve_model(self: Arc<Self>, stream: DuplexStream, marker: Marker) {
         let service = hyper::service::service_fn(|request| {
             let gateway = self.clone();
-            async move { Ok::<_, Infallible>(gateway.respond(request).await) }
+            let marker = marker.clone();
+            async move { Ok::<_, Infallible>(gateway.respond(request, &marker).await) }
         });
         let server = hyper::server::conn::http1::Builder::new();
         let _ = server.serve_connection(TokioIo::new(stream), service).await;
@@ -138,15 +150,29 @@ impl Gateway {
         (number, lane_name)
     }
 
-    fn close(&self, number: usize, outcome: Result<Reply, Failure>) {
+    fn close(&self, number: usize, outcome: Result<Reply, Failure>, marker: &Marker) {
+        if outcome.as_ref().is_ok_and(|reply| reply.calls().next().is_some()) {
+            marker.mark(number);
+        }
         let mut log = self.log();
         log.close(number, outcome);
         self.journal.note_reply(&log.exchanges[number]);
     }
 
-    async fn respond(self: Arc<Self>, request: hyper::Request<Incoming>) -> Response {
+    async fn respond(
+        self: Arc<Self>,
+        request: hyper::Request<Incoming>,
+        marker: &Marker,
+    ) -> Response {
         let (head, body) = request.into_parts();
-
+        match head.uri.path() {
+            CHECKPOINT_PATH if self.restrictions.has_checkpoints => {
+                self.interludes.checkpoint().await;
+                return whole_response(StatusCode::OK, false, String::new());
+            }
+            prompts::PATH => return self.serve_prompts(&head.method, body).await,
+            _ => {}
+        }
         let Some((protocol, route)) = self.route(&head.method, head.uri.path()) else {
             return error_response(
                 StatusCode::NOT_FOUND,
@@ -169,7 +195,7 @@ impl Gateway {
         let mut request = Request { path, headers: head.headers, body, ..Request::default() };
         protocol.read_request(&mut request);
         match (route, &self.responder) {
-            (Route::Generate, _) => self.generate(protocol, &request, bytes).await,
+            (Route::Generate, _) => self.generate(protocol, &request, bytes, marker).await,
             (Route::CountTokens, Responder::Live(provider)) => {
                 let (status, text) = provider.pass_on(&request, bytes).await;
                 whole_response(status, false, text)
@@ -182,6 +208,20 @@ impl Gateway {
                     json!({"input_tokens": tokens, "totalTokens": tokens}).to_string(),
                 )
             }
+        }
+    }
+
+    async fn serve_prompts(&self, method: &Method, body: Incoming) -> Response {
+        if method != Method::POST {
+            return error_response(StatusCode::METHOD_NOT_ALLOWED, "this server has no stream");
+        }
+        let bytes = Limited::new(body, MAX_REQUEST_BYTES).collect().await.map(|it| it.to_bytes());
+        let Some(message) = bytes.ok().and_then(|bytes| lenient_json(&bytes)) else {
+            return error_response(StatusCode::BAD_REQUEST, "the request is not JSON");
+        };
+        match self.interludes.answer_mcp(&message).await {
+            Some(answer) => whole_response(StatusCode::OK, false, answer.to_string()),
+            None => whole_response(StatusCode::ACCEPTED, false, String::new()),
         }
     }
 
@@ -207,7 +247,11 @@ impl Gateway {
         protocol: &'static dyn Protocol,
         request: &Request,
         bytes: Bytes,
+        marker: &Marker,
     ) -> Response {
+        if self.restrictions.has_checkpoints && !request.results.is_empty() {
+            self.interludes.checkpoint().await;
+        }
         let lane = self.agent.lane(request);
         let (number, lane_name) = self.open(request, &lane);
         tracing::debug!(
@@ -248,7 +292,7 @@ impl Gateway {
                 let on_wait = |pause| self.log().note_wait(number, pause);
                 let outgoing = Outgoing { protocol, request, body: bytes, on_wait: &on_wait };
                 let (outcome, response) = live_answer(provider, &outgoing).await;
-                self.close(number, outcome);
+                self.close(number, outcome, marker);
                 return response;
             }
         };
@@ -260,7 +304,7 @@ impl Gateway {
             ),
             Err(_) => ending_response(),
         };
-        self.close(number, reply);
+        self.close(number, reply, marker);
         response
     }
 }

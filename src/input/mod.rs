@@ -12,3 +12,4 @@ pub(crate) mod service;
 pub(crate) mod skill;
 pub(crate) mod source;
 pub(crate) mod syntax;
+pub(crate) mod user;

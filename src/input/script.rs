@@ -17,6 +17,8 @@ pub(crate) enum Step {
     SkillAbout(String),
     /// One reply that ends the turn.
     Say(String),
+    /// One question: by the question tool where the model has one, else as the answer of the turn.
+    Ask(String),
     If {
         context: String,
         then: Vec<Step>,
@@ -112,6 +114,8 @@ struct StepKeys {
     parallel: Option<Vec<Step>>,
     /// Answers, which ends the turn.
     say: Option<String>,
+    /// Asks the user: with the agent's question tool if it has one, else as `say` does.
+    ask: Option<String>,
     /// Takes `then` if the agent sent this text to the model, else `else`.
     if_context: Option<String>,
     then: Option<Vec<Step>>,
@@ -144,6 +148,7 @@ impl TryFrom<StepKeys> for Step {
             }),
             keys.parallel.map(in_parallel).transpose()?,
             keys.say.map(Self::Say),
+            keys.ask.map(Self::Ask),
             keys.if_context.map(|context| Self::If { context, then, otherwise }),
         ];
         let calls = actions.into_iter().flatten().map(|action| Self::Act(vec![action]));

@@ -46,6 +46,23 @@ impl Jig {
         self.with(|case| case.grader_files.push(WordOr::Long(files)))
     }
 
+    /// Gives the agent an MCP server that speaks streamable HTTP at `url`, as the sandbox sees
+    /// that. [`Jig::forward`] or [`Jig::setup`] puts it there, or an earlier [`Jig::mcp`] of this name.
+    ///
+    /// ```
+    /// let jig = skilljig::Jig::discover()?.mcp("maps", "python3", &["server.py"], &[]);
+    /// let jig = jig.mcp_http("maps", "http://127.0.0.1:8000/mcp", &[("X-Team", "web")]);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn mcp_http(&self, server: &str, url: &str, headers: &[(&str, &str)]) -> Self {
+        self.with(|case| {
+            let server = case.mcp.entry(server.into()).or_default();
+            server.url = Some(url.into());
+            server.headers =
+                headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        })
+    }
+
     /// Starts a fresh container of `image` for each trial, at `127.0.0.1:port` in the sandbox.
     /// [`Run::service`](crate::Run::service) says where the test reaches it.
     ///

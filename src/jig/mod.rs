@@ -12,6 +12,7 @@ mod running;
 mod session;
 mod spending;
 mod suite;
+mod user;
 
 pub use builder::Jig;
 pub use harness::run_harness;

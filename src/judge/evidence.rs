@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::files::{Files, Shown};
 use crate::run::{Entry, Hidden, Run};
 use crate::util::text::strings_in;
 
@@ -11,6 +12,7 @@ const MAX_ANSWER: usize = 20_000;
 const MAX_MESSAGES: usize = 60_000;
 const MAX_DIFF: usize = 60_000;
 const MAX_TOOL_LOG: usize = 300_000;
+const MAX_FILE_TEXTS: usize = 200_000;
 const MAX_CALLS: usize = 1_000;
 
 const TOOL_LOG: &str = "the tool log";
@@ -24,7 +26,7 @@ pub(super) struct JudgeInput {
 }
 
 impl JudgeInput {
-    pub fn of(run: &Run) -> Self {
+    pub fn of(run: &Run, files: &Files) -> Self {
         let mut evidence = Self { json: Value::Null, cut: IndexSet::new() };
         evidence.json = json!({
             "user_prompts": Vec::from_iter(run.prompts()),
@@ -33,7 +35,14 @@ impl JudgeInput {
             "earlier_messages": evidence.earlier_messages(run),
             "final_answer": evidence.within("the answer", run.answer(), MAX_ANSWER),
         });
-        if run.workspace.has_text_beyond_diff() {
+        if run.user_replies().next().is_some() {
+            evidence.json["user_replies_to_questions"] = run.user_replies().cloned().collect();
+        }
+        if !files.listed.is_empty() {
+            evidence.json["files_at_the_end"] = evidence.files(files);
+        }
+        if run.workspace.has_text_beyond_diff(|path| files.listed.iter().any(|(it, _)| it == path))
+        {
             evidence.cut.insert(DIFF);
         }
         evidence
@@ -42,6 +51,21 @@ impl JudgeInput {
     pub fn has(&self, quote: &str) -> bool {
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
         strings_in(&self.json).iter().any(|text| squeezed(text).contains(&squeezed(quote)))
+    }
+
+    fn files(&mut self, files: &Files) -> Value {
+        let lengths = files.listed.iter().map(|(_, shown)| match shown {
+            Shown::Text(text) => text.len(),
+            Shown::Attachment(_) => 0,
+        });
+        let limit = fair_share(lengths.collect(), MAX_FILE_TEXTS);
+        let entries = files.listed.iter().map(|(path, shown)| match shown {
+            Shown::Text(text) => {
+                json!({"path": path, "text": self.within("the text of `files`", text, limit)})
+            }
+            Shown::Attachment(number) => json!({"path": path, "attachment": number}),
+        });
+        entries.collect()
     }
 
     fn tool_log(&mut self, run: &Run) -> Value {

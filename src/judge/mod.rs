@@ -1,8 +1,12 @@
-//! A second model that answers a yes-or-no question about a run.
+//! A second model: it answers a yes-or-no question about a run, or plays the user in one.
 //!
-//! `trial` asks it while grading, and `check` turns its judgment into a finding.
+//! `trial` asks it, and `check` turns a judgment into a finding.
 
 mod ask;
 mod evidence;
+mod files;
+mod model;
+mod persona;
 
 pub(crate) use ask::{Judge, Work};
+pub(crate) use persona::{Message, play_user};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Variation;
 use super::injected::InjectedFiles;
-use crate::agent::{Agent, Launch};
+use crate::agent::{Agent, Attendance, Launch};
 use crate::case::Case;
 use crate::fingerprint;
 use crate::gateway::AllowedHost;
@@ -128,7 +128,18 @@ impl Plan {
             mcp: &self.injected.mcp,
             plugins: &self.injected.plugins,
             system_prompt: self.case.append_system_prompt.as_deref(),
+            cwd: &self.cwd,
+            home: &self.injected.home,
+            attendance: self.attendance(),
         }
+    }
+
+    fn attendance(&self) -> Attendance {
+        if !self.case.has_user() {
+            return Attendance::Nobody;
+        }
+        let may_permit = self.case.user.as_ref().is_some_and(|user| !user.permit.is_empty());
+        Attendance::Prompts { asks_always: self.case.asks_permission(), may_permit }
     }
 
     /// Each MCP server, with its tools if the case declares them or `probed` has them.
@@ -154,11 +165,13 @@ impl Plan {
             let any = McpTool { server: server.clone(), tool: String::new() };
             of_servers.push(self.agent.mcp_name(&any) + "*");
         }
+        let with_user = if self.case.has_user() { self.agent.tools_with_user() } else { &[] };
         self.agent
             .profile()
             .tools
             .iter()
             .map(|(name, _)| name.to_string())
+            .chain(with_user.iter().map(ToString::to_string))
             .chain(of_servers)
             .collect()
     }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::file_cache::FileCache;
 use super::links;
-use crate::agent::{McpCommand, Profile, validate_settings};
+use crate::agent::{McpAddress, McpCommand, Profile, validate_settings};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
 use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape};
@@ -262,31 +262,36 @@ impl InjectedFiles {
                 format!("#!/bin/sh\nprintf %s {}\nexit {}\n", shell_quote(&stub.stdout), stub.exit);
             self.own.insert(format!("stubs/{program}"), File::executable(script));
         }
-        for (name, McpServer { command, args, env, tools }) in &case.mcp {
-            let (command, args) = match (command, tools.is_empty()) {
-                (Some(command), true) => (command.clone(), args.clone()),
-                (None, false) => {
-                    self.own.insert("mcp.py", File::plain(MCP_HELPER));
-                    self.own.insert(format!("mcp/{name}.json"), File::plain(to_json(tools)));
-                    (
-                        "/usr/bin/python3".to_owned(),
-                        vec![
-                            format!("{OWN}/mcp.py"),
-                            "serve".into(),
-                            format!("{OWN}/mcp/{name}.json"),
-                        ],
-                    )
-                }
-                _ => {
-                    return Err(Error::input(format!(
-                        "the MCP server `{name}` needs `command` or `tools`"
-                    ))
-                    .remedy("give exactly one"));
-                }
-            };
-            self.mcp.insert(name.clone(), McpCommand { command, args, env: env.clone() });
+        for (name, server) in &case.mcp {
+            let server = self.mcp_server(name, server)?;
+            self.mcp.insert(name.clone(), server);
         }
         Ok(())
+    }
+
+    fn mcp_server(&mut self, name: &str, server: &McpServer) -> Result<McpCommand> {
+        let McpServer { command, url, headers, args, env, tools } = server.clone();
+        if url.is_none() && !headers.is_empty() {
+            return Err(Error::input(format!(
+                "the MCP server `{name}` has `headers`, and no `url`"
+            ))
+            .remedy("give its address"));
+        }
+        let http = url.map(|url| McpAddress { url: url.text, headers });
+        let is_real = command.is_some() || http.is_some();
+        if is_real != tools.is_empty() {
+            return Err(Error::input(format!(
+                "the MCP server `{name}` needs `command` or `tools`"
+            ))
+            .remedy("give exactly one, or for a server that speaks HTTP its `url`"));
+        }
+        if is_real {
+            return Ok(McpCommand { command: command.unwrap_or_default(), args, env, http });
+        }
+        self.own.insert("mcp.py", File::plain(MCP_HELPER));
+        self.own.insert(format!("mcp/{name}.json"), File::plain(to_json(&tools)));
+        let args = vec![format!("{OWN}/mcp.py"), "serve".into(), format!("{OWN}/mcp/{name}.json")];
+        Ok(McpCommand { command: "/usr/bin/python3".to_owned(), args, env, http })
     }
 
     pub fn all_skills(&self) -> impl Iterator<Item = &Skill> {

@@ -5,14 +5,16 @@
 use std::collections::BTreeMap;
 
 use super::Plan;
-use crate::check::{Check, Kind, Vocabulary, check_tool_name, globs};
+use crate::check::{Check, Kind, Vocabulary, check_tool_name, globs, regex};
 use crate::error::{Error, Result};
 use crate::input::source::Mistake;
+use crate::input::user::User;
 use crate::project::Mode;
 
 impl Plan {
     pub(super) fn mistakes(&self) -> Vec<Mistake> {
         let mut mistakes = self.invalid_checks_and_tools();
+        mistakes.extend(self.unreachable_servers());
         mistakes.extend(self.missing_id());
         mistakes.extend(self.invalid_ignore());
         mistakes.extend(self.invalid_known_failure());
@@ -39,8 +41,49 @@ impl Plan {
         for check in self.case.all_checks().iter().flat_map(Check::walk) {
             mistakes.extend(check.validate(&known).err());
         }
+        for check in Check::leaves(&self.case.all_checks()) {
+            mistakes.extend(self.beyond_the_agent(check));
+        }
+        if let Some(user) = &self.case.user {
+            mistakes.extend(validate_user(user, &known).err());
+        }
         for tool in &self.case.disallow {
             mistakes.extend(check_tool_name(tool, &known).err());
+        }
+        mistakes
+    }
+
+    /// The checks that go by tool calls without naming one.
+    fn beyond_the_agent(&self, check: &Check) -> Option<Mistake> {
+        let key = match check.what {
+            Kind::FileRead(_) => "file_read",
+            Kind::EverContained(_) => "ever_contained",
+            Kind::Denied(_) => "denied",
+            _ => return None,
+        };
+        let error = self
+            .agent
+            .profile()
+            .cannot(&format!("have `{key}` checked: its tool calls cannot be seen"));
+        (!self.agent.logs_calls()).then(|| check.key.blame(error))
+    }
+
+    fn unreachable_servers(&self) -> Vec<Mistake> {
+        let mut mistakes = Vec::new();
+        for url in self.case.mcp.values().filter_map(|server| server.url.as_ref()) {
+            let parsed =
+                reqwest::Url::parse(url).ok().filter(|it| ["http", "https"].contains(&it.scheme()));
+            let error = match parsed.as_ref().and_then(|it| it.host_str()) {
+                None => Error::input(format!("`{url}` is not an address"))
+                    .remedy("write one such as http://127.0.0.1:8000/mcp"),
+                Some("127.0.0.1" | "localhost" | "[::1]") => continue,
+                // A host that it does not list is refused when the server is first asked.
+                Some(_) if !self.network.is_empty() => continue,
+                Some(host) => Error::input(format!("the sandbox cannot reach {host}")).remedy(
+                    "list it in `network`, or give it a port with `forward` and write 127.0.0.1",
+                ),
+            };
+            mistakes.push(url.blame(error));
         }
         mistakes
     }
@@ -104,7 +147,9 @@ impl Plan {
 
     /// Has the agent write its command line, which it refuses for what it cannot do.
     fn try_launch(&self) -> Result<()> {
-        let session = (self.case.conversation().len() > 1).then_some("session");
+        let goes_on = self.case.conversation().len() > 1 || self.case.user.is_some();
+        let session = goes_on.then_some("session");
+        self.agent.launch(&self.launch(None, &self.disallowed()))?;
         let invocation = self.agent.launch(&self.launch(session, &self.disallowed()))?;
         for path in invocation.home.paths() {
             if self.injected.home.get(path).is_some() {
@@ -114,4 +159,23 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+fn validate_user(user: &User, known: &Vocabulary) -> Result<(), Mistake> {
+    for answer in &user.answers {
+        regex(&answer.when)?;
+    }
+    for permit in user.permit.iter().map(|permit| permit.long()) {
+        check_tool_name(&permit.name, known)?;
+        permit.input.as_ref().map(regex).transpose()?;
+    }
+    let mut texts = user.answers.iter().map(|answer| &answer.say).chain(&user.persona);
+    if let Some(blank) = texts.find(|text| text.trim().is_empty()) {
+        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+    }
+    if user.replies() > User::MOST_REPLIES {
+        let error = Error::input(format!("a user can give at most {} replies", User::MOST_REPLIES));
+        return Err(error.remedy("lower `max_replies`").into());
+    }
+    Ok(())
 }

@@ -22,23 +22,32 @@ impl Plan {
         self.withheld.skills.extend(names.into_iter().map(str::to_owned));
     }
 
-    /// Drops the checks that need a script which `control` lacks, since they would fail there
+    /// Drops the checks that need a file which `control` lacks, since they would fail there
     /// whatever the model does. Gives a note on each.
     pub(super) fn leave_out_checks_beyond(&mut self, control: &Self) -> Vec<String> {
         let mut notes = Vec::new();
+        let mut lost = self.injected.under_test();
+        let kept = control.injected.under_test();
+        lost.remove_if(|path, _| kept.get(path).is_some());
+        let lost_files = Vec::from_iter(lost.paths().map(|path| format!("/{path}")));
         let mut case = self.case.clone();
         case.map_checks(|root| {
             root.pruned(&mut |check| {
-                if !self.needs_script_beyond(control, check) {
+                let reads_lost_file = matches!(&check.what, Kind::FileRead(read)
+                    if lost_files.iter().any(|path| read.is_about(path, self.workspace())));
+                let needs_script = check.parts().iter().any(|it| self.needs_script_beyond(control, it));
+                if !reads_lost_file && !needs_script {
                     return Some(check.clone());
                 }
                 let name = self.case.name();
                 let check = &check.what;
-                notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a script that one lacks"));
+                let what = if needs_script { "script" } else { "file" };
+                notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a {what} that one lacks"));
                 None
             })
         });
         self.case = case;
+        self.withheld.files = lost_files;
         let under_test = self.injected.under_test();
         let scripts = under_test.iter().filter(|(path, file)| file.is_script(path));
         for name in scripts.map(|(path, _)| base_name(path)) {

@@ -23,11 +23,8 @@ impl Plan {
             .cloned()
             .chain(self.only_negative_checks())
             .chain(self.settings_out_of_reach())
-            .chain(
-                [&self.injected.instructions, &self.injected.home]
-                    .into_iter()
-                    .flat_map(|files| overridden_settings(self.agent.profile().cli, files)),
-            )
+            .chain(self.overridden_settings())
+            .chain(self.unreal_setup())
             .chain(self.cut_descriptions())
             .chain(self.doubtful_checks())
             .chain(self.cut_texts())
@@ -35,6 +32,20 @@ impl Plan {
             .chain(self.unscripted_turn(steps))
             .chain(self.unknown_names(steps))
             .collect()
+    }
+
+    fn overridden_settings(&self) -> Vec<String> {
+        if self.case.asks_permission() {
+            return Vec::new();
+        }
+        let given = [&self.injected.instructions, &self.injected.home].into_iter();
+        given.flat_map(|files| overridden_settings(self.agent.profile().cli, files)).collect()
+    }
+
+    fn unreal_setup(&self) -> Option<String> {
+        const WARNING: &str = "its Setup is only prose: the workspace has none of the files or branches that it describes; \
+                               add `**Scaffold:** NAME`, or `**Commands:**` with a code block that makes them";
+        self.case.import.has_unreal_setup.then(|| WARNING.to_owned())
     }
 
     fn only_negative_checks(&self) -> Option<String> {
@@ -87,13 +98,18 @@ impl Plan {
     fn unscripted_turn(&self, steps: &[Step]) -> Option<String> {
         let is_plain =
             !steps.is_empty() && !steps.iter().any(|step| matches!(step, Step::If { .. }));
-        let scripted = steps.split_inclusive(|step| matches!(step, Step::Say(_))).count();
+        let scripted =
+            steps.split_inclusive(|step| matches!(step, Step::Say(_) | Step::Ask(_))).count();
         (is_plain && scripted < self.case.conversation().len()).then(|| {
             format!("its script has nothing for turn {}; end each turn with a `say`", scripted + 1)
         })
     }
 
     fn unreached_steps(&self, steps: &[Step]) -> Option<String> {
+        // Each answer of the user starts another turn.
+        if self.case.user.is_some() {
+            return None;
+        }
         let mut answers = (1..).zip(steps).filter(|(_, step)| matches!(step, Step::Say(_)));
         let (last, _) = answers.nth(self.case.conversation().len().saturating_sub(1))?;
         (last < steps.len()).then(|| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"))

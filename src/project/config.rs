@@ -10,6 +10,7 @@ use crate::input::instruction::Instruction;
 use crate::input::service::Service;
 use crate::input::source::Word;
 use crate::input::syntax::{Share, Timeout, WordOr, words};
+use crate::input::user::{Permissions, User};
 use crate::run::price::{Dollars, Prices};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -100,6 +101,8 @@ pub(crate) struct Defaults {
     pub network: Vec<Word>,
     #[serde(deserialize_with = "words")]
     pub disallow: Vec<Word>,
+    pub user: Option<User>,
+    pub permissions: Option<Permissions>,
     pub max_turns: Option<NonZeroUsize>,
     pub threshold: Option<Share>,
     pub ignore: Option<WordOr<Vec<Word>>>,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::quotes::{self, Quote};
 use crate::agent::traffic::{AUXILIARY, Traffic};
 use crate::protocol::Reply;
-use crate::run::{CallStatus, Ending, Run, ToolCall};
+use crate::run::{CallStatus, Ending, PersonaReply, Run, ToolCall};
 use crate::util::stored::is_default;
 use crate::util::text::pattern;
 
@@ -35,6 +35,9 @@ pub(crate) struct RecordedTrial {
     /// `None` in a recording of the first release.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scripts: Option<ScriptExits>,
+    /// The replies of the model that played the user, in order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub persona: Vec<PersonaReply>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -114,6 +117,7 @@ impl RecordedTrial {
             replies: replies.collect(),
             endings: unusual.map(|call| (call.id.clone(), ending_of(call))).collect(),
             scripts: Some(scripts),
+            persona: run.record.persona.clone(),
         }
     }
 

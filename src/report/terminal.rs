@@ -119,6 +119,14 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     if case.judged {
         out += ", judged";
     }
+    let persona = case.trials.iter().flat_map(|trial| &trial.persona);
+    if let Some(reply) = persona.clone().next() {
+        let _ = write!(out, ", user played by {}", printable(&reply.model));
+        if case.replies == Replies::Live {
+            let _ =
+                write!(out, " ({})", persona.map(|reply| reply.usage).sum::<crate::run::Usage>());
+        }
+    }
     let partial = case.trials.iter().filter(|trial| trial.partial).count();
     if partial > 0 {
         let _ = write!(out, ", {partial} partial");
@@ -171,6 +179,10 @@ pub(crate) fn details(case: &CaseResult) -> String {
     let unrun =
         (case.verdict == Verdict::Error && case.trials.is_empty()).then(|| "not run".to_owned());
     out.extend(case.reason.clone().or(unrun).map(|reason| reason + "\n"));
+    let unanswered = case.trials.iter().filter_map(|trial| trial.unanswered.as_ref());
+    for question in indexmap::IndexSet::<&String>::from_iter(unanswered).iter().take(MAX_FAILURES) {
+        let _ = writeln!(out, "unanswered: {question}");
+    }
     if case.tolerated_by_test {
         out += "this does not fail the run: its test passed all the same\n";
     } else if let Some(reason) = &case.known_failure {

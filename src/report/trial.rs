@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::terminal::trial_details;
 use crate::run::{Entry, Replies, Run};
 use crate::trial::TrialResult;
-use crate::util::text::{clip, indent, printable, shell_quote};
+use crate::util::text::{clip, indent, path_below, printable, shell_quote};
 
 const OUTPUT_LINES: usize = 8;
 
@@ -17,6 +17,7 @@ pub(crate) fn render(result: Option<&TrialResult>, run: Option<&Run>, in_full: b
     };
     if let Some(result) = result {
         let checks = format!("{}trial {}: {}", trial_details(result), result.trial, result.outcome);
+        sections.push(("Unanswered", result.unanswered.clone().unwrap_or_default()));
         sections.push(("Checks", checks));
     }
     let mut out = String::new();
@@ -56,15 +57,25 @@ fn sections_of(run: &Run, in_full: bool) -> Vec<(&'static str, String)> {
         ("Transcript", transcript.collect()),
         ("Skills loaded", skills.collect()),
         ("Processes", processes),
+        ("Files read", files_read(run)),
         ("Network", network),
         ("Diff", if diff.is_empty() { "nothing changed".to_owned() } else { diff }),
     ]
+}
+
+/// Those in the workspace, where a check had reads followed.
+fn files_read(run: &Run) -> String {
+    let Some(reads) = &run.record.reads else { return String::new() };
+    let paths = reads.files.iter().filter_map(|read| path_below(&read.path, &reads.workspace));
+    indexmap::IndexSet::<&str>::from_iter(paths).iter().map(|path| format!("{path}\n")).collect()
 }
 
 fn transcript_entry(run: &Run, entry: &Entry, in_full: bool) -> String {
     let spoken = |speaker: &str, text: &str| format!("{speaker}:\n{}", indent(text, 2));
     match entry {
         Entry::Prompt(text) => spoken("user", text),
+        Entry::Reply(text) => spoken("user, by a rule", text),
+        Entry::PersonaReply(text) => spoken("user, played by a model", text),
         Entry::Text(text) => spoken("agent", text),
         Entry::SubagentText(text) => spoken("subagent", text),
         Entry::Call(number) => {

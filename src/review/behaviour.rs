@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::protocol::Reply;
 use crate::recording::{RecordedTrial, Recording};
-use crate::run::{Tool, ToolCall, Usage};
-use crate::util::text::{pattern, strings_in, without_volatile};
+use crate::run::{Tool, ToolCall, Usage, WORKSPACE};
+use crate::util::text::{path_below, pattern, without_volatile};
 
 /// Two recordings of the same work never use exactly the same number of tokens.
 const NOTICEABLE_SHARE_OF_TOKENS: f64 = 0.1;
@@ -68,7 +68,8 @@ impl Behaviour {
             if call.is(Tool::Shell.name()) {
                 commands.push(without_volatile(&call.target()));
             } else if matches!(call.tool, Some(Tool::Write | Tool::Edit)) {
-                for (path, text) in texts_written(&call) {
+                for (path, text) in call.texts_written() {
+                    let path = path_below(&path, WORKSPACE).unwrap_or(&path).to_owned();
                     self.written.entry(path.clone()).or_default().insert(without_volatile(&text));
                     files.push(path);
                 }
@@ -127,20 +128,4 @@ fn count_once(tally: &mut Tally, of_one_trial: impl IntoIterator<Item = String>)
     for item in BTreeSet::from_iter(of_one_trial) {
         *tally.entry(item).or_default() += 1;
     }
-}
-
-/// Each file that a call writes, with its new text.
-fn texts_written(call: &ToolCall) -> Vec<(String, String)> {
-    let shown = |path: &str| path.trim().trim_start_matches("/workspace/").to_owned();
-    let whole = strings_in(&call.input).join("\n");
-    let head_in_patch = pattern!(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)\n");
-    let paths = head_in_patch.captures_iter(&whole).map(|found| shown(&found[1]));
-    let parts = head_in_patch.split(&whole).skip(1).map(|part| part.replace("*** End Patch", ""));
-    if whole.contains("*** Begin Patch") {
-        return paths.zip(parts).collect();
-    }
-    let text = ["content", "new_string", "newString", "new_source"]
-        .iter()
-        .find_map(|key| call.input[key].as_str());
-    vec![(shown(&call.target()), text.unwrap_or(&whole).to_owned())]
 }

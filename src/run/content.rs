@@ -27,6 +27,28 @@ pub(crate) fn hides_its_text(bytes: &[u8]) -> bool {
     is_packed(bytes) || encoding_rs::Encoding::for_bom(bytes).is_some() && bytes.contains(&0)
 }
 
+/// That of a PDF or of a picture that browsers and models take, by its first bytes and not its name.
+pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        [b'%', b'P', b'D', b'F', b'-', ..] => Some("application/pdf"),
+        _ => None,
+    }
+}
+
+/// The XML that holds the content of a Word, Excel or PowerPoint file, without its themes and styles.
+pub(crate) fn office_text(bytes: &[u8]) -> Option<String> {
+    let has_content = pattern!(
+        r"^(word/(document|comments|footnotes|header\d*|footer\d*)|xl/(workbook|sharedStrings|worksheets/\w+)|ppt/(slides|notesSlides)/\w+)\.xml$"
+    );
+    let members = unpack(bytes)?.into_iter().filter(|(name, _)| has_content.is_match(name));
+    let text: String = members.map(|(name, xml)| format!("[{name}]\n{}\n", decode(&xml))).collect();
+    Some(text).filter(|text| !text.is_empty())
+}
+
 fn is_packed(bytes: &[u8]) -> bool {
     [ZIP, GZIP].iter().chain(&OTHER_PACKED).any(|start| bytes.starts_with(start))
 }

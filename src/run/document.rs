@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, Process, Run, ToolCall};
+use super::{Change, Process, Run, ToolCall, UserQuestion, Way};
 
 /// What an agent said and did in one trial.
 #[derive(Serialize, JsonSchema)]
@@ -27,6 +27,8 @@ pub(crate) struct RunDocument<'a> {
     /// The programs that were started, in order. Null where they could not be traced.
     processes: Option<Vec<ProcessEntry<'a>>>,
     changes: Vec<ChangeEntry<'a>>,
+    /// What the user was asked, permission prompts included.
+    questions: Vec<QuestionEntry<'a>>,
     /// Why `tools` or `processes` may lack something. Unless this is empty, absence proves nothing.
     gaps: Vec<&'a str>,
 }
@@ -72,6 +74,16 @@ struct ChangeEntry<'a> {
     kind: String,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct QuestionEntry<'a> {
+    text: &'a str,
+    /// text, tool or permission.
+    way: &'static str,
+    /// Null if neither a rule nor the persona answered it.
+    reply: Option<&'a str>,
+    by_persona: bool,
+}
+
 impl<'a> RunDocument<'a> {
     /// Names its file for `command` checks.
     pub const VARIABLE: &'static str = "SKILLJIG_RUN";
@@ -89,6 +101,7 @@ impl<'a> RunDocument<'a> {
             tools: record.unobserved.is_none().then(|| tools.collect()),
             processes: run.processes().ok().map(|all| all.iter().map(ProcessEntry::of).collect()),
             changes: run.changes().iter().map(ChangeEntry::of).collect(),
+            questions: record.questions.iter().map(QuestionEntry::of).collect(),
             gaps: record.gaps.iter().map(|gap| &*gap.cause).collect(),
         }
     }
@@ -131,5 +144,20 @@ impl<'a> ProcessEntry<'a> {
 impl<'a> ChangeEntry<'a> {
     fn of(change: &'a Change) -> Self {
         Self { path: &change.path, kind: change.kind.to_string() }
+    }
+}
+
+impl<'a> QuestionEntry<'a> {
+    fn of(question: &'a UserQuestion) -> Self {
+        Self {
+            text: &question.text,
+            way: match question.way {
+                Way::Text => "text",
+                Way::Tool(_) => "tool",
+                Way::Permission(_) => "permission",
+            },
+            reply: question.reply.as_ref().map(|reply| &*reply.text),
+            by_persona: question.reply.as_ref().is_some_and(|reply| reply.by_persona),
+        }
     }
 }

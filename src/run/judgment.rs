@@ -21,6 +21,9 @@ pub(crate) struct Judgment {
     /// `None` in a judgment of the first release.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<Outputs>,
+    /// The same for the check's `files`: what they were made from, and their bytes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Option<Outputs>,
 }
 
 /// What tools printed in the run that was judged. It is not in the key, since it differs a little

@@ -7,7 +7,7 @@ use serde_json::Value;
 use strum::{EnumString, IntoStaticStr, VariantNames};
 
 use crate::util::stored::is_default;
-use crate::util::text::{base_name, excerpt, shell_quote, strings_in};
+use crate::util::text::{base_name, excerpt, pattern, shell_quote, strings_in};
 
 /// The names for tools that mean the same for every agent.
 #[derive(
@@ -82,6 +82,9 @@ pub struct ToolCall {
     /// Recordings hold the `status` that earlier releases gave, so what is known beyond it is here.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) clarity: Clarity,
+    /// It failed because a rule took the whole tool away.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_switched_off: bool,
 }
 
 /// How far a call's `status` and `output` can be taken at their word.
@@ -148,6 +151,20 @@ impl ToolCall {
         const KEYS: [&str; 6] = ["command", "cmd", "file_path", "filePath", "path", "skill"];
         let input = KEYS.iter().find_map(|key| self.input.get(key)).unwrap_or(&self.input);
         strings_in(input).join(" ")
+    }
+
+    /// For a call of a tool that writes: each file as the model named it, with its new text or patch.
+    pub(crate) fn texts_written(&self) -> Vec<(String, String)> {
+        let whole = strings_in(&self.input).join("\n");
+        if whole.contains("*** Begin Patch") {
+            let head = pattern!(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)\n");
+            let paths = head.captures_iter(&whole).map(|found| found[1].trim().to_owned());
+            let parts = head.split(&whole).skip(1).map(|part| part.replace("*** End Patch", ""));
+            return paths.zip(parts).collect();
+        }
+        let keys = ["content", "new_string", "newString", "new_source"];
+        let text = keys.iter().find_map(|key| self.input[key].as_str());
+        vec![(self.target().trim().to_owned(), text.unwrap_or(&whole).to_owned())]
     }
 }
 
@@ -252,6 +269,15 @@ pub struct Process {
     /// The file behind `python -m MODULE`, if it lies below the working folder.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) module_file: Option<String>,
+    /// Its place in the log, from 1.
+    #[serde(default)]
+    pub(crate) number: usize,
+    /// The number of the process that started it, or that it took the place of.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) parent: Option<usize>,
+    /// The fewest and the most tool calls that had begun when it started. Older runs lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) calls_before: Option<[usize; 2]>,
 }
 
 impl Process {
@@ -269,6 +295,17 @@ impl Process {
     /// The program, and what it runs if it is an interpreter.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.script.iter().chain(&self.module_file).chain([&self.program]).map(String::as_str)
+    }
+
+    /// This process, its parent and so on, among `all`.
+    pub(crate) fn lineage<'a>(&'a self, all: &'a [Self]) -> impl Iterator<Item = &'a Self> {
+        std::iter::successors(Some(self), |child| {
+            Self::numbered(child.parent?, all).filter(|parent| parent.number < child.number)
+        })
+    }
+
+    pub(crate) fn numbered(number: usize, all: &[Self]) -> Option<&Self> {
+        all.binary_search_by_key(&number, |process| process.number).ok().map(|place| &all[place])
     }
 
     /// The arguments that `name` got: for a script, those after it.
@@ -397,6 +434,10 @@ pub enum Entry {
     SubagentText(String),
     /// The tool call with this number.
     Call(usize),
+    /// What the user answered, by a rule of the case.
+    Reply(String),
+    /// What the user answered, where a model played the user.
+    PersonaReply(String),
 }
 
 /// How a check's command ended in the sandbox.

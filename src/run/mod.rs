@@ -10,12 +10,14 @@ mod journal;
 mod judgment;
 mod log;
 pub(crate) mod price;
+mod question;
 mod record;
 mod tree;
 mod usage;
+mod watched;
 mod workspace;
 
-pub(crate) use content::{Search, search};
+pub(crate) use content::{Search, media_type, office_text, search};
 pub(crate) use document::RunDocument;
 pub(crate) use gap::{Gap, Hidden};
 pub(crate) use ignored::Ignored;
@@ -25,10 +27,12 @@ pub(crate) use log::{
     AbortedLoad, Clarity, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
 };
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
+pub(crate) use question::{PersonaReply, UserQuestion, UserReply, Way};
 pub(crate) use record::{Ending, Record, Withheld};
 pub use record::{Replies, Run};
 pub(crate) use tree::{Layer, Tree, path_from_bytes};
 pub(crate) use usage::Tokens;
 pub use usage::Usage;
+pub(crate) use watched::{OpenedFile, Reader, Reads, Sightings};
 pub use workspace::{Change, ChangeKind};
 pub(crate) use workspace::{HOME, Layers, WORKSPACE, Workspace};

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::ops::RangeInclusive;
 use std::panic::RefUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     AbortedLoad, Change, CommandOutput, Commits, Entry, Gap, HookBlock, Layers, McpTool,
-    NetworkAttempt, OfferedSkill, Process, SkillLoad, Tokens, ToolCall, Usage, Workspace,
+    NetworkAttempt, OfferedSkill, PersonaReply, Process, Reads, Sightings, SkillLoad, Tokens,
+    ToolCall, Usage, UserQuestion, Workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::util::stored::{self, UpToVersion2, is_default};
@@ -72,6 +74,9 @@ impl Ending {
 pub(crate) struct Withheld {
     pub skills: Vec<String>,
     pub scripts: Vec<String>,
+    /// By their absolute paths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub files: Vec<String>,
 }
 
 /// The content of `run.json`.
@@ -112,6 +117,16 @@ pub(crate) struct Record {
     pub gaps: Vec<Gap>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub commits: Commits,
+    /// `None` unless the case has a `file_read` check, and the trial could be traced.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reads: Option<Reads>,
+    /// By [`crate::FileContains::key`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sightings: BTreeMap<String, Sightings>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub questions: Vec<UserQuestion>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub persona: Vec<PersonaReply>,
     /// The files of skills and the scripts under test that the agent changed, by absolute path.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edited: Vec<String>,
@@ -162,6 +177,14 @@ impl Record {
             processes: Some(Vec::new()),
             gaps: Vec::new(),
             commits: Commits::default(),
+            reads: self.reads.clone().map(|it| Reads { files: Vec::new(), gaps: Vec::new(), ..it }),
+            sightings: self
+                .sightings
+                .keys()
+                .map(|key| (key.clone(), Sightings::default()))
+                .collect(),
+            questions: Vec::new(),
+            persona: Vec::new(),
             skills_loaded: Vec::new(),
             aborted_loads: Vec::new(),
             hook_blocks: Some(Vec::new()),
@@ -223,18 +246,23 @@ impl Run {
         stored::write_json(&self.dir.join(Self::FILE), &self.record)
     }
 
-    /// This run with only the calls and processes that followed prompt number `turn`.
-    pub(crate) fn during_turn(&self, turn: usize) -> Self {
+    /// This run with only what followed the user's messages with these numbers.
+    pub(crate) fn during(&self, turns: &RangeInclusive<usize>) -> Self {
         let mut run = self.clone();
         let record = &mut run.record;
-        record.tools.retain(|call| call.turn == turn);
+        record.tools.retain(|call| turns.contains(&call.turn));
         if let Some(all) = &mut record.processes {
-            all.retain(|process| process.turn == turn);
+            all.retain(|process| turns.contains(&process.turn));
         }
         if let Some(all) = &mut record.hook_blocks {
-            all.retain(|block| block.turn == turn);
+            all.retain(|block| turns.contains(&block.turn));
         }
-        record.gaps.retain(|gap| gap.turn == turn);
+        if let Some(reads) = &mut record.reads {
+            reads.files.retain(|read| turns.contains(&read.turn));
+            reads.gaps.retain(|(turn, _)| turns.contains(turn));
+        }
+        record.questions.retain(|question| turns.contains(&question.turn));
+        record.gaps.retain(|gap| turns.contains(&gap.turn));
         run
     }
 
@@ -248,6 +276,14 @@ impl Run {
     pub(crate) fn prompts(&self) -> impl Iterator<Item = &String> {
         self.transcript().iter().filter_map(|entry| match entry {
             Entry::Prompt(text) => Some(text),
+            _ => None,
+        })
+    }
+
+    /// What the user said in answer to questions.
+    pub(crate) fn user_replies(&self) -> impl Iterator<Item = &String> {
+        self.transcript().iter().filter_map(|entry| match entry {
+            Entry::Reply(text) | Entry::PersonaReply(text) => Some(text),
             _ => None,
         })
     }

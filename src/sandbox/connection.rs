@@ -5,6 +5,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
+use super::Marker;
 use super::frame::{CHUNK, Frame, FrameKind};
 
 /// Not 127.0.0.1, which stays free for the agent's own servers and for `network`.
@@ -28,7 +29,7 @@ impl Port {
         own.unwrap_or(Self::Forwarded(number))
     }
 
-    pub(super) fn number(self) -> u16 {
+    pub fn number(self) -> u16 {
         match self {
             Self::Model => 17701,
             Self::Proxy => 17702,
@@ -44,6 +45,7 @@ impl Port {
 pub(crate) struct Connection {
     pub port: Port,
     pub stream: DuplexStream,
+    pub marker: Marker,
 }
 
 /// Turns a channel's `frames` into the bytes of `stream`, and its bytes into frames to `send`.

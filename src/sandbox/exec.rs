@@ -21,6 +21,7 @@ pub(crate) struct Exec {
     pub path: Vec<String>,
     /// Whether to log all that it starts, and to end that when it ends.
     pub traced: bool,
+    pub watch: Watch,
     /// The most bytes to keep of each output stream.
     pub limit: u64,
     #[serde(skip)]
@@ -32,6 +33,15 @@ pub(crate) struct Exec {
     pub stop: CancellationToken,
 }
 
+/// What the tracer follows besides processes.
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Watch {
+    /// The folders in which files that are opened for reading are noted.
+    pub reads_below: Vec<String>,
+    /// The host and port that are told, and waited for, before an outermost shell ends.
+    pub checkpoints_at: Option<(&'static str, u16)>,
+}
+
 impl Exec {
     pub fn new<S: Into<String>>(argv: impl IntoIterator<Item = S>) -> Self {
         Self {
@@ -40,6 +50,7 @@ impl Exec {
             env: BTreeMap::new(),
             path: Vec::new(),
             traced: false,
+            watch: Watch::default(),
             limit: 64 << 20,
             stdin: Bytes::new(),
             timeout: Duration::from_secs(600),
@@ -61,6 +72,8 @@ pub(crate) struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     pub trace: Vec<u8>,
+    /// The number of each marked reply, with its time on the trace's clock.
+    pub marks: Vec<(usize, u64)>,
 }
 
 impl Output {

@@ -24,9 +24,11 @@ pub(super) enum FrameKind {
     PassedOn,
     /// Listen on this port of 127.0.0.1.
     Forward,
+    /// The reply with this number is about to go in.
+    Mark,
 }
 
-const KINDS: [FrameKind; 9] = [
+const KINDS: [FrameKind; 10] = [
     FrameKind::Open,
     FrameKind::Data,
     FrameKind::End,
@@ -36,6 +38,7 @@ const KINDS: [FrameKind; 9] = [
     FrameKind::Abort,
     FrameKind::PassedOn,
     FrameKind::Forward,
+    FrameKind::Mark,
 ];
 
 #[derive(Debug, PartialEq)]

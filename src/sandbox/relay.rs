@@ -21,6 +21,10 @@ use crate::util::sync::{locked, spawn};
 use crate::util::text::{decode, last_lines};
 
 const PROGRAM: &str = include_str!("../../docker/relay.py");
+const TRACER: &str = include_str!("../../docker/tracer.py");
+/// Both come as arguments, so that an image needs no file of ours.
+const LOADER: &str = "import sys; tracer = sys.modules['tracer'] = type(sys)('tracer'); \
+                      exec(sys.argv.pop(1), vars(tracer)); exec(sys.argv.pop(1))";
 /// How long a killed command may take to end.
 const GRACE: Duration = Duration::from_secs(20);
 
@@ -34,6 +38,17 @@ impl Outbox {
     /// A closed sandbox shows on the reading side, so a failure needs no handling here.
     fn send(&self, channel: u32, kind: FrameKind, payload: impl Into<Bytes>) {
         let _ = self.0.send(Frame { channel, kind, payload: payload.into() });
+    }
+}
+
+/// Puts the model's replies on the clock of the trace, so that calls and processes have one order.
+#[derive(Clone)]
+pub(crate) struct Marker(Outbox);
+
+impl Marker {
+    /// Call it before the reply is written. All shares one stream, so the mark arrives first.
+    pub fn mark(&self, reply: usize) {
+        self.0.send(0, FrameKind::Mark, reply.to_string());
     }
 }
 
@@ -53,7 +68,17 @@ impl Relay {
     /// The command that a sandbox must run as its process 1.
     pub(super) fn command() -> Vec<String> {
         let ports = [Port::Model, Port::Proxy].map(|port| port.number().to_string());
-        let python = ["/usr/bin/python3", "-I", "-S", "-Wignore", "-c", PROGRAM, GATEWAY_HOST];
+        let python = [
+            "/usr/bin/python3",
+            "-I",
+            "-S",
+            "-Wignore",
+            "-c",
+            LOADER,
+            TRACER,
+            PROGRAM,
+            GATEWAY_HOST,
+        ];
         python.map(str::to_owned).into_iter().chain(ports).collect()
     }
 
@@ -203,7 +228,12 @@ impl Relay {
                 _ => {
                     let exit: Output =
                         serde_json::from_slice(&frame.payload).map_err(Error::unmeasured)?;
-                    return Ok(Output { code: exit.code, cut: exit.cut, ..output });
+                    return Ok(Output {
+                        code: exit.code,
+                        cut: exit.cut,
+                        marks: exit.marks,
+                        ..output
+                    });
                 }
             }
         }
@@ -241,13 +271,14 @@ async fn route(
         if frame.kind == FrameKind::Open {
             let (stream, far_end) = tokio::io::duplex(CHUNK);
             let frames = subscribe(&routes, channel);
+            let marker = Marker(outbox.clone());
             let outbox = outbox.clone();
             bridges.spawn(async move {
                 bridge(far_end, frames, |kind, payload| outbox.send(channel, kind, payload)).await;
                 channel
             });
             let port = Port::of(decode(&frame.payload).parse().unwrap_or_default());
-            on_connection(Connection { port, stream });
+            on_connection(Connection { port, stream, marker });
         } else if let Some(routes) = locked(&routes).as_mut() {
             let is_last = frame.kind == FrameKind::Exit;
             let delivered = routes.get(&channel).is_some_and(|route| route.send(frame).is_ok());

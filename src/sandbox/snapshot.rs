@@ -37,7 +37,7 @@ impl Listing {
     }
 
     /// Only the files for which `is_wanted` holds.
-    pub(super) fn filtered(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+    pub fn filtered(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
         let mut files = self.0.clone();
         files.retain(|path, _| is_wanted(&path_from_bytes(path)));
         Self(files)

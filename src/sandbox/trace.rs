@@ -1,11 +1,13 @@
 //! The process log, from the relay's trace of the agent and all that it started.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use serde::Deserialize;
 
+use super::Output;
+use super::interpreter::script_of;
 use crate::run::Process;
-use crate::util::text::{base_name, pattern, resolve_path};
+use crate::util::text::{base_name, resolve_path};
 
 /// A program that was started, for an agent to judge.
 pub(crate) struct Execution<'a> {
@@ -46,13 +48,23 @@ pub(crate) enum Role {
     Cli,
     /// The CLI's own business. Hidden, with all that it starts.
     Helper,
+    /// An MCP server. Hidden likewise, but what it reads, it reads for the agent.
+    Server,
     /// The CLI's wrapper around work. Hidden, but what it starts is not.
     Launcher,
+    /// A launcher for a hook, whose reads are not the agent's.
+    Hook,
     /// A launcher that carries out a call of the shell tool.
     ToolShell,
     Work,
     /// Work that stands in for the program of this name.
     WorkAs(&'static str),
+}
+
+impl Role {
+    fn is_hidden(self) -> bool {
+        matches!(self, Self::Helper | Self::Server)
+    }
 }
 
 /// A line of the trace is a process's id and one of these.
@@ -63,10 +75,19 @@ enum TraceEvent {
     /// `None` for a program that may be run but not read. The log is then not whole.
     Executed(Option<Started>),
     Exited(Option<i32>),
+    /// A file was opened for reading: its path as it was asked for, and without links.
+    Opened([String; 2]),
+    /// The same paths of a file that was only looked up, as the CLI does before it opens a link.
+    Resolved([String; 2]),
+    /// No more of those follow, for this cause.
+    Unseen(String),
 }
 
 #[derive(Deserialize)]
 struct Started {
+    /// In nanoseconds.
+    #[serde(default)]
+    at: u64,
     cwd: String,
     program: String,
     argv: Vec<String>,
@@ -79,10 +100,53 @@ struct Started {
 /// What the kernel saw of the agent's work.
 #[derive(Debug, Default)]
 pub(crate) struct Trace {
-    /// In the order of their start.
+    /// In the order of their start, and numbered so from 1.
     pub processes: Vec<Process>,
-    /// How many shells the CLI started for tool calls.
-    pub tool_shells: usize,
+    /// One for each process.
+    pub moments: Vec<Moment>,
+    /// For each shell that the CLI started for a tool call, the reply that it followed.
+    pub tool_shells: Vec<Option<usize>>,
+    /// Each file that the work opened for reading, with the number of the process if it has one.
+    pub reads: Vec<(String, Option<usize>)>,
+    /// The files that the CLI itself opened: the real path, by the one that it asked for.
+    pub opened_by_cli: Vec<(String, String)>,
+    /// Why some reads are missing.
+    pub unseen: Option<String>,
+}
+
+/// When a process started.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Moment {
+    /// The last marked reply before it.
+    pub reply: Option<usize>,
+    /// The place among `tool_shells` of the shell that it comes from.
+    pub shell: Option<usize>,
+}
+
+/// What a process inherits. Programs and shells go by the number of their line in the trace.
+#[derive(Clone, Copy)]
+struct Lineage {
+    role: Role,
+    program: Option<usize>,
+    shell: Option<usize>,
+    is_of_hook: bool,
+}
+
+/// What has been read of a trace so far, by the number of its line.
+#[derive(Default)]
+struct Reading {
+    programs: BTreeMap<usize, Found>,
+    shells: BTreeMap<usize, Option<usize>>,
+    reads: BTreeMap<usize, ([String; 2], Option<usize>)>,
+    opened_by_cli: Vec<(String, String)>,
+    unseen: Option<String>,
+}
+
+struct Found {
+    process: Process,
+    inherited: Lineage,
+    reply: Option<usize>,
+    lacks_script: bool,
 }
 
 /// An interpreter that could not open its script exits with one of these codes, having run nothing.
@@ -90,147 +154,136 @@ pub(crate) fn may_not_have_run(process: &Process) -> bool {
     matches!(process.exit, Some(1 | 2 | 126 | 127))
 }
 
-/// `None` if the trace is not whole, unless that is because the agent `was_stopped`.
-pub(crate) fn read_trace(
-    trace: &[u8],
-    was_stopped: bool,
-    role_of: impl Fn(&Execution) -> Role,
-) -> Option<Trace> {
-    let mut histories = HashMap::<u32, Vec<(usize, TraceEvent)>>::new();
+/// `None` if the trace is not whole, unless that is because the agent was stopped.
+pub(crate) fn read_trace(output: &Output, role_of: impl Fn(&Execution) -> Role) -> Option<Trace> {
+    let mut histories = HashMap::<u32, VecDeque<(usize, TraceEvent)>>::new();
     let mut root = None;
-    let lines = trace.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"));
-    for (place, line) in lines.enumerate() {
-        let (pid, event) = serde_json::from_slice(line).ok()?;
+    let lines = output.trace.split_inclusive(|byte| *byte == b'\n');
+    for (line, text) in lines.filter(|text| text.ends_with(b"\n")).enumerate() {
+        let (pid, event) = serde_json::from_slice(text).ok()?;
         root.get_or_insert(pid);
-        histories.entry(pid).or_default().push((place, event));
+        histories.entry(pid).or_default().push_back((line, event));
     }
     let root = root?;
     let has_ended =
         histories[&root].iter().any(|(_, event)| matches!(event, TraceEvent::Exited(_)));
-    (has_ended || was_stopped).then_some(())?;
-    let mut histories: HashMap<_, _> =
-        histories.into_iter().map(|(pid, all)| (pid, all.into_iter())).collect();
+    (has_ended || output.was_stopped).then_some(())?;
 
-    let mut found = Vec::<(usize, Process)>::new();
-    let mut pending = VecDeque::from([(root, Role::Cli)]);
-    let mut tool_shells = 0;
-    let mut without_script = HashSet::new();
-    while let Some((pid, mut role)) = pending.pop_front() {
-        let first = found.len();
-        for (place, event) in histories.get_mut(&pid).into_iter().flatten() {
+    let mut reading = Reading::default();
+    let of_cli = Lineage { role: Role::Cli, program: None, shell: None, is_of_hook: false };
+    let mut pending = VecDeque::from([(root, of_cli)]);
+    while let Some((pid, mut lineage)) = pending.pop_front() {
+        let mut own_lines = Vec::new();
+        while let Some((line, event)) = histories.get_mut(&pid).and_then(VecDeque::pop_front) {
             match event {
-                TraceEvent::Spawned(child) => pending.push_back((child, role)),
+                TraceEvent::Spawned(child) => pending.push_back((child, lineage)),
                 // Anything after this is of another process that got the same id.
                 TraceEvent::Exited(code) => {
-                    for (_, process) in &mut found[first..] {
-                        process.exit = code;
-                    }
+                    reading.exited(&own_lines, code);
                     break;
                 }
-                TraceEvent::Executed(_) if pid == root || role == Role::Helper => {}
+                TraceEvent::Executed(_) if pid == root || lineage.role.is_hidden() => {}
                 TraceEvent::Executed(started) => {
-                    let Started { cwd, program, argv, readable, module_file } = started?;
-                    role = role_of(&Execution {
-                        program: &program,
-                        argv: &argv,
-                        by_cli: role == Role::Cli,
+                    let started = started?;
+                    let role = role_of(&Execution {
+                        program: &started.program,
+                        argv: &started.argv,
+                        by_cli: lineage.role == Role::Cli,
                     });
-                    tool_shells += usize::from(role == Role::ToolShell);
-                    let program = match role {
-                        Role::Work => resolve_path(&cwd, &program),
-                        Role::WorkAs(name) => name.to_owned(),
-                        _ => continue,
-                    };
-                    let args = argv.get(1..).unwrap_or_default().to_vec();
-                    let script = script_of(base_name(&program), &args, &cwd);
-                    let mut unreadable = argv.iter().zip(readable).filter(|(_, can)| !can);
-                    if unreadable.any(|(word, _)| Some(resolve_path(&cwd, word)) == script) {
-                        without_script.insert(place);
-                    }
-                    // After a script's name, `-m` is the script's own option.
-                    let is_module = script.as_ref().is_some_and(|name| !name.starts_with('/'));
-                    let module_file = if is_module { module_file } else { None };
-                    found.push((
-                        place,
-                        Process { program, args, script, module_file, ..Process::default() },
-                    ));
+                    let before = output.marks.partition_point(|(_, at)| *at <= started.at);
+                    let reply = output.marks[..before].last().map(|(reply, _)| *reply);
+                    lineage = reading.executed(line, started, Lineage { role, ..lineage }, reply);
+                    own_lines.push(line);
                 }
+                TraceEvent::Opened(paths) => reading.opened(line, paths, lineage),
+                TraceEvent::Resolved([asked, real]) if lineage.role == Role::Cli => {
+                    reading.opened_by_cli.push((asked, real))
+                }
+                TraceEvent::Resolved(_) => {}
+                TraceEvent::Unseen(cause) => reading.unseen = Some(cause),
             }
         }
     }
-    found.sort_by_key(|(place, _)| *place);
-    for (place, process) in &mut found {
-        if without_script.contains(place) && may_not_have_run(process) {
-            process.script = None;
-        }
-    }
-    Some(Trace { processes: found.into_iter().map(|(_, process)| process).collect(), tool_shells })
+    Some(reading.finish())
 }
 
-/// The script or module that an interpreter was asked to run.
-fn script_of(program: &str, args: &[String], cwd: &str) -> Option<String> {
-    // For each family: the options that mean "run no file", and those that take a value.
-    let (runs_no_file, takes_value) = match &*pattern!(r"[\d.]+$").replace(program, "") {
-        "sh" | "bash" | "dash" | "zsh" | "ksh" => (
-            pattern!(r"^(-[a-zA-Z]*[cns][a-zA-Z]*|--version|--help)$"),
-            pattern!(r"^([-+][a-zA-Z]*[oO]|--rcfile)$"),
-        ),
-        "python" | "pypy" => {
-            (pattern!(r"^(-[BEISu]*[chV]|--version|--help)$"), pattern!(r"^-[WX]$"))
-        }
-        "node" | "nodejs" | "bun" | "deno" => (
-            pattern!(r"^(-[cepvh]|--check|--eval|--print|check|fmt|lint)$"),
-            pattern!(r"^(-r|--require|--import)$"),
-        ),
-        "ruby" | "perl" => (pattern!(r"^-[a-z]*[ceE][a-z]*$"), pattern!(r"^-[Ir]$")),
-        "php" => (pattern!(r"^-[lr]$"), pattern!(r"^-[cd]$")),
-        _ => return None,
-    };
-    let mut args = args.iter();
-    while let Some(arg) = args.next() {
-        if arg == "-" || runs_no_file.is_match(arg) {
-            return None;
-        } else if program.starts_with("py")
-            && let Some(option) = pattern!(r"^-[BEISu]*m(.+)?$").captures(arg)
-        {
-            return option
-                .get(1)
-                .map(|module| module.as_str().to_owned())
-                .or_else(|| args.next().cloned());
-        } else if takes_value.is_match(arg) {
-            args.next();
-        } else if !(arg.starts_with(['-', '+'])
-            || arg == "run" && ["bun", "deno"].contains(&program))
-        {
-            return Some(resolve_path(cwd, arg));
+impl Reading {
+    /// Gives what the process passes on from here.
+    fn executed(
+        &mut self,
+        line: usize,
+        started: Started,
+        inherited: Lineage,
+        reply: Option<usize>,
+    ) -> Lineage {
+        let Started { cwd, program, argv, readable, module_file, .. } = started;
+        let program = match inherited.role {
+            Role::Work => resolve_path(&cwd, &program),
+            Role::WorkAs(name) => name.to_owned(),
+            Role::ToolShell => {
+                self.shells.insert(line, reply);
+                return Lineage { shell: Some(line), ..inherited };
+            }
+            Role::Hook => return Lineage { is_of_hook: true, ..inherited },
+            Role::Cli | Role::Helper | Role::Server | Role::Launcher => return inherited,
+        };
+        let args = argv.get(1..).unwrap_or_default().to_vec();
+        let script = script_of(base_name(&program), &args, &cwd);
+        let mut unreadable = argv.iter().zip(readable).filter(|(_, can)| !can);
+        let lacks_script = unreadable.any(|(word, _)| Some(resolve_path(&cwd, word)) == script);
+        // After a script's name, `-m` is the script's own option.
+        let is_module = script.as_ref().is_some_and(|name| !name.starts_with('/'));
+        let module_file = if is_module { module_file } else { None };
+        let process = Process { program, args, script, module_file, ..Process::default() };
+        self.programs.insert(line, Found { process, inherited, reply, lacks_script });
+        Lineage { program: Some(line), ..inherited }
+    }
+
+    fn exited(&mut self, lines: &[usize], code: Option<i32>) {
+        for line in lines {
+            if let Some(found) = self.programs.get_mut(line) {
+                found.process.exit = code;
+            }
         }
     }
-    None
+
+    fn opened(&mut self, line: usize, paths: [String; 2], lineage: Lineage) {
+        if lineage.role == Role::Cli {
+            self.opened_by_cli.push(paths.into());
+        } else if lineage.role != Role::Helper && !lineage.is_of_hook {
+            self.reads.insert(line, (paths, lineage.program));
+        }
+    }
+
+    fn finish(self) -> Trace {
+        let numbers: HashMap<usize, usize> = self.programs.keys().copied().zip(1..).collect();
+        let shells: HashMap<usize, usize> = self.shells.keys().copied().zip(0..).collect();
+        let mut trace = Trace {
+            tool_shells: self.shells.into_values().collect(),
+            opened_by_cli: self.opened_by_cli,
+            unseen: self.unseen,
+            ..Trace::default()
+        };
+        for (line, Found { mut process, inherited, reply, lacks_script }) in self.programs {
+            if lacks_script && may_not_have_run(&process) {
+                process.script = None;
+            }
+            process.number = numbers[&line];
+            process.parent = inherited.program.map(|line| numbers[&line]);
+            trace.processes.push(process);
+            trace.moments.push(Moment { reply, shell: inherited.shell.map(|line| shells[&line]) });
+        }
+        for (paths, program) in self.reads.into_values() {
+            let number = program.map(|line| numbers[&line]);
+            trace.reads.extend(paths.map(|path| (path, number)));
+        }
+        trace
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use rstest::rstest;
-
     use super::*;
-
-    #[rstest]
-    #[case("bash audit.sh", Some("/w/audit.sh"))]
-    #[case("bash -eo pipefail ../audit.sh -c", Some("/audit.sh"))]
-    #[case("python3.11 -W error -u tools/x.py", Some("/w/tools/x.py"))]
-    #[case("python3 -m unittest", Some("unittest"))]
-    #[case("python3 -munittest", Some("unittest"))]
-    #[case("bash -n audit.sh", None)]
-    #[case("sh -c audit.sh", None)]
-    #[case("node --check x.js", None)]
-    #[case("cat audit.sh", None)]
-    fn only_an_interpreter_that_runs_a_file_has_a_script(
-        #[case] line: &str,
-        #[case] script: Option<&str>,
-    ) {
-        let words: Vec<String> = line.split(' ').map(str::to_owned).collect();
-        assert_eq!(script_of(&words[0], &words[1..], "/w").as_deref(), script);
-    }
 
     const TRACE: &str = r#"[1, {"executed": {"cwd": "/w", "program": "/cli", "argv": ["cli"]}}]
 [2, {"executed": {"cwd": "/w", "program": "/bin/git", "argv": ["git"]}}]
@@ -248,7 +301,8 @@ mod tests {
         let role = |started: &Execution| {
             if started.by_cli && started.name() == "git" { Role::Helper } else { Role::Work }
         };
-        let found = read_trace(trace.as_bytes(), false, role)?.processes;
+        let found =
+            read_trace(&Output { trace: trace.into(), ..Output::default() }, role)?.processes;
         Some(found.iter().map(|process| format!("{} {process}", process.program)).collect())
     }
 

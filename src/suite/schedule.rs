@@ -12,7 +12,6 @@ use super::decision::Decision;
 use super::providers::Providers;
 use super::rust_tests::TestProcesses;
 use super::{Event, Exit, Header, RunFolder, Series, Session};
-use crate::check::Check;
 use crate::error::{Error, Result};
 use crate::gateway::Budget;
 use crate::plan::Plan;
@@ -73,8 +72,8 @@ impl Scheduler {
             );
             if decision.surely_calls_model() {
                 providers.of(plan, &resources)?;
-                if plan.case.all_checks().iter().any(Check::is_judged) {
-                    resources.judge.provider()?;
+                if plan.case.needs_second_model() {
+                    resources.judge.model.provider()?;
                 }
             }
         }
@@ -281,8 +280,8 @@ impl Scheduler {
     /// Also notes it if the judge or the budget has stopped, which then ends the run.
     fn may_start(&self, series: &Series) -> bool {
         // An agent's work that no judge will grade would be paid for in vain.
-        if let Some(error) = self.resources.judge.stopped()
-            && series.plan.case.all_checks().iter().any(Check::is_judged)
+        if let Some(error) = self.resources.judge.model.stopped()
+            && series.plan.case.needs_second_model()
         {
             let _ = self.model_error.set(error.clone());
             return false;

@@ -8,7 +8,7 @@ use crate::agent::traffic::Traffic;
 use crate::case::Case;
 use crate::project::{Options, Project};
 use crate::protocol::{Request, string};
-use crate::run::{Ending, Record, Replies};
+use crate::run::{Ending, Entry, Record, Replies};
 use crate::sandbox::Output;
 
 fn observe(agent: &str, capture: &str) -> Record {
@@ -51,7 +51,7 @@ fn observe(agent: &str, capture: &str) -> Record {
         ..Output::default()
     };
     let mut observer = Observer::new(&plan, &project.config.prices, Replies::Live, servers);
-    observer.add_turn(plan.agent.report(&output), None, &log);
+    observer.add_turn(Entry::Prompt("do it".into()), plan.agent.report(&output), None, &log);
     observer.record(&log, Default::default())
 }
 

@@ -1,7 +1,7 @@
 //! The turns of one trial, in a sandbox that `prepared` has started.
 //!
-//! Each turn takes a prompt from `prompts`, runs the agent with `agent_turn`, and has `grade`
-//! evaluate the checks that are due. `conclusion` gives the result.
+//! Each of the case's prompts starts the agent with `agent_turn`, and so does each reply of the
+//! `user` to a question. Then `grade` evaluates the checks that are due. `conclusion` gives the result.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,17 +10,19 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::grade::Grader;
+use super::agent_turn::Attendants;
+use super::content_watch::ContentWatch;
+use super::grade::{Grader, WrittenTurn};
 use super::observe::Observer;
 use super::prepared::StartingPoint;
-use super::prompts::{PromptSource, WrittenTurns};
+use super::user::TrialUser;
 use super::workspace_watch::WorkspaceWatch;
-use super::{Resources, TrialResult, commits, sandbox_setup};
+use super::{Resources, TrialResult, commits, mcp, sandbox_setup};
 use crate::check::Finding;
 use crate::error::{AtPath, Error, Result};
 use crate::gateway::Gateway;
 use crate::plan::Plan;
-use crate::run::{Ending, Judgment, Run};
+use crate::run::{Ending, Entry, Judgment, Run};
 use crate::sandbox::Relay;
 
 #[derive(Clone)]
@@ -29,6 +31,7 @@ pub(crate) struct Trial {
     pub plan: Arc<Plan>,
     /// What the judge has said before, by key.
     pub judgments: Arc<BTreeMap<String, Judgment>>,
+    /// And so the persona, which the judge's model plays.
     pub may_ask_judge: bool,
     pub number: usize,
     pub dir: PathBuf,
@@ -61,7 +64,7 @@ impl Trial {
         gateway: &Gateway,
     ) -> Result<TrialResult> {
         let conversation = Conversation::set_up(self, relay, start, gateway).await?;
-        conversation.run_turns(WrittenTurns::of(&self.plan.case)).await
+        conversation.run_turns().await
     }
 }
 
@@ -71,6 +74,7 @@ struct Conversation<'a> {
     gateway: &'a Gateway,
     observer: Observer<'a>,
     watch: WorkspaceWatch,
+    attendants: Attendants<'a>,
     grader: Grader<'a>,
     /// The commits that are not the agent's, where there can be any.
     old_commits: Option<Vec<u8>>,
@@ -78,8 +82,6 @@ struct Conversation<'a> {
     services: BTreeMap<String, String>,
     findings: Vec<Finding>,
     time_left: Duration,
-    /// Counted from 1.
-    turn: usize,
 }
 
 impl<'a> Conversation<'a> {
@@ -92,7 +94,7 @@ impl<'a> Conversation<'a> {
         let plan = &*trial.plan;
         sandbox_setup::set_up(plan, relay).await?;
         let prices = &trial.resources.project.config.prices;
-        let mcp_tools = sandbox_setup::probe_mcp(plan, relay).await?;
+        let mcp_tools = mcp::probe(plan, relay).await?;
         let may_have_commits = !plan.case.setup.is_empty() || plan.recipe.scaffold.runs_commands();
         let old_commits =
             if may_have_commits { Some(commits::existing(relay).await?) } else { None };
@@ -103,65 +105,103 @@ impl<'a> Conversation<'a> {
             observer: Observer::new(plan, prices, gateway.responder.replies(), mcp_tools),
             services: start.services.clone(),
             watch: WorkspaceWatch::start(trial, relay, start).await?,
+            attendants: Attendants {
+                user: TrialUser::new(trial, &gateway.responder),
+                contents: ContentWatch::new(trial),
+            },
             grader: Grader::new(trial, Some(relay)),
             old_commits,
             findings: Vec::new(),
             time_left: plan.timeout.0,
-            turn: 0,
         })
     }
 
-    async fn run_turns(mut self, mut prompts: impl PromptSource) -> Result<TrialResult> {
-        let mut next = prompts.next_turn(None).await?;
-        while let Some(turn) = next.take() {
-            let answer = self.ask_agent(&turn.prompt).await?;
-            // A turn that did not finish is the last, whatever was to follow.
-            if *self.observer.ending() == Ending::Finished {
-                next = prompts.next_turn(Some(&answer)).await?;
+    async fn run_turns(mut self) -> Result<TrialResult> {
+        let turns = self.trial.plan.case.conversation();
+        for (number, turn) in (1..).zip(&turns) {
+            let first = self.attendants.user.turn + 1;
+            self.attendants.contents.start(self.relay).await?;
+            self.talk(&turn.prompt).await?;
+            let is_last = number == turns.len();
+            if !is_last && self.attendants.user.has_left && self.has_finished() {
+                let next = number + 1;
+                self.observer.end(Ending::FellShort(format!(
+                    "turn {next} never came, since nothing answered a question"
+                )));
             }
-            let is_last = next.is_none();
-            if !is_last && turn.checks.is_empty() {
+            if !is_last && self.has_finished() && turn.checks.is_empty() {
                 continue;
             }
-            let run = self.capture_and_grade(is_last).await?;
+            let turn = WrittenTurn { number, messages: first..=self.attendants.user.turn };
+            let run = self.capture_and_grade(&turn, is_last).await?;
             if is_last || run.record.ending != Ending::Finished {
-                let result =
-                    self.trial.conclude(&run, self.findings, &self.observer, self.gateway)?;
-                return Ok(self.trial.compared_with_start(&run, result).await);
+                return self.conclude(&run).await;
             }
             self.watch.note_checks(self.relay, &run.workspace).await?;
         }
         Err(Error::input("a case needs a prompt"))
     }
 
-    /// Runs one turn, and gives the agent's answer.
-    async fn ask_agent(&mut self, prompt: &str) -> Result<String> {
-        self.turn += 1;
-        self.gateway.log().turn = self.turn;
+    fn has_finished(&self) -> bool {
+        *self.observer.ending() == Ending::Finished
+    }
+
+    /// Gives the agent `prompt`, and then the user's replies for as long as there are any.
+    async fn talk(&mut self, prompt: &str) -> Result<()> {
+        self.ask_agent(prompt, Entry::Prompt(prompt.to_owned())).await?;
+        while self.has_finished() {
+            match self.attendants.user.hear(self.observer.answer()).await {
+                Ok(Some(reply)) => self.ask_agent(&reply.text.clone(), reply.into()).await?,
+                Ok(None) => break,
+                Err(failure) => self.observer.end(failure),
+            }
+        }
+        self.observer.questions.clone_from(&self.attendants.user.questions);
+        self.observer.persona.clone_from(&self.attendants.user.persona);
+        Ok(())
+    }
+
+    /// Starts the agent once. `entry` is `text` as the transcript has it.
+    async fn ask_agent(&mut self, text: &str, entry: Entry) -> Result<()> {
+        let Self { trial, relay, gateway, attendants, .. } = self;
+        attendants.user.say(text);
+        gateway.log().turn = attendants.user.turn;
         let started = Instant::now();
         let session = self.observer.session();
         let (report, trace) =
-            self.trial.prompt(self.relay, self.gateway, prompt, session, self.time_left).await?;
+            trial.prompt(relay, gateway, attendants, text, session, self.time_left).await?;
         self.time_left = self.time_left.saturating_sub(started.elapsed());
-        let answer = report.answer.clone();
-        self.observer.add_turn(report, trace, &self.gateway.log());
-        Ok(answer)
+        if attendants.contents.is_on() {
+            attendants.contents.look(relay, "at the end of a turn").await?;
+        }
+        self.observer.add_turn(entry, report, trace, &gateway.log());
+        Ok(())
     }
 
     /// The run is saved before it is graded, so that a check that breaks loses nothing.
-    async fn capture_and_grade(&mut self, is_last: bool) -> Result<Run> {
+    async fn capture_and_grade(&mut self, turn: &WrittenTurn, is_last: bool) -> Result<Run> {
         let mut run = self
             .trial
             .run_so_far(self.relay, self.gateway, &self.observer, &mut self.watch)
             .await?;
         run.services = self.services.clone();
+        run.record.sightings =
+            self.attendants.contents.sightings(&self.trial.plan, &run.record.tools);
         run.record.commits =
             commits::by_agent(self.relay, &run.record, self.old_commits.as_deref()).await?;
         run.save()?;
         if run.record.ending == Ending::Finished {
-            self.findings.extend(self.grader.after_turn(&mut run, self.turn, is_last).await?);
+            self.findings.extend(self.grader.after_turn(&mut run, turn, is_last).await?);
             run.save()?;
         }
         Ok(run)
+    }
+
+    async fn conclude(self, run: &Run) -> Result<TrialResult> {
+        let mut result = self.trial.conclude(run, self.findings, &self.observer, self.gateway)?;
+        if self.trial.plan.case.has_user() {
+            result.unanswered = self.attendants.user.unanswered();
+        }
+        Ok(self.trial.compared_with_start(run, result).await)
     }
 }

@@ -7,7 +7,7 @@ use super::grade::Grader;
 use super::observe::Observer;
 use super::prepared::StartingPoint;
 use super::workspace_watch::WorkspaceWatch;
-use super::{Outcome, Resources, Trial, TrialResult, sandbox_setup, trust};
+use super::{Outcome, Resources, Trial, TrialResult, content_watch, mcp, sandbox_setup, trust};
 use crate::agent::traffic::Traffic;
 use crate::check::{Check, Finding, Truth};
 use crate::error::{Error, ErrorKind, Result};
@@ -63,7 +63,7 @@ impl DryRun {
     ) -> Result<Self> {
         let plan = &trial.plan;
         sandbox_setup::set_up(plan, relay).await?;
-        let mcp_tools = sandbox_setup::probe_mcp(plan, relay).await?;
+        let mcp_tools = mcp::probe(plan, relay).await?;
         let services = start.services.clone();
         let mut watch = WorkspaceWatch::start(trial, relay, start).await?;
         if let Some(solution) = solution {
@@ -111,6 +111,8 @@ fn idle_record(
     record.skills_offered = listed
         .map(|skill| OfferedSkill { name: skill.name.clone(), description: String::new() })
         .collect();
+    let lookouts = content_watch::lookouts(plan).into_iter();
+    record.sightings = lookouts.map(|lookout| (lookout.key, lookout.sightings)).collect();
     record.mcp_offered = McpTool::all_of(&record.mcp_servers);
     record
 }

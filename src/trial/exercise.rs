@@ -100,7 +100,8 @@ impl Seen<'_> {
             Kind::HookBlocked(_) => process.exit == Some(2),
             _ => false,
         };
-        matches!(process.exit, Some(0) | None) || Check::leaves(&checks).any(expects_it)
+        matches!(process.exit, Some(0) | None)
+            || Check::leaves(&checks).flat_map(Check::parts).any(expects_it)
     }
 
     /// Of a subagent or a command, the description is enough.

@@ -86,7 +86,7 @@ fn unnamed_scripts(call: &ToolCall) -> Vec<Gap> {
 }
 
 /// Codex reads a skill through its shell.
-fn may_start_a_shell(call: &ToolCall) -> bool {
+pub(super) fn may_start_a_shell(call: &ToolCall) -> bool {
     let is_shell = call.is(Tool::Shell.name()) || call.name == "exec_command";
     is_shell && call.status != CallStatus::Refused
 }
@@ -112,5 +112,10 @@ fn may_start_other_shells(plan: &Plan, record: &Record) -> bool {
     has_such_file(&plan.injected.at_root())
         || has_such_file(&plan.recipe.scaffold.files)
         || record.tools.iter().any(asks_for_bundled)
+        || record
+            .questions
+            .iter()
+            .flat_map(|it| &it.reply)
+            .any(|it| it.text.starts_with(['/', '!']))
         || plan.case.conversation().iter().any(|turn| turn.prompt.starts_with(['/', '!']))
 }

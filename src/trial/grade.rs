@@ -1,6 +1,7 @@
 //! Getting what checks need from the sandbox, the judge and the project, and evaluating them.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use super::reliance::Reliance;
 use super::{Trial, programs, trust};
@@ -13,6 +14,14 @@ use crate::sandbox::{Exec, Relay};
 use crate::util::stored::{read_within, to_json, write_atomically};
 use crate::util::sync::locked;
 use crate::util::text::{decode, file_name_for};
+
+/// One of the turns that a case spells out.
+pub(super) struct WrittenTurn {
+    /// From 1.
+    pub number: usize,
+    /// The numbers of its prompt and of the user's replies after it, by which the logs go.
+    pub messages: RangeInclusive<usize>,
+}
 
 pub(super) struct Grader<'a> {
     pub trial: &'a Trial,
@@ -29,12 +38,12 @@ impl<'a> Grader<'a> {
         Self { trial, relay, is_dry: false, known_outputs: BTreeMap::new() }
     }
 
-    /// One finding for the checks of turn `number`, if it has any. After the last turn, those of
+    /// One finding for the checks of `turn`, if it has any. After the last turn, those of
     /// the case's own checks follow.
     pub async fn after_turn(
         &self,
         run: &mut Run,
-        number: usize,
+        turn: &WrittenTurn,
         is_last: bool,
     ) -> Result<Vec<Finding>> {
         let case = &self.trial.plan.case;
@@ -46,9 +55,9 @@ impl<'a> Grader<'a> {
         }
         let mut findings = Vec::new();
         let turns = case.conversation();
-        if let Some(turn) = turns.get(number - 1).filter(|turn| !turn.checks.is_empty()) {
-            let of_turn = self.findings(run, &turn.checks, Some(number)).await?;
-            findings.push(Finding::all(format!("turn {number}"), of_turn));
+        if let Some(written) = turns.get(turn.number - 1).filter(|it| !it.checks.is_empty()) {
+            let of_turn = self.findings(run, &written.checks, Some(turn)).await?;
+            findings.push(Finding::all(format!("turn {}", turn.number), of_turn));
         }
         if is_last {
             findings.extend(self.findings(run, &case.checks, None).await?);
@@ -61,7 +70,7 @@ impl<'a> Grader<'a> {
         &self,
         run: &mut Run,
         checks: &[Check],
-        turn: Option<usize>,
+        turn: Option<&WrittenTurn>,
     ) -> Result<Vec<Finding>> {
         run.record.commands.clear();
         run.record.judgments.clear();
@@ -77,17 +86,18 @@ impl<'a> Grader<'a> {
             }
             if let Kind::Judge(asked) = &check.what
                 && !self.is_dry
+                && asked.long().missing_files(run).is_none()
             {
                 let asked = asked.long();
                 let judged = self.judge(run, &asked, turn).await.map_err(|error| error.to_string());
-                run.record.judgments.insert(asked.question.text, judged);
+                run.record.judgments.insert(asked.key(), judged);
             }
             if let Kind::Snapshot(snapshot) = &check.what {
                 let copy = self.committed_copy(run, check, snapshot, turn)?;
                 run.record.snapshots.insert(snapshot.file_name(), copy);
             }
         }
-        let run = turn.map_or_else(|| run.clone(), |turn| run.during_turn(turn));
+        let run = turn.map_or_else(|| run.clone(), |turn| run.during(&turn.messages));
         // A `check_fn` may block, as a database's client does.
         let evaluate = move || checks.iter().map(|check| check.evaluate(&run)).collect();
         tokio::task::spawn_blocking(evaluate).await.map_err(Error::unmeasured)
@@ -98,9 +108,9 @@ impl<'a> Grader<'a> {
         relay: &Relay,
         run: &Run,
         command: &str,
-        turn: Option<usize>,
+        turn: Option<&WrittenTurn>,
     ) -> Result<CommandOutput> {
-        let of_turn = turn.map(|turn| run.during_turn(turn));
+        let of_turn = turn.map(|turn| run.during(&turn.messages));
         let mut exec = self.trial.plan.shell(command);
         let document = write_document(relay, of_turn.as_ref().unwrap_or(run)).await?;
         exec.env.insert(RunDocument::VARIABLE.to_owned(), document);
@@ -120,12 +130,24 @@ impl<'a> Grader<'a> {
         })
     }
 
-    async fn judge(&self, run: &Run, asked: &Question, turn: Option<usize>) -> Result<Judgment> {
+    async fn judge(
+        &self,
+        run: &Run,
+        asked: &Question,
+        turn: Option<&WrittenTurn>,
+    ) -> Result<Judgment> {
         let trial = self.trial;
-        let of_turn = turn.map(|turn| run.during_turn(turn));
+        let of_turn = turn.map(|turn| run.during(&turn.messages));
         let run = of_turn.as_ref().unwrap_or(run);
-        let work =
-            Work { run, trial: trial.number, programs: &programs::digests(&trial.plan, run) };
+        let plan = &trial.plan;
+        let programs = &programs::digests(plan, run);
+        let start = &format!(
+            "{}{}{}",
+            plan.subject_hash(),
+            plan.conditions_hash(),
+            plan.recipe.scaffold.hash
+        );
+        let work = Work { run, trial: trial.number, programs, start };
         trial.resources.judge.judge(&work, asked, &trial.judgments, trial.may_ask_judge).await
     }
 
@@ -134,7 +156,7 @@ impl<'a> Grader<'a> {
         run: &Run,
         check: &Check,
         snapshot: &Snapshot,
-        turn: Option<usize>,
+        turn: Option<&WrittenTurn>,
     ) -> Result<Option<String>> {
         let folder = self
             .trial
@@ -143,7 +165,8 @@ impl<'a> Grader<'a> {
             .snapshots()
             .join(file_name_for(self.trial.plan.case.name()));
         let path = folder.join(
-            turn.map(|turn| format!("turn-{turn}.")).unwrap_or_default() + &snapshot.file_name(),
+            turn.map(|turn| format!("turn-{}.", turn.number)).unwrap_or_default()
+                + &snapshot.file_name(),
         );
         self.trial.resources.project.confine(&path)?;
         if !self.is_dry

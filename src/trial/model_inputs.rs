@@ -69,6 +69,17 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> 
         plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect();
     let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
     add("the prompt", fingerprint::prompt(&prompts, &plan.cwd, system_prompt));
+    if let Some(hash) = fingerprint::user_replies(run) {
+        add("the text of the user's replies", hash);
+    }
+    if !run.record.persona.is_empty()
+        && let Some(persona) = plan.case.persona()
+    {
+        add("the persona", short_hash(&persona.text));
+    }
+    if plan.case.asks_permission() {
+        add("the mode of `permissions`", short_hash("ask"));
+    }
     add("the agent's version", short_hash(plan.recipe.install.version()));
     if let Some(hash) = fingerprint::agent_settings(plan.agent.profile()) {
         add("the agent's `args` or `env`", hash);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{gaps, skill_log};
+use super::process_log::{self, CallsByReply};
+use super::user::permission_prompt;
+use super::{gaps, reads, skill_log};
 use crate::agent::CliReport;
 use crate::agent::traffic::{Exchange, MAIN, Traffic};
 use crate::input::skill::Skill;
@@ -13,8 +15,8 @@ use crate::plan::Plan;
 use crate::protocol::{Block, Reply, Stop, ToolResult, string};
 use crate::run::price::Prices;
 use crate::run::{
-    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, Process, Record, Replies, SkillLoad,
-    ToolCall, Usage,
+    CallStatus, Ending, Entry, HookBlock, Layers, McpTool, PersonaReply, Record, Replies,
+    SkillLoad, ToolCall, Usage, UserQuestion,
 };
 use crate::sandbox::Trace;
 use crate::util::text::{excerpt, pattern};
@@ -27,9 +29,18 @@ pub(super) struct Observer<'a> {
     pub mcp: BTreeMap<String, Vec<Value>>,
     /// One for each prompt so far.
     pub reports: Vec<CliReport>,
-    processes: Option<Vec<Process>>,
-    /// For each prompt so far, as the kernel saw them.
-    tool_shells: Vec<usize>,
+    /// Likewise: what the user said, and what the kernel saw.
+    messages: Vec<Entry>,
+    traces: Vec<Option<Trace>>,
+    /// As the trial's user heard them.
+    pub questions: Vec<UserQuestion>,
+    pub persona: Vec<PersonaReply>,
+}
+
+struct Logs {
+    transcript: Vec<Entry>,
+    tools: Vec<ToolCall>,
+    replies: CallsByReply,
 }
 
 impl<'a> Observer<'a> {
@@ -45,8 +56,10 @@ impl<'a> Observer<'a> {
             replies,
             mcp,
             reports: Vec::new(),
-            processes: Some(Vec::new()),
-            tool_shells: Vec::new(),
+            messages: Vec::new(),
+            traces: Vec::new(),
+            questions: Vec::new(),
+            persona: Vec::new(),
         }
     }
 
@@ -58,20 +71,31 @@ impl<'a> Observer<'a> {
         self.reports.last().map_or(&Ending::Finished, |report| &report.ending)
     }
 
+    pub fn answer(&self) -> &str {
+        self.reports.last().map_or("", |report| &report.answer)
+    }
+
+    /// Ends the last turn otherwise than the CLI did.
+    pub fn end(&mut self, ending: Ending) {
+        if let Some(report) = self.reports.last_mut() {
+            report.ending = ending;
+        }
+    }
+
     fn sees_requests(&self) -> bool {
         self.plan.agent.profile().protocol.is_some()
     }
 
-    pub fn add_turn(&mut self, mut report: CliReport, trace: Option<Trace>, log: &Traffic) {
+    pub fn add_turn(
+        &mut self,
+        message: Entry,
+        mut report: CliReport,
+        trace: Option<Trace>,
+        log: &Traffic,
+    ) {
         let turn = log.turn;
-        self.tool_shells.push(trace.as_ref().map_or(0, |trace| trace.tool_shells));
-        let processes =
-            trace.map(|it| it.processes.into_iter().map(|process| Process { turn, ..process }));
-        self.processes = self
-            .processes
-            .take()
-            .zip(processes)
-            .map(|(earlier, new)| earlier.into_iter().chain(new).collect());
+        self.messages.push(message);
+        self.traces.push(trace);
         for block in report.hook_blocks.iter_mut().flatten() {
             block.turn = turn;
         }
@@ -117,7 +141,8 @@ impl<'a> Observer<'a> {
         let plan = self.plan;
         let mcp_servers = plan.mcp_servers(&self.probed_tool_names());
         let mcp_tools = McpTool::all_of(&mcp_servers);
-        let (transcript, tools) = self.conversation(log, &mcp_tools);
+        let Logs { transcript, tools, replies } = self.conversation(log, &mcp_tools);
+        let processes = process_log::processes(&self.traces, &tools, &replies);
         let skills_offered = skill_log::offered(plan, log);
         let hook_blocks: Option<Vec<Vec<HookBlock>>> =
             self.reports.iter().map(|report| report.hook_blocks.clone()).collect();
@@ -130,7 +155,7 @@ impl<'a> Observer<'a> {
             model: plan.model.clone(),
             replies: self.replies,
             ending: self.ending().clone(),
-            answer: self.reports.last().map(|report| report.answer.clone()).unwrap_or_default(),
+            answer: self.answer().to_owned(),
             usage: usage(log, self.prices),
             unobserved: (!plan.agent.logs_calls()).then(|| {
                 format!("skilljig cannot see the tool calls of the agent {}", plan.agent_name())
@@ -161,7 +186,10 @@ impl<'a> Observer<'a> {
             broken_hooks: self.reports.iter().flat_map(|it| it.broken_hooks.clone()).collect(),
             absent_skills: plan.injected.absent_skills.clone(),
             renamed: plan.injected.renamed.clone(),
-            processes: self.processes.clone(),
+            reads: processes.as_ref().and_then(|all| reads::of(plan, &self.traces, all, &tools)),
+            processes,
+            questions: self.all_questions(&tools),
+            persona: self.persona.clone(),
             hook_blocks: hook_blocks.map(|blocks| blocks.concat()),
             network: log.network.clone(),
             mcp_servers,
@@ -178,8 +206,26 @@ impl<'a> Observer<'a> {
                 .skills_loaded
                 .extend(chosen.map(|it| SkillLoad { name: it.name.clone(), call: Some(it.call) }));
         }
-        record.gaps = gaps::of(plan, &record, log, &self.tool_shells);
+        let tool_shells =
+            self.traces.iter().map(|it| it.as_ref().map_or(0, |it| it.tool_shells.len()));
+        record.gaps = gaps::of(plan, &record, log, &Vec::from_iter(tool_shells));
         record
+    }
+
+    /// With the prompts that the CLI refused by itself, for lack of a user.
+    fn all_questions(&self, tools: &[ToolCall]) -> Vec<UserQuestion> {
+        let unasked = HashSet::<&String>::from_iter(self.reports.iter().flat_map(|it| &it.unasked));
+        let prompts = tools.iter().filter(|call| unasked.contains(&call.id));
+        let mut all = Vec::from_iter(prompts.map(|call| permission_prompt(call, call.turn)));
+        all.extend(self.questions.clone());
+        all.sort_by_key(|question| question.turn);
+        all
+    }
+
+    /// What the user said to the questions or the prompt of `call`.
+    fn replies_to(&self, call: &ToolCall) -> impl Iterator<Item = Entry> {
+        let questions = self.questions.iter().filter(|question| question.call() == Some(&call.id));
+        questions.filter_map(|question| question.reply.clone()).map(Entry::from)
     }
 
     /// The tools that each MCP server listed when it was probed.
@@ -201,19 +247,20 @@ impl<'a> Observer<'a> {
     }
 
     /// The transcript and the tool log, from the model's replies: the CLIs' own streams hide calls.
-    fn conversation(&self, log: &Traffic, mcp_tools: &[McpTool]) -> (Vec<Entry>, Vec<ToolCall>) {
+    fn conversation(&self, log: &Traffic, mcp_tools: &[McpTool]) -> Logs {
         let mut transcript = Vec::new();
         let mut tools = Vec::<ToolCall>::new();
         let mut taken = HashSet::new();
-        for ((turn, prompt), report) in (1..).zip(self.plan.case.conversation()).zip(&self.reports)
-        {
-            transcript.push(Entry::Prompt(prompt.prompt.text));
+        let mut replies = CallsByReply::new();
+        for ((turn, message), report) in (1..).zip(&self.messages).zip(&self.reports) {
+            transcript.push(message.clone());
             for exchange in log.exchanges.iter().filter(|exchange| exchange.turn == turn) {
                 let by_subagent = exchange.is_subagents();
                 // The CLI's own requests, such as for a title, are no part of the conversation.
                 if exchange.lane != MAIN && !by_subagent {
                     continue;
                 }
+                let first_call = tools.len();
                 for block in exchange.reply().iter().flat_map(|reply| &reply.blocks) {
                     match block.words() {
                         Some(text) if by_subagent => transcript.push(Entry::SubagentText(text)),
@@ -226,12 +273,14 @@ impl<'a> Observer<'a> {
                         let number = tools.len() + 1;
                         let mcp = self.mcp_tool_called(&call.name, mcp_tools);
                         transcript.push(Entry::Call(number));
+                        transcript.extend(self.replies_to(&call));
                         tools.push(ToolCall { number, turn, by_subagent, mcp, ..call });
                     }
                 }
+                replies.insert(exchange.number, first_call..tools.len());
             }
         }
-        (transcript, tools)
+        Logs { transcript, tools, replies }
     }
 
     /// A tool that no server listed is still known by the form of its name.

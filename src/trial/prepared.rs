@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::services::Services;
-use super::{Outcome, Restart, Trial, TrialResult, sandbox_setup};
+use super::{Outcome, Restart, Trial, TrialResult, content_watch, sandbox_setup};
 use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Journal, Responder, Restrictions};
 use crate::run::{JournalLine, Layers};
@@ -42,6 +42,7 @@ impl Trial {
             max_turns: plan.case.max_turns.map(usize::from),
             allowed: plan.network.clone(),
             until_skill: plan.case.import.trigger.as_ref().map(|trigger| trigger.skill.clone()),
+            has_checkpoints: !content_watch::lookouts(plan).is_empty(),
         };
         let journal = Journal {
             dir: self.dir.clone(),

@@ -33,6 +33,7 @@ impl Trial {
             usage: saved.usage,
             seconds: saved.seconds,
             restarts: saved.restarts.clone(),
+            unanswered: saved.unanswered.clone(),
             exercised: saved.exercised.clone(),
             ..graded
         };

@@ -9,7 +9,7 @@ use super::services::KeptServices;
 use crate::check::Finding;
 use crate::pin::Exercises;
 use crate::recording::Drift;
-use crate::run::{Replies, Usage};
+use crate::run::{PersonaReply, Replies, Usage};
 use crate::util::stored::is_default;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -56,6 +56,12 @@ pub(crate) struct TrialResult {
     /// The agent ran out of time or turns, or its model stopped short.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unfinished: bool,
+    /// The question that ended the conversation, in a case with a user.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unanswered: Option<String>,
+    /// The replies of the model that played the user. They are not in `usage`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub persona: Vec<PersonaReply>,
     /// The attempts before this one, which a fault that was not the agent's ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restarts: Vec<Restart>,

@@ -3,16 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde_json::Value;
-
 use crate::error::{Error, Result};
 use crate::input::bundle::{Bundle, File, FileKind};
+use crate::plan::OWN;
 use crate::plan::Plan;
-use crate::plan::{MCP_HELPER, OWN};
 use crate::run::Tree;
 use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, folders_of_path, trust_store};
 
-const MCP_START_TIME: Duration = Duration::from_secs(60);
 /// Skills stay out of `git status`, and the rest is committed, so the agent starts on a clean tree.
 const REGISTER: &str = r#"printf %s "$1" >>.git/info/exclude && shift && [ $# -eq 0 ] || {
     git --literal-pathspecs add --force -- "$@" &&
@@ -113,36 +110,6 @@ pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// The tools of each MCP server. Agents drop a broken server in silence, so each is asked first.
-pub(super) async fn probe_mcp(plan: &Plan, relay: &Relay) -> Result<BTreeMap<String, Vec<Value>>> {
-    let mut tools = BTreeMap::new();
-    let is_plain = |server: &crate::agent::McpCommand| {
-        !server.command.is_empty() && !format!("{server:?}").contains("${")
-    };
-    for (name, server) in plan
-        .injected
-        .mcp
-        .iter()
-        .chain(plan.injected.project_mcp.iter().filter(|(_, server)| is_plain(server)))
-    {
-        let argv = ["/usr/bin/python3", "-c", MCP_HELPER, "probe", &server.command]
-            .into_iter()
-            .chain(server.args.iter().map(String::as_str));
-        let mut probe = Exec { timeout: MCP_START_TIME, ..plan.exec(argv) };
-        probe.env.extend(server.env.clone());
-        let output = relay.run(&probe).await?;
-        let listed = serde_json::from_slice(&output.stdout).map_err(|_| {
-            Error::input(format!(
-                "the MCP server `{name}` failed to start: it {}",
-                output.describe()
-            ))
-            .remedy("check its `command`; it runs in the sandbox, so the scaffold must provide it")
-        })?;
-        tools.insert(name.clone(), listed);
-    }
-    Ok(tools)
 }
 
 pub(super) async fn unpack(relay: &Relay, files: &Bundle, folder: &str) -> Result<()> {

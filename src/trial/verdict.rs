@@ -57,6 +57,7 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
             && plan.case.import.is_scenario
             && crate::case::is_partial(&checks),
         skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
+        persona: run.record.persona.clone(),
         warnings,
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()

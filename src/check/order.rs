@@ -1,0 +1,207 @@
+//! `always_before`: a rule that must hold each time, and not only the first.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::calls::place_in_input;
+use super::evaluate::Evaluated;
+use super::validate::regex;
+use super::{Check, Finding, Kind, Ran, ToolUsed, Truth, Vocabulary, activity, user};
+use crate::input::source::{Mistake, Word};
+use crate::run::{Run, Way};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AlwaysBefore {
+    /// A `ran`, `tool_used` or `asked` check.
+    pub first: Box<Check>,
+    /// Another, each time of which needs a `first` of its own.
+    pub then: Box<Check>,
+}
+
+/// Each time that `then` happened, `first` had happened since the time before. It fails if `then`
+/// never happened. Both are [`ran`](crate::ran), [`tool_used`](crate::tool_used) or
+/// [`asked`](crate::asked) checks.
+///
+/// ```
+/// # use skilljig::*;
+/// let tests_each_commit = always_before(ran("pytest").exit(0), ran("git").args(["commit"]));
+/// ```
+pub fn always_before(first: impl Into<Check>, then: impl Into<Check>) -> Check {
+    let first = Box::new(first.into());
+    Kind::AlwaysBefore(AlwaysBefore { first, then: Box::new(then.into()) }).into()
+}
+
+/// One time that a side of the rule happened.
+struct Event {
+    turn: usize,
+    /// The fewest and the most tool calls that had begun. `None` for a process of an older run.
+    calls: Option<[usize; 2]>,
+    stage: Stage,
+    text: String,
+}
+
+/// The order of what belongs to one tool call.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Stage {
+    /// With the place of the match in its input, since one call can be `pytest && git commit`.
+    Call(Option<(usize, usize)>),
+    Prompt,
+    /// With its place in the log.
+    Process(usize),
+    EndOfTurn,
+}
+
+/// `Then` sorts lower, so that nothing counts as coming before itself.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Side {
+    Then,
+    First,
+}
+
+impl AlwaysBefore {
+    pub fn sides(&self) -> [&Check; 2] {
+        [&self.first, &self.then]
+    }
+
+    pub(super) fn validate(&self, check: &Check, known: &Vocabulary) -> Result<(), Mistake> {
+        for side in self.sides() {
+            let is_event = match &side.what {
+                Kind::ToolUsed(used) => used.min.is_none() && used.max.is_none(),
+                other => matches!(other, Kind::Ran(_) | Kind::Asked(_)),
+            };
+            let cause = format!("`always_before` cannot put `{}` in order", side.what);
+            check.require(
+                is_event,
+                &cause,
+                "use `ran`, `asked`, or `tool_used` without a count",
+            )?;
+            side.validate(known)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn finding(&self, run: &Run) -> Evaluated {
+        let thens = events(run, &self.then)?;
+        if thens.is_empty() {
+            let never = format!("`{}` never happened, so the rule was not tried", self.then.what);
+            let seen = self.then.evaluate(run).evidence;
+            return Ok(Finding::new(false, [never].into_iter().chain(seen)));
+        }
+        let firsts = events(run, &self.first)?;
+        if let Some(doubt) = unclear_order(&firsts, &thens).or(unclear_order(&thens, &firsts)) {
+            return Ok(Finding::new(Truth::Unknown, [&doubt, "help: use `ran` for both"]));
+        }
+        let firsts = firsts.iter().map(|event| (event, Side::First));
+        let mut all = Vec::from_iter(firsts.chain(thens.iter().map(|event| (event, Side::Then))));
+        if self.sides().iter().all(|side| matches!(side.what, Kind::Ran(_))) {
+            all.sort_by_key(|(event, side)| (event.stage, *side));
+        } else {
+            all.sort_by_key(|(event, side)| (event.turn, event.calls, event.stage, *side));
+        }
+        Ok(self.finding_in_order(&all, thens.len()))
+    }
+
+    fn finding_in_order(&self, events: &[(&Event, Side)], total: usize) -> Finding {
+        let mut kept = Vec::new();
+        let mut broken = Vec::new();
+        let mut first = None;
+        for (Event { text, .. }, side) in events {
+            if *side == Side::First {
+                first = Some(text);
+                continue;
+            }
+            let number = kept.len() + broken.len() + 1;
+            let since = if number == 1 { "before it" } else { "since the one before" };
+            match first.take() {
+                Some(first) => kept.push(format!("{number} of {total}: {text} came after {first}")),
+                None => broken.push(format!(
+                    "{number} of {total}: {text} had no `{}` {since}",
+                    self.first.what
+                )),
+            }
+        }
+        if broken.is_empty() { Finding::new(true, kept) } else { Finding::new(false, broken) }
+    }
+}
+
+fn events(run: &Run, side: &Check) -> Result<Vec<Event>, Mistake> {
+    match &side.what {
+        Kind::Ran(ran) => processes(run, ran),
+        Kind::ToolUsed(used) => calls(run, used),
+        Kind::Asked(pattern) => questions(run, pattern),
+        _ => Ok(Vec::new()),
+    }
+}
+
+fn processes(run: &Run, ran: &Ran) -> Result<Vec<Event>, Mistake> {
+    let all = run.processes()?;
+    let fitting = activity::processes_of(run, ran)?;
+    let numbers = HashSet::<usize>::from_iter(fitting.iter().map(|(_, it)| it.number));
+    let mut events = Vec::new();
+    for (place, process) in fitting {
+        // A wrapper and the program of that name which it starts are one deed.
+        if process.lineage(all).skip(1).all(|earlier| !numbers.contains(&earlier.number)) {
+            events.push(Event {
+                turn: process.turn,
+                calls: process.calls_before,
+                stage: Stage::Process(place),
+                text: process.to_string(),
+            });
+        }
+    }
+    Ok(events)
+}
+
+fn calls(run: &Run, used: &ToolUsed) -> Result<Vec<Event>, Mistake> {
+    let input = used.input.as_ref().map(regex).transpose()?;
+    let events = used.calls(run)?.fitting.into_iter().map(|call| Event {
+        turn: call.turn,
+        calls: Some([call.number; 2]),
+        stage: Stage::Call(input.as_ref().and_then(|input| place_in_input(input, call))),
+        text: call.to_string(),
+    });
+    Ok(events.collect())
+}
+
+fn questions(run: &Run, pattern: &Word) -> Result<Vec<Event>, Mistake> {
+    let mut events = Vec::new();
+    for question in user::questions_like(run, pattern)? {
+        let mut calls = run.tools().iter().filter(|call| call.turn == question.turn);
+        let call = calls.rfind(|call| question.call().is_none_or(|id| id == call.id));
+        events.push(Event {
+            turn: question.turn,
+            calls: Some([call.map_or(usize::MAX, |call| call.number); 2]),
+            stage: if question.way == Way::Text { Stage::EndOfTurn } else { Stage::Prompt },
+            text: user::describe(question),
+        });
+    }
+    Ok(events)
+}
+
+/// A process among `these` of which it is not known whether it came before a call among `others`.
+fn unclear_order(these: &[Event], others: &[Event]) -> Option<String> {
+    let of_calls = others.iter().filter(|it| matches!(it.stage, Stage::Call(_) | Stage::Prompt));
+    for call in of_calls {
+        let number = call.calls?[0];
+        let is_unclear = |event: &&Event| {
+            event.calls.is_none_or(|[fewest, most]| fewest < number && number <= most)
+        };
+        if let Some(process) = these.iter().find(is_unclear) {
+            return Some(format!(
+                "the logs do not tell whether {} came before {}",
+                process.text, call.text
+            ));
+        }
+    }
+    None
+}
+
+impl fmt::Display for AlwaysBefore {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}, then {}", self.first.what, self.then.what)
+    }
+}
