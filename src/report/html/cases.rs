@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use super::images;
 use super::page::{badge, bar, diff, remarks, tone};
 use crate::check::{Finding, Truth};
 use crate::report::terminal::{self, exit_word, tally, totals};
@@ -64,6 +65,7 @@ pub(super) fn trials(case: &CaseResult, detailed: usize) -> Markup {
                     small { (trial.replies) ", " (format!("{:.1} s", trial.seconds)) ", " (trial.usage) @if trial.replies == Replies::Script { ", estimated" } }
                 }
                 @if let Some(reason) = &trial.reason { p.remark { (printable(reason)) } }
+                @if let Some(question) = &trial.unanswered { p.remark { "Unanswered: " (printable(question)) } }
                 @if place(trial).is_some() { (details(trial)) } @else { (elsewhere(trial)) }
             }
         }
@@ -95,6 +97,7 @@ fn details(trial: &TrialResult) -> Markup {
             h3 { "Transcript" }
             @for entry in record.transcript.iter().take(MAX_ENTRIES) { (transcript_entry(entry, &record.tools)) }
             @if record.transcript.len() > MAX_ENTRIES { (elsewhere(trial)) }
+            (images::section(&trial.dir, &record.workspace))
             h3 { "Diff" }
             @if patch.is_empty() { p { "Nothing changed." } } @else { (diff(&clip(&patch, MAX_DIFF))) }
         } @else { (elsewhere(trial)) }
@@ -119,6 +122,8 @@ fn transcript_entry(entry: &Entry, calls: &[ToolCall]) -> Markup {
     let spoken = |speaker: &str, words: &str| html! { div.said { b { (speaker) } (text(words)) } };
     match entry {
         Entry::Prompt(words) => spoken("user", words),
+        Entry::Reply(words) => spoken("user, by a rule", words),
+        Entry::PersonaReply(words) => spoken("user, played by a model", words),
         Entry::Text(words) => spoken("agent", words),
         Entry::SubagentText(words) => spoken("subagent", words),
         Entry::Call(number) => html! {

@@ -3,6 +3,7 @@
 mod cases;
 mod experiments;
 mod history;
+mod images;
 mod page;
 
 pub(crate) use page::render;

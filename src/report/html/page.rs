@@ -18,8 +18,9 @@ pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &
     // Browsers hash a script with LF line ends, whatever the checkout had.
     let script = SCRIPT.replace('\r', "");
     let hash = base64::prelude::BASE64_STANDARD.encode(Sha256::digest(&script));
-    let policy =
-        format!("default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{hash}'");
+    let policy = format!(
+        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{hash}'"
+    );
     let page = html! {
         (DOCTYPE)
         html lang="en" {
