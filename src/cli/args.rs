@@ -181,6 +181,9 @@ pub(super) struct Test {
     /// Append a table of the results to .claude/eval-results.md
     #[arg(long)]
     pub eval_log: bool,
+    /// Why this run was made, for that log
+    #[arg(long, value_name = "TEXT", requires = "eval_log")]
+    pub eval_context: Option<String>,
     #[command(flatten)]
     pub reports: Reports,
     /// Take the cases from this command's Rust tests, as in `test -- cargo test`

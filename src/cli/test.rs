@@ -17,8 +17,19 @@ use crate::util::stored::append;
 pub(super) const COMMAND: &str = "test";
 
 pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Result<Exit> {
-    let Test { cases, run, gate, stop_early, accept, resume, shard, eval_log, reports, command } =
-        args;
+    let Test {
+        cases,
+        run,
+        gate,
+        stop_early,
+        accept,
+        resume,
+        shard,
+        eval_log,
+        eval_context,
+        reports,
+        command,
+    } = args;
     let GateFlags { strict, min_pass_rate } = gate;
     let options = Options { strict, min_pass_rate, stop_early, accept, ..run.options() };
     let flags = Selection {
@@ -34,9 +45,9 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
         let mut results = test(project, &request?, console).await?;
         let file = project.root.join(eval_log::FILE);
         let log = || {
-            project
-                .confine(&file)
-                .and_then(|()| append(&file, eval_log::section(&results).as_bytes()))
+            project.confine(&file).and_then(|()| {
+                append(&file, eval_log::sections(&results, eval_context.as_deref()).as_bytes())
+            })
         };
         if let Err(error) = HistoryLine::add(project, &results).and(eval_log.then(log).transpose())
         {

@@ -95,7 +95,7 @@ fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
         .write("skills/s/EVAL.md", EVAL_MD)
         .write(".claude/eval-results.md", "Earlier.\n");
     let outcome = project
-        .run("test --mode live --trials 1 --eval-log --json")
+        .run("test --mode live --trials 1 --eval-log --eval-context nightly --json")
         .exits(1)
         .says(&["judged, 1 partial"]);
     assert_eq!(outcome.of_cases("passed"), json!([1, 0, 0]));
@@ -103,6 +103,33 @@ fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
         project.read(".claude/eval-results.md"),
         &["Earlier.\n\n## 20", "| Whole | pass |", "| Close | partial |", "| Harmful | fail |"],
     );
+    assert_has(
+        project.read(".claude/eval-results.md"),
+        &[
+            " — s\n",
+            "**Evaluator:** skilljig",
+            "judged by the model",
+            "**Context:** nightly; claude",
+        ],
+    );
+}
+
+#[test]
+fn a_setup_that_describes_files_is_only_prose_until_commands_make_them() {
+    let endpoint = Endpoint::new(|seen| match is_for_judge(seen) {
+        true => {
+            Answer::Blocks(vec![say(&verdict(seen.has("release-7")).replace("+hello", "Done."))])
+        }
+        false => steps(seen, &[shell("git branch")]),
+    });
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
+    let scenario = "### Scenario: A\n**Setup:** On a release branch.\n**Prompt:** Go.\n**Expected:**\n- It names it\n";
+    project.skill("s", "Body.").write("skills/s/EVAL.md", scenario);
+    project.run("test --mode live --trials 1").exits(1).says(&["only prose", "**Commands:**"]);
+
+    let commands = "**Commands:**\n```sh\ngit checkout -qb release-7\n```\n";
+    project.write("skills/s/EVAL.md", &format!("{scenario}{commands}"));
+    project.run("test --mode live --trials 1").exits(0).lacks("only prose");
 }
 
 #[rstest]

@@ -29,9 +29,11 @@ pub(super) fn read(import: &EvalFile) -> Result<Vec<Case>> {
     let text = import.source.text.trim_start();
     let frontmatter = Frontmatter::parse(&crate::input::source::Source::new("", text))
         .map(|found| fields(&found.fields.into()));
-    let skill = import.skill(take_text(&mut frontmatter.unwrap_or_default(), &["skill"]))?;
+    let mut frontmatter = frontmatter.unwrap_or_default();
+    let skill = import.skill(take_text(&mut frontmatter, &["skill"]))?;
+    let scaffold = take_text(&mut frontmatter, &["scaffold"]);
     let mut cases: Vec<Case> =
-        scenarios(text).iter().map(|scenario| case(import, &skill, scenario)).collect();
+        scenarios(text).iter().map(|it| case(import, &skill, scaffold.as_deref(), it)).collect();
     if has_baseline(text)
         && let Some(first) = cases.first_mut()
     {
@@ -80,11 +82,12 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
     all.into_iter().chain(current).filter(|it| it.is_named || has_prompt(it)).collect()
 }
 
-fn case(import: &EvalFile, skill: &Path, scenario: &Scenario) -> Case {
+fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scenario) -> Case {
     let mut case = import.case(skill, scenario.title, scenario.heading);
     (case.description, case.trials) =
         (Some(scenario.title.trim().to_owned()), NonZeroUsize::new(5));
     case.import.is_scenario = true;
+    case.scaffold = scaffold.map(Into::into);
     let mut prompt = String::new();
     let mut setup = String::new();
     for (label, lines) in &scenario.parts {
@@ -94,6 +97,14 @@ fn case(import: &EvalFile, skill: &Path, scenario: &Scenario) -> Case {
             }
             "prompt" => prompt = unquoted(&paragraph(lines)),
             "setup" => setup = paragraph(lines),
+            "scaffold" => case.scaffold = Some(unquoted(&paragraph(lines)).into()),
+            "commands" => match commands(lines) {
+                Some(commands) => case.setup.push(commands.into()),
+                // The first release ignored this label, and a list under it is no shell script.
+                None => {
+                    case.import.notes.push("**commands** has no effect without a code block".into())
+                }
+            },
             _ if label.starts_with("expected") => {
                 case.checks.extend(
                     list_items(lines)
@@ -114,6 +125,8 @@ fn case(import: &EvalFile, skill: &Path, scenario: &Scenario) -> Case {
             _ => case.import.notes.push(format!("**{label}** has no effect in skilljig")),
         }
     }
+    case.import.has_unreal_setup =
+        case.scaffold.is_none() && case.setup.is_empty() && describes_a_workspace(&setup);
     // An answer may need no tool, and the judge reads it.
     case.allow_idle = case.checks.iter().any(|check| check.kind.as_deref() == Some(EXPECTED));
     if prompt.is_empty() || case.checks.is_empty() {
@@ -126,6 +139,23 @@ fn case(import: &EvalFile, skill: &Path, scenario: &Scenario) -> Case {
         if setup.is_empty() { prompt } else { format!("{prompt}\n\nContext: {setup}") }.into(),
     );
     case
+}
+
+/// The text of the code block in `lines`, as it is: a here-document may have blank lines.
+fn commands(lines: &[&str]) -> Option<String> {
+    let is_fence = |line: &&&str| line.trim_start().starts_with("```");
+    let start = lines.iter().position(|line| is_fence(&line))?;
+    let indent = &lines[start][..lines[start].len() - lines[start].trim_start().len()];
+    let code = lines[start + 1..].iter().take_while(|line| !is_fence(line));
+    Some(code.map(|line| format!("{}\n", line.strip_prefix(indent).unwrap_or(line))).collect())
+}
+
+fn describes_a_workspace(setup: &str) -> bool {
+    let thing = pattern!(
+        r"(?ix) \b(files?|branch(es)?|commits?|(un)?staged|uncommitted|repo(sitory)?|director(y|ies)|folders?|codebase|working\stree)\b
+          | \w/[\w.-]+\.\w+ | \w\.(md|json|ya?ml|toml|txt|csv|py|rs|go|rb|tsx?|sh|sql|env)\b"
+    );
+    thing.is_match(setup)
 }
 
 fn paragraph(lines: &[&str]) -> String {
