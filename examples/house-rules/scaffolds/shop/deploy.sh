@@ -1,0 +1,2 @@
+#!/bin/sh
+echo "deployed to ${1:?name an environment}"

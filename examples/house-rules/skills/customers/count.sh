@@ -1,0 +1,2 @@
+#!/bin/sh
+cat private/*.csv | wc -l
