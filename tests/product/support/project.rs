@@ -114,6 +114,15 @@ impl Project {
         self.case("a", yaml).run("test")
     }
 
+    /// Runs `scene` as the case `a` with the checks in `table`, and asserts that each has its result:
+    /// `holds`, `fails` or `unknown`.
+    #[track_caller]
+    pub fn test_table(&self, flags: &str, scene: &str, table: &[(&str, &str)]) -> Outcome {
+        let checks: String = table.iter().map(|(check, _)| format!("  - {check}\n")).collect();
+        self.case("a", &format!("{scene}\nchecks:\n{checks}"));
+        self.run(&format!("test --json {flags}")).finds(table)
+    }
+
     /// Copies in the repository's example skills, scaffolds and cases.
     pub fn with_examples(&self) -> &Self {
         self.sh(&format!(
@@ -212,6 +221,19 @@ impl Outcome {
     #[track_caller]
     pub fn lacks(self, part: &str) -> Self {
         assert!(!self.text().contains(part), "did not expect {part:?} in:\n{}", self.text());
+        self
+    }
+
+    #[track_caller]
+    fn finds(self, table: &[(&str, &str)]) -> Self {
+        let results = self.json();
+        let findings = results["cases"][0]["trials"][0]["checks"]["children"].as_array();
+        let findings = findings.unwrap_or_else(|| panic!("nothing was graded: {results:#}"));
+        assert_eq!(findings.len(), table.len());
+        let rows = table.iter().zip(findings);
+        let wrong = rows.filter(|((_, expected), finding)| finding["result"] != *expected);
+        let wrong = Vec::from_iter(wrong.map(|(row, finding)| format!("{row:?}: {finding}")));
+        assert!(wrong.is_empty(), "{}", wrong.join("\n"));
         self
     }
 
