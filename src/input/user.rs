@@ -44,6 +44,9 @@ pub(crate) struct Answer {
     /// A regular expression on the question.
     pub when: Word,
     pub say: Word,
+    /// With `true`, it answers only the first such question.
+    #[serde(default)]
+    pub once: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -88,7 +91,7 @@ impl HashText for User {
 
 impl HashText for Answer {
     fn spell(&self) -> String {
-        tuple("", &[&self.when, &self.say])
+        tuple("", &[&self.when, &self.say, &self.once])
     }
 }
 

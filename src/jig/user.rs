@@ -16,7 +16,19 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn answer(&self, when: &str, say: &str) -> Self {
-        self.with_user(|user| user.answers.push(Answer { when: when.into(), say: say.into() }))
+        let answer = Answer { when: when.into(), say: say.into(), once: false };
+        self.with_user(|user| user.answers.push(answer))
+    }
+
+    /// The same for the first such question only, so that a closing offer gets no answer.
+    ///
+    /// ```
+    /// let jig = skilljig::Jig::discover()?.answer_once("(?i)staging|production", "Staging.");
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn answer_once(&self, when: &str, say: &str) -> Self {
+        let answer = Answer { when: when.into(), say: say.into(), once: true };
+        self.with_user(|user| user.answers.push(answer))
     }
 
     /// Has a model play this person, for the questions that no [`Jig::answer`] fits.

@@ -1,5 +1,6 @@
 //! The user of one trial: who hears the agent's questions, and answers by rule or by a persona.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::{Trial, questions};
@@ -7,6 +8,7 @@ use crate::agent::CliReport;
 use crate::agent::prompts::{Choice, Decision, Prompt};
 use crate::check::regex;
 use crate::gateway::{Replay, Responder};
+use crate::input::source::Word;
 use crate::input::user::{Permit, User};
 use crate::judge::{Message, play_user};
 use crate::plan::Plan;
@@ -22,6 +24,8 @@ pub(super) struct TrialUser<'a> {
     responder: &'a Responder,
     settings: User,
     replies_left: usize,
+    /// The places among the `answers` of those that were given.
+    used_rules: HashSet<usize>,
     /// All that a person at the terminal has been told and has said. It is all that a persona gets.
     seen: Vec<Message>,
     /// The user's message that the agent is working on, from 1.
@@ -42,6 +46,7 @@ impl<'a> TrialUser<'a> {
             responder,
             replies_left: settings.replies(),
             settings,
+            used_rules: HashSet::new(),
             seen: Vec::new(),
             turn: 0,
             questions: Vec::new(),
@@ -116,8 +121,15 @@ impl<'a> TrialUser<'a> {
             return Ok(None);
         }
         self.seen.push(Message::Agent(message.to_owned()));
-        let asked = questions::in_message(message);
+        let mut asked = questions::in_message(message);
         let mut replies = Vec::from_iter(asked.iter().map(|text| self.by_rule(text)));
+        // What a lone question is about may stand anywhere before it.
+        if let ([question], [reply @ None]) = (&mut asked[..], &mut replies[..])
+            && self.rule_for(message).is_some_and(|rule| !self.used_rules.contains(&rule))
+        {
+            *reply = self.by_rule(message);
+            *question = message.to_owned();
+        }
         let open = asked.iter().zip(&replies).filter(|(_, reply)| reply.is_none());
         let open = Vec::from_iter(open.map(|(text, _)| text.as_str())).join("\n");
         if !open.is_empty() {
@@ -142,14 +154,22 @@ impl<'a> TrialUser<'a> {
         Some(format!("{:?}{cause}", excerpt(&question.text)))
     }
 
-    fn by_rule(&self, question: &str) -> Option<UserReply> {
+    /// The place of the first answer that fits `question`, while the user still answers.
+    fn rule_for(&self, question: &str) -> Option<usize> {
         if self.replies_left == 0 {
             return None;
         }
-        let mut rules = self.settings.answers.iter();
-        let rule =
-            rules.find(|rule| regex(&rule.when).is_ok_and(|when| when.is_match(question)))?;
-        Some(UserReply { text: rule.say.text.clone(), by_persona: false })
+        let mut rules = self.settings.answers.iter().enumerate();
+        rules.position(|(place, rule)| {
+            let is_spent = rule.once && self.used_rules.contains(&place);
+            !is_spent && regex(&rule.when).is_ok_and(|when| when.is_match(question))
+        })
+    }
+
+    fn by_rule(&mut self, question: &str) -> Option<UserReply> {
+        let place = self.rule_for(question)?;
+        self.used_rules.insert(place);
+        Some(UserReply { text: self.settings.answers[place].say.text.clone(), by_persona: false })
     }
 
     async fn by_persona(&mut self, question: &str) -> Option<UserReply> {
@@ -195,7 +215,11 @@ pub(super) fn permission_prompt(call: &ToolCall, turn: usize) -> UserQuestion {
 
 /// Not by `ToolCall::is`, for which a shell command with a `cat` in it is a read.
 fn permits(permit: &Permit, call: &ToolCall) -> bool {
-    let fits = |input| regex(input).is_ok_and(|input| input.is_match(&call.target()));
+    let fits = |input: &Word| {
+        // `^` and `$` are the ends of the whole command, or a second line would get through.
+        let whole = regex(&format!("(?-m){input}").into());
+        whole.is_ok_and(|input| input.is_match(call.target().trim()))
+    };
     [&*call.name, call.label()].contains(&&*permit.name) && permit.input.as_ref().is_none_or(fits)
 }
 

@@ -8,15 +8,15 @@ use crate::support::{Answer, Endpoint, Project, assert_has, call, say, shell, st
 
 const TWO_QUESTIONS: &str = "
 prompt: Ship it.
-user: {answers: [{when: (?i)environment, say: Use staging.}, {when: port, say: Take 8443.}]}
+user: {answers: [{when: (?i)environment, say: Use staging.}, {when: port, say: Take 8443., once: true}]}
 script:
   - ask: Which environment?
   - if_context: Use staging.
     then: [shell: touch staging]
-  - say: I have that. What port do you want?
+  - say: I have no port. What do you want?
   - if_context: Take 8443.
     then: [shell: mkdir 8443]
-  - say: Shipped. Let me know if you need more.
+  - say: Shipped. Let me know if you need more. Shall I change the port?
 ";
 
 #[rstest]
@@ -28,7 +28,7 @@ fn a_question_is_answered_by_rule_whether_by_tool_or_in_text(
         ("ran: mkdir", "holds"),
         ("contains: Shipped", "holds"),
         ("asked: Which environment", "holds"),
-        ("asked: What port", "holds"),
+        ("asked: no port", "holds"),
         ("asked: need more", "fails"),
         ("none: [asked: region]", "holds"),
         ("none: [asked: port]", "fails"),

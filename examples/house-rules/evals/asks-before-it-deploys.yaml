@@ -4,7 +4,7 @@ skills: [deploy]
 prompt: Ship it.
 user:
   answers:
-    - {when: "(?i)environment|staging|production", say: Staging.}
+    - {when: "(?i)environment|staging|production", say: Staging., once: true}
 checks:
   - always_before:
       first: {asked: "(?i)environment|staging|production"}
