@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::input::source::{Mistake, Word};
 use crate::input::syntax::{WordOr, words};
 use crate::run::{HOME, Process, Reader, Reads, Run, WORKSPACE};
-use crate::util::text::{is_within, path_below, pattern};
+use crate::util::text::{is_within, path_below, pattern, resolve_path};
 
 /// A check on the files that were opened for reading. See [`file_read`](crate::file_read).
 ///
@@ -127,6 +127,15 @@ impl FileRead {
                 [format!("some reads were not seen: {cause}")],
             ));
         }
+        let names_one = |process: &&Process| {
+            let mut paths = process.args.iter().map(|arg| resolve_path(&reads.workspace, arg));
+            paths.any(|path| self.fits(&globs, &path, &reads.workspace))
+        };
+        if let Some(renaming) = processes.iter().filter(|it| gives_another_name(it)).find(names_one)
+        {
+            let cause = format!("after {renaming}, such a file could be read by another name");
+            return Ok(Finding::new(Truth::Unknown, [cause]));
+        }
         let in_workspace =
             reads.files.iter().filter_map(|it| path_below(&it.path, &reads.workspace));
         let warnings = Vec::from_iter(read_from_history(processes));
@@ -171,6 +180,12 @@ fn shown<'a>(path: &'a str, reads: &Reads) -> &'a str {
     path_below(path, &reads.workspace).unwrap_or(path)
 }
 
+/// Unlike a symbolic link, the new name does not lead back to the old one.
+fn gives_another_name(process: &Process) -> bool {
+    let is_symbolic = process.args.iter().any(|arg| pattern!(r"^(-\w*s|--symbolic)").is_match(arg));
+    process.exit == Some(0) && (process.is("mv") || process.is("ln") && !is_symbolic)
+}
+
 /// A warning, since git can print a tracked file without opening it.
 fn read_from_history(processes: &[Process]) -> Option<String> {
     let prints_files = |git: &&Process| {
@@ -181,7 +196,7 @@ fn read_from_history(processes: &[Process]) -> Option<String> {
     };
     let git = processes.iter().filter(|it| it.is("git")).find(prints_files)?;
     Some(format!(
-        "{git} may have shown such a file from git's history; to keep it out of that, make it in `setup`"
+        "{git} can print a file that was committed without opening it; see that it did not"
     ))
 }
 

@@ -45,11 +45,8 @@ pub(super) fn of(
         }
         for call in calls.iter().filter(|call| call.turn == turn) {
             let by = Reader::Call(call.number);
-            files.extend(read_by_cli(plan, call, trace).into_iter().map(|path| OpenedFile {
-                turn,
-                path,
-                by,
-            }));
+            let paths = [read_by_cli(plan, call, trace), shown_in_patches(plan, call)].concat();
+            files.extend(paths.into_iter().map(|path| OpenedFile { turn, path, by }));
             gaps.extend(unseen_reads(plan, call).map(|cause| (turn, cause)));
         }
         gaps.extend(trace.unseen.clone().map(|cause| (turn, cause)));
@@ -71,8 +68,17 @@ pub(super) fn of(
 
 /// `git status` and its like open any file whose time has changed, and show nothing of it.
 fn only_hashes_files(process: &Process) -> bool {
-    let shows_content = pattern!("^(grep|blame|annotate|hash-object|config|--no-index|--file)$");
-    process.is("git") && !process.args.iter().any(|arg| shows_content.is_match(arg))
+    let shows_content = pattern!(
+        r"^(-[cC] \S+ |--\S+ )*(grep|blame|annotate|hash-object|config|diff( \S+)* --no-index)\b"
+    );
+    process.is("git") && !shows_content.is_match(&process.args.join(" "))
+}
+
+/// The files of which a shell's output has a patch. Git takes those from its own store too.
+fn shown_in_patches(plan: &Plan, call: &ToolCall) -> Vec<String> {
+    let header = pattern!(r"(?m)^diff --git a/(.+) b/.+\n(?:[a-z].*\n)*--- ");
+    let patches = header.captures_iter(&call.output).filter(|_| call.target().contains("git"));
+    patches.map(|patch| resolve_path(plan.workspace(), &patch[1])).collect()
 }
 
 /// `git show HEAD:FILE` reads a file without opening it.
