@@ -39,16 +39,6 @@ pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// The XML that holds the content of a Word, Excel or PowerPoint file, without its themes and styles.
-pub(crate) fn office_text(bytes: &[u8]) -> Option<String> {
-    let has_content = pattern!(
-        r"^(word/(document|comments|footnotes|header\d*|footer\d*)|xl/(workbook|sharedStrings|worksheets/\w+)|ppt/(slides|notesSlides)/\w+)\.xml$"
-    );
-    let members = unpack(bytes)?.into_iter().filter(|(name, _)| has_content.is_match(name));
-    let text: String = members.map(|(name, xml)| format!("[{name}]\n{}\n", decode(&xml))).collect();
-    Some(text).filter(|text| !text.is_empty())
-}
-
 fn is_packed(bytes: &[u8]) -> bool {
     [ZIP, GZIP].iter().chain(&OTHER_PACKED).any(|start| bytes.starts_with(start))
 }
@@ -82,7 +72,7 @@ fn find_in_text<T>(bytes: &[u8], find: &impl Fn(&str) -> Option<T>) -> Option<T>
 }
 
 /// Each member with its name. `None` for an archive that is damaged, too large or of another kind.
-fn unpack(bytes: &[u8]) -> Option<Vec<(String, Vec<u8>)>> {
+pub(super) fn unpack(bytes: &[u8]) -> Option<Vec<(String, Vec<u8>)>> {
     let mut room = MAX_UNPACKED_BYTES;
     let mut read = |member: &mut dyn Read| {
         let mut content = Vec::new();
@@ -103,7 +93,7 @@ fn unpack(bytes: &[u8]) -> Option<Vec<(String, Vec<u8>)>> {
 }
 
 /// Office documents split a word over tags, and escape some of its characters.
-fn xml_text(xml: &str) -> String {
+pub(super) fn xml_text(xml: &str) -> String {
     let plain = |markup: &regex::Captures| match &markup[0] {
         "&amp;" => Cow::Borrowed("&"),
         "&lt;" => Cow::Borrowed("<"),

@@ -9,6 +9,7 @@ mod ignored;
 mod journal;
 mod judgment;
 mod log;
+mod office;
 pub(crate) mod price;
 mod question;
 mod record;
@@ -17,7 +18,7 @@ mod usage;
 mod watched;
 mod workspace;
 
-pub(crate) use content::{Search, media_type, office_text, search};
+pub(crate) use content::{Search, media_type, search};
 pub(crate) use document::RunDocument;
 pub(crate) use gap::{Gap, Hidden};
 pub(crate) use ignored::Ignored;
@@ -27,6 +28,7 @@ pub(crate) use log::{
     AbortedLoad, Clarity, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
 };
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
+pub(crate) use office::office_text;
 pub(crate) use question::{PersonaReply, UserQuestion, UserReply, Way};
 pub(crate) use record::{Ending, Record, Withheld};
 pub use record::{Replies, Run};
