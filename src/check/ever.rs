@@ -88,7 +88,14 @@ pub(super) fn finding(run: &Run, check: &FileContains, wanted: Truth) -> Evaluat
     lookout.sightings = followed.cloned().unwrap_or_default();
     for added in &run.record.commits.added {
         let when = format!("in the agent's commit {}", added.commit);
-        lookout.look_at(&added.path, &Ok(added.text.clone().into_bytes()), &when);
+        let is_packed = added.text.starts_with("PK\u{3}\u{4}") || added.text.starts_with('\u{1f}');
+        // A patch does not keep an archive's bytes. One that is still there is searched at the end.
+        let content = if is_packed && !run.workspace.after.contains(&added.path) {
+            Err(std::io::Error::other("it is compressed, and gone since"))
+        } else {
+            Ok(added.text.clone().into_bytes())
+        };
+        lookout.look_at(&added.path, &content, &when);
     }
     // What the agent has left as it was is searched at the end.
     for change in &run.workspace.all_changes {

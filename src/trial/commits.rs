@@ -28,8 +28,8 @@ pub(super) async fn by_agent(
     }
     let only_new = if existing.is_some() { "--stdin" } else { AFTER_OUR_COMMITS };
     let argv = LOG.split(' ').chain(PATCHES.split(' ')).chain(["--format=commit %h", only_new]);
-    // A file that git takes for binary can hold the text too, and only `ever_contained` pays for that.
-    let argv = argv.chain((!record.sightings.is_empty()).then_some("--text"));
+    // Binary files and merges, such as a stash, can hold the text too. Only `ever_contained` pays for that.
+    let argv = argv.chain(if record.sightings.is_empty() { vec![] } else { vec!["--text", "-m"] });
     let stdin = existing.unwrap_or_default().to_vec().into();
     let output = relay.run(&Exec { stdin, limit: MAX_BYTES, ..Exec::new(argv) }).await?;
     Ok(Commits { added: added_texts(&decode(&output.stdout)), is_cut: output.cut })
