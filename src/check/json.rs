@@ -143,14 +143,21 @@ fn parse(text: &str) -> Result<Value, String> {
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| cause.to_string())
 }
 
-/// Models put JSON into a code block, with a sentence around it.
+/// Models put JSON into a code block or onto lines of its own, with a sentence around it.
 fn in_answer(answer: &str) -> Result<Value, String> {
-    let blocks = pattern!(r"(?msR)^[ \t]*```\w*[ \t]*$(.*?)^[ \t]*```").captures_iter(answer);
-    let mut documents = Vec::from_iter(blocks.filter_map(|block| parse(&block[1]).ok()));
-    match documents.len() {
-        0 => parse(answer).map_err(|cause| format!("{cause}, in {:?}", excerpt(answer))),
-        1 => Ok(documents.remove(0)),
-        count => Err(format!("it has {count} blocks of JSON, and not one")),
+    let blocks = pattern!(r"(?msR)^[ \t]*```(\w*)[ \t]*$(.*?)^[ \t]*```").captures_iter(answer);
+    let mut documents = Vec::new();
+    for (_, [language, text]) in blocks.map(|block| block.extract()) {
+        let looks_so = language.is_empty() && text.trim_start().starts_with(['{', '[']);
+        if looks_so || language.eq_ignore_ascii_case("json") {
+            documents.push(text);
+        }
+    }
+    let bare = pattern!(r"(?msR)^[{\[].*[}\]]$").find(answer).map_or(answer, |it| it.as_str());
+    match documents[..] {
+        [] => parse(bare).map_err(|cause| format!("{cause}, in {:?}", excerpt(answer))),
+        [only] => parse(only).map_err(|cause| format!("{cause}, in {:?}", excerpt(only))),
+        _ => Err(format!("it has {} blocks of JSON, and not one", documents.len())),
     }
 }
 
@@ -207,6 +214,13 @@ mod tests {
     #[case(r#"{"n": "1"}"#, Truth::Fails, Truth::Holds)]
     #[case(r#"{"other": 1}"#, Truth::Fails, Truth::Holds)]
     #[case("```\n{\"n\": 1}\n```\nor\n```\n{\"n\": 2}\n```", Truth::Fails, Truth::Unknown)]
+    #[case(
+        "```json\n{\"n\": 1}\n```\nis now\n```json\n{\"n\": 2,}\n```",
+        Truth::Fails,
+        Truth::Unknown
+    )]
+    #[case("```\n3\n```\nrows:\n```json\n{\"n\": 1}\n```", Truth::Holds, Truth::Fails)]
+    #[case("The result:\n\n{\"n\": 1}", Truth::Holds, Truth::Fails)]
     #[case("n is 1", Truth::Fails, Truth::Unknown)]
     fn an_answer_is_read_as_models_write_it_and_one_that_is_no_json_never_satisfies_none(
         #[case] answer: &str,
