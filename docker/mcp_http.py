@@ -11,7 +11,8 @@ import time
 from collections.abc import Iterator
 from http.client import HTTPException, HTTPResponse
 from typing import Any
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
+from urllib.parse import urljoin
 from urllib.request import Request, urlopen
 
 PROTOCOL = "2025-06-18"
@@ -25,7 +26,14 @@ class Server:
 
     def post(self, message: dict[str, Any]) -> HTTPResponse:
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()
-        response: HTTPResponse = urlopen(Request(self.url, body, self.headers))
+        try:
+            response: HTTPResponse = urlopen(Request(self.url, body, self.headers))
+        except HTTPError as error:
+            # Servers send `/mcp/` on to `/mcp`, and urllib follows that for no POST.
+            if error.code not in (307, 308):
+                raise
+            self.url = urljoin(self.url, error.headers["Location"])
+            response = urlopen(Request(self.url, body, self.headers))
         if session := response.headers.get("Mcp-Session-Id"):
             self.headers["Mcp-Session-Id"] = session
         return response
