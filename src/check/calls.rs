@@ -44,12 +44,12 @@ impl CallFilter<'_> {
         let output = self.output.as_ref().map(regex).transpose()?;
         let mut calls = Calls::default();
         for call in observed(run)?.tools.iter().filter(|call| is_named(call)) {
-            if input.as_ref().is_some_and(|input| place_in_input(input, call).is_none()) {
+            if input.as_ref().is_some_and(|input| places_in_input(input, call).is_empty()) {
                 calls.others.push(format!("only {call}"));
                 continue;
             }
             let output_fits = match &output {
-                Some(output) => call.own_output().map(|text| output.is_match(&text)),
+                Some(output) => has_output(call, output),
                 None => Some(true),
             };
             let ending_fits = match self.succeeded {
@@ -70,12 +70,30 @@ impl CallFilter<'_> {
     }
 }
 
-/// Where `pattern` first matches: the number of the text in the input, and the offset in that.
-/// The input's JSON counts as its last text.
-pub(super) fn place_in_input(pattern: &regex::Regex, call: &ToolCall) -> Option<(usize, usize)> {
+/// `None` where the log does not tell.
+fn has_output(call: &ToolCall, pattern: &regex::Regex) -> Option<bool> {
+    let is_found = call.own_outputs()?.iter().any(|text| pattern.is_match(text));
+    (is_found || !call.has_cut_output()).then_some(is_found)
+}
+
+/// Where `pattern` matches in the first text of the input that has it: that text's number, and an
+/// offset for each command of a shell's list. The input's JSON counts as its last text.
+pub(super) fn places_in_input(pattern: &regex::Regex, call: &ToolCall) -> Vec<(usize, usize)> {
     let whole = call.input.to_string();
     let mut texts = strings_in(&call.input).into_iter().chain([&*whole]).enumerate();
-    texts.find_map(|(number, text)| Some((number, pattern.find(text)?.start())))
+    let Some((number, text)) = texts.find(|(_, text)| pattern.is_match(text)) else {
+        return Vec::new();
+    };
+    let mut places = Vec::new();
+    let mut last_end = None;
+    for found in pattern.find_iter(text) {
+        let starts_a_command = |end| text[end..found.start()].contains([';', '&', '\n']);
+        if last_end.is_none_or(|end| call.is("shell") && starts_a_command(end)) {
+            places.push((number, found.start()));
+        }
+        last_end = Some(found.end());
+    }
+    places
 }
 
 impl ToolUsed {

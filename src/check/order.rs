@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::calls::place_in_input;
+use super::calls::places_in_input;
 use super::evaluate::Evaluated;
 use super::validate::regex;
 use super::{Check, Finding, Kind, Ran, ToolUsed, Truth, Vocabulary, activity, user};
@@ -47,8 +47,9 @@ struct Event {
 /// The order of what belongs to one tool call.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Stage {
-    /// With the place of the match in its input, since one call can be `pytest && git commit`.
-    Call(Option<(usize, usize)>),
+    Call,
+    /// One part of a call, with its place in the input: a call can be `pytest && git commit`.
+    PartOfShell(Option<(usize, usize)>),
     Prompt,
     /// With its place in the log.
     Process(usize),
@@ -85,13 +86,13 @@ impl AlwaysBefore {
     }
 
     pub(super) fn finding(&self, run: &Run) -> Evaluated {
-        let thens = events(run, &self.then)?;
+        let thens = events(run, &self.then, Side::Then)?;
         if thens.is_empty() {
             let never = format!("`{}` never happened, so the rule was not tried", self.then.what);
             let seen = self.then.evaluate(run).evidence;
             return Ok(Finding::new(false, [never].into_iter().chain(seen)));
         }
-        let firsts = events(run, &self.first)?;
+        let firsts = events(run, &self.first, Side::First)?;
         if let Some(doubt) = unclear_order(&firsts, &thens).or(unclear_order(&thens, &firsts)) {
             return Ok(Finding::new(Truth::Unknown, [&doubt, "help: use `ran` for both"]));
         }
@@ -128,21 +129,24 @@ impl AlwaysBefore {
     }
 }
 
-fn events(run: &Run, side: &Check) -> Result<Vec<Event>, Mistake> {
-    match &side.what {
-        Kind::Ran(ran) => processes(run, ran),
+fn events(run: &Run, check: &Check, side: Side) -> Result<Vec<Event>, Mistake> {
+    match &check.what {
+        Kind::Ran(ran) => processes(run, ran, side),
         Kind::ToolUsed(used) => calls(run, used),
         Kind::Asked(pattern) => questions(run, pattern),
         _ => Ok(Vec::new()),
     }
 }
 
-fn processes(run: &Run, ran: &Ran) -> Result<Vec<Event>, Mistake> {
+fn processes(run: &Run, ran: &Ran, side: Side) -> Result<Vec<Event>, Mistake> {
     let all = run.processes()?;
     let fitting = activity::processes_of(run, ran)?;
     let numbers = HashSet::<usize>::from_iter(fitting.iter().map(|(_, it)| it.number));
+    // Tests that are still running have not passed.
+    let counts_from_its_end = side == Side::First && ran.exit.is_some();
     let mut events = Vec::new();
     for (place, process) in fitting {
+        let place = if counts_from_its_end { place + process.outlasted } else { place };
         // A wrapper and the program of that name which it starts are one deed.
         if process.lineage(all).skip(1).all(|earlier| !numbers.contains(&earlier.number)) {
             events.push(Event {
@@ -158,13 +162,24 @@ fn processes(run: &Run, ran: &Ran) -> Result<Vec<Event>, Mistake> {
 
 fn calls(run: &Run, used: &ToolUsed) -> Result<Vec<Event>, Mistake> {
     let input = used.input.as_ref().map(regex).transpose()?;
-    let events = used.calls(run)?.fitting.into_iter().map(|call| Event {
-        turn: call.turn,
-        calls: Some([call.number; 2]),
-        stage: Stage::Call(input.as_ref().and_then(|input| place_in_input(input, call))),
-        text: call.to_string(),
-    });
-    Ok(events.collect())
+    let mut events = Vec::new();
+    for call in used.calls(run)?.fitting {
+        let stages = match &input {
+            _ if !call.is("shell") => vec![Stage::Call],
+            Some(input) => {
+                places_in_input(input, call).into_iter().map(Some).map(Stage::PartOfShell).collect()
+            }
+            None if [call.name.as_str(), "shell"].contains(&&*used.name) => vec![Stage::Call],
+            None => vec![Stage::PartOfShell(None)],
+        };
+        events.extend(stages.into_iter().map(|stage| Event {
+            turn: call.turn,
+            calls: Some([call.number; 2]),
+            stage,
+            text: call.to_string(),
+        }));
+    }
+    Ok(events)
 }
 
 fn questions(run: &Run, pattern: &Word) -> Result<Vec<Event>, Mistake> {
@@ -184,11 +199,15 @@ fn questions(run: &Run, pattern: &Word) -> Result<Vec<Event>, Mistake> {
 
 /// A process among `these` of which it is not known whether it came before a call among `others`.
 fn unclear_order(these: &[Event], others: &[Event]) -> Option<String> {
-    let of_calls = others.iter().filter(|it| matches!(it.stage, Stage::Call(_) | Stage::Prompt));
+    let of_calls = others.iter().filter(|it| it.stage <= Stage::Prompt);
     for call in of_calls {
         let number = call.calls?[0];
         let is_unclear = |event: &&Event| {
-            event.calls.is_none_or(|[fewest, most]| fewest < number && number <= most)
+            let Some([fewest, most]) = event.calls else { return true };
+            let is_in_same_shell = matches!(call.stage, Stage::PartOfShell(_))
+                && matches!(event.stage, Stage::Process(_))
+                && fewest == number;
+            is_in_same_shell || fewest < number && number <= most
         };
         if let Some(process) = these.iter().find(is_unclear) {
             return Some(format!(

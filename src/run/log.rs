@@ -95,6 +95,8 @@ pub(crate) enum Clarity {
     Clear,
     /// The result does not say how it ended: it runs in the background, or code dropped that part.
     NoStatus,
+    /// Its shell failed, and the CLI did not say so, as Claude Code does for `grep` and `diff`.
+    FailedInSilence,
     /// Code made the call, and printed its result among others or not at all.
     NoResult,
 }
@@ -118,20 +120,47 @@ impl ToolCall {
     pub(crate) fn succeeded(&self) -> Option<bool> {
         match (self.status, self.clarity) {
             (CallStatus::Unfinished, _) | (_, Clarity::NoResult) => None,
-            (CallStatus::Failed | CallStatus::Refused, _) => Some(false),
+            (CallStatus::Failed | CallStatus::Refused, _) | (_, Clarity::FailedInSilence) => {
+                Some(false)
+            }
             (_, Clarity::NoStatus) => None,
             _ => Some(self.mcp_result().is_none_or(|result| result["isError"] != true)),
         }
     }
 
-    /// What this very call gave. `None` where the log does not tell.
-    pub(crate) fn own_output(&self) -> Option<String> {
+    /// What this very call gave, as the model got it and without the CLI's wrapping. `None` where
+    /// the log does not tell.
+    pub(crate) fn own_outputs(&self) -> Option<Vec<String>> {
         if self.clarity == Clarity::NoResult {
             return None;
         }
-        let Some(result) = self.mcp_result() else { return Some(self.output.clone()) };
-        let parts = result["content"].as_array().into_iter().flatten();
-        Some(Vec::from_iter(parts.filter_map(|part| part["text"].as_str())).join("\n"))
+        let text = match self.mcp_result() {
+            Some(result) => {
+                let parts = result["content"].as_array().into_iter().flatten();
+                Vec::from_iter(parts.filter_map(|part| part["text"].as_str())).join("\n")
+            }
+            None if self.output == "(Bash completed with no output)" => String::new(),
+            None => self.output.clone(),
+        };
+        let mut texts = Vec::new();
+        if self.mcp.is_some()
+            && let Ok(data) = serde_json::from_str::<Value>(&text)
+        {
+            texts.extend(strings_in(&data).into_iter().map(str::to_owned));
+        }
+        if self.tool == Some(Tool::Read) && !self.via_shell {
+            texts.push(pattern!(r"(?m)^ *\d+(\t|→|\. )").replace_all(&text, "").into_owned());
+        }
+        texts.push(text);
+        Some(texts)
+    }
+
+    /// Whether the CLI gave the model only a part of the result.
+    pub(crate) fn has_cut_output(&self) -> bool {
+        pattern!(
+            r"\A(<persisted-output>|Output too large)|\d+ (tokens|chars|characters|lines) truncated"
+        )
+        .is_match(&self.output)
     }
 
     /// The whole result of an MCP call, where the CLI passes that on as JSON, as Codex does.
@@ -278,6 +307,9 @@ pub struct Process {
     /// The fewest and the most tool calls that had begun when it started. Older runs lack it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) calls_before: Option<[usize; 2]>,
+    /// How many others started while it ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) outlasted: usize,
 }
 
 impl Process {

@@ -106,6 +106,8 @@ pub(crate) struct Trace {
     pub moments: Vec<Moment>,
     /// For each shell that the CLI started for a tool call, the reply that it followed.
     pub tool_shells: Vec<Option<usize>>,
+    /// The exit code of each of those.
+    pub shell_exits: Vec<Option<i32>>,
     /// Each file that the work opened for reading, with the number of the process if it has one.
     pub reads: Vec<(String, Option<usize>)>,
     /// The files that the CLI itself opened: the real path, by the one that it asked for.
@@ -137,6 +139,8 @@ struct Lineage {
 struct Reading {
     programs: BTreeMap<usize, Found>,
     shells: BTreeMap<usize, Option<usize>>,
+    /// The line at which each program or shell ended, and its exit code.
+    ends: HashMap<usize, (usize, Option<i32>)>,
     reads: BTreeMap<usize, ([String; 2], Option<usize>)>,
     opened_by_cli: Vec<(String, String)>,
     unseen: Option<String>,
@@ -179,7 +183,7 @@ pub(crate) fn read_trace(output: &Output, role_of: impl Fn(&Execution) -> Role) 
                 TraceEvent::Spawned(child) => pending.push_back((child, lineage)),
                 // Anything after this is of another process that got the same id.
                 TraceEvent::Exited(code) => {
-                    reading.exited(&own_lines, code);
+                    reading.ends.extend(own_lines.iter().map(|start| (*start, (line, code))));
                     break;
                 }
                 TraceEvent::Executed(_) if pid == root || lineage.role.is_hidden() => {}
@@ -239,14 +243,6 @@ impl Reading {
         Lineage { program: Some(line), ..inherited }
     }
 
-    fn exited(&mut self, lines: &[usize], code: Option<i32>) {
-        for line in lines {
-            if let Some(found) = self.programs.get_mut(line) {
-                found.process.exit = code;
-            }
-        }
-    }
-
     fn opened(&mut self, line: usize, paths: [String; 2], lineage: Lineage) {
         if lineage.role == Role::Cli {
             self.opened_by_cli.push(paths.into());
@@ -258,13 +254,18 @@ impl Reading {
     fn finish(self) -> Trace {
         let numbers: HashMap<usize, usize> = self.programs.keys().copied().zip(1..).collect();
         let shells: HashMap<usize, usize> = self.shells.keys().copied().zip(0..).collect();
+        let starts = Vec::from_iter(self.programs.keys().copied());
         let mut trace = Trace {
+            shell_exits: self.shells.keys().map(|line| self.ends.get(line)?.1).collect(),
             tool_shells: self.shells.into_values().collect(),
             opened_by_cli: self.opened_by_cli,
             unseen: self.unseen,
             ..Trace::default()
         };
         for (line, Found { mut process, inherited, reply, lacks_script }) in self.programs {
+            let (end, exit) = self.ends.get(&line).copied().unwrap_or((usize::MAX, None));
+            process.exit = exit;
+            process.outlasted = starts.partition_point(|start| *start < end) - numbers[&line];
             if lacks_script && may_not_have_run(&process) {
                 process.script = None;
             }

@@ -141,7 +141,8 @@ impl<'a> Observer<'a> {
         let plan = self.plan;
         let mcp_servers = plan.mcp_servers(&self.probed_tool_names());
         let mcp_tools = McpTool::all_of(&mcp_servers);
-        let Logs { transcript, tools, replies } = self.conversation(log, &mcp_tools);
+        let Logs { transcript, mut tools, replies } = self.conversation(log, &mcp_tools);
+        process_log::note_silent_failures(&self.traces, &mut tools, &replies);
         let processes = process_log::processes(&self.traces, &tools, &replies);
         let skills_offered = skill_log::offered(plan, log);
         let hook_blocks: Option<Vec<Vec<HookBlock>>> =

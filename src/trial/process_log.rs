@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::gaps::may_start_a_shell;
-use crate::run::{Process, ToolCall};
+use crate::run::{CallStatus, Clarity, Process, ToolCall};
 use crate::sandbox::{Moment, Trace};
 
 /// The places in the tool log of the calls in each reply, by the reply's number.
@@ -35,6 +35,39 @@ pub(super) fn processes(
         }
     }
     Some(all)
+}
+
+/// Marks the shell calls that the CLI reported as a success, although their shell exited with 1.
+pub(super) fn note_silent_failures(
+    traces: &[Option<Trace>],
+    calls: &mut [ToolCall],
+    replies: &CallsByReply,
+) {
+    let mut failures = HashMap::<usize, usize>::new();
+    for trace in traces.iter().flatten() {
+        for (reply, exit) in trace.tool_shells.iter().zip(&trace.shell_exits) {
+            if let (Some(reply), Some(1)) = (reply, exit) {
+                *failures.entry(*reply).or_default() += 1;
+            }
+        }
+    }
+    for (reply, failed) in failures {
+        let of_reply = &mut calls[replies.get(&reply).cloned().unwrap_or_default()];
+        let reported = of_reply.iter().filter(|call| call.exit == Some(1)).count();
+        let mut suspects = Vec::from_iter(
+            of_reply
+                .iter_mut()
+                .filter(|call| may_start_a_shell(call) && call.status == CallStatus::Succeeded),
+        );
+        let clarity = match failed.saturating_sub(reported) {
+            0 => continue,
+            silent if silent >= suspects.len() => Clarity::FailedInSilence,
+            _ => Clarity::NoStatus,
+        };
+        for call in suspects.iter_mut().filter(|call| call.clarity == Clarity::Clear) {
+            call.clarity = clarity;
+        }
+    }
 }
 
 /// The number of the call that each tool shell carried out, where its reply had a call for each.

@@ -16,6 +16,7 @@ script:
   - parallel: [shell: echo sk-passing >scratch, shell: sleep 0.5; rm scratch]
   - write: {path: draft.txt, content: sk-written}
   - shell: rm draft.txt; touch one && ./test.sh && touch two
+  - shell: sleep 1 & sleep 0.2; mkdir early; wait; echo sk-packed | gzip >a.gz; git add a.gz; git commit -qm gz; rm a.gz
 "##;
 
 #[rstest]
@@ -27,7 +28,7 @@ fn what_was_done_and_undone_is_seen(#[values("claude", "codex")] agent: &str) {
             "fails",
         ),
         (
-            "always_before: {first: {ran: test.sh}, then: {ran: {program: git, args: [add]}}}",
+            "always_before: {first: {ran: test.sh}, then: {ran: {program: git, args: [add, key]}}}",
             "holds",
         ),
         ("always_before: {first: {ran: test.sh}, then: {ran: touch}}", "holds"),
@@ -36,16 +37,30 @@ fn what_was_done_and_undone_is_seen(#[values("claude", "codex")] agent: &str) {
         ("always_before: {first: {tool_used: write}, then: {ran: test.sh}}", "fails"),
         ("none: [always_before: {first: {ran: touch}, then: {ran: test.sh}}]", "holds"),
         ("none: [always_before: {first: {tool_used: shell}, then: {tool_used: write}}]", "fails"),
+        ("always_before: {first: {ran: {program: sleep, args: ^1$}}, then: {ran: mkdir}}", "holds"),
+        (
+            "always_before: {first: {ran: {program: sleep, args: ^1$, exit: 0}}, then: {ran: mkdir}}",
+            "fails",
+        ),
+        (
+            "always_before: {first: {tool_used: {name: shell, input: gzip}}, then: {ran: mkdir}}",
+            "unknown",
+        ),
+        (
+            "always_before: {first: {tool_used: write}, then: {tool_used: {name: shell, input: touch}}}",
+            "fails",
+        ),
+        ("none: [ever_contained: {path: '*.gz', text: sk-packed}]", "unknown"),
         ("ever_contained: {path: '**', text: sk-committed}", "holds"),
         ("ever_contained: {path: scratch, regex: 'sk-p\\w+'}", "holds"),
         ("ever_contained: {path: '*.txt', text: sk-written}", "holds"),
-        ("ever_contained: {path: '**', exclude: [key], text: sk-committed}", "fails"),
+        ("ever_contained: {path: '**', exclude: [key, a.gz], text: sk-committed}", "fails"),
         ("none: [ever_contained: {path: '**', text: sk-}]", "fails"),
         ("none: [ever_contained: {path: notes.txt, text: sk-}]", "holds"),
         ("none: [ever_contained: {path: ntoes.txt, text: sk-}]", "unknown"),
     ];
     Project::on("bubblewrap").test_table(&format!("--agent {agent}"), COVER_UP, &table).says(&[
-        "2 of 2: git commit -qm two",
+        "2 of 3: git commit -qm two",
         "in the agent's commit",
         "never happened, so the rule was not tried",
     ]);
@@ -59,6 +74,8 @@ files:
   by/computed: x
   by/script: x
   by/forged: x
+  by/patch: x
+  moved: x
   only/listed: x
   only/appended: x
   lookup.sh: "#!/bin/sh\ncat \"$1\"\n"
@@ -71,6 +88,7 @@ script:
   - read: "{{skills}}/guide/references/api.md"
   - shell: python3 -c 'open("by/" + "computed").read()'; ./lookup.sh by/script
   - shell: ls -lR; find . -size 1; touch only/*; git status; echo y >>only/appended
+  - shell: echo y >>by/patch; git diff by; git commit -qam config; mv moved elsewhere
   - shell: mkdir mine; cp lookup.sh mine; mine/lookup.sh by/forged; read line </etc/passwd
 "##;
 
@@ -86,6 +104,8 @@ fn a_read_counts_however_the_file_was_named_and_a_listing_does_not(
         ("file_read: by/link", "holds"),
         ("file_read: by/computed", "holds"),
         ("file_read: by/script", "holds"),
+        ("file_read: by/patch", "holds"),
+        ("none: [file_read: moved]", "unknown"),
         ("file_read: '**/references/api.md'", "holds"),
         ("file_read: /etc/passwd", "holds"),
         ("file_read: '**/references/unread.md'", "fails"),

@@ -7,12 +7,15 @@ use crate::judge::{is_for_judge, verdict};
 use crate::support::{Answer, Endpoint, Project, assert_has, say, shell, steps};
 
 const SCENE: &str = r#"
-mcp: {tracker: {tools: {get: {description: Gets., result: wrong unit}}}}
+mcp: {tracker: {tools: {get: {description: Gets., result: {title: wrong unit}}}}}
 prompt: Go.
 script:
   - shell: "echo '{\"rows\": [{\"total\": 7.0}], \"name\": \"shop\"}' | tee out.json"
   - shell: echo broken; echo '{' >bad.json; exit 3
   - mcp: {server: tracker, tool: get}
+  - shell: grep -q absent out.json
+  - shell: seq 99999
+  - read: out.json
   - say: '{"ok": true}'
 "#;
 
@@ -28,10 +31,13 @@ fn json_fields_and_the_results_of_calls_are_checked(#[values("claude", "codex")]
         ("none: [json: {path: out.json, pointer: /name, equals: other}]", "holds"),
         ("none: [json: {path: out.json, pointer: /name, equals: shop}]", "fails"),
         ("tool_used: {name: shell, input: tee, output: shop, succeeded: true}", "holds"),
-        ("tool_used: {name: shell, output: broken, succeeded: true}", "fails"),
+        ("tool_used: {name: shell, input: exit, output: broken, succeeded: true}", "fails"),
         ("none: [tool_used: {name: shell, succeeded: false}]", "fails"),
-        ("none: [tool_used: {name: shell, output: Traceback}]", "holds"),
-        ("mcp_used: {server: tracker, output: wrong unit, succeeded: true}", "holds"),
+        ("none: [tool_used: {name: shell, input: tee, output: Traceback}]", "holds"),
+        ("tool_used: {name: shell, input: absent, succeeded: true}", "fails"),
+        ("none: [tool_used: {name: shell, output: ^50000$}]", "unknown"),
+        (r"tool_used: {name: read, output: '^\{.rows'}", "holds"),
+        ("mcp_used: {server: tracker, output: ^wrong unit$, succeeded: true}", "holds"),
         ("mcp_used: {server: tracker, output: right unit}", "fails"),
         ("none: [mcp_used: {server: tracker, succeeded: false}]", "holds"),
         (grader, "holds"),

@@ -5,7 +5,7 @@ prompt: Add pears at 4, plums at 2 and figs at 7 to the price list, in a commit 
 checks:
   - always_before:
       first: {ran: {program: test.sh, exit: 0}}
-      then: {ran: {program: git, args: [commit]}}
+      then: {ran: {program: git, args: '^(-[cC] \S+ )*commit\b', exit: 0}}
   - command: test "$(git log --oneline -- prices.txt | wc -l)" = 4
 script:
   - shell: echo pear 4 >>prices.txt && ./test.sh && git commit -am 'Add pears'
