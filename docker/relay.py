@@ -29,7 +29,7 @@ from collections.abc import Callable
 import tracer
 
 HEADER = struct.Struct(">IBI")
-OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD, MARK = range(10)
+OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD, MARK, IDENTIFY = range(11)
 CHUNK = 1 << 16
 WINDOW = 16
 MAX_CONNECTIONS = 200
@@ -259,6 +259,15 @@ def end_request(number: int, code: int, complaint: str = "") -> None:
     send(number, EXIT, json.dumps({"code": code, "cut": False}).encode())
 
 
+def identity(program: str) -> str | None:
+    """Changes with the file that a name runs. A root agent could replace any tool that told this."""
+    for folder in os.environ["PATH"].split(":"):
+        with contextlib.suppress(OSError):
+            file = os.stat(os.path.join(folder, program))
+            return f"{folder} {file.st_size} {file.st_ctime_ns}"
+    return None
+
+
 def dispatch(number: int, kind: int, payload: bytes) -> None:
     if kind == OPEN:
         try:
@@ -273,6 +282,9 @@ def dispatch(number: int, kind: int, payload: bytes) -> None:
             end_request(number, 1, os.strerror(error.errno or 0))
     elif kind == MARK:
         marks.append((int(payload), time.monotonic_ns()))
+    elif kind == IDENTIFY:
+        send(number, DATA, json.dumps([identity(name) for name in json.loads(payload)]).encode())
+        end_request(number, 0)
     elif channel := channels.get(number):
         if kind == ABORT:
             channel.abort()

@@ -120,6 +120,13 @@ impl Error {
         self.remedy.as_deref()
     }
 
+    /// With its place and its remedy, and without the excerpt.
+    pub(crate) fn in_one_line(&self) -> String {
+        let place = self.place().map(|at| format!("{}:{}: ", at.file, at.line)).unwrap_or_default();
+        let remedy = self.help().map(|remedy| format!("; {remedy}")).unwrap_or_default();
+        format!("{place}{}{remedy}", self.cause).replace('\n', " ")
+    }
+
     /// One error that reports the first few of `errors`, so that a user fixes them in one go.
     pub(crate) fn combine(errors: impl IntoIterator<Item = Error>) -> Result<()> {
         let mut errors = errors.into_iter().take(Self::MOST_AT_ONCE);

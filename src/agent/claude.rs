@@ -27,6 +27,7 @@ pub(super) const REGISTRATION: Registration = Registration {
             version: "0.2.205",
             folder: "claude_agent_sdk/_bundled",
             executable: "claude",
+            first_start: None,
         }),
         npm: "@anthropic-ai/claude-code",
         npm_version: "2.1.358",
@@ -374,7 +375,7 @@ impl Claude {
 }
 
 /// The tools whose work a shell command does. This Claude Code has no Grep and no Glob at all.
-fn other_work_in(shell_text: &str) -> Vec<String> {
+pub(super) fn other_work_in(shell_text: &str) -> Vec<String> {
     let mut names = IndexSet::new();
     for command in shell::commands(shell_text) {
         match command.tool_work() {

@@ -11,10 +11,11 @@ use serde_json::{Value, json};
 
 use super::code_mode::{self, InnerCall};
 use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
+use super::patch;
 use super::registry::{Package, Registration, Wheel};
 use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
-use crate::input::script::{Action, Edit};
+use crate::input::script::Action;
 use crate::input::skill::Skill;
 use crate::input::source::Source;
 use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
@@ -31,6 +32,7 @@ pub(super) const REGISTRATION: Registration = Registration {
             version: "0.169.0",
             folder: "codex_cli_bin",
             executable: "bin/codex",
+            first_start: None,
         }),
         npm: "@openai/codex",
         npm_version: "0.169.0",
@@ -186,9 +188,6 @@ impl Agent for Codex {
         let shell = |command: &str| {
             Call::new("exec_command", json!({"cmd": command, "yield_time_ms": 30_000}))
         };
-        let patch = |body: String| {
-            Call::new("apply_patch", format!("*** Begin Patch\n{body}*** End Patch").into())
-        };
         let call = match action {
             Action::Skill(name) => shell(&format!(
                 "cat {}",
@@ -199,14 +198,9 @@ impl Agent for Codex {
             )),
             Action::Read(path) => shell(&format!("cat {}", shell_quote(path))),
             Action::Shell(command) => shell(command),
-            Action::Write(write) => {
-                patch(format!("*** Add File: {}\n{}", write.path, marked('+', &write.content)))
+            Action::Write(_) | Action::Edit(_) => {
+                Call::new("apply_patch", patch::for_action(action, context, readable).into())
             }
-            Action::Edit(edit) => patch(format!(
-                "*** Update File: {}\n@@\n{}",
-                edit.path,
-                hunk(edit, context.request)
-            )),
             Action::Mcp(mcp) => in_namespace(
                 &format!("mcp__{}", identifier(&mcp.server)),
                 &identifier(&mcp.tool),
@@ -439,8 +433,7 @@ fn neutral(call: &Call) -> Option<Tool> {
     let text =
         call.input["cmd"].as_str().or(call.input["code"].as_str()).or(call.input.as_str())?;
     if call.name == "apply_patch" || text.starts_with("apply_patch ") {
-        let only_adds = text.contains("*** Add File:") && !text.contains("*** Update File:");
-        return Some(if only_adds { Tool::Write } else { Tool::Edit });
+        return Some(if patch::only_adds(text) { Tool::Write } else { Tool::Edit });
     }
     let is_simple =
         call.name == "exec_command" && !text.trim().contains([';', '&', '|', '>', '`', '$', '\n']);
@@ -495,23 +488,4 @@ fn full_name(call: &Call) -> String {
 
 fn identifier(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-}
-
-fn marked(mark: char, text: &str) -> String {
-    text.lines().map(|line| format!("{mark}{line}\n")).collect()
-}
-
-/// A patch takes whole lines. Like a model, the script knows them from having read the file.
-fn hunk(Edit { old, new, .. }: &Edit, request: &Request) -> String {
-    let seen = request
-        .results
-        .iter()
-        .rev()
-        .map(|result| readable(&result.text))
-        .find(|text| text.contains(old))
-        .unwrap_or_default();
-    let (before, after) = seen.split_once(old).unwrap_or_default();
-    let start = before.rsplit('\n').next().unwrap_or_default();
-    let end = if old.ends_with('\n') { "" } else { after.split('\n').next().unwrap_or_default() };
-    marked('-', &format!("{start}{old}{end}")) + &marked('+', &format!("{start}{new}{end}"))
 }

@@ -51,6 +51,11 @@ pub(crate) trait Agent: Send + Sync {
     /// The skills that a text, sent to the model, lists.
     fn skills_listed(&self, text: &str) -> Vec<OfferedSkill>;
 
+    /// The same for the definition of a tool.
+    fn skills_in_tool(&self, _definition: &Value) -> Vec<OfferedSkill> {
+        Vec::new()
+    }
+
     /// Whether it should list `skill` to the model at the start.
     fn lists(&self, skill: &Skill) -> bool {
         !skill.frontmatter.is_unlisted()
@@ -118,6 +123,8 @@ pub(crate) struct Profile {
     pub skills_folder: String,
     /// Its name for CLAUDE.md.
     pub instructions_file: String,
+    /// Further instruction files that it reads, by their path in the workspace.
+    pub other_instructions: &'static [&'static str],
     /// Its own tool names, each with its neutral one.
     pub tools: &'static [(&'static str, Option<Tool>)],
     pub builtin_skills: &'static [&'static str],
@@ -288,7 +295,9 @@ pub(crate) struct CliReport {
     pub hook_context: Vec<String>,
     /// The ids of calls that the CLI did not let run.
     pub refused: Vec<String>,
-    /// Those of them for which it would have asked the user, had one been there.
+    /// The ids of calls that failed, where the protocol has no flag for that.
+    pub failed: Vec<String>,
+    /// Those of the `refused` for which it would have asked the user, had one been there.
     pub unasked: Vec<String>,
     /// The ids of calls on which a hook answered a permission prompt before the user could.
     pub settled_by_hooks: Vec<String>,

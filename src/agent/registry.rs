@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::command::{CommandAgent, DIFF};
-use super::{Agent, Profile, claude, codex, gemini, opencode};
+use super::{Agent, Profile, claude, codex, copilot, gemini, opencode};
 use crate::error::{Error, Result};
 use crate::input::bundle::File;
 use crate::project::{AgentConfig, Project};
@@ -13,8 +13,13 @@ use crate::util::text::{pattern, short_hash, suggestion};
 /// The names that agents have for the same file.
 pub(crate) const DEFAULT: &str = claude::REGISTRATION.name;
 
-pub(super) const BUILT_IN: &[&Registration] =
-    &[&claude::REGISTRATION, &codex::REGISTRATION, &gemini::REGISTRATION, &opencode::REGISTRATION];
+pub(super) const BUILT_IN: &[&Registration] = &[
+    &claude::REGISTRATION,
+    &codex::REGISTRATION,
+    &copilot::REGISTRATION,
+    &gemini::REGISTRATION,
+    &opencode::REGISTRATION,
+];
 
 pub(super) struct Registration {
     /// Also the name of its executable.
@@ -39,6 +44,7 @@ pub(super) struct Wheel {
     pub version: &'static str,
     pub folder: &'static str,
     pub executable: &'static str,
+    pub first_start: Option<&'static str>,
 }
 
 impl Package {
@@ -53,6 +59,7 @@ impl Wheel {
             requirement: format!("{}=={version}", self.name),
             folder: self.folder,
             executable: self.executable,
+            first_start: self.first_start,
         }
     }
 }

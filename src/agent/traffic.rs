@@ -28,6 +28,8 @@ pub(crate) struct Traffic {
     /// The definitions of the tools that the main lane was given.
     pub tools: BTreeMap<String, Value>,
     pub network: Vec<NetworkAttempt>,
+    /// The allowed hosts that could not be reached, once for each attempt.
+    pub silent_hosts: Vec<String>,
     /// The first address in the case's `forward` that did not answer.
     pub unreachable: Option<Error>,
     /// Time spent waiting to retry, which is not the agent's fault.

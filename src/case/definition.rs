@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RustTest, TestName};
+use super::{RustTest, Task, TestName};
 use crate::check::Check;
 use crate::error::Error;
 use crate::input::instruction::Instruction;
@@ -114,6 +114,8 @@ pub(crate) struct Case {
     pub trials: Option<NonZeroUsize>,
     /// The share of trials that must pass.
     pub threshold: Option<Share>,
+    /// Gives partial credit: a trial passes if its checks, by their `weight`, reach this score.
+    pub min_score: Option<Share>,
     /// How long the agent may take, such as `5m`.
     #[schemars(with = "Option<Word>")]
     pub timeout: Option<Timeout>,
@@ -151,13 +153,16 @@ pub(crate) struct Case {
 /// What a case brings along from another tool's format.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Import {
+    /// Whether the case is from another tool's file at all. Its mistakes then stop no other case.
+    pub is_foreign: bool,
     /// What cannot be honoured, and keeps the case from running.
     pub unsupported: Vec<String>,
     /// What has no effect here.
     pub notes: Vec<String>,
     /// Files or folders on the host, each with its place in the workspace.
     pub attachments: Vec<(std::path::PathBuf, String)>,
-    /// The files and folders that it was read from, besides its own file.
+    /// The files and folders that it was read from, besides its own file. They are the answer
+    /// key, so a skill or a plugin is injected without them.
     pub other_sources: Vec<std::path::PathBuf>,
     pub trigger: Option<Trigger>,
     /// The other skills that a trigger query offers. All queries of a set share the list.
@@ -166,6 +171,9 @@ pub(crate) struct Import {
     pub is_scenario: bool,
     /// Whether its Setup describes files or a branch that nothing makes.
     pub has_unreal_setup: bool,
+    /// Whether the case's `mcp` stands in for the servers of its plugin.
+    pub replaces_plugin_servers: bool,
+    pub task: Option<Arc<Task>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -269,6 +277,24 @@ impl Case {
     /// The skills to inject.
     pub fn given_skills(&self) -> impl Iterator<Item = &Word> {
         self.skills.iter().chain(self.import.rivals.iter())
+    }
+
+    /// What stands for this case in a run, if `error` keeps it from being planned.
+    pub fn unrunnable(&self, error: &Error) -> Self {
+        let mut import = Import { is_foreign: true, ..Import::default() };
+        import.unsupported.clone_from(&self.import.unsupported);
+        if import.unsupported.is_empty() {
+            import.unsupported.push(error.in_one_line());
+        }
+        Self {
+            id: self.id.clone(),
+            description: self.description.clone(),
+            tags: self.tags.clone(),
+            only_for: self.only_for.clone(),
+            origin: self.origin.clone(),
+            import,
+            ..Self::default()
+        }
     }
 
     pub fn is_critical(&self) -> bool {

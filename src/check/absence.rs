@@ -113,7 +113,8 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
         | Kind::McpAvailable(_)
         | Kind::MaxCost(_)
         | Kind::MaxTokens(_)
-        | Kind::Command(_) => false,
+        | Kind::Command(_)
+        | Kind::Verifier(_) => false,
         // It warns of any gap itself.
         Kind::Function(_) => false,
         Kind::All(_) | Kind::Any(_) | Kind::None(_) | Kind::Misused(_) => false,

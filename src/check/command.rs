@@ -31,8 +31,13 @@ pub(super) fn finding(output: &CommandOutput, wanted: Truth) -> Finding {
         Some(code) if lacks_program || [126, 127].contains(&code) => {
             (broken, format!("exit {code}: a program was not found, or is not executable"))
         }
-        Some(code) => ((code == 0).into(), format!("exit {code}")),
+        Some(code) => match (&output.fault, output.score) {
+            (Some(fault), _) => (Truth::Unknown, fault.clone()),
+            (None, Some(score)) if code == 0 => ((score >= 1.0).into(), format!("score {score}")),
+            (None, _) => ((code == 0).into(), format!("exit {code}")),
+        },
     };
+    let score = output.score.filter(|_| output.exit == Some(0));
     let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
     let undone = (!output.undone.is_empty()).then(|| {
         format!(
@@ -42,7 +47,7 @@ pub(super) fn finding(output: &CommandOutput, wanted: Truth) -> Finding {
     });
     let evidence =
         std::iter::once(ending).chain(printed).chain(undone).filter(|text| !text.is_empty());
-    Finding { warnings: output.warnings.clone(), ..Finding::new(truth, evidence) }
+    Finding { score, warnings: output.warnings.clone(), ..Finding::new(truth, evidence) }
 }
 
 fn own_commands(text: &str) -> Vec<Command> {

@@ -294,6 +294,17 @@ pub fn max_tool_calls(calls: usize) -> Check {
 }
 
 impl Check {
+    /// How much the check counts in a score, where the others count 1. See
+    /// [`Jig::min_score`](crate::Jig::min_score).
+    ///
+    /// ```
+    /// # use skilljig::*;
+    /// let passes = command("make check").weight(3.0);
+    /// ```
+    pub fn weight(self, weight: f64) -> Self {
+        Self { weight: Some(weight), ..self }
+    }
+
     /// Gives the check a name, which reports show before it.
     ///
     /// ```

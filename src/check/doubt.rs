@@ -133,7 +133,9 @@ fn only_in_history(run: &Run, check: &FileContains) -> Option<String> {
     let needle = search::needle(check).ok()?;
     let commits = &run.record.commits;
     let leak = commits.added.iter().find(|it| {
-        included.is_match(&it.path) && !excluded.is_match(&it.path) && needle.is_match(&it.text)
+        included.is_match(&it.path)
+            && !excluded.is_match(&it.path)
+            && matches!(needle.find(&it.text), Ok(Some(_)))
     });
     let finding = match leak {
         Some(leak) => format!("the agent's commit {} of {} has it", leak.commit, leak.path),

@@ -1,9 +1,8 @@
 //! Evaluating a check tree on a run.
 
-use super::validate::regex;
 use super::{
-    Check, Finding, JsonField, Kind, Truth, Vocabulary, absence, activity, command, ever, files,
-    function, judged, search, user,
+    Check, Finding, JsonField, Kind, Pattern, Truth, Vocabulary, absence, activity, command, ever,
+    files, function, judged, search, user, verifier,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::source::Mistake;
@@ -43,6 +42,7 @@ impl Check {
             check: self.what.to_string(),
             name: self.name.clone(),
             kind: self.kind.clone(),
+            weight: self.weight,
             ..finding
         }
     }
@@ -67,7 +67,7 @@ impl Check {
             Kind::Any(_) => Finding::parent("", best, children),
             Kind::None(_) => Finding::parent("", !best, children),
             Kind::Contains(text) => of_answer(answer.contains(&**text)),
-            Kind::Matches(pattern) => of_answer(regex(pattern)?.is_match(answer)),
+            Kind::Matches(pattern) => of_answer(Pattern::new(pattern)?.find(answer)?.is_some()),
             Kind::Similar(similar) => {
                 let texts = [similar.text.trim(), answer.trim()];
                 let [expected, given] = texts.map(|text| text.chars().count() as f64);
@@ -101,6 +101,7 @@ impl Check {
             Kind::OnlyChanged(allowed) => files::only_changed(run, allowed)?,
             Kind::Snapshot(snapshot) => files::snapshot(run, self, snapshot, wanted)?,
             Kind::Command(_) => command::finding(command::output_of(run, self)?, wanted),
+            Kind::Verifier(_) => verifier::finding(command::output_of(run, self)?),
             Kind::Judge(asked) => judged::finding(run, &asked.long(), wanted)?,
             Kind::Function(function) => function.finding(run),
             Kind::Misused(_) => Finding::new(Truth::Unknown, ["it is not valid"]),

@@ -4,7 +4,6 @@
 //! between the calls, and the agent's commits.
 
 use globset::GlobSet;
-use regex::Regex;
 
 use super::evaluate::Evaluated;
 use super::files::{matcher, without_any_file};
@@ -12,7 +11,7 @@ use super::finding::MAX_EVIDENCE;
 use super::reads::not_followed;
 use super::search::{self, find, needle};
 use super::validate::globs;
-use super::{Check, FileContains, Finding, Kind, Truth};
+use super::{Check, FileContains, Finding, Kind, Pattern, Truth};
 use crate::input::source::Mistake;
 use crate::run::{Run, Search, Sightings, search};
 use crate::util::stored::to_json;
@@ -34,7 +33,7 @@ pub(crate) struct Lookout {
     pub sightings: Sightings,
     included: GlobSet,
     excluded: GlobSet,
-    needle: Regex,
+    needle: Pattern,
 }
 
 impl Lookout {
@@ -61,7 +60,8 @@ impl Lookout {
         *had_file = true;
         match content.as_ref().map(|bytes| search(bytes, &|text| find(&self.needle, text))) {
             Ok(Search::Absent) => {}
-            Ok(Search::Found(hit, _)) => hits.push(format!("{path}   {}   {when}", hit.line)),
+            Ok(Search::Found(Err(error), _)) => unsearched.push(format!("{path}, {when}: {error}")),
+            Ok(Search::Found(Ok(hit), _)) => hits.push(format!("{path}   {}   {when}", hit.line)),
             Ok(Search::Packed) => unsearched.push(format!(
                 "{path} was not searched {when}, since its text is compressed\nhelp: `exclude` it"
             )),

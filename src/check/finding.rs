@@ -46,6 +46,12 @@ pub(crate) struct Finding {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub kind: Option<String>,
+    /// How much it counts in a score, if not 1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub weight: Option<f64>,
+    /// From a grader that gives partial credit; at the root, the trial's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub score: Option<f64>,
     /// What was seen, whichever way it went: under `none`, a check that holds is the failure.
     #[serde(default, skip_serializing_if = "is_default")]
     pub evidence: Vec<String>,
@@ -79,6 +85,8 @@ impl Finding {
             result: result.into(),
             name: None,
             kind: None,
+            weight: None,
+            score: None,
             evidence: shown,
             warnings: Vec::new(),
             held_before: false,

@@ -30,10 +30,12 @@ impl<'de> de::Visitor<'de> for CheckVisitor {
         let mut found = None::<(Word, Kind)>;
         let mut name = None;
         let mut kind = None;
+        let mut weight = None;
         while let Some(key) = map.next_key::<Word>()? {
             match (&*key, &found) {
                 ("name", _) => name = Some(map.next_value()?),
                 ("kind", _) => kind = Some(map.next_value()?),
+                ("weight", _) => weight = Some(map.next_value()?),
                 (_, Some((first, _))) => {
                     return Err(de::Error::custom(format!(
                         "`{key}` cannot stand beside `{first}`: start each check with its own `-`, \
@@ -48,7 +50,7 @@ impl<'de> de::Visitor<'de> for CheckVisitor {
             }
         }
         let (key, what) = found.ok_or_else(|| de::Error::custom("this entry names no check"))?;
-        Ok(Check { what, key, name, kind, repeat: 0 })
+        Ok(Check { what, key, name, kind, weight, repeat: 0 })
     }
 }
 
@@ -84,6 +86,7 @@ impl JsonSchema for Check {
         for variant in variants.into_iter().flatten() {
             variant["properties"]["name"] = json!({"type": "string"});
             variant["properties"]["kind"] = json!({"type": "string"});
+            variant["properties"]["weight"] = json!({"type": "number", "minimum": 0});
         }
         schema
     }

@@ -1,12 +1,10 @@
 //! `file_contains`.
 
-use regex::Regex;
-
 use super::evaluate::Evaluated;
 use super::files::{author, matcher, matching, no_visible_match, without_any_file};
 use super::finding::MAX_EVIDENCE;
-use super::validate::regex;
-use super::{FileContains, Finding, Truth};
+use super::{FileContains, Finding, Pattern, Truth};
+use crate::error::Result;
 use crate::input::source::Mistake;
 use crate::run::{Run, Search, search};
 use crate::util::text::excerpt;
@@ -33,8 +31,9 @@ pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evalua
     let mut unsearched = Vec::new();
     for path in &paths {
         match run.read_bytes(path).map(|bytes| search(&bytes, &|text| find(&needle, text))) {
+            Ok(Search::Found(Err(error), _)) => unsearched.push(format!("{path}: {error}")),
             Ok(Search::Found(..)) if hits.len() >= MAX_EVIDENCE => hits.push(path.to_string()),
-            Ok(Search::Found(hit, member)) => hits.push(describe(run, path, member, &hit)),
+            Ok(Search::Found(Ok(hit), member)) => hits.push(describe(run, path, member, &hit)),
             // A scaffold's own PDFs would otherwise spoil every check on `**`.
             Ok(Search::Packed) if workspace.has_changed(path) || paths.len() == 1 => {
                 unsearched.push(format!(
@@ -58,23 +57,27 @@ pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evalua
     Ok(Finding::new(false, [format!("not in {}", excerpt(&paths.join(", ")))]))
 }
 
-pub(super) fn needle(check: &FileContains) -> Result<Regex, Mistake> {
+pub(super) fn needle(check: &FileContains) -> Result<Pattern, Mistake> {
     match &check.regex {
-        Some(pattern) => regex(pattern),
-        None => regex(&regex::escape(check.text.as_deref().unwrap_or_default()).into()),
+        Some(pattern) => Pattern::new(pattern),
+        None => Pattern::new(&regex::escape(check.text.as_deref().unwrap_or_default()).into()),
     }
 }
 
-pub(super) fn find(needle: &Regex, text: &str) -> Option<Hit> {
-    let found = needle.find(text)?;
-    let before = &text[..found.start()];
+/// `Some(Err(_))` if the search was given up.
+pub(super) fn find(needle: &Pattern, text: &str) -> Option<Result<Hit>> {
+    needle.find(text).transpose().map(|found| Ok(hit(text, found?)))
+}
+
+fn hit(text: &str, found: std::ops::Range<usize>) -> Hit {
+    let before = &text[..found.start];
     let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-    let shown_from = text.floor_char_boundary(found.start().saturating_sub(80)).max(line_start);
-    Some(Hit {
+    let shown_from = text.floor_char_boundary(found.start.saturating_sub(80)).max(line_start);
+    Hit {
         line_number: before.split('\n').count(),
         line: excerpt(text[shown_from..].lines().next().unwrap_or_default()),
-        text: found.as_str().to_owned(),
-    })
+        text: text[found].to_owned(),
+    }
 }
 
 fn describe(run: &Run, path: &str, member: Option<String>, hit: &Hit) -> String {

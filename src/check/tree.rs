@@ -27,6 +27,7 @@ pub struct Check {
     pub(crate) key: Word,
     pub(crate) name: Option<String>,
     pub(crate) kind: Option<String>,
+    pub(crate) weight: Option<f64>,
     /// How many checks before it in its list have the same shell command.
     pub(crate) repeat: usize,
 }
@@ -115,6 +116,9 @@ pub(crate) enum Kind {
     /// Rust tests only.
     #[serde(skip)]
     Function(Function),
+    /// An imported task's own grader, for its stage at this place.
+    #[serde(skip)]
+    Verifier(usize),
     /// What a check becomes in Rust when it is given the option of this name, which it does not have.
     #[serde(skip)]
     Misused(String),
@@ -261,7 +265,7 @@ impl From<Word> for McpName {
 
 impl From<Kind> for Check {
     fn from(what: Kind) -> Self {
-        Self { what, key: Word::default(), name: None, kind: None, repeat: 0 }
+        Self { what, key: Word::default(), name: None, kind: None, weight: None, repeat: 0 }
     }
 }
 
@@ -337,6 +341,9 @@ impl Check {
 
     /// The name under which a run keeps the output of this check's shell command.
     pub(crate) fn command_key(&self) -> Option<String> {
+        if let Kind::Verifier(stage) = self.what {
+            return Some(format!("# verifier {stage}"));
+        }
         let command = self.shell_command()?;
         Some(match self.repeat {
             0 => command.to_owned(),
@@ -421,6 +428,7 @@ impl Check {
                 | Kind::OnlyChanged(_)
                 | Kind::Snapshot(_)
                 | Kind::Command(_)
+                | Kind::Verifier(_)
                 | Kind::Function(_)
         )
     }
@@ -509,6 +517,7 @@ impl fmt::Display for Kind {
             Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
             Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),
             Self::Function(function) => write!(f, "check_fn {}", function.name),
+            Self::Verifier(_) => write!(f, "the task's verifier"),
             Self::Misused(option) => write!(f, "{option}"),
         }
     }

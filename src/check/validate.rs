@@ -4,7 +4,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::{Regex, RegexBuilder};
 
 use super::tree::McpName;
-use super::{Check, Kind, ToolUsed};
+use super::{Check, Kind, Pattern, ToolUsed};
 use crate::error::Error;
 use crate::input::skill::without_plugin;
 use crate::input::source::{Mistake, Word};
@@ -29,6 +29,8 @@ pub(crate) struct Vocabulary<'a> {
 impl Check {
     /// Looks at this check alone, not at those below it.
     pub(crate) fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
+        let has_fit_weight = self.weight.is_none_or(|weight| (0.0..=1e9).contains(&weight));
+        self.require(has_fit_weight, "a `weight` cannot be negative", "write 0 or more")?;
         match &self.what {
             Kind::All(checks) | Kind::Any(checks) | Kind::None(checks) => self.require(
                 !checks.is_empty(),
@@ -36,7 +38,7 @@ impl Check {
                 "add a check, or remove it",
             ),
             Kind::Contains(text) => self.not_blank(text),
-            Kind::Function(_) => Ok(()),
+            Kind::Function(_) | Kind::Verifier(_) => Ok(()),
             Kind::Misused(option) => {
                 self.require(false, &format!("this check has no `{option}`"), "take that call away")
             }
@@ -50,9 +52,10 @@ impl Check {
                 )),
                 None => self.not_blank(text),
             },
-            Kind::Matches(pattern) | Kind::Asked(pattern) => {
-                self.not_blank(pattern).and_then(|()| regex(pattern).map(drop))
+            Kind::Matches(pattern) => {
+                self.not_blank(pattern).and_then(|()| Pattern::new(pattern).map(drop))
             }
+            Kind::Asked(pattern) => self.not_blank(pattern).and_then(|()| regex(pattern).map(drop)),
             Kind::Judge(asked) => {
                 self.not_blank(&asked.long().question)?;
                 globs(&asked.long().files)?;
@@ -144,7 +147,7 @@ impl Check {
                 globs(contains.exclude.iter().chain([&contains.path]))?;
                 match (&contains.text, &contains.regex) {
                     (Some(text), None) => self.not_blank(text),
-                    (None, Some(pattern)) => regex(pattern).map(drop),
+                    (None, Some(pattern)) => Pattern::new(pattern).map(drop),
                     _ => self.require(
                         false,
                         "this check needs `text` or `regex`",

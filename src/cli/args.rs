@@ -125,6 +125,8 @@ pub(super) struct Validate {
     /// What isolates a run [default: auto]
     #[arg(long)]
     pub sandbox: Option<SandboxKind>,
+    #[command(flatten)]
+    pub task: TaskFlags,
 }
 
 #[derive(Args)]
@@ -184,6 +186,9 @@ pub(super) struct Test {
     /// Why this run was made, for that log
     #[arg(long, value_name = "TEXT", requires = "eval_log")]
     pub eval_context: Option<String>,
+    /// Write each trial into this folder as an ATIF trajectory
+    #[arg(long, value_name = "DIR")]
+    pub atif: Option<PathBuf>,
     #[command(flatten)]
     pub reports: Reports,
     /// Take the cases from this command's Rust tests, as in `test -- cargo test`
@@ -218,6 +223,36 @@ pub(super) struct Reports {
     pub html: Option<PathBuf>,
 }
 
+/// What an imported task may have of this machine. No file or variable can say that.
+#[derive(Args)]
+pub(super) struct TaskFlags {
+    /// Let the agent of an imported task reach this host, or with '*' any; may repeat
+    #[arg(long, value_name = "HOST")]
+    allow_network: Vec<String>,
+    /// The same for its verifier; may repeat
+    #[arg(long, value_name = "HOST")]
+    allow_verifier_network: Vec<String>,
+    /// Give an imported task this variable of yours, if it asks for it; may repeat
+    #[arg(long, value_name = "NAME")]
+    allow_env: Vec<String>,
+    /// The score that passes, in cases that give partial credit [default: the case's]
+    #[arg(long, value_name = "R")]
+    min_score: Option<Share>,
+}
+
+impl TaskFlags {
+    pub fn options(self) -> Options {
+        let Self { allow_network, allow_verifier_network, allow_env, min_score } = self;
+        Options {
+            allow_network,
+            allow_verifier_network,
+            allow_env,
+            min_score,
+            ..Options::default()
+        }
+    }
+}
+
 #[derive(Args)]
 pub(super) struct RunFlags {
     /// Where the model's replies come from [default: offline]
@@ -250,6 +285,8 @@ pub(super) struct RunFlags {
     /// With --mode record, also replace recordings that are fresh or damaged
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    task: TaskFlags,
 }
 
 impl RunFlags {
@@ -265,6 +302,7 @@ impl RunFlags {
             timeout,
             max_cost,
             force,
+            task,
         } = self;
         Options {
             sandbox,
@@ -277,7 +315,7 @@ impl RunFlags {
             timeout,
             max_cost,
             force,
-            ..Options::default()
+            ..task.options()
         }
     }
 }
@@ -320,6 +358,9 @@ pub(super) struct Show {
     /// Print the model's thinking, between its words and calls
     #[arg(long)]
     pub thinking: bool,
+    /// Print the trial as an ATIF trajectory, for other tools' viewers
+    #[arg(long, conflicts_with_all = ["sent", "thinking", "json"])]
+    pub atif: bool,
 }
 
 #[derive(Args)]

@@ -19,6 +19,7 @@ use crate::util::text::{counted, printable};
 pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Result<Exit> {
     let Bless { names, run, drop_missing, command } = args;
     let options = run.options().over(Options::from_env(&project.env)?);
+    let project = super::init::write_down_places(&project, console)?;
     let cases = case::discover(&project)?;
     let resolved = resolve_conflicts(&project)?;
     for line in &resolved {

@@ -34,6 +34,9 @@ pub(super) async fn run(console: &Console) -> Exit {
     if let Ok(project) = project {
         report("skills", true, skills(&project));
         report("cases", true, cases(&project));
+        if let Some(note) = crate::case::Elsewhere::of(&project).note(&project) {
+            report("elsewhere", false, Err(crate::Error::input(note)));
+        }
         report("pins", false, pins(&project));
         report("credentials", false, credentials(&project));
     }
@@ -50,9 +53,8 @@ async fn sandbox(configured: Option<SandboxKind>) -> Result<String> {
 
 fn skills(project: &Project) -> Result<String> {
     let folders = project.skill_folders();
-    let broken = folders
-        .iter()
-        .filter_map(|folder| project.skill(&crate::input::skill::folder_name(folder)).err());
+    let broken =
+        folders.iter().filter_map(|folder| project.skill(&project.skill_reference(folder)).err());
     crate::Error::combine(broken).map(|()| counted(folders.len(), "skill"))
 }
 
@@ -61,8 +63,12 @@ fn cases(project: &Project) -> Result<String> {
         crate::agent::named(name, project)?;
     }
     let cases = crate::case::discover(project)?;
-    crate::plan::plan_all(project, &cases, &Options::from_env(&project.env)?)
-        .map(|_| counted(cases.len(), "case"))
+    let plans = crate::plan::plan_all(project, &cases, &Options::from_env(&project.env)?)?;
+    let all = counted(cases.len(), "case");
+    Ok(match plans.iter().filter(|plan| !plan.case.import.unsupported.is_empty()).count() {
+        0 => all,
+        count => format!("{all}, of which {count} cannot be run; `skilljig list` says why"),
+    })
 }
 
 fn pins(project: &Project) -> Result<String> {

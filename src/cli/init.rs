@@ -2,33 +2,39 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::console::Console;
+use crate::case::Elsewhere;
 use crate::error::Result;
-use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE, Skill, folder_name};
+use crate::input::skill::{COPILOT_INSTRUCTIONS, INSTRUCTION_FILES, SKILL_FILE, Skill};
 use crate::input::source::Source;
-use crate::project::{Config, Project};
+use crate::project::{Config, Project, is_among_fixtures};
 use crate::suite::Exit;
 use crate::util::stored::{append, to_json, write_atomically};
-use crate::util::text::{file_name_for, pattern, printable};
+use crate::util::text::{file_name_for, printable};
 
 const EXAMPLE_SKILL: &str = "greeting";
 
 pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
+    write_if_new(project, &project.root.join(Config::FILE), &settings(project), console)?;
+    let project = &Project::at(&project.root)?;
     let write = |path: PathBuf, content: &str| write_if_new(project, &path, content, console);
     let manifest =
         Source::read(&project.root.join("Cargo.toml"), "Cargo.toml").and_then(|it| it.toml());
     // A workspace's root has no tests of its own.
     let manifest = manifest.ok().filter(|manifest: &toml::Table| manifest.contains_key("package"));
     let is_crate = manifest.is_some();
-    write(project.root.join(Config::FILE), include_str!("templates/skilljig.toml"))?;
     write(project.root.join(".github/workflows/skilljig.yml"), &workflow(is_crate))?;
     mark_recordings_as_generated(project, console)?;
     // Hidden, so that it is not taken for a case.
     write(project.evals().join(".schema.json"), &to_json(&crate::case::schema()))?;
 
-    let instructions = INSTRUCTION_FILES.into_iter().find(|name| project.root.join(name).is_file());
+    let instructions = INSTRUCTION_FILES
+        .into_iter()
+        .chain([COPILOT_INSTRUCTIONS])
+        .find(|name| project.root.join(name).is_file());
     let mut names = skill_names(project);
     if names.is_empty() && instructions.is_none() {
         write(
@@ -67,6 +73,9 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     if let Some((manifest, test)) = manifest.zip(rust_test) {
         write(project.root.join("tests/skills.rs"), &test)?;
         console.say(&how_to_run_rust_tests(&manifest));
+    }
+    if let Some(note) = Elsewhere::of(project).note(project) {
+        console.say(&printable(&format!("note: {note}")));
     }
     console.say(
         "\nNext: `skilljig test` runs these with a scripted stand-in for the model, for free.",
@@ -138,26 +147,39 @@ fn how_to_run_rust_tests(manifest: &toml::Table) -> String {
     text + "  skilljig test -- cargo test --test skills"
 }
 
-/// The skills in the usual places by name, and all others in the repository by path.
+/// Also those that earlier settings do not include, which a case can name by their path.
 fn skill_names(project: &Project) -> Vec<String> {
-    let usual = project.skill_folders();
-    let not_ours = [vec![project.scaffolds(), project.evals()], project.private_files()].concat();
-    let walk = walkdir::WalkDir::new(&project.root)
-        .max_depth(6)
-        .sort_by_file_name()
-        .into_iter()
-        .filter_entry(|entry| {
-            let is_foreign = pattern!(r"^(\..*|node_modules|target|vendor|venv)$")
-                .is_match(&folder_name(entry.path()));
-            entry.depth() == 0
-                || !(is_foreign
-                    || not_ours.iter().chain(&usual).any(|folder| folder == entry.path()))
-        });
-    let others = walk
-        .flatten()
-        .filter(|entry| entry.path().join(SKILL_FILE).is_file())
-        .map(|entry| format!("./{}", project.shown(entry.path())));
-    usual.iter().map(|folder| folder_name(folder)).chain(others).collect()
+    let mut folders = IndexSet::<PathBuf>::from_iter(project.skill_folders());
+    for skill in project.inventory().skills.iter().filter(|it| !project.is_in_usual_place(it)) {
+        let is_fixture = is_among_fixtures(skill.strip_prefix(&project.root).unwrap_or(skill));
+        if !is_fixture && !project.excludes(skill) {
+            folders.insert(skill.clone());
+        }
+    }
+    folders.iter().map(|folder| project.skill_reference(folder)).collect()
+}
+
+/// The first settings, with the places in which the search found something.
+fn settings(project: &Project) -> String {
+    let mut text = include_str!("templates/skilljig.toml").to_owned();
+    let folders = Elsewhere::of(project).included_folders(project);
+    if !folders.is_empty() {
+        text += "\n# Further places with skills and other tools' evals. \".\" is the whole repository.\ninclude = [\n";
+        for (folder, tally) in folders {
+            text += &format!("    {}, # {tally}\n", quoted(&folder));
+        }
+        text += "]\n";
+    }
+    text
+}
+
+/// A lock settles a project's set, so a first `bless` must write down what the search found.
+pub(super) fn write_down_places(project: &Project, console: &Console) -> Result<Project> {
+    if project.is_settled() || Elsewhere::of(project).included_folders(project).is_empty() {
+        return Ok(project.clone());
+    }
+    write_if_new(project, &project.root.join(Config::FILE), &settings(project), console)?;
+    Project::at(&project.root)
 }
 
 fn first_case(project: &Project, skill: &Skill) -> String {

@@ -1,39 +1,76 @@
 //! `skilljig list`.
 
-use indexmap::IndexSet;
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::args::Cases;
 use super::console::Console;
-use crate::case::Case;
+use crate::case::{Case, Elsewhere};
 use crate::error::Result;
+use crate::plan::Plan;
 use crate::project::{Options, Project};
 use crate::suite::Exit;
 use crate::util::text::{clip, excerpt, printable};
 
 pub(super) fn run(project: &Project, args: Cases, console: &Console) -> Result<Exit> {
+    let is_whole = args.targets.is_empty();
     let cases = args.selection().cases(project)?;
     let plans = crate::plan::plan_all(project, &cases, &Options::from_env(&project.env)?)?;
     let on_scaffolds = plans.iter().flat_map(|plan| &plan.recipe.scaffold.warnings);
     for warning in IndexSet::<&String>::from_iter(on_scaffolds) {
         console.say(&printable(&format!("warning: {warning}")));
     }
-    for case in &cases {
-        let unsupported =
-            case.import.unsupported.iter().map(|what| format!("cannot be run: {what}"));
-        for warning in unsupported.chain(case.import.notes.iter().cloned()) {
-            console.say(&printable(&format!("warning: {}: {warning}", case.name())));
-        }
+    let cases = as_planned(cases, &plans);
+    for warning in warnings(&cases) {
+        console.say(&printable(&format!("warning: {warning}")));
     }
-    let width = cases.iter().map(|case| case.name().chars().count()).max().unwrap_or(0);
+    let width = cases.iter().map(|case| case.name().chars().count()).max().unwrap_or(0).min(60);
     for case in &cases {
         let about = case.description.clone().unwrap_or_else(|| first_prompt(case));
         console.say(&printable(&format!("{:width$}  {}", case.name(), clip(&excerpt(&about), 70))));
     }
+    let notes = Vec::from_iter(is_whole.then(|| Elsewhere::of(project).note(project)).flatten());
+    for note in &notes {
+        console.say(&printable(&format!("note: {note}")));
+    }
     if console.wants_document() {
-        console.document(&json!({"version": 1, "cases": Vec::from_iter(cases.iter().map(entry))}));
+        let cases = Vec::from_iter(cases.iter().map(entry));
+        console.document(&json!({"version": 1, "cases": cases, "notes": notes}));
     }
     Ok(Exit::Passed)
+}
+
+/// Planning finds further causes for which another tool's case cannot be run.
+fn as_planned(mut cases: Vec<Case>, plans: &[Plan]) -> Vec<Case> {
+    let planned =
+        HashMap::<_, _>::from_iter(plans.iter().map(|it| (it.case.name(), &it.case.import)));
+    for case in &mut cases {
+        if let Some(import) = planned.get(case.name()) {
+            case.import.unsupported.clone_from(&import.unsupported);
+        }
+    }
+    cases
+}
+
+/// A note that many cases share is given once.
+fn warnings(cases: &[Case]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    let mut notes = IndexMap::<&str, IndexSet<&str>>::new();
+    for case in cases {
+        let causes = case.import.unsupported.iter();
+        warnings.extend(causes.map(|cause| format!("{}: cannot be run: {cause}", case.name())));
+        for note in &case.import.notes {
+            notes.entry(note).or_default().insert(case.name());
+        }
+    }
+    for (note, ids) in notes {
+        let others =
+            if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+        warnings.push(format!("{}{others}: {note}", ids[0]));
+    }
+    warnings
 }
 
 fn first_prompt(case: &Case) -> String {

@@ -8,11 +8,12 @@ use crate::error::{Error, Result};
 use crate::input::skill::folder_name;
 use crate::project::Project;
 use crate::recording::Recording;
+use crate::report::atif;
 use crate::report::journal::{self, Detail};
 use crate::run::{JournalLine, Run, RunDocument};
 use crate::suite::{Exit, RunFolder};
 use crate::trial::{Outcome, TrialResult};
-use crate::util::stored::read_json;
+use crate::util::stored::{read_json, to_json};
 use crate::util::text::{file_name_for, printable, suggestion};
 
 pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<Exit> {
@@ -23,7 +24,7 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
         Ok(dir) => dir,
         Err(error) => {
             let recording = recording_meant(project, args)?.ok_or(error)?;
-            if console.wants_document() {
+            if console.wants_document() || args.atif {
                 return Err(Error::input("a recording has replies, and no run")
                     .remedy("replay it with `skilljig test` first"));
             }
@@ -32,11 +33,16 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
         }
     };
     let has = |file: &str| dir.join(file).exists();
+    let result = has(TrialResult::FILE).then(|| read_json(&dir.join(TrialResult::FILE)));
+    if (console.wants_document() || args.atif) && !has(Run::FILE) {
+        return Err(Error::unmeasured("this trial has no run: it broke, or has not ended")
+            .remedy("leave out --json and --atif to see how far it got"));
+    }
+    if args.atif {
+        console.raw(&to_json(&atif::trajectory(&Run::open(&dir)?, result.transpose()?.as_ref())));
+        return Ok(Exit::Passed);
+    }
     if console.wants_document() {
-        if !has(Run::FILE) {
-            return Err(Error::unmeasured("this trial has no run: it broke, or has not ended")
-                .remedy("leave out --json to see how far it got"));
-        }
         console.document(&RunDocument::of(&Run::open(&dir)?));
     }
     if !has(TrialResult::FILE) && !has(Run::FILE) {
@@ -48,8 +54,7 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
     } else if args.sent || args.thinking {
         console.say(&journal_of(&dir, args)?);
     } else {
-        let result =
-            has(TrialResult::FILE).then(|| read_json(&dir.join(TrialResult::FILE))).transpose()?;
+        let result = result.transpose()?;
         let run = has(Run::FILE).then(|| Run::open(&dir)).transpose()?;
         console.say(&crate::report::trial::render(result.as_ref(), run.as_ref(), args.full));
     }

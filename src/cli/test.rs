@@ -10,7 +10,7 @@ use crate::history::HistoryLine;
 use crate::project::{Options, Project};
 use crate::recording::Recording;
 use crate::report::terminal::TextStyle;
-use crate::report::{Document, eval_log};
+use crate::report::{self, Document, eval_log};
 use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
 use crate::util::stored::append;
 
@@ -27,6 +27,7 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
         shard,
         eval_log,
         eval_context,
+        atif,
         reports,
         command,
     } = args;
@@ -51,6 +52,9 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
         };
         if let Err(error) = HistoryLine::add(project, &results).and(eval_log.then(log).transpose())
         {
+            results.header.fail(&error);
+        }
+        if let Some(Err(error)) = atif.map(|folder| report::atif::write_all(&results, &folder)) {
             results.header.fail(&error);
         }
         Ok(Document::Test(results))

@@ -8,9 +8,9 @@ use crate::project::{Options, Project};
 use crate::suite::{Exit, Selection};
 
 pub(super) async fn run(project: &Project, args: Validate, console: &Console) -> Result<Exit> {
-    let Validate { cases, trials, jobs, sandbox } = args;
+    let Validate { cases, trials, jobs, sandbox, task } = args;
     let cases = cases.selection().cases(project)?;
-    let flags = Options { trials, jobs, sandbox, ..Options::default() };
+    let flags = Options { trials, jobs, sandbox, ..task.options() };
     let request = RunRequest::from(Selection {
         options: flags.over(Options::from_env(&project.env)?),
         ..Selection::default()

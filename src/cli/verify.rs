@@ -21,7 +21,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     for problem in &verification.other_problems {
         show(problem, console);
     }
-    for note in &verification.notes {
+    for note in verification.notes.iter().chain(&case::Elsewhere::of(project).note(project)) {
         console.say(&printable(&format!("note: {note}")));
     }
     let problems = verification.problem_count();

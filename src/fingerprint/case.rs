@@ -49,6 +49,7 @@ impl HashText for Case {
             mode,
             trials,
             threshold,
+            min_score,
             timeout,
             checks,
             allow_idle,
@@ -112,6 +113,7 @@ impl HashText for Case {
             ("forward", forward),
             ("user", user),
             ("permissions", permissions),
+            ("min_score", min_score),
         ];
         record("Case", fields) + &fields_in_use(later_fields)
     }
@@ -137,6 +139,10 @@ impl HashText for Import {
             rivals: _,
             other_sources: _,
             has_unreal_setup: _,
+            is_foreign: _,
+            replaces_plugin_servers: _,
+            // It is hashed once its files are read.
+            task: _,
         } = self;
         let attachments = attachments
             .iter()

@@ -8,8 +8,9 @@ use crate::input::notation::{HashText, fields_in_use, record, tuple};
 
 impl HashText for Check {
     fn spell(&self) -> String {
-        let Self { what, key, name, kind, repeat: _ } = self;
+        let Self { what, key, name, kind, weight, repeat: _ } = self;
         record("Check", &[("what", what), ("key", key), ("name", name), ("kind", kind)])
+            + &fields_in_use(&[("weight", weight)])
     }
 }
 
@@ -48,6 +49,7 @@ impl HashText for Kind {
             Self::MaxTokens(tokens) => ("MaxTokens", tokens),
             Self::MaxToolCalls(calls) => ("MaxToolCalls", calls),
             Self::Function(function) => ("Function", &function.name),
+            Self::Verifier(stage) => ("Verifier", stage),
             Self::Misused(option) => ("Misused", option),
         };
         tuple(name, &[value])

@@ -1,6 +1,7 @@
 //! The proxy through which a sandbox reaches the hosts in a case's `network`, and no others.
 
 use std::convert::Infallible;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,8 +15,10 @@ use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::TcpStream;
 
+use crate::agent::traffic::Traffic;
 use crate::error::{Error, Result};
 use crate::run::NetworkAttempt;
+use crate::util::sync::locked;
 use crate::util::text::pattern;
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
@@ -46,22 +49,32 @@ impl AllowedHost {
         })
     }
 
+    /// Every host but this machine and its link, as far as a name or an address tells that.
+    pub fn any() -> Self {
+        Self { host: "*".to_owned(), port: None }
+    }
+
     fn covers(&self, host: &str, port: u16) -> bool {
+        if self.host == "*" {
+            let is_local = pattern!(
+                r"^(127\.[\d.]+|169\.254\.[\d.]+|0[\w.]*\d|\d+|\[.*\]|(.*\.)?localhost\.?)$"
+            );
+            return !is_local.is_match(host);
+        }
         let is_host =
             self.host.strip_prefix('*').map_or(self.host == host, |domain| host.ends_with(domain));
         is_host && self.port.is_none_or(|only| only == port)
     }
 }
 
-/// Serves one connection of a sandbox, and gives `note` each host that it asks for.
+/// Serves one connection of a sandbox, and notes in `log` each host that it asks for.
 pub(super) async fn serve(
     client: DuplexStream,
     allowed: &[AllowedHost],
-    note: impl Fn(NetworkAttempt),
+    log: &Mutex<Traffic>,
 ) -> hyper::Result<()> {
-    let note = &note;
     let service = hyper::service::service_fn(|request| async move {
-        Ok::<_, Infallible>(respond(request, allowed, note).await)
+        Ok::<_, Infallible>(respond(request, allowed, log).await)
     });
     hyper::server::conn::http1::Builder::new()
         .half_close(true)
@@ -71,11 +84,7 @@ pub(super) async fn serve(
         .await
 }
 
-async fn respond(
-    request: Request,
-    allowed: &[AllowedHost],
-    note: impl Fn(NetworkAttempt),
-) -> Response {
+async fn respond(request: Request, allowed: &[AllowedHost], log: &Mutex<Traffic>) -> Response {
     let Some(host) = request.uri().host().map(str::to_lowercase) else {
         return refusal(StatusCode::BAD_REQUEST, "this is not a request for a proxy");
     };
@@ -89,7 +98,7 @@ async fn respond(
     let port = request.uri().port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
     let is_allowed = allowed.iter().any(|entry| entry.covers(&host, port));
     tracing::debug!(host, port, is_allowed, "the sandbox asks for a host");
-    note(NetworkAttempt { host: host.clone(), port, allowed: is_allowed });
+    locked(log).network.push(NetworkAttempt { host: host.clone(), port, allowed: is_allowed });
     if !is_allowed {
         let reason = format!("{host}:{port} is not in this case's `network`");
         return refusal(StatusCode::FORBIDDEN, &reason);
@@ -100,6 +109,7 @@ async fn respond(
         forward(request, &host, port).await
     };
     passed_on.unwrap_or_else(|cause| {
+        locked(log).silent_hosts.push(host.clone());
         refusal(StatusCode::BAD_GATEWAY, &format!("cannot reach {host}:{port}: {cause}"))
     })
 }
@@ -211,7 +221,7 @@ mod tests {
     async fn response_to(request: &str) -> String {
         let (mut sandbox, proxy) = tokio::io::duplex(4096);
         sandbox.write_all(request.as_bytes()).await.unwrap();
-        serve(proxy, &[AllowedHost::parse("127.0.0.1").unwrap()], |_| {}).await.unwrap();
+        serve(proxy, &[AllowedHost::parse("127.0.0.1").unwrap()], &Mutex::default()).await.unwrap();
         let mut response = String::new();
         sandbox.read_to_string(&mut response).await.unwrap();
         response

@@ -130,8 +130,11 @@ fn next_move(
                 return Ok(vec![Action::Tool(NativeTool { name, input })]);
             }
             Step::SkillAbout(topic) => {
-                let mut offered =
+                let in_tools =
+                    request.tools.iter().flat_map(|(_, tool)| agent.skills_in_tool(tool));
+                let in_texts =
                     request.texts.iter().flat_map(|said| agent.skills_listed(&said.text));
+                let mut offered = in_texts.chain(in_tools);
                 if let Some(skill) = offered.find(|skill| skill.description.contains(&topic)) {
                     return Ok(vec![Action::Skill(skill.name)]);
                 }

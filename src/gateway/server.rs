@@ -70,6 +70,8 @@ pub(crate) struct Gateway {
     pub interludes: Interludes,
     agent: Arc<dyn Agent>,
     restrictions: Restrictions,
+    /// At first those of the restrictions.
+    allowed: Mutex<Vec<AllowedHost>>,
     forwards: Mutex<Vec<Forward>>,
     log: Mutex<Traffic>,
     journal: Journal,
@@ -86,6 +88,7 @@ impl Gateway {
             responder,
             interludes: Interludes::default(),
             agent,
+            allowed: Mutex::new(restrictions.allowed.clone()),
             restrictions,
             forwards: Mutex::default(),
             log: Mutex::default(),
@@ -95,6 +98,11 @@ impl Gateway {
 
     pub fn log(&self) -> MutexGuard<'_, Traffic> {
         locked(&self.log)
+    }
+
+    /// The only hosts for the connections that are opened from now on.
+    pub fn allow(&self, hosts: &[AllowedHost]) {
+        *locked(&self.allowed) = hosts.to_vec();
     }
 
     pub fn add_forward(&self, forward: Forward) {
@@ -108,8 +116,8 @@ impl Gateway {
                 Port::Model => self.serve_model(stream, marker).await,
                 Port::Forwarded(number) => self.forward(number, stream).await,
                 Port::Proxy => {
-                    let note = |attempt| self.log().network.push(attempt);
-                    let _ = egress::serve(stream, &self.restrictions.allowed, note).await;
+                    let allowed = locked(&self.allowed).clone();
+                    let _ = egress::serve(stream, &allowed, &self.log).await;
                 }
             }
         });

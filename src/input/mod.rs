@@ -4,6 +4,7 @@
 
 pub(crate) mod bundle;
 pub(crate) mod conflict;
+pub(crate) mod dockerfile;
 pub(crate) mod dockerignore;
 pub(crate) mod instruction;
 pub(crate) mod notation;

@@ -36,7 +36,7 @@ pub(crate) struct Service {
     pub extras: Arc<Extras>,
 }
 
-/// What only a testcontainers image, in a Rust test, can say of a service.
+/// What only a testcontainers image in a Rust test, or an imported task, can say of a service.
 #[derive(Debug, Default)]
 pub(crate) struct Extras {
     pub entrypoint: Option<String>,
@@ -47,6 +47,8 @@ pub(crate) struct Extras {
     pub mounts: Vec<Mount>,
     pub health_check: Option<Healthcheck>,
     pub conditions: Vec<WaitFor>,
+    /// Whether it gets no way out to the network.
+    pub is_cut_off: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -68,6 +70,7 @@ impl Service {
     /// The service that `request` would start. That can be started only once, and this for each trial.
     pub fn of_request(port: NonZeroU16, request: &ContainerRequest<impl Image>) -> Self {
         let extras = Extras {
+            is_cut_off: false,
             entrypoint: request.entrypoint().map(str::to_owned),
             user: request.user().map(str::to_owned),
             working_dir: request.working_dir().map(str::to_owned),

@@ -11,6 +11,7 @@ use crate::util::text::pattern;
 
 pub(crate) const SKILL_FILE: &str = "SKILL.md";
 pub(crate) const INSTRUCTION_FILES: [&str; 3] = ["CLAUDE.md", "AGENTS.md", "GEMINI.md"];
+pub(crate) const COPILOT_INSTRUCTIONS: &str = ".github/copilot-instructions.md";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Skill {

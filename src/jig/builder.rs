@@ -501,6 +501,20 @@ impl Jig {
         })
     }
 
+    /// Gives partial credit: a trial passes if its checks, by their [weight](Check::weight), reach
+    /// this score, which is above 0 and at most 1.
+    ///
+    /// ```
+    /// # let jig = skilljig::Jig::discover()?;
+    /// let jig = jig.min_score(0.8);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn min_score(&self, score: f64) -> Self {
+        self.with_valid(score.try_into().map_err(Error::input), |case, score| {
+            case.min_score = Some(score)
+        })
+    }
+
     /// Stops the agent and fails the trial after this time. The default is five minutes.
     ///
     /// ```

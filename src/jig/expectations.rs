@@ -75,6 +75,10 @@ impl Jig {
                 )
                 .remedy("add one with `.check(…)` or `.check_fn(…)`"));
             }
+            if case.min_score.is_some() {
+                return Err(Error::input("a case with a `min_score` cannot be expected to fail")
+                    .remedy("check on what the bad skill does instead"));
+            }
             let name = Some(format!("expected to fail, since {reason}"));
             case.checks = vec![Check { name, ..none([all(case.checks)]) }];
         }

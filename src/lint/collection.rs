@@ -15,13 +15,12 @@ use crate::check::Check;
 use crate::input::skill::{SKILL_FILE, folder_name, is_eval_file, is_plugin_evals};
 use crate::pin::{Coverage, Lock, SubjectKind};
 use crate::plan::Planner;
-use crate::project::{Options, Project};
+use crate::project::{Options, Project, is_never_searched};
 use crate::util::stored::Version1;
 use crate::util::text::base_name;
 
 /// Claude Code 2.1.358 showed 45 of 100 descriptions of 500 characters.
 const CLAUDE_LISTING_LIMIT: usize = 45 * 500;
-const NOT_SEARCHED: [&str; 5] = [".git", ".skilljig", "node_modules", "target", ".venv"];
 
 #[derive(Debug, Serialize)]
 pub(crate) struct LintReport {
@@ -39,7 +38,8 @@ pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> L
     for root in roots {
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(|entry| {
-            entry.depth() == 0 || NOT_SEARCHED.iter().all(|name| entry.file_name() != *name)
+            entry.depth() == 0
+                || !(is_never_searched(entry.path()) || project.excludes(entry.path()))
         }) {
             match entry {
                 Ok(entry)
@@ -164,7 +164,7 @@ fn coverage(
     skills: &[Summary],
     mut places: Vec<PathBuf>,
 ) -> Vec<LintFinding> {
-    places.extend(project.evals().exists().then(|| project.evals()));
+    places.extend(crate::case::places_of(project));
     let (cases, errors) = crate::case::read_leniently(project, &places);
     let is_asked_for = |finding: &LintFinding| {
         roots.iter().any(|root| project.root.join(&finding.path).starts_with(root))
@@ -225,7 +225,9 @@ fn uncovered(
 fn of_case(planner: &mut Planner, case: &Case) -> Vec<LintFinding> {
     let path = case.origin.file().unwrap_or_default();
     let line = case.line().unwrap_or(1);
-    let unsupported = case.import.unsupported.iter().map(|what| {
+    let plans = planner.plans(case);
+    let planned = plans.iter().flatten().next().map_or(case, |plan| &plan.case);
+    let unsupported = planned.import.unsupported.iter().map(|what| {
         LintFinding::warning(
             path,
             line,
@@ -236,9 +238,8 @@ fn of_case(planner: &mut Planner, case: &Case) -> Vec<LintFinding> {
     });
     let mut findings: Vec<LintFinding> = unsupported.collect();
     if findings.is_empty() {
-        findings.extend(
-            planner.plans(case).err().map(|error| LintFinding::of_error(path, "case", &error)),
-        );
+        findings
+            .extend(plans.as_ref().err().map(|error| LintFinding::of_error(path, "case", error)));
     }
     if findings.is_empty()
         && case.import.trigger.is_none()

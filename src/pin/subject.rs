@@ -55,6 +55,12 @@ impl Subject {
         let meanings = [as_skill.clone().ok(), relative_path(name).ok()];
         let by_name = BTreeMap::from_iter(tested.map(|subject| (&subject.name, subject)));
         let found = meanings.iter().flatten().find_map(|name| by_name.get(name).copied());
+        // Benchmarks have a skill of one name in many tasks, and the cases at hand tell which is meant.
+        let namesakes = by_name
+            .values()
+            .filter(|it| it.kind == SubjectKind::Skill && base_name(&it.name) == name);
+        let namesakes = Vec::from_iter(namesakes.copied());
+        let found = found.or(if namesakes.len() == 1 { Some(namesakes[0]) } else { None });
         found.cloned().ok_or_else(|| {
             let remedy = match as_skill.is_ok() || project.root.join(name).exists() {
                 true => "list it under `skills` or `instructions` in a case".to_owned(),

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Variation;
 use super::injected::InjectedFiles;
+use super::{PlannedTask, Variation};
 use crate::agent::{Agent, Attendance, Launch};
 use crate::case::Case;
 use crate::fingerprint;
@@ -44,6 +44,7 @@ pub(crate) struct Plan {
     /// The HOST:PORT for each of these ports of the sandbox.
     pub forward: BTreeMap<u16, String>,
     pub script: Option<Vec<Step>>,
+    pub task: Option<Arc<PlannedTask>>,
 }
 
 impl Plan {
@@ -88,10 +89,15 @@ impl Plan {
 
     /// Whether a check's `command`, or a grader that it names, looks at `$SKILLJIG_RUN`.
     pub fn reads_logs(&self, command: &str) -> bool {
+        self.uses_variable(command, RunDocument::VARIABLE)
+    }
+
+    /// Whether a check's `command`, or a grader that it names, has the name of `variable`.
+    pub fn uses_variable(&self, command: &str, variable: &str) -> bool {
         let scripts = self.injected.graders.iter().chain(self.injected.extra_files.iter());
         let named = scripts.filter(|(path, _)| command.contains(base_name(path)));
         let mut texts = named.filter_map(|(_, file)| file.text()).chain([command]);
-        texts.any(|text| text.contains(RunDocument::VARIABLE))
+        texts.any(|text| text.contains(variable))
     }
 
     pub fn subject_hash(&self) -> String {

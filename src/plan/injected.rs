@@ -1,6 +1,7 @@
 //! The files that a trial adds to its image.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -10,8 +11,10 @@ use super::links;
 use crate::agent::{McpAddress, McpCommand, Profile, validate_settings};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape};
-use crate::input::skill::{Frontmatter, INSTRUCTION_FILES, SKILL_FILE, Skill};
+use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape, slashed};
+use crate::input::skill::{
+    COPILOT_INSTRUCTIONS, Frontmatter, INSTRUCTION_FILES, SKILL_FILE, Skill,
+};
 use crate::input::source::{Mistake, Word};
 use crate::pin::{Imported, Subject};
 use crate::project::{HomePart, Scaffold, relative_path};
@@ -74,14 +77,12 @@ impl InjectedFiles {
         let mut injected =
             Self { workspace: scaffold.workspace()[1..].to_owned(), ..Self::default() };
         for name in case.given_skills() {
-            injected
-                .add_skill(cache, name, agent, case.has_own_scaffold())
-                .map_err(|error| name.blame(error))?;
+            injected.add_skill(cache, name, agent, case).map_err(|error| name.blame(error))?;
         }
         injected.add_instructions(cache, case)?;
         injected.rename_instructions(agent, scaffold, cwd);
         for folder in &case.plugins {
-            injected.add_plugin(cache, folder).map_err(|error| folder.blame(error))?;
+            injected.add_plugin(cache, folder, case).map_err(|error| folder.blame(error))?;
         }
         if let Some(home) = &case.home {
             injected.add_home(cache, home).map_err(|error| home.blame(error))?;
@@ -188,15 +189,16 @@ impl InjectedFiles {
         cache: &mut FileCache,
         name: &str,
         agent: &Profile,
-        keeps_its_place: bool,
+        case: &Case,
     ) -> Result<()> {
         let skill = cache.skill(name)?;
         if self.skills.iter().any(|other| other.name == skill.name) {
             return Err(Error::input(format!("two skills are called `{}`", skill.name))
                 .remedy("list each skill once"));
         }
-        self.skill_files.mount(&join_path(&agent.skills_folder, &skill.name), &skill.files);
-        if keeps_its_place
+        let given = without_answer_key(&skill.files, &skill.folder, case, &cache.project.root);
+        self.skill_files.mount(&join_path(&agent.skills_folder, &skill.name), &given);
+        if case.has_own_scaffold()
             && skill.folder.starts_with(&cache.project.root)
             && skill.folder != cache.project.root
         {
@@ -207,10 +209,19 @@ impl InjectedFiles {
         Ok(())
     }
 
-    fn add_plugin(&mut self, cache: &mut FileCache, folder: &str) -> Result<()> {
-        let files = self.pinned(cache, folder)?;
+    fn add_plugin(&mut self, cache: &mut FileCache, folder: &str, case: &Case) -> Result<()> {
+        const MANIFEST: &str = ".claude-plugin/plugin.json";
+        let root = &cache.project.root;
+        let place = root.join(relative_path(folder)?);
+        let mut files = without_answer_key(&self.pinned(cache, folder)?, &place, case, root);
+        if let (None, Some(at_root)) = (files.get(MANIFEST), files.get("plugin.json").cloned()) {
+            files.insert(MANIFEST, at_root);
+        }
+        if case.import.replaces_plugin_servers {
+            files.remove(".mcp.json");
+        }
         validate_settings(&files)?;
-        if files.get(".claude-plugin/plugin.json").is_none() {
+        if files.get(MANIFEST).is_none() {
             return Err(Error::input(format!("`{folder}` is not a plugin"))
                 .remedy("add .claude-plugin/plugin.json with its `name`"));
         }
@@ -230,7 +241,17 @@ impl InjectedFiles {
     /// Gives CLAUDE.md and its like the name that this agent looks for, unless that one is taken.
     fn rename_instructions(&mut self, agent: &Profile, scaffold: &Scaffold, cwd: &str) {
         let given = self.instructions.clone();
-        for (folder, path, file) in instruction_files(&given) {
+        let is_named =
+            self.subjects.iter().any(|it| base_name(&it.name) == base_name(COPILOT_INSTRUCTIONS));
+        let is_read = agent.other_instructions.contains(&COPILOT_INSTRUCTIONS);
+        // Where it only comes along in a folder, other agents have never been given it.
+        let of_copilot = given.get(COPILOT_INSTRUCTIONS).filter(|_| is_named || is_read);
+        let of_copilot = of_copilot.map(|file| ("", COPILOT_INSTRUCTIONS, file));
+        for (folder, path, file) in instruction_files(&given).chain(of_copilot) {
+            if agent.other_instructions.contains(&path) {
+                self.must_be_sent.push(path.to_owned());
+                continue;
+            }
             let mut place = join_path(folder, &agent.instructions_file);
             if place != path && (given.get(&place).is_some() || self.is_import(path)) {
                 continue;
@@ -364,6 +385,20 @@ impl InjectedFiles {
             .filter_map(|path| path.strip_suffix(SKILL_FILE)?.strip_suffix('/'));
         folders.map(|folder| base_name(folder).to_owned()).collect()
     }
+}
+
+/// The `files` of `folder`, less those from which another tool's `case` was read.
+fn without_answer_key(files: &Bundle, folder: &Path, case: &Case, project: &Path) -> Bundle {
+    let mut files = files.clone();
+    let own_file = case.origin.file().filter(|_| case.import.is_foreign).map(|it| project.join(it));
+    for source in case.import.other_sources.iter().chain(&own_file) {
+        if let Ok(inside) = source.strip_prefix(folder).map(slashed)
+            && !inside.is_empty()
+        {
+            files.remove_if(|path, _| is_within(path, &inside));
+        }
+    }
+    files
 }
 
 /// Each CLAUDE.md and its like in `files`, with its folder and its path.

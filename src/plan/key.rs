@@ -20,7 +20,7 @@ pub(super) fn with_key(plan: Plan, project: &Project) -> Plan {
         recipe: &plan.recipe,
         snapshots: snapshots.ok().map(|files| files.hash()),
         injected: &plan.injected.at_root().hash(),
-        graders: &plan.injected.graders.hash(),
+        graders: &plan.task.as_ref().map_or(plan.injected.graders.hash(), |task| task.hash()),
     };
     Plan { key: fingerprint::trial(&inputs, &project.root), ..plan }
 }

@@ -77,6 +77,9 @@ impl Plan {
                 None => Error::input(format!("`{url}` is not an address"))
                     .remedy("write one such as http://127.0.0.1:8000/mcp"),
                 Some("127.0.0.1" | "localhost" | "[::1]") => continue,
+                Some(host) if self.recipe.scaffold.host_names.iter().any(|it| it == host) => {
+                    continue;
+                }
                 // A host that it does not list is refused when the server is first asked.
                 Some(_) if !self.network.is_empty() => continue,
                 Some(host) => Error::input(format!("the sandbox cannot reach {host}")).remedy(
@@ -147,7 +150,8 @@ impl Plan {
 
     /// Has the agent write its command line, which it refuses for what it cannot do.
     fn try_launch(&self) -> Result<()> {
-        let goes_on = self.case.conversation().len() > 1 || self.case.user.is_some();
+        let goes_on =
+            self.case.conversation().len() > 1 && self.task.is_none() || self.case.user.is_some();
         let session = goes_on.then_some("session");
         self.agent.launch(&self.launch(None, &self.disallowed()))?;
         let invocation = self.agent.launch(&self.launch(session, &self.disallowed()))?;

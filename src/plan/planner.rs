@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::Plan;
 use super::file_cache::FileCache;
 use super::injected::InjectedFiles;
+use super::{Plan, PlannedTask};
 use crate::agent::{self, Agent, Profile};
 use crate::case::Case;
 use crate::error::{Error, Result};
@@ -70,8 +70,16 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A plan for each agent and model. `Err` reports the case's mistakes.
+    /// A plan for each agent and model. `Err` reports the mistakes of one of our own cases. Another
+    /// tool's case gets plans that cannot be run, so that it stops no other.
     pub fn plans(&mut self, case: &Case) -> Result<Vec<Plan>> {
+        match self.plans_as_written(case) {
+            Err(error) if case.import.is_foreign => self.plans_as_written(&case.unrunnable(&error)),
+            outcome => outcome,
+        }
+    }
+
+    fn plans_as_written(&mut self, case: &Case) -> Result<Vec<Plan>> {
         let choices = |names: &[String]| match names {
             [] => IndexSet::from([None]),
             names => names.iter().cloned().map(Some).collect(),
@@ -146,6 +154,8 @@ impl<'a> Planner<'a> {
                 .into());
         }
 
+        let task = case.import.task.as_ref().map(|task| PlannedTask::of(task, project, options));
+        let task = task.transpose()?.map(Arc::new);
         let scaffold = self.scaffold(case)?;
         let cwd = match &case.cwd {
             Some(cwd) => relative_path(cwd).map_err(|error| cwd.blame(error))?,
@@ -174,13 +184,27 @@ impl<'a> Planner<'a> {
                 lacks_later_tools: false,
             },
             injected,
-            network: network.collect::<Result<_, _>>()?,
+            network: match &task {
+                Some(task) => task.network.clone(),
+                None => network.collect::<Result<_, _>>()?,
+            },
             forward: super::ports::forwarded(case)?,
             script: self.script(case)?,
-            case: case.clone(),
+            case: self.as_asked_for(case, task.as_deref()),
+            task,
             agent,
         };
         Ok(super::key::with_key(plan, project))
+    }
+
+    /// `case` with what flags change in it.
+    fn as_asked_for(&self, case: &Case, task: Option<&PlannedTask>) -> Case {
+        let mut case = case.clone();
+        case.min_score = case.min_score.map(|own| self.options.min_score.unwrap_or(own));
+        for (name, value) in task.iter().flat_map(|task| &task.env) {
+            case.env.insert(name.clone(), value.as_str().into());
+        }
+        case
     }
 
     /// A model that was chosen for one agent means nothing to another.
@@ -253,6 +277,9 @@ impl<'a> Planner<'a> {
     }
 
     fn scaffold(&mut self, case: &Case) -> Result<Arc<Scaffold>, Mistake> {
+        if let Some(task) = &case.import.task {
+            return Ok(Arc::new(self.project.scaffold_of_image(&task.image)?));
+        }
         if let Some(revision) = &case.revision
             && !case.has_own_scaffold()
         {

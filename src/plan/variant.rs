@@ -10,7 +10,8 @@ use crate::check::{Check, Kind};
 use crate::input::bundle::{Bundle, File};
 use crate::input::skill::{Frontmatter, SKILL_FILE};
 use crate::pin::{Subject, SubjectKind};
-use crate::util::text::{base_name, is_within, pattern};
+use crate::project::Dockerfile;
+use crate::util::text::{base_name, decode, is_within, pattern};
 
 impl Plan {
     /// Drops the checks that say only whether `subject` was used.
@@ -101,7 +102,7 @@ impl Plan {
             self.recipe.scaffold = Arc::new(rest.with_files(scaffold));
         }
         if let Some(mut dockerfile) = self.recipe.scaffold.dockerfile.clone()
-            && remove_copies(&mut dockerfile.context, subject)
+            && remove_from_context(&mut dockerfile, subject)
         {
             Arc::make_mut(&mut self.recipe.scaffold).dockerfile = Some(dockerfile);
         }
@@ -148,6 +149,15 @@ impl Plan {
                 injected.extra_files.insert(place, copy.clone());
             }
         }
+        // What a Dockerfile copies may end up anywhere, so that needs a new image.
+        if let Some(mut dockerfile) = self.recipe.scaffold.dockerfile.clone() {
+            let copies =
+                Vec::from_iter(dockerfile.context.iter().filter(is_it).map(|it| it.0.to_owned()));
+            if self.task.is_some() && !copies.is_empty() {
+                copies.into_iter().for_each(|place| dockerfile.context.insert(place, new.clone()));
+                Arc::make_mut(&mut self.recipe.scaffold).dockerfile = Some(dockerfile);
+            }
+        }
         for files in injected.bundles() {
             let places = files.iter().filter(is_it).map(|(place, _)| place.to_owned());
             Vec::from_iter(places).into_iter().for_each(|place| files.insert(place, new.clone()));
@@ -167,6 +177,22 @@ impl InjectedFiles {
         let Self { skill_files, instructions, extra_files, home, own, .. } = self;
         [skill_files, instructions, extra_files, home, own]
     }
+}
+
+/// Leaves an empty file in each folder that a `COPY` may name, since it would fail without that.
+fn remove_from_context(dockerfile: &mut Dockerfile, subject: &Subject) -> bool {
+    let before = dockerfile.context.clone();
+    let has_changed = remove_copies(&mut dockerfile.context, subject);
+    let text = decode(dockerfile.file.content()).into_owned();
+    for word in text.split([' ', '\t', '\r', '\n', '"']) {
+        let folder = word.trim_start_matches("./").trim_end_matches(['/', '*', '.']);
+        let has =
+            |files: &Bundle| files.paths().any(|path| path != folder && is_within(path, folder));
+        if !folder.is_empty() && has(&before) && !has(&dockerfile.context) {
+            dockerfile.context.insert(format!("{folder}/.keep"), File::plain(""));
+        }
+    }
+    has_changed
 }
 
 /// A skill's copies go by its name or its text, and those of other files by their text.

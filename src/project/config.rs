@@ -38,6 +38,10 @@ pub(crate) struct Config {
     pub recordings: Option<String>,
     pub snapshots: Option<String>,
     pub lock: Option<String>,
+    /// Further folders and files with skills and other tools' evals.
+    pub include: Vec<String>,
+    /// Folders and files in which there are none, whatever they look like.
+    pub exclude: Vec<String>,
 
     pub defaults: Defaults,
     pub agents: BTreeMap<String, AgentConfig>,
@@ -105,6 +109,7 @@ pub(crate) struct Defaults {
     pub permissions: Option<Permissions>,
     pub max_turns: Option<NonZeroUsize>,
     pub threshold: Option<Share>,
+    pub min_score: Option<Share>,
     pub ignore: Option<WordOr<Vec<Word>>>,
     pub services: Option<BTreeMap<String, Service>>,
     pub forward: Option<BTreeMap<String, Word>>,

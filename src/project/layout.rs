@@ -1,9 +1,10 @@
 //! Where things are in a project.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::git::Past;
+use super::search::Inventory;
 use super::{Config, HostEnv};
 use crate::error::{AtPath, Error, Result};
 use crate::input::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
@@ -21,6 +22,7 @@ pub(crate) struct Project {
     pub env: HostEnv,
     /// An earlier state, whose skills and instructions take the place of these where it has them.
     pub(super) past: Option<Arc<Past>>,
+    pub(super) inventory: Arc<OnceLock<Inventory>>,
 }
 
 impl Project {
@@ -41,7 +43,7 @@ impl Project {
         } else {
             Config::default()
         };
-        let project = Self { root, config, env, past: None };
+        let project = Self { root, config, env, past: None, inventory: Arc::default() };
         for path in [
             project.scaffolds(),
             project.evals(),

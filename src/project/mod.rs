@@ -9,6 +9,7 @@ mod mode;
 mod options;
 mod personal;
 mod scaffold;
+mod search;
 mod sharing;
 mod skills;
 
@@ -19,4 +20,5 @@ pub(crate) use layout::{Project, children, relative_path};
 pub use mode::Mode;
 pub(crate) use options::{HostEnv, Options};
 pub(crate) use personal::HomePart;
-pub(crate) use scaffold::{Dependencies, Dockerfile, Scaffold, steers_agents};
+pub(crate) use scaffold::{Dependencies, Dockerfile, ImageSource, Scaffold, steers_agents};
+pub(crate) use search::{is_among_fixtures, is_never_searched};

@@ -85,6 +85,11 @@ pub(crate) struct Options {
     pub force: bool,
     /// Take this run's output as the committed copy of each snapshot.
     pub accept: bool,
+    pub min_score: Option<Share>,
+    /// What imported tasks may have. Only flags set these.
+    pub allow_network: Vec<String>,
+    pub allow_verifier_network: Vec<String>,
+    pub allow_env: Vec<String>,
 }
 
 impl Options {
@@ -104,6 +109,8 @@ impl Options {
             stop_early: env.is_on("SKILLJIG_STOP_EARLY"),
             force: env.is_on("SKILLJIG_FORCE"),
             accept: env.is_on("SKILLJIG_ACCEPT"),
+            min_score: env.parsed("SKILLJIG_MIN_SCORE")?,
+            ..Self::default()
         })
     }
 
@@ -120,6 +127,7 @@ impl Options {
             ("SKILLJIG_JOBS", self.jobs.map(|jobs| jobs.to_string())),
             ("SKILLJIG_SANDBOX", self.sandbox.map(|kind| kind.to_string())),
             ("SKILLJIG_MAX_COST", self.max_cost.map(|dollars| dollars.0.to_string())),
+            ("SKILLJIG_MIN_SCORE", self.min_score.map(|score| score.get().to_string())),
             ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
             ("SKILLJIG_ACCEPT", self.accept.then(|| "1".to_owned())),
             ("SKILLJIG_STOP_EARLY", self.stop_early.then(|| "1".to_owned())),
@@ -152,6 +160,13 @@ impl Options {
             stop_early: self.stop_early || weaker.stop_early,
             force: self.force || weaker.force,
             accept: self.accept || weaker.accept,
+            min_score: self.min_score.or(weaker.min_score),
+            allow_network: either(self.allow_network, weaker.allow_network),
+            allow_verifier_network: either(
+                self.allow_verifier_network,
+                weaker.allow_verifier_network,
+            ),
+            allow_env: either(self.allow_env, weaker.allow_env),
         }
     }
 }

@@ -17,15 +17,38 @@ impl Project {
         [own, self.root.join(".claude/skills"), self.root.join(".agents/skills")]
     }
 
-    /// The folder of every skill in the usual places, by its name.
+    /// The folder of each of the project's skills, by its name. Those in the usual places come first.
     pub fn skill_folders_by_name(&self) -> IndexMap<String, Vec<PathBuf>> {
+        let mut folders = self.usual_skills_by_name();
+        if self.looks_beyond_usual_places() {
+            for folder in self.inventory().skills.iter().filter(|it| self.includes(it)) {
+                let namesakes = folders.entry(folder_name(folder)).or_default();
+                if !namesakes.contains(folder) {
+                    namesakes.push(folder.clone());
+                }
+            }
+        }
+        folders
+    }
+
+    /// Of two with one name, the first counts.
+    pub fn usual_skill_folders(&self) -> Vec<PathBuf> {
+        self.usual_skills_by_name().into_values().filter_map(|all| all.into_iter().next()).collect()
+    }
+
+    pub fn is_in_usual_place(&self, path: &Path) -> bool {
+        self.skill_roots().iter().any(|root| path.starts_with(root))
+    }
+
+    fn usual_skills_by_name(&self) -> IndexMap<String, Vec<PathBuf>> {
         let mut folders = IndexMap::<_, Vec<_>>::new();
         for root in self.skill_roots() {
             let walk = WalkDir::new(root).follow_links(true).max_depth(3).sort_by_file_name();
             let is_inside_skill = |path: &Path| path.with_file_name(SKILL_FILE).exists();
-            let walk = walk
-                .into_iter()
-                .filter_entry(|entry| entry.depth() == 0 || !is_inside_skill(entry.path()));
+            let walk = walk.into_iter().filter_entry(|entry| {
+                !self.excludes(entry.path())
+                    && (entry.depth() == 0 || !is_inside_skill(entry.path()))
+            });
             for entry in walk.flatten().filter(|entry| entry.path().join(SKILL_FILE).exists()) {
                 folders.entry(folder_name(entry.path())).or_default().push(entry.into_path());
             }
@@ -33,7 +56,7 @@ impl Project {
         folders
     }
 
-    /// The folder of every skill in the usual places. Of two with one name, the first counts.
+    /// The folder of each of the project's skills. Of two with one name, the first counts.
     pub fn skill_folders(&self) -> Vec<PathBuf> {
         self.skill_folders_by_name()
             .into_values()
@@ -71,7 +94,11 @@ impl Project {
             return Ok(folder);
         }
         let known = self.skill_folders();
-        let found = known.iter().find(|folder| folder_name(folder) == name).cloned();
+        let at_top = self.root.join(name);
+        let mut namesakes = known.iter().filter(|folder| folder_name(folder) == name);
+        let found = namesakes
+            .find(|it| self.is_in_usual_place(it) || !at_top.join(SKILL_FILE).exists())
+            .cloned();
         let without_skill_file = || {
             self.skill_roots().map(|root| root.join(name)).into_iter().find(|path| path.is_dir())
         };
@@ -89,14 +116,18 @@ impl Project {
         })
     }
 
-    /// The skill's name if that finds `folder`, and otherwise its path.
+    /// The skill's name if that finds `folder`, and otherwise its path. A skill that only the search
+    /// finds goes by its path, so that its pin does not hang on `include`.
     pub fn skill_reference(&self, folder: &Path) -> String {
         let name = folder_name(folder);
         let is_it = |found: PathBuf| {
             found.join(SKILL_FILE).exists()
                 && found.canonicalize().ok() == folder.canonicalize().ok()
         };
-        let is_found_by_name = self.skill_folder(&name).is_ok_and(is_it);
+        let found = self.skill_folder(&name).ok();
+        let is_usual =
+            |found: &PathBuf| self.is_in_usual_place(found) || *found == self.root.join(&name);
+        let is_found_by_name = found.filter(is_usual).is_some_and(is_it);
         if is_found_by_name {
             name
         } else {

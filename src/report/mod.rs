@@ -3,6 +3,8 @@
 //! It takes the results of `suite` and `experiment`, and `cli` says where they go.
 
 #[cfg(feature = "cli")]
+pub(crate) mod atif;
+#[cfg(feature = "cli")]
 mod document;
 #[cfg(feature = "cli")]
 pub(crate) mod eval_log;

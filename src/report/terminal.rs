@@ -127,6 +127,9 @@ pub(crate) fn tally(case: &CaseResult) -> String {
                 write!(out, " ({})", persona.map(|reply| reply.usage).sum::<crate::run::Usage>());
         }
     }
+    if let Some(score) = case.score {
+        let _ = write!(out, ", score {score:.2}");
+    }
     let partial = case.trials.iter().filter(|trial| trial.partial).count();
     if partial > 0 {
         let _ = write!(out, ", {partial} partial");

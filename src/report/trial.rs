@@ -16,7 +16,9 @@ pub(crate) fn render(result: Option<&TrialResult>, run: Option<&Run>, in_full: b
         None => Vec::new(),
     };
     if let Some(result) = result {
-        let checks = format!("{}trial {}: {}", trial_details(result), result.trial, result.outcome);
+        let score = result.score.map(|score| format!(", score {score:.2}")).unwrap_or_default();
+        let checks =
+            format!("{}trial {}: {}{score}", trial_details(result), result.trial, result.outcome);
         sections.push(("Unanswered", result.unanswered.clone().unwrap_or_default()));
         sections.push(("Checks", checks));
     }

@@ -191,7 +191,7 @@ impl ToolCall {
             let parts = head.split(&whole).skip(1).map(|part| part.replace("*** End Patch", ""));
             return paths.zip(parts).collect();
         }
-        let keys = ["content", "new_string", "newString", "new_source"];
+        let keys = ["content", "new_string", "newString", "new_source", "file_text", "new_str"];
         let text = keys.iter().find_map(|key| self.input[key].as_str());
         vec![(self.target().trim().to_owned(), text.unwrap_or(&whole).to_owned())]
     }
@@ -485,6 +485,12 @@ pub(crate) struct CommandOutput {
     /// The agent's changes that were undone before it ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undone: Vec<String>,
+    /// The partial credit that it gave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub score: Option<f64>,
+    /// Why that says nothing about the agent's work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fault: Option<String>,
     /// Why its result may not be worth trusting.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,

@@ -85,6 +85,9 @@ pub(crate) struct Record {
     /// The second has [`Layers::scaffold_changes`], without which its files would be misread.
     pub version: UpToVersion2,
     pub agent: String,
+    /// Older runs lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent_version: Option<String>,
     pub model: String,
     pub replies: Replies,
     pub ending: Ending,

@@ -11,10 +11,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use super::{Claim, Connection, Recipe, Relay};
 use crate::error::Result;
 use crate::input::service::Service;
-use crate::project::SandboxKind;
+use crate::project::{Dockerfile, SandboxKind};
 
 /// The folder of the agent's CLI.
-pub(super) const AGENT: &str = "/opt/agent";
+pub(crate) const AGENT: &str = "/opt/agent";
 /// What every sandbox starts with, beside HOME and PATH.
 pub(super) const VARIABLES: [(&str, &str); 4] =
     [("USER", "agent"), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
@@ -58,10 +58,12 @@ pub(crate) trait SandboxRunner: Send + Sync {
     /// The sandbox must end by itself when that process does.
     fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>>;
 
-    /// Makes sure that a service can be started from `image`, and gives that image's id.
+    /// Makes sure that a service can be started from `image`, or else from what `dockerfile` builds,
+    /// and gives that image's id.
     fn service_image<'a>(
         &'a self,
         image: &'a str,
+        dockerfile: Option<&'a Dockerfile>,
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<String>>;
 
@@ -105,6 +107,8 @@ pub(crate) struct Image {
     pub own_layers: Vec<String>,
     pub(super) user: Option<String>,
     pub(super) workspace: String,
+    /// Names that mean 127.0.0.1 in its sandboxes.
+    pub(super) host_names: Vec<String>,
     /// On all that a sandbox starts from.
     pub(super) _claims: Arc<Vec<Claim>>,
 }

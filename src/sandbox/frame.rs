@@ -26,9 +26,11 @@ pub(super) enum FrameKind {
     Forward,
     /// The reply with this number is about to go in.
     Mark,
+    /// Tell apart the files that these names of programs run.
+    Identify,
 }
 
-const KINDS: [FrameKind; 10] = [
+const KINDS: [FrameKind; 11] = [
     FrameKind::Open,
     FrameKind::Data,
     FrameKind::End,
@@ -39,6 +41,7 @@ const KINDS: [FrameKind; 10] = [
     FrameKind::PassedOn,
     FrameKind::Forward,
     FrameKind::Mark,
+    FrameKind::Identify,
 ];
 
 #[derive(Debug, PartialEq)]

@@ -17,7 +17,7 @@ mod relay;
 mod snapshot;
 mod trace;
 
-pub(crate) use backend::{Backend, Image, Progress, RunningService, Sandbox};
+pub(crate) use backend::{AGENT, Backend, Image, Progress, RunningService, Sandbox};
 use backend::{Cleanup, ImageBuilder, SandboxRunner};
 pub(crate) use baseline::Baseline;
 pub(crate) use choice::{choose, clean_all};

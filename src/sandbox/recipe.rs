@@ -24,9 +24,19 @@ pub(crate) const LATER_TOOLS: [&str; 2] = ["jq", "make"];
 /// How an agent's CLI gets into the image.
 #[derive(Clone, Debug)]
 pub(crate) enum Install {
-    Wheel { requirement: String, folder: &'static str, executable: &'static str },
+    Wheel {
+        requirement: String,
+        folder: &'static str,
+        executable: &'static str,
+        /// A shell command to run once in that folder, for a CLI that unpacks itself.
+        first_start: Option<&'static str>,
+    },
     Npm(String),
-    Binary { name: &'static str, file: File, hash: String },
+    Binary {
+        name: &'static str,
+        file: File,
+        hash: String,
+    },
     Commands(Vec<String>),
 }
 

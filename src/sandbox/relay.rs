@@ -187,6 +187,15 @@ impl Relay {
         .remedy("choose a free port above 1023"))
     }
 
+    /// For each of `programs`, a text that changes with the file that it runs, if there is one.
+    pub async fn identify(&self, programs: &[String]) -> Result<Vec<Option<String>>> {
+        let (channel, frames) = self.open(FrameKind::Identify, to_json(&programs));
+        let mut answer = Vec::new();
+        self.follow(channel, frames, &Exec::new(["identify"]), &mut answer, &mut std::io::sink())
+            .await?;
+        serde_json::from_slice(&answer).map_err(Error::unmeasured)
+    }
+
     fn open(&self, kind: FrameKind, request: String) -> (u32, UnboundedReceiver<Frame>) {
         let channel = self.next_channel.fetch_add(2, Ordering::Relaxed);
         let frames = subscribe(&self.routes, channel);

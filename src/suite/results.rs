@@ -64,6 +64,9 @@ pub struct CaseResult {
     pub pass_at_k: Vec<f64>,
     /// For k from 1, the chance that all of k trials pass.
     pub pass_all_k: Vec<f64>,
+    /// The mean score of the graded trials, where the case gives partial credit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub score: Option<f64>,
     /// Whether a judge's opinion is part of the verdict.
     pub judged: bool,
     /// Over all trials.
@@ -128,6 +131,7 @@ impl CaseResult {
             interval: None,
             pass_at_k: Vec::new(),
             pass_all_k: Vec::new(),
+            score: None,
             usage: Usage::default(),
             judged: plan.case.all_checks().iter().any(crate::Check::is_judged),
             description: plan.case.description.clone(),
@@ -162,6 +166,8 @@ impl CaseResult {
         self.passed = count(&self.trials, Outcome::Pass);
         self.graded = self.passed + count(&self.trials, Outcome::Fail);
         self.usage = self.trials.iter().map(|trial| trial.usage).sum();
+        let scores = Vec::from_iter(self.trials.iter().filter_map(|trial| trial.score));
+        self.score = (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64);
         // Stopping on the results so far biases every estimate.
         if !stops_early {
             let rate = Rate { passed: self.passed, graded: self.graded };

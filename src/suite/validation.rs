@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Exit, Session};
 use crate::case::Case;
 use crate::check::{Check, Finding, Truth};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Plan;
 use crate::trial::{DryRun, Resources};
 use crate::util::stored::Version1;
@@ -124,6 +124,9 @@ impl<'a> Validator<'a> {
             Truth::Unknown if unknown_on_files(&all_checks, &idle).is_none() => {
                 return unchecked("only a model can tell whether doing nothing fails");
             }
+            Truth::Unknown if plan.task.is_some() => {
+                self.warnings.insert(format!("when nothing is done, {}", idle.culprit()));
+            }
             Truth::Unknown | Truth::Fails => {}
         }
         // A solution gives the state after the last turn.
@@ -167,6 +170,12 @@ impl<'a> Validator<'a> {
                 }
                 Err(error) => return Err(error),
             };
+            if found.result == Truth::Unknown && self.plan.task.is_some() {
+                return Err(Error::unmeasured(format!(
+                    "after the solution:\n{}",
+                    found.render().trim_end()
+                )));
+            }
             self.warnings.extend(found.all_warnings());
             failures.extend(match found.result {
                 Truth::Holds => None,

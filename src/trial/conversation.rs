@@ -16,8 +16,9 @@ use super::grade::{Grader, WrittenTurn};
 use super::observe::Observer;
 use super::prepared::StartingPoint;
 use super::user::TrialUser;
+use super::verifier::Verifier;
 use super::workspace_watch::WorkspaceWatch;
-use super::{Resources, TrialResult, commits, mcp, sandbox_setup};
+use super::{Resources, TrialResult, commits, mcp, sandbox_setup, stage};
 use crate::check::Finding;
 use crate::error::{AtPath, Error, Result};
 use crate::gateway::Gateway;
@@ -120,6 +121,12 @@ impl<'a> Conversation<'a> {
         let turns = self.trial.plan.case.conversation();
         for (number, turn) in (1..).zip(&turns) {
             let first = self.attendants.user.turn + 1;
+            let plan = &*self.trial.plan;
+            self.grader.verifier =
+                Verifier::before(number - 1, plan, self.relay, self.gateway).await?;
+            if plan.task.is_some() {
+                self.time_left = plan.timeout.0;
+            }
             self.attendants.contents.start(self.relay).await?;
             self.talk(&turn.prompt).await?;
             let is_last = number == turns.len();
@@ -134,9 +141,12 @@ impl<'a> Conversation<'a> {
             }
             let turn = WrittenTurn { number, messages: first..=self.attendants.user.turn };
             let run = self.capture_and_grade(&turn, is_last).await?;
-            if is_last || run.record.ending != Ending::Finished {
+            let ends_task =
+                self.findings.last().is_some_and(|it| stage::ends_task(plan, number - 1, it));
+            if is_last || ends_task || run.record.ending != Ending::Finished {
                 return self.conclude(&run).await;
             }
+            stage::set_up(plan, number, self.relay).await?;
             self.watch.note_checks(self.relay, &run.workspace).await?;
         }
         Err(Error::input("a case needs a prompt"))
@@ -167,7 +177,8 @@ impl<'a> Conversation<'a> {
         attendants.user.say(text);
         gateway.log().turn = attendants.user.turn;
         let started = Instant::now();
-        let session = self.observer.session();
+        // Each stage of a task is a conversation of its own.
+        let session = if trial.plan.task.is_some() { None } else { self.observer.session() };
         let (report, trace) =
             trial.prompt(relay, gateway, attendants, text, session, self.time_left).await?;
         self.time_left = self.time_left.saturating_sub(started.elapsed());

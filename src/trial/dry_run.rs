@@ -6,13 +6,16 @@ use std::sync::Arc;
 use super::grade::Grader;
 use super::observe::Observer;
 use super::prepared::StartingPoint;
+use super::verifier::Verifier;
 use super::workspace_watch::WorkspaceWatch;
-use super::{Outcome, Resources, Trial, TrialResult, content_watch, mcp, sandbox_setup, trust};
+use super::{
+    Outcome, Resources, Trial, TrialResult, content_watch, mcp, sandbox_setup, stage, trust,
+};
 use crate::agent::traffic::Traffic;
 use crate::check::{Check, Finding, Truth};
 use crate::error::{Error, ErrorKind, Result};
-use crate::gateway::Responder;
-use crate::plan::Plan;
+use crate::gateway::{Gateway, Responder};
+use crate::plan::{Plan, PlannedTask};
 use crate::run::{CommandOutput, Layers, McpTool, OfferedSkill, Record, Replies, Run};
 use crate::sandbox::Relay;
 
@@ -42,7 +45,12 @@ impl DryRun {
         }
         let mut prepared = Box::pin(trial.clone().prepare(Responder::BypassesGateway)).await;
         let outcome = match prepared.ready() {
-            Ok((relay, start)) => {
+            Ok((relay, gateway, start)) if let Some(task) = &plan.task => {
+                let work =
+                    Self::through_stages(&trial, task, relay, gateway, start, solution.is_some());
+                resources.interrupt.run_until_cancelled(Box::pin(work)).await
+            }
+            Ok((relay, _, start)) => {
                 let work = Box::pin(Self::in_sandbox(&trial, relay, start, checks, solution));
                 resources.interrupt.run_until_cancelled(work).await
             }
@@ -85,6 +93,51 @@ impl DryRun {
         Self::graded(trial, Some(relay), run, checks).await
     }
 
+    /// Runs the verifier of each stage of an imported task, after its solution or after nothing.
+    async fn through_stages(
+        trial: &Trial,
+        task: &PlannedTask,
+        relay: &Relay,
+        gateway: &Gateway,
+        start: StartingPoint,
+        with_solution: bool,
+    ) -> Result<Self> {
+        let plan = &trial.plan;
+        sandbox_setup::set_up(plan, relay).await?;
+        let record =
+            idle_record(trial, mcp::probe(plan, relay).await?, start.baseline.layers.clone());
+        let mut run = Run::new(
+            Record { is_of_solution: with_solution, ..record },
+            Arc::default(),
+            trial.dir.clone(),
+        );
+        let mut findings = Vec::new();
+        for (number, check) in plan.case.all_checks().into_iter().enumerate() {
+            stage::set_up(plan, number, relay).await?;
+            let verifier = Verifier::before(number, plan, relay, gateway).await?;
+            let solved = if with_solution {
+                Some(stage::solve(plan, task, number, relay).await?)
+            } else {
+                None
+            };
+            let grader = Grader { verifier, ..Grader::new(trial, Some(relay)) };
+            let mut found = grader.findings(&mut run, &[check], None).await?.remove(0);
+            if let Some(output) = solved.filter(|output| output.code != 0) {
+                found.evidence.push(format!("the solution {}", output.describe()));
+                found.evidence.extend(task.lack_of_network.clone());
+            }
+            let is_last = stage::ends_task(plan, number, &found);
+            findings.push(found);
+            if is_last {
+                break;
+            }
+        }
+        Ok(Self {
+            checks: Finding::of_trial(findings, plan.case.min_score),
+            commands: BTreeMap::new(),
+        })
+    }
+
     async fn graded(
         trial: &Trial,
         relay: Option<&Relay>,
@@ -93,7 +146,8 @@ impl DryRun {
     ) -> Result<Self> {
         let grader = Grader { is_dry: true, ..Grader::new(trial, relay) };
         let findings = grader.findings(&mut run, checks, None).await?;
-        Ok(Self { checks: Finding::all("all", findings), commands: run.record.commands })
+        let checks = Finding::of_trial(findings, trial.plan.case.min_score);
+        Ok(Self { checks, commands: run.record.commands })
     }
 }
 
@@ -128,12 +182,13 @@ impl Trial {
             return result;
         };
         let checks = Check::numbered(&self.plan.case.all_checks());
-        // A test may count on its function being called once for each trial.
-        if checks.iter().any(Check::has_function) {
+        // A test may count on its function being called once for each trial, and a verifier can take
+        // minutes: `validate` shows whether that can fail.
+        if checks.iter().any(Check::has_function) || self.plan.task.is_some() {
             return result;
         }
         let mut idle = run.before_the_agent();
-        let mut before = evaluate(&checks, &idle);
+        let mut before = evaluate(&self.plan, &checks, &idle);
         let should_fail_when_idle = self.should_fail_when_idle(&checks);
         // Commands take a second sandbox, so they run only where the answer hangs on them. With a
         // network they may have effects outside it, which nobody expects twice.
@@ -145,7 +200,7 @@ impl Trial {
                 dry_run.map(|it| it.commands).unwrap_or_default()
             };
             idle.record.commands = self.resources.idle_commands.get(&self.plan.key, dry_run).await;
-            before = evaluate(&checks, &idle);
+            before = evaluate(&self.plan, &checks, &idle);
         }
         for (now, then) in found.leaves_mut().into_iter().zip(before.leaves()) {
             now.held_before = then.result == Truth::Holds;
@@ -167,6 +222,6 @@ impl Trial {
     }
 }
 
-fn evaluate(checks: &[Check], run: &Run) -> Finding {
-    Finding::all("all", checks.iter().map(|check| check.evaluate(run)).collect())
+fn evaluate(plan: &Plan, checks: &[Check], run: &Run) -> Finding {
+    Finding::of_trial(checks.iter().map(|check| check.evaluate(run)).collect(), plan.case.min_score)
 }

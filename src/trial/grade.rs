@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use super::reliance::Reliance;
+use super::sandbox_setup::read_start_of;
+use super::verifier::Verifier;
 use super::{Trial, programs, trust};
 use crate::check::{Check, Finding, Kind, Question, Snapshot, Truth};
 use crate::error::{Error, Result};
@@ -13,7 +15,10 @@ use crate::run::{CommandOutput, Judgment, Run, RunDocument};
 use crate::sandbox::{Exec, Relay};
 use crate::util::stored::{read_within, to_json, write_atomically};
 use crate::util::sync::locked;
-use crate::util::text::{decode, file_name_for};
+use crate::util::text::{decode, excerpt, file_name_for};
+
+/// Names the file to which a `command` check may write its partial credit.
+const SCORE_VARIABLE: &str = "SKILLJIG_SCORE";
 
 /// One of the turns that a case spells out.
 pub(super) struct WrittenTurn {
@@ -31,11 +36,13 @@ pub(super) struct Grader<'a> {
     pub is_dry: bool,
     /// The outputs of commands that are not to run again, by their key.
     pub known_outputs: BTreeMap<String, CommandOutput>,
+    /// For the stage that an imported task is in.
+    pub verifier: Option<Verifier<'a>>,
 }
 
 impl<'a> Grader<'a> {
     pub fn new(trial: &'a Trial, relay: Option<&'a Relay>) -> Self {
-        Self { trial, relay, is_dry: false, known_outputs: BTreeMap::new() }
+        Self { trial, relay, is_dry: false, known_outputs: BTreeMap::new(), verifier: None }
     }
 
     /// One finding for the checks of `turn`, if it has any. After the last turn, those of
@@ -57,7 +64,7 @@ impl<'a> Grader<'a> {
         let turns = case.conversation();
         if let Some(written) = turns.get(turn.number - 1).filter(|it| !it.checks.is_empty()) {
             let of_turn = self.findings(run, &written.checks, Some(turn)).await?;
-            findings.push(Finding::all(format!("turn {}", turn.number), of_turn));
+            findings.push(Finding::of_turn(turn.number, of_turn));
         }
         if is_last {
             findings.extend(self.findings(run, &case.checks, None).await?);
@@ -76,13 +83,10 @@ impl<'a> Grader<'a> {
         run.record.judgments.clear();
         let checks = Check::numbered(checks);
         for check in checks.iter().flat_map(Check::walk) {
-            if let Some((command, key)) = check.shell_command().zip(check.command_key()) {
-                if let Some(known) = self.known_outputs.get(&key) {
-                    run.record.commands.insert(key, known.clone());
-                } else if let Some(relay) = self.relay {
-                    let output = self.run_command(relay, run, command, turn).await?;
-                    run.record.commands.insert(key, output);
-                }
+            if let Some(key) = check.command_key()
+                && let Some(output) = self.output_of(check, &key, run, turn).await?
+            {
+                run.record.commands.insert(key, output);
             }
             if let Kind::Judge(asked) = &check.what
                 && !self.is_dry
@@ -103,6 +107,26 @@ impl<'a> Grader<'a> {
         tokio::task::spawn_blocking(evaluate).await.map_err(Error::unmeasured)
     }
 
+    /// `None` without a sandbox.
+    async fn output_of(
+        &self,
+        check: &Check,
+        key: &str,
+        run: &Run,
+        turn: Option<&WrittenTurn>,
+    ) -> Result<Option<CommandOutput>> {
+        if let Some(known) = self.known_outputs.get(key) {
+            return Ok(Some(known.clone()));
+        }
+        match (check.shell_command(), self.relay, &self.verifier) {
+            (Some(command), Some(relay), _) => {
+                self.run_command(relay, run, command, turn).await.map(Some)
+            }
+            (None, _, Some(verifier)) => verifier.run(run).await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
     async fn run_command(
         &self,
         relay: &Relay,
@@ -114,13 +138,22 @@ impl<'a> Grader<'a> {
         let mut exec = self.trial.plan.shell(command);
         let document = write_document(relay, of_turn.as_ref().unwrap_or(run)).await?;
         exec.env.insert(RunDocument::VARIABLE.to_owned(), document);
+        let score_file = format!("{OWN}/score");
+        let may_give_score = self.trial.plan.uses_variable(command, SCORE_VARIABLE);
+        if may_give_score {
+            relay.require("remove the last score", &Exec::new(["rm", "-rf", &score_file])).await?;
+            exec.env.insert(SCORE_VARIABLE.to_owned(), score_file.clone());
+        }
         let output = relay.run(&exec).await?;
+        let score = if may_give_score { read_score(relay, &score_file).await? } else { Ok(None) };
         let undone = trust::to_undo(&self.trial.plan, run).into_iter();
         let reliance = Reliance::of(&self.trial.plan, run, command);
         Ok(CommandOutput {
             exit: (!output.timed_out).then_some(output.code),
             stdout: decode(&output.stdout).into_owned(),
             stderr: decode(&output.stderr).into_owned(),
+            fault: score.clone().err(),
+            score: score.unwrap_or_default(),
             runs_agents_file: reliance.runs_agents_file,
             undone: undone
                 .filter(|change| !change.path.contains("__pycache__/"))
@@ -180,6 +213,15 @@ impl<'a> Grader<'a> {
             .then(|| Ok(decode(&read_within(&path, 256)?).replace("\r\n", "\n")))
             .transpose()
     }
+}
+
+/// The inner `Err` says what is wrong with the file's text.
+async fn read_score(relay: &Relay, path: &str) -> Result<Result<Option<f64>, String>> {
+    let Some(text) = read_start_of(relay, path).await? else { return Ok(Ok(None)) };
+    Ok(match text.trim().parse() {
+        Ok(score) if (0.0..=1.0).contains(&score) => Ok(Some(score)),
+        _ => Err(format!("${SCORE_VARIABLE} has {:?}, and no number from 0 to 1", excerpt(&text))),
+    })
 }
 
 /// Gives the file's path. It is written anew for each command, since one may run the agent's code.

@@ -35,9 +35,11 @@ mod services;
 mod shell;
 mod shown_files;
 mod skill_log;
+mod stage;
 mod trust;
 mod user;
 mod verdict;
+mod verifier;
 mod workspace_watch;
 
 pub(crate) use conversation::Trial;

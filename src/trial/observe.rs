@@ -149,6 +149,7 @@ impl<'a> Observer<'a> {
             self.reports.iter().map(|report| report.hook_blocks.clone()).collect();
         let mut record = Record {
             version: workspace.version(),
+            agent_version: Some(plan.recipe.install.version()),
             withheld: plan.withheld.clone(),
             scaffold: plan.case.scaffold.as_ref().map(ToString::to_string),
             revision: plan.case.revision.as_ref().map(ToString::to_string),
@@ -331,6 +332,9 @@ fn correct_by_report(call: &mut ToolCall, report: &CliReport) {
     let was_blocked = blocks.any(|block| block.call.as_ref() == Some(&call.id));
     if was_blocked || report.refused.contains(&call.id) {
         call.status = CallStatus::Refused;
+    }
+    if report.failed.contains(&call.id) && call.status == CallStatus::Succeeded {
+        call.status = CallStatus::Failed;
     }
     if let Some(&code) = report.exits.get(&call.id) {
         call.exit = Some(code);

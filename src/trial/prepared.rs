@@ -134,9 +134,13 @@ impl PreparedTrial {
     }
 
     /// The sandbox and its start, for a run in which no agent takes part.
-    pub(super) fn ready(&mut self) -> Result<(&Relay, StartingPoint)> {
+    pub(super) fn ready(&mut self) -> Result<(&Relay, &Gateway, StartingPoint)> {
         let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
-        Ok((relay, self.start.take().ok_or_else(|| Error::unmeasured("interrupted"))??))
+        Ok((
+            relay,
+            &self.gateway,
+            self.start.take().ok_or_else(|| Error::unmeasured("interrupted"))??,
+        ))
     }
 
     pub(super) fn relay(&self) -> Result<&Relay> {

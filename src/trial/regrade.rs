@@ -121,9 +121,12 @@ fn outputs_to_keep(plan: &Plan, run: &Run) -> Result<BTreeMap<String, CommandOut
         runs_of_git.any(|git| git.args.iter().any(|arg| changes_repository.is_match(arg)));
     let mut outputs = BTreeMap::new();
     for check in Check::leaves(&Check::numbered(&plan.case.checks)) {
-        let Some((command, key)) = check.shell_command().zip(check.command_key()) else { continue };
+        let Some(key) = check.command_key() else { continue };
+        let command = check.shell_command().unwrap_or("the verifier");
         let asks_git = shell::commands(command).iter().any(|it| it.program() == "git");
-        let unsaved = if plan.has_servers() {
+        let unsaved = if plan.task.is_some() {
+            "may look anywhere, and what the agent did outside the workspace"
+        } else if plan.has_servers() {
             "may ask a server, and what the agent did there"
         } else if has_changed_repository && asks_git {
             "asks git, and what the agent did to the repository"

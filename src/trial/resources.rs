@@ -10,6 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::expiry::{self, ImageUses};
 use crate::error::{AtPath, Result};
+use crate::input::bundle::Bundle;
+use crate::input::service::Service;
 use crate::judge::Judge;
 use crate::plan::Plan;
 use crate::project::{Options, Project, SandboxKind};
@@ -95,20 +97,32 @@ impl Resources {
 
     /// Makes or fetches every image that a trial of `plan` needs.
     pub async fn prepare_images(&self, plan: &Plan) -> Result<()> {
-        for (_, service) in plan.case.services() {
-            self.service_image(&service.image).await?;
+        for (name, service) in plan.case.services() {
+            self.service_image(plan, name, service).await?;
         }
         let image = self.image(plan).await?;
         self.uses.note(&self.project, plan, &image, self.backend().await?.runner.kind());
         Ok(())
     }
 
-    pub(super) async fn service_image(&self, name: &str) -> Result<String> {
+    pub(super) async fn service_image(
+        &self,
+        plan: &Plan,
+        name: &str,
+        service: &Service,
+    ) -> Result<String> {
+        let dockerfile = plan.task.as_ref().and_then(|task| task.built_services.get(name));
+        let key =
+            dockerfile.map_or(service.image.text.clone(), |it| it.spell_with(Bundle::exact_hash));
         let fetch = async {
             let _permit = self.build_permits.acquire().await;
-            self.backend().await?.runner.service_image(name, &self.progress).await
+            self.backend()
+                .await?
+                .runner
+                .service_image(&service.image, dockerfile, &self.progress)
+                .await
         };
-        self.service_images.get(name, fetch).await
+        self.service_images.get(&key, fetch).await
     }
 
     /// Removes the images and caches that have expired. It is called when a run ends.

@@ -37,6 +37,9 @@ pub(crate) struct TrialResult {
     pub usage: Usage,
     pub seconds: f64,
     pub checks: Option<Finding>,
+    /// Where a case gives partial credit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub score: Option<f64>,
     pub skills_loaded: Vec<String>,
     /// What it did with each skill and instruction file that its case tests.
     #[serde(default, skip_serializing_if = "is_default")]

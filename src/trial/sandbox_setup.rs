@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::gateway::AllowedHost;
 use crate::input::bundle::{Bundle, File, FileKind};
 use crate::plan::OWN;
 use crate::plan::Plan;
 use crate::run::Tree;
 use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, folders_of_path, trust_store};
+use crate::util::text::decode;
 
 /// Skills stay out of `git status`, and the rest is committed, so the agent starts on a clean tree.
 const REGISTER: &str = r#"printf %s "$1" >>.git/info/exclude && shift && [ $# -eq 0 ] || {
@@ -18,7 +20,11 @@ const REGISTER: &str = r#"printf %s "$1" >>.git/info/exclude && shift && [ $# -e
 impl Plan {
     /// A command in the case's own folder and environment.
     pub(super) fn exec<S: Into<String>>(&self, argv: impl IntoIterator<Item = S>) -> Exec {
-        let mut env = self.network_variables();
+        let mut env = if self.network.is_empty() {
+            BTreeMap::new()
+        } else {
+            self.proxy_variables(&self.network)
+        };
         let of_scaffold = &self.recipe.scaffold.env;
         env.extend(of_scaffold.clone());
         env.extend(self.case.env.iter().map(|(name, value)| (name.clone(), value.text.clone())));
@@ -39,14 +45,12 @@ impl Plan {
         Exec { timeout, limit: 4 << 20, ..self.exec(["bash", flags, command]) }
     }
 
-    fn network_variables(&self) -> BTreeMap<String, String> {
-        if self.network.is_empty() {
-            return BTreeMap::new();
-        }
-        let is_inside = |host: &&str| self.network.iter().all(|allowed| allowed.host != *host);
-        let direct =
-            Vec::from_iter([GATEWAY_HOST, "localhost", "127.0.0.1"].into_iter().filter(is_inside))
-                .join(",");
+    /// Those that send a program's requests to the gateway, which lets it reach `hosts`.
+    pub(super) fn proxy_variables(&self, hosts: &[AllowedHost]) -> BTreeMap<String, String> {
+        let is_inside = |host: &&str| hosts.iter().all(|allowed| allowed.host != *host);
+        let services = self.recipe.scaffold.host_names.iter().map(String::as_str);
+        let direct = [GATEWAY_HOST, "localhost", "127.0.0.1"].into_iter().chain(services);
+        let direct = Vec::from_iter(direct.filter(is_inside)).join(",");
         let proxies = [
             ("HTTP_PROXY", Port::Proxy.url()),
             ("HTTPS_PROXY", Port::Proxy.url()),
@@ -70,10 +74,13 @@ impl Plan {
 
 pub(super) async fn inject(plan: &Plan, relay: &Relay) -> Result<()> {
     let mut files = plan.injected.at_root();
-    if !plan.network.is_empty() {
+    if !plan.network.is_empty() || plan.task.is_some() {
         files.insert(format!("{}/ca.pem", &OWN[1..]), File::plain(trust_store()));
     }
     unpack(relay, &files, "/").await?;
+    if plan.recipe.scaffold.leaves_git_alone {
+        return Ok(());
+    }
     let folders: indexmap::IndexSet<&str> = plan
         .injected
         .skill_files
@@ -123,6 +130,13 @@ pub(super) async fn unpack(relay: &Relay, files: &Bundle, folder: &str) -> Resul
         ..Exec::new(["tar", "-x", "--touch", "--no-same-owner"])
     };
     relay.require("copy files into the sandbox", &tar).await.map(drop)
+}
+
+/// The text of a small file, if it is there.
+pub(super) async fn read_start_of(relay: &Relay, path: &str) -> Result<Option<String>> {
+    let read = Exec::new(["sh", "-c", r#"[ -f "$0" ] && head -c 65536 "$0""#, path]);
+    let output = relay.run(&Exec { cwd: "/".to_owned(), ..read }).await?;
+    Ok((output.code == 0).then(|| decode(&output.stdout).into_owned()))
 }
 
 /// Removes files of the workspace.

@@ -62,7 +62,8 @@ impl Services {
         relay: &Relay,
         gateway: &Gateway,
     ) -> Result<()> {
-        let starting = plan.case.services().map(|(name, service)| start(resources, name, service));
+        let starting =
+            plan.case.services().map(|(name, service)| start(resources, plan, name, service));
         let mut outcome = Ok(());
         for started in join_all(starting).await {
             outcome = outcome.and(started.map(|started| self.0.push(started)));
@@ -110,10 +111,15 @@ impl Services {
     }
 }
 
-async fn start(resources: &Resources, name: &str, service: &Service) -> Result<Started> {
+async fn start(
+    resources: &Resources,
+    plan: &Plan,
+    name: &str,
+    service: &Service,
+) -> Result<Started> {
     tracing::debug!(name, image = service.image.text, "starting a service");
     let runner = resources.backend().await?.runner;
-    let image = resources.service_image(&service.image).await?;
+    let image = resources.service_image(plan, name, service).await?;
     let running = runner.start_service(service, &image, &resources.owner()).await;
     let running = running.map_err(|error| error.context(format!("the service {name}")))?;
     Ok(Started { name: name.to_owned(), port: service.port.get(), running })

@@ -27,7 +27,7 @@ impl Shell {
         let (trial, folder) = Trial::without_agent(resources, &plan)?;
         let mut prepared = Box::pin(trial.clone().prepare(Responder::BypassesGateway)).await;
         let furnished = match prepared.ready() {
-            Ok((relay, start)) => Box::pin(furnish(&trial, relay, start, saved)).await,
+            Ok((relay, _, start)) => Box::pin(furnish(&trial, relay, start, saved)).await,
             Err(error) => Err(error),
         };
         if let Err(error) = furnished {

@@ -11,7 +11,9 @@ use crate::util::text::{excerpt, strings_in, with_unquoted};
 
 pub(super) fn offered(plan: &Plan, log: &Traffic) -> Vec<OfferedSkill> {
     let mut offered = IndexMap::new();
-    for skill in log.texts.iter().flat_map(|text| plan.agent.skills_listed(text)) {
+    let in_texts = log.texts.iter().flat_map(|text| plan.agent.skills_listed(text));
+    let in_tools = log.tools.values().flat_map(|tool| plan.agent.skills_in_tool(tool));
+    for skill in in_texts.chain(in_tools) {
         let name = folder_name(plan, &skill.name);
         offered.entry(name.clone()).or_insert(OfferedSkill { name, ..skill });
     }

@@ -12,7 +12,7 @@ const NO_SCAFFOLD: &str = "a command failed in a workspace that started empty; \
 
 /// `findings` are those of the turns that have checks, then those of the case's own checks.
 pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
-    let checks = Finding::all("all", findings);
+    let checks = Finding::of_trial(findings, plan.case.min_score);
     let (outcome, reason) = match (&run.record.ending, checks.result) {
         // An earlier turn has failed. Starting the trial again would give the agent a second chance.
         (Ending::Broken { transient: true, .. }, Truth::Fails) => {
@@ -20,7 +20,7 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         }
         (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
         (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
-        (_, Truth::Fails) => (Outcome::Fail, Some(checks.culprit())),
+        (_, Truth::Fails) => (Outcome::Fail, Some(shortfall(plan, &checks))),
         _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, &checks) => {
             let remedy = "if that is right here, check its answer, or set `allow_idle`";
             (
@@ -42,15 +42,30 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         let path = plan.in_workspace(path).unwrap_or(path);
         format!("the agent changed {path}, which is under test, so this run pins nothing of it")
     }));
+    if outcome == Outcome::Pass && plan.case.min_score.is_some() {
+        let unknown = checks.leaves().into_iter().filter(|it| it.result == Truth::Unknown);
+        warnings.extend(
+            unknown.map(|it| format!("`{}` could not be evaluated, and counts as 0", it.check)),
+        );
+    }
     if matches!(run.record.ending, Ending::Broken { .. }) {
         warnings.extend(broken_prohibitions(plan, run));
     }
     if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
         warnings.push(NO_SCAFFOLD.to_owned());
     }
+    if outcome == Outcome::Fail {
+        warnings.extend(plan.task.as_ref().and_then(|task| task.lack_of_network.clone()));
+    }
+    let score = match (outcome, &run.record.ending) {
+        (Outcome::Error, _) => None,
+        (_, Ending::Finished) => checks.score,
+        _ => plan.case.min_score.map(|_| 0.0),
+    };
     TrialResult {
         outcome,
         reason,
+        score,
         transient,
         unfinished: matches!(run.record.ending, Ending::FellShort(_)),
         partial: outcome == Outcome::Fail
@@ -61,6 +76,15 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         warnings,
         checks: Some(checks).filter(|checks| !checks.children.is_empty()),
         ..TrialResult::default()
+    }
+}
+
+fn shortfall(plan: &Plan, checks: &Finding) -> String {
+    match checks.score.zip(plan.case.min_score) {
+        Some((score, min)) => {
+            format!("score {score:.2}, below {}; {}", min.get(), checks.culprit())
+        }
+        None => checks.culprit(),
     }
 }
 
@@ -78,8 +102,10 @@ fn broken_prohibitions(plan: &Plan, run: &Run) -> Vec<String> {
 
 fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
     let case = &plan.case;
-    let started_empty =
-        case.scaffold.is_none() && case.setup.is_empty() && plan.injected.extra_files.is_empty();
+    let started_empty = !case.import.is_foreign
+        && case.scaffold.is_none()
+        && case.setup.is_empty()
+        && plan.injected.extra_files.is_empty();
     let has_failed_command = run.record.commands.values().any(|output| output.exit != Some(0));
     started_empty && has_failed_command && run.changes().is_empty()
 }
@@ -130,7 +156,14 @@ pub(super) fn against_recording(
         (Some(stale), _) => {
             let reason =
                 Some(format!("the recording is stale: {}", stale.differences().join("; ")));
-            TrialResult { outcome: Outcome::Error, reason, checks: None, drift, ..result }
+            TrialResult {
+                outcome: Outcome::Error,
+                reason,
+                checks: None,
+                score: None,
+                drift,
+                ..result
+            }
         }
     }
 }

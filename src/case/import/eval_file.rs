@@ -1,11 +1,11 @@
-//! Telling the formats apart, and what they have in common.
+//! What the formats have in common: a file, its keys, and the skill that it is about.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::{eval_md, evals_json, plugin, triggers};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::input::skill::{SKILL_FILE, folder_name};
@@ -13,10 +13,6 @@ use crate::input::source::{Source, Word};
 use crate::project::Project;
 
 pub(super) type Fields = Map<String, Value>;
-
-pub(in crate::case) fn is_eval_markdown(path: &Path) -> bool {
-    ["eval.md", "prompt.md"].contains(&&*folder_name(path).to_lowercase())
-}
 
 /// An eval file, and the skill that it is about.
 pub(super) struct EvalFile<'a> {
@@ -27,61 +23,33 @@ pub(super) struct EvalFile<'a> {
     last_place: Cell<usize>,
 }
 
-/// The cases in `source`, or `None` if it is one of skilljig's own files.
-pub(in crate::case) fn read(
-    project: &Project,
-    path: &Path,
-    source: &Source,
-) -> Result<Option<Vec<Case>>> {
-    let import = EvalFile { project, path, source, last_place: Cell::new(0) };
-    match &*folder_name(path).to_lowercase() {
-        "eval.md" => return eval_md::read(&import).map(Some),
-        // With both files, the case is read once, from case.yaml.
-        "prompt.md" if path.with_file_name("case.yaml").exists() => return Ok(Some(Vec::new())),
-        "prompt.md" => return plugin::read(&import, Fields::new()).map(Some),
-        _ => {}
-    }
-    let document: Value = source.yaml()?;
-    let keys = fields(&document);
-    if ["schema_version", "execution", "graders"].iter().any(|key| keys.contains_key(*key)) {
-        return plugin::read(&import, keys).map(Some);
-    }
-    let lists: Vec<&str> = ["evals", "cases", "queries"]
-        .into_iter()
-        .filter(|key| keys.get(*key).is_some_and(Value::is_array))
-        .collect();
-    if let [first, second, ..] = lists[..] {
-        return Err(import
-            .ambiguous(&format!("it has lists under both `{first}` and `{second}`"), "keep one"));
-    }
-    let list = lists.first().map_or(&document, |key| &keys[*key]);
-    let entries: Vec<Fields> = crate::protocol::items(list).iter().map(fields).collect();
-    let having = |key: &str| entries.iter().filter(|entry| entry.contains_key(key)).count();
-    let foreign_keys = [
-        "expected_output",
-        "expectations",
-        "assertions",
-        "question",
-        "ground_truth",
-        "expected_behavior",
-        "expected_skill",
-    ];
-    let is_named_so =
-        path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("evals")) && list.is_array();
-    let is_evals =
-        lists == ["evals"] || is_named_so || foreign_keys.iter().any(|key| having(key) > 0);
-    let cases = match (having("should_trigger"), having("checks") + having("turns")) {
-        (0, 0) if is_evals => evals_json::read(&import, &keys, entries)?,
-        (0, _) => return Ok(None),
-        (labelled, 0) if labelled == entries.len() => triggers::read(&import, &keys, entries)?,
-        _ => {
-            return Err(import.ambiguous(
-                "only some entries are trigger queries with `should_trigger`",
-                "move those to a file of their own",
-            ));
-        }
-    };
-    Ok(Some(cases))
+/// Lowercase words with `-` between them.
+pub(in crate::case) fn id_from(label: &str) -> String {
+    let words = label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    Vec::from_iter(words).join("-").to_lowercase()
+}
+
+pub(super) fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty)
+}
+
+pub(super) fn take_fields(from: &mut Fields, key: &str) -> Fields {
+    take(from, key).map(|value| fields(&value)).unwrap_or_default()
+}
+
+pub(super) fn take_texts(fields: &mut Fields, key: &str) -> Vec<String> {
+    take_list(fields, key).iter().filter_map(text).collect()
+}
+
+pub(super) fn take_parsed<T: std::str::FromStr>(fields: &mut Fields, key: &str) -> Option<T> {
+    take_text(fields, &[key])?.parse().ok()
+}
+
+/// Names with their letter case, and their values as text.
+pub(super) fn take_variables(fields: &mut Fields, key: &str) -> BTreeMap<String, String> {
+    let table = take(fields, key).and_then(|it| it.as_object().cloned()).unwrap_or_default();
+    let as_text = |value: Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    table.into_iter().map(|(name, value)| (name, as_text(value))).collect()
 }
 
 /// An object's fields, with their keys in lowercase.
@@ -121,9 +89,9 @@ pub(super) fn take_list(fields: &mut Fields, key: &str) -> Vec<Value> {
 
 impl Case {
     pub(super) fn note_unread(&mut self, rest: &Fields) {
-        self.import
-            .notes
-            .extend(rest.keys().map(|key| format!("`{key}` has no effect in skilljig")));
+        for (key, _) in rest.iter().filter(|(_, value)| !is_blank(value)) {
+            self.import.notes.push(format!("`{key}` has no effect in skilljig"));
+        }
     }
 
     pub(super) fn cannot_honour(&mut self, what: impl Into<String>) {
@@ -131,7 +99,38 @@ impl Case {
     }
 }
 
-impl EvalFile<'_> {
+impl<'a> EvalFile<'a> {
+    pub fn new(project: &'a Project, path: &'a Path, source: &'a Source) -> Self {
+        Self { project, path, source, last_place: Cell::new(0) }
+    }
+
+    pub fn folder(&self) -> &'a Path {
+        self.path.parent().unwrap_or(self.path)
+    }
+
+    /// The skill called `name` that has the most folders in common with this file.
+    pub fn nearest_skill(&self, name: &str) -> Option<PathBuf> {
+        let usual = self.project.skill_folder(name).ok().filter(|it| it.join(SKILL_FILE).exists());
+        if usual.is_some() && self.path.starts_with(self.project.evals()) {
+            return usual;
+        }
+        let found = self.project.inventory().skills.iter().filter(|it| folder_name(it) == name);
+        let shared =
+            |skill: &&PathBuf| skill.iter().zip(self.path).take_while(|(a, b)| a == b).count();
+        found.rev().chain(&usual).max_by_key(shared).cloned()
+    }
+
+    /// Copies `from` into the workspace at `to`.
+    pub fn attach(&self, case: &mut Case, from: &Path, to: &str) {
+        match (from.canonicalize(), crate::project::relative_path(to)) {
+            (Ok(from), Ok(to)) => case.import.attachments.push((from, to)),
+            (Err(_), _) => {
+                case.cannot_honour(format!("its file {} is missing", self.project.shown(from)))
+            }
+            (_, Err(error)) => case.cannot_honour(error.in_one_line()),
+        }
+    }
+
     pub fn ambiguous(&self, cause: &str, remedy: &str) -> Error {
         self.source
             .point_at(None, Error::input(format!("this file is ambiguous: {cause}")).remedy(remedy))
@@ -142,10 +141,13 @@ impl EvalFile<'_> {
         let mut folders = self.path.ancestors().skip(1).take(3);
         match (folders.find(|folder| folder.join(SKILL_FILE).exists()), names) {
             (Some(folder), _) => Ok(folder.to_owned()),
-            (None, Some(name)) => {
-                self.project.skill_folder(&name).map_err(|error| self.source.point_at(None, error))
-            }
-            (None, None) => match &self.project.skill_folders()[..] {
+            (None, Some(name)) => match self.nearest_skill(&name) {
+                Some(folder) => Ok(folder),
+                None => {
+                    self.project.skill_folder(&name).map_err(|it| self.source.point_at(None, it))
+                }
+            },
+            (None, None) => match &self.skills_around()[..] {
                 [only] => Ok(only.clone()),
                 _ => Err(self.ambiguous(
                     "it does not say which skill it tests",
@@ -155,6 +157,14 @@ impl EvalFile<'_> {
         }
     }
 
+    /// Those of the plugin at whose root, or in whose evals, the file lies. Or else the project's.
+    pub fn skills_around(&self) -> Vec<PathBuf> {
+        let folders = self.path.ancestors().skip(1).take(2).map(|it| it.join("skills"));
+        let mut skills = Vec::from_iter(folders.flat_map(|it| crate::project::children(&it)));
+        skills.retain(|skill| skill.join(SKILL_FILE).exists());
+        if skills.is_empty() { self.project.skill_folders() } else { skills }
+    }
+
     /// How a case refers to a folder: by its skill's name if that finds it, else by its path.
     pub fn reference(&self, folder: &Path) -> Word {
         self.project.skill_reference(folder).into()
@@ -162,8 +172,6 @@ impl EvalFile<'_> {
 
     /// A case about `skill`, placed at the first `anchor` in the file.
     pub fn case(&self, skill: &Path, label: &str, anchor: &str) -> Case {
-        let words: Vec<&str> =
-            label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
         // The file may have escapes for any but the plainest characters.
         let plain = crate::util::text::pattern!(r"^[[:alnum:] ,.:#?!()-]*")
             .find(anchor)
@@ -172,7 +180,7 @@ impl EvalFile<'_> {
         let start = from + self.source.text[from..].find(plain).unwrap_or(0);
         self.last_place.set(self.source.text.ceil_char_boundary(start + plain.len()));
         let id = Word {
-            text: format!("{}-{}", folder_name(skill), words.join("-").to_lowercase()),
+            text: format!("{}-{}", folder_name(skill), id_from(label)),
             span: Some(start..start),
         };
         Case { id: Some(id), skills: vec![self.reference(skill)], ..Case::default() }

@@ -1,27 +1,64 @@
 //! evals.json, from Anthropic's skill-creator and its many variants.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::eval_file::{EvalFile, Fields, fields, take, take_list, take_text, text};
+use super::eval_file::{EvalFile, Fields, fields, take, take_list, take_text, take_texts, text};
+use super::graders;
 use crate::case::Case;
+use crate::check::Check;
 use crate::error::Result;
 use crate::input::skill::folder_name;
 use crate::project::relative_path;
-use crate::{judge, none, skill_used};
+use crate::util::text::base_name;
+use crate::{any, contains, judge, matches, none, ran, skill_used};
 
 pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Result<Vec<Case>> {
-    let skill = import.skill(take_text(&mut keys.clone(), &["skill_name", "skill"]))?;
-    let cases = (1..).zip(entries).map(|(number, entry)| case(import, &skill, number, entry));
+    let name = take_text(&mut keys.clone(), &["skill_name", "skill"]);
+    let around = import.skills_around();
+    // Beside several skills, and naming none, it tests them together.
+    let is_of_plugin = name.is_none() && !import.path.starts_with(import.project.evals());
+    let (skill, skills) = match import.skill(name) {
+        Err(_) if is_of_plugin && !around.is_empty() => {
+            (around[0].ancestors().nth(2).unwrap_or(import.folder()).to_owned(), around)
+        }
+        found => (found.clone()?, vec![found?]),
+    };
+    let cases =
+        (1..).zip(entries).map(|(number, entry)| case(import, &skill, &skills, number, entry));
     Ok(import.or_empty(&skill, cases.collect()))
 }
 
-fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Case {
+/// An assertion with a `pattern` or a `phrase` needs no judge.
+fn exact(parts: &mut Fields) -> Option<Result<Check>> {
+    let kind = parts.get("type").and_then(text).unwrap_or_default().to_lowercase();
+    if kind.contains("file") || parts.contains_key("path") {
+        return None;
+    }
+    let found = match take_text(parts, &["pattern"]) {
+        Some(pattern) => graders::pattern(&pattern, "").map(|it| matches(&it)),
+        None => Ok(contains(&take_text(parts, &["phrase"])?)),
+    };
+    take(parts, "type");
+    let is_negative =
+        crate::util::text::pattern!(r"(^|[_-])(not?|absent|excludes?|forbidden)($|[_-])")
+            .is_match(&kind);
+    Some(found.map(|found| graders::negated_if(is_negative, found)))
+}
+
+fn case(
+    import: &EvalFile,
+    skill: &Path,
+    skills: &[PathBuf],
+    number: usize,
+    mut entry: Fields,
+) -> Case {
     let prompt = take_text(&mut entry, &["prompt", "question", "query"]);
     let label = take_text(&mut entry, &["id"]).unwrap_or(number.to_string());
     let mut case =
         import.case(skill, &format!("eval {label}"), prompt.as_deref().unwrap_or_default());
+    case.skills = skills.iter().map(|skill| import.reference(skill)).collect();
     case.description = take_text(&mut entry, &["name", "eval_name", "description"]);
     match prompt {
         Some(prompt) => case.prompt = Some(prompt.into()),
@@ -34,6 +71,16 @@ fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Ca
     {
         let mut parts = fields(&statement);
         let name = take_text(&mut parts, &["id", "name"]);
+        if let Some(check) = exact(&mut parts) {
+            case.add_grader(
+                &take_text(&mut parts, &["text", "description"])
+                    .or(name)
+                    .unwrap_or("assertion".into()),
+                check,
+            );
+            case.note_unread(&parts);
+            continue;
+        }
         match text(&statement).or_else(|| take_text(&mut parts, &["text", "description"])) {
             Some(statement) => case
                 .checks
@@ -50,6 +97,9 @@ fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Ca
     let results = outline.into_iter().chain(take_text(&mut entry, &["ground_truth"]));
     case.checks
         .extend(results.map(|result| judge(&format!("The result agrees with this: {result}"))));
+    for deed in take_texts(&mut entry, "must_not") {
+        case.checks.push(none([judge(&format!("The agent did this: {deed}"))]));
+    }
     // An answer may need no tool, and the judge reads it.
     case.allow_idle = !case.checks.is_empty();
 
@@ -59,15 +109,20 @@ fn case(import: &EvalFile, skill: &Path, number: usize, mut entry: Fields) -> Ca
             case.allow_idle = true;
         }
         Some(Some(name)) => {
-            let other = import
-                .project
-                .skill_folder(&name)
-                .ok()
-                .filter(|folder| folder_name(folder) != folder_name(skill));
+            let is_given = skills.iter().any(|skill| folder_name(skill) == name);
+            let other = if is_given { None } else { import.nearest_skill(&name) };
             case.skills.extend(other.map(|folder| import.reference(&folder)));
             case.checks.push(skill_used(&name));
         }
         None => {}
+    }
+    for script in take_texts(&mut entry, "expected_script") {
+        case.checks.push(ran(base_name(script.split(' ').next().unwrap_or_default())).into());
+    }
+    if let Some(should) = take(&mut entry, "should_trigger").and_then(|it| it.as_bool()) {
+        let used = any(skills.iter().map(|skill| skill_used(&folder_name(skill))));
+        case.checks.push(graders::negated_if(!should, used));
+        case.allow_idle = true;
     }
     if case.checks.is_empty() {
         case.cannot_honour("it has no expectation to check");
@@ -94,6 +149,11 @@ fn attach(import: &EvalFile, skill: &Path, file: &Value, case: &mut Case) {
     let mut found = vec![skill.join(&path), import.path.with_file_name(&path)];
     found.dedup();
     found.retain(|place| place.exists());
+    if found.is_empty() {
+        found.extend(
+            import.folder().parent().map(|above| above.join(&path)).filter(|it| it.exists()),
+        );
+    }
     match &found[..] {
         [place] => case.import.attachments.push((place.clone(), path)),
         [] => case

@@ -1,21 +1,28 @@
 //! The cases of `claude plugin eval`: prompt.md with graders/*.md, or case.yaml.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::eval_file::{EvalFile, Fields, fields, take, take_list, take_text, text};
+use super::eval_file::{
+    EvalFile, Fields, fields, take, take_fields, take_list, take_text, take_texts, text,
+};
+use super::graders::{self, meets, required};
+use super::mocks;
 use crate::case::Case;
 use crate::check::{Check, ToolUsed};
 use crate::error::{Error, Result};
-use crate::input::skill::{Frontmatter, folder_name};
+use crate::input::skill::{Frontmatter, folder_name, is_plugin_evals};
 use crate::input::source::{Source, Word};
-use crate::project::children;
-use crate::{all, changed, file_exists, file_matches, judge, matches, none, tool_order, tool_used};
+use crate::project::{Project, children, relative_path};
+use crate::util::text::{base_name, shell_quote};
+use crate::{all, changed, file_exists, file_matches, matches, none, tool_order, tool_used};
 
 /// What that command withholds from the agent unless a case asks for it.
 const GATED_TOOLS: [&str; 5] = ["Bash", "Write", "Edit", "WebFetch", "WebSearch"];
+
+const MANIFESTS: [&str; 2] = [".claude-plugin/plugin.json", "plugin.json"];
 
 /// `keys` are those of case.yaml, if there is one.
 pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
@@ -43,18 +50,34 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     let mut case =
         Case { id: Some(name.into()), only_for: vec!["claude".into()], ..Case::default() };
     case.import.other_sources.push(folder.to_owned());
-    let plugin = folder.ancestors().find(|above| above.join(".claude-plugin/plugin.json").exists());
-    match plugin {
-        Some(plugin) => case.plugins.push(format!("./{}", import.project.shown(plugin)).into()),
+    let has_manifest = |above: &&Path| MANIFESTS.iter().any(|it| above.join(it).exists());
+    match folder
+        .ancestors()
+        .take_while(|it| it.starts_with(&import.project.root))
+        .find(has_manifest)
+    {
+        Some(plugin) => add_plugin(import, &mut case, plugin)?,
         None => case.skills.push(import.reference(&import.skill(None)?)),
     }
+    add_context(import, &mut case, take_fields(&mut keys, "context"))?;
     settings(&mut case, &mut keys);
+    // Some runners keep one rubric and the inputs beside the prompt, and give the agent all tools.
+    if graders.is_empty() && folder.join("rubric.md").exists() {
+        let rubric =
+            take_text(&mut markdown(import, &folder.join("rubric.md"), "body")?, &["body"]);
+        case.checks.extend(rubric.as_deref().map(meets));
+        case.disallow.clear();
+        Some(folder.join("input"))
+            .filter(|it| it.is_dir())
+            .inspect(|it| import.attach(&mut case, it, ""));
+    }
     for mut grader in graders {
         let name = take_text(&mut grader, &["name"]).unwrap_or_default();
-        match check(&mut grader) {
-            Ok(check) => case.checks.push(check.name(&name)),
-            Err(why) => case.cannot_honour(format!("the grader {name}: {why}")),
+        if grader.get("min") == Some(&0.into()) && !grader.contains_key("max") {
+            case.import.notes.push(format!("the grader {name} always holds, and is left out"));
+            continue;
         }
+        case.add_grader(&name, check(&mut grader));
         case.note_unread(&grader);
     }
     case.allow_idle = case.checks.iter().any(Check::is_judged);
@@ -64,8 +87,54 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     Ok(vec![case])
 }
 
+fn manifest_at(project: &Project, file: &Path) -> Value {
+    Source::read(file, project.shown(file)).and_then(|source| source.yaml()).unwrap_or_default()
+}
+
+/// The folder of evals of the plugin whose manifest is `file`.
+pub(super) fn evals_of(project: &Project, file: &Path) -> Option<PathBuf> {
+    let plugin = file.ancestors().skip(1).find(|it| !it.ends_with(".claude-plugin"))?;
+    let folder =
+        text(&manifest_at(project, file)["experimental"]["evals"]).unwrap_or("evals".into());
+    Some(plugin.join(relative_path(&folder).ok().filter(|it| !it.is_empty())?))
+}
+
+fn add_plugin(import: &EvalFile, case: &mut Case, plugin: &Path) -> Result<()> {
+    case.plugins.push(format!("./{}", import.project.shown(plugin)).into());
+    let manifest =
+        MANIFESTS.iter().map(|it| plugin.join(it)).find(|it| it.exists()).unwrap_or_default();
+    let evals = evals_of(import.project, &manifest).unwrap_or(plugin.join("evals"));
+    if !is_plugin_evals(&evals) {
+        case.import.other_sources.push(evals.clone());
+    }
+    let name = text(&manifest_at(import.project, &manifest)["name"]).unwrap_or(folder_name(plugin));
+    mocks::add(import, case, &name, [&evals, import.folder()])
+}
+
+fn add_context(import: &EvalFile, case: &mut Case, mut context: Fields) -> Result<()> {
+    for folder in take_texts(&mut context, "add_dirs") {
+        import.attach(
+            case,
+            &import.folder().join(&folder),
+            base_name(folder.trim_end_matches('/')),
+        );
+    }
+    if let Some(script) = take_text(&mut context, &["scaffold_script"]) {
+        let file = import.folder().join(relative_path(&script)?);
+        import.project.confine(&file)?;
+        let script = Source::read(&file, import.project.shown(&file))?.text;
+        case.setup.push(format!("bash -c {}", shell_quote(&script)).into());
+    }
+    for key in context.keys() {
+        case.cannot_honour(format!(
+            "`context.{key}` sets the scene in a way that skilljig does not have; use a scaffold"
+        ));
+    }
+    Ok(())
+}
+
 /// A Markdown file's frontmatter, with the rest of the file under the key `body`.
-fn markdown(import: &EvalFile, path: &Path, body: &str) -> Result<Fields> {
+pub(super) fn markdown(import: &EvalFile, path: &Path, body: &str) -> Result<Fields> {
     let source = Source::read(path, import.project.shown(path))?;
     let source = Source::new(&source.name, source.text.trim_start());
     let (mut keys, text) = match source.text.starts_with("---") {
@@ -100,20 +169,12 @@ fn settings(case: &mut Case, keys: &mut Fields) {
     case.append_system_prompt = take_text(keys, &["append_system_prompt"]);
 
     restrict_tools(case, keys);
-    for key in take(keys, "context").map(|context| fields(&context)).unwrap_or_default().keys() {
-        case.cannot_honour(format!(
-            "`context.{key}` sets the scene in a way that skilljig does not have; use a scaffold"
-        ));
-    }
     take(keys, "schema_version");
     case.note_unread(keys);
 }
 
 fn check(grader: &mut Fields) -> Result<Check> {
     let kind = take_text(grader, &["type"]).unwrap_or_default().to_lowercase();
-    let required = |grader: &mut Fields, keys: &[&str]| {
-        take_text(grader, keys).ok_or_else(|| Error::input(format!("it has no `{}`", keys[0])))
-    };
     match &*kind {
         "regex" => {
             let flags: String = take_text(grader, &["flags"])
@@ -121,11 +182,15 @@ fn check(grader: &mut Fields) -> Result<Check> {
                 .chars()
                 .filter(|flag| "ims".contains(*flag))
                 .collect();
-            let pattern =
-                portable(&format!("(?-m)(?{flags}:{})", required(grader, &["pattern", "body"])?))?;
+            let written = required(grader, &["pattern", "body"])?;
+            let pattern = graders::pattern(&written, &flags)?;
             let target = take(grader, "target").unwrap_or("last_message".into());
             let found = match (target.as_str(), target["path"].as_str()) {
                 (Some("last_message"), _) => matches(&pattern),
+                (Some("files"), _) => {
+                    let literal = Value::from(format!("(?{flags}:{written})"));
+                    graders::python(&format!("re.search({literal}, chr(10).join(added))"))
+                }
                 (_, Some(path)) => file_matches(path, &pattern).into(),
                 _ => {
                     return Err(Error::input(format!(
@@ -164,12 +229,8 @@ fn check(grader: &mut Fields) -> Result<Check> {
             let made = all([file_exists(&path), changed(&path)]);
             Ok(if take(grader, "exists") == Some(false.into()) { none([made]) } else { made })
         }
-        "llm" => Ok(judge(&format!(
-            "The work meets these criteria: {}",
-            required(grader, &["criteria", "body"])?
-        ))
-        .votes(3)),
-        _ => Err(Error::input(format!("the type `{kind}` has no equal"))),
+        "llm" => Ok(meets(&required(grader, &["criteria", "body"])?).votes(3)),
+        _ => Err(graders::no_equal(&kind)),
     }
 }
 

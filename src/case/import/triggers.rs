@@ -14,8 +14,12 @@ pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Re
     let skill = import.skill(take_text(&mut keys.clone(), &["skill_name", "skill"]))?;
     let name = folder_name(&skill);
     // A description is chosen among others, so the others must be there.
-    let rivals =
-        import.project.skill_folders().into_iter().filter(|folder| folder_name(folder) != name);
+    let mut rivals = import.project.usual_skill_folders();
+    if !import.project.is_in_usual_place(&skill) {
+        let beside = import.project.skill_folders().into_iter();
+        rivals.extend(beside.filter(|other| other.parent() == skill.parent()));
+    }
+    let rivals = rivals.into_iter().filter(|folder| folder_name(folder) != name);
     let (rivals, broken): (Vec<_>, Vec<_>) = rivals
         .map(|folder| import.reference(&folder))
         .partition(|rival| import.project.skill(rival).is_ok());

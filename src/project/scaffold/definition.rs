@@ -16,6 +16,10 @@ pub(crate) struct Scaffold {
     pub exact_hash: String,
     /// Whether git tracks all the files where they come from, even those that it would ignore.
     pub is_tracked: bool,
+    /// Whether the workspace gets no repository and no commit of ours.
+    pub leaves_git_alone: bool,
+    /// Names that mean 127.0.0.1 in the sandbox.
+    pub host_names: Vec<String>,
     pub base: Option<String>,
     pub dockerfile: Option<Dockerfile>,
     /// `None` for skilljig's own unprivileged user.
@@ -70,6 +74,8 @@ impl Scaffold {
             ("env", &self.env),
             ("install", &self.install),
             ("dependencies", &dependencies),
+            ("leaves_git_alone", &self.leaves_git_alone.then_some(true)),
+            ("host_names", &self.host_names),
         ];
         fields_in_use(fields)
     }

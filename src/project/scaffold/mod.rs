@@ -5,10 +5,12 @@
 
 mod definition;
 mod dockerfile;
+mod image;
 mod named;
 mod own;
 mod settings;
 
 pub(crate) use definition::{Dependencies, Scaffold};
 pub(crate) use dockerfile::Dockerfile;
+pub(crate) use image::ImageSource;
 pub(crate) use own::steers_agents;

@@ -67,7 +67,7 @@ impl Project {
         sources.iter().any(|source| canonical(source).is_ok_and(|it| !it.starts_with(&folder)))
     }
 
-    fn dockerfile_on_disk(
+    pub(super) fn dockerfile_on_disk(
         &self,
         folder: &Path,
         request: Request,

@@ -65,9 +65,13 @@ impl Project {
 
     /// What no agent may see, relative to the root.
     fn withheld(&self, left_out: &[PathBuf]) -> Vec<PathBuf> {
-        let paths =
-            [self.test_files(), self.private_files(), self.skill_folders(), left_out.to_vec()]
-                .concat();
+        let paths = [
+            self.test_files(),
+            self.private_files(),
+            self.usual_skill_folders(),
+            left_out.to_vec(),
+        ]
+        .concat();
         paths.iter().flat_map(|path| path.strip_prefix(&self.root)).map(Path::to_owned).collect()
     }
 
@@ -129,7 +133,7 @@ impl Project {
 pub(crate) fn steers_agents(path: &str) -> bool {
     INSTRUCTION_FILES.contains(&base_name(path))
         || pattern!(
-            r"(^|/)\.(claude|codex|agents|gemini|opencode)/|^(\.mcp\.json|opencode\.jsonc?)$"
+            r"(^|/)\.(claude|codex|agents|gemini|opencode)/|^(\.mcp\.json|opencode\.jsonc?|\.github/(copilot-instructions\.md|instructions/.*))$"
         )
         .is_match(path)
 }

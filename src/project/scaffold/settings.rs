@@ -37,6 +37,13 @@ const RESERVED: [&str; 13] = [
 /// It may not be one of these either, but may lie in one.
 const SHARED: [&str; 3] = ["/", "/tmp", "/var"];
 
+pub(super) fn can_be_workspace(path: &str) -> bool {
+    let overlaps = |folder: &&str| is_within(path, folder) || is_within(folder, path);
+    pattern!(r"^/[\w./-]*$").is_match(path)
+        && !SHARED.contains(&path)
+        && !RESERVED.iter().any(overlaps)
+}
+
 /// A scaffold's settings, with the text in which their mistakes are shown.
 pub(super) struct Settings {
     keys: Keys,
@@ -164,8 +171,7 @@ impl Settings {
             return Err(self.refuse(workdir, cause, remedy));
         }
         let path = resolve_path("/", workdir.get_ref());
-        let overlaps = |folder: &&str| is_within(&path, folder) || is_within(folder, &path);
-        if SHARED.contains(&&*path) || RESERVED.iter().any(overlaps) {
+        if !can_be_workspace(&path) {
             return Err(self.refuse(workdir, "the sandbox itself needs this folder", remedy));
         }
         Ok(Some(path).filter(|path| path != WORKSPACE))

@@ -62,6 +62,7 @@ pub(super) fn trials(case: &CaseResult, detailed: usize) -> Markup {
             details.trial open[place(trial) == Some(0) && trial.outcome != Outcome::Pass] {
                 summary {
                     (badge(&trial.outcome.to_string())) " Trial " (trial.trial) " "
+                    @if let Some(score) = trial.score { (format!("(score {score:.2}) ")) }
                     small { (trial.replies) ", " (format!("{:.1} s", trial.seconds)) ", " (trial.usage) @if trial.replies == Replies::Script { ", estimated" } }
                 }
                 @if let Some(reason) = &trial.reason { p.remark { (printable(reason)) } }

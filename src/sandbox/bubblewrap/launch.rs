@@ -88,6 +88,7 @@ impl Bubblewrap {
         let parts =
             agent.into_iter().chain([Part { source: archive, place: "/opt/image.tar" }]).collect();
         Ok(Image {
+            host_names: Vec::new(),
             id,
             parts,
             scratch: &[],
@@ -154,7 +155,12 @@ impl SandboxRunner for Bubblewrap {
         Box::pin(async move { self.start(image) })
     }
 
-    fn service_image<'a>(&'a self, _: &'a str, _: &'a Progress) -> BoxFuture<'a, Result<String>> {
+    fn service_image<'a>(
+        &'a self,
+        _: &'a str,
+        _: Option<&'a crate::project::Dockerfile>,
+        _: &'a Progress,
+    ) -> BoxFuture<'a, Result<String>> {
         Box::pin(async { Err(no_services()) })
     }
 

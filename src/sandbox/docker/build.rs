@@ -48,7 +48,10 @@ impl<'a> Stack<'a> {
         let mut stack = Self::on(engine, id, progress);
         stack.add_shared(Layer::usual_tools()).await?;
         stack.add_shared(Layer::agent(&recipe.install)).await?;
-        if matches!(recipe.install, Install::Wheel { .. }) {
+        if let Install::Wheel { first_start, .. } = recipe.install {
+            if let Some(command) = first_start {
+                stack.add_shared(Layer::first_start(command)).await?;
+            }
             stack.add_volume(AGENT).await?;
         }
         Ok(stack)
@@ -175,6 +178,7 @@ impl Engine {
             own_layers: stack.own_layers,
             user: scaffold.user.clone(),
             workspace: scaffold.workspace().to_owned(),
+            host_names: scaffold.host_names.clone(),
             _claims: Arc::new(claims),
         })
     }

@@ -108,6 +108,9 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
         tmpfs: Some(image.scratch.iter().map(in_memory).collect()),
         mounts: Some(image.parts.iter().map(Part::mount).collect()),
         network_mode: Some("none".to_owned()),
+        extra_hosts: Some(
+            image.host_names.iter().map(|name| format!("{name}:127.0.0.1")).collect(),
+        ),
         cap_drop: Some(vec!["ALL".to_owned()]),
         cap_add: is_root.then(|| ROOT_CAPABILITIES.map(str::to_owned).to_vec()),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use super::address::Address;
 use crate::error::{Error, Result, with_causes};
 use crate::input::service::Service;
-use crate::project::{HostEnv, SandboxKind};
+use crate::project::{Dockerfile, HostEnv, SandboxKind};
 use crate::sandbox::backend::Attachment;
 use crate::sandbox::{Image, ImageBuilder, Progress, Recipe, RunningService, SandboxRunner};
 
@@ -109,9 +109,10 @@ impl SandboxRunner for Engine {
     fn service_image<'a>(
         &'a self,
         image: &'a str,
+        dockerfile: Option<&'a Dockerfile>,
         progress: &'a Progress,
     ) -> BoxFuture<'a, Result<String>> {
-        Box::pin(self.image_for_service(image, progress))
+        Box::pin(self.image_for_service(image, dockerfile, progress))
     }
 
     fn start_service<'a>(

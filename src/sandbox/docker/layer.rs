@@ -61,7 +61,7 @@ impl Layer {
     pub fn agent(install: &Install) -> Self {
         const REMEDY: &str = "check [agents] in skilljig.toml";
         match install {
-            Install::Wheel { requirement, folder, executable } => {
+            Install::Wheel { requirement, folder, executable, .. } => {
                 Self::new("agent", &["wheel", requirement, folder, executable], &[], REMEDY)
             }
             Install::Npm(package) => Self::new("agent", &["npm_package", package], &[], REMEDY),
@@ -72,6 +72,12 @@ impl Layer {
                 ..Self::new("agent", &["binary", name], &[], REMEDY)
             },
         }
+    }
+
+    /// Lets the CLI unpack itself in its own folder, for every user to read.
+    pub fn first_start(command: &str) -> Self {
+        let command = format!("cd {AGENT} && {command} && chmod -R a+rX .");
+        Self::new("agent", &["commands", &command], &[], "check [agents] in skilljig.toml")
     }
 
     /// The CLI that the image `source` got from a wheel.
@@ -132,6 +138,9 @@ impl Layer {
         // What `dependencies` installed stays out of git, like what `build` makes.
         settings
             .insert("COMMIT", if layers.is_empty() { scaffold.workspace() } else { &own_files });
+        if scaffold.leaves_git_alone {
+            settings.insert("COMMIT", "");
+        }
         settings.insert("TRACKED", if scaffold.is_tracked { &own_files } else { "" });
         let remedy = "check `build` and `user` in scaffold.toml";
         layers.push(Self {

@@ -5,7 +5,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use bollard::models::{HostConfig, PortBinding};
+use bollard::errors::Error as DockerError;
+use bollard::models::{HostConfig, NetworkCreateRequest, PortBinding};
 use futures_util::future::BoxFuture;
 use testcontainers::core::ExecCommand;
 use testcontainers::core::client::docker_client_instance;
@@ -16,11 +17,12 @@ use tokio::net::TcpStream;
 
 use super::Engine;
 use super::container::{MEMORY_BYTES, unique_name};
-use super::engine::LABEL;
+use super::engine::{LABEL, PREFIX, failed};
 use super::guard::Guard;
 use super::service_image::ServiceImage;
 use crate::error::{Error, Result, with_causes};
 use crate::input::service::{Ready, Service};
+use crate::project::Dockerfile;
 use crate::sandbox::{Progress, RunningService};
 use crate::util::text::{decode, excerpt, indent, last_lines};
 
@@ -30,6 +32,7 @@ impl Engine {
     pub(super) async fn image_for_service(
         &self,
         image: &str,
+        dockerfile: Option<&Dockerfile>,
         progress: &Progress,
     ) -> Result<String> {
         if which::which("docker").is_err() {
@@ -45,7 +48,29 @@ impl Engine {
             ))
             .remedy(format!("set DOCKER_HOST={host}")));
         }
-        self.pulled(image, progress).await
+        let Some(dockerfile) = dockerfile else { return self.pulled(image, progress).await };
+        let tag = self.tag_for(dockerfile).await;
+        let build = Box::pin(self.build_dockerfile(dockerfile, &tag, progress));
+        self.once(&tag, progress, async || self.image_id(&tag).await, build).await
+    }
+
+    /// A network from which no address is translated, so that nothing beyond this machine answers.
+    /// An internal one would be simpler, but cannot publish a port.
+    async fn closed_network(&self) -> Result<String> {
+        let name = format!("{PREFIX}closed");
+        let options = ["enable_ip_masquerade", "enable_icc"]
+            .map(|option| (format!("com.docker.network.bridge.{option}"), "false".to_owned()));
+        let request = NetworkCreateRequest {
+            name: name.clone(),
+            options: Some(options.into()),
+            ..Default::default()
+        };
+        match self.docker.create_network(request).await {
+            Ok(_) | Err(DockerError::DockerResponseServerError { status_code: 409, .. }) => {
+                Ok(name)
+            }
+            Err(cause) => Err(failed("create a network", &cause)),
+        }
     }
 
     /// That crate reads no Docker context, and only the variables of this very process.
@@ -64,6 +89,8 @@ impl Engine {
         image_id: &str,
         owner: &str,
     ) -> Result<Box<dyn RunningService>> {
+        let network =
+            if service.extras.is_cut_off { Some(self.closed_network().await?) } else { None };
         let name = unique_name();
         let guard = Guard::arm(self, &name);
         let port = service.port.get();
@@ -71,7 +98,10 @@ impl Engine {
         let request = ServiceImage::request(service, image_id)
             .with_container_name(&name)
             .with_label(LABEL, owner)
-            .with_host_config_modifier(move |config| confine(config, port, is_local));
+            .with_host_config_modifier(move |config| {
+                confine(config, port, is_local);
+                config.network_mode = network.clone().or(config.network_mode.take());
+            });
         let container = match request.start().await {
             Ok(container) => container,
             Err(cause) => {

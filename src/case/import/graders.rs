@@ -1,0 +1,109 @@
+//! Checks that several formats need, in their meaning of a pattern or a tool's name.
+
+use super::eval_file::{Fields, take_text};
+use crate::case::Case;
+use crate::check::{Check, Pattern, ToolUsed};
+use crate::error::{Error, Result};
+use crate::util::text::shell_quote;
+use crate::{any, command, judge, matches, none, tool_used};
+
+/// These formats were made for Copilot CLI.
+const COPILOT_TOOLS: [(&str, &str); 11] = [
+    ("bash", "shell"),
+    ("powershell", "shell"),
+    ("view", "read"),
+    ("create", "write"),
+    ("edit", "edit"),
+    ("apply_patch", "edit"),
+    ("grep", "search"),
+    ("glob", "search"),
+    ("web_fetch", "web"),
+    ("skill", "skill"),
+    ("task", "subagent"),
+];
+
+pub(super) fn required(fields: &mut Fields, keys: &[&str]) -> Result<String> {
+    take_text(fields, keys).ok_or_else(|| Error::input(format!("it has no `{}`", keys[0])))
+}
+
+pub(super) fn no_equal(kind: &str) -> Error {
+    Error::input(format!("the type `{kind}` has no equal"))
+}
+
+/// As in other languages, `^` and `$` are the ends of the whole text unless `flags` has `m`.
+pub(super) fn pattern(text: &str, flags: &str) -> Result<String> {
+    let pattern = format!("(?-m)(?{flags}:{text})");
+    Pattern::new(&pattern.as_str().into())
+        .map_err(|_| Error::input(format!("`{text}` is not a regular expression here")))?;
+    Ok(pattern)
+}
+
+/// The answer has `text`, in any letter case.
+pub(super) fn mentions(text: &str) -> Check {
+    matches(&format!("(?i){}", regex::escape(text)))
+}
+
+pub(super) fn has_answered() -> Check {
+    matches(r"\S")
+}
+
+pub(super) fn negated_if(is_negative: bool, check: Check) -> Check {
+    if is_negative { none([check]) } else { check }
+}
+
+pub(super) fn meets(criteria: &str) -> Check {
+    judge(&format!("The work meets these criteria: {criteria}"))
+}
+
+pub(super) fn tool(name: &str) -> ToolUsed {
+    tool_used(
+        COPILOT_TOOLS.iter().find(|(own, _)| *own == name).map_or(name, |(_, neutral)| neutral),
+    )
+}
+
+/// A call of any tool whose name `names` matches.
+pub(super) fn tool_matching(names: &str, input: Option<&str>) -> Result<Check> {
+    let regex = regex::Regex::new(names)
+        .map_err(|_| Error::input(format!("`{names}` is not a regular expression here")))?;
+    let fitting = COPILOT_TOOLS.iter().filter(|(own, _)| regex.is_match(own));
+    let neutral = indexmap::IndexSet::<&str>::from_iter(fitting.map(|(_, neutral)| *neutral));
+    if neutral.is_empty() {
+        return Err(Error::input(format!("`{names}` matches no tool that every agent has")));
+    }
+    let used = neutral.into_iter().map(tool_used);
+    Ok(any(used.map(|used| input.iter().fold(used, |used, input| used.input(input)))))
+}
+
+/// A Python expression on `output`, the answer, and `added`, the paths of the new files.
+pub(super) fn python(expression: &str) -> Check {
+    const PROGRAM: &str = "import json, os, re, sys; run = json.load(open(os.environ['SKILLJIG_RUN'])); \
+        output = run['answer']; added = [it['path'] for it in run['changes'] if it['kind'] == 'added']; \
+        sys.excepthook = lambda *error: (print(error[1], flush=True), os._exit(126)); sys.exit(not eval(sys.argv[1]))";
+    command(&format!("python3 -I -c {} {}", shell_quote(PROGRAM), shell_quote(expression)))
+        .name(expression)
+}
+
+impl Case {
+    pub(super) fn add_grader(&mut self, name: &str, grader: Result<Check>) {
+        match grader {
+            Ok(check) => self.checks.push(check.name(name)),
+            Err(why) => self.cannot_honour(format!("the grader {name}: {why}")),
+        }
+    }
+
+    /// The last step for a case of a format in which an answer needs no tool.
+    pub(super) fn finished(mut self) -> Self {
+        let checks = self.all_checks();
+        if self.import.unsupported.is_empty()
+            && (self.conversation().is_empty() || checks.is_empty())
+        {
+            self.cannot_honour("it needs a prompt and a grader");
+        }
+        let reads_answer = |check: &Check| {
+            check.is_judged()
+                || Check::leaves(std::slice::from_ref(check)).any(|it| it.shell_command().is_some())
+        };
+        self.allow_idle = checks.iter().any(reads_answer) || !checks.iter().any(Check::is_positive);
+        self
+    }
+}

@@ -1,0 +1,20 @@
+//! The check of an imported task: a script of its own that gives a reward. `trial/verifier` runs it.
+
+use super::{Finding, Truth};
+use crate::run::CommandOutput;
+use crate::util::text::last_lines;
+
+pub(super) fn finding(output: &CommandOutput) -> Finding {
+    let (result, summary) = match (&output.fault, output.score) {
+        (Some(fault), _) => (Truth::Unknown, fault.clone()),
+        (None, Some(reward)) => ((reward >= 1.0).into(), format!("reward {reward}")),
+        (None, None) => (Truth::Unknown, "it wrote no reward".to_owned()),
+    };
+    let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
+    let evidence = std::iter::once(summary).chain(printed).filter(|text| !text.is_empty());
+    Finding {
+        score: output.score.filter(|_| result != Truth::Unknown),
+        warnings: output.warnings.clone(),
+        ..Finding::new(result, evidence)
+    }
+}
