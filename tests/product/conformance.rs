@@ -23,6 +23,9 @@ const SCRIPT: &str = r#"
 #[case::claude("claude", None, "docker")]
 #[case::claude_on_bubblewrap("claude", None, "bubblewrap")]
 #[case::codex_on_bubblewrap("codex", None, "bubblewrap")]
+#[case::copilot("copilot", None, "bubblewrap")]
+#[ignore = "builds another image"]
+#[case::copilot_with_patches("copilot", Some("gpt-5.5"), "docker")]
 #[case::codex_in_code_mode("codex", None, "docker")]
 #[case::codex_with_plain_tools("codex", Some("gpt-5.5"), "docker")]
 #[case::codex_with_a_model_it_does_not_know("codex", Some("house-model"), "docker")]
@@ -134,9 +137,9 @@ fn an_untidy_model_is_recorded_and_replayed_alike_for(#[values("claude", "codex"
 #[rstest]
 #[tokio::test]
 async fn a_subagents_call_is_in_the_log_for(
-    #[values("claude", "codex")] agent: &str,
+    #[values("claude", "codex", "copilot")] agent: &str,
 ) -> Result<()> {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     let script = "[subagent: {prompt: Help me., script: [shell: touch made]}]";
     let run = project.jig().agent(agent).script_text(script).run("Go.").await?;
     run.assert(all([tool_used("subagent").into(), changed("made")]));
@@ -157,4 +160,25 @@ fn the_example_suite_passes_unchanged_on_claude_code_and_codex() {
         "a-hook-blocks-the-write is not for codex",
     ]);
     assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 13]));
+}
+
+#[test]
+fn the_example_suite_passes_unchanged_on_copilot() {
+    let project = Project::on("bubblewrap");
+    let outcome = project.with_examples().run("test --agent copilot --json").exits(0);
+    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 6]));
+}
+
+#[rstest]
+fn copilots_own_folders_reach_the_model_for(#[values("claude", "copilot")] agent: &str) {
+    let project = Project::on("bubblewrap");
+    project.write(".github/copilot-instructions.md", "Sign with Q.");
+    project
+        .write(".github/skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nHi.");
+    project.case(
+        "a",
+        "{skills: [greet], instructions: [.github/copilot-instructions.md], prompt: Go,
+          checks: [skill_used: greet, contains: Q], script: [skill: greet, {if_context: Sign with Q, then: [say: Q]}]}",
+    );
+    project.run(&format!("test --agent {agent}")).exits(0);
 }

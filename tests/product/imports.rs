@@ -156,14 +156,14 @@ fn a_setup_that_describes_files_is_only_prose_until_commands_make_them() {
 #[case::two_lists(
     "evals/evals.json",
     r#"{"evals": [], "cases": []}"#,
-    2,
+    3,
     "lists under both `evals` and `cases`"
 )]
 #[case::mixed_entries(
     "triggers.json",
     r#"[{"query": "P", "should_trigger": true}, {"query": "Q"}]"#,
-    2,
-    "only some entries"
+    3,
+    "no expectation"
 )]
 fn what_cannot_be_honoured_is_named_and_is_no_pass(
     #[case] file: &str,
@@ -286,7 +286,10 @@ fn an_evals_json_elsewhere_excuses_no_broken_file() {
     project.skill("s", "Body.").case("good", "{prompt: Go, checks: [ran: ls]}");
     project.write("evals.json", "{}").write("../evals.json", "{}");
     project.case("empty", "").write("skills/s/evals/evals.json", "// to do\n");
-    project.run("list").exits(2).says(&["evals/empty.yaml", "skills/s/evals/evals.json"]);
+    project.run("list").exits(2).says(&["evals/empty.yaml"]);
+    project
+        .sh("rm evals/empty.yaml; $SKILLJIG list")
+        .says(&["cannot be run: skills/s/evals/evals.json"]);
 }
 
 #[test]
