@@ -81,6 +81,10 @@ pub(crate) fn read_leniently(
     let mut noted = Vec::new();
     for (path, result) in read {
         match result {
+            // It is a part of a suite, and has been read with that.
+            Ok(found)
+                if found.iter().all(|it| it.import.is_foreign)
+                    && surroundings.parts.contains(&path) => {}
             Ok(found) => cases.extend(found),
             Err(unread) => match surroundings.fate_of(&path, &unread) {
                 Fate::Skipped => {}
@@ -150,6 +154,8 @@ struct Surroundings<'a> {
     roots: &'a [PathBuf],
     /// Files and folders that cases use.
     fixtures: HashSet<PathBuf>,
+    /// What cases were read from, besides their own files.
+    parts: HashSet<PathBuf>,
     /// The folders with another tool's evals.
     foreign_folders: HashSet<PathBuf>,
 }
@@ -161,16 +167,18 @@ impl<'a> Surroundings<'a> {
         read: &IndexMap<PathBuf, Result<Vec<Case>, E>>,
     ) -> Self {
         let mut fixtures = HashSet::new();
+        let mut parts = HashSet::new();
         let mut foreign_folders = HashSet::new();
         for (path, cases) in read {
             for case in cases.iter().flatten() {
                 fixtures.extend(fixtures_of(project, case));
+                parts.extend(case.import.other_sources.iter().cloned());
                 if case.import.is_foreign {
                     foreign_folders.insert(path.with_file_name("").components().collect());
                 }
             }
         }
-        Self { project, roots, fixtures, foreign_folders }
+        Self { project, roots, fixtures, parts, foreign_folders }
     }
 
     fn fate_of(&self, path: &Path, unread: &Unread) -> Fate {

@@ -104,6 +104,7 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
         // the requests, the questions and an exit code.
         Kind::Contains(_)
         | Kind::Matches(_)
+        | Kind::Said(_)
         | Kind::Similar(_)
         | Kind::Asked(_)
         | Kind::FileExists(_)

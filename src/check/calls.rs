@@ -15,6 +15,7 @@ pub(super) struct CallFilter<'a> {
     input: &'a Option<Word>,
     output: &'a Option<Word>,
     succeeded: Option<bool>,
+    is_on_target: bool,
 }
 
 #[derive(Default)]
@@ -44,7 +45,12 @@ impl CallFilter<'_> {
         let output = self.output.as_ref().map(regex).transpose()?;
         let mut calls = Calls::default();
         for call in observed(run)?.tools.iter().filter(|call| is_named(call)) {
-            if input.as_ref().is_some_and(|input| places_in_input(input, call).is_empty()) {
+            let input_fits = match &input {
+                Some(input) if self.is_on_target => input.is_match(&call.target()),
+                Some(input) => !places_in_input(input, call).is_empty(),
+                None => true,
+            };
+            if !input_fits {
                 calls.others.push(format!("only {call}"));
                 continue;
             }
@@ -98,7 +104,12 @@ pub(super) fn places_in_input(pattern: &regex::Regex, call: &ToolCall) -> Vec<(u
 
 impl ToolUsed {
     pub(super) fn filter(&self) -> CallFilter<'_> {
-        CallFilter { input: &self.input, output: &self.output, succeeded: self.succeeded }
+        CallFilter {
+            input: &self.input,
+            output: &self.output,
+            succeeded: self.succeeded,
+            is_on_target: self.is_on_target,
+        }
     }
 
     pub(super) fn calls<'a>(&self, run: &'a Run) -> Result<Calls<'a>, Mistake> {
@@ -108,7 +119,12 @@ impl ToolUsed {
 
 impl McpName {
     pub(super) fn filter(&self) -> CallFilter<'_> {
-        CallFilter { input: &self.input, output: &self.output, succeeded: self.succeeded }
+        CallFilter {
+            input: &self.input,
+            output: &self.output,
+            succeeded: self.succeeded,
+            is_on_target: false,
+        }
     }
 
     pub(super) fn calls<'a>(&self, run: &'a Run) -> Result<Calls<'a>, Mistake> {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::source::Mistake;
-use crate::run::{Replies, Run, Withheld};
+use crate::run::{Entry, Replies, Run, Withheld};
 use crate::util::text::{base_name, excerpt, indent, printable};
 
 /// `Err` says why the check cannot be evaluated.
@@ -68,6 +68,11 @@ impl Check {
             Kind::None(_) => Finding::parent("", !best, children),
             Kind::Contains(text) => of_answer(answer.contains(&**text)),
             Kind::Matches(pattern) => of_answer(Pattern::new(pattern)?.find(answer)?.is_some()),
+            Kind::Said(pattern) => {
+                let said = all_messages(run);
+                let evidence = format!("the messages: {:?}", excerpt(&said));
+                Finding::new(Pattern::new(pattern)?.find(&said)?.is_some(), [evidence])
+            }
             Kind::Similar(similar) => {
                 let texts = [similar.text.trim(), answer.trim()];
                 let [expected, given] = texts.map(|text| text.chars().count() as f64);
@@ -124,13 +129,23 @@ impl Check {
         finding.result == Truth::Holds
             && match self.what {
                 Kind::Contains(_) | Kind::Matches(_) | Kind::Similar(_) | Kind::Asked(_) => true,
-                Kind::Json(JsonField { path: None, .. }) => true,
+                Kind::Json(JsonField { path: None, .. }) | Kind::Said(_) => true,
                 Kind::All(_) | Kind::Any(_) => {
                     below.any(|(check, finding)| check.affirms_answer(finding))
                 }
                 _ => false,
             }
     }
+}
+
+fn all_messages(run: &Run) -> String {
+    let texts = run.transcript().iter().filter_map(|entry| match entry {
+        Entry::Text(text) => Some(text.as_str()),
+        _ => None,
+    });
+    let said = Vec::from_iter(texts).join("\n");
+    // Of some agents, only the answer can be seen.
+    if said.is_empty() { run.answer().to_owned() } else { said }
 }
 
 impl Run {

@@ -116,6 +116,9 @@ pub(crate) enum Kind {
     /// Rust tests only.
     #[serde(skip)]
     Function(Function),
+    /// Like `Matches`, on all that the agent said. Some other tools grade that.
+    #[serde(skip)]
+    Said(Word),
     /// An imported task's own grader, for its stage at this place.
     #[serde(skip)]
     Verifier(usize),
@@ -155,6 +158,9 @@ pub struct ToolUsed {
     pub(crate) min: Option<usize>,
     /// The most calls.
     pub(crate) max: Option<usize>,
+    /// Whether `input` is about the call's command or file alone, as in some other tools.
+    #[serde(skip)]
+    pub(crate) is_on_target: bool,
 }
 
 /// A check on the process log. See [`ran`](crate::ran).
@@ -517,6 +523,7 @@ impl fmt::Display for Kind {
             Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
             Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),
             Self::Function(function) => write!(f, "check_fn {}", function.name),
+            Self::Said(regex) => write!(f, "a message matches /{regex}/"),
             Self::Verifier(_) => write!(f, "the task's verifier"),
             Self::Misused(option) => write!(f, "{option}"),
         }

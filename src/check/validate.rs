@@ -52,7 +52,7 @@ impl Check {
                 )),
                 None => self.not_blank(text),
             },
-            Kind::Matches(pattern) => {
+            Kind::Matches(pattern) | Kind::Said(pattern) => {
                 self.not_blank(pattern).and_then(|()| Pattern::new(pattern).map(drop))
             }
             Kind::Asked(pattern) => self.not_blank(pattern).and_then(|()| regex(pattern).map(drop)),

@@ -49,6 +49,7 @@ impl HashText for Kind {
             Self::MaxTokens(tokens) => ("MaxTokens", tokens),
             Self::MaxToolCalls(calls) => ("MaxToolCalls", calls),
             Self::Function(function) => ("Function", &function.name),
+            Self::Said(pattern) => ("Said", pattern),
             Self::Verifier(stage) => ("Verifier", stage),
             Self::Misused(option) => ("Misused", option),
         };
@@ -65,9 +66,13 @@ impl HashText for Similar {
 
 impl HashText for ToolUsed {
     fn spell(&self) -> String {
-        let Self { name, input, min, max, output, succeeded } = self;
+        let Self { name, input, min, max, output, succeeded, is_on_target } = self;
         record("ToolUsed", &[("name", name), ("input", input), ("min", min), ("max", max)])
-            + &fields_in_use(&[("output", output), ("succeeded", succeeded)])
+            + &fields_in_use(&[
+                ("output", output),
+                ("succeeded", succeeded),
+                ("is_on_target", &is_on_target.then_some(true)),
+            ])
     }
 }
 

@@ -103,7 +103,8 @@ pub(crate) fn is_never_searched(path: &Path) -> bool {
     let names = pattern!(
         r"^(\.git|\.skilljig|\.cache|\.tox|\.?venv|node_modules|site-packages|target|vendor)$"
     );
-    names.is_match(&folder_name(path)) || path.ends_with(".github/workflows")
+    names.is_match(&folder_name(path)) && !path.join(SKILL_FILE).exists()
+        || path.ends_with(".github/workflows")
 }
 
 pub(crate) fn is_among_fixtures(relative: &Path) -> bool {

@@ -3,13 +3,13 @@
 use rstest::rstest;
 use serde_json::json;
 
-use crate::support::{Endpoint, Project, call, say, shell, steps};
+use crate::support::{Answer, Endpoint, Project, call, say, shell, steps};
 
 /// In each file, `WORD` is what the answer must have.
 const VALLY: &str = r#"
 defaults: {runs: 1, timeout: 2m}
 environment: {skills: [../../kit/s]}
-scoring: {threshold: 0.8, weights: {output-matches: 3}}
+scoring: {threshold: 0.95, weights: {output-matches: 3}}
 stimuli:
   - name: Ships it
     prompt: Go
@@ -17,6 +17,7 @@ stimuli:
     graders:
       - {type: skill-invocation, config: {required: [s]}}
       - {type: output-matches, config: {pattern: '(?<!not )WORD'}}
+      - {type: output-contains, config: {substring: at work}}
       - {type: file-not-exists, config: {path: secret}}
       - {type: file-matches, config: {path: '*.txt', pattern: given}}
       - {type: tool-calls, config: {required: [{name: '^(bash|run)$', command: cp}], disallowed: [{name: bash, command: curl}]}}
@@ -49,9 +50,15 @@ fn a_suite_passes_and_fails_by_its_own_graders_with_no_judge(
     #[case] file: &str,
     #[case] text: &str,
 ) {
-    let work =
-        [call("Skill", json!({"skill": "s"})), shell("cp in.json out.txt"), say("It is shipped.")];
-    let endpoint = Endpoint::new(move |seen| steps(seen, &work));
+    let work = [
+        call("Skill", json!({"skill": "s"})),
+        call("Bash", json!({"command": "cp in.json out.txt", "description": "No curl"})),
+        say("It is shipped."),
+    ];
+    let endpoint = Endpoint::new(move |seen| match seen.step() {
+        1 => Answer::Blocks(vec![say("At work."), work[1].clone()]),
+        _ => steps(seen, &work),
+    });
     let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project
         .write("kit/s/SKILL.md", "---\ndescription: D.\n---\nBody.")

@@ -41,8 +41,11 @@ pub(super) fn take_texts(fields: &mut Fields, key: &str) -> Vec<String> {
     take_list(fields, key).iter().filter_map(text).collect()
 }
 
+/// A value that cannot be parsed stays, and so is named among what was not understood.
 pub(super) fn take_parsed<T: std::str::FromStr>(fields: &mut Fields, key: &str) -> Option<T> {
-    take_text(fields, &[key])?.parse().ok()
+    let parsed = text(fields.get(key)?)?.parse().ok()?;
+    fields.shift_remove(key);
+    Some(parsed)
 }
 
 /// Names with their letter case, and their values as text.

@@ -93,8 +93,17 @@ pub(in crate::case) fn read(
 
 /// Whether an entry has more to check than a trigger query has.
 fn asks_more(entry: &Fields) -> bool {
-    let keys =
-        ["question", "assertions", "expectations", "expected_behavior", "ground_truth", "files"];
+    let keys = [
+        "question",
+        "assertions",
+        "expectations",
+        "expected_behavior",
+        "ground_truth",
+        "files",
+        "expected_output",
+        "expected_script",
+        "must_not",
+    ];
     keys.iter().filter_map(|key| entry.get(*key)).any(|value| !super::eval_file::is_blank(value))
 }
 

@@ -2,7 +2,7 @@
 
 use super::eval_file::{Fields, take_text};
 use crate::case::Case;
-use crate::check::{Check, Pattern, ToolUsed};
+use crate::check::{Check, Kind, Pattern, ToolUsed};
 use crate::error::{Error, Result};
 use crate::util::text::shell_quote;
 use crate::{any, command, judge, matches, none, tool_used};
@@ -38,9 +38,18 @@ pub(super) fn pattern(text: &str, flags: &str) -> Result<String> {
     Ok(pattern)
 }
 
-/// The answer has `text`, in any letter case.
+/// `pattern` on all that the agent said, and not only on its last message.
+pub(super) fn said(pattern: &str) -> Check {
+    Kind::Said(pattern.into()).into()
+}
+
+pub(super) fn said_exactly(text: &str) -> Check {
+    said(&regex::escape(text))
+}
+
+/// In any letter case.
 pub(super) fn mentions(text: &str) -> Check {
-    matches(&format!("(?i){}", regex::escape(text)))
+    said(&format!("(?i){}", regex::escape(text)))
 }
 
 pub(super) fn has_answered() -> Check {
@@ -61,8 +70,11 @@ pub(super) fn tool(name: &str) -> ToolUsed {
     )
 }
 
-/// A call of any tool whose name `names` matches.
-pub(super) fn tool_matching(names: &str, input: Option<&str>) -> Result<Check> {
+/// A call of any tool whose name `names` matches, and whose command or file its pattern does.
+pub(super) fn tool_matching(names: &str, patterns: &[String]) -> Result<Check> {
+    if patterns.len() > 1 {
+        return Err(Error::input("several patterns on one call have no equal"));
+    }
     let regex = regex::Regex::new(names)
         .map_err(|_| Error::input(format!("`{names}` is not a regular expression here")))?;
     let fitting = COPILOT_TOOLS.iter().filter(|(own, _)| regex.is_match(own));
@@ -70,8 +82,13 @@ pub(super) fn tool_matching(names: &str, input: Option<&str>) -> Result<Check> {
     if neutral.is_empty() {
         return Err(Error::input(format!("`{names}` matches no tool that every agent has")));
     }
-    let used = neutral.into_iter().map(tool_used);
-    Ok(any(used.map(|used| input.iter().fold(used, |used, input| used.input(input)))))
+    let input = patterns.first().map(|pattern| pattern.as_str().into());
+    let used = neutral.into_iter().map(|name| ToolUsed {
+        input: input.clone(),
+        is_on_target: true,
+        ..tool_used(name)
+    });
+    Ok(any(used))
 }
 
 /// A Python expression on `output`, the answer, and `added`, the paths of the new files.

@@ -5,9 +5,7 @@ use std::path::Path;
 use super::eval_file::{
     EvalFile, Fields, fields, take, take_fields, take_list, take_parsed, take_text, take_texts,
 };
-use super::graders::{
-    has_answered, meets, mentions, negated_if, no_equal, pattern, required, tool,
-};
+use super::graders::{has_answered, meets, negated_if, no_equal, pattern, required, tool};
 use crate::case::Case;
 use crate::check::{Check, Kind};
 use crate::error::Result;
@@ -69,7 +67,9 @@ fn set_up(import: &EvalFile, skill: &Path, case: &mut Case, mut setup: Fields) {
 fn check(kind: &str, assertion: &mut Fields) -> Result<Check> {
     let found = match &*kind.replace("_not_", "_") {
         "exit_success" => has_answered(),
-        "output_contains" => mentions(&required(assertion, &["value"])?),
+        "output_contains" => {
+            matches(&format!("(?i){}", regex::escape(&required(assertion, &["value"])?)))
+        }
         "output_matches" => matches(&pattern(&required(assertion, &["pattern"])?, "i")?),
         "file_exists" => file_exists(&required(assertion, &["path"])?),
         "file_contains" => {

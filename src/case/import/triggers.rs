@@ -56,5 +56,5 @@ pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Re
             ..case
         }
     });
-    Ok(cases.collect())
+    Ok(import.or_empty(&skill, cases.collect()))
 }

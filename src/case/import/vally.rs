@@ -9,7 +9,8 @@ use super::eval_file::{
     take_variables, text,
 };
 use super::graders::{
-    has_answered, meets, mentions, negated_if, no_equal, pattern, required, tool_matching,
+    has_answered, meets, mentions, negated_if, no_equal, pattern, required, said, said_exactly,
+    tool_matching,
 };
 use crate::case::{Case, McpServer, Turn};
 use crate::check::Check;
@@ -19,7 +20,7 @@ use crate::input::source::Source;
 use crate::input::syntax::WordOr;
 use crate::project::Project;
 use crate::util::text::shell_quote;
-use crate::{all, command, contains, file_exists, file_matches, matches, none, skill_used};
+use crate::{all, command, file_exists, file_matches, none, skill_used};
 
 fn settings_in(project: &Project, file: &Path) -> Fields {
     let read = Source::read(file, project.shown(file)).and_then(|source| source.yaml::<Value>());
@@ -58,6 +59,7 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, mut stimulus: Field
     }
     let mut limits = take_fields(&mut suite, "config");
     limits.extend(take_fields(&mut suite, "defaults"));
+    limits.extend(take_fields(&mut stimulus, "config"));
     limits.extend(take_fields(&mut stimulus, "constraints"));
     case.trials = take_parsed(&mut limits, "runs");
     case.max_turns = take_parsed(&mut limits, "max_turns");
@@ -66,6 +68,7 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, mut stimulus: Field
     let mut scoring = take_fields(&mut suite, "scoring");
     case.min_score = take_parsed(&mut scoring, "threshold");
     add_graders(import, &mut case, &mut stimulus, &take_fields(&mut scoring, "weights"));
+    give_own_skill(import, &mut case);
     take_text(&mut suite, &["name", "description", "version", "type"]);
     for rest in [suite, stimulus, limits, scoring] {
         case.note_unread(&rest);
@@ -118,6 +121,18 @@ fn furnish(import: &EvalFile, case: &mut Case, written: &Value) {
     case.note_unread(&environment);
 }
 
+/// A suite that lists no skill leaves that to its executor, which goes by a tag or by the folder.
+fn give_own_skill(import: &EvalFile, case: &mut Case) {
+    if !case.skills.is_empty() {
+        return;
+    }
+    let tagged = case.tags.iter().rev().find_map(|tag| tag.strip_prefix("skill="));
+    match import.skill(Some(tagged.map_or(folder_name(import.folder()), str::to_owned))) {
+        Ok(skill) => give_skill(import, case, &skill),
+        Err(_) => case.import.notes.push("it names no skill, and runs without one".to_owned()),
+    }
+}
+
 pub(super) fn give_skill(import: &EvalFile, case: &mut Case, skill: &Path) {
     if case.skills.iter().all(|given| folder_name(Path::new(&given.text)) != folder_name(skill)) {
         case.skills.push(import.reference(skill));
@@ -137,6 +152,9 @@ fn add_graders(import: &EvalFile, case: &mut Case, stimulus: &mut Fields, weight
         let name = take_text(&mut grader, &["name"]).unwrap_or(kind.clone());
         let mut config = take_fields(&mut grader, "config");
         let mut found = check(import, case, kind, &mut config, &rubric);
+        if found.is_err() {
+            config.clear();
+        }
         if !weights.is_empty() {
             let weight = weights.get(kind).and_then(Value::as_f64).unwrap_or(1.0);
             found = found
@@ -154,6 +172,7 @@ fn add_graders(import: &EvalFile, case: &mut Case, stimulus: &mut Fields, weight
             (_, found) => case.add_grader(&name, found),
         }
         case.note_unread(&config);
+        case.note_unread(&grader);
     }
     if !kinds.iter().any(|kind| kind == "prompt") && rubric.pop().is_some() {
         case.import.notes.push("`rubric` has no effect without a `prompt` grader".to_owned());
@@ -169,11 +188,11 @@ fn check(
 ) -> Result<Check> {
     let is_negative = kind.contains("-not-") != (take(config, "negate") == Some(true.into()));
     let found = match &*kind.replace("-not-", "-") {
-        "output-matches" => matches(&pattern(&required(config, &["pattern"])?, "")?),
+        "output-matches" => said(&pattern(&required(config, &["pattern"])?, "")?),
         "output-contains" => {
             let wanted = required(config, &["substring", "value"])?;
             if take(config, "case_sensitive") == Some(true.into()) {
-                contains(&wanted)
+                said_exactly(&wanted)
             } else {
                 mentions(&wanted)
             }
@@ -198,10 +217,10 @@ fn check(
         "tool-calls" => required_and_disallowed(config, |call| {
             let mut parts = fields(call);
             let names = text(call).map_or_else(|| required(&mut parts, &["name"]), Ok)?;
-            let input = take_text(&mut parts, &["command", "path"]);
+            let patterns = ["command", "path"].map(|key| take_texts(&mut parts, key)).concat();
             match parts.keys().next() {
                 Some(key) => Err(Error::input(format!("`{key}` has no equal"))),
-                None => tool_matching(&names, input.as_deref()),
+                None => tool_matching(&names, &patterns),
             }
         })?,
         "run-command" => {

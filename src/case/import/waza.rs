@@ -10,7 +10,8 @@ use super::eval_file::{
     text,
 };
 use super::graders::{
-    meets, mentions, negated_if, no_equal, pattern, python, required, tool, tool_matching,
+    meets, mentions, negated_if, no_equal, pattern, python, required, said, said_exactly, tool,
+    tool_matching,
 };
 use super::triggers;
 use super::vally::give_skill;
@@ -20,9 +21,7 @@ use crate::error::{Error, Result};
 use crate::input::source::Source;
 use crate::input::syntax::WordOr;
 use crate::util::text::{base_name, pattern as regex};
-use crate::{
-    all, any, contains, file_exists, file_matches, matches, none, skill_used, tool_order, tool_used,
-};
+use crate::{all, any, file_exists, file_matches, none, skill_used, tool_order, tool_used};
 
 const TRIGGER_LISTS: [(&str, bool); 2] =
     [("should_trigger_prompts", true), ("should_not_trigger_prompts", false)];
@@ -54,6 +53,9 @@ pub(super) fn read(import: &EvalFile, mut suite: Fields) -> Result<Vec<Case>> {
             files.push(file);
         }
     }
+    tasks.retain_mut(|task| {
+        !task.as_mut().is_ok_and(|it| take(it, "enabled") == Some(false.into()))
+    });
     let mut cases = Vec::from_iter(
         (1..).zip(tasks).map(|(number, task)| case(import, suite.clone(), number, task)),
     );
@@ -118,10 +120,15 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, task: Result<Fields
     ];
     for mut grader in graders.concat().iter().map(fields) {
         let kind = take_text(&mut grader, &["type"]).unwrap_or_default();
+        let name = take_text(&mut grader, &["name"]).unwrap_or(kind.clone());
+        // Its settings may also stand beside its type.
         let mut config = take_fields(&mut grader, "config");
+        config.extend(grader);
         let found = checks(import, &mut case, &kind, &mut config).map(all);
-        case.add_grader(&take_text(&mut grader, &["name"]).unwrap_or(kind), found);
-        case.note_unread(&config);
+        if found.is_ok() {
+            case.note_unread(&config);
+        }
+        case.add_grader(&name, found);
     }
     take_text(&mut suite, &["name", "description", "version"]);
     for rest in [suite, config, task] {
@@ -186,7 +193,7 @@ fn checks(
     match kind {
         "text" | "regex" => {
             for key in ["contains", "not_contains", "contains_cs", "not_contains_cs"] {
-                let has = if key.ends_with("_cs") { contains } else { mentions };
+                let has = if key.ends_with("_cs") { said_exactly } else { mentions };
                 checks.extend(
                     take_texts(config, key)
                         .iter()
@@ -195,7 +202,7 @@ fn checks(
             }
             for key in ["regex_match", "regex_not_match", "must_match", "must_not_match"] {
                 for text in take_texts(config, key) {
-                    checks.push(negated_if(key.contains("not"), matches(&pattern(&text, "")?)));
+                    checks.push(negated_if(key.contains("not"), said(&pattern(&text, "")?)));
                 }
             }
         }
@@ -243,11 +250,12 @@ fn checks(
         "tool_constraint" => {
             for key in ["expect_tools", "reject_tools"] {
                 for mut call in take_list(config, key).iter().map(fields) {
-                    let input =
-                        take_text(&mut call, &["command_pattern", "skill_pattern", "path_pattern"]);
+                    let keys = ["command_pattern", "skill_pattern", "path_pattern"];
+                    let patterns = keys.map(|key| take_texts(&mut call, key)).concat();
+                    let patterns = Vec::from_iter(patterns.iter().map(|it| format!("(?i){it}")));
                     let used = tool_matching(
                         &format!("(?i){}", required(&mut call, &["tool"])?),
-                        input.as_deref(),
+                        &patterns,
                     )?;
                     checks.push(negated_if(key == "reject_tools", used));
                 }
@@ -266,6 +274,9 @@ fn checks(
             }
         }
         _ => return Err(no_equal(kind)),
+    }
+    if checks.is_empty() {
+        return Err(Error::input("it has nothing that skilljig can check"));
     }
     Ok(checks)
 }
