@@ -75,8 +75,10 @@ const TOOLS: &[(&str, Option<Tool>)] = &[
     ("ToolSearch", None),
 ];
 
-/// Every container is new, so one id serves all, and paths that hold it are the same in a replay.
-const SESSION: &str = "00000000-0000-4000-8000-000000000001";
+/// Every container is new, so the same ids serve all, and paths that hold one are the same in a replay.
+fn session_id(conversation: usize) -> String {
+    format!("00000000-0000-4000-8000-{conversation:012}")
+}
 
 struct Claude(Profile);
 
@@ -118,7 +120,8 @@ impl Agent for Claude {
         let settings = json!({"env": BTreeMap::from_iter(env), "skipWebFetchPreflight": true});
         claude.option("--settings", &settings.to_string());
         claude.option("--model", launch.model);
-        claude.option(if launch.session.is_some() { "--resume" } else { "--session-id" }, SESSION);
+        let flag = if launch.session.is_some() { "--resume" } else { "--session-id" };
+        claude.option(flag, &session_id(launch.conversation));
         if !launch.disallow.is_empty() {
             claude.option("--disallowedTools", &self.0.own_names(launch.disallow).join(","));
         }
@@ -192,7 +195,7 @@ impl Agent for Claude {
             ending,
             broken_hooks: unstarted.iter().copied().map(describe).collect(),
             answer: results.last().map(|result| string(&result["result"])).unwrap_or_default(),
-            session: Some(SESSION.to_owned()),
+            session: Some(session_id(1)),
             hook_blocks: Some(
                 events
                     .iter()

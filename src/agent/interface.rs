@@ -209,6 +209,8 @@ pub(crate) struct Launch<'a> {
     pub workspace: &'a str,
     /// What the previous prompt's report gave, for a later prompt of the conversation.
     pub session: Option<&'a str>,
+    /// Its number among the conversations in this sandbox, from 1.
+    pub conversation: usize,
     /// Whether a subscription's login pays, in place of a key.
     pub by_subscription: bool,
     pub disallow: &'a [String],

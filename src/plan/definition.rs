@@ -129,6 +129,7 @@ impl Plan {
             model: &self.model,
             workspace: self.workspace(),
             session,
+            conversation: 1,
             by_subscription: false,
             disallow,
             mcp: &self.injected.mcp,

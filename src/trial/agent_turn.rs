@@ -77,8 +77,12 @@ impl Trial {
         let agent = &plan.agent;
         let disallowed = plan.disallowed();
         let by_subscription = gateway.responder.is_subscription();
-        let invocation =
-            agent.launch(&Launch { by_subscription, ..plan.launch(session, &disallowed) })?;
+        let conversation = if plan.task.is_some() { attendants.user.turn } else { 1 };
+        let invocation = agent.launch(&Launch {
+            by_subscription,
+            conversation,
+            ..plan.launch(session, &disallowed)
+        })?;
         unpack(relay, &invocation.home, HOME).await?;
         unpack(relay, &invocation.amended_home, HOME).await?;
         let watch = Watch {
