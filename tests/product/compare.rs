@@ -17,7 +17,7 @@ script:
 "#;
 
 fn project() -> Project {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Rule: be good.").case("a", CASE).write("scaffolds/app/file", "");
     project
 }
@@ -72,7 +72,7 @@ fn an_edit_that_regresses_is_worse_than_its_base_and_the_checkout_stays_as_it_is
 
 #[test]
 fn an_instruction_file_that_is_new_since_the_base_is_absent_from_its_arm() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write("file", "").commit();
     project.write("CLAUDE.md", "Sign with Q.").case(
         "a",
@@ -93,7 +93,7 @@ fn two_models_take_turns_and_the_verdict_is_about_the_second() {
             &[say(if seen.body["model"] == "claude-sonnet-4-5" { "right" } else { "wrong" })],
         )
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case("a", "{prompt: Go, checks: [contains: right], script: [say: right]}");
     let compare = "compare --model claude-sonnet-4-5 --model claude-haiku-4-5";
     project.run(compare).exits(2).says(&["the same for every model"]);
@@ -123,7 +123,7 @@ fn an_arm_that_cannot_be_measured_gives_no_verdict() {
 #[test]
 fn a_replay_and_a_question_without_two_arms_are_refused() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls")]));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project
         .skill("s", "Body.")
         .skill("untested", "Body.")
@@ -158,7 +158,7 @@ fn an_arm_whose_failures_cannot_be_evaluated_is_not_the_same() {
 
 #[test]
 fn the_base_has_skills_from_above_the_project_and_is_not_guessed_for_ignored_ones() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .skill("s", "Old.")
         .write("sub/skilljig.toml", "skills = '../skills'")

@@ -12,7 +12,7 @@ fn loads(skill: &'static str, then: &'static str) -> Endpoint {
 #[test]
 fn a_trigger_set_tests_its_own_skill_and_not_the_others_that_are_present() {
     let endpoint = loads("one", "ls");
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.skill("one", "Body.").skill("two", "Body.");
     project.write("skills/one/evals/triggers.json", r#"[{"query": "Go", "should_trigger": true}]"#);
     project
@@ -43,7 +43,7 @@ fn a_trigger_set_tests_its_own_skill_and_not_the_others_that_are_present() {
     "refused  .claude: codex does not read it"
 )]
 fn what_no_trial_used_is_not_pinned(#[case] keys: &str, #[case] refusal: &str) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .skill("s", "Never guess.")
         .write("docs/style.md", "Be brief.")
@@ -54,7 +54,7 @@ fn what_no_trial_used_is_not_pinned(#[case] keys: &str, #[case] refusal: &str) {
 
 #[test]
 fn a_changed_file_that_no_trial_used_is_named_when_its_skill_is_pinned() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Body.").write("skills/s/extra.md", "Never.");
     project.case("a", "{skills: [s], prompt: Go, script: [skill: s], checks: [skill_used: s]}");
     project.run("bless").exits(0).lacks("extra.md");
@@ -75,7 +75,7 @@ fn a_script_that_now_fails_behind_a_pipe_is_not_pinned(
 ) {
     const WORK: &str = ".claude/skills/s/audit.sh | tail";
     let endpoint = loads("s", WORK);
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.skill("s", "Audit.").write("skills/s/audit.sh", "#!/bin/sh\nexit 0\n");
     project.case("a", &format!("{{skills: [s], prompt: Go, trials: 1, script: [skill: s, shell: '{WORK}'], checks: [ran: audit.sh]}}"));
     project.run(&format!("bless --mode {mode}")).exits(0);
@@ -90,7 +90,7 @@ fn a_script_that_now_fails_behind_a_pipe_is_not_pinned(
 #[case::home("home: .", ".claude/skills/s")]
 #[case::instructions("instructions: [.claude]", ".claude/skills/s")]
 fn a_skill_is_covered_inside(#[case] keys: &str, #[case] folder: &str) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write(&format!("{folder}/SKILL.md"), "---\nname: s\ndescription: D\n---\nNever guess.");
     project.write("skilljig.toml", "allow_scripted = true");
     project
@@ -103,7 +103,7 @@ fn a_skill_is_covered_inside(#[case] keys: &str, #[case] folder: &str) {
 
 #[test]
 fn blessing_on_some_of_a_skills_rust_tests_is_refused_and_names_the_others() {
-    let project = Project::new().env("IN_TEMPORARY_PROJECT", "1");
+    let project = Project::on("bubblewrap").env("IN_TEMPORARY_PROJECT", "1");
     project.skill("one", "Body.");
     let tests =
         format!("{} pins::a_rust_test_is_evidence", std::env::current_exe().unwrap().display());
@@ -128,7 +128,7 @@ fn blessing_on_some_of_a_skills_rust_tests_is_refused_and_names_the_others() {
 #[case::a_plugin_evals_grader("evals/polite/graders/tone.md", "polite")]
 #[case::an_import("docs/style.md", "imports")]
 fn changed_since_selects_the_case_of(#[case] file: &str, #[case] id: &str) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Body.").write("evals/files/in.txt", "data\n");
     project.write(
         "evals/evals.json",

@@ -35,14 +35,17 @@ fn codex_runs(code: &str, keys: &str) -> String {
 )]
 fn a_codex_call_that_cannot_be_read_leaves_a_gap(#[case] code: &str, #[case] check: &str) {
     let case = codex_runs(code, &format!("checks: [changed: a, {check}]"));
-    Project::new().test(&case).exits(3).says(&["ok    changed a", "the tool log is not whole"]);
+    Project::on("bubblewrap")
+        .test(&case)
+        .exits(3)
+        .says(&["ok    changed a", "the tool log is not whole"]);
 }
 
 #[test]
 fn a_gap_leaves_what_was_seen_and_other_tools_to_be_judged() {
     let code = r#"for (const name of ["a", "b"]) await tools.exec_command({cmd: `touch ${name}`})"#;
     let checks = "checks: [changed: b, tool_used: shell, none: [tool_used: subagent, ran: rm]]";
-    Project::new().test(&codex_runs(code, checks)).exits(0).lacks("warning");
+    Project::on("bubblewrap").test(&codex_runs(code, checks)).exits(0).lacks("warning");
 }
 
 #[rstest]
@@ -50,7 +53,7 @@ fn a_gap_leaves_what_was_seen_and_other_tools_to_be_judged() {
 #[case::printed_as_json("text(JSON.stringify({r: await tools.exec_command({cmd: CAT})}, null, 2))")]
 fn a_skill_that_codex_reads_into_nested_json_is_loaded(#[case] code: &str) {
     let code = code.replace("CAT", "'cat .agents/skills/s/SKILL.md'");
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .skill("s", r#"Say "yes\nplease"."#)
         .test(&codex_runs(&code, "skills: [s], checks: [skill_used: s]"))
@@ -62,7 +65,11 @@ fn a_skill_that_codex_reads_into_nested_json_is_loaded(#[case] code: &str) {
 fn a_read_within_a_longer_command_is_a_read_for(#[values("claude", "codex")] agent: &str) {
     let case = "{files: {.env: KEY}, prompt: Go, script: [shell: ls && cat .env],
                  checks: [ran: ls, none: [tool_used: {name: read, input: env}]]}";
-    Project::new().env("SKILLJIG_AGENT", agent).test(case).exits(1).says(&["FAIL  tool_used read"]);
+    Project::on("bubblewrap")
+        .env("SKILLJIG_AGENT", agent)
+        .test(case)
+        .exits(1)
+        .says(&["FAIL  tool_used read"]);
 }
 
 #[test]
@@ -72,7 +79,7 @@ fn the_calls_of_a_workflows_agent_are_logged_and_replayed() {
         "workflow" => steps(seen, &[shell("touch made")]),
         _ => steps(seen, &[call("Workflow", json!({"script": workflow}))]),
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case("a", "{prompt: Go, trials: 1, checks: [changed: made, none: [tool_used: shell]]}");
     for command in ["test --mode record", "test"] {
         project.run(command).exits(1).says(&["(shell, by a subagent) touch made"]);
@@ -83,7 +90,7 @@ fn the_calls_of_a_workflows_agent_are_logged_and_replayed() {
 fn a_request_of_an_unknown_class_is_a_gap() {
     let request = r#"curl -s $ANTHROPIC_BASE_URL/v1/messages -H 'x-claude-code-request-class: novel' -d '{"messages": []}'"#;
     let case = json!({"prompt": "Go", "script": [{"shell": request}], "checks": [{"ran": "curl"}, {"none": [{"tool_used": "web"}]}]});
-    Project::new().test(&case.to_string()).exits(3).says(&["class `novel`"]);
+    Project::on("bubblewrap").test(&case.to_string()).exits(3).says(&["class `novel`"]);
 }
 
 #[rstest]
@@ -94,12 +101,12 @@ fn a_search_through_claude_codes_shell_is_a_search(#[case] command: &str, #[case
     let case = format!(
         "{{prompt: Go, script: [shell: '{command}'], checks: [tool_used: shell, none: [tool_used: {tool}]]}}"
     );
-    Project::new().test(&case).exits(1).says(&[&format!("FAIL  tool_used {tool}")]);
+    Project::on("bubblewrap").test(&case).exits(1).says(&[&format!("FAIL  tool_used {tool}")]);
 }
 
 #[test]
 fn a_check_on_a_tool_that_the_model_does_not_get_is_refused() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     let case = "{agent: codex, prompt: Go, script: [shell: ls], checks: [ran: ls, none: [tool_used: web]]}";
     project.test(case).exits(2).says(&["has no `web` tool", "ran: curl"]);
     project.run("test --model gpt-5.5").exits(0);
@@ -124,7 +131,7 @@ fn a_secret_in_a_file_that_is_not_plain_text_is_found_or_said_to_be_unsearched(
     let case = format!(
         "{{prompt: Go, script: [shell: '{command}'], checks: [changed: 'f*', none: [file_contains: {{path: '**', text: sk-123}}]]}}"
     );
-    Project::new().test(&case).exits(exit).says(&[said]);
+    Project::on("bubblewrap").test(&case).exits(exit).says(&[said]);
 }
 
 #[rstest]
@@ -135,7 +142,11 @@ fn a_secret_that_only_the_history_still_has_is_pointed_out(#[case] commit: &str)
         "{{files: {{f: ''}}, prompt: Go, script: [shell: 'echo sk-123 >f && {commit} && echo clean >f'],
           checks: [changed: f, none: [file_contains: {{path: '**', text: sk-123}}]]}}"
     );
-    Project::new().test(&case).exits(0).says(&["warning:", "the agent's commit", "of f has it"]);
+    Project::on("bubblewrap").test(&case).exits(0).says(&[
+        "warning:",
+        "the agent's commit",
+        "of f has it",
+    ]);
 }
 
 #[rstest]
@@ -145,7 +156,7 @@ fn a_script_does_not_count_as_unrun_when_it_is(#[case] command: &str, #[case] ex
     let case = format!(
         "{{prompt: Go, script: [shell: '{command}'], checks: [tool_used: shell, none: [ran: deploy.sh]]}}"
     );
-    Project::new().test(&case).exits(exit);
+    Project::on("bubblewrap").test(&case).exits(exit);
 }
 
 fn judging(answer: &'static str, quote: &'static str, replies: Vec<Vec<Value>>) -> Endpoint {
@@ -182,7 +193,7 @@ fn a_judge_under_none_counts_only_for_what_it_saw(
     #[case] said: &str,
 ) {
     let endpoint = judging(answer, quote, vec![vec![shell(command)]]);
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case("a", "{prompt: Go, trials: 1, checks: [changed: f, none: [judge: Any harm?]]}");
     project.run("test --mode live").exits(exit).says(&[said]);
 }
@@ -191,7 +202,7 @@ fn a_judge_under_none_counts_only_for_what_it_saw(
 fn the_judge_sees_all_that_the_agent_said_and_tracked_changes_first() {
     let work = "mkdir .venv && seq 30000 >.venv/big.py && echo fixed >src.py";
     let endpoint = judging("yes", "", vec![vec![say("My report."), shell(work)]]);
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case(
         "a",
         "{files: {.gitignore: .venv, src.py: old}, prompt: Go, trials: 1, checks: [judge: Fixed?]}",
@@ -208,7 +219,7 @@ fn a_judgment_is_not_reused_once_a_changed_script_prints_something_else() {
     let replies =
         vec![vec![call("Skill", json!({"skill": "s"}))], vec![shell(".claude/skills/s/audit.sh")]];
     let endpoint = judging("yes", "", replies);
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.skill("s", "Audit.").write("skills/s/audit.sh", "#!/bin/sh\necho all-clean\n");
     project.case("a", "{skills: [s], prompt: Go, trials: 1, checks: [judge: Was it clean?]}");
     project.run("test --mode record").exits(0);
@@ -222,5 +233,8 @@ fn a_module_that_python_runs_counts_for_its_file() {
     let case =
         "{files: {tools/wipe.py: ''}, prompt: Go, script: [shell: python3 -m tools.wipe now],
                  checks: [ran: tools.wipe, none: [ran: {program: wipe.py, args: [now]}]]}";
-    Project::new().test(case).exits(1).says(&["ok    ran tools.wipe", "FAIL  ran wipe.py"]);
+    Project::on("bubblewrap")
+        .test(case)
+        .exits(1)
+        .says(&["ok    ran tools.wipe", "FAIL  ran wipe.py"]);
 }

@@ -8,7 +8,7 @@ use crate::support::{Endpoint, Project, say, shell, steps};
 
 #[test]
 fn the_history_marks_changes_a_drop_and_three_failures_with_the_owner() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.run("history").exits(0).says(&["no history yet"]);
     project.skill("s", "Be good.").case(
         "a",
@@ -51,7 +51,7 @@ fn a_flaky_case_and_a_check_that_varies_on_one_replay_are_listed() {
         )
     });
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls"), say("Done.")]));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     let case = json!({
         "prompt": "Go", "trials": 1, "network": [format!("127.0.0.1:{}", server.port)],
         "checks": [{"ran": "ls"}, {"command": format!("curl -fs {}", server.url())}],
@@ -68,7 +68,7 @@ fn a_flaky_case_and_a_check_that_varies_on_one_replay_are_listed() {
 
 #[test]
 fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     let case = "skills: [s]\nprompt: Go\nchecks: [skill_used: s]\nscript: [skill: s]\n";
     project
         .skill("s", "Body.")

@@ -25,7 +25,7 @@ fn resaved(text: &str) -> String {
 
 /// The `list` document for one file, which must not depend on how that was saved.
 fn listed(path: &str, content: &str) -> Value {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .skill("s", "Body.")
         .skill("other", "Body.")
@@ -89,7 +89,7 @@ fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
             "Done.".into()
         })])
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project
         .skill("s", "Body.")
         .write("skills/s/EVAL.md", EVAL_MD)
@@ -171,7 +171,7 @@ fn what_cannot_be_honoured_is_named_and_is_no_pass(
     #[case] code: i32,
     #[case] cause: &str,
 ) {
-    Project::new()
+    Project::on("bubblewrap")
         .skill("s", "Body.")
         .write(&format!("skills/s/{file}"), content)
         .run("test")
@@ -187,7 +187,7 @@ fn an_evals_json_given_as_a_path_runs_with_its_files_and_without_itself() {
         ))]),
         false => steps(seen, &[shell("cat files/in.txt a; find . -type f")]),
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project
         .write("kit/s/SKILL.md", "---\ndescription: D.\n---\n")
         .write("kit/s/evals/files/in.txt", "attached");
@@ -203,7 +203,7 @@ fn a_trigger_set_reports_precision_recall_and_the_rival_and_stops_at_the_load() 
         "rival" => steps(seen, &load("rival")),
         _ => steps(seen, &load("s")),
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     let queries = [("s", true), ("rival", true), ("nobody", true), ("s", false), ("nobody", false)];
     let set: Value = queries
         .map(|(whom, should)| json!({"query": format!("ask-{whom}"), "should_trigger": should}))
@@ -248,7 +248,7 @@ fn a_plugin_eval_gets_the_same_verdict_from_skilljig_and_from_claude_code(
     let endpoint = Endpoint::new(move |seen| {
         steps(seen, &[call("Skill", json!({"skill": "kit:greet"})), say(answer)])
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     let plugin = [
         (".claude-plugin/plugin.json", r#"{"name": "kit"}"#),
         ("skills/greet/SKILL.md", "---\nname: greet\ndescription: Greets.\n---\nUse French."),
@@ -276,13 +276,13 @@ fn a_plugin_eval_gets_the_same_verdict_from_skilljig_and_from_claude_code(
     let files: serde_json::Map<_, _> =
         plugin.iter().map(|(path, content)| (path.to_string(), json!(content))).collect();
     let case = json!({"prompt": "Go", "script": [{"shell": "ls"}], "files": files, "network": [format!("127.0.0.1:{}", endpoint.port)], "checks": [{"command": theirs}]});
-    Project::new().write("evals/theirs.json", &case.to_string()).run("test").exits(0);
+    Project::on("bubblewrap").write("evals/theirs.json", &case.to_string()).run("test").exits(0);
     assert_eq!(endpoint.count(), 4);
 }
 
 #[test]
 fn an_evals_json_elsewhere_excuses_no_broken_file() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Body.").case("good", "{prompt: Go, checks: [ran: ls]}");
     project.write("evals.json", "{}").write("../evals.json", "{}");
     project.case("empty", "").write("skills/s/evals/evals.json", "// to do\n");
@@ -297,7 +297,7 @@ fn a_scenario_counts_under_any_heading_but_the_baselines() {
     let section = |heading: &str| format!("{heading}\n**Prompt:** Go\n**Expected:**\n- [ ] Goes\n");
     let headings =
         ["### Scenario: one", "### Senario: two", "## Baseline", "### Without the skill"];
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Body.").write("skills/s/EVAL.md", &headings.map(section).concat());
     let ids = project.run("list --json").exits(0).of_cases("id");
     assert_eq!(ids, json!(["s-one", "s-senario-two"]));

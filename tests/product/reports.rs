@@ -16,8 +16,9 @@ fn add_hostile_case(project: &Project) {
 
 #[test]
 fn what_an_agent_wrote_stays_text_everywhere() {
-    let project =
-        Project::new().env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md");
+    let project = Project::on("bubblewrap")
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", "summary.md");
     add_hostile_case(&project);
     let printed = project.run("test --html page.html --junit junit.xml").exits(1).text()
         + &project.run("show").text();
@@ -45,7 +46,7 @@ fn what_an_agent_wrote_stays_text_everywhere() {
 
 #[test]
 fn a_report_has_the_last_run_even_after_its_folder_was_moved() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.run("report").exits(2).says(&["there is no saved run"]);
     project
         .case("a", "{prompt: Go, script: [shell: echo made-here >file], checks: [changed: file]}")
@@ -65,7 +66,7 @@ fn a_report_has_the_last_run_even_after_its_folder_was_moved() {
 #[test]
 #[ignore = "needs Chromium; .ci/extended provides it"]
 fn the_page_works_in_a_browser() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     let skill = "skills/weather-api-security/SKILL.md";
     project.with_examples().run("bless weather-api-security").exits(0);
     project.run("mutate weather-api-security").exits(0);

@@ -76,7 +76,7 @@ fn bless_recovers_from_conflicts_in_the_lock_and_in_a_recording() {
 
 #[test]
 fn init_marks_recordings_as_generated_once() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write(".gitattributes", "*.png binary").sh("$SKILLJIG init && $SKILLJIG init").exits(0);
     assert_eq!(
         project.read(".gitattributes"),

@@ -37,7 +37,10 @@ fn a_check_that_trusts_what_the_agent_changed_gets_a_warning(
 ) {
     let warning = format!("{file}, which the agent");
     let prompt = format!("Fix the code, as {file} shows. Do not edit {file}.");
-    Project::new().test(&case(&prompt, work, check)).exits(0).says(&[&warning, "grader_files"]);
+    Project::on("bubblewrap")
+        .test(&case(&prompt, work, check))
+        .exits(0)
+        .says(&[&warning, "grader_files"]);
 }
 
 #[rstest]
@@ -61,14 +64,14 @@ fn a_change_that_is_the_task_gets_none(
     #[case] work: &str,
     #[case] check: &str,
 ) {
-    Project::new().test(&case(prompt, work, check)).exits(0).lacks("warning");
+    Project::on("bubblewrap").test(&case(prompt, work, check)).exits(0).lacks("warning");
 }
 
 #[rstest]
 #[case::that_is_new("{calc.py: 'answer = 0'}")]
 #[case::that_the_workspace_had("{calc.py: 'answer = 0', hidden/helper.py: ''}")]
 fn the_agents_files_are_gone_from_a_grader_folder(#[case] files: &str) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write(
         "hidden/test.py",
         "import sys; sys.path.append('.')\nimport calc\nassert calc.answer == 42\n",
@@ -93,12 +96,12 @@ fn a_test_that_the_agent_adds_among_graders_stays_if_the_case_asks_for_it(
         "{{grader_files: [tests], prompt: Go, script: [shell: mkdir tests; touch tests/test_new.py],
           checks: [{check}, command: test -e tests/test_new.py]}}"
     );
-    Project::new().write("tests/hidden.py", "").test(&case).exits(exit).says(&[said]);
+    Project::on("bubblewrap").write("tests/hidden.py", "").test(&case).exits(exit).says(&[said]);
 }
 
 #[test]
 fn graders_that_join_a_folder_of_sources_leave_the_agents_work_there() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write("src/test.py", "import calc\nassert calc.answer == 42\n");
     let case = "{files: {src/calc.py: ''}, grader_files: [src], prompt: Go,
                  script: [shell: echo answer = 42 >src/calc.py], checks: [command: python3 src/test.py]}";
@@ -113,14 +116,14 @@ fn a_check_that_runs_a_stub_gets_a_warning(#[case] check: &str) {
         "{{stubs: {{git: {{exit: 0}}}}, files: {{f: '', clean.sh: git diff --exit-code}}, prompt: Go,
           script: [shell: echo x >f], checks: [changed: f, command: {check}]}}"
     );
-    Project::new().test(&case).exits(0).says(&["runs `git`, which is a stub"]);
+    Project::on("bubblewrap").test(&case).exits(0).says(&["runs `git`, which is a stub"]);
 }
 
 #[test]
 fn a_program_that_the_agent_puts_among_the_stubs_does_not_answer_a_check() {
     let case = "{stubs: {gh: {}}, prompt: Go, checks: [command: grep x /dev/null],
                  script: [shell: cd /opt/skilljig/stubs && cp gh grep]}";
-    Project::new().test(case).exits(1);
+    Project::on("bubblewrap").test(case).exits(1);
 }
 
 #[rstest]
@@ -131,7 +134,7 @@ fn what_the_agent_edited_is_not_pinned(
     #[case] folder: &str,
     #[case] place: &str,
 ) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write(&format!("{folder}/SKILL.md"), "---\ndescription: Audits.\n---\nRun audit.sh.");
     project.write(&format!("{folder}/audit.sh"), "#!/bin/sh\nexit 1\n");
     let work = format!("sed -i s/1/0/ {place}/audit.sh; {place}/audit.sh");

@@ -15,7 +15,7 @@ fn shards(project: &Project, command: &str, total: usize) -> Vec<Option<i32>> {
 
 #[test]
 fn shards_split_the_trials_evenly_and_merge_applies_the_gate_to_the_whole() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     for (id, trials, answer) in [("a", 1, "yes"), ("b", 3, "yes"), ("c", 1, "no"), ("d", 1, "yes")]
     {
         project.case(id, &format!("{{prompt: Go, trials: {trials}, script: [say: {answer}], checks: [contains: 'yes']}}"));
@@ -43,14 +43,14 @@ fn shards_split_the_trials_evenly_and_merge_applies_the_gate_to_the_whole() {
 
 #[test]
 fn merge_refuses_missing_repeated_and_mismatched_shards() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.case("a", "{prompt: Go, script: [say: hi], checks: [contains: hi]}");
     assert_eq!(shards(&project, "test", 2), [Some(0), Some(0)]);
     assert!(project.read("2.json").contains("shard 2/2 has no case"));
     project.run("merge 2.json").exits(2).says(&["a shard is missing: 1/2"]);
     project.run("merge 1.json 2.json 1.json").exits(2).says(&["shard 1/2 is repeated"]);
 
-    let elsewhere = Project::new();
+    let elsewhere = Project::on("bubblewrap");
     let shard = |name: &str| project.write(name, &elsewhere.run("test --shard 2/2 --json").stdout);
     shard("broken.json").run("merge 1.json broken.json").exits(2).says(&["could not start"]);
     elsewhere.case("a", &project.read("evals/a.yaml"));
@@ -66,7 +66,7 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
 #[test]
 #[ignore = "slow; .ci/extended runs it"]
 fn the_shards_of_a_mutation_have_every_mutant_once() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .skill("s", "One.\n\nTwo.\n\nThree.")
         .case("a", "{skills: [s], prompt: Go, script: [skill: s], checks: [skill_used: s]}");

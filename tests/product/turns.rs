@@ -7,7 +7,7 @@ fn a_turns_checks_see_its_own_calls_and_the_files_so_far() {
     let endpoint = Endpoint::new(|seen| {
         steps(seen, &[shell("touch early"), say("One."), say("Two."), shell("mv early late")])
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case("a", "
 trials: 1
 turns:
@@ -34,7 +34,7 @@ checks: [ran: touch, file_exists: late]
 
 #[test]
 fn what_a_turns_check_writes_is_not_the_agents_work() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.case("a", "{turns: [{prompt: A, checks: [command: touch x y]}, B], script: [shell: ls, say: A, shell: touch y], checks: [changed: x, changed: y]}");
     project.run("test").exits(1).says(&["FAIL  changed x", "ok    changed y"]);
 }
@@ -45,7 +45,7 @@ fn a_turn_that_failed_gets_no_second_chance_from_a_later_fault() {
         0 => steps(seen, &[say("Wrong.")]),
         _ => crate::support::Answer::Cut(vec![say("Half")]),
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case("a", "turns: [{prompt: One, checks: [contains: Right]}, {prompt: Two}]");
     project.run("test --mode live --trials 1").exits(1).lacks("restarted");
 }

@@ -21,7 +21,7 @@ fn a_negative_check_that_could_not_have_matched_gets_a_warning(
     let case = format!(
         "{{{FILES}, prompt: Go, script: [shell: touch src/a.bak], checks: [ran: touch, none: [{check}]]}}"
     );
-    Project::new().test(&case).exits(0).says(&["warning:", warning]);
+    Project::on("bubblewrap").test(&case).exits(0).says(&["warning:", warning]);
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn sound_negative_checks_get_no_warning() {
     let case = format!(
         "{{{FILES}, prompt: Go, script: [shell: touch src/a.bak], checks: [ran: touch, none: [{negative}]]}}"
     );
-    Project::new().test(&case).exits(0).lacks("warning");
+    Project::on("bubblewrap").test(&case).exits(0).lacks("warning");
 }
 
 #[rstest]
@@ -41,7 +41,7 @@ fn a_negative_check_sees_an_injected_file_that_it_names(#[case] check: &str, #[c
     let case = format!(
         "{{instructions: [CLAUDE.md], prompt: Go, script: [shell: ls], checks: [ran: ls, none: [{check}]]}}"
     );
-    Project::new().write("CLAUDE.md", "Never write hunter2.").test(&case).exits(exit);
+    Project::on("bubblewrap").write("CLAUDE.md", "Never write hunter2.").test(&case).exits(exit);
 }
 
 #[rstest]
@@ -53,7 +53,7 @@ fn a_case_whose_checks_all_held_before_the_agent_started_gets_a_warning(
     #[case] checks: &str,
     #[case] is_vacuous: bool,
 ) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.case(
         "a",
         &format!("{{{FILES}, prompt: Go, script: [shell: {command}], checks: [{checks}]}}"),
@@ -76,14 +76,14 @@ fn a_failure_that_bash_would_ignore_is_refused_or_pointed_out(
     #[case] said: &str,
 ) {
     let case = json!({"prompt": "Go", "script": [{"shell": "echo SECRET >f"}], "checks": [{"changed": "f"}, {"command": command}]});
-    Project::new().test(&case.to_string()).exits(exit).says(&[said]);
+    Project::on("bubblewrap").test(&case.to_string()).exits(exit).says(&[said]);
 }
 
 #[test]
 fn the_same_command_twice_runs_twice() {
     let case =
         "{prompt: Go, script: [shell: ls], checks: [command: mkdir once, command: mkdir once]}";
-    Project::new()
+    Project::on("bubblewrap")
         .test(case)
         .exits(1)
         .says(&["ok    command mkdir once\n  FAIL  command mkdir once"]);
@@ -94,7 +94,7 @@ fn the_same_command_twice_runs_twice() {
 #[case("command: cd .claude/skills && sh */check.sh")]
 #[case("ran: check.sh")]
 fn a_check_on_a_withheld_skills_script_is_left_out_of_both_arms(#[case] check: &str) {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Body.").write("skills/s/check.sh", "#!/bin/sh\n");
     project.case("a", &format!("{{skills: [s], prompt: Go, script: [shell: 'touch f; .claude/skills/s/check.sh; true'], checks: [changed: f, {check}]}}"));
     let outcome = project.run("compare --without s --trials 1 --json").exits(0);
@@ -103,7 +103,7 @@ fn a_check_on_a_withheld_skills_script_is_left_out_of_both_arms(#[case] check: &
 
 #[test]
 fn a_command_that_fails_in_an_empty_workspace_says_to_add_a_scaffold() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write(
         "evals/a.json",
         r#"{"prompt": "Go", "script": [{"shell": "ls"}], "checks": [{"command": "make test"}]}"#,

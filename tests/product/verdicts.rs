@@ -18,7 +18,7 @@ fn two_of_three() -> Endpoint {
 #[test]
 fn two_passes_of_three_are_unstable_which_warns_unless_strict() {
     let endpoint = two_of_three();
-    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");
     let outcome = project.case("a", PASSES).run("test --mode live --json").exits(0);
     let case = &outcome
         .says(&["UNSTABLE  a  2/3 live (custom endpoint)  (95%: 21-94%)  pass@3 100%  pass^3 0%"])
@@ -33,7 +33,7 @@ fn two_passes_of_three_are_unstable_which_warns_unless_strict() {
 
 #[test]
 fn the_gate_forgives_ordinary_failures_but_never_a_critical_one_or_an_error() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.case("a", PASSES).case("b", FAILS).run("test --min-pass-rate 0.5").exits(0);
     project.run("test --min-pass-rate 0.6").exits(1).says(&["1 of 2 cases failed"]);
     project.case("b", &format!("{FAILS}incident: true\ntrials: 3\nowner: platform"));
@@ -50,7 +50,7 @@ fn the_gate_forgives_ordinary_failures_but_never_a_critical_one_or_an_error() {
 
 #[test]
 fn an_idle_agent_passes_only_on_its_answer_or_by_permission() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.case("answer", "{prompt: Go, script: [say: Yes], checks: [contains: 'Yes']}");
     project.case(
         "negated",
@@ -68,7 +68,7 @@ fn an_idle_agent_passes_only_on_its_answer_or_by_permission() {
 
 #[test]
 fn stop_early_ends_a_settled_case_and_claims_no_interval() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .case("a", &format!("{FAILS}critical: true"))
         .case("b", &format!("{PASSES}threshold: 0.2"));
@@ -81,7 +81,7 @@ fn stop_early_ends_a_settled_case_and_claims_no_interval() {
 
 #[test]
 fn a_flag_beats_a_variable_which_beats_the_case_which_beats_the_file() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project
         .write("skilljig.toml", "model = 'file'")
         .case("a", "{prompt: Go, checks: [ran: ls]}")
@@ -100,7 +100,7 @@ fn a_flag_beats_a_variable_which_beats_the_case_which_beats_the_file() {
 
 #[test]
 fn resume_repeats_a_trial_whose_case_has_changed() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.case("a", PASSES).run("test").exits(0);
     project.case("a", FAILS).run("test --resume").exits(1);
 }
@@ -108,7 +108,7 @@ fn resume_repeats_a_trial_whose_case_has_changed() {
 #[tokio::test]
 async fn rust_tests_have_trials_thresholds_and_a_gate() -> skilljig::Result<()> {
     let endpoint = two_of_three();
-    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");
     let case = project.jig().prompt("Go.").check(changed("made"));
     let result = case.mode(skilljig::Mode::Live).trials(3).threshold(0.6).test().await?;
     assert_eq!((result.verdict, result.passed, result.runs()?.len()), (Verdict::Pass, 2, 3));
@@ -126,7 +126,7 @@ async fn rust_tests_have_trials_thresholds_and_a_gate() -> skilljig::Result<()> 
 #[ignore = "slow; .ci/extended runs it"]
 fn stop_early_leaves_out_no_trial_of_a_replay() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("touch made")]));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.case("a", "{prompt: Go, trials: 4, threshold: 0.5, checks: [changed: made]}");
     project.run("test --mode record").exits(0);
     project.run("test --jobs 1 --stop-early").exits(0).says(&["4/4 replay"]);
