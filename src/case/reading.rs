@@ -195,24 +195,19 @@ impl<'a> Surroundings<'a> {
         let is_named = self.roots.iter().any(|root| root == path);
         let is_among_evals = path.starts_with(&evals)
             || pattern!(r"(?i)(^|[/._-])evals?[/._-]").is_match(&project.shown(path));
+        let may_be_eval = is_among_evals && !is_among_fixtures(inside);
+        // Elsewhere, a file with a few of our keys is as likely a manifest.
+        let text = &unread.source.text;
+        let is_meant_as_case =
+            own_file::may_be_one(text) || may_be_eval && pattern!(r#"\bprompt"?:"#).is_match(text);
         match unread.kind {
-            FileKind::Ours
-                if is_in_our_folder || is_named || own_file::may_be_one(&unread.source.text) =>
-            {
-                Fate::Refused
-            }
-            FileKind::Ours
-                if pattern!(r#"\bprompt"?:"#).is_match(&unread.source.text)
-                    && is_among_evals
-                    && !is_among_fixtures(inside) =>
-            {
-                Fate::Refused
-            }
+            FileKind::Ours if is_in_our_folder || is_named || is_meant_as_case => Fate::Refused,
             FileKind::Data if is_in_our_folder => Fate::Refused,
             FileKind::KnownFormat => Fate::Unrunnable,
             _ if is_named || is_in_our_folder => Fate::Unrunnable,
-            _ if is_among_fixtures(inside) || !is_among_evals => Fate::Skipped,
+            _ if !may_be_eval => Fate::Skipped,
             FileKind::MayBeEval => Fate::Unrunnable,
+            // Without prompts, it is another runner's settings.
             _ if has_evals_beside => Fate::Noted,
             _ if path.parent().is_some_and(is_eval_file) => Fate::Unrunnable,
             _ => Fate::Skipped,
