@@ -3,10 +3,11 @@
 //! That crate has no reaper, so each container also has a `guard`.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use bollard::errors::Error as DockerError;
 use bollard::models::{HostConfig, NetworkCreateRequest, PortBinding};
+use bollard::query_parameters::ListNetworksOptions;
 use futures_util::future::BoxFuture;
 use testcontainers::core::ExecCommand;
 use testcontainers::core::client::docker_client_instance;
@@ -65,12 +66,19 @@ impl Engine {
             options: Some(options.into()),
             ..Default::default()
         };
-        match self.docker.create_network(request).await {
-            Ok(_) | Err(DockerError::DockerResponseServerError { status_code: 409, .. }) => {
-                Ok(name)
-            }
-            Err(cause) => Err(failed("create a network", &cause)),
-        }
+        let create = async {
+            let created = self.docker.create_network(request).await;
+            created.map(drop).map_err(|cause| failed("create a network", &cause))
+        };
+        // Older engines let two networks have one name, and can then use neither.
+        let quiet: Progress = Arc::new(|_| ());
+        self.once(&name, &quiet, async || self.network_called(&name).await, create).await
+    }
+
+    async fn network_called(&self, name: &str) -> Result<Option<String>> {
+        let all = self.docker.list_networks(None::<ListNetworksOptions>).await;
+        let mut all = all.map_err(|cause| failed("list the networks", &cause))?.into_iter();
+        Ok(all.find(|network| network.name.as_deref() == Some(name)).and_then(|network| network.id))
     }
 
     /// That crate reads no Docker context, and only the variables of this very process.
