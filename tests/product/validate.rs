@@ -67,8 +67,10 @@ fn the_example_cases_are_sound_and_get_no_warning() {
 #[test]
 fn a_solution_is_never_in_the_agents_sandbox() {
     let project = Project::new();
-    let search = "grep -rsl the-an[s]wer /workspace /opt/skilljig /home /tmp /proc/self/environ";
-    project.case("a", &format!("{{scaffold: ., prompt: Go, solution: echo the-answer, script: [shell: '{search}'], checks: [ran: {{program: grep, exit: 1}}]}}"));
+    // Not by its exit code, which is 2 when one of the CLI's temporary files goes meanwhile.
+    let search =
+        "grep -rsl the-an[s]wer /workspace /opt/skilljig /home /tmp /proc/self/environ >found";
+    project.case("a", &format!("{{scaffold: ., prompt: Go, solution: echo the-answer, script: [shell: '{search}'], checks: [ran: grep, command: test -e found -a ! -s found]}}"));
     project.commit();
     project.run("test").exits(0);
 }
