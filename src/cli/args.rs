@@ -65,6 +65,8 @@ pub(super) enum Command {
     Compare(Compare),
     /// Spoil a skill in small ways, and see whether its cases notice
     Mutate(Mutate),
+    /// Find a shorter text that passes as often, and write it as a patch
+    Trim(Trim),
     /// Show each case's pass rate over runs, and what needs a look
     History(History),
     /// Write saved runs and the history as one HTML page
@@ -258,7 +260,7 @@ pub(super) struct RunFlags {
     /// Where the model's replies come from [default: offline]
     #[arg(long)]
     mode: Option<Mode>,
-    /// Trials per case [default: 3 live, 1 scripted]; in `compare`, the cap per arm [default: 20]
+    /// Trials per case [default: 3 live, 1 scripted]; in `compare` and `trim`, the most pairs of each case
     #[arg(long, value_name = "N")]
     trials: Option<NonZeroUsize>,
     /// Trials at a time [default: one per core]
@@ -440,9 +442,12 @@ pub(super) struct Mutate {
     /// Only mutants of this kind; may repeat
     #[arg(long = "operator", value_name = "NAME")]
     pub operators: Vec<Operator>,
-    /// Show the mutants and the most trials that they could take, and run nothing
+    /// Count the mutants, with their trials and cost, and run nothing
     #[arg(long)]
     pub list: bool,
+    /// Try each mutant alone in every case, without screening groups first
+    #[arg(long)]
+    pub exhaustive: bool,
     /// Fail if a mutant survives
     #[arg(long)]
     pub strict: bool,
@@ -453,6 +458,28 @@ pub(super) struct Mutate {
     /// Try only part I of N of the mutants, for `merge` to join
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
+    /// Write an HTML report
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Take the cases from this command's Rust tests, each run of a test being a trial
+    #[arg(last = true, value_name = "COMMAND")]
+    pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub(super) struct Trim {
+    /// A skill or an instruction file
+    #[arg(value_name = "NAME")]
+    pub name: String,
+    #[command(flatten)]
+    pub cases: Cases,
+    /// How much lower the pass rate may be, over all cases [default: 0.1]
+    #[arg(long, value_name = "R")]
+    pub margin: Option<Share>,
+    #[command(flatten)]
+    pub run: RunFlags,
+    #[command(flatten)]
+    pub resume: Resume,
     /// Write an HTML report
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,

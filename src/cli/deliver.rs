@@ -47,6 +47,7 @@ fn summary(document: &Document, style: TextStyle) -> String {
         Document::Test(results) => style.summary(results),
         Document::Compare(comparison) => style.comparison(comparison),
         Document::Mutate(mutation) => style.mutation(mutation),
+        Document::Trim(trimming) => style.trimming(trimming),
     }
 }
 
@@ -64,7 +65,7 @@ fn write_reports(
                 mutation.mutants.iter().map(|tried| style.mutant(tried)).collect();
             github::verbatim(&(mutants + &summary(document, style)))
         }
-        Document::Compare(_) => github::verbatim(&summary(document, style)),
+        Document::Compare(_) | Document::Trim(_) => github::verbatim(&summary(document, style)),
     };
     let job_summary = project.env.get("GITHUB_STEP_SUMMARY").map(Path::new);
     let is_read = job_summary.is_some() || reports.html.is_some();

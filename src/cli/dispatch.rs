@@ -8,7 +8,7 @@ use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
     bless, capture, clean, compare, debug_log, doctor, history, init, lint, list, merge, mine,
-    mutate, regrade, report, review, shell, show, test, validate, verify,
+    mutate, regrade, report, review, shell, show, test, trim, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -50,6 +50,7 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
         Command::Test(args) => test::run(&project()?, args, console).await,
         Command::Compare(args) => compare::run(&project()?, args, console).await,
         Command::Mutate(args) => mutate::run(&project()?, args, console).await,
+        Command::Trim(args) => trim::run(&project()?, args, console).await,
         Command::History(args) => history::run(&project()?, args, console),
         Command::Report(args) => report::run(&project()?, args, console),
         Command::Review { revision } => review::run(&project()?, &revision, console),

@@ -9,7 +9,7 @@ use super::args::{GateFlags, Merge};
 use super::console::Console;
 use super::deliver::deliver;
 use crate::error::{Error, Result};
-use crate::experiment::Mutation;
+use crate::experiment::{Forecast, Mutation};
 use crate::history::HistoryLine;
 use crate::project::Project;
 use crate::report::Document;
@@ -88,7 +88,9 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
                 );
             }
             Document::Mutate(mutation) => mutations.push(mutation),
-            Document::Compare(_) => return Err(Error::input("a comparison has no shards")),
+            Document::Compare(_) | Document::Trim(_) => {
+                return Err(Error::input("only `test` and `mutate` have shards"));
+            }
         }
     }
     if let Some(first) = mutations.iter().max_by_key(|it| it.baseline.len()) {
@@ -99,7 +101,8 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
         let mut mutation = Mutation {
             header,
             strict: first.strict || flags.strict,
-            most_trials: mutations.iter().map(|it| it.most_trials).sum(),
+            forecast: Forecast::total(&Vec::from_iter(mutations.iter().map(|it| it.forecast))),
+            screening_trials: mutations.iter().map(|it| it.screening_trials).sum(),
             baseline: baseline.unwrap_or_else(|| first.baseline.clone()),
             mutants: mutations.iter().flat_map(|it| it.mutants.clone()).collect(),
             ..first.clone()

@@ -26,6 +26,7 @@ mod review;
 mod shell;
 mod show;
 mod test;
+mod trim;
 mod validate;
 mod verify;
 

@@ -9,16 +9,28 @@ use crate::experiment::{Mutator, Operator};
 use crate::project::{Options, Project};
 use crate::report::Document;
 use crate::suite::{Exit, Selection};
-use crate::util::text::{counted, printable};
 
 pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> Result<Exit> {
-    let Mutate { name, cases, operators, list, strict, run, resume, shard, html, command } = args;
+    let Mutate {
+        name,
+        cases,
+        operators,
+        list,
+        exhaustive,
+        strict,
+        run,
+        resume,
+        shard,
+        html,
+        command,
+    } = args;
     let flags = Selection {
         command: Some(format!("mutate {name}")),
         operators: operators.iter().map(Operator::to_string).collect(),
         options: Options { strict, ..run.options() },
         rust_tests: command,
         shard,
+        screens: !exhaustive,
         ..Selection::default()
     };
     let request = RunRequest::new(project, flags, cases, resume)?;
@@ -29,21 +41,7 @@ pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> R
     let style = request.style();
     if list {
         let mutation = mutator?.mutation;
-        for untried in &mutation.mutants {
-            console.say(&style.mutant(untried));
-        }
-        mutation
-            .header
-            .notes
-            .iter()
-            .for_each(|note| console.say(&printable(&format!("note: {note}"))));
-        let mutants = mutation.mutants.len();
-        let trials = mutation.most_trials;
-        console.say(&format!(
-            "\n{}; at most {}",
-            counted(mutants, "mutant"),
-            counted(trials, "trial")
-        ));
+        console.say(&mutation.listing());
         console.document(&mutation);
         return Ok(Exit::Passed);
     }

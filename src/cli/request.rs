@@ -32,6 +32,7 @@ impl RunRequest {
         let mut selection = Selection {
             command: flags.command,
             shard: flags.shard.or(earlier.shard),
+            screens: flags.screens && (resumed.is_none() || earlier.screens),
             margin: flags.margin.or(earlier.margin),
             operators: if flags.operators.is_empty() { earlier.operators } else { flags.operators },
             options: options.over(Options { accept: false, ..earlier.options }),

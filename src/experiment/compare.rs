@@ -7,7 +7,7 @@ use futures_util::future::{join, join_all};
 use serde::{Deserialize, Serialize};
 
 use super::arms::{Arms, ComparisonKind};
-use super::sequential::{Conclusion, Estimate, Pairs, Scoreboard};
+use super::sequential::{Conclusion, DEFAULT_MARGIN, Estimate, Pairs, Scoreboard};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::input::syntax::Share;
@@ -19,7 +19,6 @@ use crate::trial::Outcome;
 use crate::util::text::{base_name, counted};
 
 const DEFAULT_CAP: usize = 20;
-const DEFAULT_MARGIN: f64 = 0.1;
 /// After this many rounds, a case without a graded pair ends the comparison.
 const PATIENCE: usize = 3;
 /// Rounds that run together are paid for even if the first of them decides.

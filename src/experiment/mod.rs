@@ -1,16 +1,34 @@
-//! Runs that vary what is under test: two arms side by side, or one mutant after another.
+//! Runs that vary what is under test: two arms side by side, mutants, or shorter texts.
 //!
-//! They vary a `Plan`, and have the scheduler of `suite` run it.
+//! They vary a `Plan`, and have the scheduler of `suite` run it. The decisions are apart from that,
+//! so that benchmarks can run them on coin flips: `sequential` for `compare`, `screen` and `challenge`
+//! for `mutate`, and `search`, `boundary` and `no_worse` for `trim`.
 
 mod arms;
+mod boundary;
 mod challenge;
 mod compare;
+mod forecast;
 mod mutant;
 mod mutate;
+mod mutation;
+mod no_worse;
+mod outline;
+mod screen;
+mod search;
 mod sequential;
+mod target;
+mod texts;
+mod trim;
+mod trimming;
 
 pub(crate) use arms::ComparisonKind;
 pub(crate) use compare::{CaseComparison, Comparison, compare};
+pub(crate) use forecast::Forecast;
 pub(crate) use mutant::Operator;
-pub(crate) use mutate::{MutantOutcome, Mutation, Mutator, Tried};
+pub(crate) use mutate::Mutator;
+pub(crate) use mutation::{MutantOutcome, Mutation, Tried};
+pub(crate) use no_worse::COLLAPSE;
 pub(crate) use sequential::{Conclusion, Estimate};
+pub(crate) use trim::trim;
+pub(crate) use trimming::{Fate, TrimVerdict, TrimmedPart, Trimming};

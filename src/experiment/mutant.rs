@@ -7,6 +7,8 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
+use super::outline::start_of_body;
+use super::target::is_markdown;
 use crate::input::skill::SKILL_FILE;
 use crate::util::text::{BYTES_PER_TOKEN, base_name, pattern, unified_diff};
 
@@ -61,7 +63,7 @@ pub(crate) struct Mutant {
 impl Mutant {
     /// Every mutant of `text`, the content of `file`, from its first line to its last.
     pub fn all(file: &str, text: &str, is_executable: bool) -> Vec<Self> {
-        let mut edits = if pattern!(r"(?i)\.(md|mdc|markdown)$").is_match(file) {
+        let mut edits = if is_markdown(file) {
             of_markdown(text, base_name(file) == SKILL_FILE)
         } else {
             Vec::from_iter(of_script(file, text, is_executable))
@@ -92,9 +94,16 @@ impl Mutant {
         edits.into_iter().map(mutant).collect()
     }
 
-    pub fn applied_to(&self, text: &str) -> String {
-        let (span, new) = &self.edit;
-        [&text[..span.start], new, &text[span.end..]].concat()
+    /// `mutants` are in the order of `all`. One that lies within an earlier one's removal is part of that.
+    pub fn apply_all(mutants: &[&Self], text: &str) -> String {
+        let mut mutated = String::new();
+        let mut done = 0;
+        for (span, new) in mutants.iter().map(|mutant| &mutant.edit) {
+            mutated += &text[done..span.start.max(done)];
+            mutated += new;
+            done = done.max(span.end);
+        }
+        mutated + &text[done..]
     }
 }
 
@@ -118,8 +127,7 @@ fn diff(file: &str, text: &str, line_ends: &[usize], span: &Range<usize>, new: &
 type TextEdit = (Operator, Range<usize>, String);
 
 fn of_markdown(text: &str, is_skill_file: bool) -> Vec<TextEdit> {
-    let frontmatter = pattern!(r"(?s)\A\u{feff}?---[ \t]*\n.*?\n---[ \t]*(\n|\z)").find(text);
-    let start = frontmatter.map_or(0, |found| found.end());
+    let start = start_of_body(text);
     // `when_to_use` is shown with the description, so it goes too.
     let labels =
         pattern!(r#"(?m)(?:^["']?(?:description|when_to_use)["']?:.*\n(?:[ \t].*\n|\n)*)+"#);
@@ -217,7 +225,9 @@ mod tests {
         assert_eq!(Vec::from_iter(places).join(", "), expected);
         assert!(found[3].diff.contains("-You must not lie.\n+You need not lie.\n"));
         assert!(found[10].diff.contains("@@ -17,4 +17,4 @@"));
-        assert!(found[10].applied_to(SKILL).ends_with("Avoid `never`."));
+        assert!(Mutant::apply_all(&[&found[10]], SKILL).ends_with("Avoid `never`."));
+        let nested = Mutant::apply_all(&[&found[2], &found[4], &found[5]], SKILL);
+        assert!(nested.contains("# A\n\n\n\n## B"), "{nested}");
     }
 
     proptest! {
@@ -226,7 +236,7 @@ mod tests {
         #[test]
         fn every_mutant_of_any_text_differs_from_it(text in r"(---\n|description: |# |- |> |```|never|é|\t|\||\r| |\n){0,40}") {
             for mutant in Mutant::all("SKILL.md", &text, false) {
-                prop_assert_ne!(&mutant.applied_to(&text), &text);
+                prop_assert_ne!(&Mutant::apply_all(&[&mutant], &text), &text);
             }
         }
     }

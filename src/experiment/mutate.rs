@@ -1,80 +1,39 @@
-//! Running the covering cases on each mutant, to see whether they notice.
+//! Running the covering cases on the mutants, to see whether they notice.
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use serde::{Deserialize, Serialize};
+use indexmap::IndexMap;
 
-use super::arms::{covering, decision_for, no_replay};
+use super::arms::no_replay;
 use super::challenge::{ChallengeResult, challenge};
+use super::forecast::{Forecast, screen_for};
 use super::mutant::{Mutant, Operator};
-use super::sequential::Confirmation;
+use super::mutation::{MutantOutcome, Mutation, Tried};
+use super::target::{Target, passes};
 use crate::case::Case;
-use crate::error::{Error, ErrorKind, Result};
-use crate::input::bundle::{Bundle, File, FileKind};
-use crate::pin::{Lock, Subject};
-use crate::plan::{Edit, Plan, Variation};
+use crate::error::Result;
 use crate::project::Project;
-use crate::run::Replies;
-use crate::suite::{
-    CaseResult, Decision, Exit, Header, Scheduler, Selection, Series, Session, Verdict,
-};
-use crate::util::text::join_path;
-
-/// A larger file is data, and would give more mutants than anyone could try.
-const MAX_TEXT_BYTES: usize = 256 << 10;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "lowercase")]
-pub(crate) enum MutantOutcome {
-    Caught,
-    Survived,
-    Inconclusive,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Mutation {
-    #[serde(flatten)]
-    pub header: Header,
-    pub subject: String,
-    /// Whether a survivor fails the run.
-    pub strict: bool,
-    pub most_trials: usize,
-    /// The covering cases, on the subject as it is.
-    pub baseline: Vec<CaseResult>,
-    pub mutants: Vec<Tried>,
-    /// The text of each file that has a mutant.
-    pub texts: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Tried {
-    /// Its place among all mutants of the subject, from 1.
-    pub number: usize,
-    #[serde(flatten)]
-    pub mutant: Mutant,
-    /// `None` in a list of what would be tried.
-    pub outcome: Option<MutantOutcome>,
-    /// What caught it, or why that is not known.
-    pub reason: Option<String>,
-    /// Whether it is inconclusive because trials could not be graded.
-    #[serde(default, skip_serializing_if = "crate::util::stored::is_default")]
-    pub ungraded: bool,
-    pub cases: Vec<CaseResult>,
-}
+use crate::suite::{CaseResult, Header, Scheduler, Selection, Series, Session, Verdict};
+use crate::trial::Outcome;
+use crate::util::stored::to_json;
+use crate::util::text::short_hash;
 
 /// A subject's mutants and its covering cases, before anything has run.
 pub(crate) struct Mutator {
-    project: Project,
-    subject: Subject,
-    /// Where the subject's files are, from the project's root.
-    place: String,
-    files: Bundle,
-    work: Vec<(Arc<Plan>, Decision)>,
+    target: Target,
     pub mutation: Mutation,
+}
+
+/// One case, once it has passed unmutated. Mutants go by their place in the `Mutation`.
+struct Defender {
+    control: Arc<Series>,
+    reached: BTreeSet<usize>,
+    /// Those that it must try alone.
+    suspects: BTreeSet<usize>,
 }
 
 impl Mutator {
@@ -84,43 +43,25 @@ impl Mutator {
         name: &str,
         selection: &Selection,
     ) -> Result<Self> {
-        let (subject, mut plans) =
-            covering(project, crate::plan::plan_all(project, cases, &selection.options)?, name)?;
-        // A case that fails anyway can catch nothing.
-        plans.retain(|plan| plan.case.known_failure.is_none());
-        if plans.is_empty() {
-            let cause = format!("all cases that cover {} are known failures", subject.name);
-            return Err(Error::input(cause).remedy("add one that passes"));
-        }
-        let place = project.shown(&subject.path(project)?);
-        let files = subject.content(project)?;
-        let lock = Lock::read(project)?;
-        let mut work = Vec::new();
-        for plan in plans {
-            let decision = decision_for(project, &plan, &lock)?;
-            work.push((Arc::new(plan), decision));
-        }
-        let mut mutation = Mutation::of(&subject, &place, &files, selection)?;
+        let target = Target::find(project, cases, name, &selection.options)?;
+        let mut mutation = Mutation::of(&target, selection)?;
         mutation.header.shard = selection.shard.as_ref().map(|shard| {
-            let cases = work.iter().map(|(plan, decision)| decision.fingerprint(plan));
+            let cases = target.work.iter().map(|(plan, decision)| decision.fingerprint(plan));
             let shard = shard.of((Vec::from_iter(cases), &mutation));
             shard.keep(&mut mutation.mutants, |_| 1);
             shard
         });
-        let usual: usize = work.iter().map(|(plan, decision)| decision.trials(plan)).sum();
-        mutation.most_trials = match mutation.mutants.len() {
-            0 => 0,
-            mutants => usual + mutants * (usual + work.len() * 2 * Confirmation::MOST_PAIRS),
-        };
-        Ok(Self { project: project.clone(), subject, place, files, work, mutation })
+        let groups = by_operator(&mutation.mutants, 0..mutation.mutants.len());
+        let sizes = Vec::from_iter(groups.iter().map(Vec::len));
+        mutation.forecast = Forecast::of(&target, &sizes, mutation.screened);
+        Ok(Self { target, mutation })
     }
 
     /// `Err` if nothing could run. Each mutant goes to `on_tried` as soon as its fate is known.
     pub async fn run(self, session: Session, on_tried: impl Fn(&Tried)) -> Result<Mutation> {
         let mut mutation = self.mutation.clone();
         let rewords = mutation.mutants.iter().any(|it| it.mutant.operator != Operator::BreakScript);
-        let replayed = self.work.iter().find(|(_, decision)| decision.replies() == Replies::Replay);
-        if rewords && let Some((plan, _)) = replayed {
+        if rewords && let Some(plan) = self.target.first_replayed() {
             let remedy = "add `--mode live`, which calls the model, or `--operator break-script`";
             return Err(no_replay(plan).remedy(remedy));
         }
@@ -128,17 +69,21 @@ impl Mutator {
             mutation.header.notes.push("this shard has no mutant, so nothing ran".to_owned());
             return Ok(mutation);
         }
-        let scheduler = Scheduler::open(session, &self.work).await?;
+        let work = &self.target.work;
+        let scheduler = Scheduler::open(session.with_earlier_spending(), work).await?;
         let baseline =
-            self.work.iter().map(|(plan, decision)| scheduler.case(plan.clone(), decision, false));
+            work.iter().map(|(plan, decision)| scheduler.case(plan.clone(), decision, false));
         mutation.baseline = join_all(baseline).await;
-        let untried = std::mem::take(&mut mutation.mutants);
-        let mut controls = Vec::new();
+        mutation.mutants.clear();
         if mutation.baseline.iter().all(|case| case.verdict == Verdict::Pass) {
-            for (plan, decision) in &self.work {
-                controls.push(scheduler.series(plan.clone(), decision, false).await?);
-            }
-            let tries = stream::iter(untried).map(|it| self.try_mutant(&scheduler, &controls, it));
+            let trials = Cell::new(0);
+            let cases = mutation.baseline.iter().enumerate();
+            let screening =
+                cases.map(|(case, result)| self.defender(&scheduler, case, result, &trials));
+            let defenders = join_all(screening).await.into_iter().collect::<Result<Vec<_>>>()?;
+            mutation.screening_trials = trials.get();
+            let tries = stream::iter(0..self.mutation.mutants.len())
+                .map(|mutant| self.try_alone(&scheduler, &defenders, mutant));
             mutation.mutants = tries.buffered(scheduler.jobs).inspect(on_tried).collect().await;
         }
         let Header { shard, notes, .. } = mutation.header;
@@ -148,27 +93,72 @@ impl Mutator {
         Ok(mutation)
     }
 
-    async fn try_mutant(
+    /// Screens the mutants that `case` reached in its `baseline`, and counts those `trials`.
+    async fn defender(
         &self,
         scheduler: &Scheduler,
-        controls: &[Arc<Series>],
-        mut tried: Tried,
+        case: usize,
+        baseline: &CaseResult,
+        trials: &Cell<usize>,
+    ) -> Result<Defender> {
+        let (plan, decision) = &self.target.work[case];
+        let control = scheduler.series(plan.clone(), decision, false).await?;
+        let mutants = &self.mutation.mutants;
+        let mut reached = BTreeSet::from_iter(0..mutants.len());
+        if !self.mutation.screened {
+            return Ok(Defender { control, suspects: reached.clone(), reached });
+        }
+        reached.retain(|mutant| {
+            let Tried { mutant, path, .. } = &mutants[*mutant];
+            // A description is sent whether or not its skill is loaded.
+            mutant.operator == Operator::MislabelDescription
+                || self.target.was_reached(path, baseline)
+        });
+        let trial = async |group: &[usize], number| {
+            if scheduler.has_stopped() {
+                return None;
+            }
+            let texts = self.texts_of(group);
+            let arm = format!("group-{}", &short_hash(to_json(&(group, &texts)))[..10]);
+            let series = self.target.series(scheduler, case, arm, texts).await.ok()?;
+            trials.set(trials.get() + 1);
+            passes(scheduler, &series, number).await
+        };
+        let groups = by_operator(mutants, reached.iter().copied());
+        let screen = screen_for(plan, decision);
+        let suspects = join_all(groups.iter().map(|group| screen.suspects(group, &trial))).await;
+        Ok(Defender { control, reached, suspects: suspects.into_iter().flatten().collect() })
+    }
+
+    async fn try_alone(
+        &self,
+        scheduler: &Scheduler,
+        defenders: &[Defender],
+        mutant: usize,
     ) -> Tried {
+        let mut tried = self.mutation.mutants[mutant].clone();
         tried.outcome = Some(MutantOutcome::Survived);
-        for (work, control) in self.work.iter().zip(controls) {
-            let (plan, decision) = work;
-            let (finding, reason) = match self.series_of(scheduler, work, &tried).await {
-                Ok(series) => {
-                    let arms = [&**control, &series];
-                    let finding =
-                        challenge(scheduler, arms, decision.trials(plan), tried.number).await;
-                    let result = series.result(None);
-                    let reason = finding.explain(&result);
-                    tried.cases.push(result);
-                    (finding, reason)
-                }
-                Err(error) => (ChallengeResult::Ungraded, error.to_string()),
-            };
+        tried.unreached = defenders.iter().all(|it| !it.reached.contains(&mutant));
+        for (case, defender) in
+            defenders.iter().enumerate().filter(|(_, it)| it.suspects.contains(&mutant))
+        {
+            let (plan, decision) = &self.target.work[case];
+            let arm = format!("mutant-{}", tried.number);
+            let (finding, reason) =
+                match self.target.series(scheduler, case, arm, self.texts_of(&[mutant])).await {
+                    Ok(series) => {
+                        let original =
+                            async |number| passes(scheduler, &defender.control, number).await;
+                        let mutated = async |number| passes(scheduler, &series, number).await;
+                        let finding =
+                            challenge(original, mutated, decision.trials(plan), tried.number).await;
+                        let result = series.result(None);
+                        let reason = explain(finding, &result);
+                        tried.cases.push(result);
+                        (finding, reason)
+                    }
+                    Err(error) => (ChallengeResult::Ungraded, error.to_string()),
+                };
             let reason = Some(format!("{}: {reason}", plan.case.name()));
             match finding {
                 ChallengeResult::Passes => {}
@@ -182,96 +172,46 @@ impl Mutator {
                 }
                 ChallengeResult::Flaky | ChallengeResult::Ungraded => {
                     tried.ungraded |= finding == ChallengeResult::Ungraded;
-                    (tried.outcome, tried.reason) = (Some(MutantOutcome::Inconclusive), reason);
+                    tried.outcome = Some(MutantOutcome::Inconclusive);
+                    tried.reason = reason;
                 }
             }
         }
         tried
     }
 
-    async fn series_of(
-        &self,
-        scheduler: &Scheduler,
-        (plan, decision): &(Arc<Plan>, Decision),
-        tried: &Tried,
-    ) -> Result<Arc<Series>> {
-        let mut files = self.files.iter();
-        let edit = files.find(|(path, _)| join_path(&self.place, path) == tried.mutant.file).map(
-            |(path, old)| Edit {
-                subject: self.subject.clone(),
-                path: path.to_owned(),
-                text: tried.mutant.applied_to(&text_of(old)),
-            },
-        );
-        let arm = Some(format!("mutant-{}", tried.number));
-        let variation = Variation { arm, edit, ..Variation::default() };
-        let (mutant, _) = variation.applied_to((**plan).clone(), &self.project)?;
-        scheduler.series(Arc::new(mutant), decision, false).await
+    /// The path and the new text of each file that `group` changes.
+    fn texts_of(&self, group: &[usize]) -> Vec<(String, String)> {
+        let mut by_file = BTreeMap::<(&str, &str), Vec<&Mutant>>::new();
+        for tried in group.iter().map(|mutant| &self.mutation.mutants[*mutant]) {
+            by_file.entry((&tried.path, &tried.mutant.file)).or_default().push(&tried.mutant);
+        }
+        let mut texts = Vec::new();
+        for ((path, file), mutants) in by_file {
+            texts.push((path.to_owned(), Mutant::apply_all(&mutants, &self.mutation.texts[file])));
+        }
+        texts
     }
 }
 
-/// With LF line ends, so that every checkout has the same mutants. Empty for a file that is no text.
-fn text_of(file: &File) -> String {
-    String::from_utf8(file.normalised().into_owned()).unwrap_or_default()
+/// Kinds are not mixed, since a removal would hide a weakening of the same text.
+fn by_operator(mutants: &[Tried], chosen: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
+    let mut groups = IndexMap::<Operator, Vec<usize>>::new();
+    for mutant in chosen {
+        groups.entry(mutants[mutant].mutant.operator).or_default().push(mutant);
+    }
+    groups.into_values().collect()
 }
 
-impl Mutation {
-    fn of(subject: &Subject, place: &str, files: &Bundle, selection: &Selection) -> Result<Self> {
-        let mut mutants = Vec::new();
-        let mut texts = BTreeMap::new();
-        let mut header = Header::default();
-        for (path, file) in files.iter() {
-            let path = join_path(place, path);
-            let text = text_of(file);
-            if text.len() > MAX_TEXT_BYTES {
-                header.notes.push(format!("{path} is larger than 256 KB, and has no mutants"));
-                continue;
-            }
-            let found = Mutant::all(&path, &text, file.kind == FileKind::Executable);
-            texts.extend((!found.is_empty()).then(|| (path, text.clone())));
-            mutants.extend(found);
-        }
-        let untried = |(number, mutant)| Tried {
-            number,
-            mutant,
-            outcome: None,
-            reason: None,
-            ungraded: false,
-            cases: Vec::new(),
-        };
-        let mut mutants = Vec::from_iter((1..).zip(mutants).map(untried));
-        let wanted = &selection.operators;
-        mutants.retain(|it| wanted.is_empty() || wanted.contains(&it.mutant.operator.to_string()));
-        if mutants.is_empty() {
-            return Err(Error::input(format!("{} has nothing to mutate", subject.name))
-                .remedy("mutants are made of Markdown files and scripts; check --operator"));
-        }
-        let subject = subject.name.clone();
-        let strict = selection.options.strict;
-        Ok(Self { header, subject, strict, most_trials: 0, baseline: Vec::new(), mutants, texts })
+/// `result` has the mutant's trials.
+fn explain(finding: ChallengeResult, result: &CaseResult) -> String {
+    if finding == ChallengeResult::Flaky {
+        let failed = result.graded - result.passed;
+        return format!("it failed {failed} of {} trials, which may be chance", result.graded);
     }
-
-    pub fn count(&self, outcome: MutantOutcome) -> usize {
-        self.mutants.iter().filter(|it| it.outcome == Some(outcome)).count()
-    }
-
-    /// Sets the exit code that the results call for.
-    pub fn conclude(&mut self) {
-        for case in self.baseline.iter().filter(|case| case.verdict != Verdict::Pass) {
-            let kind = match case.verdict {
-                Verdict::Error => ErrorKind::Unmeasured,
-                Verdict::Stale => ErrorKind::Stale,
-                _ => ErrorKind::Failed,
-            };
-            let message =
-                format!("{} must pass unmutated first, and {} does not", self.subject, case.id);
-            self.header.fail(&Error::new(kind, message));
-        }
-        if self.mutants.iter().any(|tried| tried.ungraded) {
-            self.header.raise(Exit::Unmeasured);
-        }
-        if self.strict && self.count(MutantOutcome::Survived) > 0 {
-            self.header.raise(Exit::Failed);
-        }
-    }
+    let telling = if finding == ChallengeResult::Fails { Outcome::Fail } else { Outcome::Error };
+    let trial = result.trials.iter().find(|it| it.outcome == telling);
+    trial
+        .and_then(|it| it.reason.clone())
+        .unwrap_or("not every trial could be run and graded".to_owned())
 }

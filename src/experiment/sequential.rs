@@ -6,6 +6,7 @@
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) const DEFAULT_MARGIN: f64 = 0.1;
 /// Shares of the stake to bet on each pair, with their weights. Small ones find small differences.
 const BETS: [(f64, f64); 6] =
     [(0.03, 0.01), (0.1, 0.03), (0.3, 0.24), (0.5, 0.24), (0.7, 0.24), (0.9, 0.24)];
@@ -65,7 +66,7 @@ impl Pairs {
 
     /// Betting on every case once a round is at most fair if their mean difference is as supposed,
     /// so cases of any difficulty add up.
-    fn total(cases: &[Self]) -> Self {
+    pub fn total(cases: &[Self]) -> Self {
         let sum = |count: fn(&Self) -> usize| cases.iter().map(count).sum();
         Self {
             wins: sum(|case| case.wins),
@@ -82,13 +83,13 @@ impl Pairs {
         Self { wins, both_passed, both_failed, losses }
     }
 
-    fn swapped(self) -> Self {
+    pub fn swapped(self) -> Self {
         Self { wins: self.losses, losses: self.wins, ..self }
     }
 
     /// Whether bets that the true difference is above `bound` have grown the stake by `1 / error`.
     /// This is the betting martingale of Waudby-Smith and Ramdas (2024), mixed over fixed bets.
-    fn is_above(self, bound: f64, error: f64) -> bool {
+    pub fn is_above(self, bound: f64, error: f64) -> bool {
         let outcomes =
             [(self.wins, 1.0), (self.both_passed + self.both_failed, 0.0), (self.losses, -1.0)];
         let stake = |bet: f64| {
@@ -197,6 +198,7 @@ impl Scoreboard {
 pub(crate) struct Confirmation(pub Pairs);
 
 impl Confirmation {
+    pub const FEWEST_PAIRS: usize = 4;
     pub const MOST_PAIRS: usize = 12;
     /// The chance that a flaky case passes for one that caught the mutant.
     const ERROR: f64 = 0.01;

@@ -15,18 +15,29 @@ pub(crate) struct Budget {
     pub spent: Mutex<Usage>,
     /// Where this run is a part of a larger one, with a limit of its own.
     pub ledger: Option<Ledger>,
-    /// Why the ledger is no longer whole.
+    /// Where the spending is kept for a later run, which resumes this one.
+    pub account: OnceLock<Ledger>,
+    /// Why a ledger is no longer whole.
     pub unwritten: OnceLock<Error>,
 }
 
 impl Budget {
+    /// Starts from what `account` has, and adds to it from now on.
+    pub fn carry_on(&self, account: Ledger) -> Result<()> {
+        *locked(&self.spent) = account.total()?;
+        let _ = self.account.set(account);
+        Ok(())
+    }
+
     /// A reply without token counts cannot be priced, unless its model is free.
     pub(super) fn charge(&self, model: &str, tokens: Tokens) {
         let can_be_priced = tokens != Tokens::default() || self.is_free(model);
         let cost = if can_be_priced { self.prices.cost(model, tokens) } else { None };
         let usage = Usage::of_reply(tokens, cost);
-        if let Some(Err(error)) = self.ledger.as_ref().map(|ledger| ledger.add(usage)) {
-            let _ = self.unwritten.set(error);
+        for ledger in self.ledger.iter().chain(self.account.get()) {
+            if let Err(error) = ledger.add(usage) {
+                let _ = self.unwritten.set(error);
+            }
         }
         let mut spent = locked(&self.spent);
         *spent = [*spent, usage].into_iter().sum();

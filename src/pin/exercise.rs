@@ -20,6 +20,9 @@ pub(crate) struct SubjectUse {
     /// The files that reached the model, or were run.
     #[serde(skip_serializing_if = "is_default")]
     pub used: BTreeSet<String>,
+    /// The documents and scripts of which nothing reached the model, and that nothing ran or named.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreached: BTreeSet<String>,
     /// For each script that ran, whether it ever ended as it should.
     #[serde(skip_serializing_if = "is_default")]
     pub scripts: BTreeMap<String, bool>,
@@ -47,6 +50,7 @@ impl SubjectUse {
                 all.unused = None;
             }
             all.used.extend(trial.used.iter().cloned());
+            all.unreached.retain(|file| trial.unreached.contains(file));
             all.edited.extend(trial.edited.iter().cloned());
             for (script, has_worked) in &trial.scripts {
                 *all.scripts.entry(script.clone()).or_default() |= has_worked;

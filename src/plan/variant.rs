@@ -162,6 +162,10 @@ impl Plan {
             let places = files.iter().filter(is_it).map(|(place, _)| place.to_owned());
             Vec::from_iter(places).into_iter().for_each(|place| files.insert(place, new.clone()));
         }
+        // The edit may remove an import, and what it names is then rightly not sent.
+        for import in injected.imports.iter().filter(|import| import.through == subject.name) {
+            injected.must_be_sent.retain(|path| *path != import.to);
+        }
         // By this text, a skill is recognised when the agent reads it.
         let skills = injected.skills.iter_mut().chain(&mut injected.inner_skills);
         for skill in skills.filter(|it| it.files.get(SKILL_FILE) == Some(old)) {

@@ -17,7 +17,7 @@ pub(crate) struct Variation {
     /// What the control of a comparison does without.
     pub absent: Vec<Subject>,
     pub is_control: bool,
-    pub edit: Option<Edit>,
+    pub edits: Vec<Edit>,
 }
 
 /// Another text for one file of a subject.
@@ -47,10 +47,10 @@ impl Variation {
                 plan = Plan { case: plan.case, withheld: plan.withheld, ..control };
             }
         }
-        if let Some(Edit { subject, path, text }) = &self.edit
-            && let Some(old) = subject.content(project)?.get(path)
-        {
-            plan.substitute(subject, path, old, &File::new(text.clone(), old.kind));
+        for Edit { subject, path, text } in &self.edits {
+            if let Some(old) = subject.content(project)?.get(path) {
+                plan.substitute(subject, path, old, &File::new(text.clone(), old.kind));
+            }
         }
         Ok((as_arm(Plan { variation: self.clone(), ..plan }, arm, project), notes))
     }

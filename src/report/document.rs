@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 
 use crate::error::{Error, Result};
-use crate::experiment::{Comparison, Mutation};
+use crate::experiment::{Comparison, Mutation, Trimming};
 use crate::suite::{CaseResult, Header, Results};
 use crate::util::stored::read_json;
 
@@ -16,6 +16,7 @@ pub(crate) enum Document {
     Test(Results),
     Compare(Box<Comparison>),
     Mutate(Mutation),
+    Trim(Box<Trimming>),
 }
 
 impl Document {
@@ -24,11 +25,15 @@ impl Document {
         let file = if path.is_dir() { path.join(Header::FILE) } else { path.to_owned() };
         let read = || {
             let keys: std::collections::HashMap<String, IgnoredAny> = read_json(&file)?;
-            Ok(match (keys.contains_key("mutants"), keys.contains_key("arms")) {
-                (true, _) => Self::Mutate(read_json(&file)?),
-                (_, true) => Self::Compare(read_json(&file)?),
-                _ => Self::Test(read_json(&file)?),
-            })
+            if keys.contains_key("mutants") {
+                read_json(&file).map(Self::Mutate)
+            } else if keys.contains_key("arms") {
+                read_json(&file).map(Self::Compare)
+            } else if keys.contains_key("tokens_before") {
+                read_json(&file).map(Self::Trim)
+            } else {
+                read_json(&file).map(Self::Test)
+            }
         };
         let mut document = read().map_err(|error: Error| {
             error.remedy("give the folder of a finished run, or what `--json` printed for it")
@@ -45,6 +50,7 @@ impl Document {
             Self::Test(results) => &results.header,
             Self::Compare(comparison) => &comparison.header,
             Self::Mutate(mutation) => &mutation.header,
+            Self::Trim(trimming) => &trimming.header,
         }
     }
 
@@ -53,6 +59,7 @@ impl Document {
             Self::Test(results) => results.cases.iter().map(|case| &*case.id).collect(),
             Self::Compare(comparison) => comparison.cases.iter().map(|case| &*case.id).collect(),
             Self::Mutate(mutation) => mutation.baseline.iter().map(|case| &*case.id).collect(),
+            Self::Trim(trimming) => trimming.baseline.iter().map(|case| &*case.id).collect(),
         }
     }
 
@@ -60,6 +67,7 @@ impl Document {
         match self {
             Self::Test(results) => Box::new(results.cases.iter_mut()),
             Self::Compare(it) => Box::new(it.cases.iter_mut().flat_map(|case| &mut case.arms)),
+            Self::Trim(trimming) => Box::new(trimming.baseline.iter_mut()),
             Self::Mutate(Mutation { baseline, mutants, .. }) => {
                 Box::new(baseline.iter_mut().chain(mutants.iter_mut().flat_map(|it| &mut it.cases)))
             }

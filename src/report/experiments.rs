@@ -3,10 +3,12 @@
 use std::fmt::Write;
 
 use anstyle::AnsiColor;
+use indexmap::IndexMap;
 
 use super::terminal::{Note, TextStyle, spending, with_common_remarks};
 use crate::experiment::{
-    CaseComparison, Comparison, Conclusion, Estimate, MutantOutcome, Mutation, Operator, Tried,
+    CaseComparison, Comparison, Conclusion, Estimate, Forecast, MutantOutcome, Mutation, Operator,
+    Tried,
 };
 use crate::run::{Replies, Usage};
 use crate::util::text::{clip, counted, indent, printable};
@@ -79,11 +81,53 @@ impl Mutation {
     pub(super) fn conclusion(&self) -> String {
         let counts = [MutantOutcome::Caught, MutantOutcome::Survived, MutantOutcome::Inconclusive]
             .map(|outcome| format!("{} {outcome}", self.count(outcome)));
-        format!("{}: {}", self.subject, counts.join(", "))
+        let [caught, mut survived, inconclusive] = counts;
+        if let unreached @ 1.. = self.mutants.iter().filter(|it| it.unreached).count() {
+            survived += &format!(" ({unreached} unreached)");
+        }
+        format!("{}: {caught}, {survived}, {inconclusive}", self.subject)
     }
 
     pub(super) fn remarks(&self) -> Vec<Note> {
-        with_common_remarks(&self.header, &self.baseline, Vec::new())
+        let screening = (self.screening_trials > 0).then(|| {
+            let trials = counted(self.screening_trials, "trial");
+            let meaning =
+                "A survivor may have passed only beside other edits; --exhaustive tries each alone";
+            ("note", format!("{trials} screened the mutants in groups. {meaning}"))
+        });
+        with_common_remarks(&self.header, &self.baseline, Vec::from_iter(screening))
+    }
+
+    /// For `--list`: the mutants of each file, and what trying them takes.
+    pub fn listing(&self) -> String {
+        let mut files = IndexMap::<&str, IndexMap<Operator, usize>>::new();
+        for Tried { mutant, .. } in &self.mutants {
+            *files.entry(&mutant.file).or_default().entry(mutant.operator).or_default() += 1;
+        }
+        let mut out = String::new();
+        for (file, kinds) in files {
+            let kinds = kinds.iter().map(|(operator, count)| format!("{count} {operator}"));
+            let _ = writeln!(out, "{file}: {}", Vec::from_iter(kinds).join(", "));
+        }
+        for note in &self.header.notes {
+            let _ = writeln!(out, "note: {note}");
+        }
+        let Forecast { most_trials, expected_trials, most_cost, expected_cost } = self.forecast;
+        let mutants = counted(self.mutants.len(), "mutant");
+        let _ = writeln!(
+            out,
+            "\n{mutants}; at most {}, and about {expected_trials} expected",
+            counted(most_trials, "trial")
+        );
+        out += &match (most_cost, expected_cost) {
+            (Some(0.0), _) => "They cost nothing.".to_owned(),
+            (Some(most), Some(expected)) => format!(
+                "At the cost of recent trials: at most ${most:.2}, and about ${expected:.2} expected."
+            ),
+            _ => "Their cost is unknown until each case has run live, or from its recording."
+                .to_owned(),
+        };
+        printable(&out)
     }
 }
 
@@ -91,6 +135,15 @@ impl Tried {
     /// "drop-rule  SKILL.md:7".
     pub(super) fn title(&self) -> String {
         format!("{}  {}:{}", self.mutant.operator, self.mutant.file, self.mutant.line)
+    }
+
+    /// Its outcome, in a word.
+    pub(super) fn fate(&self) -> Option<String> {
+        if self.unreached {
+            Some("unreached".to_owned())
+        } else {
+            self.outcome.map(|it| it.to_string())
+        }
     }
 
     /// What its fate means.
@@ -103,6 +156,10 @@ impl Tried {
             ),
         };
         match self.outcome? {
+            MutantOutcome::Survived if self.unreached => Some(
+                "no trial reached this, so none was spent on it: write a case that needs it"
+                    .to_owned(),
+            ),
             MutantOutcome::Survived => Some(format!("either {weight}, or a test is missing")),
             MutantOutcome::Caught => Some(format!("by {}", self.reason.as_ref()?)),
             MutantOutcome::Inconclusive => self.reason.clone(),
@@ -152,10 +209,13 @@ impl TextStyle {
     /// Its fate and its place, the lines that it changes, and what that means.
     pub fn mutant(self, tried: &Tried) -> String {
         const SHOWN_LINES: usize = 6;
-        let outcome = tried.outcome.map(|outcome| {
-            let colour =
-                if outcome == MutantOutcome::Caught { AnsiColor::Green } else { AnsiColor::Yellow };
-            self.paint(colour, &outcome.to_string().to_uppercase()) + "  "
+        let outcome = tried.fate().map(|fate| {
+            let colour = if tried.outcome == Some(MutantOutcome::Caught) {
+                AnsiColor::Green
+            } else {
+                AnsiColor::Yellow
+            };
+            self.paint(colour, &fate.to_uppercase()) + "  "
         });
         let changed = tried
             .mutant

@@ -22,6 +22,7 @@ pub(crate) mod junit;
 pub(crate) mod review;
 pub(crate) mod terminal;
 pub(crate) mod trial;
+mod trim;
 mod validation;
 
 #[cfg(feature = "cli")]

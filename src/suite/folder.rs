@@ -51,6 +51,9 @@ pub(crate) struct RunFolder {
 }
 
 impl RunFolder {
+    /// Has a line for each reply that an experiment paid for.
+    pub(super) const SPENT: &str = "spent.jsonl";
+
     pub fn create(project: &Project, selection: &Selection) -> Result<Self> {
         Self::create_in(&project.create_state("runs")?, selection)
     }

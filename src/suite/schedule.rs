@@ -13,7 +13,7 @@ use super::providers::Providers;
 use super::rust_tests::TestProcesses;
 use super::{Event, Exit, Header, RunFolder, Series, Session};
 use crate::error::{Error, Result};
-use crate::gateway::Budget;
+use crate::gateway::{Budget, Ledger};
 use crate::plan::Plan;
 use crate::project::SandboxKind;
 use crate::run::Replies;
@@ -51,17 +51,16 @@ impl Scheduler {
     pub async fn open(session: Session, work: &[(Arc<Plan>, Decision)]) -> Result<Self> {
         let options = &session.selection.options;
         let config = &session.project.config;
-        let limit = options.max_cost.or(config.max_cost).map(|dollars| dollars.0);
-        let prices = config.prices.clone();
-        let budget =
-            Arc::new(Budget { limit, prices, ledger: session.ledger.clone(), ..Budget::default() });
+        let limit = options.max_cost.or(config.max_cost);
+        let budget = Arc::new(Budget {
+            limit: limit.map(|dollars| dollars.0),
+            prices: config.prices.clone(),
+            ledger: session.ledger.clone(),
+            ..Budget::default()
+        });
         let jobs = options.jobs(config);
         let resources = session.resources(budget.clone());
-        let Session { selection, resume, listener, .. } = session;
-        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.stands_for.is_some());
-        let rust_tests =
-            has_rust_tests.then(|| TestProcesses::new(&resources.project, &selection.options));
-        let rust_tests = rust_tests.transpose()?;
+        let Session { selection, resume, listener, counts_earlier_spending, .. } = session;
 
         let providers = Providers::new(budget);
         let mut runs_agents = false;
@@ -89,6 +88,15 @@ impl Scheduler {
             None => RunFolder::create(&resources.project, &selection)?,
         };
         listener(Event::Folder(&folder.path));
+        let account = Ledger { path: folder.path.join(RunFolder::SPENT), limit };
+        if counts_earlier_spending {
+            providers.budget.carry_on(account.clone())?;
+        } else {
+            let _ = std::fs::remove_file(&account.path);
+        }
+        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.stands_for.is_some());
+        let rust_tests = has_rust_tests
+            .then(|| TestProcesses::new(&resources.project, &selection.options, account));
         Ok(Self {
             folder,
             agent_permits: Semaphore::new(jobs),

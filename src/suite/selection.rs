@@ -33,7 +33,10 @@ pub(crate) struct Selection {
     pub shard: Option<Shard>,
     /// The only mutants to make.
     pub operators: Vec<String>,
-    /// Of a comparison.
+    /// Whether mutants are tried in groups first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub screens: bool,
+    /// Of a comparison or a trim.
     pub margin: Option<Share>,
     pub options: Options,
 }

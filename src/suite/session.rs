@@ -51,6 +51,8 @@ pub(crate) struct Session {
     pub listener: Arc<dyn Fn(Event) + Send + Sync>,
     /// Where this is one of several processes that have one limit on cost.
     pub ledger: Option<Ledger>,
+    /// Whether the limit on cost is for the whole of a resumed run, and not for its rest.
+    pub counts_earlier_spending: bool,
 }
 
 impl Session {
@@ -67,7 +69,12 @@ impl Session {
             interrupt: CancellationToken::new(),
             listener,
             ledger: None,
+            counts_earlier_spending: false,
         }
+    }
+
+    pub fn with_earlier_spending(self) -> Self {
+        Self { counts_earlier_spending: true, ..self }
     }
 
     pub(super) fn resources(&self, budget: Arc<Budget>) -> Arc<Resources> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::observe::significant_lines;
 use super::programs;
+use super::reach::Reach;
 use crate::agent::traffic::Traffic;
 use crate::check::{Check, Kind};
 use crate::input::bundle::File;
@@ -26,7 +27,8 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic) -> Exercises {
     }
     let definitions = log.tools.values().flat_map(strings_in);
     let context = Vec::from_iter(log.context().chain(definitions).map(with_unquoted)).join("\n");
-    let trial = Seen { plan, run, copies, processes, context };
+    let trial =
+        Seen { plan, run, copies, processes, reach: Reach::of(run, &context), context: &context };
     plan.injected
         .tested
         .iter()
@@ -42,7 +44,8 @@ struct Seen<'a> {
     /// By the file that they ran.
     processes: HashMap<&'a str, Vec<&'a Process>>,
     /// All that the model was told.
-    context: String,
+    context: &'a str,
+    reach: Reach<'a>,
 }
 
 impl Seen<'_> {
@@ -71,6 +74,11 @@ impl Seen<'_> {
         if is_loaded {
             exercise.used.insert(SKILL_FILE.to_owned());
         }
+        let files = subject.files.iter().filter_map(|(name, digest)| {
+            let (_, file) = self.copies.get(digest)?.first()?;
+            Some((name.as_str(), *file))
+        });
+        exercise.unreached = self.reach.unreached(&Vec::from_iter(files), &exercise);
         // Without a whole log, that nothing was seen says nothing.
         let is_observed = self.run.record.unobserved.is_none();
         if is_observed && !is_loaded && exercise.scripts.is_empty() {

@@ -25,6 +25,7 @@ mod prepared;
 mod process_log;
 mod programs;
 mod questions;
+mod reach;
 mod reads;
 mod regrade;
 mod reliance;

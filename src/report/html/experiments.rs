@@ -56,7 +56,7 @@ pub(super) fn mutation(mutation: &Mutation) -> Markup {
                 (coloured(file, text, &Vec::from_iter(mutation.mutants.iter().filter(|it| it.mutant.file == *file))))
             }
             @for tried in &mutation.mutants {
-                @let outcome = tried.outcome.map_or("untried".to_owned(), |outcome| outcome.to_string());
+                @let outcome = tried.fate().unwrap_or("untried".to_owned());
                 details.row data-tone=(tone(&outcome)) {
                     summary { (badge(&outcome)) span.name { (printable(&tried.title())) } }
                     @if let Some(explanation) = tried.explanation() { p.remark { (printable(&explanation)) } }
@@ -81,6 +81,7 @@ fn coloured(file: &str, text: &str, mutants: &[&Tried]) -> Markup {
                     td {
                         @match outcome {
                             Some(MutantOutcome::Caught) => "defended",
+                            Some(MutantOutcome::Survived) if is_unreached(number, mutants) => "unreached",
                             Some(MutantOutcome::Survived) => "undefended",
                             Some(MutantOutcome::Inconclusive) => "unsure",
                             None => "",
@@ -91,6 +92,10 @@ fn coloured(file: &str, text: &str, mutants: &[&Tried]) -> Markup {
             }
         }
     }
+}
+
+fn is_unreached(line: usize, mutants: &[&Tried]) -> bool {
+    mutants.iter().any(|it| it.unreached && (it.mutant.line..=it.mutant.last_line).contains(&line))
 }
 
 /// The narrowest removal speaks for a line: that a whole section is missed says little of its parts.

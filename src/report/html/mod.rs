@@ -5,5 +5,6 @@ mod experiments;
 mod history;
 mod images;
 mod page;
+mod trim;
 
 pub(crate) use page::render;

@@ -4,7 +4,7 @@ use base64::Engine;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
-use super::{cases, experiments, history};
+use super::{cases, experiments, history, trim};
 use crate::history::Trend;
 use crate::report::Document;
 use crate::report::terminal::Note;
@@ -47,6 +47,7 @@ pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &
                             Document::Test(results) => (cases::section(results)),
                             Document::Compare(comparison) => (experiments::comparison(comparison)),
                             Document::Mutate(mutation) => (experiments::mutation(mutation)),
+                            Document::Trim(trimming) => (trim::section(trimming)),
                         }
                     }
                     @if !trends.is_empty() { (history::section(trends)) }
@@ -61,7 +62,8 @@ pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &
 /// How something stands, as a class of page.css.
 pub(super) fn tone(word: &str) -> &'static str {
     match &*word.to_lowercase() {
-        "pass" | "passed" | "ok" | "better" | "same" | "caught" | "succeeded" => "good",
+        "pass" | "passed" | "ok" | "better" | "same" | "safe" | "nothing" | "caught"
+        | "succeeded" => "good",
         "fail" | "failed" | "worse" | "survived" | "dropped" | "failing" | "refused" => "bad",
         _ => "unsure",
     }

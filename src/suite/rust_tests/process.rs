@@ -4,7 +4,6 @@ use std::fs::File;
 use std::path::Path;
 use std::time::Instant;
 
-use tempfile::TempDir;
 use tokio::process::Command;
 
 use super::command;
@@ -12,6 +11,7 @@ use super::order::{self, Event, Mailbox, Task};
 use crate::case::RustTest;
 use crate::error::{AtPath, Error, Result};
 use crate::gateway::Ledger;
+use crate::pin::{Exercises, SubjectUse};
 use crate::plan::Plan;
 use crate::project::{Options, Project};
 use crate::run::Usage;
@@ -27,17 +27,11 @@ pub(in crate::suite) struct TestProcesses {
     project: Project,
     options: Options,
     ledger: Ledger,
-    _folder: TempDir,
 }
 
 impl TestProcesses {
-    pub fn new(project: &Project, options: &Options) -> Result<Self> {
-        let state = project.create_state("")?;
-        let folder =
-            tempfile::Builder::new().prefix("spent-").tempdir_in(&state).writing(&state)?;
-        let limit = options.max_cost.or(project.config.max_cost);
-        let ledger = Ledger { path: folder.path().join("spent.jsonl"), limit };
-        Ok(Self { project: project.clone(), options: options.clone(), ledger, _folder: folder })
+    pub fn new(project: &Project, options: &Options, ledger: Ledger) -> Self {
+        Self { project: project.clone(), options: options.clone(), ledger }
     }
 
     pub fn spent(&self) -> Usage {
@@ -162,12 +156,23 @@ impl Told {
             dir: shown.map_or(dir, |trial| &trial.dir).to_owned(),
             usage: self.cases.iter().map(|case| case.usage).sum(),
             checks: with(outcome).and_then(|trial| trial.checks.clone()),
+            exercised: exercises_of(&Vec::from_iter(trials())),
             restarts: trials().flat_map(|trial| trial.restarts.clone()).collect(),
             warnings: self.cases.iter().flat_map(|case| case.warnings.clone()).collect(),
             ..TrialResult::default()
         };
         (result, self.halt.map(Error::unmeasured))
     }
+}
+
+/// What `trials` did together.
+fn exercises_of(trials: &[&TrialResult]) -> Exercises {
+    let mut all = Exercises::new();
+    for subject in trials.iter().flat_map(|trial| trial.exercised.keys()) {
+        let uses = trials.iter().filter_map(|trial| trial.exercised.get(subject));
+        all.extend(SubjectUse::of_all(uses).map(|together| (subject.clone(), together)));
+    }
+    all
 }
 
 /// The first line of the panic or the error with which a test ended.
