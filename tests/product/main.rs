@@ -63,6 +63,7 @@ mod suites;
 mod support;
 mod tasks;
 mod tool_log;
+mod trim;
 mod turns;
 mod unfinished_runs;
 mod vacuous_checks;

@@ -48,10 +48,11 @@ fn a_list_shows_the_most_trials_and_needs_neither_a_sandbox_nor_a_key() {
     project
         .write("CLAUDE.md", "# Rules\n\n- You must sign.\n")
         .case("a", "{instructions: [CLAUDE.md], prompt: Go, checks: [ran: ls]}");
-    let outcome = project
-        .run("mutate CLAUDE.md --list --mode live --json")
-        .exits(0)
-        .says(&["+- You may sign.", "3 mutants; at most 84 trials"]);
+    let outcome = project.run("mutate CLAUDE.md --list --mode live --json").exits(0).says(&[
+        "CLAUDE.md: 1 drop-section, 1 drop-rule, 1 weaken",
+        "3 mutants; at most 84 trials, and about 36 expected",
+        "cost is unknown",
+    ]);
     assert_eq!(
         fates(&outcome.json()),
         ["drop-section 1 null", "drop-rule 3 null", "weaken-prohibition 3 null"]
@@ -75,7 +76,7 @@ fn the_unmutated_skill_must_pass_first() {
 #[test]
 #[ignore = "slow; .ci/extended runs it"]
 fn a_flaky_case_catches_nothing() {
-    // After the first run, two trials of every three fail, whatever the skill says.
+    // After the first run, two trials of every three fail, whatever the text says.
     let trials = AtomicUsize::new(0);
     let endpoint = Endpoint::new(move |seen| {
         steps(
@@ -89,13 +90,13 @@ fn a_flaky_case_catches_nothing() {
     });
     let project = Project::new().with_endpoint(&endpoint);
     project
-        .skill("s", "Body.")
-        .case("a", "{skills: [s], prompt: Go, trials: 1, checks: [contains: right]}");
+        .write("CLAUDE.md", "Body.\n")
+        .case("a", "{instructions: [CLAUDE.md], prompt: Go, trials: 1, checks: [contains: right]}");
     let outcome = project
-        .run("mutate s --operator drop-rule --mode live --jobs 1 --json")
+        .run("mutate CLAUDE.md --operator drop-rule --mode live --jobs 1 --json")
         .exits(0)
         .says(&["may be chance"]);
-    assert_eq!(fates(&outcome.json()), ["drop-rule 5 inconclusive"]);
+    assert_eq!(fates(&outcome.json()), ["drop-rule 1 inconclusive"]);
 }
 
 #[test]
@@ -120,16 +121,38 @@ fn a_run_that_reaches_its_budget_is_resumed_without_paying_twice() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[say("right")]));
     let project = Project::new().with_endpoint(&endpoint);
     project
-        .skill("s", "One.\n\nTwo.")
-        .case("a", "{skills: [s], prompt: Go, trials: 1, checks: [contains: right]}");
+        .write("CLAUDE.md", "One.\n\nTwo.\n")
+        .case("a", "{instructions: [CLAUDE.md], prompt: Go, trials: 1, checks: [contains: right]}");
     let stopped = project
-        .run("mutate s --operator drop-rule --mode live --jobs 1 --max-cost 0.005 --json")
+        .run("mutate CLAUDE.md --operator drop-rule --mode live --jobs 1 --max-cost 0.005 --json")
         .exits(3);
     assert_eq!(
         fates(&stopped.says(&["--max-cost"]).json()),
-        ["drop-rule 5 survived", "drop-rule 7 inconclusive"]
+        ["drop-rule 1 survived", "drop-rule 3 inconclusive"]
     );
-    let resumed = project.run("mutate s --resume --max-cost 1 --json").exits(0);
-    assert_eq!(fates(&resumed.json()), ["drop-rule 5 survived", "drop-rule 7 survived"]);
+    project.run("mutate CLAUDE.md --resume").exits(3);
+    project
+        .run("mutate CLAUDE.md --list --mode live")
+        .exits(0)
+        .says(&["At the cost of recent trials"]);
+    let resumed = project.run("mutate CLAUDE.md --resume --max-cost 1 --json").exits(0);
+    assert_eq!(fates(&resumed.json()), ["drop-rule 1 survived", "drop-rule 3 survived"]);
     assert_eq!(endpoint.count(), 3);
+}
+
+#[test]
+fn groups_are_screened_and_only_text_that_was_reached_takes_trials() {
+    let project = Project::on("bubblewrap");
+    project
+        .skill("s", &"Filler.\n\n".repeat(12))
+        .write("skills/s/unread.md", "Nobody reads this line.\n")
+        .write("skills/s/copied.md", "A template.\n")
+        .case("loads", "{skills: [s], prompt: Go, checks: [file_exists: out], script: [skill: s, shell: cp .claude/skills/s/copied.md out]}")
+        .case("idle", "{skills: [s], prompt: Go, checks: [contains: Hi], script: [say: Hi]}");
+    let outcome = project.run("mutate s --operator drop-rule --json").exits(0);
+    let document = outcome
+        .says(&["UNREACHED  drop-rule  skills/s/unread.md:1", "14 survived (1 unreached)"])
+        .json();
+    assert_eq!(document["screening_trials"], 1);
+    assert!(document["mutants"].as_array().unwrap().iter().all(|it| it["cases"] == json!([])));
 }
