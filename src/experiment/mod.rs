@@ -9,6 +9,7 @@ mod boundary;
 mod challenge;
 mod compare;
 mod forecast;
+mod markdown;
 mod mutant;
 mod mutate;
 mod mutation;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
-use pulldown_cmark::{Event, Options, Parser, Tag};
+use pulldown_cmark::{Event, Tag};
 use serde::{Deserialize, Serialize};
 
-use super::outline::start_of_body;
+use super::markdown::{Markdown, is_comment, start_of_body};
 use super::target::is_markdown;
 use crate::input::skill::SKILL_FILE;
 use crate::util::text::{BYTES_PER_TOKEN, base_name, pattern, unified_diff};
@@ -15,13 +15,14 @@ use crate::util::text::{BYTES_PER_TOKEN, base_name, pattern, unified_diff};
 const UNRELATED: &str =
     "description: Converts recipes between units. Use for questions about cooking.\n";
 /// A longer phrase comes before its start.
-const WEAKER: [(&str, &str); 7] = [
+const WEAKER: [(&str, &str); 8] = [
     ("must never", "need not"),
     ("must not", "need not"),
     ("must", "may"),
     ("never", "avoid"),
     ("do not", "try not to"),
     ("don't", "try not to"),
+    ("don’t", "try not to"),
     ("always", "sometimes"),
 ];
 
@@ -141,14 +142,13 @@ fn of_markdown(text: &str, is_skill_file: bool) -> Vec<TextEdit> {
     let mut headings = Vec::new();
     let mut depth = 0;
     let mut in_code = false;
-    for (event, span) in Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter()
-    {
-        let span = start + span.start..start + span.end;
+    for (event, span) in Markdown::of(text).events() {
         match event {
             Event::Start(tag) => {
                 match tag {
                     Tag::Heading { level, .. } if depth == 0 => headings.push((level, span.start)),
                     Tag::List(_) => {}
+                    Tag::HtmlBlock if is_comment(&text[span.clone()]) => {}
                     _ if depth == 0 || tag == Tag::Item => {
                         edits.push((Operator::DropRule, whole_lines(text, span), String::new()));
                     }
@@ -174,6 +174,10 @@ fn weakenings(text: &str, span: Range<usize>) -> impl Iterator<Item = TextEdit> 
     strong.find_iter(&text[span.clone()]).filter_map(move |found| {
         let (_, weak) =
             WEAKER.iter().find(|(strong, _)| strong.eq_ignore_ascii_case(found.as_str()))?;
+        // "may **not**" would forbid as much.
+        let rest = &text[span.start + found.end()..];
+        let is_negated = *weak == "may" && pattern!(r"(?i)\A[\s*_]+(not|never)\b").is_match(rest);
+        let weak = if is_negated { "need" } else { weak };
         let is_capital = found.as_str().starts_with(char::is_uppercase);
         let weak =
             if is_capital { weak[..1].to_uppercase() + &weak[1..] } else { weak.to_string() };
@@ -228,6 +232,14 @@ mod tests {
         assert!(Mutant::apply_all(&[&found[10]], SKILL).ends_with("Avoid `never`."));
         let nested = Mutant::apply_all(&[&found[2], &found[4], &found[5]], SKILL);
         assert!(nested.contains("# A\n\n\n\n## B"), "{nested}");
+    }
+
+    #[test]
+    fn a_prohibition_is_weakened_also_between_tags_and_a_comment_is_no_rule() {
+        let text = "<!-- skilljig: keep -->\n\n<IMPORTANT>\nYou must **not** lie.\n</IMPORTANT>\n";
+        let found = Mutant::all("CLAUDE.md", text, false);
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.line)), [4, 4]);
+        assert!(found[1].diff.contains("+You need **not** lie."));
     }
 
     proptest! {

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Tag};
 
+use super::markdown::{Markdown, is_comment, start_of_body, tag_in};
 use crate::error::{Error, Result};
 use crate::util::text::pattern;
 
@@ -49,6 +50,8 @@ impl Outline {
                 lines[part.lines.clone()].fill(None);
             }
         }
+        self.remove_empty_tags(&mut lines);
+        self.remove_idle_rules(&mut lines);
         let mut kept: Vec<&str> = Vec::new();
         let mut follows_removal = false;
         for line in lines {
@@ -69,20 +72,67 @@ impl Outline {
         }
         kept.concat()
     }
+
+    /// A pair of tags stays with anything between them, and goes with the last of that.
+    fn remove_empty_tags(&self, lines: &mut [Option<&str>]) {
+        let mut opened: Vec<(&str, usize)> = Vec::new();
+        for number in self.lines_of_no_part(lines.len()) {
+            let Some(tag) = lines[number].and_then(tag_in) else { continue };
+            let Some(name) = tag.strip_prefix('/') else {
+                opened.push((tag, number));
+                continue;
+            };
+            if let Some((_, first)) = opened.pop_if(|(other, _)| *other == name)
+                && has_been_emptied(&lines[first + 1..number])
+            {
+                lines[first..=number].fill(None);
+            }
+        }
+    }
+
+    /// A horizontal rule goes with all text on one side of it. At the top, it would open frontmatter.
+    fn remove_idle_rules(&self, lines: &mut [Option<&str>]) {
+        let is_rule = pattern!(r"\A {0,3}([-*_] *){3,}\s*\z");
+        let mut from = self.text[..start_of_body(&self.text)].matches('\n').count();
+        let mut last_rule = None;
+        for number in self.lines_of_no_part(lines.len()) {
+            if number < from || !lines[number].is_some_and(|line| is_rule.is_match(line)) {
+                continue;
+            }
+            if has_been_emptied(&lines[from..number]) {
+                lines[number] = None;
+            } else {
+                last_rule = Some(number);
+            }
+            from = number + 1;
+        }
+        if let Some(rule) = last_rule
+            && has_been_emptied(&lines[rule + 1..])
+        {
+            lines[rule] = None;
+        }
+    }
+
+    fn lines_of_no_part(&self, count: usize) -> impl Iterator<Item = usize> {
+        let starts = self.parts.iter().map(|part| part.lines.start).chain([count]);
+        let ends = [0].into_iter().chain(self.parts.iter().map(|part| part.lines.end));
+        ends.zip(starts).flat_map(|(end, start)| end..start)
+    }
+}
+
+fn has_been_emptied(lines: &[Option<&str>]) -> bool {
+    lines.contains(&None) && lines.iter().all(|line| line.is_none_or(is_blank))
+}
+
+fn is_blank_or_tag(line: &str) -> bool {
+    is_blank(line) || tag_in(line).is_some()
 }
 
 fn is_blank(line: &str) -> bool {
     line.trim().is_empty()
 }
 
-/// Where the Markdown begins: after a byte order mark, and after frontmatter.
-pub(super) fn start_of_body(text: &str) -> usize {
-    let opening = pattern!(r"(?s)\A\u{feff}?(---[ \t]*\r?\n.*?\n---[ \t]*(\r?\n|\z))?");
-    opening.find(text).map_or(0, |found| found.end())
-}
-
 fn parts_of(text: &str) -> Vec<Part> {
-    let start = start_of_body(text);
     let line_ends = Vec::from_iter(text.match_indices('\n').map(|(at, _)| at));
     let line_of = |offset| line_ends.partition_point(|end| *end < offset);
     let mut parts: Vec<Part> = Vec::new();
@@ -90,8 +140,7 @@ fn parts_of(text: &str) -> Vec<Part> {
     let mut lead_in = None;
     // For each element that is open, the part that its list items stand under.
     let mut open: Vec<Option<usize>> = Vec::new();
-    for (event, span) in Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter()
-    {
+    for (event, span) in Markdown::of(text).events() {
         let tag = match event {
             Event::Start(tag) => tag,
             Event::End(_) => {
@@ -100,6 +149,7 @@ fn parts_of(text: &str) -> Vec<Part> {
             }
             _ => continue,
         };
+        let source = text[span.clone()].trim_end();
         if open.is_empty()
             && let Tag::Heading { level, .. } = tag
         {
@@ -108,12 +158,21 @@ fn parts_of(text: &str) -> Vec<Part> {
         }
         let parent = match open.last() {
             Some(enclosing) => *enclosing,
-            None => lead_in.take().or(headings.last().map(|(_, part)| *part)),
+            None => lead_in.or(headings.last().map(|(_, part)| *part)),
         };
-        let source = text[start + span.start..start + span.end].trim_end();
+        if open.is_empty() && !is_comment(source) {
+            lead_in = None;
+        }
+        // An item that goes on after its sublist is one part with it.
+        if let Some(Some(item)) = open.last()
+            && !matches!(tag, Tag::Item | Tag::List(_))
+            && parts.len() > item + 1
+        {
+            parts.truncate(item + 1);
+            lead_in = None;
+        }
         let indent = source.len() - source.trim_start().len();
-        let lines =
-            line_of(start + span.start + indent)..line_of(start + span.start + source.len()) + 1;
+        let lines = line_of(span.start + indent)..line_of(span.start + source.len()) + 1;
         let is_block = tag == Tag::Item || open.is_empty() && !matches!(tag, Tag::List(_));
         let shares_line = parts.last().is_some_and(|last| last.lines.start == lines.start);
         if !is_block || shares_line || source.is_empty() {
@@ -122,8 +181,8 @@ fn parts_of(text: &str) -> Vec<Part> {
         }
         match tag {
             Tag::Heading { level, .. } => headings.push((level, parts.len())),
-            Tag::Paragraph if source.trim_end_matches(['*', '_']).ends_with(':') => {
-                lead_in = Some(parts.len())
+            Tag::Paragraph | Tag::Item => {
+                lead_in = source.trim_end_matches(['*', '_']).ends_with(':').then_some(parts.len());
             }
             _ => {}
         }
@@ -134,7 +193,7 @@ fn parts_of(text: &str) -> Vec<Part> {
     parts
 }
 
-/// Gives each line to one part. What follows a sublist in an item goes with that list's last item.
+/// Gives each line to one part.
 fn end_before_children(parts: &mut [Part], text: &str) {
     let lines = Vec::from_iter(text.split_inclusive('\n'));
     let mut end_so_far = 0;
@@ -143,7 +202,7 @@ fn end_before_children(parts: &mut [Part], text: &str) {
         let own = &mut parts[place].lines;
         end_so_far = own.end.max(end_so_far);
         own.end = end_so_far.min(next);
-        while own.end > own.start + 1 && is_blank(lines[own.end - 1]) {
+        while own.end > own.start + 1 && is_blank_or_tag(lines[own.end - 1]) {
             own.end -= 1;
         }
     }
@@ -153,7 +212,7 @@ fn end_before_children(parts: &mut [Part], text: &str) {
 fn protected_lines(file: &str, text: &str) -> Result<Vec<Range<usize>>> {
     let mut ranges = Vec::new();
     let mut opened = None;
-    for (number, line) in text.split_inclusive('\n').enumerate() {
+    for (number, line) in without_code(text).split_inclusive('\n').enumerate() {
         for marker in pattern!(r"(?i)<!--\s*skilljig\s*:\s*(.*?)\s*-->").captures_iter(line) {
             match (&*marker[1].to_lowercase(), opened.take()) {
                 ("keep", None) => opened = Some(number),
@@ -165,6 +224,20 @@ fn protected_lines(file: &str, text: &str) -> Result<Vec<Range<usize>>> {
     opened.map_or(Ok(ranges), |number| Err(unpaired(file, number)))
 }
 
+/// With the same lines. Indented code stays, since a marker may have been indented by accident.
+fn without_code(text: &str) -> String {
+    let mut rest = String::new();
+    let mut done = 0;
+    for (event, span) in Markdown::of(text).events() {
+        if let Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) = event {
+            rest += &text[done..span.start];
+            rest.extend(text[span.clone()].matches('\n'));
+            done = span.end;
+        }
+    }
+    rest + &text[done..]
+}
+
 fn unpaired(file: &str, line: usize) -> Error {
     Error::input(format!("{file}:{}: this marker has no partner", line + 1))
         .remedy("put `<!-- skilljig: keep -->` before the text that must stay, and `<!-- skilljig: end -->` after it")
@@ -173,6 +246,7 @@ fn unpaired(file: &str, line: usize) -> Error {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use rstest::rstest;
 
     use super::*;
 
@@ -219,6 +293,28 @@ mod tests {
         );
     }
 
+    #[rstest]
+    #[case::code_in_tags(
+        "<Good>\n```\na\n\nQ\n```\nWhy.\n</Good>\n\n<Bad>\n- b\n</Bad>\n",
+        "<Good>\n```\na\n\nQ\n```\n</Good>\n"
+    )]
+    #[case::a_lead_in_before_a_comment("If so:\n\n<!-- a -->\n- Q\n", "If so:\n\n- Q\n")]
+    #[case::an_item_as_lead_in("1. a\n2. Run:\n\n```\nQ\n```\n", "2. Run:\n\n```\nQ\n```\n")]
+    #[case::text_after_a_sublist(
+        "1. a\n   - b\n   - c\n\n   Q\n2. d\n",
+        "1. a\n   - b\n   - c\n\n   Q\n"
+    )]
+    #[case::rules("a\n\n---\n\nQ\n\n---\n\nb\n\n---\n\nc\n", "Q\n")]
+    #[case::a_quoted_marker("Q\n\n```\n<!-- skilljig: keep -->\n```\n", "Q\n")]
+    fn a_part_stays_with_what_gives_it_its_meaning(#[case] text: &str, #[case] expected: &str) {
+        let outline = Outline::of("f", text).unwrap();
+        let line = text.lines().position(|line| line.contains('Q')).unwrap();
+        let needed = outline.parts.iter().position(|part| part.lines.contains(&line));
+        let kept =
+            Vec::from_iter(std::iter::successors(needed, |part| outline.parts[*part].parent));
+        assert_eq!(outline.without(|part| !kept.contains(&part)), expected);
+    }
+
     #[test]
     fn a_marker_without_its_partner_is_refused_with_its_line() {
         let error = Outline::of("f.md", "One.\n<!-- skilljig: keep -->\n").err().unwrap();
@@ -229,7 +325,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn parts_of_any_text_are_in_order_and_share_no_line(text in r"(---\n|# |- |1\. |> |```|a:|é|\t|\||\r| |\n){0,40}") {
+        fn parts_of_any_text_are_in_order_and_share_no_line(text in r"(---\n|# |- |1\. |> |```|a:|<a>|</a>|é|\t|\||\r| |\n){0,40}") {
             let outline = Outline::of("f", &text).unwrap();
             prop_assert!(outline.parts.windows(2).all(|pair| pair[0].lines.end <= pair[1].lines.start));
             prop_assert_eq!(outline.without(|_| false), text.clone());

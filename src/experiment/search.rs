@@ -119,8 +119,8 @@ impl Search {
                 Some(0) => break,
                 Some(place) => place,
                 None => {
-                    let has_run_out = outcomes.len() < MOST_TRIALS_FOR_A_PART;
-                    let doubtful = &row[doubtful_places(&boundary, has_run_out)];
+                    let was_stopped = outcomes.len() < MOST_TRIALS_FOR_A_PART;
+                    let doubtful = &row[doubtful_places(&boundary, was_stopped)];
                     needs
                         .extend(doubtful.iter().map(|part| (*part, Need { case, is_sure: false })));
                     break;
@@ -172,10 +172,10 @@ impl Search {
         starts
     }
 
-    /// Takes `part` out of `removed`, with all that it stands under.
-    fn keep(&self, part: usize, removed: &mut Parts) {
+    /// Takes `part` out of those that are `to_go`, with all that it stands under.
+    fn keep(&self, part: usize, to_go: &mut Parts) {
         for kept in std::iter::successors(Some(part), |part| self.parents[*part]) {
-            removed.remove(&kept);
+            to_go.remove(&kept);
         }
     }
 }
@@ -201,13 +201,15 @@ async fn bisect(
 }
 
 /// The places in the row that stay when no boundary was found.
-fn doubtful_places(boundary: &Boundary, has_run_out: bool) -> std::ops::Range<usize> {
-    if has_run_out {
+fn doubtful_places(boundary: &Boundary, was_stopped: bool) -> std::ops::Range<usize> {
+    if was_stopped {
+        // Little is known yet, so all stays that the case may need.
         0..boundary.quantile(0.99)
     } else if boundary.quantile(0.5) == 0 {
         // So small a loss is for the confirmation to judge.
         0..0
     } else {
+        // The likely places. Should the part be outside them, the confirmation will notice.
         boundary.quantile(0.25).saturating_sub(1)..boundary.quantile(0.9)
     }
 }

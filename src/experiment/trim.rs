@@ -60,6 +60,7 @@ pub(crate) async fn trim(session: Session, cases: &[Case], name: &str) -> Result
     }
     // Without that case, the text that only it needs would seem dead.
     let refusal = baseline.iter().find(|it| it.passed == 0).map(|it| never_passed(&target, it));
+    let refusal = refusal.or_else(|| searched.is_empty().then(|| never_sent(&target)));
     if refusal.is_none() {
         let most_rounds =
             selection.options.trials.map_or(Search::usual_rounds(searched.len()), usize::from);
@@ -110,6 +111,14 @@ fn searched_case(
         parts: parts.map(|(number, _)| number).collect(),
         tally: Tally { passed: result.passed, failed: result.trials.len() - result.passed },
     })
+}
+
+fn never_sent(target: &Target) -> Error {
+    Error::unmeasured(format!(
+        "no trial was sent {}, so nothing is known of it",
+        target.subject.name
+    ))
+    .remedy("write a case in which the agent loads it")
 }
 
 fn never_passed(target: &Target, result: &CaseResult) -> Error {

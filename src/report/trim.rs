@@ -36,7 +36,7 @@ impl Trimming {
                     cases => format!("these {cases} cases"),
                 }
             ),
-            TrimVerdict::Nothing => "The cases need all that could be removed, or were never sent it.".to_owned(),
+            TrimVerdict::Nothing => "All that the cases were sent is needed, or marked to keep.".to_owned(),
             TrimVerdict::Inconclusive if self.is_worse => {
                 "The shorter text did worse in fresh trials, so there is no patch.".to_owned()
             }

@@ -1,8 +1,9 @@
 //! The files of a subject on which one trial surely did not depend, so that editing them is idle.
 //!
-//! Any sign of use counts, since a file that wrongly seems reached only costs trials.
+//! A file that wrongly seems unreached hides from `mutate`, so any sign of use counts. One that
+//! wrongly seems reached is emptied by `trim`, so a line that other texts have too is no such sign.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::observe::significant_lines;
 use crate::input::bundle::File;
@@ -48,6 +49,12 @@ impl<'a> Reach<'a> {
         let scripts = files.iter().filter(|(path, file)| file.is_script(path));
         let scripts = Vec::from_iter(scripts.filter_map(|(_, file)| file.text()));
         let has_run_a_script = !exercise.scripts.is_empty();
+        let mut files_with = HashMap::<&[u8], usize>::new();
+        for (_, file) in files.iter().filter(|(path, _)| path.ends_with(".md")) {
+            for line in line_ends_of(file) {
+                *files_with.entry(line).or_default() += 1;
+            }
+        }
         let mut unreached = BTreeSet::new();
         for (path, file) in files {
             let is_script = file.is_script(path);
@@ -60,7 +67,7 @@ impl<'a> Reach<'a> {
             // A script imports others and reads templates, and no log shows that.
             let may_serve_a_script = has_run_a_script
                 && (is_script || *path != SKILL_FILE && is_named_in(&scripts, path));
-            if !may_serve_a_script && !self.was_named(path) && !self.was_quoted(file) {
+            if !may_serve_a_script && !self.was_named(path) && !self.was_quoted(file, &files_with) {
                 unreached.insert((*path).to_owned());
             }
         }
@@ -72,13 +79,20 @@ impl<'a> Reach<'a> {
         path.split('/').flat_map(str::split_whitespace).any(|name| self.names.contains(name))
     }
 
-    /// Frontmatter is shown without the file being read.
-    fn was_quoted(&self, file: &File) -> bool {
-        let text = file.text().unwrap_or_default();
-        let frontmatter = pattern!(r"(?s)\A\x{feff}?---\s*\n.*?\n---").find(text);
-        let body = &text[frontmatter.map_or(0, |found| found.end())..];
-        significant_lines(body).any(|line| self.sent_line_ends.contains(line_end(line)))
+    /// Goes by the long lines that no other file has, unless there are none.
+    fn was_quoted(&self, file: &File, files_with: &HashMap<&[u8], usize>) -> bool {
+        let lines = line_ends_of(file);
+        let mut telling = lines.clone();
+        telling.retain(|line| line.len() == LINE_END_BYTES && files_with.get(line) <= Some(&1));
+        !self.sent_line_ends.is_disjoint(if telling.is_empty() { &lines } else { &telling })
     }
+}
+
+/// Not those of frontmatter, which is shown without the file being read.
+fn line_ends_of(file: &File) -> HashSet<&[u8]> {
+    let text = file.text().unwrap_or_default();
+    let frontmatter = pattern!(r"(?s)\A\x{feff}?---\s*\n.*?\n---").find(text);
+    significant_lines(&text[frontmatter.map_or(0, |found| found.end())..]).map(line_end).collect()
 }
 
 fn line_end(line: &str) -> &[u8] {

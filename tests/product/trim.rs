@@ -79,7 +79,7 @@ fn of_rules_that_repeat_each_other_one_stays_and_a_file_that_is_never_read_is_le
     let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project
         .skill("s", "Use the word zebra.\n\nFiller.\n\nSign at the end.\n\nAgain: the word zebra.")
-        .write("skills/s/notes.md", "Nobody reads this line.\n")
+        .write("skills/s/notes.md", "Sign at the end.\n\nNobody ever reads this longer line.\n")
         .case("signs", "{skills: [s], prompt: Go, checks: [contains: zebra]}");
     let document = project.run("trim s --mode live --margin 0.6 --json").exits(0).json();
     assert_eq!(fates(&document), "5 needed, 7 removed, 9 needed, 11 removed");
