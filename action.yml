@@ -8,25 +8,45 @@ inputs:
   working-directory:
     description: The project's folder.
     default: .
+  release:
+    description: The tag of the release whose binary to take. By default, what follows the @ in `uses`.
+    default: ""
 
 runs:
   using: composite
   steps:
-    - id: source
+    - id: fetch
       shell: bash
       working-directory: ${{ github.action_path }}
+      env:
+        REPOSITORY: ${{ github.action_repository }}
+        RELEASE: ${{ inputs.release || github.action_ref }}
       run: |
-        hash=$(find Cargo.toml Cargo.lock src docker -type f | sort | xargs sha256sum | sha256sum)
-        echo "hash=${hash%% *}" >>"$GITHUB_OUTPUT"
-    - uses: actions/cache@v4
-      with:
-        path: ${{ runner.temp }}/skilljig
-        key: skilljig-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
-    - shell: bash
-      run: |
-        root=$RUNNER_TEMP/skilljig
-        [ -x "$root/bin/skilljig" ] || cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$root"
+        source=$(find Cargo.toml Cargo.lock src docker -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)
+        root=$RUNNER_TEMP/skilljig-$source
+        if [ ! -d "$root/bin" ] && [ -n "$RELEASE" ]; then
+          bash action/fetch.sh "$GITHUB_SERVER_URL/$REPOSITORY/releases/download/$RELEASE" "$root/bin"
+        fi
+        compgen -G "$root/bin/skilljig*" >/dev/null || echo "missing=$source" >>"$GITHUB_OUTPUT"
+        echo "root=$root" >>"$GITHUB_OUTPUT"
         echo "$root/bin" >>"$GITHUB_PATH"
+    - if: steps.fetch.outputs.missing
+      id: cache
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.fetch.outputs.root }}
+        key: skilljig-${{ runner.os }}-${{ runner.arch }}-${{ steps.fetch.outputs.missing }}
+    - if: steps.fetch.outputs.missing && steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      env:
+        ROOT: ${{ steps.fetch.outputs.root }}
+      run: cargo install --locked --path "$GITHUB_ACTION_PATH" --root "$ROOT"
+    # At once, since a cache that waits for the job's end is lost when a test fails.
+    - if: steps.fetch.outputs.missing && steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.fetch.outputs.root }}
+        key: ${{ steps.cache.outputs.cache-primary-key }}
     - shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:

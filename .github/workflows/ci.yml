@@ -11,13 +11,18 @@ on:
 permissions:
   contents: read
 
+# A newer Rust brings new warnings, which would fail a change that has nothing to do with them.
+env:
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 jobs:
   checks:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/checkout@v7
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal --component clippy,rustfmt
+      - uses: mamba-org/setup-micromamba@v3
       # Ubuntu keeps user namespaces from programs that it has no profile for, and tests need them.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
@@ -29,21 +34,24 @@ jobs:
         runner: [macos-latest, windows-latest]
     runs-on: ${{ matrix.runner }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal --component clippy,rustfmt
       - run: cargo run --locked -- lint skills
 
   extended:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/extended
+      - uses: actions/checkout@v7
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal --component clippy,rustfmt
+      - uses: mamba-org/setup-micromamba@v3
+      # The other parts need a Debian 12 host.
+      - run: .ci/extended model slow-tests statistics packaging rust-tests dotnet postgres
 
   # These CLIs come from npm only. A failure shows, but does not block a pull request.
   experimental:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     continue-on-error: true
     strategy:
@@ -53,6 +61,7 @@ jobs:
     env:
       AGENT: ${{ matrix.agent }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - run: rustup toolchain install ${{ env.RUSTUP_TOOLCHAIN }} --profile minimal --component clippy,rustfmt
       - run: cargo test --locked --test product -- --ignored "$AGENT"
       - run: cargo run --locked -- test --agent "$AGENT"

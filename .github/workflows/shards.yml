@@ -9,19 +9,19 @@ permissions:
 
 jobs:
   shard:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     strategy:
       fail-fast: false
       matrix:
         index: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       # The verdict is merge's: it sees each shard's failures, and refuses if a shard is missing.
       - uses: ./
         continue-on-error: true
         with:
           args: test --shard ${{ matrix.index }}/${{ strategy.job-total }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.index }}
           path: .skilljig/runs
@@ -32,10 +32,10 @@ jobs:
     needs: shard
     # A job that is skipped counts as passed, so this one runs even after a failed shard.
     if: ${{ !cancelled() }}
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
@@ -43,7 +43,7 @@ jobs:
       - uses: ./
         with:
           args: merge shards/* --html report.html --junit junit.xml
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: report
