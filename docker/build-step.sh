@@ -6,9 +6,10 @@ set -eu
 here=$(cd "$(dirname "$0")" && pwd)
 cd "$here"
 
-# The host's certificates and package indexes serve this step only; they are removed below.
-# shellcheck source=/dev/null
-. ./host.env
+# The host's certificates and package indexes serve this step only. The indexes come as shell lines
+# in an argument that the builder keeps out of the image.
+eval "${FTP_PROXY-}"
+unset FTP_PROXY
 if [ -s host-ca.pem ]; then
     ca=$here/host-ca.pem
     export SSL_CERT_FILE="$ca" PIP_CERT="$ca" REQUESTS_CA_BUNDLE="$ca" CURL_CA_BUNDLE="$ca" \

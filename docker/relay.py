@@ -29,7 +29,7 @@ from collections.abc import Callable
 import tracer
 
 HEADER = struct.Struct(">IBI")
-OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD, MARK, IDENTIFY = range(11)
+OPEN, DATA, END, STDERR, TRACE, EXIT, ABORT, PASSED_ON, FORWARD, MARK, IDENTIFY, BEAT = range(12)
 CHUNK = 1 << 16
 WINDOW = 16
 MAX_CONNECTIONS = 200
@@ -303,7 +303,22 @@ def rename(name: bytes) -> None:
         ctypes.memmove(start, name.ljust(end - start, b"\0"), end - start)
 
 
-def main(address: str, *ports: str) -> None:
+def settle_in_pod(closes_network: bool, heard: threading.Event) -> None:
+    import pod
+
+    pod.take_streams()
+    pod.report_readiness(closes_network)
+    in_background(pod.beat, lambda: send(0, BEAT))
+    in_background(pod.end_after_silence, heard)
+
+
+def main(
+    address: str,
+    ports: list[int],
+    limited_to: list[int] | None = None,
+    in_pod: bool = False,
+    closes_network: bool = False,
+) -> None:
     # The agent has the same user. Process 1 is deaf to signals that it has no handler for, and
     # a process that is not dumpable keeps its descriptors to itself.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -314,16 +329,20 @@ def main(address: str, *ports: str) -> None:
     for kind, most in ((resource.RLIMIT_FSIZE, MAX_FILE_BYTES), (resource.RLIMIT_CORE, 0)):
         with contextlib.suppress(ValueError):
             resource.setrlimit(kind, (most, most))
+    heard = threading.Event()
+    if in_pod:
+        settle_in_pod(closes_network, heard)
+    if limited_to:
+        import limits
+
+        in_background(limits.enforce, *limited_to)
     in_background(reap)
     for port in ports:
-        in_background(accept, socket.create_server((address, int(port))))
+        in_background(accept, socket.create_server((address, port)))
 
     harness = sys.stdin.buffer
     while len(header := harness.read(HEADER.size)) == HEADER.size:
         number, kind, length = HEADER.unpack(header)
         dispatch(number, kind, harness.read(length))
+        heard.set()
     os._exit(0)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

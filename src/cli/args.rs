@@ -33,7 +33,13 @@ pub(super) enum Command {
     /// Write a first case and a CI workflow for this repository's skills
     Init,
     /// Check the sandbox, the project and the credentials, without calling a model
-    Doctor,
+    Doctor {
+        /// The kind of sandbox to check [default: auto]
+        #[arg(long)]
+        sandbox: Option<SandboxKind>,
+    },
+    /// Build the suite's images, and store them for other machines
+    Build(Build),
     /// Find what would make an agent drop a skill, without Docker or a model
     Lint(Lint),
     /// List the cases, and check them without running anything
@@ -112,6 +118,27 @@ impl Cases {
         let Self { targets, tags, skills, changed_since } = self;
         Selection { targets, tags, skills, changed_since, ..Selection::default() }
     }
+}
+
+#[derive(Args)]
+pub(super) struct Build {
+    #[command(flatten)]
+    pub cases: Cases,
+    /// Push them to SKILLJIG_REGISTRY
+    #[arg(long)]
+    pub push: bool,
+    /// Save them in this folder, for SKILLJIG_IMAGES
+    #[arg(long, value_name = "DIR")]
+    pub save: Option<PathBuf>,
+    /// The agent whose images to build; may repeat [default: claude]
+    #[arg(long = "agent", value_name = "NAME")]
+    pub agents: Vec<String>,
+    /// Builds at a time [default: one per core]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// The kind of sandbox that they are for [default: auto]
+    #[arg(long)]
+    pub sandbox: Option<SandboxKind>,
 }
 
 #[derive(Args)]

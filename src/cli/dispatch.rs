@@ -7,8 +7,8 @@ use clap::{CommandFactory, Parser};
 use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
-    bless, capture, clean, compare, debug_log, doctor, history, init, lint, list, merge, mine,
-    mutate, regrade, report, review, shell, show, test, trim, validate, verify,
+    bless, build, capture, clean, compare, debug_log, doctor, history, init, lint, list, merge,
+    mine, mutate, regrade, report, review, shell, show, test, trim, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -42,7 +42,8 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
     let exit = match command {
         Command::Shell(args) => return shell::run(project()?, args, console).await,
         Command::Init => init::run(&project()?, console),
-        Command::Doctor => Ok(doctor::run(console).await),
+        Command::Doctor { sandbox } => Ok(doctor::run(sandbox, console).await),
+        Command::Build(args) => build::run(&project()?, args, console).await,
         Command::List(cases) => list::run(&project()?, cases, console),
         Command::Validate(args) => validate::run(&project()?, args, console).await,
         Command::Mine(args) => mine::run(&project()?, args, console).await,

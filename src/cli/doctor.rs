@@ -8,11 +8,11 @@ use super::console::Console;
 use crate::error::Result;
 use crate::pin::Lock;
 use crate::project::{HostEnv, Options, Project, SandboxKind};
-use crate::sandbox::{Progress, choose};
+use crate::sandbox::{Backend, Progress, choose};
 use crate::suite::Exit;
 use crate::util::text::{counted, indent, printable};
 
-pub(super) async fn run(console: &Console) -> Exit {
+pub(super) async fn run(sandbox: Option<SandboxKind>, console: &Console) -> Exit {
     let mut exit = Exit::Passed;
     let mut checks = Vec::new();
     let mut report = |topic: &str, is_needed: bool, finding: Result<String>| {
@@ -29,7 +29,13 @@ pub(super) async fn run(console: &Console) -> Exit {
         checks.push(json!({"topic": topic, "state": mark.to_lowercase(), "message": text}));
     };
     let project = Project::discover();
-    report("sandbox", true, sandbox(project.as_ref().ok().and_then(|it| it.config.sandbox)).await);
+    let backend = backend(sandbox, project.as_ref().ok().and_then(|it| it.config.sandbox)).await;
+    report("sandbox", true, backend.clone().map(|backend| backend.runner.describe()));
+    if let Ok(backend) = backend
+        && let Some(advice) = backend.runner.advice().await
+    {
+        report("sandbox", false, Err(advice));
+    }
     report("project", true, project.clone().map(|project| project.root.display().to_string()));
     if let Ok(project) = project {
         report("skills", true, skills(&project));
@@ -44,11 +50,11 @@ pub(super) async fn run(console: &Console) -> Exit {
     exit
 }
 
-async fn sandbox(configured: Option<SandboxKind>) -> Result<String> {
+async fn backend(flag: Option<SandboxKind>, configured: Option<SandboxKind>) -> Result<Backend> {
     let env = HostEnv::of_process();
     let quiet = Arc::new(|_: &str| ()) as Progress;
-    let kind = Options::from_env(&env)?.sandbox.or(configured).unwrap_or_default();
-    Ok(choose(kind, &env, ".".as_ref(), &quiet).await?.runner.describe())
+    let kind = flag.or(Options::from_env(&env)?.sandbox).or(configured).unwrap_or_default();
+    choose(kind, &env, ".".as_ref(), &quiet).await
 }
 
 fn skills(project: &Project) -> Result<String> {

@@ -4,6 +4,7 @@
 
 mod args;
 mod bless;
+mod build;
 mod capture;
 mod clean;
 mod compare;
@@ -29,5 +30,6 @@ mod test;
 mod trim;
 mod validate;
 mod verify;
+mod workflow;
 
 pub use dispatch::main;

@@ -72,6 +72,15 @@ pub(crate) enum SandboxKind {
     #[serde(alias = "bwrap")]
     #[cfg_attr(feature = "cli", value(alias = "bwrap"))]
     Bubblewrap,
+    /// A pod for each trial, in SKILLJIG_NAMESPACE of the current context
+    Kubernetes,
+}
+
+impl SandboxKind {
+    /// Where sandboxes may run out, nothing may hold one while it waits for something else.
+    pub fn has_quota(self) -> bool {
+        self == Self::Kubernetes
+    }
 }
 
 impl std::str::FromStr for SandboxKind {
@@ -79,7 +88,7 @@ impl std::str::FromStr for SandboxKind {
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         serde_json::from_value(name.to_lowercase().into())
-            .map_err(|_| "choose from: auto, docker, bubblewrap")
+            .map_err(|_| "choose from: auto, docker, bubblewrap, kubernetes")
     }
 }
 

@@ -1,23 +1,31 @@
 //! What skilljig needs of any kind of sandbox: an image, a running sandbox, and to clean up.
 //!
-//! `docker` and `bubblewrap` implement these traits, and `choice` picks one of them.
+//! `docker`, `bubblewrap` and `kubernetes` implement these traits, and `choice` picks one of them.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_util::sync::CancellationToken;
 
 use super::{Claim, Connection, Recipe, Relay};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::input::service::Service;
 use crate::project::{Dockerfile, SandboxKind};
+use crate::run::HOME;
 
 /// The folder of the agent's CLI.
 pub(crate) const AGENT: &str = "/opt/agent";
 /// What every sandbox starts with, beside HOME and PATH.
 pub(super) const VARIABLES: [(&str, &str); 4] =
     [("USER", "agent"), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];
+pub(super) const MEMORY_BYTES: i64 = 4 << 30;
+pub(super) const MAX_PROCESSES: i64 = 1024;
+/// What package managers need. With none of these can root trace the relay or change the network.
+pub(super) const ROOT_CAPABILITIES: [&str; 7] =
+    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
 
 /// Takes one line about slow work.
 pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
@@ -54,9 +62,19 @@ pub(crate) trait SandboxRunner: Send + Sync {
     /// Its version and its place, for people.
     fn describe(&self) -> String;
 
+    /// For `doctor`: what should be mended, though it stops no run.
+    fn advice(&self) -> BoxFuture<'_, Option<Error>> {
+        Box::pin(async { None })
+    }
+
     /// Starts [`Relay::command`] as process 1 of a new sandbox, for the project at `owner`.
-    /// The sandbox must end by itself when that process does.
-    fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>>;
+    /// The sandbox must end by itself when that process does. A long wait ends with `interrupt`.
+    fn create<'a>(
+        &'a self,
+        image: &'a Image,
+        owner: &'a str,
+        interrupt: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Attachment>>;
 
     /// Makes sure that a service can be started from `image`, or else from what `dockerfile` builds,
     /// and gives that image's id.
@@ -105,12 +123,35 @@ pub(crate) struct Image {
     pub keeps_change_times: bool,
     /// What was made for its scaffold alone, and may expire with it. The last is the image itself.
     pub own_layers: Vec<String>,
+    /// The id of each image that it is built on, and its own, by their tags.
+    pub(super) all_layers: BTreeMap<String, String>,
     pub(super) user: Option<String>,
     pub(super) workspace: String,
     /// Names that mean 127.0.0.1 in its sandboxes.
     pub(super) host_names: Vec<String>,
     /// On all that a sandbox starts from.
     pub(super) _claims: Arc<Vec<Claim>>,
+}
+
+impl Image {
+    pub(super) fn user_name(&self) -> &str {
+        self.user.as_deref().unwrap_or("agent")
+    }
+
+    pub(super) fn is_for_root(&self) -> bool {
+        self.user_name() == "root"
+    }
+
+    /// What a container gets on top of the image's own.
+    pub(super) fn variables(&self) -> BTreeMap<&str, &str> {
+        let mut variables = BTreeMap::from(VARIABLES);
+        variables.extend([("HOME", HOME), ("USER", self.user_name())]);
+        if self.is_for_root() {
+            // Without it, Claude Code refuses to skip permissions as root.
+            variables.insert("IS_SANDBOX", "1");
+        }
+        variables
+    }
 }
 
 /// A read-only folder or file that is kept apart from the rest of its image.
@@ -127,6 +168,8 @@ pub(crate) struct Attachment {
     pub(super) stdout: Pin<Box<dyn AsyncRead + Send>>,
     pub(super) stderr: Pin<Box<dyn AsyncRead + Send>>,
     pub(super) removal: BoxFuture<'static, ()>,
+    /// Whether the streams can go silent without ending, as when a machine on their way stops.
+    pub(super) is_remote: bool,
 }
 
 pub(crate) struct Sandbox {
@@ -141,9 +184,9 @@ impl Sandbox {
         image: &Image,
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Self {
-        let Attachment { stdin, stdout, stderr, removal } = attachment;
+        let Attachment { stdin, stdout, stderr, removal, is_remote } = attachment;
         Self {
-            relay: Relay::over(stdout, stdin, stderr, &image.workspace, on_connection),
+            relay: Relay::over(stdout, stdin, stderr, &image.workspace, is_remote, on_connection),
             removal: removal.into(),
         }
     }

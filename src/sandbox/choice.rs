@@ -19,6 +19,13 @@ pub(crate) async fn choose(
     match kind {
         SandboxKind::Docker => docker.await,
         SandboxKind::Bubblewrap => bubblewrap.await,
+        #[cfg(feature = "kubernetes")]
+        SandboxKind::Kubernetes => {
+            Box::pin(super::kubernetes::Cluster::connect(env, progress)).await.map(Backend::of)
+        }
+        #[cfg(not(feature = "kubernetes"))]
+        SandboxKind::Kubernetes => Err(Error::input("this build of skilljig has no Kubernetes")
+            .remedy("in Cargo.toml, give skilljig `features = [\"kubernetes\"]`")),
         SandboxKind::Auto => match docker.await {
             Err(no_docker) => {
                 let found = bubblewrap.await.map_err(|no_bubblewrap: Error| {

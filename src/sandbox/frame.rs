@@ -28,9 +28,11 @@ pub(super) enum FrameKind {
     Mark,
     /// Tell apart the files that these names of programs run.
     Identify,
+    /// The other end is still there.
+    Beat,
 }
 
-const KINDS: [FrameKind; 11] = [
+const KINDS: [FrameKind; 12] = [
     FrameKind::Open,
     FrameKind::Data,
     FrameKind::End,
@@ -42,6 +44,7 @@ const KINDS: [FrameKind; 11] = [
     FrameKind::Forward,
     FrameKind::Mark,
     FrameKind::Identify,
+    FrameKind::Beat,
 ];
 
 #[derive(Debug, PartialEq)]

@@ -12,6 +12,8 @@ mod docker;
 mod exec;
 mod frame;
 mod interpreter;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod recipe;
 mod relay;
 mod snapshot;
@@ -23,6 +25,7 @@ pub(crate) use baseline::Baseline;
 pub(crate) use choice::{choose, clean_all};
 pub(crate) use claim::Claim;
 pub(crate) use connection::{Connection, GATEWAY_HOST, Port};
+pub(crate) use docker::Engine;
 pub(crate) use exec::{Exec, Output, Watch};
 pub(crate) use recipe::{Install, LATER_TOOLS, Recipe, folders_of_path, trust_store};
 pub(crate) use relay::{Marker, Relay};

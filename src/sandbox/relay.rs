@@ -7,11 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::backend::{MAX_PROCESSES, MEMORY_BYTES};
 use super::connection::bridge;
 use super::frame::{CHUNK, Frame, FrameKind};
 use super::{Connection, Exec, GATEWAY_HOST, Output, Port};
@@ -20,13 +22,35 @@ use crate::util::stored::to_json;
 use crate::util::sync::{locked, spawn};
 use crate::util::text::{decode, last_lines};
 
-const PROGRAM: &str = include_str!("../../docker/relay.py");
-const TRACER: &str = include_str!("../../docker/tracer.py");
-/// Both come as arguments, so that an image needs no file of ours.
-const LOADER: &str = "import sys; tracer = sys.modules['tracer'] = type(sys)('tracer'); \
-                      exec(sys.argv.pop(1), vars(tracer)); exec(sys.argv.pop(1))";
+/// Each is a module's name and its source. They come as arguments, so that an image needs no file of ours.
+const RELAY: [&str; 2] = ["relay", include_str!("../../docker/relay.py")];
+const TRACER: [&str; 2] = ["tracer", include_str!("../../docker/tracer.py")];
+const LIMITS: [&str; 2] = ["limits", include_str!("../../docker/limits.py")];
+const POD: [&str; 2] = ["pod", include_str!("../../docker/pod.py")];
+const LOADER: &str = "import json, sys
+for name, source in zip(sys.argv[2::2], sys.argv[3::2]):
+    sys.modules[name] = type(sys)(name)
+    exec(source, vars(sys.modules[name]))
+sys.modules['relay'].main(**json.loads(sys.argv[1]))";
+pub(super) const PYTHON: [&str; 5] = ["/usr/bin/python3", "-I", "-S", "-Wignore", "-c"];
+/// On a remote link, each end sends a frame this often, as in docker/pod.py.
+const BEAT_EVERY: Duration = Duration::from_secs(5);
+const LONGEST_SILENCE: Duration = Duration::from_secs(45);
 /// How long a killed command may take to end.
 const GRACE: Duration = Duration::from_secs(20);
+
+/// What the relay must do because its kind of sandbox does not.
+#[derive(Clone, Copy)]
+pub(super) enum Duties {
+    Usual,
+    /// Limit memory and processes.
+    Limits,
+    /// Take its streams from an `exec`, and watch the link.
+    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
+    Pod {
+        closes_network: bool,
+    },
+}
 
 /// Where each open channel's frames go. `None` once the sandbox has ended.
 type Routes = Arc<Mutex<Option<HashMap<u32, UnboundedSender<Frame>>>>>;
@@ -61,25 +85,31 @@ pub(crate) struct Relay {
     next_channel: AtomicU32,
     /// What the relay itself wrote to standard error.
     complaints: Arc<Mutex<Vec<u8>>>,
-    _pumps: [AbortOnDropHandle<()>; 3],
+    is_remote: bool,
+    _pumps: Vec<AbortOnDropHandle<()>>,
 }
 
 impl Relay {
     /// The command that a sandbox must run as its process 1.
-    pub(super) fn command() -> Vec<String> {
-        let ports = [Port::Model, Port::Proxy].map(|port| port.number().to_string());
-        let python = [
-            "/usr/bin/python3",
-            "-I",
-            "-S",
-            "-Wignore",
-            "-c",
-            LOADER,
-            TRACER,
-            PROGRAM,
-            GATEWAY_HOST,
-        ];
-        python.map(str::to_owned).into_iter().chain(ports).collect()
+    pub(super) fn command(duties: Duties) -> Vec<String> {
+        let ports = [Port::Model, Port::Proxy].map(Port::number);
+        let mut settings = json!({"address": GATEWAY_HOST, "ports": ports});
+        let mut modules = vec![TRACER, RELAY];
+        match duties {
+            Duties::Usual => {}
+            Duties::Limits => {
+                settings["limited_to"] = json!([MEMORY_BYTES, MAX_PROCESSES]);
+                modules.push(LIMITS);
+            }
+            Duties::Pod { closes_network } => {
+                settings["in_pod"] = true.into();
+                settings["closes_network"] = closes_network.into();
+                modules.push(POD);
+            }
+        }
+        let settings = settings.to_string();
+        let words = PYTHON.into_iter().chain([LOADER, &settings]).chain(modules.concat());
+        words.map(str::to_owned).collect()
     }
 
     pub(super) fn over(
@@ -87,6 +117,7 @@ impl Relay {
         mut output: impl AsyncWrite + Unpin + Send + 'static,
         mut errors: impl AsyncRead + Unpin + Send + 'static,
         workspace: &str,
+        is_remote: bool,
         on_connection: impl Fn(Connection) + Send + 'static,
     ) -> Self {
         let (sender, mut frames) = unbounded_channel::<Frame>();
@@ -98,8 +129,9 @@ impl Relay {
                 && output.flush().await.is_ok()
             {}
         });
-        let reader =
-            spawn(route(BufReader::new(input), routes.clone(), outbox.clone(), on_connection));
+        let patience = if is_remote { LONGEST_SILENCE } else { Duration::MAX };
+        let input = BufReader::new(input);
+        let reader = spawn(route(input, patience, routes.clone(), outbox.clone(), on_connection));
         let complaints = Arc::new(Mutex::new(Vec::new()));
         let heard = complaints.clone();
         let listener = spawn(async move {
@@ -110,13 +142,18 @@ impl Relay {
                 heard.extend(&buffer[..length.min(room)]);
             }
         });
+        let mut pumps = vec![writer, reader, listener];
+        if is_remote {
+            pumps.push(spawn(beat(outbox.clone())));
+        }
         Self {
             workspace: workspace.to_owned(),
             outbox,
             routes,
             next_channel: AtomicU32::new(1),
             complaints,
-            _pumps: [writer, reader, listener],
+            is_remote,
+            _pumps: pumps,
         }
     }
 
@@ -250,8 +287,12 @@ impl Relay {
 
     fn ended(&self) -> Error {
         let said = last_lines(&decode(&locked(&self.complaints)), 8);
-        Error::unmeasured(format!("the sandbox ended unexpectedly\n{said}").trim())
-            .remedy("check that the machine has enough memory, and that Docker is still running if it is used")
+        let remedy = if self.is_remote {
+            "`kubectl get events` tells whether its pod was evicted, or its node lost"
+        } else {
+            "check that the machine has enough memory, and that Docker is still running if it is used"
+        };
+        Error::unmeasured(format!("the sandbox ended unexpectedly\n{said}").trim()).remedy(remedy)
     }
 }
 
@@ -268,14 +309,23 @@ fn pass_on(printed: &[u8], target: &mut impl Write) -> Result<()> {
     })
 }
 
+async fn beat(outbox: Outbox) {
+    loop {
+        tokio::time::sleep(BEAT_EVERY).await;
+        outbox.send(0, FrameKind::Beat, "");
+    }
+}
+
+/// Hands each frame to its channel, until `input` ends or is silent for longer than `patience`.
 async fn route(
     mut input: impl AsyncRead + Unpin,
+    patience: Duration,
     routes: Routes,
     outbox: Outbox,
     on_connection: impl Fn(Connection),
 ) {
     let mut bridges = tokio::task::JoinSet::new();
-    while let Ok(frame) = Frame::read(&mut input).await {
+    while let Ok(Ok(frame)) = tokio::time::timeout(patience, Frame::read(&mut input)).await {
         let channel = frame.channel;
         if frame.kind == FrameKind::Open {
             let (stream, far_end) = tokio::io::duplex(CHUNK);

@@ -7,6 +7,7 @@ mod case_run;
 mod decision;
 mod folder;
 mod header;
+mod images;
 mod providers;
 mod results;
 pub(crate) mod rust_tests;

@@ -97,10 +97,11 @@ impl Scheduler {
         let has_rust_tests = work.iter().any(|(plan, _)| plan.case.stands_for.is_some());
         let rust_tests = has_rust_tests
             .then(|| TestProcesses::new(&resources.project, &selection.options, account));
+        let spare = if sandbox.is_some_and(SandboxKind::has_quota) { 0 } else { 2 + jobs / 4 };
         Ok(Self {
             folder,
             agent_permits: Semaphore::new(jobs),
-            sandbox_permits: Arc::new(Semaphore::new(jobs + 2 + jobs / 4)),
+            sandbox_permits: Arc::new(Semaphore::new(jobs + spare)),
             removals: TaskTracker::new(),
             model_error: OnceLock::new(),
             fatal_error: OnceLock::new(),

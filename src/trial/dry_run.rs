@@ -194,7 +194,8 @@ impl Trial {
         // network they may have effects outside it, which nobody expects twice.
         let hangs_on_commands =
             before.result == Truth::Unknown && !checks.iter().any(Check::is_judged);
-        if should_fail_when_idle && hangs_on_commands && !self.plan.reaches_outside() {
+        let may_take_another = !self.plan.reaches_outside() && !self.resources.sandbox.has_quota();
+        if should_fail_when_idle && hangs_on_commands && may_take_another {
             let dry_run = async {
                 let dry_run = DryRun::of(&self.resources, &self.plan, &checks, None).await;
                 dry_run.map(|it| it.commands).unwrap_or_default()

@@ -27,7 +27,7 @@ pub(crate) struct Resources {
     /// With `--accept`, the snapshots that were written. Later trials must agree with them.
     pub(super) accepted: Option<Mutex<HashSet<PathBuf>>>,
     pub progress: Progress,
-    sandbox: SandboxKind,
+    pub(super) sandbox: SandboxKind,
     backend: Memo<Result<Backend>>,
     images: Memo<Result<Image>>,
     /// One for each image that is being built.
@@ -87,7 +87,7 @@ impl Resources {
         again.map(drop).map_err(|error| error.remedy(format!("bring it back; {KEPT}")))
     }
 
-    pub(super) async fn image(&self, plan: &Plan) -> Result<Image> {
+    pub async fn image(&self, plan: &Plan) -> Result<Image> {
         let build = async {
             let _permit = self.build_permits.acquire().await;
             self.backend().await?.builder.image(&plan.recipe, &self.progress).await
@@ -149,7 +149,7 @@ impl Resources {
         self.prepare_images(plan).await?;
         let image = self.image(plan).await?;
         tracing::debug!(image = image.id, "starting a sandbox");
-        let attachment = runner.create(&image, &self.owner()).await?;
+        let attachment = runner.create(&image, &self.owner(), &self.interrupt).await?;
         Ok(Sandbox::new(attachment, &image, on_connection))
     }
 

@@ -62,13 +62,17 @@ impl TryFrom<u32> for UpToVersion2 {
 
 /// Replaces `path` in one step, so that a crash or a full disk leaves the old content.
 pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
+    let mut draft = draft_of(path)?;
+    draft.write_all(content).writing(path)?;
+    draft.persist(path).map(drop).writing(path)
+}
+
+/// A new file beside `path`, which vanishes unless it is persisted.
+pub(crate) fn draft_of(path: &Path) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
     fs::create_dir_all(folder).writing(folder)?;
     // Created like any other file, because tempfile's own mode of 600 would outlive the rename.
-    let mut draft =
-        tempfile::Builder::new().make_in(folder, |at| File::create_new(at)).writing(path)?;
-    draft.write_all(content).writing(path)?;
-    draft.persist(path).map(drop).writing(path)
+    tempfile::Builder::new().make_in(folder, |at| File::create_new(at)).writing(path)
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> String {

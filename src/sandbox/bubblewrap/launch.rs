@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::Cache;
 use super::isolation::Isolation;
@@ -12,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::input::service::Service;
 use crate::project::{HostEnv, SandboxKind};
 use crate::sandbox::backend::{AGENT, Attachment, Part};
+use crate::sandbox::relay::Duties;
 use crate::sandbox::{
     Image, ImageBuilder, Install, Progress, Recipe, Relay, RunningService, SandboxRunner,
 };
@@ -94,6 +96,7 @@ impl Bubblewrap {
             scratch: &[],
             keeps_change_times: false,
             own_layers,
+            all_layers: Default::default(),
             user: None,
             workspace: scaffold.workspace().to_owned(),
             _claims: Arc::new(vec![claim]),
@@ -103,8 +106,11 @@ impl Bubblewrap {
     fn start(&self, image: &Image) -> Result<Attachment> {
         let mounts =
             Vec::from_iter(image.parts.iter().flat_map(|it| ["--ro-bind", &it.source, it.place]));
-        let argv =
-            [["sh", "-c", UNPACK, "sh"].map(str::to_owned).to_vec(), Relay::command()].concat();
+        let argv = [
+            ["sh", "-c", UNPACK, "sh"].map(str::to_owned).to_vec(),
+            Relay::command(Duties::Limits),
+        ]
+        .concat();
         let unstarted =
             |cause: &dyn std::fmt::Display| Error::unmeasured(format!("cannot run bwrap: {cause}"));
         let mut child =
@@ -120,6 +126,7 @@ impl Bubblewrap {
             stdout: Box::pin(stdout),
             stderr: Box::pin(stderr),
             removal: Box::pin(removal),
+            is_remote: false,
         })
     }
 }
@@ -151,6 +158,7 @@ impl SandboxRunner for Bubblewrap {
         &'a self,
         image: &'a Image,
         _owner: &'a str,
+        _: &'a CancellationToken,
     ) -> BoxFuture<'a, Result<Attachment>> {
         Box::pin(async move { self.start(image) })
     }

@@ -22,16 +22,34 @@ const BOOTSTRAP: &str = include_str!("../../../docker/bootstrap-base.sh");
 const SUPPLY_ONE: &str =
     "load an image with glibc (`docker load`), and name it as `base` in skilljig.toml";
 
+/// What a base is called in an archive or a registry. All layers on it depend on its id, so another
+/// machine needs this very one, and not what has its name today.
+pub(super) fn tag_for(chosen: Option<&str>) -> String {
+    format!("{PREFIX}base:{}", short_hash(chosen.unwrap_or(DEFAULT)))
+}
+
 impl Engine {
     /// The id of `chosen`, or of the default base, or failing that of one made from the host's mirror.
     pub(super) async fn base(&self, chosen: Option<&str>, progress: &Progress) -> Result<String> {
         let name = chosen.unwrap_or(DEFAULT);
         let bootstrapped = format!("{PREFIX}base:{}", short_hash(BOOTSTRAP.replace('\r', "")));
-        let find = async || match self.image_id(name).await? {
-            None if chosen.is_none() => self.image_id(&bootstrapped).await,
-            found => Ok(found),
+        let stored = tag_for(chosen);
+        let mut names = vec![name, &stored];
+        if chosen.is_none() {
+            names.push(&bootstrapped);
+        }
+        let find = async || {
+            for name in &names {
+                if let Some(id) = self.image_id(name).await? {
+                    return Ok(Some(id));
+                }
+            }
+            Ok(None)
         };
         let fetch = async {
+            if self.fetch(&stored, progress).await? {
+                return Ok(());
+            }
             progress(&format!("pulling {name}"));
             let Err(refusal) = self.pull(name).await else { return Ok(()) };
             let unavailable =
@@ -65,7 +83,7 @@ impl Engine {
         self.once(name, progress, async || self.image_id(name).await, fetch).await
     }
 
-    async fn pull(&self, name: &str) -> Result<(), String> {
+    pub(super) async fn pull(&self, name: &str) -> Result<(), String> {
         // Without a tag, Docker would pull every tag.
         let tag = (!crate::util::text::base_name(name).contains(':')).then(|| "latest".to_owned());
         let options =

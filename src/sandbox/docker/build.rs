@@ -1,6 +1,6 @@
 //! Building a trial's image: each `layer` on the one before, and only those that are missing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use bollard::auth::DockerCredentials;
@@ -17,10 +17,14 @@ use crate::input::bundle::Bundle;
 use crate::project::Dockerfile;
 use crate::run::HOME;
 use crate::sandbox::backend::{AGENT, Part};
-use crate::sandbox::recipe::{BUILD_TIME, PROXY_VARIABLES};
+use crate::sandbox::recipe::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
 use crate::sandbox::{Claim, Image, Install, Progress, Recipe};
 use crate::util::stored::wait_for_lock;
 use crate::util::text::{indent, is_within, pattern, short_hash};
+
+/// A file would stay in a layer, and any build argument but a proxy's in the image's history. So
+/// this one, which nothing here needs, brings docker/build-step.sh the indexes with their passwords.
+const UNRECORDED: &str = "FTP_PROXY";
 
 /// An image while its layers are added.
 struct Stack<'a> {
@@ -32,6 +36,7 @@ struct Stack<'a> {
     claim: Option<Claim>,
     /// Of the layers and volumes that can expire.
     own_layers: Vec<String>,
+    all_layers: BTreeMap<String, String>,
     /// Whether all layers so far serve every scaffold, and so never expire.
     is_shared: bool,
     volumes: Vec<(Part, Claim)>,
@@ -45,7 +50,8 @@ impl<'a> Stack<'a> {
         progress: &'a Progress,
     ) -> Result<Self> {
         let id = engine.base(recipe.base.as_deref(), progress).await?;
-        let mut stack = Self::on(engine, id, progress);
+        let mut stack =
+            Self::on(engine, super::base::tag_for(recipe.base.as_deref()), id, progress);
         stack.add_shared(Layer::usual_tools()).await?;
         stack.add_shared(Layer::agent(&recipe.install)).await?;
         if let Install::Wheel { first_start, .. } = recipe.install {
@@ -67,25 +73,28 @@ impl<'a> Stack<'a> {
         let tag = engine.tag_for(dockerfile).await;
         let claim = Claim::to_use(&tag).await?;
         let build = engine.build_dockerfile(dockerfile, &tag, progress);
-        let id = engine.once(&tag, progress, async || engine.image_id(&tag).await, build).await?;
-        let mut stack =
-            Self { claim: Some(claim), own_layers: vec![tag], ..Self::on(engine, id, progress) };
+        let id = engine.stored_or_built(&tag, progress, build).await?;
+        let mut stack = Self::on(engine, tag.clone(), id, progress);
+        stack.claim = Some(claim);
+        stack.own_layers.push(tag);
         stack.add(Layer::required_tools()).await?;
         // Copying the CLI needs no pip in this image, and no download each time that it changes.
         if let Install::Wheel { executable, .. } = &recipe.install {
             let source = Self::with_agent(engine, recipe, progress).await?;
             stack.add(Layer::agent_from(&source.id, executable)).await?;
             stack.volumes = source.volumes;
+            stack.all_layers.extend(source.all_layers);
         } else {
             stack.add(Layer::agent(&recipe.install)).await?;
         }
         Ok(stack)
     }
 
-    fn on(engine: &'a Engine, id: String, progress: &'a Progress) -> Self {
+    fn on(engine: &'a Engine, tag: String, id: String, progress: &'a Progress) -> Self {
         Self {
             engine,
             progress,
+            all_layers: BTreeMap::from([(tag, id.clone())]),
             id,
             claim: None,
             own_layers: Vec::new(),
@@ -107,8 +116,8 @@ impl<'a> Stack<'a> {
         let tag = layer.tag(&self.id);
         let claim = Claim::to_use(&tag).await?;
         let build = Box::pin(engine.build_layer(&layer, &self.id, &tag, self.progress));
-        self.id =
-            engine.once(&tag, self.progress, async || engine.image_id(&tag).await, build).await?;
+        self.id = engine.stored_or_built(&tag, self.progress, build).await?;
+        self.all_layers.insert(tag.clone(), self.id.clone());
         self.claim = Some(claim);
         Ok(tag)
     }
@@ -176,6 +185,7 @@ impl Engine {
             parts,
             keeps_change_times: true,
             own_layers: stack.own_layers,
+            all_layers: stack.all_layers,
             user: scaffold.user.clone(),
             workspace: scaffold.workspace().to_owned(),
             host_names: scaffold.host_names.clone(),
@@ -230,11 +240,10 @@ impl Engine {
         progress: &Progress,
     ) -> Result<()> {
         progress(&format!("building {tag}"));
-        let build = Build {
-            options: BuildImageOptions { nocache: true, ..self.build_options(tag) },
-            context: layer.context(parent, &self.env),
-            logins: HashMap::new(),
-        };
+        let mut options = BuildImageOptions { nocache: true, ..self.build_options(tag) };
+        let indexes = exports(&self.env.chosen(&INDEX_VARIABLES).collect());
+        options.buildargs.get_or_insert_default().insert(UNRECORDED.to_owned(), indexes);
+        let build = Build { options, context: layer.context(parent), logins: HashMap::new() };
         let Err(log) = self.run_build(&build, progress).await? else { return Ok(()) };
         if let Some(unfinished) = log.last_step.as_ref().filter(|id| !parent.contains(*id)) {
             let only_it = RemoveImageOptions { noprune: true, ..Default::default() };

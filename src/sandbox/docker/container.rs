@@ -3,7 +3,7 @@
 //! It lives exactly as long as the harness holds its standard input: Docker closes that when the
 //! harness goes away, the relay then exits, and Docker removes the container.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
@@ -23,16 +23,10 @@ use super::Engine;
 use super::engine::{LABEL, PREFIX, failed};
 use super::guard::Guard;
 use crate::error::Result;
-use crate::run::HOME;
-use crate::sandbox::backend::{Attachment, Part, VARIABLES};
+use crate::sandbox::backend::{Attachment, MAX_PROCESSES, MEMORY_BYTES, Part, ROOT_CAPABILITIES};
+use crate::sandbox::relay::Duties;
 use crate::sandbox::{Image, Relay};
 use crate::util::text::short_hash;
-
-pub(super) const MEMORY_BYTES: i64 = 4 << 30;
-const MAX_PROCESSES: i64 = 1024;
-/// What package managers need. With none of these can root trace the relay or change the network.
-const ROOT_CAPABILITIES: [&str; 7] =
-    ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"];
 
 impl Engine {
     pub(super) async fn start_container(&self, image: &Image, owner: &str) -> Result<Attachment> {
@@ -81,6 +75,7 @@ impl Engine {
             stdout: Box::pin(StreamReader::new(stdout)),
             stderr: Box::pin(StreamReader::new(stderr)),
             removal: Box::pin(async move { engine.remove_container(&name).await }),
+            is_remote: false,
         })
     }
 
@@ -99,8 +94,6 @@ impl Engine {
 }
 
 fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
-    let is_root = image.user.as_deref() == Some("root");
-    let user = image.user.as_deref().unwrap_or("agent");
     let in_memory =
         |folder: &&str| (folder.to_string(), "exec,uid=10001,gid=10001,mode=755".to_owned());
     let limits = HostConfig {
@@ -112,7 +105,7 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
             image.host_names.iter().map(|name| format!("{name}:127.0.0.1")).collect(),
         ),
         cap_drop: Some(vec!["ALL".to_owned()]),
-        cap_add: is_root.then(|| ROOT_CAPABILITIES.map(str::to_owned).to_vec()),
+        cap_add: image.is_for_root().then(|| ROOT_CAPABILITIES.map(str::to_owned).to_vec()),
         security_opt: Some(vec!["no-new-privileges".to_owned()]),
         memory: Some(MEMORY_BYTES),
         memory_swap: Some(MEMORY_BYTES),
@@ -122,17 +115,12 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
         log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
         ..Default::default()
     };
-    let mut env = BTreeMap::from(VARIABLES);
-    env.extend([("HOME", HOME), ("USER", user)]);
-    if is_root {
-        // Without it, Claude Code refuses to skip permissions as root.
-        env.insert("IS_SANDBOX", "1");
-    }
+    let env = image.variables();
     ContainerCreateBody {
         image: Some(image.id.clone()),
-        entrypoint: Some(Relay::command()),
+        entrypoint: Some(Relay::command(Duties::Usual)),
         hostname: Some("sandbox".to_owned()),
-        user: Some(user.to_owned()),
+        user: Some(image.user_name().to_owned()),
         working_dir: Some(image.workspace.clone()),
         // A Dockerfile's own would run unseen beside the agent.
         healthcheck: Some(HealthConfig {
@@ -149,7 +137,7 @@ fn configuration(image: &Image, owner: &str) -> ContainerCreateBody {
     }
 }
 
-pub(super) fn unique_name() -> String {
+pub(in crate::sandbox) fn unique_name() -> String {
     static COUNT: AtomicU64 = AtomicU64::new(0);
     let seed = (SystemTime::now(), std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
     format!("{PREFIX}{}", short_hash(format!("{seed:?}")))

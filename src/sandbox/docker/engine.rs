@@ -1,12 +1,16 @@
 //! The connection to the Docker engine.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bollard::Docker;
 use bollard::errors::Error as DockerError;
+use bollard::query_parameters::TagImageOptions;
 use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
 
 use super::address::Address;
+use super::store::Store;
 use crate::error::{Error, Result, with_causes};
 use crate::input::service::Service;
 use crate::project::{Dockerfile, HostEnv, SandboxKind};
@@ -24,6 +28,9 @@ pub(crate) struct Engine {
     pub(super) docker: Docker,
     pub(super) address: Address,
     pub(super) env: HostEnv,
+    pub(super) store: Arc<Store>,
+    /// Whether its images are for sandboxes elsewhere, which have no use for its volumes.
+    pub(in crate::sandbox) only_builds: bool,
     /// Its maker and version.
     product: String,
 }
@@ -49,9 +56,10 @@ impl Engine {
             let maker =
                 if parts.any(|part| part.name.starts_with("Podman")) { "Podman" } else { "Docker" };
             let product = format!("{maker} {}", answer.version.unwrap_or_default());
-            Ok::<_, DockerError>((docker.negotiate_version().await?, product))
+            let architecture = answer.arch.unwrap_or_default();
+            Ok::<_, DockerError>((docker.negotiate_version().await?, product, architecture))
         };
-        let (docker, product) = connect.await.map_err(|cause| {
+        let (docker, product, architecture) = connect.await.map_err(|cause| {
             let cause = with_causes(&cause);
             let remedy = if address.host.starts_with("ssh:") {
                 "forward its socket (`ssh -L SOCKET:/var/run/docker.sock`), and set DOCKER_HOST=unix://SOCKET"
@@ -62,7 +70,27 @@ impl Engine {
             };
             Error::unmeasured(format!("no Docker engine answers at {}: {cause}", address.host)).remedy(remedy)
         })?;
-        Ok(Self { docker, address, env: env.clone(), product })
+        let store = Arc::new(Store::new(env, architecture)?);
+        Ok(Self { docker, address, env: env.clone(), store, only_builds: false, product })
+    }
+
+    /// `Err` unless the user has named a registry.
+    pub fn require_registry(&self) -> Result<()> {
+        self.store.repository().map(drop)
+    }
+
+    /// As Go and Kubernetes name it, such as "amd64".
+    #[cfg(feature = "kubernetes")]
+    pub(in crate::sandbox) fn architecture(&self) -> &str {
+        &self.store.architecture
+    }
+
+    /// Gives `image` the further name `REPOSITORY:TAG`.
+    pub(super) async fn tag(&self, image: &str, name: &str) -> Result<()> {
+        let (repository, tag) = name.rsplit_once(':').unwrap_or_default();
+        let name = TagImageOptions { repo: Some(repository.to_owned()), tag: Some(tag.to_owned()) };
+        let tagged = self.docker.tag_image(image, Some(name)).await;
+        tagged.map_err(|cause| failed("tag an image", &cause))
     }
 
     pub(super) fn is_podman(&self) -> bool {
@@ -102,7 +130,12 @@ impl SandboxRunner for Engine {
         format!("{} at {}", self.product, self.address.host)
     }
 
-    fn create<'a>(&'a self, image: &'a Image, owner: &'a str) -> BoxFuture<'a, Result<Attachment>> {
+    fn create<'a>(
+        &'a self,
+        image: &'a Image,
+        owner: &'a str,
+        _: &'a CancellationToken,
+    ) -> BoxFuture<'a, Result<Attachment>> {
         Box::pin(self.start_container(image, owner))
     }
 

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use super::engine::PREFIX;
 use crate::input::bundle::{Bundle, File};
 use crate::input::notation::{HashText, tuple};
-use crate::project::{Dependencies, HostEnv, Scaffold};
+use crate::project::{Dependencies, Scaffold};
 use crate::sandbox::backend::AGENT;
-use crate::sandbox::recipe::{BUILD_SCAFFOLD, GIT_CONFIG, INDEX_VARIABLES, exports};
+use crate::sandbox::recipe::{BUILD_SCAFFOLD, GIT_CONFIG, exports};
 use crate::sandbox::{Install, LATER_TOOLS, trust_store};
 use crate::util::text::{shell_quote, short_hash};
 
@@ -162,7 +162,7 @@ impl Layer {
     }
 
     /// The files of its build, with their Dockerfile.
-    pub fn context(&self, parent: &str, host: &HostEnv) -> Bundle {
+    pub fn context(&self, parent: &str) -> Bundle {
         let script = ["sh".to_owned(), format!("{STEP_FOLDER}/build-step.sh")];
         let run = serde_json::Value::from([&script, &self.step[..]].concat());
         let dockerfile =
@@ -170,7 +170,6 @@ impl Layer {
         let mut context = Bundle::from_iter([
             ("Dockerfile", File::plain(dockerfile)),
             ("build-step.sh", File::plain(BUILD_STEP.replace('\r', ""))),
-            ("host.env", File::plain(exports(&host.chosen(&INDEX_VARIABLES).collect()))),
             ("build-scaffold.sh", File::plain(BUILD_SCAFFOLD.replace('\r', ""))),
             ("step.env", File::plain(self.settings.clone())),
             ("scaffold.env", File::plain(exports(&self.env))),

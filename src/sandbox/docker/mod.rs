@@ -10,8 +10,14 @@ mod engine;
 mod guard;
 mod housekeeping;
 mod layer;
+mod publish;
 mod service;
 mod service_image;
+mod store;
+#[cfg(feature = "kubernetes")]
+mod user;
 mod volume;
 
+#[cfg(feature = "kubernetes")]
+pub(super) use container::unique_name;
 pub(crate) use engine::Engine;

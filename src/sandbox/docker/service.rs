@@ -17,13 +17,14 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 use super::Engine;
-use super::container::{MEMORY_BYTES, unique_name};
+use super::container::unique_name;
 use super::engine::{LABEL, PREFIX, failed};
 use super::guard::Guard;
 use super::service_image::ServiceImage;
 use crate::error::{Error, Result, with_causes};
 use crate::input::service::{Ready, Service};
 use crate::project::Dockerfile;
+use crate::sandbox::backend::MEMORY_BYTES;
 use crate::sandbox::{Progress, RunningService};
 use crate::util::text::{decode, excerpt, indent, last_lines};
 
@@ -52,7 +53,7 @@ impl Engine {
         let Some(dockerfile) = dockerfile else { return self.pulled(image, progress).await };
         let tag = self.tag_for(dockerfile).await;
         let build = Box::pin(self.build_dockerfile(dockerfile, &tag, progress));
-        self.once(&tag, progress, async || self.image_id(&tag).await, build).await
+        self.stored_or_built(&tag, progress, build).await
     }
 
     /// A network from which no address is translated, so that nothing beyond this machine answers.

@@ -4,9 +4,7 @@
 //! the agent takes twice as long. A volume's pages are shared, as an image's are on overlay2.
 
 use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType};
-use bollard::query_parameters::{
-    CreateContainerOptions, RemoveImageOptions, RemoveVolumeOptions, TagImageOptions,
-};
+use bollard::query_parameters::{CreateContainerOptions, RemoveImageOptions, RemoveVolumeOptions};
 
 use super::Engine;
 use super::engine::{PREFIX, failed};
@@ -59,7 +57,7 @@ impl Engine {
                 .await
                 .is_ok_and(|info| info.driver.is_some_and(|it| it.contains("fuse")))
         };
-        if find().await?.is_none() && !is_on_fuse().await {
+        if self.only_builds || find().await?.is_none() && !is_on_fuse().await {
             return Ok(None);
         }
         let fill = async {
@@ -79,13 +77,7 @@ impl Engine {
                 self.docker.create_container(None::<CreateContainerOptions>, filler).await;
             self.remove_container(&created.map_err(|cause| failed("fill a volume", &cause))?.id)
                 .await;
-            let (repository, hash) = tag.split_once(':').unwrap_or_default();
-            let name =
-                TagImageOptions { repo: Some(repository.to_owned()), tag: Some(hash.to_owned()) };
-            self.docker
-                .tag_image(image, Some(name))
-                .await
-                .map_err(|cause| failed("tag an image", &cause))
+            self.tag(image, &tag).await
         };
         self.once(&tag, progress, async || find().await, fill).await?;
         Ok(Some(part))
