@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::console::Console;
+use super::workflow::{self, Origin};
 use crate::case::Elsewhere;
 use crate::error::Result;
 use crate::input::skill::{COPILOT_INSTRUCTIONS, INSTRUCTION_FILES, SKILL_FILE, Skill};
@@ -26,7 +27,15 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     // A workspace's root has no tests of its own.
     let manifest = manifest.ok().filter(|manifest: &toml::Table| manifest.contains_key("package"));
     let is_crate = manifest.is_some();
-    write(project.root.join(".github/workflows/skilljig.yml"), &workflow(is_crate))?;
+    let origin = Origin::of_this_binary();
+    let path = project.root.join(".github/workflows/skilljig.yml");
+    let must_fill_in = origin == Origin::Local && !path.exists();
+    write(path, &workflow::text(&origin, &default_branch(project), is_crate))?;
+    if must_fill_in {
+        console.say(
+            "        fill in its install step: this skilljig came from a local file or folder",
+        );
+    }
     mark_recordings_as_generated(project, console)?;
     // Hidden, so that it is not taken for a case.
     write(project.evals().join(".schema.json"), &to_json(&crate::case::schema()))?;
@@ -101,12 +110,18 @@ fn mark_recordings_as_generated(project: &Project, console: &Console) -> Result<
     Ok(())
 }
 
-fn workflow(is_crate: bool) -> String {
-    const ONLY_IN_A_CRATE: &str = "# In a crate: ";
-    let lines = include_str!("templates/workflow.yml").lines();
-    let kept = lines.filter(|line| is_crate || !line.contains(ONLY_IN_A_CRATE));
-    let text: String = kept.map(|line| line.replace(ONLY_IN_A_CRATE, "") + "\n").collect();
-    text.replace("{{version}}", env!("CARGO_PKG_VERSION"))
+/// That of `origin`, or else the current one.
+fn default_branch(project: &Project) -> String {
+    for (reference, prefix) in
+        [("refs/remotes/origin/HEAD", "refs/remotes/origin/"), ("HEAD", "refs/heads/")]
+    {
+        if let Ok(target) = project.git(&["symbolic-ref", reference])
+            && let Some(branch) = target.trim().strip_prefix(prefix)
+        {
+            return branch.to_owned();
+        }
+    }
+    "main".to_owned()
 }
 
 fn rust_test_of_skill(project: &Project, skill: &Skill) -> String {

@@ -2,6 +2,8 @@ name: skilljig
 
 on:
   pull_request:
+  push:
+    branches: [main] # the default branch
   schedule:
     - cron: "17 5 * * 1"
   workflow_dispatch:
@@ -9,21 +11,37 @@ on:
 permissions:
   contents: read
 
+env:
+  SKILLJIG_IMAGES: /tmp/skilljig-images
+
 jobs:
   skills:
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 0 # for the review of behaviour, and for cases with a `revision`
-      - uses: actions/cache@v4
-        id: binary
+      - run: skilljig --version # the step that installs it
+
+      # A pull request, also from a fork, reads the images that the default branch has stored.
+      - uses: actions/cache/restore@v5
         with:
-          path: ~/.cargo/bin/skilljig
-          key: skilljig-{{version}}-${{ runner.os }}-${{ runner.arch }}
-      # To install from a git repository instead, use --git URL --tag TAG.
-      - if: steps.binary.outputs.cache-hit != 'true'
-        run: cargo install skilljig --version "{{version}}" --locked
+          path: ${{ env.SKILLJIG_IMAGES }}
+          key: skilljig-images-${{ runner.arch }}-
+          restore-keys: skilljig-images-${{ runner.arch }}-
+      - name: Build the images
+        if: github.event_name != 'pull_request'
+        id: images
+        run: |
+          skilljig build
+          rm -rf "$SKILLJIG_IMAGES"
+          skilljig build --save "$SKILLJIG_IMAGES"
+          echo "archive=$(ls "$SKILLJIG_IMAGES")" >>"$GITHUB_OUTPUT"
+      - if: github.event_name != 'pull_request'
+        uses: actions/cache/save@v5
+        with:
+          path: ${{ env.SKILLJIG_IMAGES }}
+          key: skilljig-images-${{ runner.arch }}-${{ steps.images.outputs.archive }}
 
       # Free and without a key, so it also runs on pull requests from forks.
       - name: Replay the recordings
@@ -38,17 +56,17 @@ jobs:
 
       # A replay cannot see the model change. This run can.
       - name: Ask the live model
-        if: github.event_name != 'pull_request'
+        if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
         run: skilljig test --mode live --max-cost 5
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       # In a crate: - name: Ask the live model in the Rust tests
-      # In a crate:   if: github.event_name != 'pull_request' && !cancelled()
+      # In a crate:   if: (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && !cancelled()
       # In a crate:   run: skilljig test --mode live --max-cost 5 -- cargo test --test skills
       # In a crate:   env:
       # In a crate:     ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: failure()
         with:
           name: skilljig-runs
