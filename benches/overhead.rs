@@ -24,8 +24,14 @@ const REQUESTS_PER_TRIAL: usize = 4;
 const ROUNDS: usize = 3;
 
 fn main() {
-    let parts: [(&str, fn()); 5] =
-        [("serial", serial), ("cold", cold), ("wide", wide), ("long", long), ("large", large)];
+    let parts: [(&str, fn()); 6] = [
+        ("serial", serial),
+        ("rival", rival),
+        ("cold", cold),
+        ("wide", wide),
+        ("long", long),
+        ("large", large),
+    ];
     let chosen = Vec::from_iter(std::env::args().skip(1).filter(|arg| !arg.starts_with('-')));
     for (name, measure) in parts {
         if chosen.is_empty() || chosen.iter().any(|it| it == name) {
@@ -38,16 +44,28 @@ fn main() {
 fn serial() {
     const TRIALS: usize = 20;
     let scene = Scene::new(Duration::ZERO);
-    let [bare, docker, bubblewrap, theirs] = medians([
-        &|| scene.bare(TRIALS),
+    let [bare, floor, docker, bubblewrap] = medians([
+        &|| scene.bare(TRIALS, None),
+        &|| scene.bare(TRIALS, Some(&scene.image)),
         &|| scene.skilljig("docker", "greet", TRIALS, 1).seconds,
         &|| scene.skilljig("bubblewrap", "greet", TRIALS, 1).seconds,
-        &|| scene.plugin_eval(TRIALS),
     ]);
+    let driver = scene.project.sh("docker info --format {{.Driver}}").stdout;
     println!("  {TRIALS} trials of the bare CLI: {bare:.1} s");
-    println!("  skilljig on Docker: {:.2} times that (target 1.4)", docker / bare);
+    println!(
+        "  the same under a plain `docker run` on {}: {:.2} times that",
+        driver.trim(),
+        floor / bare
+    );
+    println!("  skilljig on Docker: {:.2} times (target 1.4)", docker / bare);
     println!("  skilljig on bubblewrap: {:.2} times (target 1.2)", bubblewrap / bare);
-    println!("  claude plugin eval: {:.2} times", theirs / bare);
+}
+
+fn rival() {
+    const TRIALS: usize = 20;
+    let scene = Scene::new(Duration::ZERO);
+    let [bare, theirs] = medians([&|| scene.bare(TRIALS, None), &|| scene.plugin_eval(TRIALS)]);
+    println!("  {TRIALS} trials of claude plugin eval: {:.2} times the bare CLI", theirs / bare);
 }
 
 fn cold() {
@@ -117,6 +135,8 @@ struct Scene {
     project: Project,
     endpoint: Endpoint,
     claude: PathBuf,
+    /// The one that skilljig runs on Docker.
+    image: String,
 }
 
 impl Scene {
@@ -131,7 +151,9 @@ impl Scene {
             assert!(seen.step() < 3 || seen.has("BONJOUR"));
             steps(seen, &[call("Skill", json!({"skill": skill})), write, read])
         });
-        let project = Project::on("bubblewrap").with_endpoint(&endpoint);
+        let images = std::env::var("SKILLJIG_IMAGES").unwrap_or_default();
+        let project =
+            Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_IMAGES", &images);
         let checks =
             "[skill_used: greet, file_contains: {path: hello.txt, text: bonjour}, ran: tr]";
         project.write("skills/greet/SKILL.md", SKILL);
@@ -141,7 +163,9 @@ impl Scene {
             project.run(&format!("test warm --sandbox {sandbox}")).exits(0);
         }
         let newest = project.sh("ls -t $SKILLJIG_CACHE/bubblewrap/agent-*/claude").exits(0).stdout;
-        Self { claude: newest.lines().next().unwrap().into(), project, endpoint }
+        let built = project.run("build warm --sandbox docker --json").exits(0).json();
+        let image = built["images"][0].as_str().unwrap().to_owned();
+        Self { claude: newest.lines().next().unwrap().into(), image, project, endpoint }
     }
 
     fn skilljig(&self, sandbox: &str, case: &str, trials: usize, jobs: usize) -> Measured {
@@ -150,13 +174,17 @@ impl Scene {
         self.measure(&mut self.project.command(&format!("test {case} {flags}")), trials)
     }
 
-    /// Each trial has a fresh HOME and repository, and making those does not count.
-    fn bare(&self, trials: usize) -> f64 {
+    /// Each trial has a fresh HOME and repository, and making those does not count. With an `image`,
+    /// the CLI runs in a container of that.
+    fn bare(&self, trials: usize, image: Option<&str>) -> f64 {
         let trial = |_| {
             let (mut claude, folder) = self.claude();
             self.project.write(&format!("{folder}/.claude/skills/greet/SKILL.md"), SKILL);
             let commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.invalid commit -qm a";
             self.project.sh(&format!("cd {folder} && {commit}")).exits(0);
+            if let Some(image) = image {
+                claude = self.in_container(&claude, image, &folder);
+            }
             claude.args([
                 "-p",
                 PROMPT,
@@ -171,6 +199,27 @@ impl Scene {
             seconds
         };
         (0..trials).map(trial).sum()
+    }
+
+    /// As plain as it gets: the host's network, and the folder and the variables of `claude`.
+    fn in_container(&self, claude: &Command, image: &str, folder: &str) -> Command {
+        let mut docker = self.project.program("docker");
+        docker.args([
+            "run",
+            "--rm",
+            "--network=host",
+            "-w",
+            folder,
+            "-v",
+            &format!("{folder}:{folder}"),
+        ]);
+        for (name, value) in claude.get_envs() {
+            if name != "PATH" && name != "HOME" {
+                docker.arg(format!("--env={}={}", name.display(), value.unwrap().display()));
+            }
+        }
+        docker.args([image, "claude"]);
+        docker
     }
 
     fn plugin_eval(&self, trials: usize) -> f64 {

@@ -76,3 +76,21 @@ fn a_remote_engine_is_reached_by_docker_host_or_by_the_current_context() {
         .exits(3)
         .says(&["there is no Docker context `gone`"]);
 }
+
+#[rstest]
+#[case::memory("hog = b'x' * (5 << 30); time.sleep(5)")]
+#[case::processes(
+    "for _ in range(1500):\\n  os.fork() or time.sleep(20) or os._exit(0)\\ntime.sleep(5)"
+)]
+#[ignore = "takes 5 GB; .ci/extended runs it"]
+fn bubblewrap_stops_a_program_that_takes_too_much(#[case] program: &str) {
+    let case = format!(
+        "{{prompt: Go, script: [shell: ls], checks: [command: \"python3 -c \\\"import os, time\\n{program}\\\"\"]}}"
+    );
+    let outcome = Project::on("bubblewrap").test(&case).says(&["command"]).lacks("PASS");
+    assert!(
+        ["137", "BlockingIOError"].iter().any(|it| outcome.text().contains(it)),
+        "{}",
+        outcome.text()
+    );
+}

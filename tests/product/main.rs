@@ -3,6 +3,7 @@
 //! Only the model is a stand-in: a script, or a loopback endpoint of the test's own.
 
 mod accounts;
+mod action;
 mod agents;
 mod arrival;
 mod backends;
@@ -32,6 +33,7 @@ mod images;
 mod imports;
 mod judge;
 mod known_failures;
+mod kubernetes;
 mod limits;
 mod lint;
 mod live;
@@ -59,6 +61,7 @@ mod self_grading;
 mod services;
 mod shards;
 mod stored;
+mod stored_images;
 mod suites;
 mod support;
 mod tasks;

@@ -1,5 +1,6 @@
 //! Temporary projects and stand-in endpoints.
 
+pub mod cluster;
 mod endpoint;
 mod habits;
 mod images;

@@ -52,14 +52,14 @@ impl Project {
             .env("SKILLJIG_SANDBOX", "docker")
     }
 
-    /// A project whose trials run in `sandbox`, which is `docker` or `bubblewrap`.
+    /// A project whose trials run in `sandbox`, which is `docker`, `bubblewrap` or `kubernetes`.
     pub fn on(sandbox: &str) -> Self {
         let project = Self::new().env("SKILLJIG_SANDBOX", sandbox);
         let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
-        if sandbox == "docker" {
-            project
-        } else {
-            project.env("SKILLJIG_CACHE", cache).env("PATH", &path_with_bubblewrap())
+        match sandbox {
+            "docker" => project,
+            "kubernetes" => super::cluster::joined_by(project),
+            _ => project.env("SKILLJIG_CACHE", cache).env("PATH", &path_with_bubblewrap()),
         }
     }
 
