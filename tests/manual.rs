@@ -47,7 +47,7 @@ async fn it_keeps_the_key_out_of_config(jig: Jig) -> skilljig::Result<()> {
 fn every_rust_example_of_the_manual_is_in_this_file() {
     let squeezed = |text: &str| text.split_whitespace().collect::<String>();
     let manual =
-        ["README.md", "docs/rust.md"].map(|page| fs::read_to_string(page).unwrap()).concat();
+        ["README.md", "docs/guides/rust.md"].map(|page| fs::read_to_string(page).unwrap()).concat();
     let examples =
         Vec::from_iter(manual.split("```rust\n").skip(1).flat_map(|it| it.split("```").next()));
     assert_eq!(examples.len(), 3);

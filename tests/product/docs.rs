@@ -15,18 +15,19 @@ fn files_below(folder: &str) -> Vec<PathBuf> {
 fn pages() -> Vec<(PathBuf, String)> {
     let docs =
         files_below("docs").into_iter().filter(|it| it.extension().is_some_and(|it| it == "md"));
-    let pages = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md"]
+    let pages = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "CHANGELOG.md"]
         .map(PathBuf::from)
         .into_iter()
         .chain(docs);
     pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
 }
 
-/// The README's come first.
+/// The README's come first. `guides` runs those that a guide tells its reader to save.
 fn blocks(language: &str) -> Vec<String> {
     let manual: String = pages().into_iter().map(|(_, text)| text).collect();
-    let block = Regex::new(&format!("(?s)```{language}\n(.*?)```")).unwrap();
-    let found = Vec::from_iter(block.captures_iter(&manual).map(|found| found[1].to_owned()));
+    let block = Regex::new(&format!("(?s)(`:\n\n)?```{language}\n(.*?)```")).unwrap();
+    let unsaved = block.captures_iter(&manual).filter(|it| language == "sh" || it.get(1).is_none());
+    let found = Vec::from_iter(unsaved.map(|found| found[2].to_owned()));
     assert!(!found.is_empty());
     found
 }
@@ -69,8 +70,23 @@ fn every_case_and_setting_is_accepted() {
 }
 
 #[test]
+fn every_key_of_a_case_and_every_check_is_in_the_reference() {
+    let schema: serde_json::Value =
+        serde_json::from_str(include_str!("../../docs/case.schema.json")).unwrap();
+    for (definition, page) in [("Case", "cases"), ("Check", "checks")] {
+        let page = fs::read_to_string(format!("docs/reference/{page}.md")).unwrap();
+        let definition = &schema["definitions"][definition];
+        let forms = definition["oneOf"].as_array().cloned().unwrap_or(vec![definition.clone()]);
+        for key in forms.iter().flat_map(|form| form["properties"].as_object().unwrap().keys()) {
+            let is_there = [":", "`"].iter().any(|end| page.contains(&format!("`{key}{end}")));
+            assert!(is_there || key == "$schema", "{key}");
+        }
+    }
+}
+
+#[test]
 fn every_command_line_has_flags_that_exist() {
-    let (project, call) = (Project::new(), Regex::new(r"(?m)\bskilljig ([^#>\n]+)").unwrap());
+    let (project, call) = (Project::new(), Regex::new(r"(?m)(?:^|=\S+ )skilljig ([^#>\n]+)").unwrap());
     for line in call.captures_iter(&blocks("sh").concat()) {
         let flags = line[1].split(" -- ").next().unwrap();
         project.sh(&format!("$SKILLJIG {flags} --help")).exits(0);

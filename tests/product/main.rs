@@ -26,6 +26,7 @@ mod docs;
 mod earned_pins;
 mod faults;
 mod gaps;
+mod guides;
 mod history;
 mod hooks_mcp_plugins;
 mod ignored_files;

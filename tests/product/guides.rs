@@ -1,0 +1,101 @@
+//! The tutorial and the guides, followed as a reader would. CONTRIBUTING.md has the conventions.
+
+use std::path::Path;
+
+use regex::Regex;
+use rstest::rstest;
+use serde_json::json;
+
+use crate::support::Project;
+
+const LS: &str = "{prompt: Go, script: [shell: ls], checks: [ran: ls]}";
+
+/// Saves the page's files and runs its commands, in their order.
+fn follow(page: &str, project: &Project) {
+    let text = std::fs::read_to_string(format!("docs/{page}.md")).unwrap();
+    let block = Regex::new(r"(?s)(?:`([^`\s]+)`:\n\n)?```(\w+)\n(.*?)```").unwrap();
+    let mut commands = 0;
+    for found in block.captures_iter(&text) {
+        if &found[2] == "console" {
+            for step in format!("\n{}", &found[3]).split("\n$ ").skip(1) {
+                run(step, project);
+                commands += 1;
+            }
+        } else if let Some(file) = found.get(1).filter(|_| &found[2] != "sh") {
+            project.write(file.as_str(), &found[3]);
+        }
+    }
+    assert!(commands > 0);
+}
+
+/// `step` is a command, and then lines that it prints.
+fn run(step: &str, project: &Project) {
+    let mut lines = step.lines();
+    let command = lines.next().unwrap();
+    let code = command.split_once("# exits with ").map_or(0, |(_, code)| code.parse().unwrap());
+    let folder = Path::new(env!("CARGO_BIN_EXE_skilljig")).parent().unwrap().display();
+    let identity = "GIT_AUTHOR_NAME=a GIT_COMMITTER_NAME=a EMAIL=a@example.invalid";
+    let outcome = project.sh(&format!("export PATH='{folder}':$PATH {identity}\n{command}"));
+    outcome.exits(code).says(&Vec::from_iter(lines));
+}
+
+#[test]
+fn the_tutorial_ends_with_a_committed_pin() {
+    let project = Project::new();
+    follow("start/tutorial", &project);
+    project.sh("git show HEAD:skilljig.lock; $SKILLJIG verify").exits(0).says(&["changelog"]);
+}
+
+#[rstest]
+#[case("existing-suites")]
+#[case("personal-configuration")]
+#[case("read-a-failure")]
+#[case("scripts-documents-databases")]
+#[ignore = "slow; .ci/extended runs it"]
+#[case("upgrade-and-trim")]
+fn a_guide_works_in_an_empty_folder(#[case] guide: &str) {
+    follow(&format!("guides/{guide}"), &Project::on("bubblewrap"));
+}
+
+#[test]
+fn the_guide_to_incidents_works_on_a_saved_conversation() {
+    let project = Project::on("bubblewrap");
+    project.write("settings.txt", "").commit();
+    let call = json!({"tool_call_id": "a", "function_name": "Bash", "arguments": {"command": "echo key >settings.txt"}});
+    let steps = json!([
+        {"step_id": 1, "source": "user", "message": "Set the key."},
+        {"step_id": 2, "source": "agent", "message": "", "tool_calls": [call],
+         "observation": {"results": [{"source_call_id": "a", "content": ""}]}},
+    ]);
+    project.write(
+        "session.jsonl",
+        &json!({"schema_version": "ATIF-v1.6", "steps": steps}).to_string(),
+    );
+    follow("guides/incident", &project);
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn the_guide_to_real_repositories_works_on_one_with_history() {
+    let project = Project::new();
+    project.write("requirements.txt", "pytest\n").write("CLAUDE.md", "Be brief.\n");
+    project.write("price.py", "def price(): return 1\n").commit();
+    project.write("price.py", "def price(): return 2\n");
+    project
+        .write("test_price.py", "from price import price\ndef test_it(): assert price() == 2\n")
+        .commit();
+    follow("guides/real-repository", &project);
+    project.run("validate --trials 1").exits(0).says(&["1 sound"]);
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn the_guide_to_ci_works() {
+    follow("guides/ci", Project::new().case("a", LS).case("b", LS));
+}
+
+#[test]
+#[ignore = "needs .ci/cluster"]
+fn the_guide_to_kubernetes_works() {
+    follow("guides/clusters", Project::on("kubernetes").case("a", LS));
+}
