@@ -11,12 +11,13 @@ use crate::project::{Mode, Options, SandboxKind};
 use crate::run::price::Dollars;
 use crate::suite::{Selection, Shard};
 
-const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 could not measure, \
-                          4 a pin or recording is out of date, 130 interrupted.";
+const LAST_WORDS: &str = "`skilljig COMMAND --help` has its flags and an example.\n\n\
+    Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 could not measure,\n\
+    4 a pin or recording is out of date, 130 interrupted.";
 
-/// Test coding-agent skills and configuration with the real agent CLI, in a container.
+/// Test coding-agent skills and configuration with the real agent CLI, in a sandbox.
 #[derive(Parser)]
-#[command(name = "skilljig", version, after_help = EXIT_CODES)]
+#[command(name = "skilljig", version, after_help = LAST_WORDS)]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -32,7 +33,7 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Write a first case and a CI workflow for this repository's skills
     Init,
-    /// Check the sandbox, the project and the credentials, without calling a model
+    /// Check the sandbox, the project and the credentials
     Doctor {
         /// The kind of sandbox to check [default: auto]
         #[arg(long)]
@@ -40,34 +41,35 @@ pub(super) enum Command {
     },
     /// Build the suite's images, and store them for other machines
     Build(Build),
-    /// Find what would make an agent drop a skill, without Docker or a model
+    /// Find what would make an agent drop a skill
     Lint(Lint),
     /// List the cases, and check them without running anything
     List(Cases),
-    /// Show that each case fails when nothing is done and passes with its solution, without a model
+    /// Show that each case can fail and can be passed, without a model
     Validate(Validate),
-    /// Write validated cases from the commits of this branch, without a model
+    /// Write cases from the commits of this branch, without a model
     Mine(Mine),
-    /// Write a case from a saved conversation of Claude Code or Codex, or an ATIF file
+    /// Write a case from an agent's saved conversation
     Capture(Capture),
-    /// Run cases
+    /// Run cases, by default on their recordings or scripts, for free
     Test(Test),
     /// Check that every skill and instruction file is pinned and unchanged
     Verify,
-    /// Run the covering cases, and pin what passes
+    /// Run a skill's cases, and pin its content if they pass
     Bless(Bless),
-    /// Show how the recorded behaviour differs from that at a git revision, without a sandbox or a model
+    /// Show how the recorded behaviour has changed
     Review {
-        #[arg(value_name = "REV", default_value = "HEAD")]
+        /// The git revision to compare with [default: HEAD]
+        #[arg(value_name = "REV", default_value = "HEAD", hide_default_value = true)]
         revision: String,
     },
     /// Show a trial's transcript, diff and checks, or a recording
     Show(Show),
-    /// Open a shell in the sandbox that a case starts in, or that a saved trial left
+    /// Open a shell where a case starts, or where a trial ended
     Shell(Shell),
-    /// Apply edited checks, or another judge, to a saved run without running the agent
+    /// Apply edited checks to a saved run, without running the agent
     Regrade(Regrade),
-    /// Run the same cases in two arms: with and without a skill, two revisions, or two models
+    /// Measure a skill against none, or two revisions, or two models
     Compare(Compare),
     /// Spoil a skill in small ways, and see whether its cases notice
     Mutate(Mutate),
@@ -94,7 +96,10 @@ pub(super) enum Command {
         run: bool,
     },
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args, Default)]

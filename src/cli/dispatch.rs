@@ -2,13 +2,13 @@
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::FromArgMatches;
 
 use super::args::{Cli, Command};
 use super::console::Console;
 use super::{
-    bless, build, capture, clean, compare, debug_log, doctor, history, init, lint, list, merge,
-    mine, mutate, regrade, report, review, shell, show, test, trim, validate, verify,
+    bless, build, capture, clean, compare, debug_log, doctor, help, history, init, lint, list,
+    merge, mine, mutate, regrade, report, review, shell, show, test, trim, validate, verify,
 };
 use crate::error::Result;
 use crate::project::Project;
@@ -20,7 +20,8 @@ use crate::util::text::decode;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let Cli { command, json, verbose } = Cli::parse();
+    let parsed = Cli::from_arg_matches(&help::command().get_matches());
+    let Cli { command, json, verbose } = parsed.unwrap_or_else(|error| error.exit());
     debug_log::install(verbose);
     let console = Console::new(json);
     let code = RUNTIME.block_on(run(command, &console)).unwrap_or_else(|error| {
@@ -69,7 +70,7 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "skilljig", &mut script);
+            clap_complete::generate(shell, &mut help::command(), "skilljig", &mut script);
             console.raw(&decode(&script));
             Ok(Exit::Passed)
         }
