@@ -184,6 +184,6 @@ pub(super) fn ran(run: &Run, ran: &Ran) -> Evaluated {
             "programs that ran",
             processes.iter().map(|process| base_name(&process.program)),
         ),
-        false => named.iter().map(|process| format!("only {process}")).collect(),
+        false => named.iter().map(|process| format!("instead: {process}")).collect(),
     }))
 }

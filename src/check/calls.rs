@@ -51,7 +51,7 @@ impl CallFilter<'_> {
                 None => true,
             };
             if !input_fits {
-                calls.others.push(format!("only {call}"));
+                calls.others.push(format!("instead: {call}"));
                 continue;
             }
             let output_fits = match &output {
@@ -67,7 +67,7 @@ impl CallFilter<'_> {
                 (Some(false), _) | (_, Some(false)) => {
                     calls
                         .others
-                        .push(format!("only {call}, which gave {:?}", excerpt(&call.output)));
+                        .push(format!("instead: {call}, which gave {:?}", excerpt(&call.output)));
                 }
                 _ => calls.unclear.push(call),
             }

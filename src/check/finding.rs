@@ -146,6 +146,12 @@ impl Finding {
         format!("{}{}{}", kind.unwrap_or_default(), name.unwrap_or_default(), self.check)
     }
 
+    /// Under `none`, "ok" beside the plain title would say that the thing happened.
+    pub fn title_when(&self, wanted: Truth) -> String {
+        let is_rightly_absent = wanted == Truth::Fails && self.result == Truth::Fails;
+        format!("{}{}", if is_rightly_absent { "not: " } else { "" }, self.title())
+    }
+
     pub fn wanted_of_children(&self, wanted: Truth) -> Truth {
         if self.check == "none" { !wanted } else { wanted }
     }
@@ -192,7 +198,7 @@ impl Finding {
     }
 
     fn render_into(&self, out: &mut String, depth: usize, wanted: Truth) {
-        let _ = writeln!(out, "{:depth$}{:<6}{}", "", self.mark(wanted), self.title());
+        let _ = writeln!(out, "{:depth$}{:<6}{}", "", self.mark(wanted), self.title_when(wanted));
         if self.result != wanted {
             out.extend(self.evidence.iter().map(|evidence| indent(evidence, depth + 8)));
         }

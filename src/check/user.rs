@@ -44,7 +44,7 @@ pub(super) fn was_asked(run: &Run, pattern: &Word) -> Evaluated {
     let fitting = questions_like(run, pattern)?.into_iter().map(describe);
     Ok(Finding::if_any(fitting.collect(), || match &run.record.questions[..] {
         [] => vec![format!("nothing was asked; the answer: {:?}", excerpt(run.answer()))],
-        others => others.iter().map(|other| format!("only {}", describe(other))).collect(),
+        others => others.iter().map(|other| format!("instead: {}", describe(other))).collect(),
     }))
 }
 

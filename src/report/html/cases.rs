@@ -38,7 +38,7 @@ pub(super) fn row(case: &CaseResult) -> Markup {
         details.row data-tone=(tone(&verdict)) {
             summary {
                 (badge(&verdict))
-                span.name { (printable(&case.id)) " " small { (case.agent) " " (case.model) } }
+                span.name { (printable(&case.id)) " " small { (case.agent) " · " (case.model) } }
                 span.figures { (tally(case)) }
                 @if case.graded > 0 { (bar(&verdict, case.passed as f64 / case.graded as f64, interval, 0.0)) }
             }
@@ -63,7 +63,7 @@ pub(super) fn trials(case: &CaseResult, detailed: usize) -> Markup {
                 summary {
                     (badge(&trial.outcome.to_string())) " Trial " (trial.trial) " "
                     @if let Some(score) = trial.score { (format!("(score {score:.2}) ")) }
-                    small { (trial.replies) ", " (format!("{:.1} s", trial.seconds)) ", " (trial.usage) @if trial.replies == Replies::Script { ", estimated" } }
+                    small { (trial.replies) ", " (format!("{:.1} s", trial.seconds)) ", " (trial.usage) @if trial.replies == Replies::Script { " if a model had replied so" } }
                 }
                 @if let Some(reason) = &trial.reason { p.remark { (printable(reason)) } }
                 @if let Some(question) = &trial.unanswered { p.remark { "Unanswered: " (printable(question)) } }
@@ -110,7 +110,7 @@ fn check_list(checks: &[Finding], wanted: Truth) -> Markup {
         ul.checks {
             @for check in checks {
                 li {
-                    (badge(check.mark(wanted))) " " code { (printable(&check.title())) }
+                    (badge(check.mark(wanted))) " " code { (printable(&check.title_when(wanted))) }
                     @if check.result != wanted && !check.evidence.is_empty() { (text(&check.evidence.join("\n"))) }
                     @if !check.children.is_empty() { (check_list(&check.children, check.wanted_of_children(wanted))) }
                 }

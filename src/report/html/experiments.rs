@@ -28,7 +28,7 @@ pub(super) fn comparison(comparison: &Comparison) -> Markup {
                 details.row data-tone=(tone(&verdict)) {
                     summary {
                         (badge(&verdict))
-                        span.name { (printable(&case.id)) " " small { (case.arms[1].agent) " " (case.arms[1].replies) } }
+                        span.name { (printable(&case.id)) " " small { (case.arms[1].agent) " · " (case.arms[1].replies) } }
                         span.figures { (difference(&case.estimate)) }
                         (scale(&case.estimate))
                     }

@@ -24,7 +24,7 @@ fn row(trend: &Trend) -> Markup {
     html! {
         details.row data-tone=(if remarks.is_empty() { "good" } else { "bad" }) {
             summary {
-                span.name { (printable(&trend.id)) " " small { (trend.agent) " " (trend.replies) } }
+                span.name { (printable(&trend.id)) " " small { (trend.agent) " · " (trend.replies) } }
                 @for (label, _) in &remarks { (badge(label)) }
                 (chart(points))
             }

@@ -77,7 +77,22 @@ pub(super) fn badge(word: &str) -> Markup {
 pub(super) fn remarks(remarks: &[Note]) -> Markup {
     html! {
         @for (level, text) in remarks {
-            p.remark.bad[*level == "error"] { b { (level) ": " } (printable(text)) }
+            p.remark.bad[*level == "error"] { b { (level) ": " } (with_code(text)) }
+        }
+    }
+}
+
+/// Messages put commands and keys between backticks.
+fn with_code(text: &str) -> Markup {
+    let text = printable(text);
+    let has_pairs = text.matches('`').count().is_multiple_of(2);
+    html! {
+        @if has_pairs {
+            @for (place, piece) in text.split('`').enumerate() {
+                @if place % 2 == 1 { code { (piece) } } @else { (piece) }
+            }
+        } @else {
+            (text)
         }
     }
 }
