@@ -1,4 +1,4 @@
-//! What the first release stored. Every later release must open tests/stored whole and give the
+//! What each release stored. Every later release must open tests/stored whole and give the
 //! same verdicts, so nothing in it may ever be changed.
 
 use serde_json::json;
@@ -53,4 +53,19 @@ fn a_run_and_the_history_of_version_1_open() -> Result<()> {
     assert_has(project.read("page.html"), &["+bonjour", "Comparison", "survived"]);
     project.run("regrade").exits(0);
     Ok(())
+}
+
+#[test]
+fn the_lock_recordings_runs_and_history_of_the_second_release_open() {
+    let project = released("v2");
+    project.run("verify").exits(0).says(&["greet: pinned", "CLAUDE.md: pinned"]);
+    project.run("report --html page.html").exits(0);
+    assert_has(project.read("page.html"), &["+bonjour", "<del>Filler.</del>", "survived"]);
+    project.run("history").exits(0).says(&["asks [claude live]"]);
+    project.run("show asks").exits(0).says(&["+bonjour", "Zoe, please", "not: file_read"]);
+    project.run("show asks --sent").exits(0).says(&["Greet someone."]);
+    let outcome = project.run("test --json").exits(0);
+    assert_eq!(outcome.of_cases("id"), json!(["asks", "too-hard"]));
+    assert_eq!(outcome.of_cases("verdict"), json!(["pass", "fail"]));
+    assert_eq!(outcome.of_cases("replies"), json!(["replay", "replay"]));
 }

@@ -1,0 +1,2 @@
+#!/bin/sh
+echo bonjour >hello.txt; echo greeted-ok
