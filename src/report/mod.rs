@@ -22,6 +22,7 @@ pub(crate) mod junit;
 pub(crate) mod review;
 pub(crate) mod terminal;
 pub(crate) mod trial;
+#[cfg(feature = "cli")]
 mod trim;
 mod validation;
 
