@@ -31,12 +31,12 @@ def enforce(most_bytes: int, most_tasks: int) -> None:
         if sum(process.get("Threads", 0) for process in processes.values()) > most_tasks:
             kill(-1)
         room = most_bytes - sum(map(bytes_in, folders))
-        memory = {pid: bytes_of(process, "RssAnon", "RssShmem") for pid, process in processes.items()}
+        memory = {
+            pid: bytes_of(process, "RssAnon", "RssShmem") for pid, process in processes.items()
+        }
         if sum(memory.values()) > room:
             # Forked workers share most of their pages. Telling those apart is too slow for each look.
-            for pid in memory:
-                shares = fields_of(str(pid), "smaps_rollup")
-                memory[pid] = bytes_of(shares, "Pss_Anon", "Pss_Shmem") or memory[pid]
+            memory = {pid: own_share(pid) or whole for pid, whole in memory.items()}
         if memory and sum(memory.values()) > room:
             kill(max(memory, key=memory.__getitem__))
 
@@ -53,6 +53,10 @@ def fields_of(pid: str, name: str) -> dict[str, int]:
     except OSError:
         return {}
     return {field: int(number) for field, number in found}
+
+
+def own_share(pid: int) -> int:
+    return bytes_of(fields_of(str(pid), "smaps_rollup"), "Pss_Anon", "Pss_Shmem")
 
 
 def bytes_of(fields: dict[str, int], *names: str) -> int:

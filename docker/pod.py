@@ -6,6 +6,7 @@ NetworkPolicy may be accepted and do nothing, so the relay closes the network it
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import fcntl
@@ -22,10 +23,14 @@ from tracer import ALLOW, IO_URING_SETUP, JUMP_IF_EQUAL, LOAD, PR_SET_NO_NEW_PRI
 DOOR = "\0skilljig"
 BEAT_EVERY = 5
 LONGEST_SILENCE = 60
+USUAL_PROTOCOLS: dict[int, int] = {
+    socket.SOCK_STREAM: socket.IPPROTO_TCP,
+    socket.SOCK_DGRAM: socket.IPPROTO_UDP,
+}
 
 # From Linux's headers.
 JUMP_IF_AT_LEAST, ASK_LISTENER, X32_CALLS = 0x35, 0x7FC00000, 0x40000000
-SET_FILTER, WITH_LISTENER, AS_RESULT = 1, 8, 2
+SET_FILTER, WITH_LISTENER, DEFERS_SIGNALS, AS_RESULT = 1, 8, 32, 2
 RECEIVE, ANSWER, ADD_FD = 0xC0502100, 0xC0182101, 0x40182103
 # For each machine: its number for seccomp, and its system calls `socket` and `seccomp`.
 MACHINES = {"x86_64": (0xC000003E, 41, 317), "aarch64": (0xC00000B7, 198, 277)}
@@ -110,10 +115,12 @@ def install_filter() -> int:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *it) for it in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     libc.prctl(PR_SET_NO_NEW_PRIVS, *map(ctypes.c_long, (1, 0, 0, 0)))
-    listener = libc.syscall(*map(ctypes.c_long, (seccomp_call, SET_FILTER, WITH_LISTENER)), program)
-    if listener < 0:
-        raise OSError(f"seccomp has no listeners here: {os.strerror(ctypes.get_errno())}")
-    return int(listener)
+    # From Linux 5.19 on, a signal no longer fails a call that the listener has begun to answer.
+    for flags in (WITH_LISTENER | DEFERS_SIGNALS, WITH_LISTENER):
+        listener = libc.syscall(*map(ctypes.c_long, (seccomp_call, SET_FILTER, flags)), program)
+        if listener >= 0:
+            return int(listener)
+    raise OSError(f"seccomp has no listeners here: {os.strerror(ctypes.get_errno())}")
 
 
 def make_sockets(listener: int) -> None:
@@ -136,12 +143,17 @@ def make_sockets(listener: int) -> None:
 
 
 def loopback_socket(family: int, kind: int, protocol: int) -> socket.socket:
-    """Only for TCP over IPv4. A UDP packet, or an IPv6 address with a scope, can name another device."""
+    """Only IPv4, since binding to an IPv6 address with a scope changes a socket's device."""
     if family != socket.AF_INET:
         raise OSError(errno.EAFNOSUPPORT, "")
-    is_stream = kind & ~(socket.SOCK_CLOEXEC | socket.SOCK_NONBLOCK) == socket.SOCK_STREAM
-    if not is_stream or protocol not in (0, socket.IPPROTO_TCP):
+    usual = USUAL_PROTOCOLS.get(kind & ~(socket.SOCK_CLOEXEC | socket.SOCK_NONBLOCK))
+    if not usual or protocol not in (0, usual):
         raise OSError(errno.EACCES, "")
     made = socket.socket(family, kind)
     made.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+    if usual == socket.IPPROTO_UDP:
+        # A datagram can name another device, so none may be sent. But glibc must be able to connect
+        # such a socket, or it puts IPv6 first. The shutdown holds, though it is called an error.
+        with contextlib.suppress(OSError):
+            made.shutdown(socket.SHUT_WR)
     return made

@@ -15,7 +15,11 @@ import socket
 import stat
 import struct
 import time
-from typing import Any, NoReturn
+
+# Importing `typing` would add to the start of every sandbox.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
 
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 TRACE_FD = 3

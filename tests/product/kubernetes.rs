@@ -14,11 +14,13 @@ const LS: &str = "{prompt: Go, script: [shell: ls], checks: [ran: ls]}";
 /// Writes which of three kinds of traffic work. The registry is the cluster's own.
 const PROBE: &str = r#"#!/usr/bin/python3
 import socket
-own = socket.create_server(("127.0.0.1", 0))
+# As `python3 -m http.server` does it.
+family, _, _, _, address = socket.getaddrinfo(None, 0, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)[0]
+own = socket.create_server(address, family=family)
 for name, attempt in [
-    ("own", lambda: socket.create_connection(own.getsockname())),
+    ("own", lambda: socket.create_connection(("localhost", own.getsockname()[1]))),
     ("registry", lambda: socket.create_connection(("10.99.0.10", 5000), 2)),
-    ("udp", lambda: socket.socket(type=socket.SOCK_DGRAM)),
+    ("udp", lambda: socket.socket(type=socket.SOCK_DGRAM).sendto(b".", ("10.99.0.10", 5000))),
 ]:
     try:
         attempt()
@@ -72,8 +74,8 @@ fn a_pod_has_no_network_unless_the_user_says_so(#[case] allow: &str, #[case] rea
     let project = project().env("SKILLJIG_ALLOW_POD_NETWORK", allow);
     let probe = json!(PROBE);
     let case = format!(
-        "{{prompt: Go, files: {{probe: {probe}}}, script: [shell: './probe >out; env >>out'], checks: [
-            file_contains: {{path: out, regex: '^{reach}'}}, none: [file_contains: {{path: out, text: KUBERNETES}}]]}}"
+        "{{prompt: Go, files: {{probe: {probe}}}, script: [shell: './probe >out; env >>out; pgrep -af pytho[n] >>out'], checks: [
+            file_contains: {{path: out, regex: '^{reach}'}}, none: [file_contains: {{path: out, regex: 'KUBERNETES|python3 -I'}}]]}}"
     );
     project.test(&case).exits(0);
 }
