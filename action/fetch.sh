@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts a release's binary for this machine into FOLDER. Usage: fetch.sh RELEASE_URL FOLDER
-# If there is none, it says so and succeeds. If its checksum is wrong, it fails.
+# If there is none that runs here, it says so and succeeds. If its checksum is wrong, it fails.
 set -euo pipefail
 release=$1
 folder=$2
@@ -19,7 +19,7 @@ trap 'rm -rf "$download"' EXIT
 cd "$download"
 for file in "$archive" SHA256SUMS; do
     if ! curl --fail --silent --location --retry 3 --output "$file" "$release/$file"; then
-        echo "there is no $release/$file, so skilljig is built from its source"
+        echo "$release/$file cannot be fetched, so skilljig is built from its source"
         exit 0
     fi
 done
@@ -29,3 +29,7 @@ if ! grep --quiet --fixed-strings --line-regexp "$actual  $archive" SHA256SUMS; 
     exit 1
 fi
 tar -xzf "$archive" -C "$folder"
+if ! "$folder/skilljig" --version; then
+    echo "that binary does not run on this machine, so skilljig is built from its source"
+    rm -f "$folder/skilljig" "$folder/skilljig.exe"
+fi

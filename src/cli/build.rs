@@ -25,6 +25,11 @@ pub(super) async fn run(project: &Project, args: Build, console: &Console) -> Re
         }
         options.sandbox = Some(SandboxKind::Docker);
     }
+    if let Some(file) = save.as_ref().filter(|path| path.is_file()) {
+        return Err(
+            Error::input(format!("{} is a file", file.display())).remedy("give --save a folder")
+        );
+    }
     if push {
         Engine::connect(&project.env).await?.require_registry()?;
     }

@@ -27,15 +27,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     // A workspace's root has no tests of its own.
     let manifest = manifest.ok().filter(|manifest: &toml::Table| manifest.contains_key("package"));
     let is_crate = manifest.is_some();
-    let origin = Origin::of_this_binary();
-    let path = project.root.join(".github/workflows/skilljig.yml");
-    let must_fill_in = origin == Origin::Local && !path.exists();
-    write(path, &workflow::text(&origin, &default_branch(project), is_crate))?;
-    if must_fill_in {
-        console.say(
-            "        fill in its install step: this skilljig came from a local file or folder",
-        );
-    }
+    write_workflow(project, is_crate, console)?;
     mark_recordings_as_generated(project, console)?;
     // Hidden, so that it is not taken for a case.
     write(project.evals().join(".schema.json"), &to_json(&crate::case::schema()))?;
@@ -110,18 +102,42 @@ fn mark_recordings_as_generated(project: &Project, console: &Console) -> Result<
     Ok(())
 }
 
-/// That of `origin`, or else the current one.
-fn default_branch(project: &Project) -> String {
-    for (reference, prefix) in
-        [("refs/remotes/origin/HEAD", "refs/remotes/origin/"), ("HEAD", "refs/heads/")]
-    {
-        if let Ok(target) = project.git(&["symbolic-ref", reference])
-            && let Some(branch) = target.trim().strip_prefix(prefix)
-        {
-            return branch.to_owned();
-        }
+fn write_workflow(project: &Project, is_crate: bool, console: &Console) -> Result<()> {
+    let origin = Origin::of_this_binary();
+    let path = project.root.join(".github/workflows/skilljig.yml");
+    let is_new = !path.exists();
+    write_if_new(
+        project,
+        &path,
+        &workflow::text(&origin, &default_branch(project), is_crate),
+        console,
+    )?;
+    if is_new && origin == Origin::Local {
+        console.say(
+            "        fill in its install step: this skilljig came from a local file or folder",
+        );
     }
-    "main".to_owned()
+    let subfolder = project.git(&["rev-parse", "--show-prefix"]).unwrap_or_default();
+    if is_new && !subfolder.trim().is_empty() {
+        console.say(&printable(&format!(
+            "        GitHub runs it only from the repository's root: move it there, and set `defaults.run.working-directory` to {}",
+            subfolder.trim()
+        )));
+    }
+    Ok(())
+}
+
+/// That of `origin`, else one with a usual name, else the current one.
+fn default_branch(project: &Project) -> String {
+    let target_of = |reference, prefix| {
+        let target = project.git(&["symbolic-ref", reference]).ok()?;
+        Some(target.trim().strip_prefix(prefix)?.to_owned())
+    };
+    let usual = ["main", "master"].into_iter().find(|name| project.commit_called(name).is_some());
+    target_of("refs/remotes/origin/HEAD", "refs/remotes/origin/")
+        .or(usual.map(str::to_owned))
+        .or_else(|| target_of("HEAD", "refs/heads/"))
+        .unwrap_or("main".to_owned())
 }
 
 fn rust_test_of_skill(project: &Project, skill: &Skill) -> String {

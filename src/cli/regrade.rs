@@ -31,7 +31,8 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
         (!lines.is_empty()).then_some((run, earlier, lines))
     });
     let (run, earlier, lines) = saved.ok_or_else(|| {
-        Error::input("no saved run of `skilljig test` has such a trial").remedy("run `skilljig test` first")
+        Error::input("no saved run of `skilljig test` has such a trial")
+            .remedy("run `skilljig test` first")
     })?;
     let mut cases = crate::case::select(&project, &earlier.targets, &[])?;
     let has_trial = |case: &Case| lines.iter().any(|line| line.case == case.name());

@@ -89,7 +89,7 @@ fn bubblewrap_stops_a_program_that_takes_too_much(#[case] program: &str) {
     );
     let outcome = Project::on("bubblewrap").test(&case).says(&["command"]).lacks("PASS");
     assert!(
-        ["137", "BlockingIOError"].iter().any(|it| outcome.text().contains(it)),
+        ["it was killed", "BlockingIOError"].iter().any(|it| outcome.text().contains(it)),
         "{}",
         outcome.text()
     );

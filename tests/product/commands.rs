@@ -78,3 +78,12 @@ fn a_terminal_gets_a_progress_bar_and_colour_unless_no_color_is_set() {
 fn completions_name_the_commands() {
     Project::new().run("completions bash").exits(0).says(&["bless", "--changed-since"]);
 }
+
+#[test]
+fn the_workflow_is_for_the_default_branch_and_init_says_what_it_cannot_know() {
+    let project = Project::new();
+    project.write("app/CLAUDE.md", "Be brief.").commit();
+    let init = "git branch -m master; git checkout -qb topic; cd app; $SKILLJIG init";
+    project.sh(init).exits(0).says(&["fill in its install step", "working-directory` to app/"]);
+    assert!(project.read("app/.github/workflows/skilljig.yml").contains(r#"branches: ["master"]"#));
+}

@@ -86,7 +86,8 @@ fn every_key_of_a_case_and_every_check_is_in_the_reference() {
 
 #[test]
 fn every_command_line_has_flags_that_exist() {
-    let (project, call) = (Project::new(), Regex::new(r"(?m)(?:^|=\S+ )skilljig ([^#>\n]+)").unwrap());
+    let (project, call) =
+        (Project::new(), Regex::new(r"(?m)(?:^|=\S+ )skilljig ([^#>\n]+)").unwrap());
     for line in call.captures_iter(&blocks("sh").concat()) {
         let flags = line[1].split(" -- ").next().unwrap();
         project.sh(&format!("$SKILLJIG {flags} --help")).exits(0);

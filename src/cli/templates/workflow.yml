@@ -33,15 +33,17 @@ jobs:
         if: github.event_name != 'pull_request'
         id: images
         run: |
+          mkdir -p "$SKILLJIG_IMAGES"
+          before=$(ls "$SKILLJIG_IMAGES")
           skilljig build
-          rm -rf "$SKILLJIG_IMAGES"
+          rm -r "$SKILLJIG_IMAGES"
           skilljig build --save "$SKILLJIG_IMAGES"
-          echo "archive=$(ls "$SKILLJIG_IMAGES")" >>"$GITHUB_OUTPUT"
-      - if: github.event_name != 'pull_request'
+          [ "$(ls "$SKILLJIG_IMAGES")" = "$before" ] || echo "changed=true" >>"$GITHUB_OUTPUT"
+      - if: steps.images.outputs.changed
         uses: actions/cache/save@v5
         with:
           path: ${{ env.SKILLJIG_IMAGES }}
-          key: skilljig-images-${{ runner.arch }}-${{ steps.images.outputs.archive }}
+          key: skilljig-images-${{ runner.arch }}-${{ github.run_id }}
 
       # Free and without a key, so it also runs on pull requests from forks.
       - name: Replay the recordings

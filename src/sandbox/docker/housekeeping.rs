@@ -9,7 +9,7 @@ use bollard::query_parameters::{
 
 use futures_util::future::BoxFuture;
 
-use super::engine::{Engine, LABEL, PREFIX, failed};
+use super::engine::{Engine, LABEL, failed};
 use crate::error::Result;
 use crate::sandbox::Cleanup;
 use crate::util::text::counted;
@@ -51,14 +51,11 @@ impl Engine {
 
     /// Removes every image and volume of ours that no container uses, and says how many images.
     async fn remove_images(&self) -> Result<usize> {
-        let filters = Some(HashMap::from([("reference".to_owned(), vec![format!("{PREFIX}*")])]));
-        let found = self
-            .docker
-            .list_images(Some(ListImagesOptions { filters, ..Default::default() }))
-            .await;
+        let found = self.docker.list_images(None::<ListImagesOptions>).await;
         let found = found.map_err(|cause| failed("list images", &cause))?;
+        // The second form is the name that an interrupted push or pull leaves.
         let ours = crate::util::text::pattern!(
-            r"^skilljig-(base|dockerfile|tools|agent|packages|install|dependencies|scaffold|volume):[0-9a-f]{16}$"
+            r"^skilljig-(base|dockerfile|tools|agent|packages|install|dependencies|scaffold|volume):[0-9a-f]{16}$|/skilljig:[a-z]+-[0-9a-f]{16}-\w+$"
         );
         let mut removed = 0;
         for tag in found.iter().flat_map(|image| &image.repo_tags).filter(|tag| ours.is_match(tag))

@@ -145,9 +145,12 @@ async fn configuration(env: &HostEnv) -> Result<Config, String> {
         Some(paths) => Vec::from_iter(std::env::split_paths(paths)),
         None => Vec::from_iter(env.home().map(|home| home.join(".kube/config"))),
     };
-    let files = Vec::from_iter(files.into_iter().filter(|file| file.is_file()));
+    let (files, missing): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.is_file());
     if files.is_empty() && env.get("KUBERNETES_SERVICE_HOST").is_some() {
         return Config::incluster().map_err(|cause| cause.to_string());
+    }
+    if let ([], [file, ..]) = (&files[..], &missing[..]) {
+        return Err(format!("{} does not exist", file.display()));
     }
     let read = async {
         let mut merged = Kubeconfig::default();

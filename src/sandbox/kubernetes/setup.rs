@@ -37,7 +37,7 @@ pub(super) async fn require_rights(cluster: &Cluster) -> Result<()> {
     }
     let message =
         format!("in the namespace {}, you may not {}", cluster.namespace, lacking.join(", "));
-    Err(Error::unmeasured(message).remedy(REMEDY))
+    Err(Error::unmeasured(message).remedy(format!("check SKILLJIG_NAMESPACE, or {REMEDY}")))
 }
 
 /// The right in words, if the user does not have it.
