@@ -1,7 +1,7 @@
 //! Building a trial's image: each `layer` on the one before, and only those that are missing.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bollard::auth::DockerCredentials;
 use bollard::errors::Error as DockerError;
@@ -20,6 +20,7 @@ use crate::sandbox::backend::{AGENT, Part};
 use crate::sandbox::recipe::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
 use crate::sandbox::{Claim, Image, Install, Progress, Recipe};
 use crate::util::stored::wait_for_lock;
+use crate::util::sync::Memo;
 use crate::util::text::{indent, is_within, pattern, short_hash};
 
 /// A file would stay in a layer, and any build argument but a proxy's in the image's history. So
@@ -221,6 +222,9 @@ impl Engine {
         if let Some(id) = find().await? {
             return Ok(id);
         }
+        // Waiting for another task of this process is not worth a message.
+        static TURNS: LazyLock<Memo<Arc<tokio::sync::Mutex<()>>>> = LazyLock::new(Memo::default);
+        let _turn = TURNS.get(name, async { Arc::default() }).await.lock_owned().await;
         let lock = std::env::temp_dir().join(format!("{PREFIX}{}.lock", short_hash(name)));
         let _held =
             wait_for_lock(&lock, || progress(&format!("waiting until {name} is made"))).await?;
