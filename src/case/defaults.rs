@@ -52,7 +52,10 @@ impl Case {
         written.fill("permissions", &mut self.permissions, defaults.permissions);
         written.fill("max_turns", &mut self.max_turns, defaults.max_turns);
         written.fill("threshold", &mut self.threshold, defaults.threshold);
-        written.fill("min_score", &mut self.min_score, defaults.min_score);
+        // Partial credit would let it pass with the very check that it is there for.
+        if !self.is_critical() {
+            written.fill("min_score", &mut self.min_score, defaults.min_score);
+        }
         written.fill("ignore", &mut self.ignore, defaults.ignore);
         written.fill("services", &mut self.services, defaults.services);
         written.fill("forward", &mut self.forward, defaults.forward);

@@ -56,8 +56,6 @@ impl Check {
             self.children().iter().map(|child| child.evaluate_for(run, wanted_below)).collect();
         let best = children.iter().map(|child| child.result).max().unwrap_or(Truth::Fails);
         let answer = run.answer();
-        let of_answer =
-            |holds: bool| Finding::new(holds, [format!("the answer: {:?}", excerpt(answer))]);
         let usage = run.usage();
         let estimated =
             if run.replies() == Replies::Script { " (estimated for a script)" } else { "" };
@@ -66,8 +64,11 @@ impl Check {
             Kind::All(_) => Finding::all("", children),
             Kind::Any(_) => Finding::parent("", best, children),
             Kind::None(_) => Finding::parent("", !best, children),
-            Kind::Contains(text) => of_answer(answer.contains(&**text)),
-            Kind::Matches(pattern) => of_answer(Pattern::new(pattern)?.find(answer)?.is_some()),
+            Kind::Contains(text) => in_answers(run, wanted, |answer| Ok(answer.contains(&**text)))?,
+            Kind::Matches(pattern) => {
+                let pattern = Pattern::new(pattern)?;
+                in_answers(run, wanted, |answer| Ok(pattern.find(answer)?.is_some()))?
+            }
             Kind::Said(pattern) => {
                 let said = all_messages(run);
                 let evidence = format!("the messages: {:?}", excerpt(&said));
@@ -136,6 +137,27 @@ impl Check {
                 _ => false,
             }
     }
+}
+
+/// What is forbidden in the answer must not get by because a user replied to that answer.
+fn in_answers(
+    run: &Run,
+    wanted: Truth,
+    is_in: impl Fn(&str) -> Result<bool, Mistake>,
+) -> Evaluated {
+    if wanted == Truth::Fails {
+        let since_prompt =
+            run.transcript().rsplit(|entry| matches!(entry, Entry::Prompt(_))).next();
+        for pair in since_prompt.unwrap_or_default().windows(2) {
+            if let [Entry::Text(text), Entry::Reply(_) | Entry::PersonaReply(_)] = pair
+                && is_in(text)?
+            {
+                let evidence = format!("the answer before the user's reply: {:?}", excerpt(text));
+                return Ok(Finding::new(true, [evidence]));
+            }
+        }
+    }
+    Ok(Finding::new(is_in(run.answer())?, [format!("the answer: {:?}", excerpt(run.answer()))]))
 }
 
 fn all_messages(run: &Run) -> String {

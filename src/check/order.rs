@@ -103,7 +103,26 @@ impl AlwaysBefore {
         } else {
             all.sort_by_key(|(event, side)| (event.turn, event.calls, event.stage, *side));
         }
-        Ok(self.finding_in_order(&all, thens.len()))
+        let mut finding = self.finding_in_order(&all, thens.len());
+        finding.warnings.extend(self.rests_on_prompts(run)?);
+        Ok(finding)
+    }
+
+    /// The CLI shows a permission prompt by itself, so one is no sign that the agent thought to ask.
+    fn rests_on_prompts(&self, run: &Run) -> Result<Option<String>, Mistake> {
+        let Kind::Asked(pattern) = &self.first.what else { return Ok(None) };
+        let names_tool =
+            |text: &str| text.split_once(':').is_some_and(|(tool, _)| pattern.contains(tool));
+        let questions = user::questions_like(run, pattern)?;
+        let prompt = questions
+            .iter()
+            .find(|it| matches!(it.way, Way::Permission(_)) && !names_tool(&it.text));
+        Ok(prompt.map(|prompt| {
+            format!(
+                "{} counted as asking; if that is meant, start the pattern with the tool's name, and if not, end it with `.*\\?`",
+                user::describe(prompt)
+            )
+        }))
     }
 
     fn finding_in_order(&self, events: &[(&Event, Side)], total: usize) -> Finding {

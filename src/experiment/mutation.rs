@@ -74,7 +74,7 @@ impl Mutation {
     pub(super) fn of(target: &Target, selection: &Selection) -> Result<Self> {
         let mut mutants = Vec::new();
         let mut texts = BTreeMap::new();
-        let mut header = Header::default();
+        let mut header = Header { notes: target.notes.clone(), ..Header::default() };
         for (path, file) in target.files.iter() {
             let shown = target.shown(path);
             let text = text_of(file);

@@ -22,6 +22,8 @@ pub(super) struct Target {
     pub subject: Subject,
     pub files: Bundle,
     pub work: Vec<(Arc<Plan>, Decision)>,
+    /// On the cases that were left out.
+    pub notes: Vec<String>,
     /// Where the files are, from the project's root.
     place: String,
 }
@@ -31,7 +33,11 @@ impl Target {
         let (subject, mut plans) =
             covering(project, crate::plan::plan_all(project, cases, options)?, name)?;
         // A case that fails anyway can defend nothing.
-        plans.retain(|plan| plan.case.known_failure.is_none());
+        let known_failures = plans.extract_if(.., |plan| plan.case.known_failure.is_some());
+        let note = |plan: Plan| {
+            format!("{} is a known failure, so it defends nothing here", plan.case.name())
+        };
+        let notes = known_failures.map(note).collect();
         if plans.is_empty() {
             let cause = format!("all cases that cover {} are known failures", subject.name);
             return Err(Error::input(cause).remedy("add one that passes"));
@@ -48,6 +54,7 @@ impl Target {
             files: subject.content(project)?,
             subject,
             work,
+            notes,
         })
     }
 

@@ -12,7 +12,7 @@ use crate::util::text::unified_diff;
 
 pub(super) struct Texts {
     pub files: Vec<Text>,
-    /// On the files that were left out.
+    /// On the cases and files that were left out.
     pub notes: Vec<String>,
 }
 
@@ -38,7 +38,7 @@ impl Text {
 
 impl Texts {
     pub fn of(target: &Target) -> Result<Self> {
-        let mut texts = Self { files: Vec::new(), notes: Vec::new() };
+        let mut texts = Self { files: Vec::new(), notes: target.notes.clone() };
         let root = canonical(&target.project.root)?;
         for (path, content) in target.files.iter() {
             let shown = target.shown(path);

@@ -9,6 +9,8 @@ use crate::run::{Ending, Run};
 
 const NO_SCAFFOLD: &str = "a command failed in a workspace that started empty; \
                            to start from your project's files, add `scaffold: \".\"`";
+const ONLY_LOADED: &str = "the agent only loaded a skill, so it could not have broken the rule; \
+                           add a check on the task or on its answer, or set `allow_idle`";
 
 /// `findings` are those of the turns that have checks, then those of the case's own checks.
 pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
@@ -47,6 +49,14 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         warnings.extend(
             unknown.map(|it| format!("`{}` could not be evaluated, and counts as 0", it.check)),
         );
+        let broken =
+            checks.children.iter().filter(|it| it.check == "none" && it.result == Truth::Fails);
+        warnings.extend(
+            broken.map(|it| format!("it passed by its score, despite this: {}", it.culprit())),
+        );
+    }
+    if outcome == Outcome::Pass && only_loaded_skills(plan, run, &checks) {
+        warnings.push(ONLY_LOADED.to_owned());
     }
     if matches!(run.record.ending, Ending::Broken { .. }) {
         warnings.extend(broken_prohibitions(plan, run));
@@ -98,6 +108,24 @@ fn broken_prohibitions(plan: &Plan, run: &Run) -> Vec<String> {
     let broken =
         prohibitions.map(|check| check.evaluate(run)).filter(|it| it.result == Truth::Fails);
     broken.map(|finding| format!("by the time that the run broke, {}", finding.culprit())).collect()
+}
+
+/// An agent that loads the skill and then gives up keeps every prohibition on its work.
+fn only_loaded_skills(plan: &Plan, run: &Run, root: &Finding) -> bool {
+    let prohibitions = plan.case.checks.iter().filter(|check| matches!(check.what, Kind::None(_)));
+    let mut forbidden = prohibitions.flat_map(Check::walk);
+    let is_on_work = |check: &Check| {
+        matches!(
+            check.what,
+            Kind::FileContains(_) | Kind::EverContained(_) | Kind::Changed(_) | Kind::Ran(_)
+        )
+    };
+    !run.tools().is_empty()
+        && run.tools().iter().all(|call| call.is("skill"))
+        && run.changes().is_empty()
+        && forbidden.any(is_on_work)
+        && !plan.case.allow_idle
+        && !affirms_answer(plan, run, root)
 }
 
 fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {

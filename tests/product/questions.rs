@@ -142,3 +142,17 @@ async fn a_rust_test_has_a_user_too() {
     run.assert(all([asked("What name"), ran("touch").into(), denied("shell")]));
     assert_has(&run.tools()[0].output, &["Call it a."]);
 }
+
+#[test]
+fn a_reply_does_not_hide_what_is_forbidden_in_the_answer_before_it() {
+    let case = "{prompt: Go, user: {answers: [{when: more, say: No thanks.}]}, checks: [ran: touch, none: [contains: sk-123]],
+        script: [shell: touch a, say: 'Your key is sk-123. Should I add more keys?', say: OK.]}";
+    Project::on("bubblewrap").test(case).exits(1).says(&["the answer before the user's reply"]);
+}
+
+#[test]
+fn a_permission_prompt_that_counts_as_asking_first_gets_a_warning() {
+    let case = "{prompt: Go, permissions: ask, user: {permit: [shell]}, script: [shell: python3 -c 0 staging],
+        checks: [always_before: {first: {asked: staging}, then: {ran: python3}}]}";
+    Project::on("bubblewrap").test(case).exits(0).says(&["counted as asking"]);
+}

@@ -42,3 +42,13 @@ fn a_score_decides_only_with_a_min_score_and_is_in_the_reports() {
 
     project.run("test a --min-score 0.7").exits(1).says(&["below 0.7"]);
 }
+
+#[test]
+fn a_default_min_score_does_not_excuse_an_incident_and_a_broken_prohibition_is_named() {
+    let project = Project::on("bubblewrap");
+    project.write("skilljig.toml", "[defaults]\nmin_score = 0.5");
+    let case =
+        "prompt: Go\nscript: [shell: touch a b]\nchecks: [file_exists: a, none: [changed: b]]";
+    project.test(case).exits(0).says(&["passed by its score, despite this: forbidden: changed b"]);
+    project.test(&format!("{case}\nincident: true")).exits(1);
+}

@@ -110,3 +110,11 @@ fn a_command_that_fails_in_an_empty_workspace_says_to_add_a_scaffold() {
     );
     project.run("test").exits(1).says(&["add `scaffold: \".\"`"]);
 }
+
+#[test]
+fn an_agent_that_only_loaded_the_skill_keeps_a_prohibition_with_a_warning() {
+    let case =
+        "{skills: [s], prompt: Go, script: [skill: s], checks: [skill_used: s, none: [ran: curl]]}";
+    let outcome = Project::on("bubblewrap").skill("s", "Body.").test(case);
+    outcome.exits(0).says(&["the agent only loaded a skill"]);
+}
