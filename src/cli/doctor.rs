@@ -79,8 +79,13 @@ fn cases(project: &Project) -> Result<String> {
 
 fn pins(project: &Project) -> Result<String> {
     let pins = crate::pin::survey(project, &Lock::read(project)?, &[])?;
-    let outdated = pins.iter().filter(|pin| !pin.state.is_current());
-    crate::Error::combine(outdated.map(crate::Error::input)).map(|()| counted(pins.len(), "pin"))
+    match pins.iter().filter(|pin| !pin.state.is_current()).count() {
+        0 => Ok(counted(pins.len(), "pin")),
+        outdated => Err(crate::Error::input(format!(
+            "{outdated} of {} not pinned, or changed since; `skilljig verify` names them",
+            pins.len()
+        ))),
+    }
 }
 
 fn credentials(project: &Project) -> Result<String> {

@@ -14,7 +14,7 @@ use crate::input::source::Source;
 use crate::project::{Config, Project, is_among_fixtures};
 use crate::suite::Exit;
 use crate::util::stored::{append, to_json, write_atomically};
-use crate::util::text::{file_name_for, printable};
+use crate::util::text::{counted, file_name_for, printable};
 
 const EXAMPLE_SKILL: &str = "greeting";
 
@@ -44,9 +44,10 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
         )?;
         names.push(format!("skills/{EXAMPLE_SKILL}"));
     }
-    let covered: Vec<PathBuf> = crate::case::discover(project)
-        .unwrap_or_default()
+    let cases = crate::case::discover(project).unwrap_or_default();
+    let covered: Vec<PathBuf> = cases
         .iter()
+        .filter(|case| case.import.unsupported.is_empty())
         .flat_map(|case| &case.skills)
         .filter_map(|name| project.skill_folder(name).ok())
         .collect();
@@ -77,6 +78,13 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     }
     if let Some(note) = Elsewhere::of(project).note(project) {
         console.say(&printable(&format!("note: {note}")));
+    }
+    if let imported @ 1.. = cases.iter().filter(|case| case.import.is_foreign).count() {
+        console.say(&format!(
+            "note: other tools' evals gave {} with no script. `test` and `bless` count each as an error until you \
+             record it with `--mode record`, or name its file under `exclude` in skilljig.toml",
+            counted(imported, "case")
+        ));
     }
     console.say(
         "\nNext: `skilljig test` runs these with a scripted stand-in for the model, for free.",

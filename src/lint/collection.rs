@@ -68,6 +68,7 @@ pub(crate) fn lint(project: &Project, roots: &[PathBuf], agents: &[String]) -> L
         (file.ends_with(SKILL_FILE) || !file.with_file_name(SKILL_FILE).exists())
             && seen.insert(file.canonicalize().unwrap_or(file.clone()))
     });
+    eval_files.retain(|file| seen.insert(file.canonicalize().unwrap_or(file.clone())));
     let skills: Vec<Summary> = files
         .iter()
         .map(|file| examine(file, &project.shown(file), agents, &mut findings))

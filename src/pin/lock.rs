@@ -98,6 +98,12 @@ pub(crate) struct PinReport {
     /// Whether only Rust tests can bless it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub needs_rust_tests: bool,
+    /// Whether any of its evidence came from another address than the provider's own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub custom_endpoint: bool,
+    /// Whether it rests on recordings, which a change of wording makes stale.
+    #[serde(skip)]
+    pub has_recordings: bool,
 }
 
 impl PinReport {
@@ -167,6 +173,8 @@ impl Lock {
             scripted_cases: Evidence::scripted_cases(evidence),
             counterexample: all(|it| it.counterexample),
             needs_rust_tests: all(|it| it.from_rust),
+            custom_endpoint: evidence.iter().any(|it| it.endpoint == Some(Endpoint::Custom)),
+            has_recordings: evidence.iter().any(|it| it.recorded),
         }
     }
 
@@ -248,11 +256,14 @@ impl fmt::Display for PinReport {
         let name = &self.name;
         let noun = if self.kind == SubjectKind::Skill { "skill" } else { "instructions" };
         let pinned = if self.counterexample { "pinned as a counterexample" } else { "pinned" };
+        let endpoint = if self.custom_endpoint { " (custom endpoint)" } else { "" };
         match self.state {
-            PinState::Ok if self.scripted_cases.is_empty() => write!(f, "{name}: {pinned}"),
+            PinState::Ok if self.scripted_cases.is_empty() => {
+                write!(f, "{name}: {pinned}{endpoint}")
+            }
             PinState::Ok => write!(
                 f,
-                "{name}: {pinned}, on scripted replies for {}",
+                "{name}: {pinned}, on scripted replies for {}{endpoint}",
                 self.scripted_cases.join(", ")
             ),
             PinState::Scripted => write!(f, "{name}: {pinned}, on scripted replies only"),

@@ -22,6 +22,8 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
             scripted_cases: Vec::new(),
             counterexample: false,
             needs_rust_tests: false,
+            custom_endpoint: false,
+            has_recordings: false,
         };
         reports.insert(name.clone(), report.unwrap_or(missing));
     }

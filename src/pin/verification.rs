@@ -68,9 +68,16 @@ impl Verification {
                 "run `{}`, or set `allow_scripted = true` in skilljig.toml",
                 pin.bless_command(" --mode record")
             ))),
-            PinState::Changed => Some(
-                problem.remedy(format!("if the change is meant, run `{}`", pin.bless_command(""))),
-            ),
+            PinState::Changed => {
+                let is_reworded = pin.changes.iter().any(|change| change.contains(".md ("));
+                let flags = if is_reworded && pin.has_recordings { " --mode record" } else { "" };
+                Some(
+                    problem.remedy(format!(
+                        "if the change is meant, run `{}`",
+                        pin.bless_command(flags)
+                    )),
+                )
+            }
             PinState::Unpinned | PinState::Missing => Some(problem),
         }
     }

@@ -38,11 +38,19 @@ impl Project {
         let root = canonical(root)?;
         let env = HostEnv::of_process();
         let file = root.join(Config::FILE);
-        let config = if file.exists() {
+        let config: Config = if file.exists() {
             Source::read(&file, Config::FILE)?.toml()?
         } else {
             Config::default()
         };
+        if let Some(glob) = config.include.iter().chain(&config.exclude).find(|it| it.contains('*'))
+        {
+            return Err(Error::input(format!(
+                "{}: `include` and `exclude` take paths, and `{glob}` is a glob",
+                Config::FILE
+            ))
+            .remedy("name each folder or file"));
+        }
         let project = Self { root, config, env, past: None, inventory: Arc::default() };
         for path in [
             project.scaffolds(),

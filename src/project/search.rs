@@ -46,7 +46,13 @@ impl Project {
     }
 
     pub fn excludes(&self, path: &Path) -> bool {
-        self.config.exclude.iter().any(|excluded| path.starts_with(self.at_path(excluded)))
+        if self.config.exclude.is_empty() {
+            return false;
+        }
+        // A link, as from .agents/skills to skills, shows the same files under another path.
+        let real = path.canonicalize().unwrap_or(path.to_owned());
+        let mut excluded = self.config.exclude.iter().map(|setting| self.at_path(setting));
+        excluded.any(|excluded| path.starts_with(&excluded) || real.starts_with(&excluded))
     }
 
     fn at_path(&self, setting: &str) -> PathBuf {

@@ -65,7 +65,7 @@ impl Decision {
                 Some(steps) => Self::Script(steps.clone()),
                 None => Self::error(
                     "this case has no script",
-                    "give it a `script`, or leave the mode at offline",
+                    "give it a `script`, or record a model's replies with `--mode record`",
                 ),
             },
             Mode::Offline => match read_recording(project, plan)? {

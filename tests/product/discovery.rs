@@ -89,3 +89,16 @@ fn repeated_ids_and_a_runners_settings_stop_nothing() {
     assert_eq!(listed.of_cases("unsupported"), json!([[], []]));
     assert_eq!(listed.of_cases("id")[1], "s-eval-1");
 }
+
+#[test]
+fn an_exclusion_holds_through_a_link_and_a_glob_in_it_is_refused() {
+    let project = Project::new();
+    project.skill("s", "Body.").write("skills/s/evals/evals.json", "{");
+    project.sh("mkdir .agents; ln -s ../skills .agents/skills").exits(0);
+    project.write("skilljig.toml", "exclude = ['skills/s/evals']").run("lint").lacks("evals.json");
+    project
+        .write("skilljig.toml", "exclude = ['skills/*/evals']")
+        .run("list")
+        .exits(2)
+        .says(&["is a glob"]);
+}

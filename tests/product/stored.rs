@@ -58,7 +58,7 @@ fn a_run_and_the_history_of_version_1_open() -> Result<()> {
 #[test]
 fn the_lock_recordings_runs_and_history_of_the_second_release_open() {
     let project = released("v2");
-    project.run("verify").exits(0).says(&["greet: pinned", "CLAUDE.md: pinned"]);
+    project.run("verify").exits(0).says(&["greet: pinned (custom endpoint)", "CLAUDE.md: pinned"]);
     project.run("report --html page.html").exits(0);
     assert_has(project.read("page.html"), &["+bonjour", "<del>Filler.</del>", "survived"]);
     project.run("history").exits(0).says(&["asks [claude live]"]);
@@ -68,4 +68,5 @@ fn the_lock_recordings_runs_and_history_of_the_second_release_open() {
     assert_eq!(outcome.of_cases("id"), json!(["asks", "too-hard"]));
     assert_eq!(outcome.of_cases("verdict"), json!(["pass", "fail"]));
     assert_eq!(outcome.of_cases("replies"), json!(["replay", "replay"]));
+    project.write("CLAUDE.md", "Reworded.").run("verify").exits(4).says(&["bless --mode record"]);
 }
