@@ -32,6 +32,9 @@ pub(super) async fn run(project: &Project, args: Mine, console: &Console) -> Res
         harvest.earlier,
         counted(harvest.skipped.len() - harvest.earlier, "commit"),
     ));
+    if harvest.cases.is_empty() && harvest.earlier == 0 {
+        console.say("help: a commit must change both source and tests, which are told by names such as tests/, test_a.py or a.spec.ts");
+    }
     console.document(&harvest);
     Ok(harvest.exit)
 }

@@ -49,6 +49,7 @@ fn sound_commits_become_cases_once_and_each_other_has_its_reason() {
     );
     assert_eq!(project.sh("ls -A evals/mined/.graders").stdout.lines().count(), 2);
     project.run("validate --trials 1").exits(0).says(&["2 sound"]);
+    assert_has(file(1), &["to: tests\n"]);
 
     let again = project.sh(&format!("{MINE} --since HEAD~1")).exits(0).json();
     assert_eq!(again["cases"], json!([]));

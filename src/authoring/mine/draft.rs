@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::commit::{ChangedFile, Commit};
-use super::paths::Role;
+use super::paths::{Role, folder_of_tests};
 use super::prompt::{Flag, flags};
 use crate::authoring::case_file;
 use crate::error::{AtPath, Error, Result};
@@ -76,6 +77,7 @@ impl Draft {
             is_kept: false,
         };
         let tests = Vec::from_iter(tests.into_iter().map(shell_quote)).join(" ");
+        let deletes_a_test = files.iter().any(|file| is_of_tests(file) && file.is_deleted);
         let case = json!({
             "id": draft.id,
             "description": clip(title, 200),
@@ -86,7 +88,7 @@ impl Draft {
             "revision": parent,
             "instructions": case_file::instructions(project),
             "prompt": prompt,
-            "grader_files": draft.write_graders(project, commit, &graders)?,
+            "grader_files": draft.write_graders(project, commit, &graders, deletes_a_test)?,
             "checks": [{"command": test_command.replace("{{tests}}", &tests)}],
             "solution": format!("git apply --whitespace=nowarn <<'END_OF_SOLUTION'\n{patch}END_OF_SOLUTION\n"),
         });
@@ -99,21 +101,28 @@ impl Draft {
         Ok(draft)
     }
 
-    /// Gives the case's `grader_files`.
+    /// Gives the case's `grader_files`. A folder there also undoes what the agent did in it, such as
+    /// a fixture that skips every test. That would bring back a test that must be deleted.
     fn write_graders(
         &self,
         project: &Project,
         commit: &Commit,
         paths: &[&str],
+        deletes_a_test: bool,
     ) -> Result<Vec<Value>> {
-        let mut placed = Vec::new();
+        let mut places = IndexSet::new();
         for path in paths {
             let copy = self.graders.join(crate::project::relative_path(path)?);
             project.confine(&copy)?;
             write_atomically(&copy, &project.bytes_at(&commit.id, path)?)?;
-            placed.push(json!({"from": project.shown(&copy), "to": path}));
+            places.insert(if deletes_a_test {
+                path
+            } else {
+                folder_of_tests(path).unwrap_or(path)
+            });
         }
-        Ok(placed)
+        let entry = |place| json!({"from": project.shown(&self.graders.join(place)), "to": place});
+        Ok(places.into_iter().map(entry).collect())
     }
 
     /// Makes it a case of the project, and gives its file.

@@ -21,10 +21,9 @@ impl Role {
     }
 
     fn by_name(path: &str) -> Self {
-        let in_tests =
-            pattern!(r"(^|/)(tests?|__tests__|specs?|testdata|e2e|\w+\.Tests?)/").is_match(path);
+        let in_tests = folder_of_tests(path).is_some();
         let is_named_as_test =
-            pattern!(r"(^|/)(test_[^/]+|tests|[^/]+([_.](test|spec)|[a-z]Tests?))\.\w+$")
+            pattern!(r"(^|/)(test_[^/]+|tests?|[^/]+([_.](test|spec)|[a-z]Tests?))\.\w+$")
                 .is_match(path);
         let is_code =
             pattern!(r"\.(py|rs|go|[cm]?[jt]sx?|rb|java|kt|cs|php|exs|swift|c|cc|cpp|sh|bats)$")
@@ -49,12 +48,19 @@ impl Role {
     }
 }
 
+/// The outermost such folder that `path` is in.
+pub(super) fn folder_of_tests(path: &str) -> Option<&str> {
+    let found = pattern!(r"(^|/)(tests?|__tests__|specs?|testdata|e2e|\w+\.Tests?)/").find(path)?;
+    Some(&path[..found.end() - 1])
+}
+
 #[cfg(test)]
 mod tests {
     use super::Role;
 
     #[rstest::rstest]
     #[case("tests/test_core.py", Role::Test)]
+    #[case("test.py", Role::Test)]
     #[case("pkg/parse_test.go", Role::Test)]
     #[case("src/app.spec.ts", Role::Test)]
     #[case("tests/cli.rs", Role::Test)]
