@@ -125,7 +125,7 @@ impl Layer {
         ]);
         let mut layers = Vec::new();
         if let Some(Dependencies { files, run }) = &scaffold.dependencies {
-            let remedy = "check `dependencies` in scaffold.toml: its `run` sees only its `files`";
+            let remedy = "check `dependencies` in scaffold.toml: its `run` sees only its `files`, and of those only what a case's `revision` has";
             layers.push(Self {
                 settings: assignments(&settings),
                 env: scaffold.env.clone(),
