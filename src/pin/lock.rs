@@ -104,15 +104,22 @@ pub(crate) struct PinReport {
     /// Whether it rests on recordings, which a change of wording makes stale.
     #[serde(skip)]
     pub has_recordings: bool,
+    /// Whether Rust tests are among its evidence.
+    #[serde(skip)]
+    pub has_rust_tests: bool,
 }
 
 impl PinReport {
     /// What the user types to bless it, with `flags` such as ` --mode record`.
     pub fn bless_command(&self, flags: &str) -> String {
-        format!(
-            "skilljig bless{flags}{}",
-            if self.needs_rust_tests { " -- cargo test" } else { "" }
-        )
+        let of_cases = format!("skilljig bless{flags}");
+        if self.needs_rust_tests {
+            format!("{of_cases} -- cargo test")
+        } else if self.has_rust_tests {
+            format!("{of_cases} -- cargo test && {of_cases}")
+        } else {
+            of_cases
+        }
     }
 }
 
@@ -174,6 +181,7 @@ impl Lock {
             counterexample: all(|it| it.counterexample),
             needs_rust_tests: all(|it| it.from_rust),
             custom_endpoint: evidence.iter().any(|it| it.endpoint == Some(Endpoint::Custom)),
+            has_rust_tests: evidence.iter().any(|it| it.from_rust),
             has_recordings: evidence.iter().any(|it| it.recorded),
         }
     }

@@ -24,6 +24,7 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
             needs_rust_tests: false,
             custom_endpoint: false,
             has_recordings: false,
+            has_rust_tests: false,
         };
         reports.insert(name.clone(), report.unwrap_or(missing));
     }
