@@ -61,7 +61,10 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
             Err(error) => console.say(&printable(&format!("skipped {name}: {error}"))),
         }
     }
-    if let Some(file) = instructions {
+    let mut tested = cases.iter().flat_map(|case| &case.instructions);
+    if let Some(file) = instructions
+        && !tested.any(|instruction| instruction.long().from.text == file)
+    {
         write(
             project.evals().join("instructions.yaml"),
             &include_str!("templates/instructions.yaml").replace("{{file}}", file),
@@ -183,7 +186,7 @@ fn how_to_run_rust_tests(manifest: &toml::Table) -> String {
             text += &format!("  cargo add --dev {name}{flags}\n");
         }
     }
-    text + "  skilljig test -- cargo test --test skills"
+    text + "  skilljig test -- cargo test --test skills\nTo pin a skill on Rust tests, add `-- cargo test` to `skilljig bless` too."
 }
 
 /// Also those that earlier settings do not include, which a case can name by their path.

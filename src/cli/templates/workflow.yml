@@ -51,7 +51,7 @@ jobs:
         run: skilljig test
       # In a crate: - name: Replay the Rust tests
       # In a crate:   if: github.event_name == 'pull_request' && !cancelled()
-      # In a crate:   run: skilljig test -- cargo test --test skills
+      # In a crate:   run: skilljig test -- cargo test
       - name: Verify the pins
         if: github.event_name == 'pull_request' && !cancelled()
         run: skilljig verify
@@ -64,7 +64,7 @@ jobs:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
       # In a crate: - name: Ask the live model in the Rust tests
       # In a crate:   if: (github.event_name == 'schedule' || github.event_name == 'workflow_dispatch') && !cancelled()
-      # In a crate:   run: skilljig test --mode live --max-cost 5 -- cargo test --test skills
+      # In a crate:   run: skilljig test --mode live --max-cost 5 -- cargo test
       # In a crate:   env:
       # In a crate:     ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
 

@@ -143,7 +143,7 @@ fn init_in_a_crate_writes_a_rust_test_and_a_workflow_that_runs_it() {
     assert_has(project.read("tests/skills.rs"), &[".skill(\"s\")", "#[rstest]"]);
     assert_has(
         project.read(".github/workflows/skilljig.yml"),
-        &["\n        run: skilljig test -- cargo test --test skills"],
+        &["\n        run: skilljig test -- cargo test\n"],
     );
 }
 
