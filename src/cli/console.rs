@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::Error;
 use crate::report::terminal::{ShownErrors, TextStyle};
 use crate::suite::Event;
-use crate::trial::TrialResult;
+use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::to_json;
 use crate::util::sync::locked;
 use crate::util::text::printable;
@@ -110,7 +110,9 @@ impl Console {
             }
             Event::Trial(plan, trial) => {
                 let arm = plan.arm.as_ref().map(|arm| format!(" [{arm}]")).unwrap_or_default();
-                let TrialResult { trial, outcome, replies, seconds, .. } = trial;
+                let TrialResult { trial, outcome, replies, seconds, drift, .. } = trial;
+                let is_stale = drift.is_some() && *outcome == Outcome::Error;
+                let outcome = if is_stale { "stale".to_owned() } else { outcome.to_string() };
                 let line = format!(
                     "{}{arm} trial {trial}: {outcome} ({replies}, {seconds:.1}s)",
                     plan.case.name()

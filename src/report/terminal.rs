@@ -192,7 +192,8 @@ pub(crate) fn details(case: &CaseResult) -> String {
         let _ = writeln!(out, "known failure: {reason}");
     }
     out.extend(case.warnings.iter().map(|warning| format!("warning: {warning}\n")));
-    if case.verdict != Verdict::Pass
+    // A stale recording is for whoever made the change.
+    if !matches!(case.verdict, Verdict::Pass | Verdict::Stale)
         && let Some(owner) = &case.owner
     {
         let _ = writeln!(out, "owner: {owner}");

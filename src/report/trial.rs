@@ -33,7 +33,8 @@ pub(crate) fn render(result: Option<&TrialResult>, run: Option<&Run>, in_full: b
 
 /// Each title with its text, which may be empty.
 fn sections_of(run: &Run, in_full: bool) -> Vec<(&'static str, String)> {
-    let estimated = if run.replies() == Replies::Script { ", estimated" } else { "" };
+    let estimated =
+        if run.replies() == Replies::Script { " if a model had replied so" } else { "" };
     let summary = format!(
         "{}\n{} with {}, replies: {} ({}{estimated})",
         run.dir.display(),
