@@ -48,6 +48,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// Whether commands of the user's shape the workspace before the agent starts.
+    pub fn runs_commands_first(&self) -> bool {
+        !self.case.setup.is_empty() || self.recipe.scaffold.runs_commands()
+    }
+
     /// This plan with the image in which `recording` was made, if that is another.
     pub fn as_recorded(&self, recording: &Recording) -> Option<Self> {
         let met_older_image = |recorded: &Arc<RecordedTrial>| {

@@ -82,6 +82,9 @@ pub(crate) struct Layers {
     /// Files that differ at the end, and that the case's `ignore` leaves out of the changes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ignored: std::collections::BTreeSet<String>,
+    /// Files that git tracked at the start, although its rules would ignore them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force_added: std::collections::BTreeSet<String>,
     /// What this scaffold has otherwise than its archive, where that is shared with another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scaffold_changes: Option<Layer>,

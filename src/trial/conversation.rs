@@ -96,9 +96,8 @@ impl<'a> Conversation<'a> {
         sandbox_setup::set_up(plan, relay).await?;
         let prices = &trial.resources.project.config.prices;
         let mcp_tools = mcp::probe(plan, relay).await?;
-        let may_have_commits = !plan.case.setup.is_empty() || plan.recipe.scaffold.runs_commands();
         let old_commits =
-            if may_have_commits { Some(commits::existing(relay).await?) } else { None };
+            if plan.runs_commands_first() { Some(commits::existing(relay).await?) } else { None };
         Ok(Self {
             trial,
             relay,

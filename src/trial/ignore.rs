@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use crate::check::globs;
+use crate::error::Result;
 use crate::plan::Plan;
-use crate::run::{Ignored, Workspace};
+use crate::run::{Ignored, Layers, Workspace};
+use crate::sandbox::{Exec, Relay};
+use crate::util::text::decode;
 
 /// In place of a glob.
 const BY_GIT: &str = "git";
 
-pub(super) fn paths(plan: &Plan, workspace: &Workspace) -> BTreeSet<String> {
+pub(super) fn paths(plan: &Plan, workspace: &Workspace, layers: &Layers) -> BTreeSet<String> {
     let patterns = plan.case.ignored();
     // The planner has refused a wrong one.
     let listed = globs(patterns.iter().filter(|glob| ***glob != *BY_GIT)).unwrap_or_default();
@@ -18,15 +21,26 @@ pub(super) fn paths(plan: &Plan, workspace: &Workspace) -> BTreeSet<String> {
     let mut by_git = Ignored::in_tree(&workspace.before);
     let mut ignored = BTreeSet::new();
     for path in workspace.all_changes.iter().map(|change| &change.path) {
-        if listed.is_match(path) || follows_git && !is_tracked(plan, path) && by_git.has(path) {
+        // Git ignores no file that it tracks.
+        let is_tracked = layers.force_added.contains(path) || is_added_by_skilljig(plan, path);
+        if listed.is_match(path) || follows_git && !is_tracked && by_git.has(path) {
             ignored.insert(path.clone());
         }
     }
     ignored
 }
 
-/// Git ignores no file that it tracks.
-fn is_tracked(plan: &Plan, path: &str) -> bool {
+/// What git tracks now against its own rules. It is asked only if a user's commands had a hand in that.
+pub(super) async fn force_added(plan: &Plan, relay: &Relay) -> Result<BTreeSet<String>> {
+    if !plan.runs_commands_first() {
+        return Ok(BTreeSet::new());
+    }
+    let list = Exec::new("git ls-files -z --cached --ignored --exclude-standard".split(' '));
+    let listing = relay.run(&list).await?.stdout;
+    Ok(decode(&listing).split_terminator('\0').map(str::to_owned).collect())
+}
+
+fn is_added_by_skilljig(plan: &Plan, path: &str) -> bool {
     let injected = &plan.injected;
     let of_case = [&injected.skill_files, &injected.instructions, &injected.extra_files];
     of_case.iter().any(|files| files.get(path).is_some())

@@ -69,7 +69,7 @@ impl Trial {
             }
         }
 
-        run.record.workspace.ignored = ignore::paths(plan, &run.workspace);
+        run.record.workspace.ignored = ignore::paths(plan, &run.workspace, &run.record.workspace);
         run.workspace = Arc::new((*run.workspace).clone().ignoring(&run.record.workspace.ignored));
 
         let mut findings = Vec::new();

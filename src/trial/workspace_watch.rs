@@ -38,6 +38,7 @@ impl WorkspaceWatch {
         let injected = injected.skill_files.paths().chain(injected.instructions.paths());
         let layers = Layers {
             injected: injected.filter(|path| !is_ordinary(path)).map(str::to_owned).collect(),
+            force_added: ignore::force_added(&trial.plan, relay).await?,
             start: relay.pack(before_injection, &at_start, &dir.join(Layers::START)).await?,
             ..baseline.layers.clone()
         };
@@ -62,7 +63,7 @@ impl WorkspaceWatch {
         }
         self.at_last_capture = now;
         let workspace = Workspace::on_top_of(&self.baseline.tree, &self.dir, &self.layers)?;
-        self.layers.ignored = ignore::paths(&self.plan, &workspace);
+        self.layers.ignored = ignore::paths(&self.plan, &workspace, &self.layers);
         Ok(Arc::new(workspace.ignoring(&self.layers.ignored)))
     }
 

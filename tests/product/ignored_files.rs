@@ -54,3 +54,15 @@ fn an_ignored_file_among_the_graders_is_still_undone() {
     );
     project.test(&case).exits(0);
 }
+
+#[test]
+fn a_file_that_the_setup_made_git_track_is_not_ignored() {
+    let case = format!(
+        "{START}ignore: git\nsetup: ['touch forced.log loose.log', 'git add -f forced.log']\n\
+         script: [shell: 'echo x | tee forced.log loose.log']\n\
+         checks: [changed: forced.log, only_changed: [forced.log]]"
+    );
+    let project = Project::on("bubblewrap");
+    project.test(&case).exits(0);
+    project.run("regrade").exits(0);
+}
