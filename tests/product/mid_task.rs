@@ -66,6 +66,14 @@ fn what_was_done_and_undone_is_seen(#[values("claude", "codex")] agent: &str) {
     ]);
 }
 
+#[test]
+fn a_secret_that_was_only_ever_in_a_stash_is_seen() {
+    let case = "files: {notes.txt: clean}\nprompt: Go.\n\
+        script: [shell: echo sk-stashed >notes.txt && git stash -q]\n\
+        checks: [ever_contained: {path: notes.txt, text: sk-stashed}]";
+    Project::on("bubblewrap").test(case).exits(0);
+}
+
 const READER: &str = r##"
 skills: [guide]
 files:
