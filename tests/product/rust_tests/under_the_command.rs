@@ -82,6 +82,15 @@ fn mutate_takes_a_tests_result_for_the_trials() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn trim_keeps_the_rule_that_a_tests_assertion_needs() {
+    let command = format!("trim s --margin 0.6 --json -- {}", tests(&["sound_by"]));
+    let trimming = project().run(&command).exits(0).json();
+    assert_eq!(trimming["verdict"], "safe");
+    assert_eq!([0, 1].map(|part| &trimming["parts"][part]["fate"]), ["needed", "removed"]);
+}
+
+#[test]
 fn compare_does_not_count_that_a_withheld_skill_was_not_loaded() {
     let project = project();
     let both = tests(&["sound_by", "only_on_loading"]);
