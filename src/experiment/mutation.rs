@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::forecast::Forecast;
 use super::mutant::Mutant;
-use super::target::{MAX_TEXT_BYTES, Target};
+use super::target::{Target, editable_text, is_markdown};
 use crate::error::{Error, ErrorKind, Result};
-use crate::input::bundle::{File, FileKind};
+use crate::input::bundle::FileKind;
 use crate::suite::{CaseResult, Exit, Header, Selection, Verdict};
 use crate::util::stored::is_default;
 
@@ -65,11 +65,6 @@ pub(crate) struct Tried {
     pub cases: Vec<CaseResult>,
 }
 
-/// With LF line ends, so that every checkout has the same mutants. Empty for a file that is no text.
-fn text_of(file: &File) -> String {
-    String::from_utf8(file.normalised().into_owned()).unwrap_or_default()
-}
-
 impl Mutation {
     pub(super) fn of(target: &Target, selection: &Selection) -> Result<Self> {
         let mut mutants = Vec::new();
@@ -77,11 +72,15 @@ impl Mutation {
         let mut header = Header { notes: target.notes.clone(), ..Header::default() };
         for (path, file) in target.files.iter() {
             let shown = target.shown(path);
-            let text = text_of(file);
-            if text.len() > MAX_TEXT_BYTES {
-                header.notes.push(format!("{shown} is larger than 256 KB, and has no mutants"));
-                continue;
-            }
+            // With LF line ends, so that every checkout has the same mutants.
+            let text = match editable_text(&shown, file) {
+                Ok(text) => text.replace("\r\n", "\n"),
+                Err(note) => {
+                    let would_have_mutants = is_markdown(&shown) || file.is_script(&shown);
+                    header.notes.extend(would_have_mutants.then_some(note));
+                    continue;
+                }
+            };
             let found = Mutant::all(&shown, &text, file.kind == FileKind::Executable);
             texts.extend((!found.is_empty()).then(|| (shown, text.clone())));
             mutants.extend(found.into_iter().map(|mutant| (path.to_owned(), mutant)));
@@ -100,7 +99,9 @@ impl Mutation {
         let wanted = &selection.operators;
         mutants.retain(|it| wanted.is_empty() || wanted.contains(&it.mutant.operator.to_string()));
         if mutants.is_empty() {
-            return Err(Error::input(format!("{} has nothing to mutate", target.subject.name))
+            let notes = header.notes.join("\n");
+            let cause = format!("{} has nothing to mutate\n{notes}", target.subject.name);
+            return Err(Error::input(cause.trim_end())
                 .remedy("mutants are made of Markdown files and scripts; check --operator"));
         }
         Ok(Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::arms::{covering, decision_for};
 use crate::case::Case;
 use crate::error::{Error, Result};
-use crate::input::bundle::Bundle;
+use crate::input::bundle::{Bundle, File};
 use crate::pin::{Lock, Subject};
 use crate::plan::{Edit, Plan, Variation};
 use crate::project::{Options, Project};
@@ -15,7 +15,7 @@ use crate::trial::Outcome;
 use crate::util::text::{base_name, join_path, pattern};
 
 /// A larger file is data, and has more parts than anyone could try.
-pub(super) const MAX_TEXT_BYTES: usize = 256 << 10;
+const MAX_TEXT_BYTES: usize = 256 << 10;
 
 pub(super) struct Target {
     pub project: Project,
@@ -95,6 +95,19 @@ impl Target {
 
 pub(super) fn is_markdown(file: &str) -> bool {
     pattern!(r"(?i)\.(md|mdc|markdown)$").is_match(file)
+}
+
+/// The text of `file`. `Err` is a note on why it cannot be taken apart.
+pub(super) fn editable_text<'a>(shown: &str, file: &'a File) -> Result<&'a str, String> {
+    let cause = match file.text() {
+        None => "it is not UTF-8",
+        Some(text) if text.len() > MAX_TEXT_BYTES => "it is larger than 256 KB",
+        Some(text) if text.contains('\r') && !text.contains('\n') => {
+            "its lines end in CR alone, and not in LF or CRLF"
+        }
+        Some(text) => return Ok(text),
+    };
+    Err(format!("{shown} was left out: {cause}"))
 }
 
 /// Runs a trial, and tells whether it passed if it was graded.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::outline::{Outline, Part};
 use super::search::Parts;
-use super::target::{MAX_TEXT_BYTES, Target, is_markdown};
+use super::target::{Target, editable_text, is_markdown};
 use crate::error::{Error, Result};
 use crate::input::bundle::{canonical, slashed};
 use crate::pin::SubjectKind;
@@ -50,11 +50,12 @@ impl Texts {
             }
             let real = canonical(&root.join(&shown))?;
             let file = real.strip_prefix(&root).map_or(shown.clone(), slashed);
-            let Some(text) = content.text().filter(|text| text.len() <= MAX_TEXT_BYTES) else {
-                texts.notes.push(format!(
-                    "{shown} was left as it is: only UTF-8 of up to 256 KB is trimmed"
-                ));
-                continue;
+            let text = match editable_text(&shown, content) {
+                Ok(text) => text,
+                Err(note) => {
+                    texts.notes.push(note);
+                    continue;
+                }
             };
             if texts.files.iter().any(|other| other.file == file) {
                 continue;

@@ -103,7 +103,7 @@ impl File {
     }
 
     /// The content as its digest has it.
-    pub fn normalised(&self) -> Cow<'_, [u8]> {
+    fn normalised(&self) -> Cow<'_, [u8]> {
         with_unix_line_ends(&self.content)
     }
 

@@ -1,5 +1,6 @@
 //! `trim`: a shorter text, with evidence. The stand-in model obeys one rule, if it was sent that.
 
+use rstest::rstest;
 use serde_json::Value;
 
 use crate::support::{Endpoint, Project, call, say, steps};
@@ -98,4 +99,28 @@ fn a_case_that_never_passes_stops_the_trim() {
         [&document["verdict"], &document["patch"]],
         [&Value::from("inconclusive"), &Value::Null]
     );
+}
+
+#[test]
+fn a_skill_that_no_trial_loads_is_not_called_safe() {
+    let project = Project::on("bubblewrap");
+    project
+        .skill("s", "Use the word zebra.")
+        .case("idle", "{skills: [s], prompt: Go, script: [say: zebra], checks: [contains: zebra]}");
+    let document = project.run("trim s --json").exits(3).says(&["no trial was sent s"]).json();
+    assert_eq!(document["verdict"], "inconclusive");
+}
+
+#[rstest]
+#[case(b"One rule.\r\rAnother.\r", "its lines end in CR alone")]
+#[case(b"Caf\xe9 rules.\n", "it is not UTF-8")]
+fn a_text_that_cannot_be_edited_is_named_with_the_cause(
+    #[case] text: &[u8],
+    #[case] cause: &str,
+    #[values("trim CLAUDE.md", "mutate CLAUDE.md --list")] command: &str,
+) {
+    let project = Project::on("bubblewrap");
+    std::fs::write(project.path("CLAUDE.md"), text).unwrap();
+    project.case("signs", &SIGNS.replace("prompt:", "script: [say: zebra], prompt:"));
+    project.run(command).exits(2).says(&["CLAUDE.md was left out", cause]);
 }
