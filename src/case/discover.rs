@@ -36,8 +36,8 @@ pub(crate) fn select(project: &Project, targets: &[String], tags: &[String]) -> 
             if targets.is_empty() { project.shown(&project.evals()) } else { targets.join(", ") };
         let others = Elsewhere::of(project).note(project).filter(|_| targets.is_empty());
         let others = others.map(|note| format!("; {note}")).unwrap_or_default();
-        let is_crate = project.root.join("Cargo.toml").exists();
-        let in_rust = if is_crate { "for Rust tests, add `-- cargo test`; or " } else { "" };
+        let in_rust =
+            if project.is_crate() { "for Rust tests, add `-- cargo test`; or " } else { "" };
         return Err(Error::input(format!("there is no case in {place}"))
             .remedy(format!("{in_rust}`skilljig init` writes a first one{others}")));
     }
