@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::terminal::trial_details;
-use crate::run::{Entry, Replies, Run};
+use crate::run::{Entry, Run};
 use crate::trial::TrialResult;
 use crate::util::text::{clip, indent, path_below, printable, shell_quote};
 
@@ -33,10 +33,9 @@ pub(crate) fn render(result: Option<&TrialResult>, run: Option<&Run>, in_full: b
 
 /// Each title with its text, which may be empty.
 fn sections_of(run: &Run, in_full: bool) -> Vec<(&'static str, String)> {
-    let estimated =
-        if run.replies() == Replies::Script { " if a model had replied so" } else { "" };
+    let caveat = run.replies().usage_caveat();
     let summary = format!(
-        "{}\n{} with {}, replies: {} ({}{estimated})",
+        "{}\n{} with {}, replies: {} ({}{caveat})",
         run.dir.display(),
         run.record.agent,
         run.record.model,

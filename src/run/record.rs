@@ -40,6 +40,13 @@ pub enum Replies {
     Script,
 }
 
+impl Replies {
+    /// Follows a trial's tokens and cost in a report, since those of a script are estimates.
+    pub(crate) fn usage_caveat(self) -> &'static str {
+        if self == Self::Script { " if a model had replied so" } else { "" }
+    }
+}
+
 impl fmt::Display for Replies {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {

@@ -63,7 +63,7 @@ pub(super) fn trials(case: &CaseResult, detailed: usize) -> Markup {
                 summary {
                     (badge(&trial.outcome.to_string())) " Trial " (trial.trial) " "
                     @if let Some(score) = trial.score { (format!("(score {score:.2}) ")) }
-                    small { (trial.replies) ", " (format!("{:.1} s", trial.seconds)) ", " (trial.usage) @if trial.replies == Replies::Script { " if a model had replied so" } }
+                    small { (trial.replies) ", " (format!("{:.1} s", trial.seconds)) ", " (trial.usage) (trial.replies.usage_caveat()) }
                 }
                 @if let Some(reason) = &trial.reason { p.remark { (printable(reason)) } }
                 @if let Some(question) = &trial.unanswered { p.remark { "Unanswered: " (printable(question)) } }
