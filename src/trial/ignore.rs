@@ -30,7 +30,8 @@ pub(super) fn paths(plan: &Plan, workspace: &Workspace, layers: &Layers) -> BTre
     ignored
 }
 
-/// What git tracks now against its own rules. It is asked only if a user's commands had a hand in that.
+/// What git tracks now against its own rules. It is asked only if a user's commands had a hand in that,
+/// but also without `ignore: git`, which a case may gain before `regrade`.
 pub(super) async fn force_added(plan: &Plan, relay: &Relay) -> Result<BTreeSet<String>> {
     if !plan.runs_commands_first() {
         return Ok(BTreeSet::new());
