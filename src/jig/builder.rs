@@ -466,7 +466,8 @@ impl Jig {
         self.with(|case| case.model = Some(name.into()))
     }
 
-    /// Chooses where the replies come from, unless `SKILLJIG_MODE` does.
+    /// Chooses where the replies come from, unless `SKILLJIG_MODE` does. [`Mode::Script`] holds in
+    /// every mode. A model is asked only if `SKILLJIG_MODE` or `--mode` says so.
     ///
     /// ```
     /// # let jig = skilljig::Jig::discover()?;

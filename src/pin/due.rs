@@ -24,11 +24,14 @@ pub(super) fn due(
     if options.force || !options.agents.is_empty() || !options.models.is_empty() {
         return Ok(known.to_vec());
     }
-    let mode = options.mode.or(project.config.mode).unwrap_or_default();
+    let mode = options.mode.unwrap_or_default();
     let improvable = with_improvable_evidence(project, lock, cases, mode)?;
     let is_due = |pin: &&PinReport| match pin.state {
         PinState::Ok => improvable.contains(&pin.name),
-        PinState::Scripted => mode.asks_for_model() || improvable.contains(&pin.name),
+        // Only a run of the Rust tests can tell whether they stay on their scripts.
+        PinState::Scripted => {
+            improvable.contains(&pin.name) || (pin.has_rust_tests && mode.asks_for_model())
+        }
         _ => true,
     };
     let due = Vec::from_iter(known.iter().filter(is_due).cloned());
@@ -49,6 +52,7 @@ fn with_improvable_evidence(
     for case in cases {
         let is_recorded = Recording::is_any_of(project, case.name());
         let suffices = |it: &Evidence| match it.replies {
+            Replies::Script if case.mode == Some(Mode::Script) => true,
             Replies::Script => !mode.asks_for_model() && !is_recorded,
             _ => mode != Mode::Record || it.recorded,
         };

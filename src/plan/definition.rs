@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub agent: Arc<dyn Agent>,
     pub model: String,
     pub mode: Mode,
+    /// A mode that costs money, which the project's files ask for and the user has not.
+    pub unconfirmed_mode: Option<Mode>,
     /// `None` leaves it to the kind of replies.
     pub trials: Option<usize>,
     /// Whether a flag or a variable gave `trials`.

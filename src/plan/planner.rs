@@ -18,7 +18,7 @@ use crate::gateway::AllowedHost;
 use crate::input::script::Step;
 use crate::input::source::{Mistake, Source, Word};
 use crate::input::syntax::{Timeout, WordOr};
-use crate::project::{Mode, Options, Project, Scaffold, relative_path};
+use crate::project::{ChosenMode, Mode, Options, Project, Scaffold, relative_path};
 use crate::recording::Recording;
 use crate::sandbox::Recipe;
 use crate::util::text::join_path;
@@ -139,7 +139,7 @@ impl<'a> Planner<'a> {
             .unwrap_or(default_agent.into());
         let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
         let profile = agent.profile();
-        let mode = options.mode.or(case.mode).or(config.mode).unwrap_or_default();
+        let ChosenMode { mode, unconfirmed } = ChosenMode::of(options.mode, case.mode, config.mode);
         let model = model
             .or_else(|| self.configured_model(case, profile))
             .or_else(|| self.default_model(case, profile, mode));
@@ -175,6 +175,7 @@ impl<'a> Planner<'a> {
             cwd: join_path(scaffold.workspace(), &cwd),
             model,
             mode,
+            unconfirmed_mode: unconfirmed,
             trials,
             timeout: options.timeout.or(case.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT),
             recipe: Recipe {

@@ -17,6 +17,7 @@ pub(crate) use config::{
     AgentConfig, Config, Defaults, JudgeApi, JudgeConfig, ProtocolName, SandboxKind,
 };
 pub(crate) use layout::{Project, children, relative_path};
+pub(crate) use mode::ChosenMode;
 pub use mode::Mode;
 pub(crate) use options::{HostEnv, Options};
 pub(crate) use personal::HomePart;

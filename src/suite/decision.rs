@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::input::script::Step;
 use crate::pin::Lock;
 use crate::plan::Plan;
-use crate::project::{Mode, Project};
+use crate::project::{Config, Mode, Project};
 use crate::recording::Recording;
 use crate::run::Replies;
 
@@ -45,6 +45,11 @@ impl Decision {
         if !unsupported.is_empty() {
             let cause = format!("skilljig cannot run this case: {}", unsupported.join("; "));
             return Ok(Self::error(cause, "change it, or write it as a case file"));
+        }
+        if let Some(mode) = plan.unconfirmed_mode
+            && (mode == Mode::Live || read_recording(project, plan)?.is_none())
+        {
+            return Ok(Self::unconfirmed(plan, mode));
         }
         if plan.agent.profile().protocol.is_none() && plan.mode != Mode::Live {
             return Ok(Self::without_gateway(plan));
@@ -87,6 +92,16 @@ impl Decision {
                 "leave it out with a filter",
             ),
         }
+    }
+
+    /// A free run in its place would be green without the model that the project wants.
+    fn unconfirmed(plan: &Plan, mode: Mode) -> Self {
+        let place = if plan.case.mode.is_some() { "this case" } else { Config::FILE };
+        let command = command_for(plan, &mode.to_string());
+        Self::error(
+            format!("{place} sets the mode `{mode}`, but a project's files cannot make a run spend money"),
+            format!("to ask the model, run `{command}`; to run for free, remove that setting"),
+        )
     }
 
     /// Replaying a trial twice would count one sample as two.
