@@ -8,6 +8,7 @@ mod forward;
 mod interlude;
 mod journal;
 mod ledger;
+mod prompt_cache;
 mod provider;
 mod refusal;
 mod replay;

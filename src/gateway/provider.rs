@@ -15,6 +15,7 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
 
 use super::Budget;
+use super::prompt_cache::FirstToAsk;
 use super::refusal::{Meaning, Refusal};
 use crate::error::{Error, Result, with_causes};
 use crate::protocol::{Credential, Protocol, Reply, Request, error_in};
@@ -188,6 +189,8 @@ impl Provider {
     }
 
     async fn attempt(&self, call: &Outgoing<'_>) -> Result<(Reply, String), Fault> {
+        let endpoint = self.credential.url_for(&call.request.path);
+        let mut first = FirstToAsk::wait(&endpoint, call.request).await;
         let _turn = match &self.budget.ledger {
             Some(ledger) => ledger.turn().await.map_err(Fault::Stopped)?,
             None => None,
@@ -201,6 +204,9 @@ impl Provider {
         while bill.received.len() <= MAX_REPLY_BYTES
             && let Some(Ok(chunk)) = chunks.next().await
         {
+            if status.is_success() {
+                first.response_has_begun();
+            }
             bill.received.extend_from_slice(&chunk);
             (call.on_wait)(Duration::ZERO);
         }

@@ -16,6 +16,8 @@ mod sse;
 pub(crate) use anthropic_account::CLOUD_VARIABLES;
 pub(crate) use chat::Chat;
 pub(crate) use credential::{Client, Credential};
+#[cfg(test)]
+pub(crate) use exchange::Said;
 pub(crate) use exchange::{
     Block, Call, Protocol, Reply, Request, Route, Stop, ToolResult, items, string,
 };
