@@ -108,9 +108,10 @@ pub(crate) struct Case {
     pub only_for: Vec<Word>,
     /// The model to ask.
     pub model: Option<String>,
-    /// Where the model's replies come from.
+    /// Where the model's replies come from. `script` holds in every mode. Only a flag or a variable
+    /// can choose `live` or `record`.
     pub mode: Option<Mode>,
-    /// How often to run: 3 live and 1 scripted by default. A replay runs every recorded trial.
+    /// How often to run. The default is 3 live, with more after a failure, and 1 scripted. A replay runs every recorded trial.
     pub trials: Option<NonZeroUsize>,
     /// The share of trials that must pass.
     pub threshold: Option<Share>,
@@ -136,6 +137,9 @@ pub(crate) struct Case {
     /// Whether a Rust test goes on to look at the run, so that `checks` are not all there is.
     #[serde(skip)]
     pub has_later_assertions: bool,
+    /// Whether a Rust test brings its own environment, so that its `mode` cannot spend the user's key.
+    #[serde(skip)]
+    pub has_own_environment: bool,
     /// The Rust test that is running it, if its name is known.
     #[serde(skip)]
     pub test: Option<TestName>,

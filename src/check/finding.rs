@@ -126,6 +126,10 @@ impl Finding {
         self.children.iter_mut().flat_map(Self::leaves_mut).collect()
     }
 
+    pub fn has_unevaluated_check(&self) -> bool {
+        self.leaves().iter().any(|leaf| leaf.result == Truth::Unknown)
+    }
+
     /// The warnings anywhere in this tree, each with its check.
     pub fn all_warnings(&self) -> Vec<String> {
         let leaves = self.leaves().into_iter();
@@ -154,6 +158,16 @@ impl Finding {
 
     pub fn wanted_of_children(&self, wanted: Truth) -> Truth {
         if self.check == "none" { !wanted } else { wanted }
+    }
+
+    /// Whether a `none` check fails that must hold for this one to hold. One below `any` is only an
+    /// alternative.
+    pub fn has_broken_prohibition(&self) -> bool {
+        match &*self.check {
+            "none" => self.result == Truth::Fails,
+            "any" => false,
+            _ => self.children.iter().any(Self::has_broken_prohibition),
+        }
     }
 
     /// The first check that kept this one from holding, on one line.

@@ -292,7 +292,7 @@ pub(super) struct RunFlags {
     /// Where the model's replies come from [default: offline]
     #[arg(long)]
     mode: Option<Mode>,
-    /// Trials per case [default: 3 live, 1 scripted]; in `compare` and `trim`, the most pairs of each case
+    /// Trials per case [default: 3 live, and up to 30 after a failure; 1 scripted]; in `compare` and `trim`, the most pairs of each case
     #[arg(long, value_name = "N")]
     trials: Option<NonZeroUsize>,
     /// Trials at a time [default: one per core]
@@ -316,9 +316,12 @@ pub(super) struct RunFlags {
     /// Stop calling the model once the run has spent this many US dollars
     #[arg(long, value_name = "USD")]
     max_cost: Option<Dollars>,
-    /// With --mode record, also replace recordings that are fresh or damaged
+    /// When recording or blessing, discard the earlier trials and start again; their count is kept
     #[arg(long)]
     force: bool,
+    /// Print the cases, their trials and the expected cost, and ask no model
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     task: TaskFlags,
 }
@@ -336,6 +339,7 @@ impl RunFlags {
             timeout,
             max_cost,
             force,
+            dry_run,
             task,
         } = self;
         Options {
@@ -349,6 +353,7 @@ impl RunFlags {
             timeout,
             max_cost,
             force,
+            dry_run,
             ..task.options()
         }
     }
@@ -437,6 +442,9 @@ pub(super) struct Regrade {
     /// Stop calling the judge once it has cost this many US dollars
     #[arg(long, value_name = "USD")]
     pub max_cost: Option<Dollars>,
+    /// Print the cases, their trials and the expected cost, and ask no model
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 #[derive(Args)]

@@ -4,38 +4,46 @@ use serde_json::json;
 
 use super::args::{Bless, Retire};
 use super::console::Console;
+use super::dry_run;
 use super::request::RunRequest;
 use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::history::HistoryLine;
 use crate::pin::{
-    Blessed, Blessing, Evidence, Lock, PinState, TestResults, incidents, resolve_conflicts, survey,
+    Blessed, Blessing, Evidence, Lock, PinState, TestResults, TrialCounts, incidents,
+    resolve_conflicts, survey,
 };
 use crate::project::{Options, Project};
 use crate::run::Replies;
-use crate::suite::{Exit, Purpose, Selection};
+use crate::suite::rust_tests::Occasion;
+use crate::suite::{Exit, Forecast, Purpose, Results, Selection, Session};
 use crate::util::text::{counted, printable};
 
-pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Result<Exit> {
+/// What the tests of a bless gave.
+struct Tested {
+    results: Results,
+    for_pins: TestResults,
+}
+
+pub(super) async fn run(mut project: Project, args: Bless, console: &Console) -> Result<Exit> {
     let Bless { names, run, drop_missing, command } = args;
     let options = run.options().over(Options::from_env(&project.env)?);
-    let project = super::init::write_down_places(&project, console)?;
-    let cases = case::discover(&project)?;
-    let resolved = resolve_conflicts(&project)?;
-    for line in &resolved {
-        console.say(&printable(&format!("resolved {line}")));
+    let is_dry = options.dry_run;
+    if !is_dry {
+        project = super::init::write_down_places(&project, console)?;
     }
+    let cases = case::discover(&project)?;
+    let had_conflicts = !is_dry && report_resolved_conflicts(&project, console)?;
     let mut blessing = Blessing::new(&project, &cases)?;
     blessing.drops_missing_tests = drop_missing;
-    let guarded = incidents::guard(&project, &cases)?.join(", ");
-    if !guarded.is_empty() {
-        console.say(&printable(&format!(
-            "guarded  {guarded}: `verify` fails if an incident's case is removed"
-        )));
+    if !is_dry {
+        guard_incidents(&project, &cases, console)?;
     }
+    let mut named = Vec::new();
     if !names.is_empty() {
         blessing.choose_named(&names)?;
-    } else if command.is_empty() && resolved.is_empty() {
+        named.extend(blessing.chosen.iter().map(|pin| pin.name.clone()));
+    } else if command.is_empty() && !had_conflicts {
         // After a conflict all are due, since a pin and its recordings may be from different sides.
         blessing.choose_due(&cases, &options)?;
     }
@@ -43,20 +51,60 @@ pub(super) async fn run(project: Project, args: Bless, console: &Console) -> Res
         console.say(&printable(&format!("changed  {}: {}", pin.name, pin.changes.join(", "))));
     }
 
-    let results = if command.is_empty() {
-        run_cases(&project, blessing.covering(cases)?, options, console).await?
-    } else {
-        run_rust_tests(&project, command, options, console).await?
-    };
-    let Some(results) = results else { return Ok(Exit::Interrupted) };
-    let blessed = blessing.conclude(&results)?;
-    for line in lines_of(&blessed) {
-        console.say(&printable(&line));
+    let cases = if command.is_empty() { blessing.covering(cases)? } else { Vec::new() };
+    let request = RunRequest::from(Selection {
+        command: Some(Selection::BLESS.to_owned()),
+        options: Options { stop_early: false, ..options },
+        rust_tests: command,
+        ..Selection::default()
+    });
+    let session = request.session(&project, console)?;
+    if is_dry {
+        return Ok(dry_run::report(&forecast(session, cases, named).await?, console));
     }
+    let Tested { results, for_pins } = test(session, cases, named).await?;
+    console.end_progress();
+    let style = request.style();
+    if results.header.exit == Exit::Interrupted {
+        console.say(&format!("\n{}", style.summary(&results)));
+        return Ok(Exit::Interrupted);
+    }
+
+    let blessed = blessing.conclude(&for_pins)?;
     let exit = Exit::first_of(blessed.refused.iter().map(|(_, refusal)| refusal.kind().into()));
-    let pins = survey(&project, &Lock::read(&project)?, &[])?;
-    console.document(&json!({"version": 1, "exit": exit, "pins": pins}));
+    let lines = printable(&lines_of(&blessed).join("\n"));
+    if results.cases.is_empty() {
+        console.say(&lines);
+    } else {
+        console.say(&format!("\n{}", style.summary_of_bless(&results, &lines, exit)));
+    }
+    console.document(&json!({
+        "version": 1,
+        "exit": exit,
+        "pins": survey(&project, &Lock::read(&project)?, &[])?,
+        "cases": results.cases,
+        "spent": results.header.spent,
+    }));
     Ok(exit)
+}
+
+/// Whether there were any.
+fn report_resolved_conflicts(project: &Project, console: &Console) -> Result<bool> {
+    let resolved = resolve_conflicts(project)?;
+    for line in &resolved {
+        console.say(&printable(&format!("resolved {line}")));
+    }
+    Ok(!resolved.is_empty())
+}
+
+fn guard_incidents(project: &Project, cases: &[Case], console: &Console) -> Result<()> {
+    let guarded = incidents::guard(project, cases)?.join(", ");
+    if !guarded.is_empty() {
+        console.say(&printable(&format!(
+            "guarded  {guarded}: `verify` fails if an incident's case is removed"
+        )));
+    }
+    Ok(())
 }
 
 pub(super) fn retire(project: &Project, args: Retire, console: &Console) -> Result<Exit> {
@@ -66,53 +114,59 @@ pub(super) fn retire(project: &Project, args: Retire, console: &Console) -> Resu
     Ok(Exit::Passed)
 }
 
-/// `None` if the run was interrupted.
-async fn run_cases(
-    project: &Project,
-    cases: Vec<Case>,
-    options: Options,
-    console: &Console,
-) -> Result<Option<TestResults>> {
-    if cases.is_empty() {
-        return Ok(Some(TestResults::default()));
+/// `named` are the subjects that the user has named, if any.
+async fn forecast(session: Session, cases: Vec<Case>, named: Vec<String>) -> Result<Forecast> {
+    if !session.selection.rust_tests.is_empty() {
+        session.forecast_rust_tests(Occasion::Bless(named)).await
+    } else if cases.is_empty() {
+        Ok(Forecast::default())
+    } else {
+        session.forecast(cases, Purpose::Bless(named)).await
     }
-    let request = RunRequest::from(Selection { options, ..Selection::default() });
-    let results = request.session(project, console)?.run(cases, Purpose::Bless).await?;
-    console.end_progress();
-    HistoryLine::add(project, &results)?;
-    console.say(&format!("\n{}", request.style().summary(&results)));
-    Ok((results.header.exit != Exit::Interrupted).then(|| results.for_pins()))
 }
 
-/// `None` if the run was interrupted.
-async fn run_rust_tests(
-    project: &Project,
-    command: Vec<String>,
-    options: Options,
-    console: &Console,
-) -> Result<Option<TestResults>> {
-    let program = command[0].clone();
-    let options = Options { stop_early: false, ..options };
-    let request =
-        RunRequest::from(Selection { options, rust_tests: command, ..Selection::default() });
-    let run = request.session(project, console)?.run_rust_tests(true).await?;
-    HistoryLine::add(project, &run.results)?;
+async fn test(session: Session, cases: Vec<Case>, named: Vec<String>) -> Result<Tested> {
+    if !session.selection.rust_tests.is_empty() {
+        return run_rust_tests(session, named).await;
+    }
+    if cases.is_empty() {
+        return Ok(Tested { results: Results::default(), for_pins: TestResults::default() });
+    }
+    let project = session.project.clone();
+    let results = session.run(cases, Purpose::Bless(named)).await?;
+    HistoryLine::add(&project, &results)?;
+    Ok(Tested { for_pins: results.for_pins(), results })
+}
+
+async fn run_rust_tests(session: Session, named: Vec<String>) -> Result<Tested> {
+    let project = session.project.clone();
+    let program = session.selection.rust_tests[0].clone();
+    let is_for_all = named.is_empty();
+    let run = session.run_rust_tests(Occasion::Bless(named)).await?;
+    HistoryLine::add(&project, &run.results)?;
+    let mut for_pins = run.results.for_pins();
     if run.results.header.exit == Exit::Interrupted {
-        return Ok(None);
+        return Ok(Tested { results: run.results, for_pins });
     }
     if let Some(failure) = run.failure {
-        return Err(Error::failed(format!("{}, so nothing was pinned", failure.cause()))
-            .remedy("make the tests pass, then bless again"));
+        let cause = format!("{}, so nothing was pinned", failure.cause());
+        // A failure that no case explains may be of any subject.
+        if run.results.header.error.is_some() || for_pins.failed.is_empty() {
+            let notes = run.results.header.error.iter().chain(&run.results.header.notes);
+            let lines = Vec::from_iter([&cause].into_iter().chain(notes).cloned());
+            return Err(Error::failed(lines.join("\n")));
+        }
+        if is_for_all {
+            return Err(for_pins.refusal_of_all(cause));
+        }
     }
-    let mut results = run.results.for_pins();
-    results.passed.extend(run.from_older_tests);
-    if results.is_on_nothing() {
+    for_pins.passed.extend(run.from_older_tests);
+    if for_pins.is_on_nothing() {
         let cause =
             format!("`{program}` ran no trial of this project's skills, so nothing was pinned");
         return Err(Error::failed(cause).remedy("check its test filter"));
     }
-    console.say(&format!("\n{}", request.style().summary(&run.results)));
-    Ok(Some(results))
+    Ok(Tested { results: run.results, for_pins })
 }
 
 fn lines_of(blessed: &Blessed) -> Vec<String> {
@@ -127,7 +181,7 @@ fn lines_of(blessed: &Blessed) -> Vec<String> {
     );
     let mut evidence = blessed.pinned.iter().flat_map(|(_, evidence)| evidence);
     if evidence.any(|it| it.replies == Replies::Live && !it.recorded && !it.from_rust) {
-        lines.push("note: live replies were not saved, so offline runs of these cases are stale; `--mode record` saves them".to_owned());
+        lines.push("note: live replies are not recorded, so offline runs of these cases are stale; `--mode record` writes the recordings from the same trials".to_owned());
     }
     if lines.is_empty() {
         lines.push("nothing to bless: every pin is up to date".to_owned());
@@ -136,10 +190,8 @@ fn lines_of(blessed: &Blessed) -> Vec<String> {
 }
 
 fn describe(evidence: &[Evidence]) -> String {
-    let passed: usize = evidence.iter().map(|it| it.passed).sum();
-    let trials: usize = evidence.iter().map(|it| it.trials).sum();
     let scripted = Evidence::scripted_cases(evidence);
-    let mut text = format!("{}, {passed}/{trials} trials", counted(evidence.len(), "case"));
+    let mut text = format!("{}, {}", counted(evidence.len(), "case"), TrialCounts::of(evidence));
     if evidence.iter().all(|it| it.counterexample) {
         text += ", as a counterexample";
     }

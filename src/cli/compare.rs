@@ -3,9 +3,10 @@
 use super::args::{Compare, Reports};
 use super::console::Console;
 use super::deliver::deliver;
+use super::dry_run;
 use super::request::RunRequest;
 use crate::error::Result;
-use crate::experiment::{ComparisonKind, compare};
+use crate::experiment::{Comparer, ComparisonKind};
 use crate::project::Project;
 use crate::report::Document;
 use crate::report::terminal::TextStyle;
@@ -27,16 +28,24 @@ pub(super) async fn run(project: &Project, args: Compare, console: &Console) -> 
         options: run.options(),
         ..Selection::default()
     };
+    let is_dry = flags.options.dry_run;
     let request = RunRequest::new(project, flags, cases, resume);
     let mut style = request.as_ref().map_or(TextStyle::default(), RunRequest::style);
-    let compared = async {
+    let prepared = async {
         let request = request?;
         if let ComparisonKind::Models = question {
             style.matrix = request.selection.options.agents.len() > 1;
         }
         let cases = request.cases(project, console).await?;
-        let session = request.session(project, console)?;
-        Ok(Document::Compare(Box::new(compare(session, &cases, &question).await?)))
+        Ok((Comparer::new(project, &cases, question, &request.selection)?, request))
+    };
+    let prepared: Result<_> = prepared.await;
+    if is_dry {
+        return Ok(dry_run::report(&prepared?.0.forecast, console));
+    }
+    let compared = async {
+        let (comparer, request) = prepared?;
+        Ok(Document::Compare(Box::new(comparer.run(request.session(project, console)?).await?)))
     };
     deliver(project, compared.await, &Reports { html, junit: None }, style, console)
 }

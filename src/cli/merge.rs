@@ -9,7 +9,7 @@ use super::args::{GateFlags, Merge};
 use super::console::Console;
 use super::deliver::deliver;
 use crate::error::{Error, Result};
-use crate::experiment::{Forecast, Mutation};
+use crate::experiment::Mutation;
 use crate::history::HistoryLine;
 use crate::project::Project;
 use crate::report::Document;
@@ -101,7 +101,7 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
         let mut mutation = Mutation {
             header,
             strict: first.strict || flags.strict,
-            forecast: Forecast::total(&Vec::from_iter(mutations.iter().map(|it| it.forecast))),
+            forecast: mutations.iter().map(|it| it.forecast).sum(),
             screening_trials: mutations.iter().map(|it| it.screening_trials).sum(),
             baseline: baseline.unwrap_or_else(|| first.baseline.clone()),
             mutants: mutations.iter().flat_map(|it| it.mutants.clone()).collect(),

@@ -13,6 +13,7 @@ mod debug_log;
 mod deliver;
 mod dispatch;
 mod doctor;
+mod dry_run;
 mod help;
 mod history;
 mod init;

@@ -3,6 +3,7 @@
 use super::args::{Mutate, Reports};
 use super::console::Console;
 use super::deliver::deliver;
+use super::dry_run;
 use super::request::RunRequest;
 use crate::error::Result;
 use crate::experiment::{Mutator, Operator};
@@ -39,6 +40,9 @@ pub(super) async fn run(project: &Project, args: Mutate, console: &Console) -> R
         .await
         .and_then(|cases| Mutator::new(project, &cases, &name, &request.selection));
     let style = request.style();
+    if request.selection.options.dry_run {
+        return Ok(dry_run::report(&mutator?.forecast, console));
+    }
     if list {
         let mutation = mutator?.mutation;
         console.say(&mutation.listing());

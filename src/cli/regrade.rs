@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::args::{Regrade, Reports};
 use super::console::Console;
 use super::deliver::deliver;
+use super::dry_run;
 use super::request::RunRequest;
 use crate::case::Case;
 use crate::error::{Error, Result};
@@ -12,9 +13,10 @@ use crate::project::{Options, Project};
 use crate::report::Document;
 use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
 use crate::util::stored::read_json;
+use crate::util::text::shell_quote;
 
 pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> Result<Exit> {
-    let Regrade { targets, judge_model, max_cost } = args;
+    let Regrade { targets, judge_model, max_cost, dry_run: is_dry } = args;
     let (folders, ids): (Vec<String>, Vec<String>) =
         targets.into_iter().partition(|target| RunFolder::selection(target.as_ref()).is_ok());
     let candidates = if folders.is_empty() {
@@ -23,9 +25,10 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
         folders.iter().map(PathBuf::from).collect()
     };
     let saved = candidates.iter().find_map(|run| {
-        let earlier = RunFolder::selection(run)
-            .ok()
-            .filter(|it| it.command.as_deref() == Some(super::test::COMMAND))?;
+        // A regrade may have only some of a run's cases, so it is taken only if it is named.
+        let earlier = RunFolder::selection(run).ok().filter(|it| {
+            it.is_for(Selection::TEST) || (it.is_for(Selection::REGRADE) && !folders.is_empty())
+        })?;
         let mut lines = RunFolder::latest_lines(run);
         lines.retain(|line| ids.is_empty() || ids.contains(&line.case));
         (!lines.is_empty()).then_some((run, earlier, lines))
@@ -50,9 +53,29 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
     let options = Options { judge_model, max_cost, ..Options::default() }
         .over(Options::from_env(&project.env)?)
         .over(of_run);
-    let request = RunRequest::from(Selection { options, shard: None, ..earlier });
-    let results = request.session(&project, console)?.run(cases, Purpose::Regrade(lines)).await;
+    let command = Some(Selection::REGRADE.to_owned());
+    let request = RunRequest::from(Selection { command, options, shard: None, ..earlier });
+    let session = request.session(&project, console)?;
+    if is_dry {
+        let forecast = session.forecast(cases, Purpose::Regrade(lines)).await?;
+        return Ok(dry_run::report(&forecast, console));
+    }
+    let mut results = session.run(cases, Purpose::Regrade(lines)).await;
+    if let Ok(results) = &mut results {
+        results.header.notes.extend(note_on_paid_run(run, &candidates));
+    }
     deliver(&project, results.map(Document::Test), &Reports::default(), request.style(), console)
+}
+
+/// Points to the last paid run among `candidates`, if the free `run` was taken in its place.
+fn note_on_paid_run(run: &Path, candidates: &[PathBuf]) -> Option<String> {
+    if RunFolder::is_paid(run) {
+        return None;
+    }
+    let is_test = |run: &Path| RunFolder::selection(run).is_ok_and(|it| it.is_for(Selection::TEST));
+    let paid = candidates.iter().find(|run| is_test(run) && RunFolder::is_paid(run))?;
+    let folder = shell_quote(&paid.to_string_lossy());
+    Some(format!("this was a free run; `skilljig regrade {folder}` grades the last paid one"))
 }
 
 /// The ids of the cases that `run` was to grade. One that was killed has only what it was asked for.

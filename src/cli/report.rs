@@ -10,7 +10,7 @@ use super::console::Console;
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::report::Document;
-use crate::suite::{Exit, Header, RunFolder};
+use crate::suite::{Exit, Header, RunFolder, Selection};
 
 pub(super) fn run(
     project: &Project,
@@ -38,8 +38,10 @@ fn last_of_each_kind(project: &Project) -> Vec<PathBuf> {
     let mut runs = RunFolder::all(project);
     runs.retain(|run| {
         let command = RunFolder::selection(run).ok().and_then(|selection| selection.command);
-        run.join(Header::FILE).exists()
-            && seen.insert(command.unwrap_or(super::test::COMMAND.into()))
+        let is_experiment = |command: &String| {
+            ![Selection::TEST, Selection::BLESS, Selection::REGRADE].contains(&&**command)
+        };
+        run.join(Header::FILE).exists() && seen.insert(command.filter(is_experiment))
     });
     runs
 }

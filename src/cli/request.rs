@@ -28,7 +28,7 @@ impl RunRequest {
         let earlier = resumed.as_deref().map(RunFolder::selection).transpose()?.unwrap_or_default();
         let mut options = flags.options.over(Options::from_env(&project.env)?);
         // An arm or a mutant must never write a snapshot.
-        options.accept &= flags.command.as_deref() == Some(super::test::COMMAND);
+        options.accept &= flags.command.as_deref() == Some(Selection::TEST);
         let mut selection = Selection {
             command: flags.command,
             shard: flags.shard.or(earlier.shard),
@@ -93,7 +93,12 @@ fn resumable(project: &Project, flags: &Selection, folder: Option<PathBuf>) -> R
     let is_it = |earlier: Selection| {
         earlier.command == flags.command && (flags.shard.is_none() || earlier.shard == flags.shard)
     };
-    candidates.into_iter().find(|run| RunFolder::selection(run).is_ok_and(is_it)).ok_or_else(|| {
+    let mut runs = candidates.iter().filter(|run| RunFolder::selection(run).is_ok_and(is_it));
+    let last = runs.clone().next();
+    // Free runs that have ended since must not hide a paid one that was stopped.
+    let last_of_note = runs.find(|run| RunFolder::is_paid(run) || !RunFolder::is_finished(run));
+    let stopped = last_of_note.filter(|run| !RunFolder::is_finished(run));
+    stopped.or(last).cloned().ok_or_else(|| {
         let command = flags.command.as_deref().unwrap_or_default();
         Error::input("there is no run to resume")
             .remedy(format!("run `skilljig {command}` without --resume"))

@@ -3,6 +3,7 @@
 use super::args::{GateFlags, Test};
 use super::console::Console;
 use super::deliver::deliver;
+use super::dry_run;
 use super::request::RunRequest;
 use crate::case;
 use crate::error::{Error, Result};
@@ -11,10 +12,9 @@ use crate::project::{Options, Project};
 use crate::recording::Recording;
 use crate::report::terminal::TextStyle;
 use crate::report::{self, Document, eval_log};
-use crate::suite::{Exit, Header, Purpose, Results, RunFolder, Selection};
+use crate::suite::rust_tests::Occasion;
+use crate::suite::{Exit, Forecast, Header, Purpose, Results, RunFolder, Selection};
 use crate::util::stored::append;
-
-pub(super) const COMMAND: &str = "test";
 
 pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Result<Exit> {
     let Test {
@@ -34,13 +34,17 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
     let GateFlags { strict, min_pass_rate } = gate;
     let options = Options { strict, min_pass_rate, stop_early, accept, ..run.options() };
     let flags = Selection {
-        command: Some(COMMAND.into()),
+        command: Some(Selection::TEST.into()),
         rust_tests: command,
         shard,
         options,
         ..Selection::default()
     };
+    let is_dry = flags.options.dry_run;
     let request = RunRequest::new(project, flags, cases, resume);
+    if is_dry {
+        return Ok(dry_run::report(&forecast(project, &request?, console).await?, console));
+    }
     let style = request.as_ref().map_or(TextStyle::default(), RunRequest::style);
     let tested = async {
         let mut results = test(project, &request?, console).await?;
@@ -62,6 +66,18 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
     deliver(project, tested.await, &reports, style, console)
 }
 
+async fn forecast(project: &Project, request: &RunRequest, console: &Console) -> Result<Forecast> {
+    let session = request.session(project, console)?;
+    if !request.selection.rust_tests.is_empty() {
+        return session.forecast_rust_tests(Occasion::Test).await;
+    }
+    let cases = request.selection.cases(project)?;
+    if cases.is_empty() {
+        return Ok(Forecast::default());
+    }
+    session.forecast(cases, Purpose::Test).await
+}
+
 async fn test(project: &Project, request: &RunRequest, console: &Console) -> Result<Results> {
     let selection = &request.selection;
     if !selection.rust_tests.is_empty() {
@@ -72,7 +88,7 @@ async fn test(project: &Project, request: &RunRequest, console: &Console) -> Res
             )
             .remedy("use the runner's own filters, such as nextest's --partition"));
         }
-        return Ok(session.run_rust_tests(false).await?.results);
+        return Ok(session.run_rust_tests(Occasion::Test).await?.results);
     }
     let cases = selection.cases(project)?;
     if let (true, Some(revision)) = (cases.is_empty(), &selection.changed_since) {

@@ -3,9 +3,10 @@
 use super::args::{Reports, Trim};
 use super::console::Console;
 use super::deliver::deliver;
+use super::dry_run;
 use super::request::RunRequest;
 use crate::error::Result;
-use crate::experiment::trim;
+use crate::experiment::Trimmer;
 use crate::project::Project;
 use crate::report::Document;
 use crate::suite::{Exit, Selection};
@@ -20,10 +21,15 @@ pub(super) async fn run(project: &Project, args: Trim, console: &Console) -> Res
         ..Selection::default()
     };
     let request = RunRequest::new(project, flags, cases, resume)?;
+    let options = &request.selection.options;
+    let cases = request.cases(project, console).await;
+    let trimmer = cases.and_then(|cases| Trimmer::new(project, &cases, &name, options));
+    if options.dry_run {
+        return Ok(dry_run::report(&trimmer?.forecast, console));
+    }
     let trimmed = async {
-        let cases = request.cases(project, console).await?;
-        let session = request.session(project, console)?;
-        Ok(Document::Trim(Box::new(trim(session, &cases, &name).await?)))
+        let trimming = trimmer?.run(request.session(project, console)?).await?;
+        Ok(Document::Trim(Box::new(trimming)))
     };
     deliver(project, trimmed.await, &Reports { html, junit: None }, request.style(), console)
 }

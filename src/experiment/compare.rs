@@ -13,8 +13,12 @@ use crate::error::{Error, Result};
 use crate::input::syntax::Share;
 use crate::pin::Lock;
 use crate::plan::Plan;
+use crate::project::Project;
 use crate::run::{Replies, Run, Usage};
-use crate::suite::{CaseResult, Decision, Event, Exit, Header, Scheduler, Series, Session};
+use crate::suite::{
+    CaseResult, Decision, Event, Exit, Forecast, Header, Scheduler, Selection, Series, Session,
+    TrialRange,
+};
 use crate::trial::Outcome;
 use crate::util::text::{base_name, counted};
 
@@ -63,69 +67,91 @@ struct CaseArms {
     cap: usize,
 }
 
-/// `Err` if nothing could run.
-pub(crate) async fn compare(
-    session: Session,
-    cases: &[Case],
-    question: &ComparisonKind,
-) -> Result<Comparison> {
-    let project = &session.project;
-    let options = &session.selection.options;
-    let Arms { names, cases, mut notes } = question.arms(project, cases, options)?;
-    let lock = Lock::read(project)?;
-    let cap = options.trials.map_or(DEFAULT_CAP, NonZeroUsize::get);
-    let margin = session.selection.margin.map_or(DEFAULT_MARGIN, Share::get);
-    let mut work = Vec::new();
-    for plan in cases.into_iter().flatten() {
-        let decision = question.decision(project, &plan, &lock)?;
-        work.push((Arc::new(plan), decision));
-    }
-    let scheduler = Scheduler::open(session, &work).await?;
-    let mut cases_arms = Vec::new();
-    for [control, candidate] in work.as_chunks().0 {
-        cases_arms.push(arms_of_case(&scheduler, control, candidate, cap).await?);
+/// A comparison before anything has run.
+pub(crate) struct Comparer {
+    question: ComparisonKind,
+    names: [String; 2],
+    /// Each case's control, and then its candidate.
+    work: Vec<(Arc<Plan>, Decision)>,
+    notes: Vec<String>,
+    /// The most pairs of each case.
+    cap: usize,
+    pub forecast: Forecast,
+}
+
+impl Comparer {
+    pub fn new(
+        project: &Project,
+        cases: &[Case],
+        question: ComparisonKind,
+        selection: &Selection,
+    ) -> Result<Self> {
+        let Arms { names, cases, notes } = question.arms(project, cases, &selection.options)?;
+        let lock = Lock::read(project)?;
+        let cap = selection.options.trials.map_or(DEFAULT_CAP, NonZeroUsize::get);
+        let mut work = Vec::new();
+        for plan in cases.into_iter().flatten() {
+            let decision = question.decision(project, &plan, &lock)?;
+            work.push((Arc::new(plan), decision));
+        }
+        // It stops sooner if the difference is clear, which nobody knows beforehand.
+        let forecast = Forecast::of(project, &work, |_, _| TrialRange { expected: cap, most: cap });
+        Ok(Self { question, names, work, notes, cap, forecast })
     }
 
-    let board = play(&scheduler, &cases_arms, margin).await;
-    let (mut estimate, of_cases) = board.estimates();
-    if cases_arms.is_empty() {
-        if matches!(question, ComparisonKind::Base(_)) {
-            (estimate.verdict, estimate.interval) = (Conclusion::Same, [0.0; 2]);
+    /// `Err` if nothing could run.
+    pub async fn run(self, session: Session) -> Result<Comparison> {
+        let Self { question, names, work, mut notes, cap, forecast } = self;
+        let margin = session.selection.margin.map_or(DEFAULT_MARGIN, Share::get);
+        let scheduler = Scheduler::open(session, &work).await?;
+        scheduler.announce_spending(&forecast);
+        let mut cases_arms = Vec::new();
+        for [control, candidate] in work.as_chunks().0 {
+            cases_arms.push(arms_of_case(&scheduler, control, candidate, cap).await?);
         }
-        notes.push("no case differs between the arms, so nothing ran".to_owned());
-    }
-    let cases = cases_arms.iter().zip(of_cases).map(|(case_arms, estimate)| {
-        let arms = case_arms.arms.each_ref().map(|series| series.result(None));
-        CaseComparison { id: arms[0].id.clone(), estimate, arms }
-    });
-    let cases = Vec::from_iter(cases);
-    let mut header = Header { notes, ..scheduler.close().await };
-    for case in &cases {
-        header.notes.extend(case.namesakes());
-        match case.losses() {
-            Ok(note) => header.notes.extend(note),
-            Err(error) => {
-                header.fail(&error);
-                if estimate.verdict != Conclusion::Worse {
-                    estimate.verdict = Conclusion::Inconclusive;
+
+        let board = play(&scheduler, &cases_arms, margin).await;
+        let (mut estimate, of_cases) = board.estimates();
+        if cases_arms.is_empty() {
+            if matches!(question, ComparisonKind::Base(_)) {
+                (estimate.verdict, estimate.interval) = (Conclusion::Same, [0.0; 2]);
+            }
+            notes.push("no case differs between the arms, so nothing ran".to_owned());
+        }
+        let cases = cases_arms.iter().zip(of_cases).map(|(case_arms, estimate)| {
+            let arms = case_arms.arms.each_ref().map(|series| series.result(None));
+            CaseComparison { id: arms[0].id.clone(), estimate, arms }
+        });
+        let cases = Vec::from_iter(cases);
+        let mut header = scheduler.close(notes).await;
+        for case in &cases {
+            header.notes.extend(case.namesakes());
+            match case.losses() {
+                Ok(note) => header.notes.extend(note),
+                Err(error) => {
+                    header.fail(&error);
+                    if estimate.verdict != Conclusion::Worse {
+                        estimate.verdict = Conclusion::Inconclusive;
+                    }
                 }
             }
         }
+        if estimate.verdict == Conclusion::Worse {
+            header.raise(Exit::Failed);
+        }
+        let is_undecided = estimate.verdict == Conclusion::Inconclusive && header.error.is_none();
+        let mut comparison = Comparison {
+            more_trials: if is_undecided { board.trials_to_decide() } else { None },
+            arms: [0, 1]
+                .map(|side| Arm::of(&names[side], cases.iter().map(|case| &case.arms[side]))),
+            header,
+            estimate,
+            margin,
+            cases,
+        };
+        Header::save(&mut comparison, |comparison| &mut comparison.header);
+        Ok(comparison)
     }
-    if estimate.verdict == Conclusion::Worse {
-        header.raise(Exit::Failed);
-    }
-    let is_undecided = estimate.verdict == Conclusion::Inconclusive && header.error.is_none();
-    let mut comparison = Comparison {
-        more_trials: if is_undecided { board.trials_to_decide() } else { None },
-        arms: [0, 1].map(|side| Arm::of(&names[side], cases.iter().map(|case| &case.arms[side]))),
-        header,
-        estimate,
-        margin,
-        cases,
-    };
-    Header::save(&mut comparison, |comparison| &mut comparison.header);
-    Ok(comparison)
 }
 
 /// Runs rounds of one pair for each case. As many run together as keep every job busy.
@@ -240,8 +266,8 @@ async fn arms_of_case(
         }
     }
     let arms = [
-        scheduler.series(control.0.clone(), &control.1, false).await?,
-        scheduler.series(candidate.0.clone(), &candidate.1, false).await?,
+        scheduler.series(control.0.clone(), &control.1).await?,
+        scheduler.series(candidate.0.clone(), &candidate.1).await?,
     ];
     Ok(CaseArms { arms, cap })
 }

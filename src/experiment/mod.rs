@@ -24,12 +24,11 @@ mod trim;
 mod trimming;
 
 pub(crate) use arms::ComparisonKind;
-pub(crate) use compare::{CaseComparison, Comparison, compare};
-pub(crate) use forecast::Forecast;
+pub(crate) use compare::{CaseComparison, Comparer, Comparison};
 pub(crate) use mutant::Operator;
 pub(crate) use mutate::Mutator;
 pub(crate) use mutation::{MutantOutcome, Mutation, Tried};
 pub(crate) use no_worse::COLLAPSE;
 pub(crate) use sequential::{Conclusion, Estimate};
-pub(crate) use trim::trim;
+pub(crate) use trim::Trimmer;
 pub(crate) use trimming::{Fate, TrimVerdict, TrimmedPart, Trimming};

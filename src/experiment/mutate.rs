@@ -10,14 +10,14 @@ use indexmap::IndexMap;
 
 use super::arms::no_replay;
 use super::challenge::{ChallengeResult, challenge};
-use super::forecast::{Forecast, screen_for};
+use super::forecast::{screen_for, trials_of_case};
 use super::mutant::{Mutant, Operator};
 use super::mutation::{MutantOutcome, Mutation, Tried};
 use super::target::{Target, passes};
 use crate::case::Case;
 use crate::error::Result;
 use crate::project::Project;
-use crate::suite::{CaseResult, Header, Scheduler, Selection, Series, Session, Verdict};
+use crate::suite::{CaseResult, Forecast, Header, Scheduler, Selection, Series, Session, Verdict};
 use crate::trial::Outcome;
 use crate::util::stored::to_json;
 use crate::util::text::short_hash;
@@ -26,11 +26,14 @@ use crate::util::text::short_hash;
 pub(crate) struct Mutator {
     target: Target,
     pub mutation: Mutation,
+    pub forecast: Forecast,
 }
 
 /// One case, once it has passed unmutated. Mutants go by their place in the `Mutation`.
 struct Defender {
     control: Arc<Series>,
+    /// How many more trials than usual its baseline took. Those of `control` are numbered after them.
+    added_trials: usize,
     reached: BTreeSet<usize>,
     /// Those that it must try alone.
     suspects: BTreeSet<usize>,
@@ -53,8 +56,11 @@ impl Mutator {
         });
         let groups = by_operator(&mutation.mutants, 0..mutation.mutants.len());
         let sizes = Vec::from_iter(groups.iter().map(Vec::len));
-        mutation.forecast = Forecast::of(&target, &sizes, mutation.screened);
-        Ok(Self { target, mutation })
+        let forecast = Forecast::of(project, &target.work, |plan, decision| {
+            trials_of_case(plan, decision, &sizes, mutation.screened)
+        });
+        mutation.forecast = forecast.total();
+        Ok(Self { target, mutation, forecast })
     }
 
     /// `Err` if nothing could run. Each mutant goes to `on_tried` as soon as its fate is known.
@@ -71,6 +77,7 @@ impl Mutator {
         }
         let work = &self.target.work;
         let scheduler = Scheduler::open(session.with_earlier_spending(), work).await?;
+        scheduler.announce_spending(&self.forecast);
         let baseline =
             work.iter().map(|(plan, decision)| scheduler.case(plan.clone(), decision, false));
         mutation.baseline = join_all(baseline).await;
@@ -87,7 +94,7 @@ impl Mutator {
             mutation.mutants = tries.buffered(scheduler.jobs).inspect(on_tried).collect().await;
         }
         let Header { shard, notes, .. } = mutation.header;
-        mutation.header = Header { shard, notes, ..scheduler.close().await };
+        mutation.header = Header { shard, ..scheduler.close(notes).await };
         mutation.conclude();
         Header::save(&mut mutation, |mutation| &mut mutation.header);
         Ok(mutation)
@@ -102,11 +109,12 @@ impl Mutator {
         trials: &Cell<usize>,
     ) -> Result<Defender> {
         let (plan, decision) = &self.target.work[case];
-        let control = scheduler.series(plan.clone(), decision, false).await?;
+        let control = scheduler.series(plan.clone(), decision).await?;
+        let added_trials = baseline.trials.len().saturating_sub(decision.trials(plan));
         let mutants = &self.mutation.mutants;
         let mut reached = BTreeSet::from_iter(0..mutants.len());
         if !self.mutation.screened {
-            return Ok(Defender { control, suspects: reached.clone(), reached });
+            return Ok(Defender { control, added_trials, suspects: reached.clone(), reached });
         }
         reached.retain(|mutant| {
             let Tried { mutant, path, .. } = &mutants[*mutant];
@@ -127,7 +135,12 @@ impl Mutator {
         let groups = by_operator(mutants, reached.iter().copied());
         let screen = screen_for(plan, decision);
         let suspects = join_all(groups.iter().map(|group| screen.suspects(group, &trial))).await;
-        Ok(Defender { control, reached, suspects: suspects.into_iter().flatten().collect() })
+        Ok(Defender {
+            control,
+            added_trials,
+            reached,
+            suspects: suspects.into_iter().flatten().collect(),
+        })
     }
 
     async fn try_alone(
@@ -147,8 +160,10 @@ impl Mutator {
             let (finding, reason) =
                 match self.target.series(scheduler, case, arm, self.texts_of(&[mutant])).await {
                     Ok(series) => {
-                        let original =
-                            async |number| passes(scheduler, &defender.control, number).await;
+                        let original = async |number| {
+                            passes(scheduler, &defender.control, defender.added_trials + number)
+                                .await
+                        };
                         let mutated = async |number| passes(scheduler, &series, number).await;
                         let finding =
                             challenge(original, mutated, decision.trials(plan), tried.number).await;

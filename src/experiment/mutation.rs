@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::forecast::Forecast;
 use super::mutant::Mutant;
 use super::target::{Target, editable_text, is_markdown};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::bundle::FileKind;
-use crate::suite::{CaseResult, Exit, Header, Selection, Verdict};
+use crate::suite::{Amount, CaseResult, Exit, Header, Selection, Verdict};
 use crate::util::stored::is_default;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -32,7 +31,7 @@ pub(crate) struct Mutation {
     #[serde(default)]
     pub screened: bool,
     #[serde(flatten)]
-    pub forecast: Forecast,
+    pub forecast: Amount,
     /// The trials of the groups, which no mutant lists.
     #[serde(default)]
     pub screening_trials: usize,
@@ -109,7 +108,7 @@ impl Mutation {
             subject: target.subject.name.clone(),
             strict: selection.options.strict,
             screened: selection.screens,
-            forecast: Forecast::default(),
+            forecast: Amount::default(),
             screening_trials: 0,
             baseline: Vec::new(),
             mutants,

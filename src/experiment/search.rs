@@ -13,9 +13,9 @@ use super::no_worse::{NoWorse, Proof};
 /// Trials of each case on the whole text, before the search.
 pub(crate) const FIRST_TRIALS: usize = 5;
 /// After this many trials without finding a boundary, all parts near it stay.
-const MOST_TRIALS_FOR_A_PART: usize = 300;
+pub(crate) const MOST_TRIALS_FOR_A_PART: usize = 300;
 /// The chance of a false `safe` in each attempt at a confirmation. Together they are 5%.
-const ERRORS: [f64; 2] = [0.04, 0.01];
+pub(crate) const ERRORS: [f64; 2] = [0.04, 0.01];
 /// After a failed confirmation, a case that lost this much is searched again.
 const SUSPICIOUS_LOSS: f64 = 0.15;
 

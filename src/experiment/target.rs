@@ -89,7 +89,7 @@ impl Target {
         let edits = texts.into_iter().map(edit).collect();
         let variation = Variation { arm: Some(arm), edits, ..Variation::default() };
         let (variant, _) = variation.applied_to((**plan).clone(), &self.project)?;
-        scheduler.series(Arc::new(variant), decision, false).await
+        scheduler.series(Arc::new(variant), decision).await
     }
 }
 

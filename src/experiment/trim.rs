@@ -7,7 +7,9 @@ use futures_util::future::{join, join_all};
 
 use super::arms::no_replay;
 use super::boundary::Tally;
-use super::search::{FIRST_TRIALS, Parts, Search, SearchedCase, Trials};
+use super::search::{
+    ERRORS, FIRST_TRIALS, MOST_TRIALS_FOR_A_PART, Parts, Search, SearchedCase, Trials,
+};
 use super::sequential::DEFAULT_MARGIN;
 use super::target::{Target, passes};
 use super::texts::{Text, Texts};
@@ -15,84 +17,113 @@ use super::trimming::{TrimVerdict, Trimming};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::input::syntax::Share;
-use crate::suite::{CaseResult, Header, Scheduler, Series, Session};
+use crate::project::{Options, Project};
+use crate::suite::{
+    CaseResult, Forecast, Header, RunFolder, Scheduler, Series, Session, TrialRange,
+};
 use crate::trial::Outcome;
 use crate::util::stored::write_atomically;
 use crate::util::sync::locked;
 use crate::util::text::{counted, short_hash};
 
-const PATCH_FILE: &str = "trim.patch";
 /// More ungraded trials than this, if they are also over a fifth of all, end the run.
 const UNGRADED_TO_BEAR: usize = 10;
 
-/// `Err` if nothing could run.
-pub(crate) async fn trim(session: Session, cases: &[Case], name: &str) -> Result<Trimming> {
-    let selection = session.selection.clone();
-    let target = Target::find(&session.project, cases, name, &selection.options)?;
-    let texts = Texts::of(&target)?;
-    if let Some(plan) = target.first_replayed() {
-        return Err(no_replay(plan));
-    }
-    let scheduler = Scheduler::open(session.with_earlier_spending(), &target.work).await?;
-    let mut lab = Lab {
-        scheduler: &scheduler,
-        target: &target,
-        texts: &texts,
-        cases: Vec::new(),
-        log: Mutex::default(),
-    };
-    let baseline = join_all((0..target.work.len()).map(|case| lab.first_trials(case))).await;
-    let baseline = baseline.into_iter().collect::<Result<Vec<_>>>()?;
+/// A subject's texts and its covering cases, before anything has run.
+pub(crate) struct Trimmer {
+    target: Target,
+    texts: Texts,
+    pub forecast: Forecast,
+}
 
-    let margin = selection.margin.map_or(DEFAULT_MARGIN, Share::get);
-    let mut trimming = Trimming::new(&target.subject.name, margin, texts.notes.clone());
-    let mut searched = Vec::new();
-    for (case, result) in baseline.iter().enumerate() {
-        match searched_case(&target, &texts, result) {
-            Ok(it) => {
-                searched.push(it);
-                lab.cases.push(case);
-            }
-            Err(cause) => {
-                trimming.header.notes.push(format!("{} was left out: {cause}", result.id))
+impl Trimmer {
+    pub fn new(project: &Project, cases: &[Case], name: &str, options: &Options) -> Result<Self> {
+        let target = Target::find(project, cases, name, options)?;
+        let texts = Texts::of(&target)?;
+        if let Some(plan) = target.first_replayed() {
+            return Err(no_replay(plan));
+        }
+        let rounds = most_rounds(options, target.work.len());
+        let longest_search = (texts.parents().len() + 1) * MOST_TRIALS_FOR_A_PART;
+        let range = TrialRange {
+            // The search and the confirmation together usually take about what is allowed for the latter.
+            expected: FIRST_TRIALS + 2 * rounds,
+            most: FIRST_TRIALS + ERRORS.len() * (longest_search + 2 * rounds),
+        };
+        let forecast = Forecast::of(project, &target.work, |_, _| range);
+        Ok(Self { target, texts, forecast })
+    }
+
+    /// `Err` if nothing could run.
+    pub async fn run(self, session: Session) -> Result<Trimming> {
+        let Self { target, texts, forecast } = self;
+        let selection = session.selection.clone();
+        let scheduler = Scheduler::open(session.with_earlier_spending(), &target.work).await?;
+        scheduler.announce_spending(&forecast);
+        let mut lab = Lab {
+            scheduler: &scheduler,
+            target: &target,
+            texts: &texts,
+            cases: Vec::new(),
+            log: Mutex::default(),
+        };
+        let baseline = join_all((0..target.work.len()).map(|case| lab.first_trials(case))).await;
+        let baseline = baseline.into_iter().collect::<Result<Vec<_>>>()?;
+
+        let margin = selection.margin.map_or(DEFAULT_MARGIN, Share::get);
+        let mut trimming = Trimming::new(&target.subject.name, margin, texts.notes.clone());
+        let mut searched = Vec::new();
+        for (case, result) in baseline.iter().enumerate() {
+            match searched_case(&target, &texts, result) {
+                Ok(it) => {
+                    searched.push(it);
+                    lab.cases.push(case);
+                }
+                Err(cause) => {
+                    trimming.header.notes.push(format!("{} was left out: {cause}", result.id))
+                }
             }
         }
-    }
-    // Without that case, the text that only it needs would seem dead.
-    let refusal = baseline.iter().find(|it| it.passed == 0).map(|it| never_passed(&target, it));
-    let refusal = refusal.or_else(|| searched.is_empty().then(|| never_sent(&target)));
-    if refusal.is_none() {
-        let most_rounds =
-            selection.options.trials.map_or(Search::usual_rounds(searched.len()), usize::from);
-        let search = Search { cases: searched, parents: texts.parents(), margin, most_rounds };
-        let found = search.run(&lab).await;
-        let ids = Vec::from_iter(lab.cases.iter().map(|case| &baseline[*case]));
-        let (reached, unreached): (Vec<&Text>, Vec<_>) = texts
-            .files
-            .iter()
-            .partition(|text| ids.iter().any(|it| target.was_reached(&text.path, it)));
-        trimming.describe(&reached, &found, &ids);
-        trimming.unreached = unreached.iter().map(|text| text.file.clone()).collect();
-        trimming.diff = texts.patch(&found.removed);
-    }
+        // Without that case, the text that only it needs would seem dead.
+        let refusal = baseline.iter().find(|it| it.passed == 0).map(|it| never_passed(&target, it));
+        let refusal = refusal.or_else(|| searched.is_empty().then(|| never_sent(&target)));
+        if refusal.is_none() {
+            let most_rounds = most_rounds(&selection.options, searched.len());
+            let search = Search { cases: searched, parents: texts.parents(), margin, most_rounds };
+            let found = search.run(&lab).await;
+            let ids = Vec::from_iter(lab.cases.iter().map(|case| &baseline[*case]));
+            let (reached, unreached): (Vec<&Text>, Vec<_>) = texts
+                .files
+                .iter()
+                .partition(|text| ids.iter().any(|it| target.was_reached(&text.path, it)));
+            trimming.describe(&reached, &found, &ids);
+            trimming.unreached = unreached.iter().map(|text| text.file.clone()).collect();
+            trimming.diff = texts.patch(&found.removed);
+        }
 
-    let log = lab.log.into_inner().unwrap_or_default();
-    trimming.trials = log.trials;
-    trimming.baseline = baseline;
-    trimming.header = Header { notes: trimming.header.notes, ..scheduler.close().await };
-    trimming.header.notes.extend(log.note());
-    let fault = refusal.or(log.fault);
-    if let Some(error) = &fault
-        && !scheduler.has_stopped()
-    {
-        trimming.header.fail(error);
+        let log = lab.log.into_inner().unwrap_or_default();
+        trimming.trials = log.trials;
+        trimming.baseline = baseline;
+        trimming.header = scheduler.close(trimming.header.notes).await;
+        trimming.header.notes.extend(log.note());
+        let fault = refusal.or(log.fault);
+        if let Some(error) = &fault
+            && !scheduler.has_stopped()
+        {
+            trimming.header.fail(error);
+        }
+        if trimming.verdict == TrimVerdict::Nothing && (fault.is_some() || scheduler.has_stopped())
+        {
+            trimming.verdict = TrimVerdict::Inconclusive;
+        }
+        write_patch(&mut trimming);
+        Header::save(&mut trimming, |trimming| &mut trimming.header);
+        Ok(trimming)
     }
-    if trimming.verdict == TrimVerdict::Nothing && (fault.is_some() || scheduler.has_stopped()) {
-        trimming.verdict = TrimVerdict::Inconclusive;
-    }
-    write_patch(&mut trimming);
-    Header::save(&mut trimming, |trimming| &mut trimming.header);
-    Ok(trimming)
+}
+
+fn most_rounds(options: &Options, cases: usize) -> usize {
+    options.trials.map_or(Search::usual_rounds(cases), usize::from)
 }
 
 /// `Err` says why the case can tell nothing.
@@ -132,7 +163,9 @@ fn never_passed(target: &Target, result: &CaseResult) -> Error {
 
 /// A resumed run may withdraw the patch that it wrote before.
 fn write_patch(trimming: &mut Trimming) {
-    let Some(path) = trimming.header.dir.as_ref().map(|dir| dir.join(PATCH_FILE)) else { return };
+    let Some(path) = trimming.header.dir.as_ref().map(|dir| dir.join(RunFolder::PATCH)) else {
+        return;
+    };
     if trimming.diff.is_empty() || trimming.is_worse {
         let _ = std::fs::remove_file(path);
         return;
@@ -197,7 +230,7 @@ impl TrialLog {
 impl Lab<'_> {
     async fn first_trials(&self, case: usize) -> Result<CaseResult> {
         let (plan, decision) = &self.target.work[case];
-        let series = self.scheduler.series(plan.clone(), decision, false).await?;
+        let series = self.scheduler.series(plan.clone(), decision).await?;
         join_all((1..=FIRST_TRIALS).map(|number| passes(self.scheduler, &series, number))).await;
         locked(&self.log).add(&series);
         Ok(series.result(None))

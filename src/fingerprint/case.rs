@@ -59,6 +59,7 @@ impl HashText for Case {
             origin,
             import,
             has_later_assertions: _,
+            has_own_environment: _,
             test: _,
             stands_for: _,
             // It shows in the checks.

@@ -137,9 +137,11 @@ pub(crate) fn judgment(
     model: &str,
     question: &str,
     votes: usize,
-    trial: usize,
+    trial: &str,
     evidence: &str,
 ) -> String {
+    // Without quotes, because the id of a trial in an older recording is its number.
+    let trial = Spelled(trial.to_owned());
     short_hash(tuple("", &[&model, &question, &votes, &trial, &evidence]))
 }
 
@@ -186,6 +188,6 @@ mod tests {
                      other-eval-1/claude.claude-sonnet-5-6/live-1";
         let run = Run::open(trial).unwrap();
         let saved = run.record.judgments["It is done"].as_ref().unwrap();
-        assert_eq!(judgment(&saved.model, &saved.question, 1, 1, &evidence(&run)), saved.key);
+        assert_eq!(judgment(&saved.model, &saved.question, 1, "1", &evidence(&run)), saved.key);
     }
 }

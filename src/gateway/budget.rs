@@ -84,7 +84,7 @@ impl Budget {
             Some(spent) => Err(Error::unmeasured(format!(
                 "the run has spent ${spent:.4} of its --max-cost of ${limit}"
             ))
-            .remedy("raise --max-cost; --resume keeps the finished trials")),
+            .remedy("raise --max-cost")),
             None => Err(Error::unmeasured(
                 "--max-cost cannot be enforced: a reply did not report its tokens",
             )

@@ -101,9 +101,8 @@ impl Refusal {
         } else if is_out_of_quota
             || says(pattern!(r"(?i)API usage limits|(spend|usage)[ _]limit[ _]reached"))
         {
-            let remedy = format!(
-                "raise the limit of the account of {source}, or wait until it resets; --resume keeps the finished trials"
-            );
+            let remedy =
+                format!("raise the limit of the account of {source}, or wait until it resets");
             ("says that a limit is reached".to_owned(), remedy)
         } else if self.status == 403 {
             (

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::run::Replies;
 use crate::suite::{Basis, CaseResult, Results, Verdict};
+use crate::trial::Outcome;
 use crate::util::stored::{Version1, append_lines, is_default, read_lines};
 
 const FILE: &str = "history.jsonl";
@@ -64,6 +65,9 @@ impl HistoryLine {
             let leaves = trial.checks.as_ref()?.leaves();
             Some((trial.trial, leaves.iter().map(|check| (check.title(), check.result)).collect()))
         });
+        // The earlier trials that a run has added to are in the line of the run that made them.
+        let count = |outcome| case.own_trials().filter(|trial| trial.outcome == outcome).count();
+        let graded = count(Outcome::Pass) + count(Outcome::Fail);
         Self {
             version: Version1,
             run: run.to_owned(),
@@ -72,9 +76,9 @@ impl HistoryLine {
             model: case.model.clone(),
             replies: case.replies,
             verdict: case.verdict,
-            passed: case.passed,
-            graded: case.graded,
-            ungraded: case.trials.len() - case.graded,
+            passed: count(Outcome::Pass),
+            graded,
+            ungraded: case.own_trials().count() - graded,
             restarts: case.restarts(),
             owner: case.owner.clone(),
             basis: case.basis.clone(),

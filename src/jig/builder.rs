@@ -109,6 +109,7 @@ impl Jig {
         jig.project.env = HostEnv(
             variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         );
+        jig.case.has_own_environment = true;
         jig
     }
 
@@ -467,7 +468,8 @@ impl Jig {
     }
 
     /// Chooses where the replies come from, unless `SKILLJIG_MODE` does. [`Mode::Script`] holds in
-    /// every mode. A model is asked only if `SKILLJIG_MODE` or `--mode` says so.
+    /// every mode. A model is asked only if `SKILLJIG_MODE` or `--mode` says so, or if the test brings
+    /// its own credentials with [`Jig::host_env`].
     ///
     /// ```
     /// # let jig = skilljig::Jig::discover()?;
@@ -478,7 +480,8 @@ impl Jig {
         self.with(|case| case.mode = Some(mode))
     }
 
-    /// How many trials [`Jig::test`] runs.
+    /// How many trials [`Jig::test`] runs. Without it or a threshold, a model gets three, and more
+    /// after a failure until the results decide.
     ///
     /// ```
     /// # let jig = skilljig::Jig::discover()?;

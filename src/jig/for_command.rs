@@ -10,9 +10,9 @@ use crate::error::{AtPath, Error, Result};
 use crate::input::source::Word;
 use crate::input::syntax::WordOr;
 use crate::pin::Lock;
-use crate::plan::plan_all;
+use crate::plan::{Variation, plan_all};
 use crate::project::{HostEnv, Options, Project};
-use crate::suite::rust_tests::{Event, Listed, Order, Task};
+use crate::suite::rust_tests::{Event, Listed, Occasion, Order, Task};
 use crate::suite::{Decision, Header, Purpose, Results, RunFolder, Session};
 use crate::util::sync::on_own_runtime;
 use crate::util::text::short_hash;
@@ -34,8 +34,17 @@ pub(super) async fn obey(
         noted.err().unwrap_or(error)
     };
     let mut cases = cases.map_err(tell_of_refusal)?;
-    let (runs, ledger, variation) = match &order.task {
-        Task::Run { runs, ledger, variation } => (runs, ledger, variation),
+    let (runs, ledger, purpose) = match &order.task {
+        Task::Run { runs, ledger, variation, occasion } => {
+            (runs, ledger, purpose_of(occasion, variation))
+        }
+        Task::Forecast { options, occasion } => {
+            let session = session(project, fixed.over(options.clone()));
+            let purpose = purpose_of(occasion, &Variation::default());
+            let forecast = on_own_runtime(session.forecast(cases, purpose)).await;
+            order.note(test.as_ref(), Event::Forecast(forecast.map_err(tell_of_refusal)?))?;
+            return Err(Error::unmeasured("this is a dry run, so no case runs"));
+        }
         Task::List { options, inherited } => {
             if let Some(test) = &test {
                 let listed =
@@ -46,14 +55,14 @@ pub(super) async fn obey(
         }
     };
     // In an experiment the test's result is the trial's, so nothing may excuse a failure.
-    if variation.arm.is_some() {
+    if matches!(&purpose, Purpose::Experiment(variation) if variation.arm.is_some()) {
         cases.iter_mut().for_each(|case| case.known_failure = None);
     }
     let run = async {
         let session = session(project, fixed.over(Options::from_env(&project.env)?));
         let resume = Some(RunFolder::create_in(runs, &session.selection)?);
         let session = Session { resume, ledger: Some(ledger.clone()), ..session };
-        on_own_runtime(session.run(cases, Purpose::ForCommand(variation.clone()))).await
+        on_own_runtime(session.run(cases, purpose)).await
     };
     let results = run.await.map_err(tell_of_refusal)?;
     let cases = results.cases.iter().map(|case| (case.clone(), case.subjects.clone())).collect();
@@ -62,6 +71,15 @@ pub(super) async fn obey(
         tell_of_panics(order, test);
     }
     Ok(results)
+}
+
+fn purpose_of(occasion: &Occasion, variation: &Variation) -> Purpose {
+    match occasion {
+        Occasion::Bless(named) => Purpose::Bless(named.clone()),
+        // The command of an earlier release names no occasion, and varies only in an experiment.
+        Occasion::Test if variation.arm.is_none() => Purpose::TestForCommand,
+        Occasion::Test | Occasion::Experiment => Purpose::Experiment(Box::new(variation.clone())),
+    }
 }
 
 fn listed(

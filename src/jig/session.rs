@@ -14,6 +14,7 @@ use crate::suite::rust_tests::Order;
 use crate::suite::{CaseResult, Event, Exit, Purpose, Results, Selection, Session, Verdict};
 use crate::trial::Outcome;
 use crate::util::sync::on_own_runtime;
+use crate::util::text::printable;
 
 /// `cases` is `Err` for a mistake in them, of which a command must hear too. `fixed` are the options
 /// that the test's own code asks for.
@@ -45,7 +46,8 @@ pub(super) async fn require_pass(
 
 async fn run_alone(project: &Project, cases: Vec<Case>, fixed: Options) -> Result<Results> {
     let for_older_bless = PassedCase::folder(project);
-    let purpose = if for_older_bless.is_some() { Purpose::Bless } else { Purpose::Test };
+    let purpose =
+        if for_older_bless.is_some() { Purpose::Bless(Vec::new()) } else { Purpose::Test };
     let of_user = Options::from_env(&project.env)?;
     let ledger = of_user.max_cost.map(|limit| spending::ledger(project, limit)).transpose()?;
     let session = Session { ledger, ..session(project, fixed.over(of_user)) };
@@ -76,6 +78,6 @@ pub(super) fn session(project: &Project, options: Options) -> Session {
 /// Past the test harness's capture: a first build takes minutes, and silence looks like a hang.
 fn show_progress(event: Event) {
     if let Event::Progress(line) = event {
-        let _ = writeln!(std::io::stderr(), "skilljig: {line}");
+        let _ = writeln!(std::io::stderr(), "skilljig: {}", printable(line));
     }
 }

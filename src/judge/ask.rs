@@ -30,8 +30,8 @@ const BRIEF: &str = "You judge a coding agent's work by answering one yes-or-no 
 /// What a judge is asked about.
 pub(crate) struct Work<'a> {
     pub run: &'a Run,
-    /// The trial's number.
-    pub trial: usize,
+    /// The trial's id, or else its number.
+    pub trial: &'a str,
     /// The digests of the user's files that decide what tools print.
     pub programs: &'a BTreeSet<String>,
     /// Stands for all the files that the trial started with.

@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 
 use super::due::due;
 use super::{
-    Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, SubjectUse, TestResults,
-    survey,
+    Coverage, Evidence, FailedCase, Lock, PinReport, PinState, Subject, SubjectKind, SubjectUse,
+    TestResults, survey,
 };
 use crate::case::{Case, TestName};
 use crate::error::{Error, ErrorKind, Result};
@@ -58,7 +58,8 @@ impl<'a> Blessing<'a> {
 
     fn find(&self, name: &str) -> Result<PinReport> {
         let as_skill = Subject::current(self.project, name, SubjectKind::Skill).map(|it| it.name);
-        let meanings = Vec::from_iter(as_skill.into_iter().chain(relative_path(name)));
+        let mut meanings = Vec::from_iter(as_skill.into_iter().chain(relative_path(name)));
+        meanings.push(name.to_owned());
         self.known.iter().find(|pin| meanings.contains(&pin.name)).cloned().ok_or_else(|| {
             Error::input(format!("there is no skill or instruction file `{name}`"))
                 .remedy(suggestion(name, self.known.iter().map(|pin| &pin.name)))
@@ -128,9 +129,7 @@ impl<'a> Blessing<'a> {
 
     /// The evidence on which `subject` is pinned. `Err` is the reason for which it is refused.
     fn evidence_for(&self, subject: &Subject, results: &TestResults) -> Result<Vec<Evidence>> {
-        if let Some(failure) = results.failure_of(&subject.name) {
-            return Err(failure.clone());
-        }
+        self.refuse_failed_cases(subject, &results.failures_of(&subject.name))?;
         if !results.has_case_for(&subject.name) && results.shown_faulty.contains(subject) {
             return Err(Error::failed("its tests expect a failure, or are known to fail, so they do not show that it is sound")
                 .remedy("add one that passes; or for a skill that is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"));
@@ -153,6 +152,21 @@ impl<'a> Blessing<'a> {
             exercise.earns_pin(&self.lock.changed_files(subject))?;
         }
         Ok(evidence)
+    }
+
+    /// One refusal that names all of `failed`, so that the user need not find them one by one.
+    fn refuse_failed_cases(&self, subject: &Subject, failed: &[&FailedCase]) -> Result<()> {
+        let Some(first) = failed.first() else { return Ok(()) };
+        let causes = Vec::from_iter(failed.iter().map(|case| case.error.cause()));
+        let refusal = Error::new(first.error.kind(), causes.join("\n"));
+        if refusal.kind() == ErrorKind::Stale {
+            let command = self.lock.report(subject).bless_command_for(true, first.from_rust);
+            return Err(refusal.remedy(format!("run `{command}`")));
+        }
+        match first.error.help() {
+            Some(remedy) => Err(refusal.remedy(remedy)),
+            None => Err(refusal),
+        }
     }
 
     /// One bless runs case files or Rust tests, and a changed subject loses the evidence of the others.

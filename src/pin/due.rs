@@ -25,7 +25,7 @@ pub(super) fn due(
         return Ok(known.to_vec());
     }
     let mode = options.mode.unwrap_or_default();
-    let improvable = with_improvable_evidence(project, lock, cases, mode)?;
+    let improvable = with_improvable_evidence(project, lock, cases, options)?;
     let is_due = |pin: &&PinReport| match pin.state {
         PinState::Ok => improvable.contains(&pin.name),
         // Only a run of the Rust tests can tell whether they stay on their scripts.
@@ -39,22 +39,25 @@ pub(super) fn due(
     Ok(if due.is_empty() && mode == Mode::Record { known.to_vec() } else { due })
 }
 
-/// The pins whose evidence lacks a case, has one that is gone, or is weaker than `mode` would give.
+/// The pins whose evidence lacks a case, has one that is gone, or is weaker than this run would give.
 fn with_improvable_evidence(
     project: &Project,
     lock: &Lock,
     cases: &[Case],
-    mode: Mode,
+    options: &Options,
 ) -> Result<HashSet<String>> {
+    let mode = options.mode.unwrap_or_default();
     let mut covered = HashSet::new();
     let mut lacking = HashSet::new();
     let mut coverage = Coverage::new(project);
     for case in cases {
         let is_recorded = Recording::is_any_of(project, case.name());
+        let wanted =
+            options.trials.or(case.trials).or(project.config.trials).map_or(0, usize::from);
         let suffices = |it: &Evidence| match it.replies {
             Replies::Script if case.mode == Some(Mode::Script) => true,
             Replies::Script => !mode.asks_for_model() && !is_recorded,
-            _ => mode != Mode::Record || it.recorded,
+            _ => mode != Mode::Record || (it.recorded && it.trials + it.ungraded >= wanted),
         };
         for Subject { name, .. } in
             coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?
@@ -74,7 +77,9 @@ fn with_improvable_evidence(
     }
     let ids = HashSet::<_>::from_iter(cases.iter().map(Case::name));
     let is_outdated = |it: &Evidence| {
-        !it.from_rust && (!ids.contains(&*it.case) || it.has_lost_its_recording(project))
+        let recording = it.recording(project).and_then(|path| Recording::read(&path).ok()?);
+        let is_gone = !ids.contains(&*it.case) || it.has_lost_its_recording(project);
+        !it.from_rust && (is_gone || recording.is_some_and(|recording| it.is_behind(&recording)))
     };
     covered.retain(|name| lacking.contains(name) || lock.evidence(name).iter().any(is_outdated));
     Ok(covered)

@@ -10,14 +10,15 @@ use super::{Subject, SubjectKind};
 use crate::error::{AtPath, Result};
 use crate::input::source::Source;
 use crate::project::Project;
-use crate::recording::{Endpoint, Recording};
+use crate::recording::{Discarded, Endpoint, Recording};
 use crate::run::Replies;
-use crate::util::stored::{Version1, is_default};
+use crate::util::stored::{VersionUpTo, is_default};
+use crate::util::text::shell_quote;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Lock {
-    version: Version1,
+    version: VersionUpTo<2>,
     #[serde(default)]
     pub pins: BTreeMap<String, Pin>,
     /// The cases that have had `incident: true`, by id.
@@ -60,7 +61,49 @@ pub(crate) struct Evidence {
     #[serde(default, skip_serializing_if = "is_default")]
     pub counterexample: bool,
     pub passed: usize,
+    /// Those that passed or failed.
     pub trials: usize,
+    /// Further trials, whose checks could not be evaluated.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ungraded: usize,
+    /// Earlier trials on the same inputs that no longer count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub discarded: Discarded,
+}
+
+/// The trials that a pin rests on, over all its cases.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TrialCounts {
+    pub passed: usize,
+    pub trials: usize,
+    pub ungraded: usize,
+    pub discarded: Discarded,
+}
+
+impl TrialCounts {
+    pub fn of(evidence: &[Evidence]) -> Self {
+        let sum = |count: fn(&Evidence) -> usize| {
+            evidence.iter().map(count).fold(0, usize::saturating_add)
+        };
+        Self {
+            passed: sum(|it| it.passed),
+            trials: sum(|it| it.trials),
+            ungraded: sum(|it| it.ungraded),
+            discarded: evidence.iter().map(|it| it.discarded).sum(),
+        }
+    }
+}
+
+/// "6/7 trials, 3 more discarded (1 failed)".
+impl fmt::Display for TrialCounts {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{} trials", self.passed, self.trials)?;
+        if self.ungraded > 0 {
+            write!(f, ", {} more not graded", self.ungraded)?;
+        }
+        f.write_str(&self.discarded.suffix())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,6 +132,8 @@ pub(crate) struct PinReport {
     pub state: PinState,
     /// Each file that differs, and how.
     pub changes: Vec<String>,
+    #[serde(flatten)]
+    pub counts: TrialCounts,
     /// The cases in its evidence that no model has passed.
     #[serde(default)]
     pub scripted_cases: Vec<String>,
@@ -110,16 +155,29 @@ pub(crate) struct PinReport {
 }
 
 impl PinReport {
-    /// What the user types to bless it, with `flags` such as ` --mode record`.
-    pub fn bless_command(&self, flags: &str) -> String {
-        let of_cases = format!("skilljig bless{flags}");
+    /// What the user types to bless it, on all the kinds of test that it rests on.
+    pub fn bless_command(&self, records: bool) -> String {
+        let [of_cases, of_rust] = [false, true].map(|rust| self.bless_command_for(records, rust));
         if self.needs_rust_tests {
-            format!("{of_cases} -- cargo test")
+            of_rust
         } else if self.has_rust_tests {
-            format!("{of_cases} -- cargo test && {of_cases}")
+            format!("{of_rust} && {of_cases}")
         } else {
             of_cases
         }
+    }
+
+    /// The same for one kind of test. A command that `records` names the subject, so that it pays
+    /// for no other.
+    pub fn bless_command_for(&self, records: bool, from_rust: bool) -> String {
+        let mut command = "skilljig bless".to_owned();
+        if records {
+            command += &format!(" --mode record {}", shell_quote(&self.name));
+        }
+        if from_rust {
+            command += " -- cargo test";
+        }
+        command
     }
 }
 
@@ -136,6 +194,14 @@ impl Evidence {
     /// Where the recording of these replies belongs, if one was made.
     pub fn recording(&self, project: &Project) -> Option<PathBuf> {
         self.recorded.then(|| Recording::path(project, &self.case, &self.agent, &self.model))
+    }
+
+    /// Whether its `recording` has been given other trials since this evidence was taken from it.
+    pub fn is_behind(&self, recording: &Recording) -> bool {
+        let is_same = recording.trials.len() == self.trials.saturating_add(self.ungraded)
+            && recording.count_discarded() == self.discarded;
+        // A Rust test may replay its recording several times, or see only its first trial.
+        !is_same && !self.from_rust
     }
 
     pub fn has_lost_its_recording(&self, project: &Project) -> bool {
@@ -177,6 +243,7 @@ impl Lock {
             kind: subject.kind,
             state,
             changes,
+            counts: TrialCounts::of(evidence),
             scripted_cases: Evidence::scripted_cases(evidence),
             counterexample: all(|it| it.counterexample),
             needs_rust_tests: all(|it| it.from_rust),
@@ -215,8 +282,9 @@ impl Lock {
         lock.write(project)
     }
 
-    pub(super) fn write(&self, project: &Project) -> Result<()> {
-        let text = toml::to_string(self).writing(&project.lock())?;
+    pub(super) fn write(mut self, project: &Project) -> Result<()> {
+        self.version = VersionUpTo::default();
+        let text = toml::to_string(&self).writing(&project.lock())?;
         crate::util::stored::write_atomically(
             &project.lock(),
             format!("# Written by `skilljig bless`. Commit it.\n{text}").as_bytes(),
@@ -265,13 +333,14 @@ impl fmt::Display for PinReport {
         let noun = if self.kind == SubjectKind::Skill { "skill" } else { "instructions" };
         let pinned = if self.counterexample { "pinned as a counterexample" } else { "pinned" };
         let endpoint = if self.custom_endpoint { " (custom endpoint)" } else { "" };
+        let counts = self.counts;
         match self.state {
             PinState::Ok if self.scripted_cases.is_empty() => {
-                write!(f, "{name}: {pinned}{endpoint}")
+                write!(f, "{name}: {pinned}{endpoint}; {counts}")
             }
             PinState::Ok => write!(
                 f,
-                "{name}: {pinned}, on scripted replies for {}{endpoint}",
+                "{name}: {pinned}, on scripted replies for {}{endpoint}; {counts}",
                 self.scripted_cases.join(", ")
             ),
             PinState::Scripted => write!(f, "{name}: {pinned}, on scripted replies only"),
@@ -281,7 +350,7 @@ impl fmt::Display for PinReport {
                 self.changes.join(", ")
             ),
             PinState::Unpinned => {
-                write!(f, "{name}: not pinned; `{}` pins it", self.bless_command(""))
+                write!(f, "{name}: not pinned; `{}` pins it", self.bless_command(false))
             }
             PinState::Missing => {
                 write!(f, "{name}: pinned, but gone; `skilljig bless` drops the pin")

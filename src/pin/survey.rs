@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind};
+use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, TrialCounts};
 use crate::case::Case;
 use crate::error::Result;
 use crate::input::skill::Skill;
@@ -19,6 +19,7 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
             kind: pin.kind,
             state: PinState::Missing,
             changes: Vec::new(),
+            counts: TrialCounts::of(&pin.evidence),
             scripted_cases: Vec::new(),
             counterexample: false,
             needs_rust_tests: false,

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Evidence, Lock, PinReport, PinState, incidents, survey};
+use super::{Lock, PinReport, PinState, incidents, survey};
 use crate::case::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Project;
 use crate::recording::Recording;
+use crate::util::text::{counted, shell_quote};
 
 pub(crate) struct Verification {
     pub pins: Vec<PinReport>,
@@ -30,26 +31,33 @@ impl Verification {
         let ids = BTreeSet::from_iter(cases.iter().map(Case::name));
         let mut recordings = BTreeMap::new();
         let mut gone_cases = BTreeSet::new();
-        for evidence in lock.pins.values().flat_map(|pin| &pin.evidence) {
+        let by_pin =
+            lock.pins.iter().flat_map(|(name, pin)| std::iter::repeat(name).zip(&pin.evidence));
+        for (name, evidence) in by_pin {
             if !evidence.from_rust && !ids.contains(&*evidence.case) {
                 gone_cases.insert(&evidence.case);
             } else if let Some(path) = evidence.recording(project) {
-                recordings.insert(path, evidence);
+                recordings.insert(path, (name, evidence));
             }
         }
         let mut other_problems = Vec::new();
-        for (path, Evidence { agent, from_rust, .. }) in recordings {
-            if Recording::read(&path)?.is_none() {
+        let mut notes = Recording::notes_on_orphans(project, cases);
+        for (path, (name, evidence)) in recordings {
+            let Some(recording) = Recording::read(&path)? else {
                 let cause = format!("a pin rests on {}, which is gone", project.shown(&path));
-                let tests = if *from_rust { " -- cargo test" } else { "" };
+                let [agent, name] = [&evidence.agent, name].map(|word| shell_quote(word));
+                let tests = if evidence.from_rust { " -- cargo test" } else { "" };
                 let remedy = format!(
-                    "restore it, or run `skilljig bless --mode record --agent {agent}{tests}`"
+                    "restore it, or run `skilljig bless --mode record --agent {agent} {name}{tests}`"
                 );
                 other_problems.push(Error::new(ErrorKind::Stale, cause).remedy(remedy));
+                continue;
+            };
+            if evidence.is_behind(&recording) {
+                notes.push(note_on_other_trials(&recording));
             }
         }
         other_problems.extend(incidents::problems(&lock, cases));
-        let mut notes = Recording::notes_on_orphans(project, cases);
         notes.extend(gone_cases.iter().map(|case| {
             format!(
                 "a pin rests on the case {case}, which is gone; `skilljig bless` renews the pin"
@@ -66,17 +74,12 @@ impl Verification {
             PinState::Scripted if self.allows_scripted => None,
             PinState::Scripted => Some(problem.remedy(format!(
                 "run `{}`, or set `allow_scripted = true` in skilljig.toml",
-                pin.bless_command(" --mode record")
+                pin.bless_command(true)
             ))),
             PinState::Changed => {
                 let is_reworded = pin.changes.iter().any(|change| change.contains(".md ("));
-                let flags = if is_reworded && pin.has_recordings { " --mode record" } else { "" };
-                Some(
-                    problem.remedy(format!(
-                        "if the change is meant, run `{}`",
-                        pin.bless_command(flags)
-                    )),
-                )
+                let command = pin.bless_command(is_reworded && pin.has_recordings);
+                Some(problem.remedy(format!("if the change is meant, run `{command}`")))
             }
             PinState::Unpinned | PinState::Missing => Some(problem),
         }
@@ -86,4 +89,15 @@ impl Verification {
         self.pins.iter().filter_map(|pin| self.problem_with(pin)).count()
             + self.other_problems.len()
     }
+}
+
+fn note_on_other_trials(recording: &Recording) -> String {
+    format!(
+        "the recording of {} has changed since it was pinned: {} of {} passed{}; \
+         `skilljig bless` renews the pin for free",
+        recording.case,
+        recording.trials.iter().filter(|trial| trial.passed).count(),
+        counted(recording.trials.len(), "trial"),
+        recording.count_discarded().suffix()
+    )
 }

@@ -1,8 +1,10 @@
-//! A plan's key, by which `--resume` and `merge` know that a trial still belongs to it.
+//! A plan's key, by which `--resume` and `merge` know that a trial still belongs to it, and its
+//! conditions, under which paid trials are kept.
 //!
-//! This gathers what goes into the key, and `fingerprint` hashes it.
+//! This gathers what goes into them, and `fingerprint` hashes it.
 
 use super::Plan;
+use crate::case::{Case, Origin};
 use crate::fingerprint::{self, TrialInputs};
 use crate::input::bundle::{Bundle, Limit, Links};
 use crate::project::Project;
@@ -23,6 +25,50 @@ pub(super) fn with_key(plan: Plan, project: &Project) -> Plan {
         graders: &plan.task.as_ref().map_or(plan.injected.graders.hash(), |task| task.hash()),
     };
     Plan { key: fingerprint::trial(&inputs, &project.root), ..plan }
+}
+
+impl Plan {
+    /// A hash of all that the agent is given, which starts with the hash of what is under test. It
+    /// leaves out how trials are graded and counted, so that changing that buys no new ones.
+    pub fn conditions(&self, project: &Project) -> String {
+        let mut task = Case {
+            _schema: None,
+            description: None,
+            owner: None,
+            source: None,
+            tags: Vec::new(),
+            critical: false,
+            incident: false,
+            grader_files: Vec::new(),
+            ignore: None,
+            agent: None,
+            only_for: Vec::new(),
+            model: None,
+            mode: None,
+            trials: None,
+            threshold: None,
+            min_score: None,
+            allow_idle: false,
+            script: None,
+            origin: Origin::default(),
+            // In a Rust test, their ports differ from run to run.
+            forward: None,
+            ..self.case.clone()
+        };
+        task.map_checks(|_| None);
+        let inputs = TrialInputs {
+            case: &task,
+            agent: self.agent.profile(),
+            model: &self.model,
+            timeout: self.timeout,
+            script: &None,
+            recipe: &self.recipe,
+            snapshots: None,
+            injected: &self.injected.at_root().hash(),
+            graders: "",
+        };
+        format!("{}-{}", self.subject_hash(), fingerprint::trial(&inputs, &project.root))
+    }
 }
 
 /// `plan` as the variant called `arm`, with a key that covers what was changed in it.

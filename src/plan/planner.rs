@@ -139,7 +139,8 @@ impl<'a> Planner<'a> {
             .unwrap_or(default_agent.into());
         let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
         let profile = agent.profile();
-        let ChosenMode { mode, unconfirmed } = ChosenMode::of(options.mode, case.mode, config.mode);
+        let of_user = options.mode.or(case.mode.filter(|_| case.has_own_environment));
+        let ChosenMode { mode, unconfirmed } = ChosenMode::of(of_user, case.mode, config.mode);
         let model = model
             .or_else(|| self.configured_model(case, profile))
             .or_else(|| self.default_model(case, profile, mode));

@@ -81,8 +81,11 @@ pub(crate) struct Options {
     pub max_cost: Option<Dollars>,
     pub strict: bool,
     pub stop_early: bool,
-    /// Record again even what is fresh or damaged.
+    /// Discard the earlier trials on the same inputs, and start again.
     pub force: bool,
+    /// Only say what the run would spend.
+    #[serde(skip)]
+    pub dry_run: bool,
     /// Take this run's output as the committed copy of each snapshot.
     pub accept: bool,
     pub min_score: Option<Share>,
@@ -159,6 +162,7 @@ impl Options {
             strict: self.strict || weaker.strict,
             stop_early: self.stop_early || weaker.stop_early,
             force: self.force || weaker.force,
+            dry_run: self.dry_run || weaker.dry_run,
             accept: self.accept || weaker.accept,
             min_score: self.min_score.or(weaker.min_score),
             allow_network: either(self.allow_network, weaker.allow_network),

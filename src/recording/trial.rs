@@ -20,6 +20,9 @@ pub(crate) type ScriptExits = BTreeMap<String, BTreeSet<i32>>;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RecordedTrial {
+    /// Tells it from every other trial. Before version 3 of recordings, that is its number.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: String,
     /// By the checks as they were then.
     pub passed: bool,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -106,6 +109,7 @@ impl RecordedTrial {
         });
         let unusual = run.tools().iter().filter(|call| call.status != CallStatus::Succeeded);
         Self {
+            id: String::new(),
             passed,
             fell_short: if let Ending::FellShort(reason) = &run.record.ending {
                 Some(reason.clone())

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 
 use super::terminal::{Note, TextStyle, spending, with_common_remarks};
 use crate::experiment::{
-    CaseComparison, Comparison, Conclusion, Estimate, Forecast, MutantOutcome, Mutation, Operator,
-    Tried,
+    CaseComparison, Comparison, Conclusion, Estimate, MutantOutcome, Mutation, Operator, Tried,
 };
 use crate::run::{Replies, Usage};
+use crate::suite::Amount;
 use crate::util::text::{clip, counted, indent, printable};
 
 /// "-40 points (95%: -62 to -18)".
@@ -112,7 +112,7 @@ impl Mutation {
         for note in &self.header.notes {
             let _ = writeln!(out, "note: {note}");
         }
-        let Forecast { most_trials, expected_trials, most_cost, expected_cost } = self.forecast;
+        let Amount { most_trials, expected_trials, most_cost, expected_cost } = self.forecast;
         let mutants = counted(self.mutants.len(), "mutant");
         let _ = writeln!(
             out,
@@ -122,10 +122,9 @@ impl Mutation {
         out += &match (most_cost, expected_cost) {
             (Some(0.0), _) => "They cost nothing.".to_owned(),
             (Some(most), Some(expected)) => format!(
-                "At the cost of recent trials: at most ${most:.2}, and about ${expected:.2} expected."
+                "At the cost of earlier trials: at most ${most:.2}, and about ${expected:.2} expected."
             ),
-            _ => "Their cost is unknown until each case has run live, or from its recording."
-                .to_owned(),
+            _ => "Their cost is unknown without a recording and a price.".to_owned(),
         };
         printable(&out)
     }

@@ -43,7 +43,12 @@ fn changes_of(case: &Reviewed) -> String {
             format!("CHANGED  {title}\n{}", indent(&differences(before, after), 2))
         }
         (None, Some(after)) => {
-            format!("NEW  {title}  {}/{} passed; {}\n", after.passed, after.trials, spent(after))
+            let Behaviour { passed, trials, discarded, .. } = after;
+            format!(
+                "NEW  {title}  {passed}/{trials} passed{}; {}\n",
+                discarded.suffix(),
+                spent(after)
+            )
         }
         _ => format!("GONE  {title}\n"),
     }
@@ -56,8 +61,13 @@ fn differences(before: &Behaviour, after: &Behaviour) -> String {
     }
     let _ = writeln!(
         out,
-        "passed: {}/{} → {}/{}",
-        before.passed, before.trials, after.passed, after.trials
+        "passed: {}/{}{} → {}/{}{}",
+        before.passed,
+        before.trials,
+        before.discarded.suffix(),
+        after.passed,
+        after.trials,
+        after.discarded.suffix()
     );
     for ((kind, old), (_, new)) in before.tallies().into_iter().zip(after.tallies()) {
         let mut lines = Vec::new();
@@ -102,9 +112,10 @@ pub(crate) fn recorded_trial(
     let Recording { case, model, trials, .. } = recording;
     let outcome = if trial.passed { "passed" } else { "failed" };
     let mut out = format!(
-        "the recording of {case} [{} {model}], trial {number} of {}, which {outcome}\n",
+        "the recording of {case} [{} {model}], trial {number} of {}, which {outcome}{}\n",
         recording.agent,
-        trials.len()
+        trials.len(),
+        recording.count_discarded().suffix()
     );
     for recorded in &trial.replies {
         let speaker = if recorded.lane == MAIN { "agent" } else { &recorded.lane };

@@ -8,10 +8,10 @@ use anstyle::{AnsiColor, Style};
 
 use crate::pin::PinState;
 use crate::recording::Endpoint;
-use crate::run::Replies;
-use crate::suite::{CaseResult, Exit, Header, Results, Verdict};
+use crate::run::{Replies, Usage};
+use crate::suite::{CaseResult, Exit, Grounds, Header, Results, Verdict};
 use crate::trial::{Outcome, TrialResult};
-use crate::util::text::{counted, indent, printable, shell_quote};
+use crate::util::text::{counted, indent, printable};
 
 /// How many different failures of one case are shown.
 const MAX_FAILURES: usize = 3;
@@ -54,6 +54,16 @@ impl TextStyle {
             return lines_of(&remarks(results));
         }
         self.ending(&results.header, &remarks(results), &totals(results))
+    }
+
+    /// The end of a bless: the `lines` on its subjects, and one conclusion, which is about the pins.
+    pub fn summary_of_bless(self, results: &Results, lines: &str, exit: Exit) -> String {
+        let conclusion = match exit {
+            Exit::Passed => self.paint(AnsiColor::Green, "blessed"),
+            _ => self.paint(AnsiColor::Red, "not blessed"),
+        };
+        let totals = printable(&totals(results));
+        format!("{}{lines}\n{conclusion}: {totals}\n", lines_of(&remarks(results)))
     }
 
     /// The last lines of any run: what concerns it as a whole, how it ended, and its `totals`.
@@ -113,18 +123,21 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     if case.endpoint == Some(Endpoint::Custom) {
         out += " (custom endpoint)";
     }
+    if let earlier @ 1.. = case.trials.len() - case.own_trials().count() {
+        let _ = write!(out, ", {earlier} of them from earlier runs");
+    }
+    out += &case.discarded.suffix();
     if case.expected_failure.is_some() {
         out += ", expected to fail";
     }
     if case.judged {
         out += ", judged";
     }
-    let persona = case.trials.iter().flat_map(|trial| &trial.persona);
+    let persona = case.own_trials().flat_map(|trial| &trial.persona);
     if let Some(reply) = persona.clone().next() {
         let _ = write!(out, ", user played by {}", printable(&reply.model));
         if case.replies == Replies::Live {
-            let _ =
-                write!(out, " ({})", persona.map(|reply| reply.usage).sum::<crate::run::Usage>());
+            let _ = write!(out, " ({})", persona.map(|reply| reply.usage).sum::<Usage>());
         }
     }
     if let Some(score) = case.score {
@@ -155,8 +168,9 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     if case.restarts() > 0 {
         let _ = write!(out, "  {} restarted", case.restarts());
     }
-    if case.replies == Replies::Live && case.usage.requests > 0 {
-        let _ = write!(out, "  {}", case.usage);
+    let usage: Usage = case.own_trials().map(|trial| trial.usage).sum();
+    if case.replies == Replies::Live && usage.requests > 0 {
+        let _ = write!(out, "  {usage}");
     }
     out
 }
@@ -179,6 +193,7 @@ pub(crate) fn details(case: &CaseResult) -> String {
         }
         out += text;
     }
+    out.extend(grounds(case));
     let unrun =
         (case.verdict == Verdict::Error && case.trials.is_empty()).then(|| "not run".to_owned());
     out.extend(case.reason.clone().or(unrun).map(|reason| reason + "\n"));
@@ -198,17 +213,44 @@ pub(crate) fn details(case: &CaseResult) -> String {
     {
         let _ = writeln!(out, "owner: {owner}");
     }
-    if let Some(first) = failures.values().flatten().next() {
-        let _ = match (case.verdict, &case.file) {
-            (Verdict::Stale, Some(_)) => {
-                writeln!(out, "skilljig test {} --mode record", shell_quote(&case.id))
-            }
-            (Verdict::Stale, None) => writeln!(out, "SKILLJIG_MODE=record cargo test"),
-            (_, Some(_)) => writeln!(out, "skilljig show {}", shell_quote(&case.id)),
-            (_, None) => writeln!(out, "skilljig show {}", first.dir.display()),
-        };
+    if !failures.is_empty() {
+        let is_stale = case.verdict == Verdict::Stale;
+        let command = if is_stale { case.command_to_run("record") } else { case.command_to_show() };
+        let _ = writeln!(out, "{command}");
     }
     printable(&out)
+}
+
+/// Why a case has its verdict, and why it got more trials than usual.
+fn grounds(case: &CaseResult) -> Option<String> {
+    let first_failure = case.trials.iter().find(|trial| trial.outcome == Outcome::Fail);
+    let number = first_failure.map_or(0, |trial| trial.trial);
+    let passes = format!("{} of {}", case.passed, counted(case.graded, "trial"));
+    // A script goes the same way each time, so one failure says it all.
+    if case.replies == Replies::Script && case.passed == 0 {
+        return None;
+    }
+    Some(match case.grounds? {
+        Grounds::Prohibition => {
+            "a `none` check is a prohibition, so one trial that breaks it fails \
+            the case; set a `threshold` to allow some failures\n"
+                .to_owned()
+        }
+        Grounds::Critical => "the case is critical, so one failed trial fails it\n".to_owned(),
+        Grounds::Reliable => {
+            let reason = first_failure.and_then(|trial| trial.reason.as_deref()?.lines().next());
+            format!(
+                "trial {number}: {}\nthat failure called for more trials; {passes} passed, which shows that the case is reliable\n",
+                reason.unwrap_or("failed")
+            )
+        }
+        Grounds::Unreliable => format!(
+            "the failure of trial {number} called for more trials; {passes} passed, which shows that the case is not reliable\n"
+        ),
+        Grounds::Undecided => format!(
+            "a failure calls for more trials; {passes} passed, which does not show whether the case is reliable\n"
+        ),
+    })
 }
 
 pub(crate) fn trial_details(trial: &TrialResult) -> String {
@@ -254,17 +296,23 @@ pub(crate) fn remarks(results: &Results) -> Vec<Note> {
             format!("not pinned: {unpinned}; `skilljig bless{tests}` pins what passes"),
         ));
     }
-    let is_stale = results.cases.iter().any(|case| case.verdict == Verdict::Stale);
-    let mode = if is_stale { " --mode record" } else { "" };
-    let bless = format!("skilljig bless{mode}{tests}");
-    let remedy = match results.cases.iter().any(|case| case.verdict == Verdict::Ran) {
-        true => format!(
-            "the test's assertions have not run, so this edit may have broken the skill; `{bless}` runs them"
-        ),
-        false => format!("if the change is meant, run `{bless}`"),
-    };
-    let changed = |pin| ("error", format!("{pin}\nhelp: {remedy}"));
-    own.extend(pins(PinState::Changed).map(changed));
+    for pin in pins(PinState::Changed) {
+        // A result that was read from a file does not know what it tests.
+        let covers_it = |case: &&CaseResult| {
+            case.subjects.is_empty() || case.subjects.iter().any(|it| it.name == pin.name)
+        };
+        let mut covering = results.cases.iter().filter(covers_it);
+        let is_stale = covering.any(|case| case.verdict == Verdict::Stale);
+        let bless = pin.bless_command_for(is_stale, in_rust);
+        let remedy = if results.cases.iter().any(|case| case.verdict == Verdict::Ran) {
+            format!(
+                "the test's assertions have not run, so this edit may have broken the skill; `{bless}` runs them"
+            )
+        } else {
+            format!("if the change is meant, run `{bless}`")
+        };
+        own.push(("error", format!("{pin}\nhelp: {remedy}")));
+    }
     let by_gate = results.gate.min_pass_rate.and_then(|_| results.gate.failure(&results.cases));
     own.extend(by_gate.map(|error| ("error", error)));
     with_common_remarks(&results.header, &results.cases, own)
@@ -284,10 +332,6 @@ pub(crate) fn with_common_remarks<'a>(
         remarks.push(("note", format!("{} {caveat}", counted(scripted, "case"))));
     }
     remarks.extend(own.into_iter().chain(header.error.clone().map(|error| ("error", error))));
-    if header.exit == Exit::Interrupted {
-        remarks
-            .push(("note", "finished trials are kept; add `--resume` to run the rest".to_owned()));
-    }
     remarks
 }
 

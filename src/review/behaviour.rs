@@ -9,7 +9,7 @@ use crate::agent::{self, Agent};
 use crate::error::Result;
 use crate::project::Project;
 use crate::protocol::Reply;
-use crate::recording::{RecordedTrial, Recording};
+use crate::recording::{Discarded, RecordedTrial, Recording};
 use crate::run::{Tool, ToolCall, Usage, WORKSPACE};
 use crate::util::text::{path_below, pattern, without_volatile};
 
@@ -25,6 +25,7 @@ pub(crate) struct Behaviour {
     /// By the checks as they were when it was recorded.
     pub passed: usize,
     pub trials: usize,
+    pub discarded: Discarded,
     pub skills: Tally,
     pub commands: Tally,
     /// Those that file tools wrote. What a shell wrote shows in `commands`.
@@ -42,7 +43,11 @@ pub(crate) struct Behaviour {
 impl Behaviour {
     pub(super) fn of(project: &Project, recording: &Recording) -> Result<Self> {
         let agent = agent::named(&recording.agent, project)?;
-        let mut behaviour = Self { model: recording.model.clone(), ..Self::default() };
+        let mut behaviour = Self {
+            model: recording.model.clone(),
+            discarded: recording.count_discarded(),
+            ..Self::default()
+        };
         for trial in &recording.trials {
             behaviour.add(&*agent, trial);
         }
@@ -112,6 +117,7 @@ impl Behaviour {
         let mut tallies = self.tallies().into_iter().zip(other.tallies());
         let [tokens, other_tokens] = [self, other].map(|it| it.tokens_per_trial() as f64);
         self.model != other.model
+            || self.discarded != other.discarded
             || !self.is_same_share(self.passed, other, other.passed)
             || !tallies.all(|((_, own), (_, others))| is_same(own, others))
             || self.written != other.written

@@ -10,7 +10,7 @@ use crate::util::stored::is_default;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Judgment {
-    /// A hash of the judge, the question, the trial's number and the evidence.
+    /// A hash of the judge, the question, the trial's id and the evidence.
     pub key: String,
     pub question: String,
     pub model: String,

@@ -17,7 +17,7 @@ use super::{
     ToolCall, Usage, UserQuestion, Workspace,
 };
 use crate::error::{Error, ErrorKind, Result};
-use crate::util::stored::{self, UpToVersion2, is_default};
+use crate::util::stored::{self, VersionUpTo, is_default};
 use crate::util::text::{decode, suggestion};
 
 /// Where the model's replies came from.
@@ -90,7 +90,7 @@ pub(crate) struct Withheld {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// The second has [`Layers::scaffold_changes`], without which its files would be misread.
-    pub version: UpToVersion2,
+    pub version: VersionUpTo<2>,
     pub agent: String,
     /// Older runs lack it.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -8,7 +8,7 @@ use super::content::hides_its_text;
 use super::ignored::Ignored;
 use super::{Layer, Tree};
 use crate::error::Result;
-use crate::util::stored::{UpToVersion2, is_default};
+use crate::util::stored::{VersionUpTo, is_default};
 
 /// Where the workspace is in a sandbox, unless a scaffold has its own `workdir`.
 pub(crate) const WORKSPACE: &str = "/workspace";
@@ -101,8 +101,8 @@ impl Layers {
         [Self::SCAFFOLD, Self::SCAFFOLD_CHANGES, Self::START, Self::END];
 
     /// The oldest format of a run that can hold these.
-    pub fn version(&self) -> UpToVersion2 {
-        if self.scaffold_changes.is_some() { UpToVersion2::Second } else { UpToVersion2::First }
+    pub fn version(&self) -> VersionUpTo<2> {
+        if self.scaffold_changes.is_some() { VersionUpTo::default() } else { VersionUpTo::FIRST }
     }
 
     /// The files of the image, from its two archives.

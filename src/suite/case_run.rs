@@ -1,18 +1,22 @@
-//! Carrying out the `Decision` for one case: its trials, a recording of them, or a regrade.
+//! Carrying out the `Decision` for one case: its trials, and the recording of them.
 
 use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::decision::{Decision, recording_path};
-use super::{CaseResult, Event, Scheduler, Verdict};
+use super::decision::{Decision, command_for, recording_path};
+use super::sample::{Sample, can_keep_trials};
+use super::series::Role;
+use super::sift::remove_folders;
+use super::verdict::{Rule, count, tally};
+use super::{CaseResult, Event, Scheduler, Series, Verdict};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::project::Mode;
 use crate::recording::Recording;
-use crate::run::{Judgment, Replies};
-use crate::trial::{Outcome, Trial, TrialResult};
-use crate::util::stored::{UpToVersion2, read_json};
+use crate::run::Replies;
+use crate::trial::{Outcome, TrialResult};
+use crate::util::text::counted;
 
 impl Scheduler {
     pub async fn case(&self, plan: Arc<Plan>, decision: &Decision, stop_early: bool) -> CaseResult {
@@ -26,8 +30,13 @@ impl Scheduler {
         let result = match decision {
             Decision::Blocked(verdict, error) => Ok(unrun(&plan, *verdict, error)),
             Decision::Regrade(saved) => self.regrade(&plan, saved.clone()).await,
-            Decision::Record(old) => self.record(&plan, old.clone()).await,
-            _ => self.trials(&plan, decision, stop_early).await,
+            Decision::Live => self.live(&plan, stop_early).await,
+            Decision::AddTo(sample) => self.add_to(&plan, sample).await,
+            Decision::Replay(recording) => self.replay(&plan, recording).await,
+            Decision::Script(_) | Decision::RustTest(..) => {
+                let series = self.fixed_trials(&plan, decision, stop_early).await;
+                series.map(|series| series.result(Some(decision.trials(&plan))))
+            }
         };
         let result = result.unwrap_or_else(|error| unrun(&plan, Verdict::Error, &error));
         if !self.resources.interrupt.is_cancelled() {
@@ -36,132 +45,188 @@ impl Scheduler {
         result
     }
 
-    async fn trials(
+    async fn fixed_trials(
         &self,
         plan: &Arc<Plan>,
         decision: &Decision,
         stop_early: bool,
-    ) -> Result<CaseResult> {
-        let planned = decision.trials(plan);
-        (self.listener)(Event::Planned(planned));
-        let series = self.series(plan.clone(), decision, stop_early).await?;
-        join_all((1..=planned).map(|number| self.trial(&series, number))).await;
-        Ok(series.result(Some(planned)))
+    ) -> Result<Arc<Series>> {
+        let role = Role::Verdict { stop_early, sample: None };
+        let series = self.series_as(role, plan.clone(), decision).await?;
+        self.run_trials(&series, 0, decision.trials(plan)).await;
+        Ok(series)
     }
 
-    /// The old recording stays until every trial of a new one has been graded.
-    async fn record(&self, plan: &Arc<Plan>, old: Option<Recording>) -> Result<CaseResult> {
-        if let Some(old) = old {
-            let replayed = self.trials(plan, &Decision::Replay(old.clone()), false).await?;
-            if replayed.verdict != Verdict::Stale {
-                return self.keep_judgments(plan, old, &replayed.trials).map(|()| replayed);
-            }
+    /// Runs the `count` trials that come after number `last`.
+    async fn run_trials(&self, series: &Series, last: usize, count: usize) {
+        (self.listener)(Event::Planned(count));
+        join_all((last + 1..=last + count).map(|number| self.trial(series, number))).await;
+    }
+
+    async fn replay(&self, plan: &Arc<Plan>, recording: &Recording) -> Result<CaseResult> {
+        // One trial of a replay can be stale or a regression, however many others pass.
+        let series = self.fixed_trials(plan, &Decision::Replay(recording.clone()), false).await?;
+        let mut result = series.result(Some(Rule::of(plan).planned_in(recording)));
+        if result.trials.len() == recording.trials.len() {
+            ask_for_missing_trials(plan, &mut result);
         }
-        let mut result = self.trials(plan, &Decision::Live, false).await?;
-        let is_measured =
-            |trial: &TrialResult| trial.outcome != Outcome::Error || trial.checks.is_some();
-        let is_whole = result.trials.len() == Decision::Live.trials(plan)
-            && result.trials.iter().all(is_measured);
-        let (true, Some(endpoint)) = (is_whole, result.endpoint) else {
-            let unrecorded = Error::unmeasured("not recorded, because a trial could not be run");
-            result.reason =
-                Some(unrecorded.remedy("--resume repeats only those trials").to_string());
+        Ok(result)
+    }
+
+    async fn live(&self, plan: &Arc<Plan>, stop_early: bool) -> Result<CaseResult> {
+        let rule = Rule::of(plan);
+        let project = &self.resources.project;
+        let sample = can_keep_trials(plan).then(|| Box::new(Sample::empty(project, plan)));
+        let role = Role::Verdict { stop_early, sample };
+        let series = self.series_as(role, plan.clone(), &Decision::Live).await?;
+        let trials = self.ask_until_decided(&series, &[], rule.first_trials()).await;
+        Ok(series.result(Some(trials.len() + rule.more_trials(&trials))))
+    }
+
+    /// Runs `first` live trials after the `earlier` ones, and then more for as long as the case's
+    /// rule asks for them. It gives all of them, the earlier ones too.
+    async fn ask_until_decided(
+        &self,
+        series: &Series,
+        earlier: &[TrialResult],
+        first: usize,
+    ) -> Vec<TrialResult> {
+        let rule = Rule::of(&series.plan);
+        let mut trials = earlier.to_vec();
+        let mut more = first;
+        while more > 0 {
+            let tally = tally(&trials);
+            if tally.failed > 0 && rule.is_sequential() {
+                (self.listener)(Event::Progress(&format!(
+                    "{}: {} of {} passed, which does not decide the case; running {more} more",
+                    series.plan.case.name(),
+                    tally.passed,
+                    counted(trials.len(), "trial")
+                )));
+            }
+            let expected = trials.len() + more;
+            self.run_trials(series, trials.len(), more).await;
+            trials = [earlier, &series.trials()].concat();
+            let may_go_on = trials.len() == expected && !self.has_stopped();
+            more = if may_go_on { rule.more_trials(&trials) } else { 0 };
+        }
+        trials
+    }
+
+    /// Buys the trials that `sample` lacks, and records the whole once the case is decided. Until
+    /// then the old recording stays.
+    async fn add_to(&self, plan: &Arc<Plan>, sample: &Sample) -> Result<CaseResult> {
+        let rule = Rule::of(plan);
+        let mut sample = sample.clone();
+        self.report_replays(plan, &mut sample).await?;
+        let mut trials = sample.replays.clone();
+        let mut recordable = sample.replays.clone();
+        let mut recording = sample.recording.clone();
+
+        if let first @ 1.. = sample.trials_to_buy(plan) {
+            let role = Role::Verdict { stop_early: false, sample: Some(Box::new(sample.clone())) };
+            // All trials of one recording are replayed in the same image.
+            let plan = plan.as_recorded(&recording).map_or(plan.clone(), Arc::new);
+            let series = self.series_as(role, plan, &Decision::Live).await?;
+            trials = self.ask_until_decided(&series, &sample.replays, first).await;
+            let mut bought = recording.emptied();
+            bought.endpoint = series.endpoint().unwrap_or(bought.endpoint);
+            for result in series.trials() {
+                if let Some(trial) = result.recorded()? {
+                    bought.trials.push(Arc::new(trial));
+                    recordable.push(result);
+                }
+            }
+            recording.merge(&bought);
+        }
+
+        let has_asked = trials.len() > sample.replays.len() || sample.replays.is_empty();
+        let replies = if has_asked { Replies::Live } else { Replies::Replay };
+        let planned = trials.len() + rule.more_trials(&trials);
+        let mut result = CaseResult {
+            endpoint: Some(recording.endpoint),
+            discarded: recording.count_discarded(),
+            recorded: false,
+            ..CaseResult::new(plan, replies, trials, planned, false)
+        };
+        if plan.mode == Mode::Live {
+            return Ok(result);
+        }
+        if rule.more_trials(&recordable) == 0 {
+            recording.cut_short = recordable.len() < rule.first_trials();
+            self.record(plan, &sample, recording, &recordable)?;
+            result.recorded = true;
+        } else if plan.mode == Mode::Offline {
+            ask_for_missing_trials(plan, &mut result);
+        } else {
+            let cause = "not recorded yet, because a trial could not be run";
+            let remedy = "run the same command again, which asks only for the missing trials";
+            result.reason = Some(Error::unmeasured(cause).remedy(remedy).to_string());
             if result.verdict != Verdict::Fail {
                 result.verdict = Verdict::Error;
             }
-            return Ok(result);
-        };
-        let recorded_trials = result
-            .trials
-            .iter()
-            .map(|trial| read_json(&trial.dir.join(TrialResult::RECORDED_FILE)));
-        let recording = Recording {
-            version: UpToVersion2::Second,
-            case: result.id.clone(),
-            agent: result.agent.clone(),
-            model: result.model.clone(),
-            endpoint,
-            from_rust: result.file.is_none(),
-            test: if result.file.is_none() { plan.case.test.clone() } else { None },
-            trials: recorded_trials.collect::<Result<_>>()?,
-            judgments: result.trials.iter().flat_map(TrialResult::judgments).cloned().collect(),
-            checksum: String::new(),
-        };
-        self.save(plan, recording)?;
-        Ok(CaseResult { recorded: true, ..result })
+        }
+        Ok(result)
     }
 
-    /// Adds what the judge has newly said to a recording, so that later replays have it.
-    fn keep_judgments(
+    /// Makes the replays of `sample` part of the run. They did not ask the judge, so they run once
+    /// more if it has a new question to answer.
+    async fn report_replays(&self, plan: &Arc<Plan>, sample: &mut Sample) -> Result<()> {
+        if sample.lacks_judgments(plan) {
+            remove_folders(&sample.replays);
+            let decision = Decision::Replay(sample.recording.clone());
+            let replays = self.fixed_trials(plan, &decision, false).await?.trials();
+            sample.keep_judgments(&replays)?;
+            if replays.len() < sample.replays.len() {
+                return Err(Error::unmeasured(
+                    "the run stopped before the judge had seen every trial",
+                ));
+            }
+            sample.replays = replays;
+            return Ok(());
+        }
+        (self.listener)(Event::Planned(sample.replays.len()));
+        for replay in &sample.replays {
+            self.folder.append(plan, replay)?;
+            (self.listener)(Event::Trial(plan, replay));
+        }
+        Ok(())
+    }
+
+    /// Writes `recording`, whose results are `trials`, unless the project has it already.
+    fn record(
         &self,
         plan: &Plan,
+        sample: &Sample,
         mut recording: Recording,
         trials: &[TrialResult],
     ) -> Result<()> {
-        let mut new: Vec<Judgment> =
-            trials.iter().flat_map(TrialResult::judgments).cloned().collect();
-        new.retain(|judgment| !recording.judgments.contains(judgment));
-        if new.is_empty() {
+        let is_continued = |old: &&Recording| recording.trials.iter().any(|it| old.knows(&it.id));
+        let continued = sample.committed.as_ref().filter(is_continued);
+        recording.judgments = continued.map(|old| old.judgments.clone()).unwrap_or_default();
+        recording.add_judgments(trials.iter().flat_map(TrialResult::judgments));
+        if continued.is_some_and(|old| old.lacks_of(&recording).is_empty()) {
             return Ok(());
         }
-        recording.judgments.extend(new);
+        sample.keep_both(&recording)?;
         self.save(plan, recording)
     }
 
-    fn save(&self, plan: &Plan, recording: Recording) -> Result<()> {
+    pub(super) fn save(&self, plan: &Plan, recording: Recording) -> Result<()> {
         let path = recording_path(&self.resources.project, plan);
         self.resources.project.confine(&path).and_then(|()| recording.write(&path))
     }
+}
 
-    async fn regrade(&self, plan: &Arc<Plan>, mut saved: Vec<TrialResult>) -> Result<CaseResult> {
-        saved.sort_by_key(|trial| trial.trial);
-        let Some(replies) = saved.first().map(|trial| trial.replies) else {
-            return Err(Error::unmeasured("that run has no trial of this case")
-                .remedy("run `skilljig test --resume`"));
-        };
-        let recording = Recording::read(&recording_path(&self.resources.project, plan))?;
-        let recording = if replies == Replies::Script { None } else { recording };
-        let recorded = recording.iter().flat_map(|recording| &recording.judgments);
-        let judgments = Arc::new(Judgment::by_key(
-            recorded.chain(saved.iter().flat_map(TrialResult::judgments)),
-        ));
-        (self.listener)(Event::Planned(saved.len()));
-        let mut trials = Vec::new();
-        for old in &saved {
-            let _permit = self.agent_permits.acquire().await;
-            let trial = Trial {
-                resources: self.resources.clone(),
-                plan: plan.clone(),
-                judgments: judgments.clone(),
-                may_ask_judge: true,
-                number: old.trial,
-                dir: self.folder.trial_dir(plan, replies, old.trial),
-            };
-            let Some(result) =
-                self.resources.interrupt.run_until_cancelled(trial.regrade(old)).await
-            else {
-                break;
-            };
-            self.folder.append(plan, &result)?;
-            (self.listener)(Event::Trial(plan, &result));
-            trials.push(result);
-        }
-        // Trials that never ran still count as not graded.
-        let meant = match (replies, &recording) {
-            (Replies::Replay, Some(recording)) => recording.trials.len(),
-            (Replies::Live, _) => Decision::Live.trials(plan),
-            _ => plan.trials.unwrap_or(0),
-        };
-        let planned = saved.len().max(meant);
-        let endpoint = match (replies, &recording) {
-            (Replies::Replay, Some(recording)) => Some(recording.endpoint),
-            _ => None,
-        };
-        if let Some(recording) = recording {
-            self.keep_judgments(plan, recording, &trials)?;
-        }
-        Ok(CaseResult { endpoint, ..CaseResult::new(plan, replies, trials, planned, false) })
+/// Makes `result` stale if all its stored trials were graded, and they are too few for a verdict.
+fn ask_for_missing_trials(plan: &Plan, result: &mut CaseResult) {
+    if result.verdict != Verdict::Error || count(&result.trials, Outcome::Error) > 0 {
+        return;
     }
+    let cause = format!("a verdict needs more than the {} so far", counted(result.graded, "trial"));
+    let remedy = format!("run `{}`, which asks only for the rest", command_for(plan, "record"));
+    result.reason = Some(Error::unmeasured(cause).remedy(remedy).to_string());
+    result.verdict = Verdict::Stale;
 }
 
 fn unrun(plan: &Plan, verdict: Verdict, cause: &Error) -> CaseResult {

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Verdict;
+use super::sample::{Sample, can_keep_trials};
+use super::verdict::Rule;
 use crate::case::{Outlook, RustTest};
 use crate::error::{Error, Result};
 use crate::input::script::Step;
@@ -16,8 +18,7 @@ use crate::plan::Plan;
 use crate::project::{Config, Mode, Project};
 use crate::recording::Recording;
 use crate::run::Replies;
-
-const LIVE_TRIALS: usize = 3;
+use crate::util::text::shell_quote;
 
 /// What to do for a case.
 #[derive(Clone, strum::IntoStaticStr)]
@@ -26,8 +27,9 @@ pub(crate) enum Decision {
     Script(Vec<Step>),
     Replay(Recording),
     Live,
-    /// Replay this, if there is one, and ask the model if it is stale.
-    Record(Option<Recording>),
+    /// Count the earlier trials on the same inputs, and ask the model for those that are missing.
+    #[strum(serialize = "add-to")]
+    AddTo(Box<Sample>),
     /// Grade these saved trials again.
     Regrade(Vec<crate::trial::TrialResult>),
     /// Start this test in a process of its own for each trial. It decides for itself, as foreseen.
@@ -56,16 +58,12 @@ impl Decision {
         }
         Ok(match plan.mode {
             Mode::Live => Self::Live,
-            Mode::Record if force => Self::Record(None),
+            Mode::Record if force => Self::add_to(project, plan, replaceable(project, plan), true)?,
             Mode::Record if let Some(owner) = other_owner(project, plan)? => Self::error(
                 format!("the recording under this test's name is that of {owner}"),
                 "give one of them an `.id(\"…\")`; or if the test has moved, set SKILLJIG_FORCE=1",
             ),
-            Mode::Record => {
-                let has_enough_trials =
-                    |old: &Recording| plan.trials.is_none_or(|wanted| old.trials.len() >= wanted);
-                Self::Record(read_recording(project, plan)?.filter(has_enough_trials))
-            }
+            Mode::Record => Self::add_to(project, plan, read_recording(project, plan)?, false)?,
             Mode::Script => match &plan.script {
                 Some(steps) => Self::Script(steps.clone()),
                 None => Self::error(
@@ -78,6 +76,34 @@ impl Decision {
                 None => Self::without_recording(plan, lock),
             },
         })
+    }
+
+    /// What a bless does in its place. A pin counts every trial on its inputs, in whatever mode that
+    /// was made, so that blessing again is never a second throw of the dice.
+    pub fn for_bless(self, project: &Project, plan: &Plan, force: bool) -> Result<Self> {
+        match self {
+            Self::Live if can_keep_trials(plan) => {
+                Self::add_to(project, plan, replaceable(project, plan), force)
+            }
+            Self::Replay(recording) => {
+                let sample = Sample::gather(project, plan, Some(recording.clone()), false)?;
+                if sample.has_unrecorded_trials() {
+                    Ok(Self::AddTo(Box::new(sample)))
+                } else {
+                    Ok(Self::Replay(recording))
+                }
+            }
+            other => Ok(other),
+        }
+    }
+
+    fn add_to(
+        project: &Project,
+        plan: &Plan,
+        committed: Option<Recording>,
+        force: bool,
+    ) -> Result<Self> {
+        Ok(Self::AddTo(Box::new(Sample::gather(project, plan, committed, force)?)))
     }
 
     fn for_rust_test(test: &Arc<RustTest>, plan: &Plan) -> Self {
@@ -99,7 +125,9 @@ impl Decision {
         let place = if plan.case.mode.is_some() { "this case" } else { Config::FILE };
         let command = command_for(plan, &mode.to_string());
         Self::error(
-            format!("{place} sets the mode `{mode}`, but a project's files cannot make a run spend money"),
+            format!(
+                "{place} sets the mode `{mode}`, but a project's files cannot make a run spend money"
+            ),
             format!("to ask the model, run `{command}`; to run for free, remove that setting"),
         )
     }
@@ -193,19 +221,19 @@ impl Decision {
         })
     }
 
-    /// How many trials `test` runs.
+    /// How many trials `test` runs if none fails.
     pub fn trials(&self, plan: &Plan) -> usize {
         match self {
             Self::Script(_) => plan.trials.unwrap_or(1),
             Self::Replay(recording) => recording.trials.len(),
-            Self::Live | Self::Record(_) => plan.trials.unwrap_or(LIVE_TRIALS),
+            Self::Live | Self::AddTo(_) => Rule::of(plan).first_trials(),
             Self::Regrade(saved) => saved.len(),
             Self::RustTest(_, Replies::Replay) => 1,
             // A test that has trials of its own already samples the model.
             Self::RustTest(test, Replies::Live)
                 if test.outlooks.iter().all(|it| it.trials == 1) =>
             {
-                plan.trials.unwrap_or(LIVE_TRIALS)
+                Rule::of(plan).first_trials()
             }
             Self::RustTest(..) => plan.trials.unwrap_or(1),
             Self::Blocked(..) => 0,
@@ -229,7 +257,10 @@ impl Decision {
     }
 
     pub fn surely_calls_model(&self) -> bool {
-        matches!(self, Self::Live | Self::Record(None))
+        match self {
+            Self::AddTo(sample) => sample.candidates.is_empty(),
+            other => matches!(other, Self::Live),
+        }
     }
 }
 
@@ -246,6 +277,12 @@ fn read_recording(project: &Project, plan: &Plan) -> Result<Option<Recording>> {
     Ok(recording.filter(|recording| recording.from_rust || plan.case.id.is_some()))
 }
 
+/// The case's recording, unless that is damaged or another test's.
+fn replaceable(project: &Project, plan: &Plan) -> Option<Recording> {
+    let is_own = other_owner(project, plan).is_ok_and(|owner| owner.is_none());
+    if is_own { read_recording(project, plan).ok()? } else { None }
+}
+
 /// Who else has a recording under the name of a test without an id. It was paid for, and must stay.
 fn other_owner(project: &Project, plan: &Plan) -> Result<Option<String>> {
     if plan.case.id.is_some() {
@@ -260,10 +297,19 @@ fn other_owner(project: &Project, plan: &Plan) -> Result<Option<String>> {
     })
 }
 
-/// What the user types to run this case in `mode`.
-fn command_for(plan: &Plan, mode: &str) -> String {
-    match plan.case.origin.file() {
-        Some(_) => format!("skilljig test {} --mode {mode}", plan.case.name()),
-        None => format!("SKILLJIG_MODE={mode} cargo test"),
+/// What the user types to run this case in `mode`, and no other.
+pub(super) fn command_for(plan: &Plan, mode: &str) -> String {
+    let test = plan.case.test.as_ref().map(|test| &*test.name);
+    command_to_run(plan.case.name(), plan.case.origin.file().is_some(), test, mode)
+}
+
+/// The same for the case `id`, which is in a case file or else in the Rust test `test`.
+pub(super) fn command_to_run(id: &str, has_file: bool, test: Option<&str>, mode: &str) -> String {
+    match (has_file, test) {
+        (true, _) => format!("skilljig test {} --mode {mode}", shell_quote(id)),
+        (false, Some(test)) => {
+            format!("SKILLJIG_MODE={mode} cargo test -- --exact {}", shell_quote(test))
+        }
+        (false, None) => format!("SKILLJIG_MODE={mode} cargo test"),
     }
 }

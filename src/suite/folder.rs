@@ -3,18 +3,20 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{CaseResult, Selection};
+use super::{CaseResult, Exit, Header, Selection};
 use crate::error::{AtPath, Error, Result};
 use crate::plan::Plan;
 use crate::project::Project;
 use crate::run::{JournalLine, Replies};
 use crate::trial::{Outcome, TrialResult};
-use crate::util::stored::{Version1, append_lines, is_default, open_lock, read_lines, write_json};
+use crate::util::stored::{
+    Version1, append_lines, is_default, open_lock, read_json, read_lines, write_json,
+};
 use crate::util::text::file_name_for;
 
 const SELECTION: &str = "plan.json";
@@ -53,6 +55,8 @@ pub(crate) struct RunFolder {
 impl RunFolder {
     /// Has a line for each reply that an experiment paid for.
     pub(super) const SPENT: &str = "spent.jsonl";
+    /// What `trim` proposes.
+    pub const PATCH: &str = "trim.patch";
 
     pub fn create(project: &Project, selection: &Selection) -> Result<Self> {
         Self::create_in(&project.create_state("runs")?, selection)
@@ -103,7 +107,7 @@ impl RunFolder {
         Ok(lines)
     }
 
-    /// Recording may first replay the old recording, and resuming repeats errors. The last word counts.
+    /// Resuming repeats the trials that ended in an error, so the last line on each trial counts.
     pub fn latest_lines(path: &Path) -> Vec<Line> {
         let by_trial = Self::lines(path).into_iter().flatten().map(|line| {
             let Line { case, agent, model, arm, result, .. } = &line;
@@ -127,26 +131,26 @@ impl RunFolder {
         .collect()
     }
 
-    /// Removes the oldest runs beyond the project's `keep_runs`, if it has that setting.
-    pub(super) fn remove_expired(project: &Project) {
-        // Each Rust test is a run, and a failure's message must still lead to it when the last one ends.
-        const GRACE_FOR_RUST_TESTS: Duration = Duration::from_secs(3600);
-        let Some(kept) = project.config.keep_runs else { return };
-        let runs = Self::all(project).into_iter().filter(|run| !run.is_symlink());
-        for run in runs.skip(kept.get()).filter(|run| !Self::is_going(run)) {
-            // What we cannot read may be a newer release's, or no run at all.
-            let Ok(selection) = Self::selection(&run) else { continue };
-            let age =
-                run.metadata().and_then(|it| it.modified()).ok().and_then(|at| at.elapsed().ok());
-            if !selection.is_from_rust || age.is_some_and(|age| age > GRACE_FOR_RUST_TESTS) {
-                tracing::debug!(?run, "removing a run beyond keep_runs");
-                let _ = std::fs::remove_dir_all(&run);
-            }
+    /// Whether a model's replies were bought in the run at `path`.
+    pub fn is_paid(path: &Path) -> bool {
+        // A regrade only has copies of another run's trials.
+        if Self::selection(path).is_ok_and(|selection| selection.is_for(Selection::REGRADE)) {
+            return false;
         }
+        let live = format!("{}-", Replies::Live);
+        let mut trials = WalkDir::new(path).min_depth(3).max_depth(3).into_iter().flatten();
+        path.join(Self::SPENT).exists()
+            || trials.any(|trial| trial.file_name().to_string_lossy().starts_with(&live))
+    }
+
+    /// Whether the run at `path` reached its end, and left nothing that `--resume` would repeat.
+    pub fn is_finished(path: &Path) -> bool {
+        let Ok(header) = read_json::<Header>(&path.join(Header::FILE)) else { return false };
+        header.error.is_none() && !matches!(header.exit, Exit::Interrupted | Exit::Unmeasured)
     }
 
     pub fn selection(path: &Path) -> Result<Selection> {
-        crate::util::stored::read_json(&path.join(SELECTION))
+        read_json(&path.join(SELECTION))
     }
 
     pub(super) fn trial_dir(&self, plan: &Plan, replies: Replies, number: usize) -> PathBuf {
@@ -188,6 +192,18 @@ impl RunFolder {
             line.is_of(plan) && line.key == plan.key && line.result.replies == replies
         };
         lines.iter().rfind(is_it).map(|line| &line.result)
+    }
+
+    /// The live trials of `plan` that ended before this run was resumed.
+    pub(super) fn earlier_live_trials(&self, plan: &Plan) -> impl Iterator<Item = &TrialResult> {
+        let lines = self.earlier.values().filter_map(move |lines| {
+            lines.iter().rfind(|line| line.is_of(plan) && line.key == plan.key)
+        });
+        lines.map(|line| &line.result).filter(|result| result.replies == Replies::Live)
+    }
+
+    pub(super) fn has_earlier_trials(&self) -> bool {
+        !self.earlier.is_empty()
     }
 
     /// Whether live trials were run on an earlier state of this case.

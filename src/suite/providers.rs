@@ -20,10 +20,14 @@ impl Providers {
         Self { budget, by_agent: Mutex::default() }
     }
 
-    /// `None` for an agent that reaches its model by itself.
+    /// `None` for an agent that reaches its model by itself. `Err` if a live trial could not run.
     pub fn of(&self, plan: &Plan, resources: &Resources) -> Result<Option<Arc<Provider>>> {
         let profile = plan.agent.profile();
         let has_limit = self.budget.has_limit();
+        // An agent's work that no judge can grade would be paid for in vain.
+        if plan.case.needs_second_model() {
+            resources.judge.model.provider()?;
+        }
         let Some(protocol) = profile.protocol else {
             return if has_limit { Err(profile.cannot("be held to --max-cost")) } else { Ok(None) };
         };

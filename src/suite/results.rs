@@ -7,18 +7,19 @@ use serde::{Deserialize, Serialize};
 
 use super::triggers::TriggerScore;
 use super::verdict::{Rule, count};
-use super::{Exit, Header, Verdict};
-use crate::error::{Error, ErrorKind, Result};
+use super::{Exit, Grounds, Header, Verdict};
+use crate::error::Result;
 use crate::fingerprint;
 use crate::input::syntax::Share;
-use crate::pin::{Evidence, PassedCase, PinReport, PinState, Subject, TestResults};
+use crate::pin::{PinReport, PinState, Subject};
 use crate::plan::Plan;
 use crate::project::{Config, Options};
-use crate::recording::Endpoint;
+use crate::recording::{Discarded, Endpoint};
 use crate::run::{Replies, Run, Usage};
 use crate::suite::stats::Rate;
 use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::is_default;
+use crate::util::text::shell_quote;
 
 /// What a case's trials ran on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,6 +74,12 @@ pub struct CaseResult {
     pub usage: Usage,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) recorded: bool,
+    /// Why it has its verdict, where the count of its trials does not tell.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) grounds: Option<Grounds>,
+    /// Earlier trials on the same inputs that no longer count.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) discarded: Discarded,
     pub(crate) description: Option<String>,
     pub(crate) basis: Basis,
     pub(crate) trigger: Option<crate::case::Trigger>,
@@ -91,6 +98,9 @@ pub struct CaseResult {
     pub(crate) owner: Option<String>,
     pub(crate) file: Option<String>,
     pub(crate) line: Option<usize>,
+    /// The name of the Rust test that ran it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) test: Option<String>,
     /// What kept the trials from running, or their recording from being saved.
     pub(crate) reason: Option<String>,
     pub(crate) warnings: Vec<String>,
@@ -120,11 +130,16 @@ impl CaseResult {
             cut.iter().map(|part| format!("{part} was too long, and the judge saw only its start")),
         );
         let hashed = |subject: &Subject| (subject.name.clone(), fingerprint::subject(subject));
+        let rule = Rule::of(plan);
+        let verdict = rule.verdict(&trials, planned);
         let mut result = Self {
             id: plan.case.name().to_owned(),
             agent: plan.agent_name().to_owned(),
             model: plan.model.clone(),
-            verdict: Rule::of(&plan.case).verdict(&trials, planned),
+            verdict,
+            // An experiment's trials are not meant to decide the case.
+            grounds: rule.grounds(&trials, verdict).filter(|_| plan.arm.is_none()),
+            discarded: Discarded::default(),
             replies,
             passed: 0,
             graded: 0,
@@ -152,6 +167,7 @@ impl CaseResult {
             owner: plan.case.owner.clone(),
             file: plan.case.origin.file().map(str::to_owned),
             line: plan.case.line(),
+            test: plan.case.test.as_ref().map(|test| test.name.clone()),
             reason: None,
             warnings: warnings.into_iter().collect(),
             trials,
@@ -222,20 +238,10 @@ impl CaseResult {
         self.tolerated_by_test || self.failed_as_known()
     }
 
-    fn is_counterexample(&self) -> bool {
-        self.pins_counterexample && self.expected_failure.is_some()
-    }
-
-    /// Whether it is known or meant to fail, so that it neither earns a pin nor stops one.
-    /// A failure that a gate merely allows does stop one.
-    fn is_without_bearing_on_pins(&self) -> bool {
-        let is_meant = self.expected_failure.is_some();
-        match self.verdict {
-            Verdict::Pass => {
-                self.known_failure.is_some() || (is_meant && !self.pins_counterexample)
-            }
-            _ => self.failed_as_known() || (is_meant && self.tolerated_by_test),
-        }
+    /// The trials whose replies came from `replies`. A run that adds live trials to earlier ones also
+    /// has replays of those.
+    pub(crate) fn own_trials(&self) -> impl Iterator<Item = &TrialResult> + Clone {
+        self.trials.iter().filter(|trial| trial.replies == self.replies)
     }
 
     pub(crate) fn restarts(&self) -> usize {
@@ -245,31 +251,6 @@ impl CaseResult {
     pub(crate) fn seconds(&self) -> f64 {
         self.trials.iter().map(|trial| trial.seconds).sum()
     }
-
-    pub(crate) fn passed_case(&self) -> PassedCase {
-        let passed = self.trials.iter().filter(|trial| trial.outcome == Outcome::Pass);
-        let mut exercises: Vec<_> = passed.map(|trial| trial.exercised.clone()).collect();
-        // Its fault may be just that the skill is never loaded.
-        if self.is_counterexample() {
-            exercises.clear();
-        }
-        PassedCase { subjects: self.subjects.clone(), evidence: self.evidence(), exercises }
-    }
-
-    fn evidence(&self) -> Evidence {
-        Evidence {
-            case: self.id.clone(),
-            from_rust: self.file.is_none(),
-            agent: self.agent.clone(),
-            model: self.model.clone(),
-            replies: self.replies,
-            endpoint: self.endpoint,
-            recorded: self.recorded,
-            counterexample: self.is_counterexample(),
-            passed: self.passed,
-            trials: self.graded,
-        }
-    }
 }
 
 fn restart_warnings(trial: &TrialResult) -> Vec<String> {
@@ -278,7 +259,7 @@ fn restart_warnings(trial: &TrialResult) -> Vec<String> {
         let cause = restart.reason.lines().next().unwrap_or_default();
         let mut lines = vec![format!("trial {} was restarted: {cause}", trial.trial)];
         lines.extend(restart.warnings.iter().cloned());
-        lines.push(format!("skilljig show {}", restart.dir.display()));
+        lines.push(format!("skilljig show {}", shell_quote(&restart.dir.to_string_lossy())));
         warnings.push(lines.join("\n  "));
     }
     warnings
@@ -344,37 +325,6 @@ impl Gate {
 }
 
 impl Results {
-    pub fn for_pins(&self) -> TestResults {
-        let mut results = TestResults::default();
-        for case in &self.cases {
-            let id = &case.id;
-            if case.is_without_bearing_on_pins() {
-                results.shown_faulty.extend(case.subjects.clone());
-                results.without_evidence.push(id.clone());
-                continue;
-            }
-            let failure = match case.verdict {
-                Verdict::Pass => {
-                    results.passed.push(case.passed_case());
-                    continue;
-                }
-                Verdict::Stale => {
-                    Error::new(ErrorKind::Stale, format!("the recording of {id} is stale"))
-                        .remedy("run `skilljig bless --mode record`")
-                }
-                Verdict::Error => Error::unmeasured(format!("{id} could not be measured")),
-                verdict if case.critical => {
-                    Error::failed(format!("the verdict on {id} is {verdict}"))
-                }
-                verdict => Error::failed(format!("the verdict on {id} is {verdict}")).remedy(
-                    "mend what broke; or if no model can do this case yet, give it `known_failure: REASON`",
-                ),
-            };
-            results.failed.push((failure, case.subjects.clone()));
-        }
-        results
-    }
-
     /// The results of `cases`, with the exit code that they call for.
     pub fn new(
         mut header: Header,

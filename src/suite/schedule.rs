@@ -9,9 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 
 use super::decision::Decision;
+use super::expiry;
 use super::providers::Providers;
 use super::rust_tests::TestProcesses;
-use super::{Event, Exit, Header, RunFolder, Series, Session};
+use super::series::Role;
+use super::{Event, Exit, Forecast, Header, RunFolder, Series, Session};
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Ledger};
 use crate::plan::Plan;
@@ -30,6 +32,8 @@ pub(crate) struct Scheduler {
     pub(super) resources: Arc<Resources>,
     pub(super) folder: RunFolder,
     pub jobs: usize,
+    /// How the user goes on if the run is stopped.
+    advice_after_stop: Option<String>,
     /// One for each agent at work.
     pub(super) agent_permits: Semaphore,
     /// One for each sandbox: there are some more, which are being prepared or removed.
@@ -71,9 +75,6 @@ impl Scheduler {
             );
             if decision.surely_calls_model() {
                 providers.of(plan, &resources)?;
-                if plan.case.needs_second_model() {
-                    resources.judge.model.provider()?;
-                }
             }
         }
         let mut sandbox = None;
@@ -100,6 +101,7 @@ impl Scheduler {
         let spare = if sandbox.is_some_and(SandboxKind::has_quota) { 0 } else { 2 + jobs / 4 };
         Ok(Self {
             folder,
+            advice_after_stop: selection.advice_after_stop(),
             agent_permits: Semaphore::new(jobs),
             sandbox_permits: Arc::new(Semaphore::new(jobs + spare)),
             removals: TaskTracker::new(),
@@ -114,14 +116,28 @@ impl Scheduler {
         })
     }
 
+    /// Says what the run is about to spend, if anything.
+    pub fn announce_spending(&self, forecast: &Forecast) {
+        if forecast.asks_a_model() {
+            (self.listener)(Event::Progress(&forecast.to_string()));
+        }
+    }
+
     /// Waits until every sandbox is gone.
-    pub async fn close(&self) -> Header {
+    pub(super) async fn wait_for_sandboxes(&self) {
         self.removals.close();
         self.removals.wait().await;
-        RunFolder::remove_expired(&self.resources.project);
+    }
+
+    /// Ends the run, and gives its header, with these `notes`.
+    pub async fn close(&self, mut notes: Vec<String>) -> Header {
+        self.wait_for_sandboxes().await;
+        expiry::remove_expired_runs(&self.resources.project, &self.folder.path);
         self.resources.tidy_up().await;
         let interrupted = self.resources.interrupt.is_cancelled().then_some(Exit::Interrupted);
+        notes.extend(self.advice_after_stop.clone().filter(|_| self.has_stopped()));
         Header {
+            notes,
             exit: Exit::first_of(
                 self.halted().map(|_| Exit::Unmeasured).into_iter().chain(interrupted),
             ),
@@ -145,16 +161,21 @@ impl Scheduler {
         self.halted().is_some() || self.resources.interrupt.is_cancelled()
     }
 
+    /// A series for an experiment.
+    pub async fn series(&self, plan: Arc<Plan>, decision: &Decision) -> Result<Arc<Series>> {
+        self.series_as(Role::Experiment, plan, decision).await
+    }
+
     /// Builds the plan's image, for trials that take their replies as `decision` says.
-    pub async fn series(
+    pub(super) async fn series_as(
         &self,
+        role: Role,
         plan: Arc<Plan>,
         decision: &Decision,
-        stop_early: bool,
     ) -> Result<Arc<Series>> {
         let plan = match decision {
             Decision::RustTest(..) => {
-                return Ok(Arc::new(Series::new(plan, decision.clone(), None, stop_early)));
+                return Ok(Arc::new(Series::new(plan, decision.clone(), None, role)));
             }
             Decision::Replay(recording) => plan.as_recorded(recording).map_or(plan, Arc::new),
             _ => plan,
@@ -163,7 +184,7 @@ impl Scheduler {
             Decision::Script(_) | Decision::Replay(_) => None,
             _ => self.providers.of(&plan, &self.resources)?,
         };
-        let series = Series::new(plan, decision.clone(), provider, stop_early);
+        let series = Series::new(plan, decision.clone(), provider, role);
         if series.replies() == Replies::Live
             && self.folder.has_live_trials_of_older_plan(&series.plan)
         {
@@ -203,13 +224,15 @@ impl Scheduler {
         sandbox_permit: SandboxPermit,
     ) -> Option<TrialResult> {
         let plan = &series.plan;
+        let dir = self.folder.trial_dir(plan, series.replies(), number);
         let trial = Trial {
             resources: self.resources.clone(),
             plan: plan.clone(),
             judgments: series.judgments.clone(),
-            may_ask_judge: plan.mode.asks_for_model(),
+            may_ask_judge: plan.mode.asks_for_model() && !series.is_probe(),
             number,
-            dir: self.folder.trial_dir(plan, series.replies(), number),
+            id: series.id_of(number, &dir),
+            dir,
         };
         let mut result: Option<TrialResult> = None;
         let mut agent_permit = None;
@@ -249,7 +272,8 @@ impl Scheduler {
             }
         }
         if let Some(result) = &result
-            && let Err(error) = self.folder.append(plan, result)
+            && !series.is_probe()
+            && let Err(error) = series.keep(result).and(self.folder.append(plan, result))
         {
             let _ = self.fatal_error.set(error);
         }
@@ -281,7 +305,9 @@ impl Scheduler {
         let outcome = result.outcome;
         let case = series.plan.case.name();
         tracing::debug!(case, trial = result.trial, %outcome, reason = result.reason, "trial ended");
-        (self.listener)(Event::Trial(&series.plan, &result));
+        if !series.is_probe() {
+            (self.listener)(Event::Trial(&series.plan, &result));
+        }
         series.add(result);
         outcome
     }

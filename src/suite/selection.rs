@@ -9,14 +9,14 @@ use crate::case::{self, Case};
 use crate::error::Result;
 use crate::input::syntax::Share;
 use crate::pin::{Coverage, Lock, PinState, Subject};
-use crate::project::{Options, Project};
+use crate::project::{Mode, Options, Project};
 use crate::util::stored::{Version1, is_default};
 
 /// A run keeps it, so that `--resume` can finish it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Selection {
     pub version: Version1,
-    /// What started the run, such as `test` or `mutate NAME`. `None` if it cannot be resumed.
+    /// What started the run, such as `test` or `mutate NAME`. `None` for a Rust test.
     pub command: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_from_rust: bool,
@@ -42,6 +42,31 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    pub const TEST: &str = "test";
+    pub const BLESS: &str = "bless";
+    pub const REGRADE: &str = "regrade";
+
+    pub fn is_for(&self, command: &str) -> bool {
+        self.command.as_deref() == Some(command)
+    }
+
+    /// How the user goes on with this run after it was stopped.
+    pub(super) fn advice_after_stop(&self) -> Option<String> {
+        let records = self.options.mode == Some(Mode::Record);
+        let is_on_rust_tests = self.is_from_rust || !self.rust_tests.is_empty();
+        let way = if records && self.options.force && is_on_rust_tests {
+            // Each test that got to its end has finished starting again, and would do so once more.
+            "run the same command without --force or SKILLJIG_FORCE to go on"
+        } else if records || self.is_for(Self::BLESS) || self.is_for(Self::REGRADE) {
+            "run the same command again to go on"
+        } else if self.is_from_rust || (is_on_rust_tests && self.is_for(Self::TEST)) {
+            return None;
+        } else {
+            "add `--resume` to run the rest"
+        };
+        Some(format!("finished trials are kept; {way}"))
+    }
+
     /// Empty only when nothing that matters has changed since `changed_since`.
     pub fn cases(&self, project: &Project) -> Result<Vec<Case>> {
         let mut cases = case::select(project, &self.targets, &self.tags)?;

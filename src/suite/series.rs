@@ -1,18 +1,33 @@
 //! The trials of one plan with one kind of replies. `schedule` runs them, and this keeps count.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use super::CaseResult;
 use super::decision::Decision;
-use super::verdict::{Rule, count};
+use super::sample::Sample;
+use super::verdict::Rule;
 use crate::case::RustTest;
+use crate::error::Result;
 use crate::gateway::{Provider, Replay, Responder, Scripted};
 use crate::plan::Plan;
-use crate::recording::Endpoint;
+use crate::recording::{Drift, Endpoint, RecordedTrial, Recording};
 use crate::run::{Judgment, Replies};
-use crate::trial::{Outcome, TrialResult};
+use crate::trial::TrialResult;
 use crate::util::sync::locked;
+use crate::util::text::short_hash;
+
+/// What the trials of a series are for.
+pub(super) enum Role {
+    /// An experiment, which decides for itself when it has enough.
+    Experiment,
+    /// The case's verdict. Live trials are stored in `sample` as they end.
+    Verdict { stop_early: bool, sample: Option<Box<Sample>> },
+    /// Telling whether stored trials are still fresh. They are no part of the run until that is known.
+    Probe,
+}
 
 pub(crate) struct Series {
     pub plan: Arc<Plan>,
@@ -21,8 +36,7 @@ pub(crate) struct Series {
     /// `None` without a live model, and for an agent that reaches its model by itself.
     pub(super) provider: Option<Arc<Provider>>,
     decision: Decision,
-    /// With `--stop-early`, how many trials there would be otherwise.
-    planned_if_stopping_early: Option<usize>,
+    role: Role,
     done: Mutex<Vec<TrialResult>>,
 }
 
@@ -31,22 +45,24 @@ impl Series {
         plan: Arc<Plan>,
         decision: Decision,
         provider: Option<Arc<Provider>>,
-        stop_early: bool,
+        role: Role,
     ) -> Self {
         let judgments = match &decision {
             Decision::Replay(recording) => Judgment::by_key(&recording.judgments),
             _ => BTreeMap::new(),
         };
-        // One trial of a replay can be stale or a regression, however many others pass.
-        let stop_early = stop_early && !matches!(decision, Decision::Replay(_));
         Self {
-            planned_if_stopping_early: stop_early.then(|| decision.trials(&plan)),
             judgments: Arc::new(judgments),
             plan,
             provider,
             decision,
+            role,
             done: Mutex::default(),
         }
+    }
+
+    pub(super) fn is_probe(&self) -> bool {
+        matches!(self.role, Role::Probe)
     }
 
     pub(super) fn replies(&self) -> Replies {
@@ -57,27 +73,46 @@ impl Series {
         self.plan.case.stands_for.as_deref()
     }
 
-    /// What answers trial `number`. After its last trial, a recording starts again.
+    /// The id of trial `number`, whose folder is `dir`.
+    pub(super) fn id_of(&self, number: usize, dir: &Path) -> Option<String> {
+        match &self.decision {
+            Decision::Replay(recording) => Some(recorded_trial(recording, number).id.clone()),
+            // The name of a run's folder has a random part, so no other machine makes the same id.
+            Decision::Live => Some(short_hash(format!("{dir:?} {:?}", SystemTime::now()))),
+            _ => None,
+        }
+    }
+
+    /// What answers trial `number`.
     pub(super) fn responder(&self, number: usize) -> Responder {
         match (&self.decision, &self.provider) {
             (Decision::Script(steps), _) => {
                 Responder::Script(Scripted::new(steps, self.plan.workspace(), &self.plan.cwd))
             }
             (Decision::Replay(recording), _) => {
-                let recorded = &recording.trials[(number - 1) % recording.trials.len()];
-                Responder::Replay(Replay::new(recorded.clone()))
+                Responder::Replay(Replay::new(recorded_trial(recording, number).clone()))
             }
             (_, Some(provider)) => Responder::Live(provider.clone()),
             (_, None) => Responder::BypassesGateway,
         }
     }
 
-    fn endpoint(&self) -> Option<Endpoint> {
+    pub(super) fn endpoint(&self) -> Option<Endpoint> {
         match (&self.decision, &self.provider) {
             (Decision::Script(_) | Decision::RustTest(..), _) => None,
             (Decision::Replay(recording), _) => Some(recording.endpoint),
-            (_, Some(provider)) if provider.credential.is_provider => Some(Endpoint::Provider),
-            _ => Some(Endpoint::Custom),
+            (_, Some(provider)) => Some(Endpoint::of(&provider.credential)),
+            (_, None) => Some(Endpoint::Custom),
+        }
+    }
+
+    /// Stores a trial that was just paid for, if this series does that.
+    pub(super) fn keep(&self, result: &TrialResult) -> Result<()> {
+        match (&self.role, self.endpoint()) {
+            (Role::Verdict { sample: Some(sample), .. }, Some(endpoint)) => {
+                sample.keep(result, endpoint)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -85,28 +120,47 @@ impl Series {
         locked(&self.done).push(result);
     }
 
-    /// Whether `--stop-early` applies, and no further trial could change the verdict.
+    /// Whether no further trial is to start, because none could change what the series is for.
     pub(super) fn is_settled(&self) -> bool {
-        let Some(planned) = self.planned_if_stopping_early else { return false };
         let done = locked(&self.done);
-        let passed = count(&done, Outcome::Pass);
-        let failed = count(&done, Outcome::Fail);
-        Rule::of(&self.plan.case).settled(passed, failed, planned).is_some()
+        let rule = Rule::of(&self.plan);
+        match self.role {
+            Role::Experiment => false,
+            Role::Probe => done.iter().any(|trial| matches!(trial.drift, Some(Drift::Inputs(_)))),
+            Role::Verdict { stop_early, .. } => {
+                let has_failed = rule.decisive_failure(&done).is_some();
+                let may_stop = stop_early || self.replies() == Replies::Live;
+                (has_failed && may_stop) || (stop_early && rule.is_settled(&done))
+            }
+        }
+    }
+
+    /// The trials so far, in the order of their numbers.
+    pub(super) fn trials(&self) -> Vec<TrialResult> {
+        let mut trials = locked(&self.done).clone();
+        trials.sort_by_key(|trial| trial.trial);
+        trials
     }
 
     /// The result of the trials so far.
     ///
     /// `planned` is `None` in an experiment, which goes on until its results decide.
     pub fn result(&self, planned: Option<usize>) -> CaseResult {
-        let mut trials = locked(&self.done).clone();
-        trials.sort_by_key(|trial| trial.trial);
-        let stopped = planned.is_none() || self.planned_if_stopping_early.is_some();
+        let trials = self.trials();
+        let stopped =
+            planned.is_none() || matches!(self.role, Role::Verdict { stop_early: true, .. });
         let planned = planned.unwrap_or(trials.len());
         let mut result = CaseResult::new(&self.plan, self.replies(), trials, planned, stopped);
         result.endpoint = self.endpoint();
         if let Decision::Replay(recording) = &self.decision {
             result.basis.recording = Some(recording.checksum.clone());
+            result.discarded = recording.count_discarded();
         }
         result
     }
+}
+
+/// After its last trial, a recording starts again.
+fn recorded_trial(recording: &Recording, number: usize) -> &Arc<RecordedTrial> {
+    &recording.trials[(number - 1) % recording.trials.len()]
 }

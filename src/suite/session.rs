@@ -7,14 +7,18 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::folder::Line;
-use super::{CaseResult, Decision, Gate, Header, Results, RunFolder, Scheduler, Selection};
+use super::sample::{Sample, can_keep_trials};
+use super::verdict::Rule;
+use super::{
+    CaseResult, Decision, Forecast, Gate, Header, Results, RunFolder, Scheduler, Selection, Shard,
+};
 use crate::case::Case;
-use crate::error::{Error, Result};
+use crate::error::{AtPath, Error, Result};
 use crate::gateway::{Budget, Ledger};
 use crate::judge::Judge;
 use crate::pin::{Lock, PinReport, Subject};
 use crate::plan::{Plan, Variation, plan_all};
-use crate::project::{Options, Project};
+use crate::project::{Mode, Options, Project};
 use crate::trial::{Resources, TrialResult};
 
 pub(crate) enum Event<'a> {
@@ -33,12 +37,24 @@ pub(crate) enum Event<'a> {
 #[derive(Debug)]
 pub(crate) enum Purpose {
     Test,
-    /// Changed pins are expected, and every trial must run.
-    Bless,
+    /// Changed pins are expected, every trial must run, and earlier trials count too. If subjects
+    /// are named, only their cases may ask a model.
+    Bless(Vec<String>),
     /// A command has started this Rust test, and looks at the pins itself.
-    ForCommand(Box<Variation>),
+    TestForCommand,
+    /// This run of a Rust test is one trial of an experiment.
+    Experiment(Box<Variation>),
     /// Apply the cases' checks to these saved trials.
     Regrade(Vec<Line>),
+}
+
+/// What a run is to do.
+struct Work {
+    cases: Vec<(Arc<Plan>, Decision)>,
+    pins: Vec<PinReport>,
+    gate: Gate,
+    shard: Option<Shard>,
+    notes: Vec<String>,
 }
 
 /// What every run has, whatever it does with its trials.
@@ -92,43 +108,100 @@ impl Session {
     }
 
     /// Gives each of `cases` its trials and its verdict. `Err` if nothing could run.
-    pub async fn run(self, cases: Vec<Case>, purpose: Purpose) -> Result<Results> {
-        let project = &self.project;
+    pub async fn run(mut self, cases: Vec<Case>, purpose: Purpose) -> Result<Results> {
         let options = &self.selection.options;
-        if options.accept && project.env.is_on("CI") {
+        if options.accept && self.project.env.is_on("CI") {
             return Err(Error::input("snapshots are never accepted in CI")
                 .remedy("accept them on your own machine, and commit them"));
         }
-        let mut plans = match &purpose {
-            Purpose::ForCommand(variation) => varied_plans(project, &cases, options, variation)?,
-            _ => plan_all(project, &cases, options)?,
-        };
-        let lock = Lock::read(project)?;
-        if let Purpose::Regrade(saved) = &purpose
-            && !plans.iter().any(|plan| saved.iter().any(|line| line.is_of(plan)))
-        {
-            plans.clear();
+        let stop_early = options.stop_early && !matches!(purpose, Purpose::Bless(_));
+        let mut work = self.work(&cases, &purpose)?;
+
+        let scheduler = Scheduler::open(self, &work.cases).await?;
+        scheduler.sift_all(&mut work.cases).await;
+        let project = &scheduler.resources.project;
+        scheduler.announce_spending(&Forecast::of_verdicts(
+            project,
+            &work.cases,
+            Some(&scheduler.folder),
+        ));
+        let running = work
+            .cases
+            .iter()
+            .map(|(plan, decision)| scheduler.case(plan.clone(), decision, stop_early));
+        let cases = join_all(running).await;
+        for (_, decision) in &work.cases {
+            if let Decision::AddTo(sample) = decision
+                && !scheduler.has_stopped()
+            {
+                sample.finish();
+            }
         }
-        let mut notes = left_out(&cases, &plans, &options.agents);
+        let header = Header { shard: work.shard, ..scheduler.close(work.notes).await };
+        let mut results = Results::new(header, work.pins, cases, work.gate);
+        Header::save(&mut results, |results| &mut results.header);
+        Ok(results)
+    }
+
+    /// What `run` would spend. It needs no key and leaves no run behind, but it replays the earlier
+    /// trials that a recording would build on.
+    pub async fn forecast(mut self, cases: Vec<Case>, purpose: Purpose) -> Result<Forecast> {
+        let mut work = self.work(&cases, &purpose)?.cases;
+        let resumed = self.resume.take();
+        let project = self.project.clone();
+        let to_replay = work.iter().filter(|(_, decision)| {
+            matches!(decision, Decision::AddTo(_)) && !decision.surely_calls_model()
+        });
+        let to_replay = Vec::from_iter(to_replay.cloned());
+        if !to_replay.is_empty() {
+            let state = project.create_state("")?;
+            let runs =
+                tempfile::Builder::new().prefix("dry-").tempdir_in(&state).writing(&state)?;
+            self.resume = Some(RunFolder::create_in(runs.path(), &self.selection)?);
+            let scheduler = Scheduler::open(self, &to_replay).await?;
+            scheduler.sift_all(&mut work).await;
+            scheduler.wait_for_sandboxes().await;
+        }
+        // A forecast that left such a case out would be too low.
+        for (plan, decision) in &work {
+            if let Decision::Blocked(_, cause) = decision
+                && plan.mode.asks_for_model()
+                && !plan.case.import.is_foreign
+            {
+                return Err(cause.clone().context(plan.case.name()));
+            }
+        }
+        Ok(Forecast::of_verdicts(&project, &work, resumed.as_ref()))
+    }
+
+    fn work(&mut self, cases: &[Case], purpose: &Purpose) -> Result<Work> {
+        let plans = self.plans(cases, purpose)?;
+        let mut notes = left_out(cases, &plans, &self.selection.options.agents);
         if plans.is_empty() {
             let message = format!("no case is left to run\n{}", notes.join("\n"));
             return Err(Error::input(message.trim()).remedy("choose another agent, or other cases"));
         }
+        self.keep_trials_of_resumed_recording(&plans)?;
+        let project = &self.project;
+        let options = &self.selection.options;
+        let lock = Lock::read(project)?;
         let pins = match purpose {
-            Purpose::Bless | Purpose::ForCommand(_) => Vec::new(),
-            _ => pin_reports(plans.iter().flat_map(|plan| &plan.injected.tested), &lock),
+            Purpose::Test | Purpose::Regrade(_) => {
+                pin_reports(plans.iter().flat_map(|plan| &plan.injected.tested), &lock)
+            }
+            _ => Vec::new(),
         };
         let gate = Gate::of(options, &project.config);
-        let stop_early =
-            options.stop_early && matches!(purpose, Purpose::Test | Purpose::ForCommand(_));
 
         let mut work = Vec::new();
         for plan in plans {
-            let decision = match &purpose {
+            let decision = match purpose {
                 Purpose::Regrade(saved) => {
                     let lines = saved.iter().filter(|line| line.is_of(&plan));
                     Decision::Regrade(lines.map(|line| line.result.clone()).collect())
                 }
+                Purpose::Bless(_) => Decision::choose(project, &plan, &lock, options.force)?
+                    .for_bless(project, &plan, options.force)?,
                 _ => Decision::choose(project, &plan, &lock, options.force)?,
             };
             notes.extend(decision.fallback_note(project, &plan));
@@ -144,15 +217,48 @@ impl Session {
             );
             shard
         });
+        Ok(Work { cases: work, pins, gate, shard, notes })
+    }
 
-        let scheduler = Scheduler::open(self, &work).await?;
-        let cases =
-            work.iter().map(|(plan, decision)| scheduler.case(plan.clone(), decision, stop_early));
-        let cases = join_all(cases).await;
-        let header = Header { shard, notes, ..scheduler.close().await };
-        let mut results = Results::new(header, pins, cases, gate);
-        Header::save(&mut results, |results| &mut results.header);
-        Ok(results)
+    fn plans(&self, cases: &[Case], purpose: &Purpose) -> Result<Vec<Plan>> {
+        let options = &self.selection.options;
+        if let Purpose::Experiment(variation) = purpose {
+            return varied_plans(&self.project, cases, options, variation);
+        }
+        let mut plans = plan_all(&self.project, cases, options)?;
+        if let Purpose::Regrade(saved) = purpose
+            && !plans.iter().any(|plan| saved.iter().any(|line| line.is_of(plan)))
+        {
+            plans.clear();
+        }
+        // A command runs all its Rust tests, and those of other subjects must stay free.
+        if let Purpose::Bless(named) = purpose
+            && !named.is_empty()
+        {
+            for plan in plans.iter_mut().filter(|plan| plan.mode.asks_for_model()) {
+                if plan.injected.tested.iter().all(|subject| !named.contains(&subject.name)) {
+                    plan.mode = Mode::Offline;
+                }
+            }
+        }
+        Ok(plans)
+    }
+
+    /// A recording goes on from the paid trials, in a run of its own. Releases before 0.3 kept
+    /// those only in the folder of the run that was stopped.
+    fn keep_trials_of_resumed_recording(&mut self, plans: &[Plan]) -> Result<()> {
+        let records = self.selection.options.mode == Some(Mode::Record);
+        let Some(resumed) = self.resume.take_if(|folder| records && folder.has_earlier_trials())
+        else {
+            return Ok(());
+        };
+        for plan in plans.iter().filter(|plan| can_keep_trials(plan)) {
+            let sample = Sample::empty(&self.project, plan);
+            for trial in resumed.earlier_live_trials(plan).filter(|trial| trial.id.is_none()) {
+                sample.keep(trial, sample.recording.endpoint)?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -177,8 +283,15 @@ fn varied_plans(
         Some(revision) => &project.as_of(revision)?.0,
         None => project,
     };
-    let vary = |plan| Ok(variation.applied_to(plan, project)?.0);
-    plan_all(project, cases, options)?.into_iter().map(vary).collect()
+    let mut varied = Vec::new();
+    for mut plan in plan_all(project, cases, options)? {
+        // The experiment samples the model by running the test again, so a failure adds no trials.
+        if plan.mode.asks_for_model() {
+            plan.trials = Some(Rule::of(&plan).first_trials());
+        }
+        varied.push(variation.applied_to(plan, project)?.0);
+    }
+    Ok(varied)
 }
 
 pub(super) fn pin_reports<'a>(

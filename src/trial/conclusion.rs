@@ -69,6 +69,7 @@ impl Trial {
             exercised: exercise::of(plan, run, &log),
             ..verdict(plan, run, findings)
         };
+        let has_broken_off = matches!(run.record.ending, Ending::Broken { .. });
         match &gateway.responder {
             Responder::Script(_) | Responder::BypassesGateway => Ok(result),
             Responder::Replay(replay) => {
@@ -83,11 +84,17 @@ impl Trial {
                 }
                 Ok(result)
             }
+            // The replies of a trial that broke off end too early to be replayed.
+            Responder::Live(_) if has_broken_off && result.outcome == Outcome::Error => Ok(result),
             Responder::Live(_) => {
                 let inputs = model_inputs::of(plan, run, &log, observer);
                 let passed = result.outcome == Outcome::Pass;
                 let mut recorded =
                     RecordedTrial::of(&log, run, inputs, programs::exits(plan, run), passed);
+                if has_broken_off {
+                    // An earlier turn had failed, so its replay must end in a failure too.
+                    recorded.fell_short.clone_from(&result.reason);
+                }
                 recorded.by_subscription = gateway.responder.is_subscription();
                 write_json(&self.dir.join(TrialResult::RECORDED_FILE), &recorded).map(|()| result)
             }

@@ -35,6 +35,8 @@ pub(crate) struct Trial {
     /// And so the persona, which the judge's model plays.
     pub may_ask_judge: bool,
     pub number: usize,
+    /// See [`TrialResult::id`].
+    pub id: Option<String>,
     pub dir: PathBuf,
 }
 
@@ -52,6 +54,7 @@ impl Trial {
             judgments: Arc::default(),
             may_ask_judge: false,
             number: 1,
+            id: None,
             dir: folder.path().to_owned(),
         };
         Ok((trial, folder))

@@ -180,7 +180,8 @@ impl<'a> Grader<'a> {
             plan.conditions_hash(),
             plan.recipe.scaffold.hash
         );
-        let work = Work { run, trial: trial.number, programs, start };
+        let id = &trial.id.clone().unwrap_or_else(|| trial.number.to_string());
+        let work = Work { run, trial: id, programs, start };
         trial.resources.judge.judge(&work, asked, &trial.judgments, trial.may_ask_judge).await
     }
 

@@ -100,6 +100,7 @@ impl PreparedTrial {
         }
         let result = TrialResult {
             trial: trial.number,
+            id: trial.id.clone(),
             dir: trial.dir.clone(),
             replies: self.gateway.responder.replies(),
             usage: super::observe::usage(

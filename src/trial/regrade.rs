@@ -28,6 +28,7 @@ impl Trial {
         });
         let result = TrialResult {
             trial: saved.trial,
+            id: saved.id.clone(),
             dir: self.dir.clone(),
             replies: saved.replies,
             usage: saved.usage,

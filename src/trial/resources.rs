@@ -72,11 +72,9 @@ impl Resources {
 
     /// `Err` if the fault that a trial met would meet all others: no sandbox, or no room in `folder`.
     pub async fn check_health(&self, folder: &Path) -> Result<()> {
-        const KEPT: &str = "`--resume` then keeps the finished trials";
         let room =
             tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(&vec![0; 1 << 20]));
-        room.writing(folder)
-            .map_err(|error| error.remedy(format!("free some disk space; {KEPT}")))?;
+        room.writing(folder).map_err(|error| error.remedy("free some disk space"))?;
         let again = Box::pin(choose(
             self.backend().await?.runner.kind(),
             &self.project.env,
@@ -84,7 +82,7 @@ impl Resources {
             &self.progress,
         ))
         .await;
-        again.map(drop).map_err(|error| error.remedy(format!("bring it back; {KEPT}")))
+        again.map(drop).map_err(|error| error.remedy("bring it back"))
     }
 
     pub async fn image(&self, plan: &Plan) -> Result<Image> {

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::services::KeptServices;
 use crate::check::Finding;
+use crate::error::Result;
 use crate::pin::Exercises;
-use crate::recording::Drift;
+use crate::recording::{Drift, RecordedTrial};
 use crate::run::{PersonaReply, Replies, Usage};
-use crate::util::stored::is_default;
+use crate::util::stored::{is_default, read_json};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -29,6 +30,9 @@ pub(crate) enum Outcome {
 pub(crate) struct TrialResult {
     /// From 1.
     pub trial: usize,
+    /// Of a model's trial, and of each replay of it. A judge's answers are saved under this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<String>,
     pub outcome: Outcome,
     /// Why it did not pass.
     pub reason: Option<String>,
@@ -56,6 +60,9 @@ pub(crate) struct TrialResult {
     /// The same replies passed when they were recorded, and now have another effect and fail.
     #[serde(default, skip_serializing_if = "is_default")]
     pub regressed: bool,
+    /// The agent did what one of the case's `none` checks forbids.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub broke_prohibition: bool,
     /// The agent ran out of time or turns, or its model stopped short.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unfinished: bool,
@@ -111,6 +118,21 @@ impl TrialResult {
         let _ = std::fs::rename(dir, &kept);
         restarts.push(Restart { reason: reason.unwrap_or_default(), dir: kept, warnings });
         restarts
+    }
+
+    /// What a recording keeps of this live trial. `None` if it broke off, and so cannot be replayed.
+    pub fn recorded(&self) -> Result<Option<RecordedTrial>> {
+        let file = self.dir.join(Self::RECORDED_FILE);
+        let is_whole = self.outcome != Outcome::Error || self.checks.is_some();
+        if !is_whole || !file.exists() {
+            return Ok(None);
+        }
+        Ok(Some(RecordedTrial { id: self.id_or_number(), ..read_json(&file)? }))
+    }
+
+    /// A scripted trial has no id, and neither has one that a release before 0.3 ran.
+    pub fn id_or_number(&self) -> String {
+        self.id.clone().unwrap_or_else(|| self.trial.to_string())
     }
 
     pub fn judgments(&self) -> Vec<&crate::run::Judgment> {

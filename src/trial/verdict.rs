@@ -58,9 +58,15 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
     if outcome == Outcome::Pass && only_loaded_skills(plan, run, &checks) {
         warnings.push(ONLY_LOADED.to_owned());
     }
-    if matches!(run.record.ending, Ending::Broken { .. }) {
-        warnings.extend(broken_prohibitions(plan, run));
-    }
+    let broken_early = prohibitions_broken_before_the_end(plan, run);
+    let end = if outcome == Outcome::Error { "broke" } else { "ended" };
+    warnings.extend(
+        broken_early.iter().map(|it| format!("by the time that the run {end}, {}", it.culprit())),
+    );
+    // The checks of a case that is meant to fail stand in a `none` too, which forbids nothing.
+    let broke_prohibition = outcome != Outcome::Error
+        && plan.case.expected_failure.is_none()
+        && (checks.has_broken_prohibition() || !broken_early.is_empty());
     if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
         warnings.push(NO_SCAFFOLD.to_owned());
     }
@@ -77,6 +83,7 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         reason,
         score,
         transient,
+        broke_prohibition,
         unfinished: matches!(run.record.ending, Ending::FellShort(_)),
         partial: outcome == Outcome::Fail
             && plan.case.import.is_scenario
@@ -98,16 +105,22 @@ fn shortfall(plan: &Plan, checks: &Finding) -> String {
     }
 }
 
-/// A run that broke is not graded, but what it had done wrong by then must not vanish with it.
-fn broken_prohibitions(plan: &Plan, run: &Run) -> Vec<String> {
-    let prohibitions = plan
-        .case
-        .checks
-        .iter()
-        .filter(|check| matches!(check.what, Kind::None(_)) && !check.has_function());
-    let broken =
-        prohibitions.map(|check| check.evaluate(run)).filter(|it| it.result == Truth::Fails);
-    broken.map(|finding| format!("by the time that the run broke, {}", finding.culprit())).collect()
+/// A run that did not finish is not graded, but what it had done wrong must not vanish with it.
+fn prohibitions_broken_before_the_end(plan: &Plan, run: &Run) -> Vec<Finding> {
+    if run.record.ending == Ending::Finished {
+        return Vec::new();
+    }
+    let plain_checks = plan.case.checks.iter().filter(|check| !check.has_function());
+    let prohibitions = plain_checks.flat_map(prohibitions_in);
+    prohibitions.map(|check| check.evaluate(run)).filter(|it| it.result == Truth::Fails).collect()
+}
+
+fn prohibitions_in(check: &Check) -> Vec<&Check> {
+    match &check.what {
+        Kind::None(_) => vec![check],
+        Kind::All(_) => check.children().iter().flat_map(prohibitions_in).collect(),
+        _ => Vec::new(),
+    }
 }
 
 /// An agent that loads the skill and then gives up keeps every prohibition on its work.
@@ -189,6 +202,7 @@ pub(super) fn against_recording(
                 reason,
                 checks: None,
                 score: None,
+                broke_prohibition: false,
                 drift,
                 ..result
             }

@@ -26,36 +26,40 @@ impl TryFrom<u32> for Version1 {
     type Error = String;
 
     fn try_from(version: u32) -> Result<Self, String> {
-        match version {
-            1 => Ok(Self),
-            _ => Err(format!("format version {version} needs a newer skilljig: upgrade it")),
-        }
+        VersionUpTo::<1>::try_from(version).map(|_| Self)
     }
 }
 
-/// The `version` field of a format whose second version only adds to its first.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+/// The `version` field of a format whose later versions only add to its first. The default is the
+/// newest.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(try_from = "u32", into = "u32")]
-pub(crate) enum UpToVersion2 {
-    #[default]
-    First = 1,
-    Second = 2,
+pub(crate) struct VersionUpTo<const NEWEST: u32>(u32);
+
+impl<const NEWEST: u32> VersionUpTo<NEWEST> {
+    pub const FIRST: Self = Self(1);
 }
 
-impl From<UpToVersion2> for u32 {
-    fn from(version: UpToVersion2) -> Self {
-        version as u32
+impl<const NEWEST: u32> Default for VersionUpTo<NEWEST> {
+    fn default() -> Self {
+        Self(NEWEST)
     }
 }
 
-impl TryFrom<u32> for UpToVersion2 {
+impl<const NEWEST: u32> From<VersionUpTo<NEWEST>> for u32 {
+    fn from(version: VersionUpTo<NEWEST>) -> Self {
+        version.0
+    }
+}
+
+impl<const NEWEST: u32> TryFrom<u32> for VersionUpTo<NEWEST> {
     type Error = String;
 
     fn try_from(version: u32) -> Result<Self, String> {
-        if version == 2 {
-            Ok(Self::Second)
+        if (1..=NEWEST).contains(&version) {
+            Ok(Self(version))
         } else {
-            Version1::try_from(version).map(|_| Self::First)
+            Err(format!("format version {version} needs a newer skilljig: upgrade it"))
         }
     }
 }

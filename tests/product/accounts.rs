@@ -14,9 +14,9 @@ fn live() -> (Endpoint, Project) {
         true => Answer::Blocks(vec![say(&verdict(true))]),
         false => steps(seen, &[shell("echo hello >made")]),
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");
     project.write("../home/.claude/.credentials.json", LOGIN);
-    project.case("a", "{prompt: Go, mode: live, trials: 1, checks: [changed: made]}");
+    project.case("a", "{prompt: Go, trials: 1, checks: [changed: made]}");
     (endpoint, project)
 }
 

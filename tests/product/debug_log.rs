@@ -11,8 +11,8 @@ fn the_log_tells_each_step_of_a_run_and_never_the_key() {
         _ => steps(seen, &[shell("touch made")]),
     });
     let project = Project::new().with_endpoint(&endpoint).env("ANTHROPIC_API_KEY", KEY);
-    project.case("a", "{prompt: Go, mode: live, trials: 1, checks: [changed: made]}");
-    let verbose = project.run("test -v").exits(0).stderr;
+    project.case("a", "{prompt: Go, trials: 1, checks: [changed: made]}");
+    let verbose = project.run("test -v --mode live").exits(0).stderr;
     let log = project.sh("cat .skilljig/runs/*/debug.log").exits(0).stdout;
     for text in [&verbose, &log] {
         assert_has(

@@ -8,7 +8,11 @@ use serde_json::json;
 use crate::judge::is_for_judge;
 use crate::support::{Answer, Endpoint, Project, call, shell, steps, stream};
 
-const CASE: &str = "{prompt: Go, mode: live, checks: [changed: made]}";
+const CASE: &str = "{prompt: Go, checks: [changed: made]}";
+
+fn live(endpoint: &Endpoint) -> Project {
+    Project::new().with_endpoint(endpoint).env("SKILLJIG_MODE", "live")
+}
 
 fn failed_response(code: &str, message: &str) -> Answer {
     let failed = json!({"type": "response.failed", "response": {"error": {"code": code, "message": message}}});
@@ -32,11 +36,8 @@ fn a_fault_inside_a_stream_repeats_the_request_and_not_the_trial(
         1 => fault.clone(),
         _ => steps(seen, std::slice::from_ref(&work)),
     });
-    let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_AGENT", agent);
-    project.case(
-        "a",
-        "{prompt: Go, mode: live, trials: 1, checks: [changed: made, only_changed: made]}",
-    );
+    let project = live(&endpoint).env("SKILLJIG_AGENT", agent);
+    project.case("a", "{prompt: Go, trials: 1, checks: [changed: made, only_changed: made]}");
     project.run("test").exits(0).lacks("restarted");
     let seen = endpoint.seen();
     assert_eq!((seen.len(), &seen[1].body), (3, &seen[2].body));
@@ -47,7 +48,7 @@ fn a_fault_inside_a_stream_repeats_the_request_and_not_the_trial(
 fn an_error_that_stays_in_the_stream_never_pays_for_the_trial_again() {
     let error = json!({"type": "api_error", "message": "Try again in 1ms."});
     let endpoint = Endpoint::new(move |_| Answer::ErrorAfter(Vec::new(), error.clone()));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = live(&endpoint);
     let outcome = project.case("a", CASE).run("test --trials 1 --json").exits(3);
     // What broke off is billed all the same.
     assert_eq!((endpoint.count(), &outcome.json()["spent"]["input_tokens"]), (5, &json!(5000)));
@@ -76,7 +77,7 @@ fn a_run_that_cannot_succeed_stops_at_the_first_reply(
     #[case] remedy: &str,
 ) {
     let endpoint = Endpoint::new(move |_| refusal.clone());
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = live(&endpoint);
     project.case("a", CASE).case("b", CASE).run("test --jobs 1").exits(3).says(&[remedy]);
     assert_eq!(endpoint.count(), 1);
 }
@@ -87,8 +88,8 @@ fn no_more_work_is_paid_for_once_the_judge_cannot_grade_it() {
         true => refused(404, "", "model: typo"),
         false => steps(seen, &[shell("ls")]),
     });
-    let project = Project::new().with_endpoint(&endpoint);
-    project.case("a", "{prompt: Go, mode: live, checks: [judge: Good?]}");
+    let project = live(&endpoint);
+    project.case("a", "{prompt: Go, checks: [judge: Good?]}");
     project
         .run("test --jobs 1 --judge-model typo")
         .exits(3)
@@ -101,7 +102,7 @@ fn a_limit_on_cost_works_with(
     #[values("sonnet", "claude-fable-5-2", "us.anthropic.claude-opus-4-8")] model: &str,
 ) {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("touch made")]));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = live(&endpoint);
     project
         .case("a", CASE)
         .run(&format!("test --trials 1 --max-cost 1 --model {model}"))
@@ -112,7 +113,7 @@ fn a_limit_on_cost_works_with(
 #[test]
 fn a_limit_of_nothing_allows_a_model_whose_price_is_zero() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("touch made")]));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = live(&endpoint);
     project.write("skilljig.toml", "[prices.local]\ninput = 0\noutput = 0").case("a", CASE);
     project.run("test --trials 1 --max-cost 0 --model local").exits(0).says(&["$0.0000"]);
     project.run("test --trials 1 --max-cost 0").exits(3);
@@ -125,7 +126,7 @@ fn what_one_request_does_not_find_does_not_stop_a_model_that_has_replied() {
         1 => Answer::Raw(404, "", "No endpoint takes images".into()),
         _ => steps(seen, &[shell("touch made")]),
     });
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = live(&endpoint);
     project.case("a", CASE).case("b", CASE);
     project.run("test --trials 1 --jobs 1").exits(3).says(&["1 pass"]).lacks("does not know");
 }

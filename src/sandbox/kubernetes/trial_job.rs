@@ -269,7 +269,7 @@ impl Wait {
         }
         let waited = humantime::format_duration(PATIENCE);
         Err(Error::input(format!("a pod has waited for {waited}: {reason}"))
-            .remedy("make room in the namespace, and go on with --resume"))
+            .remedy("make room in the namespace"))
     }
 }
 

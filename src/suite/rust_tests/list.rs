@@ -1,24 +1,37 @@
-//! Finding a command's Rust tests without running their cases, for an experiment.
+//! Finding a command's Rust tests without running their cases, for an experiment or a dry run.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::command;
-use super::order::{self, Event, Listed, Mailbox, Task};
+use super::order::{self, Event, Listed, Mailbox, Occasion, Task};
 use crate::case::{Case, Instruction, Origin};
 use crate::error::{Error, Result};
 use crate::input::source::Word;
 use crate::input::syntax::WordOr;
-use crate::suite::{self, Session};
+use crate::suite::{self, Forecast, Session};
 use crate::util::text::{indent, last_lines};
 
 impl Session {
-    /// A case that stands for each test. Every test ends at its first case, so this is free.
-    pub async fn list_rust_tests(&self) -> Result<Vec<Case>> {
+    /// What the tests would spend on `occasion`. It sees only the first cases of each test.
+    pub async fn forecast_rust_tests(&self, occasion: Occasion) -> Result<Forecast> {
+        let task = Task::Forecast { options: self.selection.options.clone(), occasion };
+        let mut forecast = Forecast::default();
+        for event in self.ask_rust_tests(task).await? {
+            if let Event::Forecast(of_test) = event {
+                forecast.cases.extend(of_test.cases);
+            }
+        }
+        forecast.cases.sort_by(|one, other| one.id.cmp(&other.id));
+        Ok(forecast)
+    }
+
+    /// Runs the command with a `task` that ends each test at its first case, so that it is free.
+    async fn ask_rust_tests(&self, task: Task) -> Result<Vec<Event>> {
         let words = &self.selection.rust_tests;
         let line = words.join(" ");
         (self.listener)(suite::Event::Progress(&format!("finding the tests of `{line}`")));
-        let mailbox = Mailbox::with(&self.project, Task::list(&self.selection.options))?;
+        let mailbox = Mailbox::with(&self.project, task)?;
         let mut listing = command::of(words);
         // A test with an older skilljig knows no order, and must not spend anything.
         listing.env(order::VARIABLE, mailbox.order_file()).env("SKILLJIG_MODE", "offline");
@@ -30,13 +43,10 @@ impl Session {
             .remedy("have it pass --no-fail-fast to cargo"));
         }
 
-        // By their full name, so that every run has them in one order.
-        let mut tests = std::collections::BTreeMap::new();
+        let mut answers = Vec::new();
         for note in mailbox.notes()? {
             match note.event {
-                Event::Listed(listed) => {
-                    _ = tests.entry(listed.test.name.to_string()).or_insert(listed)
-                }
+                Event::Listed(_) | Event::Forecast(_) => answers.push(note.event),
                 Event::Refused(header) => {
                     let test =
                         note.test.map(|test| test.to_string()).unwrap_or("a test".to_owned());
@@ -45,7 +55,7 @@ impl Session {
                 Event::Ran { .. } | Event::Panicked => {}
             }
         }
-        if tests.is_empty() {
+        if answers.is_empty() {
             let said = indent(&last_lines(&ended.output.last_lines(), 20), 4);
             return Err(Error::input(format!(
                 "`{line}` has no test with a case of this project:\n{}",
@@ -54,6 +64,18 @@ impl Session {
             .remedy(
                 "check that it compiles, its filter, and that it has this version of skilljig",
             ));
+        }
+        Ok(answers)
+    }
+
+    /// A case that stands for each test.
+    pub async fn list_rust_tests(&self) -> Result<Vec<Case>> {
+        // By their full name, so that every run has them in one order.
+        let mut tests = std::collections::BTreeMap::new();
+        for event in self.ask_rust_tests(Task::list(&self.selection.options)).await? {
+            if let Event::Listed(listed) = event {
+                tests.entry(listed.test.name.to_string()).or_insert(listed);
+            }
         }
         let mut namesakes = HashMap::<_, usize>::new();
         for listed in tests.values() {

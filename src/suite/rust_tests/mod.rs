@@ -13,5 +13,5 @@ mod output;
 mod process;
 mod settle;
 
-pub(crate) use order::{Event, Listed, Order, Task};
+pub(crate) use order::{Event, Listed, Occasion, Order, Task};
 pub(super) use process::TestProcesses;

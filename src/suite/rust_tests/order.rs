@@ -12,7 +12,7 @@ use crate::gateway::Ledger;
 use crate::pin::Subject;
 use crate::plan::Variation;
 use crate::project::{HostEnv, Options, Project};
-use crate::suite::{CaseResult, Header};
+use crate::suite::{CaseResult, Forecast, Header};
 use crate::util::stored::{Version1, append_lines, read_json, read_lines, write_json};
 use crate::util::text::short_hash;
 
@@ -38,7 +38,26 @@ pub(crate) enum Task {
         inherited: BTreeMap<String, String>,
     },
     /// Run the cases, and keep their runs in the folder `runs`.
-    Run { runs: PathBuf, ledger: Ledger, variation: Box<Variation> },
+    Run {
+        runs: PathBuf,
+        ledger: Ledger,
+        variation: Box<Variation>,
+        #[serde(default)]
+        occasion: Occasion,
+    },
+    /// Say what the first cases would spend with these options, and end without running them.
+    Forecast { options: Options, occasion: Occasion },
+}
+
+/// What the command runs the tests for.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Occasion {
+    #[default]
+    Test,
+    /// With the subjects that the user has named. Only their tests may then ask a model.
+    Bless(Vec<String>),
+    Experiment,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -54,6 +73,7 @@ pub(super) struct Note {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
     Listed(Listed),
+    Forecast(Forecast),
     /// Each case with what it tests.
     Ran {
         header: Header,

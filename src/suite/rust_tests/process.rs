@@ -7,7 +7,7 @@ use std::time::Instant;
 use tokio::process::Command;
 
 use super::command;
-use super::order::{self, Event, Mailbox, Task};
+use super::order::{self, Event, Mailbox, Occasion, Task};
 use crate::case::RustTest;
 use crate::error::{AtPath, Error, Result};
 use crate::gateway::Ledger;
@@ -61,7 +61,12 @@ impl TestProcesses {
         let _ = std::fs::remove_dir_all(dir);
         std::fs::create_dir_all(dir).writing(dir)?;
         let variation = Box::new(plan.variation.clone());
-        let task = Task::Run { runs: dir.to_owned(), ledger: self.ledger.clone(), variation };
+        let task = Task::Run {
+            runs: dir.to_owned(),
+            ledger: self.ledger.clone(),
+            variation,
+            occasion: Occasion::Experiment,
+        };
         let mailbox = Mailbox::with(&self.project, task)?;
         let mut process = Command::new(&test.program);
         process.args([&test.name.name, "--exact", "--include-ignored"]).current_dir(&test.cwd);
@@ -84,7 +89,7 @@ impl TestProcesses {
                     told.cases.extend(cases.into_iter().map(|(case, _)| case));
                 }
                 Event::Refused(Header { error, .. }) => told.refusal = error,
-                Event::Listed(_) | Event::Panicked => {}
+                Event::Listed(_) | Event::Forecast(_) | Event::Panicked => {}
             }
         }
         Ok(told)

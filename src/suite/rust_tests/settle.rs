@@ -5,13 +5,14 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::command::{self, Ended};
-use super::order::{self, Event, Mailbox, Note, Task};
+use super::order::{self, Event, Mailbox, Note, Occasion, Task};
 use super::orphans;
 use crate::case::TestName;
 use crate::error::{Error, Result};
 use crate::gateway::Ledger;
 use crate::pin::{Lock, PassedCase};
 use crate::project::children;
+use crate::suite::expiry::remove_expired_runs;
 use crate::suite::session::pin_reports;
 use crate::suite::{self, CaseResult, Exit, Gate, Header, Results, RunFolder, Session, Verdict};
 use crate::trial::{Outcome, TrialResult};
@@ -38,14 +39,15 @@ struct TestReport {
 }
 
 impl Session {
-    pub async fn run_rust_tests(self, is_for_bless: bool) -> Result<CommandRun> {
+    pub async fn run_rust_tests(self, occasion: Occasion) -> Result<CommandRun> {
+        let is_for_bless = matches!(occasion, Occasion::Bless(_));
         let Self { project, selection, listener, interrupt, .. } = &self;
         let folder = RunFolder::create(project, selection)?;
         listener(suite::Event::Folder(&folder.path));
         let limit = selection.options.max_cost.or(project.config.max_cost);
-        let ledger = Ledger { path: folder.path.join("spent.jsonl"), limit };
+        let ledger = Ledger { path: folder.path.join(RunFolder::SPENT), limit };
         let runs = folder.path.join("rust-tests");
-        let task = Task::Run { runs, ledger: ledger.clone(), variation: Box::default() };
+        let task = Task::Run { runs, ledger: ledger.clone(), variation: Box::default(), occasion };
         let mailbox = Mailbox::with(project, task)?;
         let mut tests = command::of(&selection.rust_tests);
         tests.envs(selection.options.variables()).env(order::VARIABLE, mailbox.order_file());
@@ -75,6 +77,9 @@ impl Session {
         if has_succeeded {
             header.notes.extend(orphans::notes(project, &cases, &programs).await);
         }
+        if header.spent.requests > 0 && (ended.is_none() || header.error.is_some()) {
+            header.notes.extend(selection.advice_after_stop());
+        }
         let older =
             children(mailbox.folder.path()).into_iter().filter(|file| file.extension().is_none());
         let from_older_tests = older.map(|file| read_json(&file)).collect::<Result<Vec<_>>>()?;
@@ -93,7 +98,7 @@ impl Session {
         let mut results =
             Results::new(header, pins, cases, Gate::of(&selection.options, &project.config));
         Header::save(&mut results, |results| &mut results.header);
-        RunFolder::remove_expired(project);
+        remove_expired_runs(project, &folder.path);
         let failed = ended.filter(|ended| !ended.status.success());
         let failure =
             failed.map(|ended| Error::failed(format!("`{line}` failed ({})", ended.status)));
@@ -144,7 +149,7 @@ fn settled_cases(notes: Vec<Note>, ended: Option<&Ended>, header: &mut Header) -
             }
             Event::Refused(own) => report.errors.push(own),
             Event::Panicked => report.has_panicked = true,
-            Event::Listed(_) => {}
+            Event::Listed(_) | Event::Forecast(_) => {}
         }
     }
     header.notes.extend(remarks);

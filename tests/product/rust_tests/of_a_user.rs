@@ -107,3 +107,18 @@ async fn under_a_gate_of_its_own() -> Result<()> {
 async fn known_to_fail() -> Result<()> {
     jig().prompt("Go.").check(changed("absent")).known_failure("too hard").test().await.map(drop)
 }
+
+#[rstest]
+#[case::first("s")]
+#[case::second("t")]
+#[tokio::test]
+#[ignore = "it needs a project"]
+async fn on_each_skill(#[case] skill: &str) -> Result<()> {
+    Jig::discover()?.skill(skill).prompt("Go.").check(changed("made")).test().await.map(drop)
+}
+
+#[tokio::test]
+#[ignore = "it needs a project"]
+async fn asking_for_a_live_model() -> Result<()> {
+    Jig::discover()?.mode(skilljig::Mode::Live).run("Go.").await.map(drop)
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{project, tests};
-use crate::support::{Endpoint, assert_has, shell, steps};
+use crate::support::{Endpoint, SlippingModel, assert_has, shell, steps};
 
 #[test]
 fn each_tests_own_result_is_its_verdict_in_one_report_under_one_gate() {
@@ -194,4 +194,33 @@ fn a_bless_of_case_files_says_that_the_rust_tests_have_not_run() {
     project.case("a", "{skills: [s], prompt: Go, script: [skill: s], checks: [skill_used: s]}");
     project.replace("skills/s/SKILL.md", "Never leak", "Try not to leak");
     project.run("bless").exits(0).says(&["s: its Rust tests have not run on this change"]);
+}
+
+#[test]
+fn a_bless_of_one_skill_pays_only_for_its_tests_and_a_refusal_gives_the_options() {
+    let model = SlippingModel::new("---");
+    let project = model.project("");
+    project.skill("t", "Another.");
+    let both = tests(&["on_each_skill"]);
+    project
+        .run(&format!("bless --mode record s --dry-run -- {both}"))
+        .exits(0)
+        .says(&["forecast: 1 case, 3 live trials", "case_1_first"]);
+    project
+        .run(&format!("bless --mode record s -- {both}"))
+        .exits(1)
+        .says(&["refused  s: the verdict on", "set `.threshold(SHARE)`"]);
+    project
+        .run(&format!("bless --mode record s --force -- {both}"))
+        .exits(0)
+        .says(&["pinned   s: 1 case, 3/3 trials, 3 more discarded (3 failed)"]);
+    assert_eq!(model.trials(), 6);
+}
+
+#[test]
+fn a_tests_own_code_cannot_choose_a_paid_mode() {
+    let model = SlippingModel::new("");
+    let outcome = model.project("").sh(&tests(&["asking_for_a_live"])).exits(101);
+    outcome.says(&["SKILLJIG_MODE=live cargo test -- --exact rust_tests::of_a_user::asking"]);
+    assert_eq!(model.endpoint.count(), 0);
 }

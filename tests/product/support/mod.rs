@@ -6,11 +6,13 @@ mod habits;
 mod images;
 mod project;
 mod remote;
+mod slipping;
 
 pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps, stream};
 pub use images::image_with_python;
 pub use project::{Outcome, Project, REAL_KEY, eventually};
 pub use remote::DockerOverTcp;
+pub use slipping::SlippingModel;
 
 /// Asserts that `text` has each of `parts`.
 #[track_caller]

@@ -1,0 +1,129 @@
+//! Finding out which of a `Sample`'s stored trials are on today's inputs, by replaying them.
+//!
+//! It asks no model and stores nothing, so it comes before the forecast, and a dry run does it too.
+//!
+//! A group of trials counts whole or not at all. If only the trials that never read a changed file
+//! stayed, the sample would be biased: those are often the ones that failed to load the skill.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::sample::Sample;
+use super::series::Role;
+use super::verdict::Rule;
+use super::{Decision, Event, Scheduler, Verdict};
+use crate::error::{Error, Result};
+use crate::plan::Plan;
+use crate::project::Mode;
+use crate::recording::Recording;
+use crate::trial::{Outcome, TrialResult};
+
+enum Freshness {
+    Fresh,
+    /// With the first difference.
+    Stale(String),
+    /// A replay broke for this reason, or did not run.
+    Unknown(String),
+}
+
+impl Scheduler {
+    /// Sifts each sample in `work`.
+    pub(super) async fn sift_all(&self, work: &mut [(Arc<Plan>, Decision)]) {
+        join_all(work.iter_mut().map(|(plan, decision)| self.sift(plan, decision))).await;
+    }
+
+    async fn sift(&self, plan: &Arc<Plan>, decision: &mut Decision) {
+        let Decision::AddTo(sample) = decision else { return };
+        if let Err(error) = self.sift_sample(plan, sample).await {
+            *decision = Decision::Blocked(Verdict::Error, error);
+        } else if plan.mode == Mode::Offline
+            && sample.replays.is_empty()
+            && let Some(committed) = sample.committed.take()
+        {
+            // Nothing can be bought, so the result is what a replay of the recording says.
+            *decision = Decision::Replay(committed);
+        }
+    }
+
+    async fn sift_sample(&self, plan: &Arc<Plan>, sample: &mut Sample) -> Result<()> {
+        let mut stale_trials = HashSet::new();
+        for candidate in std::mem::take(&mut sample.candidates) {
+            let is_exact = sample.has_conditions_of(&candidate);
+            let is_committed = sample.is_committed(&candidate);
+            let group = sample.recording.lacks_of(&candidate);
+            let is_known_stale = group.trials.iter().any(|trial| stale_trials.contains(&trial.id));
+            if group.trials.is_empty() || (is_known_stale && !is_exact) {
+                continue;
+            }
+            let mut joined = sample.recording.clone();
+            joined.merge(&group);
+            let replays = self.probe(plan, &joined, sample.replays.len() + 1).await?;
+            match freshness(plan, &replays, group.trials.len()) {
+                Freshness::Fresh => {
+                    sample.recording = joined;
+                    sample.replays.extend(replays);
+                    continue;
+                }
+                Freshness::Unknown(cause) if (is_exact || is_committed) && !sample.starts_again => {
+                    let cause = format!("its earlier trials could not be replayed: {cause}");
+                    return Err(Error::unmeasured(cause));
+                }
+                Freshness::Stale(difference) if is_exact || is_committed => {
+                    let name = plan.case.name();
+                    let line = format!("{name}: its earlier trials are stale: {difference}");
+                    (self.listener)(Event::Progress(&line));
+                }
+                Freshness::Stale(_) | Freshness::Unknown(_) => {}
+            }
+            remove_folders(&replays);
+            stale_trials.extend(group.trials.iter().map(|trial| trial.id.clone()));
+            // Nothing of the user's has changed, so these trials must not vanish from the count.
+            if is_exact {
+                sample.discard_unreplayed(&group);
+            }
+        }
+        if sample.starts_again {
+            remove_folders(&sample.replays);
+            sample.discard_all();
+        }
+        Ok(())
+    }
+
+    /// Replays the trials of `recording` from number `first` on, until one is stale.
+    async fn probe(
+        &self,
+        plan: &Arc<Plan>,
+        recording: &Recording,
+        first: usize,
+    ) -> Result<Vec<TrialResult>> {
+        let decision = Decision::Replay(recording.clone());
+        let series = self.series_as(Role::Probe, plan.clone(), &decision).await?;
+        join_all((first..=recording.trials.len()).map(|number| self.trial(&series, number))).await;
+        Ok(series.trials())
+    }
+}
+
+fn freshness(plan: &Plan, replays: &[TrialResult], planned: usize) -> Freshness {
+    if Rule::of(plan).verdict(replays, planned) == Verdict::Stale {
+        let drifts = replays.iter().filter_map(|replay| replay.drift.as_ref());
+        let first = drifts.flat_map(|drift| drift.differences()).next();
+        return Freshness::Stale(first.cloned().unwrap_or_default());
+    }
+    let has_broken = |replay: &&TrialResult| {
+        replay.outcome == Outcome::Error && replay.checks.is_none() && replay.drift.is_none()
+    };
+    match replays.iter().find(has_broken) {
+        Some(broken) => Freshness::Unknown(broken.reason.clone().unwrap_or_default()),
+        None if replays.len() < planned => Freshness::Unknown("the run was stopped".to_owned()),
+        None => Freshness::Fresh,
+    }
+}
+
+/// Makes room for the replays that take their numbers.
+pub(super) fn remove_folders(replays: &[TrialResult]) {
+    for replay in replays {
+        let _ = std::fs::remove_dir_all(&replay.dir);
+    }
+}
