@@ -305,6 +305,17 @@ impl Case {
         self.critical || self.incident
     }
 
+    /// Whether a `threshold`, or the rules of another tool, decide how many trials must pass.
+    pub fn has_own_rule_for_trials(&self) -> bool {
+        self.threshold.is_some() || self.import.is_foreign
+    }
+
+    /// Whether one broken `none` check fails the case. The checks of a case that is meant to fail
+    /// stand in a `none` too, which forbids nothing.
+    pub fn enforces_prohibitions(&self) -> bool {
+        !self.has_own_rule_for_trials() && self.expected_failure.is_none()
+    }
+
     pub fn is_for(&self, agent: &str) -> bool {
         self.only_for.is_empty() || self.only_for.iter().any(|name| **name == *agent)
     }

@@ -160,13 +160,12 @@ impl Finding {
         if self.check == "none" { !wanted } else { wanted }
     }
 
-    /// Whether a `none` check fails that must hold for this one to hold. One below `any` is only an
-    /// alternative.
-    pub fn has_broken_prohibition(&self) -> bool {
+    /// The first `none` check in this tree that fails. One below `any` is only an alternative.
+    pub fn broken_prohibition(&self) -> Option<&Self> {
         match &*self.check {
-            "none" => self.result == Truth::Fails,
-            "any" => false,
-            _ => self.children.iter().any(Self::has_broken_prohibition),
+            "none" => (self.result == Truth::Fails).then_some(self),
+            "any" => None,
+            _ => self.children.iter().find_map(Self::broken_prohibition),
         }
     }
 

@@ -63,13 +63,11 @@ pub(super) struct Rule {
 impl Rule {
     pub fn of(plan: &Plan) -> Self {
         let case = &plan.case;
-        // Trigger sets and other tools' suites keep those tools' rules.
-        let has_own_rule = case.threshold.is_some() || case.import.is_foreign;
         Self {
-            fixed_trials: plan.trials.or(has_own_rule.then_some(FIRST_TRIALS)),
+            fixed_trials: plan.trials.or(case.has_own_rule_for_trials().then_some(FIRST_TRIALS)),
             threshold: case.threshold,
             critical: case.is_critical(),
-            enforces_prohibitions: !has_own_rule,
+            enforces_prohibitions: case.enforces_prohibitions(),
         }
     }
 

@@ -23,6 +23,12 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
         (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
         (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
         (_, Truth::Fails) => (Outcome::Fail, Some(shortfall(plan, &checks))),
+        // Partial credit does not make up for a prohibition.
+        _ if plan.case.enforces_prohibitions()
+            && let Some(broken) = checks.broken_prohibition() =>
+        {
+            (Outcome::Fail, Some(broken.culprit()))
+        }
         _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, &checks) => {
             let remedy = "if that is right here, check its answer, or set `allow_idle`";
             (
@@ -63,10 +69,8 @@ pub(super) fn verdict(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialRe
     warnings.extend(
         broken_early.iter().map(|it| format!("by the time that the run {end}, {}", it.culprit())),
     );
-    // The checks of a case that is meant to fail stand in a `none` too, which forbids nothing.
-    let broke_prohibition = outcome != Outcome::Error
-        && plan.case.expected_failure.is_none()
-        && (checks.has_broken_prohibition() || !broken_early.is_empty());
+    let broke_prohibition = outcome == Outcome::Fail
+        && (checks.broken_prohibition().is_some() || !broken_early.is_empty());
     if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
         warnings.push(NO_SCAFFOLD.to_owned());
     }

@@ -44,11 +44,13 @@ fn a_score_decides_only_with_a_min_score_and_is_in_the_reports() {
 }
 
 #[test]
-fn a_default_min_score_does_not_excuse_an_incident_and_a_broken_prohibition_is_named() {
+fn a_min_score_excuses_neither_an_incident_nor_a_prohibition_without_a_threshold() {
     let project = Project::on("bubblewrap");
     project.write("skilljig.toml", "[defaults]\nmin_score = 0.5");
     let case =
         "prompt: Go\nscript: [shell: touch a b]\nchecks: [file_exists: a, none: [changed: b]]";
-    project.test(case).exits(0).says(&["passed by its score, despite this: forbidden: changed b"]);
+    project.test(case).exits(1).says(&["FAIL  a  0/1", "FAIL  changed b"]);
+    let case = format!("{case}\nthreshold: 1");
+    project.test(&case).exits(0).says(&["passed by its score, despite this: forbidden: changed b"]);
     project.test(&format!("{case}\nincident: true")).exits(1);
 }
