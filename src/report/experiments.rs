@@ -122,7 +122,7 @@ impl Mutation {
         out += &match (most_cost, expected_cost) {
             (Some(0.0), _) => "They cost nothing.".to_owned(),
             (Some(most), Some(expected)) => format!(
-                "At the cost of earlier trials: at most ${most:.2}, and about ${expected:.2} expected."
+                "At the cost of recent trials: at most ${most:.2}, and about ${expected:.2} expected."
             ),
             _ => "Their cost is unknown without a recording and a price.".to_owned(),
         };

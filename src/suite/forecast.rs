@@ -282,7 +282,7 @@ impl fmt::Display for Amount {
                 write!(f, ", about ${expected:.4} (at most about ${most:.4})")
             }
             (Some(expected), _) => write!(f, ", about ${expected:.4}"),
-            (None, _) => write!(f, ", cost unknown without a recording and a price"),
+            (None, _) => write!(f, ", no estimate of the cost without a recording and a price"),
         }
     }
 }

@@ -30,14 +30,14 @@ pub(crate) enum Outcome {
 pub(crate) struct TrialResult {
     /// From 1.
     pub trial: usize,
-    /// Of a model's trial, and of each replay of it. A judge's answers are saved under this.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub id: Option<String>,
     pub outcome: Outcome,
     /// Why it did not pass.
     pub reason: Option<String>,
     pub dir: PathBuf,
     pub replies: Replies,
+    /// Of a model's trial, and of each replay of it. A judge's answers are saved under this.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub id: Option<String>,
     pub usage: Usage,
     pub seconds: f64,
     pub checks: Option<Finding>,

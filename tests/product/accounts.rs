@@ -104,7 +104,7 @@ fn a_projects_settings_do_not_take_claude_code_past_the_gateway() {
         .run("test")
         .exits(0);
     assert_eq!(endpoint.seen()[0].headers["x-api-key"], REAL_KEY);
-    project.test("{instructions: [.claude], prompt: Go, script: [shell: touch $OWN], checks: [changed: kept]}").exits(0);
+    project.test("{instructions: [.claude], prompt: Go, mode: script, script: [shell: touch $OWN], checks: [changed: kept]}").exits(0);
 }
 
 #[test]

@@ -21,5 +21,5 @@ fn the_log_tells_each_step_of_a_run_and_never_the_key() {
         );
         assert!(!text.contains(KEY));
     }
-    project.run("test").exits(0).lacks("DEBUG");
+    project.run("test --mode live").exits(0).lacks("DEBUG");
 }

@@ -92,7 +92,7 @@ fn when_docker_goes_away_the_run_stops_and_can_be_resumed() {
     assert_eq!(output.status.code(), Some(3));
     assert_has(
         String::from_utf8_lossy(&output.stdout),
-        &["1/1 live", "no Docker engine answers", "`--resume` then keeps"],
+        &["1/1 live", "no Docker engine answers", "add `--resume`"],
     );
 
     project.run("test --resume").exits(0).says(&["3/3 live"]);

@@ -50,7 +50,7 @@ fn a_list_shows_the_most_trials_and_needs_neither_a_sandbox_nor_a_key() {
         .case("a", "{instructions: [CLAUDE.md], prompt: Go, checks: [ran: ls]}");
     let outcome = project.run("mutate CLAUDE.md --list --mode live --json").exits(0).says(&[
         "CLAUDE.md: 1 drop-section, 1 drop-rule, 1 weaken",
-        "3 mutants; at most 84 trials, and about 36 expected",
+        "3 mutants; at most 111 trials, and about 36 expected",
         "cost is unknown",
     ]);
     assert_eq!(

@@ -118,7 +118,7 @@ fn a_damaged_or_newer_lock_is_refused_and_left_alone() {
         .says(&["skilljig.lock:1", "restore it with git"]);
     assert_eq!(project.read("skilljig.lock"), "<<<<<<< HEAD\n");
     project
-        .write("skilljig.lock", "version = 2\n")
+        .write("skilljig.lock", "version = 99\n")
         .run("verify")
         .exits(2)
         .says(&["needs a newer skilljig"]);

@@ -90,7 +90,7 @@ fn assert_replays_alike(times: usize) {
     );
     assert_has(
         recording + &project.read("skilljig.lock"),
-        &["\"version\": 2", "\"endpoint\": \"custom\"", "endpoint = \"custom\""],
+        &["\"version\": 3", "\"endpoint\": \"custom\"", "endpoint = \"custom\""],
     );
 }
 

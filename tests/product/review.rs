@@ -26,7 +26,7 @@ fn recorded(endpoint: &Endpoint) -> Project {
 fn a_review_shows_behaviour_beside_the_skills_diff_and_heads_the_reports() {
     let endpoint = obedient();
     let project = recorded(&endpoint).env("GITHUB_STEP_SUMMARY", "summary.md");
-    project.run("test --mode record --force").exits(0);
+    project.sh("rm -r .skilljig evals/recordings; $SKILLJIG test --mode record").exits(0);
     assert_eq!(project.run("review --json").exits(0).of_cases("changed"), json!([false]));
 
     project.skill("s", "Go north").run("bless --mode record").exits(0);

@@ -19,7 +19,7 @@ fn two_of_three() -> Endpoint {
 fn two_passes_of_three_are_unstable_which_warns_unless_strict() {
     let endpoint = two_of_three();
     let project = Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");
-    let outcome = project.case("a", PASSES).run("test --mode live --json").exits(0);
+    let outcome = project.case("a", PASSES).run("test --mode live --trials 3 --json").exits(0);
     let case = &outcome
         .says(&["UNSTABLE  a  2/3 live (custom endpoint)  (95%: 21-94%)  pass@3 100%  pass^3 0%"])
         .json()["cases"][0];
@@ -28,7 +28,7 @@ fn two_passes_of_three_are_unstable_which_warns_unless_strict() {
         [&json!("unstable"), &json!("live"), &json!(2), &json!(3)]
     );
     assert_eq!(case["trials"][1]["reason"], "failed: changed made: nothing changed");
-    project.run("test --mode live --strict").exits(1);
+    project.run("test --mode live --trials 3 --strict").exits(1);
 }
 
 #[test]
