@@ -45,7 +45,7 @@ pub(super) fn instructions(project: &Project) -> Vec<&'static str> {
     if !defaults.instructions.is_empty() || defaults.home.is_some() {
         return Vec::new();
     }
-    INSTRUCTION_FILES.into_iter().filter(|name| project.root.join(name).is_file()).collect()
+    INSTRUCTION_FILES.into_iter().filter(|name| project.has_shared_file(name)).collect()
 }
 
 #[cfg(test)]

@@ -35,7 +35,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let instructions = INSTRUCTION_FILES
         .into_iter()
         .chain([COPILOT_INSTRUCTIONS])
-        .find(|name| project.root.join(name).is_file());
+        .find(|name| project.has_shared_file(name));
     let mut names = skill_names(project);
     if names.is_empty() && instructions.is_none() {
         write(

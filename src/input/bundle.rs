@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
+use regex::bytes::Regex;
 use walkdir::WalkDir;
 
 use crate::error::{AtPath, Error, Result};
@@ -81,7 +82,12 @@ impl File {
         #[cfg(not(unix))]
         let runs = content.starts_with(b"#!");
         let kind = if runs { FileKind::Executable } else { FileKind::Plain };
-        Ok(Self { sha256: sha256(with_unix_line_ends(&content)).into(), content, kind })
+        // Stored hashes have always counted the line ends of other encodings.
+        let hash = match std::str::from_utf8(&content) {
+            Ok(_) => sha256(with_unix_line_ends(&content)),
+            Err(_) => sha256(&content),
+        };
+        Ok(Self { sha256: hash.into(), content, kind })
     }
 
     /// Like [`File::read`], but a link stays a link.
@@ -102,9 +108,9 @@ impl File {
         std::str::from_utf8(&self.content).ok()
     }
 
-    /// The content as its digest has it.
-    fn normalised(&self) -> Cow<'_, [u8]> {
-        with_unix_line_ends(&self.content)
+    /// With LF for each CRLF, in any encoding that git takes for text.
+    pub fn with_unix_line_ends(&self) -> Self {
+        Self::new(with_unix_line_ends(&self.content).into_owned(), self.kind)
     }
 
     pub fn short_hash(&self) -> String {
@@ -129,6 +135,7 @@ impl File {
 
 impl Bundle {
     /// Reads a folder, or one file under the empty path, leaving out what `skip` names.
+    /// It knows nothing of git, so a user's folder is read with `Project::read_folder`.
     pub fn read(
         root: &Path,
         links: Links,
@@ -145,6 +152,13 @@ impl Bundle {
             });
         let mut paths = Vec::new();
         for (count, entry) in walk.enumerate() {
+            // A broken link is an error before the filter has seen it.
+            if entry
+                .as_ref()
+                .is_err_and(|cause| cause.depth() > 0 && cause.path().is_some_and(&skip))
+            {
+                continue;
+            }
             let entry = entry.reading(root).map_err(|e| e.remedy("repair or remove that file"))?;
             if count > limit.entries {
                 return Err(too_large(root, limit));
@@ -221,6 +235,10 @@ impl Bundle {
         self.0.iter().map(|(path, file)| (path.as_str(), file))
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut File)> {
+        self.0.iter_mut().map(|(path, file)| (path.as_str(), file))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.0.keys().map(String::as_str)
     }
@@ -248,7 +266,7 @@ impl Bundle {
     pub fn with_runnable_scripts(mut self) -> Self {
         for (path, file) in &mut self.0 {
             if file.content.starts_with(b"#!") || path.ends_with(".sh") {
-                file.content = file.normalised().into_owned().into();
+                file.content = with_unix_line_ends(&file.content).into_owned().into();
             }
         }
         self
@@ -281,12 +299,8 @@ impl<P: Into<String>> FromIterator<(P, File)> for Bundle {
 }
 
 fn with_unix_line_ends(content: &[u8]) -> Cow<'_, [u8]> {
-    match std::str::from_utf8(content) {
-        Ok(text) if text.contains("\r\n") && !text.contains('\0') => {
-            text.replace("\r\n", "\n").into_bytes().into()
-        }
-        _ => content.into(),
-    }
+    static CRLF: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n").expect("a valid pattern"));
+    if content.contains(&0) { content.into() } else { CRLF.replace_all(content, b"\n") }
 }
 
 /// `path` with `/` between its parts on every platform.

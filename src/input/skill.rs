@@ -24,8 +24,12 @@ pub(crate) struct Skill {
 }
 
 impl Skill {
-    /// `shown` is the folder's path in messages. Links may lead anywhere in `project`.
-    pub fn load(folder: &Path, shown: &str, project: &Path) -> Result<Self> {
+    /// `shown` is the folder's path in messages. `read_files` is called only if it is a skill.
+    pub fn load(
+        folder: &Path,
+        shown: &str,
+        read_files: impl FnOnce() -> Result<Bundle>,
+    ) -> Result<Self> {
         let names = Vec::from_iter(
             folder.read_dir().into_iter().flatten().flatten().map(|it| folder_name(&it.path())),
         );
@@ -36,7 +40,7 @@ impl Skill {
                 None => "add one, with a name and a description in its frontmatter".to_owned(),
             }));
         }
-        let files = Self::files(folder, project)?;
+        let files = read_files()?;
         let source = Source::read(&folder.join(SKILL_FILE), format!("{shown}/{SKILL_FILE}"))?;
         let frontmatter = Frontmatter::parse(&source)?;
         if frontmatter.text("description").is_none() {

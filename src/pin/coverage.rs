@@ -10,10 +10,9 @@ use super::{Subject, SubjectKind};
 use crate::case::{Case, Instruction};
 use crate::error::Result;
 use crate::input::bundle::slashed;
-use crate::input::skill::SKILL_FILE;
 use crate::input::source::{Mistake, Word};
 use crate::input::syntax::WordOr;
-use crate::project::{Config, Project, children, relative_path};
+use crate::project::{Config, Project, relative_path};
 use crate::util::text::{file_name_for, is_within};
 
 /// It reads each file once, however many cases have it.
@@ -66,8 +65,7 @@ impl<'a> Coverage<'a> {
             inner_skills.extend(inside.cloned());
         }
         for plugin in &case.plugins {
-            let folders = children(&root.join(&**plugin).join("skills")).into_iter();
-            inner_skills.extend(folders.filter(|folder| folder.join(SKILL_FILE).exists()));
+            inner_skills.extend(self.project.skills_of_plugin(&root.join(&**plugin)));
         }
         instructions.extend(case.plugins.iter().cloned());
         instructions.extend(self.imports(case).into_iter().map(|import| import.from.into()));

@@ -3,7 +3,7 @@
 use crate::input::bundle::Bundle;
 use crate::input::skill::INSTRUCTION_FILES;
 use crate::project::Project;
-use crate::util::text::{base_name, join_path, pattern, resolve_path};
+use crate::util::text::{base_name, decode, join_path, pattern, resolve_path};
 
 /// Claude Code follows this many imports in a row.
 const MAX_DEPTH: usize = 5;
@@ -27,16 +27,19 @@ pub(super) fn imports_of(project: &Project, from: &str, to: &str, files: &Bundle
             pending.push((join_path(from, path), place, file.clone(), 1));
         }
     }
+    let ignored = project.ignored_within(&project.root.join(from));
     let mut found: Vec<Imported> = Vec::new();
     while let Some((source, place, file, depth)) = pending.pop() {
-        for mention in mentions(file.text().unwrap_or_default()) {
+        for mention in mentions(&decode(file.content())) {
             let Some((import, its_place)) = beside(&source, &mention).zip(beside(&place, &mention))
             else {
                 continue;
             };
             let is_answer_key =
                 is_among_cases(project, &import) && !is_among_cases(project, &source);
-            if is_answer_key || found.iter().any(|known| known.to == its_place) {
+            // The case names the importer, and not this file.
+            let is_ignored = ignored.leaves_out(&project.root.join(&import));
+            if is_answer_key || is_ignored || found.iter().any(|known| known.to == its_place) {
                 continue;
             }
             // A single file is in its bundle under the empty path.

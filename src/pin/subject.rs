@@ -85,6 +85,15 @@ impl Subject {
         }
     }
 
+    /// Whether git ignores the subject as a whole, so that only a case's own words make it one.
+    pub fn is_ignored(project: &Project, name: &str, kind: SubjectKind) -> bool {
+        let path = match kind {
+            SubjectKind::Skill => project.skill_folder(name).map(|folder| folder.join(SKILL_FILE)),
+            SubjectKind::Instructions => Ok(project.root.join(name)),
+        };
+        path.is_ok_and(|path| project.git_ignores(&path))
+    }
+
     /// Its files, as they are injected.
     pub fn content(&self, project: &Project) -> crate::Result<Bundle> {
         match self.kind {
@@ -99,7 +108,7 @@ impl Subject {
             SubjectKind::Instructions => Ok(Self::instructions(name, &project.bundle(name)?)),
             SubjectKind::Skill => {
                 let folder = project.skill_folder(name)?;
-                Ok(Self::skill(project, &folder, &Skill::files(&folder, &project.root)?))
+                Ok(Self::skill(project, &folder, &project.skill_files(&folder)?))
             }
         }
     }

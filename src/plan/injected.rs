@@ -147,7 +147,12 @@ impl InjectedFiles {
             let skill =
                 path.ancestors().find(|folder| folder.join(SKILL_FILE).exists()).unwrap_or(root);
             refuse_escape(path, &[root.clone(), canonical(skill)?])?;
-            let files = Bundle::read(path, Links::FollowWithin(root), Limit::INJECTED, |_| false)?;
+            let files = cache.project.read_folder(
+                path,
+                Links::FollowWithin(root),
+                Limit::INJECTED,
+                |_| false,
+            )?;
             self.extra_files.mount(place, &files);
         }
         Ok(())

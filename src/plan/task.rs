@@ -93,12 +93,10 @@ impl Host<'_> {
         let mut all = Bundle::default();
         for folder in folders {
             refuse_escape(folder.as_ref(), std::slice::from_ref(root))?;
-            all.mount(
-                "",
-                &Bundle::read(folder.as_ref(), Links::FollowWithin(root), Limit::SCAFFOLD, |_| {
-                    false
-                })?,
-            );
+            let links = Links::FollowWithin(root);
+            let files =
+                self.project.read_folder(folder.as_ref(), links, Limit::SCAFFOLD, |_| false)?;
+            all.mount("", &files);
         }
         Ok(all.with_runnable_scripts())
     }

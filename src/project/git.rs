@@ -9,6 +9,8 @@ use crate::error::{AtPath, Error, Result};
 use crate::util::text::{decode, pattern};
 
 const SAFELY: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"];
+/// The files are for a sandbox, so the user's own choice of line ends does not count.
+const AS_ON_LINUX: [&str; 4] = ["-c", "core.autocrlf=false", "-c", "core.eol=lf"];
 const FETCH_IT: &str =
     "name a commit or branch that this clone has; in CI, fetch the whole history";
 
@@ -90,9 +92,14 @@ impl Project {
     /// This project with its skills and instructions as they were at `revision`.
     pub fn as_of(&self, revision: &str) -> Result<(Self, Arc<Past>)> {
         let checkout = self.check_out(revision)?;
-        let project = Self { root: checkout.root.clone(), ..self.clone() };
+        let project = self.at_checkout(&checkout);
         let past = Arc::new(Past { project, revision: revision.to_owned(), _checkout: checkout });
         Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
+    }
+
+    /// This project's settings, with the files of `checkout`.
+    pub(super) fn at_checkout(&self, checkout: &Checkout) -> Self {
+        Self { root: checkout.root.clone(), worktree: Arc::default(), ..self.clone() }
     }
 
     pub(super) fn check_out(&self, revision: &str) -> Result<Checkout> {
@@ -108,7 +115,8 @@ impl Project {
             run(self.git_command(args).current_dir(&top).env("GIT_INDEX_FILE", &index))
         };
         apart(&["read-tree", "--no-sparse-checkout", tree.trim()])?;
-        apart(&["checkout-index", "--all", &format!("--prefix={}/", files.display())])?;
+        let prefix = format!("--prefix={}/", files.display());
+        apart(&[&AS_ON_LINUX[..], &["checkout-index", "--all", &prefix]].concat())?;
         let root = files.join(self.git(&["rev-parse", "--show-prefix"])?.trim_end_matches('\n'));
         std::fs::create_dir_all(&root).writing(&root)?;
         Ok(Checkout {
@@ -165,10 +173,6 @@ impl Project {
         listed.is_ok_and(|files| !files.is_empty())
     }
 
-    pub(super) fn git_ignores(&self, path: &Path) -> bool {
-        self.git(&["check-ignore", "--quiet", "--", &path.to_string_lossy()]).is_ok()
-    }
-
     pub fn git_paths(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self.git(args)?.split_terminator('\0').map(str::to_owned).collect())
     }
@@ -178,11 +182,21 @@ impl Project {
     }
 
     fn git_command(&self, args: &[&str]) -> Command {
-        let mut git = Command::new("git");
-        // A folder that only looks like a repository could otherwise name a program for git to run.
-        git.args(SAFELY).args(args).current_dir(&self.root);
-        git
+        git_in(&self.root, args)
     }
+}
+
+/// What git prints in `folder`, split at each NUL. Nothing if it fails.
+pub(super) fn entries_from(folder: &Path, args: &[&str]) -> Vec<String> {
+    let listed = run(&mut git_in(folder, args)).unwrap_or_default();
+    listed.split_terminator('\0').map(str::to_owned).collect()
+}
+
+fn git_in(folder: &Path, args: &[&str]) -> Command {
+    let mut git = Command::new("git");
+    // A folder that only looks like a repository could otherwise name a program for git to run.
+    git.args(SAFELY).args(args).current_dir(folder);
+    git
 }
 
 fn run(git: &mut Command) -> Result<String> {

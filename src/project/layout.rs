@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::git::Past;
 use super::search::Inventory;
+use super::worktree::WorkTree;
 use super::{Config, HostEnv};
 use crate::error::{AtPath, Error, Result};
 use crate::input::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
@@ -23,6 +24,7 @@ pub(crate) struct Project {
     /// An earlier state, whose skills and instructions take the place of these where it has them.
     pub(super) past: Option<Arc<Past>>,
     pub(super) inventory: Arc<OnceLock<Inventory>>,
+    pub(super) worktree: Arc<WorkTree>,
 }
 
 impl Project {
@@ -51,7 +53,8 @@ impl Project {
             ))
             .remedy("name each folder or file"));
         }
-        let project = Self { root, config, env, past: None, inventory: Arc::default() };
+        let worktree = Arc::new(WorkTree::of(&root));
+        let project = Self { root, config, env, past: None, inventory: Arc::default(), worktree };
         for path in [
             project.scaffolds(),
             project.evals(),
@@ -177,20 +180,17 @@ impl Project {
             .remedy("copy what the case needs to another folder"));
         }
         private.extend([self.evals(), self.lock()]);
-        let is_personal =
-            |path: &Path| path.ends_with("settings.local.json") && self.git_ignores(path);
         let skip = |path: &Path| {
-            is_eval_file(path)
-                || is_plugin_evals(path)
-                || is_personal(path)
-                || private.iter().any(|own| own == path)
+            is_eval_file(path) || is_plugin_evals(path) || private.iter().any(|own| own == path)
         };
         let mut bundle =
-            Bundle::read(&full, Links::FollowWithin(&self.root), Limit::INJECTED, skip)?;
+            self.read_folder(&full, Links::FollowWithin(&self.root), Limit::INJECTED, skip)?;
         self.remove_credentials(&relative_path(path)?, &mut bundle);
         if bundle.is_empty() {
-            return Err(Error::input(format!("the folder `{path}` is empty"))
-                .remedy("add a file, or leave it out"));
+            return Err(Error::input(format!(
+                "the folder `{path}` is empty, or git ignores all that is in it"
+            ))
+            .remedy("add a file, name an ignored file itself, or leave the folder out"));
         }
         Ok(bundle)
     }

@@ -12,6 +12,7 @@ mod scaffold;
 mod search;
 mod sharing;
 mod skills;
+mod worktree;
 
 pub(crate) use config::{
     AgentConfig, Config, Defaults, JudgeApi, JudgeConfig, ProtocolName, SandboxKind,

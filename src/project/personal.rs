@@ -1,7 +1,7 @@
 //! A project that is itself a `~/.claude` folder. Beside the configuration, such a folder holds
 //! the user's credentials and conversations, which no sandbox may get.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -58,10 +58,15 @@ impl Project {
                     && !is_about_repository.is_match(name))
         };
         let mut entries = children(&self.root);
-        entries.retain(|path| path.is_file() || !children(path).is_empty());
-        let names =
-            entries.iter().map(|path| folder_name(path)).filter(|name| is_configuration(name));
+        entries.retain(|path| is_configuration(&folder_name(path)) && self.has_a_file(path));
+        let names = entries.iter().map(|path| folder_name(path));
         names.map(|name| HomePart { to: format!(".claude/{name}"), from: name }).collect()
+    }
+
+    /// Whether `path` is a file, or a folder with an entry, that git does not ignore.
+    fn has_a_file(&self, path: &Path) -> bool {
+        let entries = if path.is_file() { vec![path.to_owned()] } else { children(path) };
+        !self.git_ignores(path) && entries.iter().any(|entry| !self.git_ignores(entry))
     }
 
     /// As opposed to a HOME, which has the same files one level down.

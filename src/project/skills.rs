@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use walkdir::WalkDir;
 
-use super::Project;
+use super::{Project, children};
 use crate::error::{Error, Result};
-use crate::input::bundle::canonical;
-use crate::input::skill::{SKILL_FILE, Skill, folder_name};
+use crate::input::bundle::{Bundle, Limit, Links, canonical};
+use crate::input::skill::{SKILL_FILE, Skill, folder_name, is_eval_file};
 use crate::util::text::suggestion;
+
+type SkillsByName = IndexMap<String, Vec<PathBuf>>;
 
 impl Project {
     fn skill_roots(&self) -> [PathBuf; 3] {
@@ -18,7 +20,22 @@ impl Project {
     }
 
     /// The folder of each of the project's skills, by its name. Those in the usual places come first.
-    pub fn skill_folders_by_name(&self) -> IndexMap<String, Vec<PathBuf>> {
+    pub fn skill_folders_by_name(&self) -> SkillsByName {
+        self.without_ignored(self.nameable_skills())
+    }
+
+    /// A skill that git ignores is not the project's, though a case may name it.
+    fn without_ignored(&self, mut skills: SkillsByName) -> SkillsByName {
+        let filter = self.ignored_within(&self.root);
+        for folders in skills.values_mut() {
+            // A link that only this machine has is as good as the folder that it leads to.
+            folders.retain(|folder| !filter.leaves_out(&folder.join(SKILL_FILE)));
+        }
+        skills.retain(|_, folders| !folders.is_empty());
+        skills
+    }
+
+    fn nameable_skills(&self) -> SkillsByName {
         let mut folders = self.usual_skills_by_name();
         if self.looks_beyond_usual_places() {
             for folder in self.inventory().skills.iter().filter(|it| self.includes(it)) {
@@ -33,14 +50,14 @@ impl Project {
 
     /// Of two with one name, the first counts.
     pub fn usual_skill_folders(&self) -> Vec<PathBuf> {
-        self.usual_skills_by_name().into_values().filter_map(|all| all.into_iter().next()).collect()
+        first_of_each(self.without_ignored(self.usual_skills_by_name()))
     }
 
     pub fn is_in_usual_place(&self, path: &Path) -> bool {
         self.skill_roots().iter().any(|root| path.starts_with(root))
     }
 
-    fn usual_skills_by_name(&self) -> IndexMap<String, Vec<PathBuf>> {
+    fn usual_skills_by_name(&self) -> SkillsByName {
         let mut folders = IndexMap::<_, Vec<_>>::new();
         for root in self.skill_roots() {
             let walk = WalkDir::new(root).follow_links(true).max_depth(3).sort_by_file_name();
@@ -58,10 +75,7 @@ impl Project {
 
     /// The folder of each of the project's skills. Of two with one name, the first counts.
     pub fn skill_folders(&self) -> Vec<PathBuf> {
-        self.skill_folders_by_name()
-            .into_values()
-            .filter_map(|all| all.into_iter().next())
-            .collect()
+        first_of_each(self.skill_folders_by_name())
     }
 
     /// Those of the `folders` called `name` that are no exact copy of the one that it means.
@@ -74,7 +88,7 @@ impl Project {
 
     /// Whether an agent would get the same files from both skill folders.
     pub fn are_copies(&self, one: &Path, other: &Path) -> bool {
-        let hash = |folder| Skill::files(folder, &self.root).ok().map(|files| files.hash());
+        let hash = |folder| self.skill_files(folder).ok().map(|files| files.hash());
         one.canonicalize().ok() == other.canonicalize().ok() || hash(one) == hash(other)
     }
 
@@ -93,7 +107,7 @@ impl Project {
         {
             return Ok(folder);
         }
-        let known = self.skill_folders();
+        let known = first_of_each(self.nameable_skills());
         let at_top = self.root.join(name);
         let mut namesakes = known.iter().filter(|folder| folder_name(folder) == name);
         let found = namesakes
@@ -141,7 +155,28 @@ impl Project {
             Some(past) => {
                 Ok(Skill { folder, ..past.project.skill(name).map_err(|it| past.blame(it))? })
             }
-            None => Skill::load(&folder, &self.shown(&folder), &self.root),
+            None => Skill::load(&folder, &self.shown(&folder), || self.skill_files(&folder)),
         }
     }
+
+    /// The folders of the skills that come with the plugin in `folder`.
+    pub fn skills_of_plugin(&self, folder: &Path) -> Vec<PathBuf> {
+        let filter = self.ignored_within(folder);
+        let mut skills = children(&folder.join("skills"));
+        skills.retain(|skill| {
+            let file = skill.join(SKILL_FILE);
+            file.exists() && !filter.leaves_out(skill) && !filter.leaves_out(&file)
+        });
+        skills
+    }
+
+    /// What an agent gets of the skill in `folder`.
+    pub fn skill_files(&self, folder: &Path) -> Result<Bundle> {
+        self.read_folder(folder, Links::FollowWithin(&self.root), Limit::INJECTED, is_eval_file)
+            .map(Bundle::with_runnable_scripts)
+    }
+}
+
+fn first_of_each(skills: SkillsByName) -> Vec<PathBuf> {
+    skills.into_values().filter_map(|folders| folders.into_iter().next()).collect()
 }

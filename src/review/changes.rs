@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Behaviour;
 use crate::error::Result;
 use crate::input::bundle::{Bundle, File};
-use crate::pin::{Lock, PinReport, Subject, survey};
+use crate::pin::{Lock, PinReport, PinState, Subject, survey};
 use crate::project::{Project, children};
 use crate::recording::Recording;
 use crate::suite::Exit;
@@ -121,7 +121,10 @@ fn diffs(past: &Project, today: &Project) -> Result<BTreeMap<String, String>> {
     let pins = survey(today, &Lock::read(today)?, &crate::case::discover(today)?)?;
     let mut diffs = BTreeMap::new();
     for pin in &pins {
-        let [old, new] = [past, today].map(|project| files_of(project, pin));
+        let old = files_of(past, pin);
+        // What git ignores can be on disk, and still be gone as a subject.
+        let is_gone = pin.state == PinState::Missing;
+        let new = if is_gone { Bundle::default() } else { files_of(today, pin) };
         for path in old.paths().chain(new.paths()) {
             let [old, new] =
                 [&old, &new].map(|files| files.get(path).map(text_of).unwrap_or_default());

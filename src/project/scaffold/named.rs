@@ -6,7 +6,7 @@ use super::dockerfile::Request;
 use super::settings::{Age, Settings};
 use super::{Dockerfile, Scaffold};
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File, Limit, Links, canonical, refuse_escape, slashed};
+use crate::input::bundle::{File, Limit, Links, canonical, refuse_escape, slashed};
 use crate::input::skill::{SKILL_FILE, folder_name, is_eval_file};
 use crate::project::{Project, children};
 use crate::util::text::suggestion;
@@ -40,7 +40,7 @@ impl Project {
     /// A Dockerfile's context does without the paths in `left_out`.
     pub fn scaffold(&self, name: &str, left_out: &[PathBuf]) -> Result<Scaffold> {
         let folder = self.scaffold_folder(name)?;
-        let files = Bundle::read(&folder, Links::Keep, Limit::SCAFFOLD, is_eval_file)?;
+        let files = self.read_folder(&folder, Links::Keep, Limit::SCAFFOLD, is_eval_file)?;
         let settings = Settings::read(self, &folder)?;
         let dockerfile =
             settings.dockerfile()?.map(|it| self.dockerfile_on_disk(&folder, it, left_out));
@@ -95,12 +95,12 @@ impl Project {
             };
             is_withheld || is_ignored || is_eval_file(path)
         };
-        let mut files = Bundle::read(&context, Links::Keep, Limit::SCAFFOLD, is_left_out)?;
+        let mut files = self.read_folder(&context, Links::Keep, Limit::SCAFFOLD, is_left_out)?;
         if context == own_folder {
             files.remove(super::settings::FILE);
         }
         let place = path.strip_prefix(&context).ok().map(slashed);
-        Ok(request.with(self.shown(&path), place, File::read(&path)?, files))
+        Ok(request.with(self.shown(&path), place, self.read_file(&path)?, files))
     }
 
     fn existing(&self, path: &Path) -> Result<PathBuf> {

@@ -7,7 +7,7 @@ use super::dockerfile::Request;
 use super::settings::{self, Age, Settings};
 use super::{Dockerfile, Scaffold};
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File, Limit, Links, slashed};
+use crate::input::bundle::{Bundle, Limit, Links, slashed};
 use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE};
 use crate::project::{Project, relative_path};
 use crate::util::text::{base_name, pattern};
@@ -25,8 +25,7 @@ impl Project {
         let checkout = self.check_out(revision)?;
         let mut withheld = self.withheld(left_out);
         // The settings of that day may have kept the cases in another place.
-        let past = Self::at(&checkout.root)
-            .unwrap_or_else(|_| Self { root: checkout.root.clone(), ..self.clone() });
+        let past = Self::at(&checkout.root).as_ref().unwrap_or(self).at_checkout(&checkout);
         withheld.extend(past.withheld(&[]));
         let mut files = past.files_for_agent(&checkout.files, &withheld)?;
         files.remove_if(|path, _| steers_agents(path));
@@ -91,7 +90,8 @@ impl Project {
                 paths.push(on_disk);
             }
         }
-        Bundle::of_files(&self.root, &paths, Links::Keep, Limit::SCAFFOLD)
+        let files = Bundle::of_files(&self.root, &paths, Links::Keep, Limit::SCAFFOLD)?;
+        Ok(self.as_committed(&self.root, files))
     }
 
     fn with_own_settings(&self, mut files: Bundle, age: Age) -> Result<Scaffold> {
@@ -111,7 +111,7 @@ impl Project {
             |path: &str| files.get(&relative_path(path).ok()?).filter(|it| !it.is_link()).cloned();
         let of_today = |path: &str| {
             let on_disk = self.root.join(relative_path(path).ok()?);
-            self.confine(&on_disk).and_then(|()| File::read(&on_disk)).ok()
+            self.confine(&on_disk).and_then(|()| self.read_file(&on_disk)).ok()
         };
         // It may be newer than the revision, or lie with the cases. Its rules come from where it does.
         let (file, rules) = match (of_scaffold(&name), of_today(&name)) {
