@@ -11,6 +11,7 @@ use crate::error::{AtPath, Error, Result};
 use crate::input::bundle::{Bundle, Limit, Links, canonical, refuse_escape, slashed};
 use crate::input::skill::{is_eval_file, is_plugin_evals};
 use crate::input::source::Source;
+use crate::util::stored::write_atomically;
 use crate::util::text::suggestion;
 
 const ALLOW_OUTSIDE: &str = "SKILLJIG_ALLOW_OUTSIDE";
@@ -137,8 +138,9 @@ impl Project {
             .filter(|it| it.is_symlink())
             .try_for_each(|it| self.confine(it))?;
         std::fs::create_dir_all(&folder).writing(&folder)?;
-        if !ignore.exists() {
-            std::fs::write(&ignore, "*\n").writing(&ignore)?;
+        // A full disk or a crash can have left it without its line.
+        if !std::fs::read(&ignore).is_ok_and(|text| text.iter().any(u8::is_ascii_graphic)) {
+            write_atomically(&ignore, b"*\n")?;
         }
         Ok(folder)
     }
@@ -223,4 +225,23 @@ pub(crate) fn relative_path(path: &str) -> Result<String> {
         return Err(error.remedy("write a relative path without `..`"));
     }
     Ok(parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::empty("", "*\n")]
+    #[case::zeroed("\0\0", "*\n")]
+    #[case::edited("*\n!history.jsonl\n", "*\n!history.jsonl\n")]
+    fn the_state_ignores_itself_again_after_a_full_disk(#[case] left: &str, #[case] then: &str) {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join(".skilljig/.gitignore");
+        write_atomically(&file, left.as_bytes()).unwrap();
+        Project::at(folder.path()).unwrap().create_state("runs").unwrap();
+        assert_eq!(std::fs::read_to_string(file).unwrap(), then);
+    }
 }
