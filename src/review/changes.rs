@@ -12,7 +12,7 @@ use crate::project::{Project, children};
 use crate::recording::Recording;
 use crate::suite::Exit;
 use crate::util::stored::Version1;
-use crate::util::text::{join_path, unified_diff};
+use crate::util::text::{for_diff, join_path, unified_diff};
 
 /// The document that `review --json` prints.
 #[derive(Debug, Serialize)]
@@ -149,7 +149,7 @@ fn files_of(project: &Project, pin: &PinReport) -> Bundle {
 }
 
 fn text_of(file: &File) -> String {
-    match file.text() {
+    match for_diff(file.content()) {
         Some(text) => text.replace("\r\n", "\n"),
         None => format!("(binary, {})\n", file.short_hash()),
     }

@@ -230,7 +230,9 @@ impl Workspace {
                 return Some(("/dev/null".to_owned(), String::new()));
             }
             let bytes = (tree.size(path) <= MAX_DIFFED_BYTES).then(|| tree.read(path))?.ok()?;
-            let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))?;
+            // A PDF can be free of control characters, and has the time at which it was made.
+            let is_packed = hides_its_text(&bytes) && std::str::from_utf8(&bytes).is_err();
+            let text = crate::util::text::for_diff(&bytes).filter(|_| !is_packed)?;
             Some((format!("{prefix}/{path}"), text))
         };
         match side(&self.before, "a").zip(side(&self.after, "b")) {

@@ -27,6 +27,19 @@ pub(crate) fn decode_exactly(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> 
     encoding_of(bytes).decode_without_bom_handling_and_without_replacement(bytes)
 }
 
+/// `bytes` for a diff, with `\xe9` for a byte that is not UTF-8. `None` if they are no text.
+pub(crate) fn for_diff(bytes: &[u8]) -> Option<String> {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text += chunk.valid();
+        text.extend(chunk.invalid().escape_ascii().map(char::from));
+    }
+    let is_escaped = text.len() != bytes.len();
+    let is_control = |c: char| c.is_ascii_control() && !c.is_ascii_whitespace();
+    let is_binary = text.contains('\0') || is_escaped && text.contains(is_control);
+    (!is_binary).then_some(text)
+}
+
 fn encoding_of(bytes: &[u8]) -> &'static encoding_rs::Encoding {
     encoding_rs::Encoding::for_bom(bytes).map_or(encoding_rs::UTF_8, |(encoding, _)| encoding)
 }
@@ -220,6 +233,13 @@ mod tests {
         assert_eq!(file_name_for("plain-name"), "plain-name");
         assert_ne!(file_name_for("a/b"), file_name_for("a b"));
         assert!(!file_name_for("../up").contains(['/', '.']));
+    }
+
+    #[test]
+    fn a_diff_shows_text_in_any_encoding_and_no_binary_file() {
+        assert_eq!(for_diff(b"caf\xe9\r\n").unwrap(), "caf\\xe9\r\n");
+        assert_eq!(for_diff("café \x1b".as_bytes()).unwrap(), "café \x1b");
+        assert_eq!(for_diff(b"\x89PNG\r\n\x1a\n"), None);
     }
 
     #[test]

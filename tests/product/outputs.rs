@@ -103,3 +103,16 @@ fn the_judge_gets_texts_images_and_pdfs_and_the_page_shows_real_images(
     project.replace("evals/a.yaml", "brief.md]", "data.bin]");
     project.run("regrade").exits(3).says(&["the judge cannot be shown data.bin"]);
 }
+
+#[test]
+fn the_diff_shows_a_change_to_a_source_that_is_not_utf_8() {
+    let project = Project::on("bubblewrap");
+    let case = r#"
+setup: ["printf '# caf\\351\\nx = 1\\n' >a.py"]
+prompt: Go
+script: [shell: sed -i s/1$/2/ a.py]
+checks: [changed: a.py]
+"#;
+    project.test(case).exits(0);
+    project.run("show").says(&[r"# caf\xe9", "+x = 2"]);
+}
