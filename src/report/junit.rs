@@ -57,5 +57,7 @@ pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
     }
     let mut report = Report::new("skilljig");
     report.add_test_suite(suite);
-    report.to_string().map_err(Error::unmeasured)
+    let xml = report.to_string().map_err(Error::unmeasured)?;
+    // XML has no way to write these two, and quick-junit removes only control characters.
+    Ok(xml.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}"))
 }
