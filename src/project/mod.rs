@@ -3,6 +3,8 @@
 //! `input` reads the files themselves.
 
 mod config;
+#[cfg(feature = "cli")]
+mod env_files;
 mod git;
 mod layout;
 mod mode;

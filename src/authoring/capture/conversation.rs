@@ -7,7 +7,7 @@ use serde_json::{Deserializer, Value};
 use super::{atif, claude, codex};
 use crate::error::{Error, Result};
 use crate::util::stored::read_within;
-use crate::util::text::{counted, decode};
+use crate::util::text::{counted, decode, pattern};
 
 const MAX_MEGABYTES: u64 = 1024;
 const LINES_TO_TELL_BY: usize = 1000;
@@ -24,6 +24,8 @@ pub(super) struct Conversation {
     pub time: Option<String>,
     pub turns: Vec<Turn>,
     pub notes: Vec<String>,
+    /// Every line like `NAME=value` that was shown or written, as one environment file.
+    pub variables: String,
 }
 
 #[derive(Debug, Default)]
@@ -99,6 +101,7 @@ impl Conversation {
                 .notes
                 .push(format!("left out {} as cut off or damaged", counted(unread, "line")));
         }
+        conversation.variables = variables_in(text);
         Ok(conversation)
     }
 
@@ -118,6 +121,22 @@ impl Conversation {
             turn.answer = words;
         }
     }
+}
+
+/// It reads the JSON as text, so it sees the output of every call in every format.
+fn variables_in(json: &str) -> String {
+    let line = pattern!(
+        r#"(?:"|\\n)(?: *\d+(?:\\t|→|:))?(?:export )?([A-Z][A-Z0-9_]*=(?:\\"[^"\\]*\\"|'[^'"\\]*'|[^\s"\\]+))"#
+    );
+    let mut variables = String::new();
+    for found in line.captures_iter(json) {
+        let rest = &json[found.get_match().end()..];
+        let ends_line = rest.starts_with(['"', '\\']) || rest.starts_with(" #");
+        if ends_line {
+            variables.extend([&found[1].replace(r#"\""#, "\""), "\n"]);
+        }
+    }
+    variables
 }
 
 fn of_another_kind() -> Error {

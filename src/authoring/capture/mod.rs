@@ -7,8 +7,9 @@ mod atif;
 mod claude;
 mod codex;
 mod conversation;
+mod ignored;
+mod masking;
 mod script;
-mod secrets;
 mod start;
 mod writer;
 

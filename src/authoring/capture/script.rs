@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::conversation::{SavedCall, Turn};
+use super::ignored::IgnoredFiles;
 use crate::agent::Agent;
+use crate::pin::{Subject, SubjectKind};
 use crate::project::Project;
 use crate::protocol::{Block, Call, items, string};
 use crate::util::text::{join_path, path_below, pattern, resolve_path, shell_quote};
 
 const WORKSPACE: &str = "/workspace";
+const CHANGE_OF_IGNORED_FILE: &str = "a change to a file that git ignores";
 
 /// Calls that only keep the agent's own notes, so that nothing is lost without them.
 const BOOKKEEPING: [&str; 7] = [
@@ -31,6 +34,7 @@ pub(super) struct ScriptWriter<'a> {
     root: Option<&'a str>,
     /// The agent's working folder in the sandbox.
     cwd: String,
+    ignored: IgnoredFiles<'a>,
     /// The project's skills that the agent loaded.
     pub skills: BTreeSet<String>,
     /// The case's `mcp`: stubs that answer as the real servers did.
@@ -52,6 +56,7 @@ impl<'a> ScriptWriter<'a> {
             codex,
             root,
             cwd,
+            ignored: IgnoredFiles::of(project),
             skills: BTreeSet::new(),
             mcp: Map::new(),
             left_out: BTreeMap::new(),
@@ -75,6 +80,9 @@ impl<'a> ScriptWriter<'a> {
     fn steps(&mut self, call: &SavedCall) -> Vec<Value> {
         let input = &call.input;
         let path = self.path(&string(&input["file_path"]));
+        if self.changes_ignored_file(call) {
+            return self.leave_out(CHANGE_OF_IGNORED_FILE.to_owned());
+        }
         let step = match &*call.name {
             "Bash" | "shell" | "shell_command" | "exec_command" | "bash" | "execute_bash"
             | "bash_command" | "run_shell_command" => match self.command(input) {
@@ -85,7 +93,11 @@ impl<'a> ScriptWriter<'a> {
             "apply_patch" => {
                 let patch =
                     self.in_sandbox(input.as_str().or(input["input"].as_str()).unwrap_or_default());
-                json!({"shell": format!("apply_patch <<'END_OF_PATCH'\n{}\nEND_OF_PATCH", patch.trim_end())})
+                let kept = self.ignored.filter_patch(&patch, |path| resolve_path(&self.cwd, path));
+                if kept != patch {
+                    self.leave_out(CHANGE_OF_IGNORED_FILE.to_owned());
+                }
+                json!({"shell": format!("apply_patch <<'END_OF_PATCH'\n{}\nEND_OF_PATCH", kept.trim_end())})
             }
             "Read" => json!({"read": path}),
             "Write" => json!({"write": {"path": path, "content": string(&input["content"])}}),
@@ -117,6 +129,23 @@ impl<'a> ScriptWriter<'a> {
             },
         };
         vec![step]
+    }
+
+    fn changes_ignored_file(&mut self, call: &SavedCall) -> bool {
+        let (action, path) = match &*call.name {
+            "str_replace_editor" | "file_editor" => (string(&call.input["command"]), "path"),
+            name => (name.to_owned(), "file_path"),
+        };
+        let path = self.in_sandbox(&string(&call.input[path]));
+        let path = resolve_path(&self.cwd, &path);
+        if call.original.is_some() || action == "Read" || action == "view" {
+            self.ignored.note_seen(path.clone());
+        }
+        match &*action {
+            "Write" | "create" => !self.ignored.may_write(path),
+            "Edit" | "MultiEdit" | "str_replace" => !self.ignored.may_edit(&path),
+            _ => false,
+        }
     }
 
     /// The one file tool of OpenHands and others.
@@ -210,10 +239,12 @@ impl<'a> ScriptWriter<'a> {
         moved + &text[copied..]
     }
 
-    /// Whether the project has it.
+    /// Whether the project has it, and git does not ignore it.
     fn use_skill(&mut self, name: &str) -> bool {
         let is_there = self.skills.contains(name)
-            || (pattern!(r"^\w[\w.-]*$").is_match(name) && self.project.skill_folder(name).is_ok());
+            || (pattern!(r"^\w[\w.-]*$").is_match(name)
+                && self.project.skill_folder(name).is_ok()
+                && !Subject::is_ignored(self.project, name, SubjectKind::Skill));
         if is_there {
             self.skills.insert(name.to_owned());
         }

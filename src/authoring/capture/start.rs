@@ -13,6 +13,8 @@ pub(super) struct Start {
     pub revision: Option<String>,
     /// Those that the conversation shows to have differed from that revision.
     pub files: BTreeMap<String, String>,
+    /// The paths of those that are left out because git ignores them.
+    pub ignored: Vec<String>,
     /// How sure this is.
     pub note: String,
 }
@@ -22,6 +24,8 @@ impl Start {
     pub fn of(project: &Project, conversation: &Conversation, root: Option<&str>) -> Self {
         let (revision, note) = revision_of(project, conversation);
         let mut files = root.map(|root| originals(conversation, root)).unwrap_or_default();
+        let ignored = files.extract_if(.., |path, _| project.git_ignores(&project.root.join(path)));
+        let ignored = ignored.map(|(path, _)| path).collect();
         if let Some(revision) = &revision {
             // The CLI saves every text with LF line ends.
             let committed =
@@ -31,7 +35,7 @@ impl Start {
                     .is_none_or(|it| it.trim_end() != text.replace("\r\n", "\n").trim_end())
             });
         }
-        Self { revision, files, note }
+        Self { revision, files, ignored, note }
     }
 }
 

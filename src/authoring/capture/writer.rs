@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::conversation::Conversation;
+use super::masking;
 use super::script::ScriptWriter;
-use super::secrets;
 use super::start::Start;
 use crate::authoring::case_file;
 use crate::check::Check;
@@ -43,7 +43,7 @@ pub(crate) fn capture(
     let (mut case, mut notes) = case_from(project, &conversation, checks)?;
     case["source"] = folder_name(file).into();
     refuse_too_large(&case)?;
-    notes.extend(secrets::mask(&mut case)?);
+    notes.extend(masking::mask(project, &conversation, &mut case));
 
     let first_prompt = case["prompt"].as_str().or(case["turns"][0].as_str()).unwrap_or_default();
     let own_id = Some(case_file::slug(first_prompt)).filter(|id| !id.is_empty());
@@ -101,6 +101,7 @@ fn case_from(
             counted(start.files.len(), "file")
         ));
     }
+    notes.extend(start.ignored.iter().map(|path| format!("left out {path}, which git ignores")));
     notes.extend(conversation.notes.iter().cloned());
     notes.extend(
         writer
