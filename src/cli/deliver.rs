@@ -1,5 +1,6 @@
 //! Handing a run's results to everyone who asked for them.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -9,10 +10,11 @@ use crate::error::{Error, Result};
 use crate::history::Trend;
 use crate::project::Project;
 use crate::report::terminal::TextStyle;
-use crate::report::{Document, github, html, junit};
+use crate::report::{Document, github, html, junit, masking};
 use crate::review::Review;
 use crate::suite::{Exit, Header, Results};
-use crate::util::stored::{append, write_atomically};
+use crate::util::output::write_output;
+use crate::util::stored::append;
 use crate::util::text::printable;
 
 /// A run that could not start also gets its reports, so that an old green one is not left standing.
@@ -71,13 +73,20 @@ fn write_reports(
     let is_read = job_summary.is_some() || reports.html.is_some();
     let review = is_read.then(|| review_for_report(project, console)).flatten();
     let for_job = review.as_ref().map(github::review).unwrap_or_default() + &for_job;
-    let mut written = Vec::from_iter(job_summary.map(|path| append(path, for_job.as_bytes())));
+    // Git has to look through the whole project for them, which most runs can do without.
+    let secrets = LazyCell::new(|| project.secrets_of_env_files());
+    let mut written = Vec::new();
+    if let Some(path) = job_summary {
+        written.push(append(path, masking::plain(&secrets, &for_job).as_bytes()));
+    }
     if let Document::Test(results) = document {
         if project.env.is_on("GITHUB_ACTIONS") {
-            console.say(&github::annotations(results, style));
+            console.say(&github::annotations(results, style, &secrets));
         }
-        let write = |path| write_atomically(path, junit::render(results, style)?.as_bytes());
-        written.extend(reports.junit.as_deref().map(write));
+        if let Some(path) = &reports.junit {
+            let xml = junit::render(results, style).map(|xml| masking::markup(&secrets, &xml));
+            written.push(xml.and_then(|xml| write_output(path, xml.as_bytes())));
+        }
     }
     written.extend(
         reports.html.as_deref().map(|path| write_page(project, review.as_ref(), &[document], path)),
@@ -104,5 +113,6 @@ pub(super) fn write_page(
         let ids = HashSet::<&str>::from_iter(documents.iter().flat_map(|it| it.case_ids()));
         trends.retain(|trend| ids.contains(&*trend.id));
     }
-    write_atomically(path, html::render(review, documents, &trends).as_bytes())
+    let page = html::render(review, documents, &trends);
+    write_output(path, masking::markup(&project.secrets_of_env_files(), &page).as_bytes())
 }

@@ -2,9 +2,11 @@
 
 use std::fmt::Write;
 
+use super::masking;
 use super::terminal::{TextStyle, details, remarks, tally, totals};
 use crate::review::Review;
 use crate::suite::{Results, Verdict};
+use crate::util::secrets::Secrets;
 use crate::util::text::{indent, printable};
 
 pub(crate) fn summary(results: &Results, style: TextStyle) -> String {
@@ -39,7 +41,7 @@ pub(super) fn as_text(text: &str) -> String {
 }
 
 /// Workflow commands, one a line.
-pub(crate) fn annotations(results: &Results, style: TextStyle) -> String {
+pub(crate) fn annotations(results: &Results, style: TextStyle, secrets: &Secrets) -> String {
     let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
     let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut out = String::new();
@@ -52,11 +54,11 @@ pub(crate) fn annotations(results: &Results, style: TextStyle) -> String {
         let _ = writeln!(
             out,
             "::{level} file={file},line={line},title={title}::{}",
-            data(details(case).trim_end())
+            data(masking::plain(secrets, &details(case)).trim_end())
         );
     }
     for (_, error) in remarks(results).iter().filter(|(level, _)| *level == "error") {
-        let _ = writeln!(out, "::error title=skilljig::{}", data(error));
+        let _ = writeln!(out, "::error title=skilljig::{}", data(&masking::plain(secrets, error)));
     }
     out
 }

@@ -19,6 +19,8 @@ pub(crate) mod journal;
 #[cfg(feature = "cli")]
 pub(crate) mod junit;
 #[cfg(feature = "cli")]
+pub(crate) mod masking;
+#[cfg(feature = "cli")]
 pub(crate) mod review;
 pub(crate) mod terminal;
 pub(crate) mod trial;

@@ -1,6 +1,7 @@
 //! Plumbing that knows nothing of agents or cases. Every other module may use it.
 
 pub(crate) mod masker;
+pub(crate) mod output;
 #[cfg(feature = "cli")]
 pub(crate) mod secrets;
 pub(crate) mod shell;

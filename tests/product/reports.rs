@@ -88,3 +88,29 @@ fn the_page_works_in_a_browser() {
     );
     project.sh(&format!("'{python}' '{script}' '{browser}' page.html '{shots}'")).exits(0);
 }
+
+#[test]
+fn a_report_goes_through_links_and_pipes_and_keeps_a_files_mode() {
+    let project = Project::on("bubblewrap");
+    project.case("a", "{prompt: Go, script: [say: Done], checks: [contains: Done]}");
+    let script = r#"
+        echo old >real.xml; ln -s real.xml link.xml; touch private.html; chmod 600 private.html
+        $SKILLJIG test --junit link.xml --html private.html
+        test -L link.xml; grep -q testsuite real.xml; test "$(stat -c %a private.html)" = 600
+        mkfifo pipe; timeout 60 cat pipe >piped.html & $SKILLJIG report --html pipe; wait
+        test -p pipe; grep -q DOCTYPE piped.html
+        ln -s /dev/stdout out; { echo first; $SKILLJIG report --html out; } >log
+        grep -q DOCTYPE log; test "$(head -1 log)" = first
+    "#;
+    project.sh(script).exits(0);
+}
+
+#[test]
+fn junit_is_well_formed_whatever_a_check_printed() {
+    let project = Project::on("bubblewrap");
+    let check = r"printf 'a\xef\xbf\xbf\xef\xbf\xbe\x00\x01\xff\xed\xa0\x80]]>&b'; false";
+    let case =
+        json!({"prompt": "Go", "script": [{"shell": "true"}], "checks": [{"command": check}]});
+    project.case("a", &case.to_string()).run("test --junit junit.xml").exits(1);
+    project.sh("python3 -c 'import xml.dom.minidom as it; it.parse(\"junit.xml\")'").exits(0);
+}
