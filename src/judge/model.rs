@@ -10,7 +10,7 @@ use super::files::Attachment;
 use crate::error::{Error, Result};
 use crate::gateway::{Budget, Provider};
 use crate::project::{HostEnv, JudgeApi, JudgeConfig, Options, Project};
-use crate::protocol::{Chat, Client, Credential, Messages, Protocol, Reply, Request};
+use crate::protocol::{Certificates, Chat, Client, Credential, Messages, Protocol, Reply, Request};
 use crate::run::Usage;
 use crate::sandbox::Progress;
 
@@ -96,6 +96,7 @@ impl SecondModel {
             (None, Some(url)) => Credential::none_at(url),
             (None, None) => return self.protocol().credential(&self.env, Client::Judge),
         };
+        let credential = Credential { certificates: Certificates::of(&self.env), ..credential };
         Ok(if self.config.provider == JudgeApi::Anthropic {
             credential.in_header("x-api-key")
         } else {

@@ -1,12 +1,12 @@
 //! Which account pays for Claude. The order is Claude Code's own, and where its choice cannot be
 //! served, that is an error: the next account in line is never taken in its place.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 
-use super::{Client, Credential};
+use super::{Client, Credential, claude_settings};
 use crate::error::{Error, Result};
 use crate::project::HostEnv;
 
@@ -25,6 +25,10 @@ pub(super) fn credential(env: &HostEnv, client: Client) -> Result<Credential> {
         Some(variable) if client != Client::OtherAgent => of_cloud(env, variable)?,
         _ => of_anthropic(env, client)?,
     };
+    if credential.is_provider {
+        let here = std::env::current_dir().unwrap_or_default();
+        claude_settings::refuse_bypass_of_gateway(env, &here, &credential.base_url)?;
+    }
     Ok(Credential { extra_headers: custom_headers(env)?, ..credential })
 }
 
@@ -38,8 +42,7 @@ fn of_anthropic(env: &HostEnv, client: Client) -> Result<Credential> {
     if let Some(key) = env.get("ANTHROPIC_API_KEY") {
         return Ok(bearer("ANTHROPIC_API_KEY", key).in_header(KEY_HEADER));
     }
-    let home = env.home().map(|home| home.join(".claude"));
-    let folder = env.get("CLAUDE_CONFIG_DIR").map(PathBuf::from).or(home).unwrap_or_default();
+    let folder = claude_settings::user_folder(env).unwrap_or_default();
     let login_file = folder.join(".credentials.json");
     let token = env.get("CLAUDE_CODE_OAUTH_TOKEN");
     if token.is_none() && !(folder.is_absolute() && login_file.exists()) {

@@ -2,12 +2,11 @@
 
 use secrecy::{ExposeSecret, SecretString};
 
+use super::Certificates;
 use crate::error::{Error, Result};
 use crate::project::HostEnv;
+use crate::util::masker::{Masker, SHORTEST_SECRET};
 use crate::util::text::pattern;
-
-/// A shorter one is only a placeholder.
-const SHORTEST_SECRET: usize = 8;
 
 /// Whose requests a credential is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +34,7 @@ pub(crate) struct Credential {
     /// A Claude subscription's login, in place of a key.
     pub is_subscription: bool,
     pub takes_json_schema: bool,
+    pub certificates: Certificates,
 }
 
 impl Credential {
@@ -47,7 +47,11 @@ impl Credential {
         key: &str,
     ) -> Self {
         let credential = Self::at(env.get(url_variable).unwrap_or(provider), source, key);
-        Self { is_provider: credential.base_url == provider, ..credential }
+        Self {
+            is_provider: credential.base_url == provider,
+            certificates: Certificates::of(env),
+            ..credential
+        }
     }
 
     /// A bearer token for an endpoint of the user's own.
@@ -63,6 +67,7 @@ impl Credential {
             extra_headers: Vec::new(),
             is_subscription: false,
             takes_json_schema: true,
+            certificates: Certificates::default(),
         }
     }
 
@@ -118,16 +123,13 @@ impl Credential {
 
     /// Some endpoints quote a secret in an error, or only the token after its `Bearer`.
     pub fn redact(&self, text: &str) -> String {
-        let mut text = text.to_owned();
+        let mut secrets = Vec::new();
         for value in self.extra_headers.iter().map(|(_, value)| value).chain([&self.key]) {
             let value = value.expose_secret();
-            for secret in [value].into_iter().chain(value.split_whitespace()) {
-                if secret.len() >= SHORTEST_SECRET {
-                    text = text.replace(secret, "[key]");
-                }
-            }
+            secrets.extend([value].into_iter().chain(value.split_whitespace()));
         }
-        text
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        Masker::new(secrets.into_iter().map(|it| (it.to_owned(), "[key]".to_owned()))).mask(text)
     }
 }
 

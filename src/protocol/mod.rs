@@ -3,7 +3,9 @@
 //! `gateway` and `judge` speak them, and each agent names the one that it uses.
 
 mod anthropic_account;
+mod certificates;
 mod chat;
+mod claude_settings;
 mod credential;
 mod exchange;
 mod gemini;
@@ -14,6 +16,7 @@ mod samples;
 mod sse;
 
 pub(crate) use anthropic_account::CLOUD_VARIABLES;
+pub(crate) use certificates::Certificates;
 pub(crate) use chat::Chat;
 pub(crate) use credential::{Client, Credential};
 #[cfg(test)]

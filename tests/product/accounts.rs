@@ -1,5 +1,8 @@
 //! Which account a live run uses, and that the CLI cannot be sent anywhere else.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use rstest::rstest;
 use serde_json::json;
 
@@ -158,4 +161,66 @@ fn a_case_keeps_the_former_default_model_that_it_was_recorded_with(
     // These CLIs cannot be installed here, so it is enough that the file is the one that is read.
     project.write(&format!("evals/recordings/a/{agent}.{former}.json"), "{}");
     project.run("test").exits(2).says(&[&format!("{agent}.{former}.json")]);
+}
+
+#[test]
+fn a_token_does_not_go_past_the_gateway_in_the_users_settings() {
+    let (_, project) = live();
+    let project = project.env("ANTHROPIC_BASE_URL", "");
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:9/company"}});
+    project.write("../home/.claude/settings.json", &settings.to_string());
+    // `doctor` only says where a run would go, so this sends nothing even when it fails.
+    project
+        .run("doctor")
+        .says(&["names a gateway", "export ANTHROPIC_BASE_URL"])
+        .lacks("would go to");
+}
+
+/// Passes requests over TLS on to a plain endpoint, for clients with a certificate. It prints its port.
+const TLS_FRONT: &str = r#"
+import http.server, ssl, sys, threading, urllib.request
+class Front(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["content-length"]))
+        reply = urllib.request.urlopen(sys.argv[1] + self.path, body).read()
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("content-length", len(reply))
+        self.end_headers()
+        self.wfile.write(reply)
+context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile="ca.pem")
+context.load_cert_chain("own.pem", "own.key")
+context.verify_mode = ssl.CERT_REQUIRED
+server = http.server.HTTPServer(("127.0.0.1", 0), Front)
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+sys.stdin.read()
+"#;
+
+#[test]
+fn the_certificates_that_claude_code_would_use_are_used() {
+    let (endpoint, project) = live();
+    let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+    let signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    project.sh(&format!("{new} -keyout ca.key -out ca.pem -subj /CN=ca")).exits(0);
+    project.sh(&format!("{new} -keyout own.key -out own.pem -subj /CN=own {signed}")).exits(0);
+    let mut front = project.program("python3");
+    front.args(["-c", TLS_FRONT, &endpoint.url()]);
+    let mut front =
+        front.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let port = BufReader::new(front.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+
+    let project = project
+        .env("ANTHROPIC_BASE_URL", &format!("https://127.0.0.1:{port}"))
+        .env("CLAUDE_CODE_CLIENT_CERT", "own.pem")
+        .env("CLAUDE_CODE_CLIENT_KEY", "own.key");
+    let trusting = |file: &str| {
+        let settings = json!({"env": {"NODE_EXTRA_CA_CERTS": project.path(file)}});
+        project.write("../home/.claude/settings.json", &settings.to_string()).run("test")
+    };
+    trusting("ca.pem").exits(0);
+    trusting("ca.key").says(&["NODE_EXTRA_CA_CERTS", "no certificate in PEM format"]);
+    // It ends when its input closes.
+    front.wait().unwrap();
 }
