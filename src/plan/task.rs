@@ -10,6 +10,7 @@ use crate::gateway::AllowedHost;
 use crate::input::bundle::{Bundle, Limit, Links, refuse_escape};
 use crate::input::notation::{HashText, list, tuple};
 use crate::project::{Dockerfile, Options, Project};
+use crate::util::masker::{Masker, SHORTEST_SECRET};
 use crate::util::text::{pattern, short_hash};
 
 pub(crate) struct PlannedTask {
@@ -22,6 +23,8 @@ pub(crate) struct PlannedTask {
     pub verifier_network: Vec<AllowedHost>,
     /// A warning for a failure, if the task asks for a network and has none.
     pub lack_of_network: Option<String>,
+    /// Of the variables that `--allow-env` names.
+    pub masker: Masker,
 }
 
 pub(crate) struct PlannedStage {
@@ -52,6 +55,7 @@ impl PlannedTask {
             network,
             verifier_network: granted(&task.verifier_network, &options.allow_verifier_network)?,
             lack_of_network,
+            masker: host.masker(),
         })
     }
 
@@ -70,6 +74,13 @@ impl PlannedTask {
         let services = self.built_services.values().map(|it| it.spell_with(Bundle::hash));
         let hosts = self.network.iter().chain(&self.verifier_network).map(|it| &it.host);
         short_hash(list(stages) + &list(services) + &list(hosts))
+    }
+}
+
+impl super::Plan {
+    /// For the values of this machine's variables that its sandbox gets.
+    pub fn masker(&self) -> Masker {
+        self.task.as_ref().map(|task| task.masker.clone()).unwrap_or_default()
     }
 }
 
@@ -99,6 +110,15 @@ impl Host<'_> {
             all.mount("", &files);
         }
         Ok(all.with_runnable_scripts())
+    }
+
+    fn masker(&self) -> Masker {
+        let mut pairs = Vec::new();
+        for name in &self.options.allow_env {
+            let value = self.project.env.get(name).filter(|value| value.len() >= SHORTEST_SECRET);
+            pairs.extend(value.map(|value| (value.to_owned(), format!("MASKED_{name}"))));
+        }
+        Masker::new(pairs)
     }
 
     /// A variable of the host counts only if the user has named it.

@@ -123,7 +123,9 @@ impl DryRun {
             let grader = Grader { verifier, ..Grader::new(trial, Some(relay)) };
             let mut found = grader.findings(&mut run, &[check], None).await?.remove(0);
             if let Some(output) = solved.filter(|output| output.code != 0) {
-                found.evidence.push(format!("the solution {}", output.describe()));
+                found
+                    .evidence
+                    .push(format!("the solution {}", task.masker.mask(&output.describe())));
                 found.evidence.extend(task.lack_of_network.clone());
             }
             let is_last = stage::ends_task(plan, number, &found);

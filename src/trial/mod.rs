@@ -17,6 +17,7 @@ mod exercise;
 mod expiry;
 mod gaps;
 mod grade;
+mod host_values;
 mod ignore;
 mod mcp;
 mod model_inputs;

@@ -100,7 +100,7 @@ pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
         let output =
             relay.run(&Exec { cwd: plan.workspace().into(), ..plan.shell(command) }).await?;
         if output.code != 0 {
-            let ending = output.describe();
+            let ending = plan.masker().mask(&output.describe());
             let remedy = if plan.has_servers() && ending.contains("Address already in use") {
                 "the ports of `services` and `forward` are taken in the sandbox; give this server another"
             } else {

@@ -18,7 +18,7 @@ pub(super) async fn set_up(plan: &Plan, stage: usize, relay: &Relay) -> Result<(
             return Err(Error::input(format!(
                 "the setup of step {} {}",
                 stage + 1,
-                output.describe()
+                task.masker.mask(&output.describe())
             ))
             .remedy("correct the task"));
         }

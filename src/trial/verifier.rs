@@ -100,8 +100,8 @@ impl<'a> Verifier<'a> {
         };
         Ok(CommandOutput {
             exit: (!output.timed_out).then_some(output.code),
-            stdout: decode(&output.stdout).into_owned(),
-            stderr: decode(&output.stderr).into_owned(),
+            stdout: task.masker.mask(&decode(&output.stdout)),
+            stderr: task.masker.mask(&decode(&output.stderr)),
             score: reward.ok(),
             fault,
             ..CommandOutput::default()
@@ -111,9 +111,8 @@ impl<'a> Verifier<'a> {
     /// The inner `Err` says why there is none.
     async fn reward(&self) -> Result<Result<f64, String>> {
         let files = &self.task.stages[self.stage].verifier;
-        let names = |name: &str| {
-            files.iter().any(|(_, file)| file.text().is_some_and(|it| it.contains(name)))
-        };
+        let names =
+            |name: &str| files.iter().any(|(_, file)| decode(file.content()).contains(name));
         // The tests may run the agent's code, which could write the file that wins.
         let may_write_json = names("reward.json") || !names("reward.txt");
         let folder = Task::REWARD_FOLDER;
@@ -175,7 +174,7 @@ impl EarlierTraffic {
 
 fn programs_of(verifier: &Bundle) -> Vec<String> {
     let scripts = verifier.iter().filter(|(path, _)| path.ends_with(".sh"));
-    let commands = scripts.flat_map(|(_, file)| shell::commands(file.text().unwrap_or_default()));
+    let commands = scripts.flat_map(|(_, file)| shell::commands(&decode(file.content())));
     let named = commands.map(|command| command.program().to_owned());
     let named = named.filter(|name| pattern!(r"^\w[\w.+-]*$").is_match(name));
     let all =

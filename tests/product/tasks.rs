@@ -127,3 +127,19 @@ fn steps_have_their_own_files_and_rewards_and_a_sidecar_has_its_name() {
     project.run("test --mode record --trials 1").exits(0);
     project.run("test").exits(0).says(&["replay"]);
 }
+
+#[test]
+fn an_allowed_value_is_in_nothing_that_is_saved_and_its_recording_still_replays() {
+    const VALUE: &str = "of-this-host-4711";
+    let endpoint = Endpoint::new(|seen| {
+        steps(seen, &[shell(&format!("echo $TOKEN; test $TOKEN = {VALUE} && echo 42 >answer"))])
+    });
+    let project = Project::new().with_endpoint(&endpoint).env("HOST_TOKEN", VALUE);
+    task(&project).write("tasks/t/tests/test.sh", &format!("{VERIFIER}echo $TOKEN\n"));
+    for command in ["test --mode record --html page.html", "test --mode offline", "validate"] {
+        let command = format!("{command} --trials 1 --json --allow-env HOST_TOKEN");
+        project.run(&command).exits(0).lacks(VALUE);
+        project.sh(&format!("grep -rla {VALUE} .")).exits(1);
+    }
+    project.sh("grep -r MASKED_HOST_TOKEN evals/recordings").exits(0);
+}

@@ -1,0 +1,68 @@
+//! Keeping the values that `--allow-env` gives to a task out of all that a trial leaves behind.
+//!
+//! The sandbox and the model get the real values. Saved files, and so recordings and reports, get
+//! `MASKED_` and the variable's name. A replay puts the values back into the model's calls.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Deserializer, Value};
+use walkdir::WalkDir;
+
+use super::TrialResult;
+use crate::error::{AtPath, Result};
+use crate::gateway::{Replay, Responder};
+use crate::util::masker::Masker;
+use crate::util::stored::write_atomically;
+
+pub(super) fn restore(masker: &Masker, responder: Responder) -> Responder {
+    match responder {
+        Responder::Replay(replay) if !masker.is_empty() => {
+            let mut recorded = Arc::unwrap_or_clone(replay.recorded);
+            masker.reversed().mask_data(&mut recorded);
+            Responder::Replay(Replay::new(Arc::new(recorded)))
+        }
+        other => other,
+    }
+}
+
+pub(super) fn mask_result(masker: &Masker, result: &mut TrialResult) {
+    masker.mask_data(&mut result.reason);
+    masker.mask_data(&mut result.checks);
+    masker.mask_data(&mut result.warnings);
+    masker.mask_data(&mut result.drift);
+    masker.mask_data(&mut result.unanswered);
+}
+
+/// Masks the files in a trial's folder, except for the archives of its workspace.
+pub(super) fn mask_files(masker: &Masker, folder: &Path) -> Result<()> {
+    if masker.is_empty() {
+        return Ok(());
+    }
+    let entries = Vec::from_iter(WalkDir::new(folder).into_iter().flatten());
+    for path in entries.iter().filter(|entry| entry.file_type().is_file()).map(|it| it.path()) {
+        let extension = path.extension().unwrap_or_default();
+        if extension == "tar" {
+            continue;
+        }
+        let bytes = std::fs::read(path).reading(path)?;
+        let masked = masker.mask_bytes(&bytes);
+        if masked != bytes {
+            let is_json = extension == "json" || extension == "jsonl";
+            let as_json = is_json.then(|| mask_json_values(masker, &bytes)).flatten();
+            write_atomically(path, &as_json.unwrap_or(masked))?;
+        }
+    }
+    Ok(())
+}
+
+/// Only in strings, since a value's digits may also be part of a number. `None` if it is no JSON.
+fn mask_json_values(masker: &Masker, bytes: &[u8]) -> Option<Vec<u8>> {
+    let mut lines = String::new();
+    for value in Deserializer::from_slice(bytes).into_iter::<Value>() {
+        let mut value = value.ok()?;
+        masker.mask_json(&mut value);
+        lines += &format!("{value}\n");
+    }
+    Some(lines.into_bytes())
+}
