@@ -86,7 +86,7 @@ impl Project {
     }
 
     pub fn bytes_at(&self, revision: &str, path: &str) -> Result<Vec<u8>> {
-        output_of(&mut self.git_command(&["cat-file", "blob", &format!("{revision}:./{path}")]))
+        self.git_bytes(&["cat-file", "blob", &format!("{revision}:./{path}")])
     }
 
     /// This project with its skills and instructions as they were at `revision`.
@@ -179,6 +179,10 @@ impl Project {
 
     pub fn git(&self, args: &[&str]) -> Result<String> {
         run(&mut self.git_command(args))
+    }
+
+    pub fn git_bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
+        output_of(&mut self.git_command(args))
     }
 
     fn git_command(&self, args: &[&str]) -> Command {

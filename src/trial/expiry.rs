@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::input::skill::folder_name;
 use crate::plan::Plan;
 use crate::project::{Project, SandboxKind, children};
-use crate::sandbox::{Backend, Claim, Image};
+use crate::sandbox::{Backend, Claim, Image, Progress, choose};
 use crate::util::stored::{Version1, read_json, write_json};
 use crate::util::sync::locked;
 use crate::util::text::short_hash;
@@ -84,13 +84,30 @@ fn is_older_than_lifetime(time: SystemTime) -> bool {
     time.elapsed().is_ok_and(|age| age > LIFETIME)
 }
 
+fn notes_among(files: &[PathBuf]) -> impl Iterator<Item = (&PathBuf, Note)> {
+    let files = files.iter().filter(|file| file.extension().is_some_and(|it| it == NOTE_EXTENSION));
+    files.filter_map(|file| Some((file, read_json(file).ok()?)))
+}
+
+/// Removes at once what only the cases with these `ids` used, since they will never run again.
+pub(crate) async fn forget_cases(project: &Project, sandbox: Option<SandboxKind>, ids: &[String]) {
+    let files = children(&project.state().join(Project::SCAFFOLD_CACHE));
+    for (file, mut note) in notes_among(&files) {
+        let is_forgotten = |user: &str| ids.iter().any(|id| user.starts_with(&format!("{id} ")));
+        if note.users.extract_if(.., |user, _| is_forgotten(user)).count() > 0 {
+            let _ = write_json(file, &note);
+        }
+    }
+    let sandbox = sandbox.or(project.config.sandbox).unwrap_or_default();
+    let silent: Progress = Arc::new(|_| ());
+    if let Ok(backend) = choose(sandbox, &project.env, &project.root, &silent).await {
+        remove_expired(project, &backend).await;
+    }
+}
+
 pub(super) async fn remove_expired(project: &Project, backend: &Backend) {
     let files = children(&project.state().join(Project::SCAFFOLD_CACHE));
-    let mut notes = BTreeMap::new();
-    for file in files.iter().filter(|file| file.extension().is_some_and(|it| it == NOTE_EXTENSION))
-    {
-        notes.extend(read_json::<Note>(file).ok().map(|note| (stem_of(file), note)));
-    }
+    let notes = BTreeMap::from_iter(notes_among(&files).map(|(file, note)| (stem_of(file), note)));
     let kept = stems_to_keep(&notes);
     let kept_layers: HashSet<&String> = kept.iter().flat_map(|stem| &notes[*stem].layers).collect();
     for (stem, note) in &notes {

@@ -71,3 +71,64 @@ fn a_scaffold_that_cannot_be_built_ends_the_search_early() {
 fn without_a_history_the_cause_is_named() {
     Project::new().sh(MINE).exits(2).says(&["no commit `HEAD`", "git repository"]);
 }
+
+/// A history whose last commit gives a case. `change` is shell text that adds to that commit.
+fn with_a_fix(change: &str) -> Project {
+    let project = Project::on("bubblewrap");
+    project.sh(r"printf '# caf\351 \\n\necho hello\n' >greet.sh").exits(0);
+    project.write("unique", &project.unique()).commit();
+    project.write("tests/test_greet.sh", "test \"$(sh greet.sh)\" = bye\n");
+    project.sh(&format!("LC_ALL=C sed -i s/hello/bye/ greet.sh; {change}")).exits(0);
+    project.commit();
+    project
+}
+
+#[test]
+fn a_source_in_latin_1_is_mined_in_a_checkout_with_autocrlf() {
+    let project = with_a_fix("");
+    let clone = "git clone -q -c core.autocrlf=true . ../clone; cd ../clone";
+    let mined = project.sh(&format!("{clone}; {MINE}")).exits(0).json();
+    assert_eq!(mined["cases"].as_array().unwrap().len(), 1, "{mined:#}");
+}
+
+#[test]
+fn a_secret_is_masked_if_the_project_has_removed_it_and_flagged_if_not() {
+    let keys = "echo '# sk-ant-a1b2c3d4e5f6g7h8' | tee -a tests/test_greet.sh >>greet.sh; echo '# token=fixture4711' >>greet.sh";
+    let project = with_a_fix(keys);
+    project.sh("LC_ALL=C sed -i /sk-ant/d greet.sh tests/test_greet.sh").exits(0);
+    project.commit();
+    let mined = project.sh(&format!("{MINE} --limit 1")).exits(0).json();
+    assert_has(&mined["cases"][0]["flags"], &["masked an API key", "has-secret"]);
+    project.sh("grep -r a1b2c3d4 evals").exits(1);
+    project.sh("grep -r token=fixture4711 evals").exits(0);
+}
+
+#[test]
+fn what_the_user_edited_stays_as_it_is() {
+    let project = with_a_fix("");
+    let file = project.sh(MINE).exits(0).json()["cases"][0]["file"].as_str().unwrap().to_owned();
+    let all_files = || project.sh("find evals -type f | sort | xargs cat").exits(0).stdout;
+    let stays_after = |edit: &str, reason: &str| {
+        project.sh(edit).exits(0);
+        let before = all_files();
+        project.sh("$SKILLJIG mine --test true").exits(0).says(&[reason]);
+        assert_eq!(all_files(), before);
+    };
+    stays_after(&format!("mv {file} ../case"), "pass without its change");
+    let excluded = format!("mv ../case {file}; echo 'exclude = [\"{file}\"]' >skilljig.toml");
+    stays_after(&excluded, "already the case");
+    let renamed = format!("sed '/^source/d; s/^id:.*/id: own/' {file} >evals/own.yaml; rm {file}");
+    stays_after(&renamed, "already the case own");
+    let edited = "rm evals/own.yaml; echo '# Mine' | tee -a evals/mined/.graders/*/tests/*";
+    stays_after(edited, "have been edited");
+}
+
+#[test]
+fn a_rejected_commit_leaves_nothing_in_a_cache() {
+    let project = with_a_fix("");
+    let mined = project.sh("$SKILLJIG mine --test true").exits(0).says(&["pass without"]);
+    assert_eq!(project.sh("find .skilljig -type f ! -name .gitignore").stdout, "");
+    let built = mined.built("scaffold");
+    assert_eq!(built.len(), 1);
+    project.sh(&format!("find \"$SKILLJIG_CACHE\" -maxdepth 2 | grep {}", built[0])).exits(1);
+}

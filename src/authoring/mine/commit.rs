@@ -107,7 +107,7 @@ impl Commit {
     }
 
     /// Its change to `paths`, for `git apply`.
-    pub fn patch(&self, project: &Project, parent: &str, paths: &[&str]) -> Result<String> {
+    pub fn patch(&self, project: &Project, parent: &str, paths: &[&str]) -> Result<Vec<u8>> {
         let command = [
             "--literal-pathspecs",
             "diff-tree",
@@ -118,6 +118,6 @@ impl Commit {
             &self.id,
             "--",
         ];
-        project.git(&[&command[..], paths].concat())
+        project.git_bytes(&[&command[..], paths].concat())
     }
 }

@@ -1,18 +1,23 @@
 //! A commit as a case that has not been validated yet.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
+use tempfile::TempPath;
 
 use super::commit::{ChangedFile, Commit};
+use super::graders::Graders;
+use super::masking::Masking;
 use super::paths::{Role, folder_of_tests};
 use super::prompt::{Flag, flags};
+use super::solution;
 use crate::authoring::case_file;
 use crate::error::{AtPath, Error, Result};
-use crate::project::Project;
-use crate::util::stored::write_atomically;
-use crate::util::text::{clip, shell_quote};
+use crate::input::bundle::{Bundle, File};
+use crate::project::{Project, relative_path};
+use crate::util::secrets::Secrets;
+use crate::util::text::{clip, decode, shell_quote};
 
 /// A larger change is not one task.
 const MAX_SOURCE_FILES: usize = 10;
@@ -27,8 +32,7 @@ pub(super) struct Draft {
     pub id: String,
     pub file: PathBuf,
     pub flags: Vec<Flag>,
-    graders: PathBuf,
-    is_kept: bool,
+    graders: Graders,
 }
 
 pub(super) fn folder(project: &Project) -> PathBuf {
@@ -36,13 +40,18 @@ pub(super) fn folder(project: &Project) -> PathBuf {
 }
 
 /// What a mined case has as its `source`.
-pub(super) fn source_of(commit: &Commit) -> String {
+fn source_of(commit: &Commit) -> String {
     format!("commit {}", commit.id)
 }
 
 impl Draft {
-    /// `Err` is the reason for which `commit` gives no case.
-    pub fn of(project: &Project, commit: &Commit, test_command: &str) -> Result<Self> {
+    /// `Err` is the reason for which `commit` gives no case. `secrets` are those known beforehand.
+    pub fn of(
+        project: &Project,
+        commit: &Commit,
+        test_command: &str,
+        secrets: &Secrets,
+    ) -> Result<Self> {
         let parent = commit
             .parents
             .first()
@@ -64,17 +73,31 @@ impl Draft {
             )));
         }
         let (author, prompt) = commit.author_and_words(project)?;
-        let title = prompt.lines().next().ok_or_else(|| Error::failed("it has no message"))?;
+        let mut grader_files = files_at(project, commit, &graders)?;
 
+        let mut texts = vec![decode(prompt.as_bytes()), decode(&patch)];
+        texts.extend(grader_files.iter().map(|(_, file)| decode(file.content())));
+        let Masking { masker, flags: of_secrets } =
+            Masking::of(project, secrets, &texts.join("\n"))?;
+        let prompt = masker.mask(&prompt);
+        let patch = masker.mask_bytes(&patch);
+        for (_, file) in grader_files.iter_mut() {
+            *file = File::plain(masker.mask_bytes(file.content()));
+        }
+
+        let title = prompt.lines().next().ok_or_else(|| Error::failed("it has no message"))?;
         let id = format!("{}-{}", case_file::slug(title), short_id(commit))
             .trim_start_matches('-')
             .to_owned();
+        let patch_of_tests = commit.patch(project, parent, &graders)?;
+        let mut flags = flags(&prompt, &decode(&patch), &decode(&patch_of_tests));
+        flags.extend(of_secrets);
+        let grader_folder = folder(project).join(".graders").join(short_id(commit));
         let draft = Self {
             file: folder(project).join(".drafts").join(format!("{id}.yaml")),
-            graders: folder(project).join(".graders").join(short_id(commit)),
-            flags: flags(&prompt, &patch, &commit.patch(project, parent, &graders)?),
+            graders: Graders::write(project, &grader_folder, &grader_files)?,
+            flags,
             id,
-            is_kept: false,
         };
         let tests = Vec::from_iter(tests.into_iter().map(shell_quote)).join(" ");
         let deletes_a_test = files.iter().any(|file| is_of_tests(file) && file.is_deleted);
@@ -88,9 +111,9 @@ impl Draft {
             "revision": parent,
             "instructions": case_file::instructions(project),
             "prompt": prompt,
-            "grader_files": draft.write_graders(project, commit, &graders, deletes_a_test)?,
+            "grader_files": grader_entries(project, &grader_folder, &graders, deletes_a_test),
             "checks": [{"command": test_command.replace("{{tests}}", &tests)}],
-            "solution": format!("git apply --whitespace=nowarn <<'END_OF_SOLUTION'\n{patch}END_OF_SOLUTION\n"),
+            "solution": solution::applying(&patch),
         });
         case_file::write(
             project,
@@ -101,46 +124,46 @@ impl Draft {
         Ok(draft)
     }
 
-    /// Gives the case's `grader_files`. A folder there also undoes what the agent did in it, such as
-    /// a fixture that skips every test. That would bring back a test that must be deleted.
-    fn write_graders(
-        &self,
-        project: &Project,
-        commit: &Commit,
-        paths: &[&str],
-        deletes_a_test: bool,
-    ) -> Result<Vec<Value>> {
-        let mut places = IndexSet::new();
-        for path in paths {
-            let copy = self.graders.join(crate::project::relative_path(path)?);
-            project.confine(&copy)?;
-            write_atomically(&copy, &project.bytes_at(&commit.id, path)?)?;
-            places.insert(if deletes_a_test {
-                path
-            } else {
-                folder_of_tests(path).unwrap_or(path)
-            });
-        }
-        let entry = |place| json!({"from": project.shown(&self.graders.join(place)), "to": place});
-        Ok(places.into_iter().map(entry).collect())
-    }
-
-    /// Makes it a case of the project, and gives its file.
+    /// Makes it a case of the project, and gives its file. That is never one that was there before.
     pub fn keep(&mut self, project: &Project) -> Result<PathBuf> {
         let file = folder(project).join(format!("{}.yaml", self.id));
-        std::fs::rename(&self.file, &file).writing(&file)?;
-        self.is_kept = true;
+        TempPath::try_from_path(&self.file)
+            .writing(&file)?
+            .persist_noclobber(&file)
+            .writing(&file)?;
+        self.graders.keep();
         Ok(file)
     }
 }
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if !self.is_kept {
-            let _ = std::fs::remove_file(&self.file);
-            let _ = std::fs::remove_dir_all(&self.graders);
-        }
+        let _ = std::fs::remove_file(&self.file);
     }
+}
+
+fn files_at(project: &Project, commit: &Commit, paths: &[&str]) -> Result<Bundle> {
+    let mut files = Bundle::default();
+    for path in paths {
+        files.insert(relative_path(path)?, File::plain(project.bytes_at(&commit.id, path)?));
+    }
+    Ok(files)
+}
+
+/// The case's `grader_files`. A folder there also undoes what the agent did in it, such as
+/// a fixture that skips every test. That would bring back a test that must be deleted.
+fn grader_entries(
+    project: &Project,
+    folder: &Path,
+    paths: &[&str],
+    deletes_a_test: bool,
+) -> Vec<Value> {
+    let mut places = IndexSet::new();
+    for path in paths {
+        places.insert(if deletes_a_test { path } else { folder_of_tests(path).unwrap_or(path) });
+    }
+    let entry = |place| json!({"from": project.shown(&folder.join(place)), "to": place});
+    places.into_iter().map(entry).collect()
 }
 
 /// How the id of the commit's case ends.

@@ -5,10 +5,13 @@ use serde::Serialize;
 
 use super::commit::Commit;
 use super::draft::{self, Draft};
-use crate::case::{self, Case};
+use super::earlier::EarlierCases;
+use super::masking::MASKED;
+use crate::case;
 use crate::error::{Error, Result};
 use crate::project::Project;
 use crate::suite::{Exit, Session, State};
+use crate::trial::forget_cases;
 use crate::util::stored::Version1;
 
 const MAX_UNMEASURED_AT_START: usize = 5;
@@ -64,39 +67,68 @@ pub(crate) struct Harvest {
 impl Miner<'_> {
     /// Each commit goes to `on_finding` as soon as its fate is known.
     pub async fn run(&self, on_finding: impl Fn(&Finding)) -> Result<Harvest> {
-        let known = case::discover(self.project)?;
+        let mut rejected = Vec::new();
+        let harvest = self.go_through_history(on_finding, &mut rejected).await;
+        self.remove_images_of(&rejected).await?;
+        let _ = std::fs::remove_dir(draft::folder(self.project).join(".drafts"));
+        harvest
+    }
+
+    /// It leaves in `rejected` the ids of the drafts whose images are still to be removed.
+    async fn go_through_history(
+        &self,
+        on_finding: impl Fn(&Finding),
+        rejected: &mut Vec<String>,
+    ) -> Result<Harvest> {
+        let known = EarlierCases::of(self.project)?;
+        let secrets = self.project.secrets_of_env_files();
         let interrupt = (self.new_session)()?.interrupt;
         let mut commits = Commit::on_branch(self.project, self.since)?.into_iter().peekable();
         let mut harvest = Harvest::default();
         while commits.peek().is_some() && harvest.size() < self.limit && !interrupt.is_cancelled() {
             harvest.refuse_broken_setup()?;
             let mut batch = Vec::new();
+            let mut ids = Vec::new();
             while batch.len() < self.jobs
                 && harvest.size() + batch.len() < self.limit
                 && let Some(commit) = commits.next()
             {
-                let earlier = case_of(&commit, &known);
+                let earlier = known.of_commit(&commit);
                 harvest.earlier += usize::from(earlier.is_some());
                 let draft = match earlier {
-                    Some(case) => {
-                        Err(Error::failed(format!("it is already the case {}", case.name())))
-                    }
-                    None => Draft::of(self.project, &commit, self.test_command),
+                    Some(name) => Err(Error::failed(format!("it is already the case {name}"))),
+                    None => Draft::of(self.project, &commit, self.test_command, &secrets),
                 };
                 match draft {
-                    Ok(draft) => batch.push(self.try_draft(commit, draft)),
+                    Ok(draft) => {
+                        ids.push(draft.id.clone());
+                        batch.push(self.try_draft(commit, draft));
+                    }
                     Err(error) => {
                         harvest.add(Finding::skipped(commit, error.to_string(), false), &on_finding)
                     }
                 }
             }
-            for finding in join_all(batch).await {
+            let findings = join_all(batch).await;
+            // One batch late, so that the dependencies which commits share are not built again.
+            self.remove_images_of(&std::mem::take(rejected)).await?;
+            for (id, finding) in ids.into_iter().zip(findings) {
+                if !matches!(finding, Ok(Finding::Mined(_))) {
+                    rejected.push(id);
+                }
                 harvest.add(finding?, &on_finding);
             }
         }
-        let _ = std::fs::remove_dir(draft::folder(self.project).join(".drafts"));
         harvest.exit = if interrupt.is_cancelled() { Exit::Interrupted } else { harvest.verdict() };
         Ok(harvest)
+    }
+
+    async fn remove_images_of(&self, ids: &[String]) -> Result<()> {
+        if !ids.is_empty() {
+            let sandbox = (self.new_session)()?.selection.options.sandbox;
+            forget_cases(self.project, sandbox, ids).await;
+        }
+        Ok(())
     }
 
     async fn try_draft(&self, commit: Commit, mut draft: Draft) -> Result<Finding> {
@@ -114,6 +146,7 @@ impl Miner<'_> {
         else {
             return Ok(Finding::skipped(commit, "it was not validated".to_owned(), true));
         };
+        let is_masked = draft.flags.iter().any(|flag| flag.tag == MASKED);
         let reason = match case.state {
             State::Sound => {
                 let file = self.project.shown(&draft.keep(self.project)?);
@@ -130,17 +163,13 @@ impl Miner<'_> {
                 }));
             }
             State::Vacuous => "its tests pass without its change".to_owned(),
+            State::Unsolved if is_masked => {
+                "it has a secret, and its tests fail once that is masked".to_owned()
+            }
             state => format!("{state}: {}", case.reason),
         };
         Ok(Finding::skipped(commit, reason, case.state == State::Unchecked))
     }
-}
-
-fn case_of<'a>(commit: &Commit, known: &'a [Case]) -> Option<&'a Case> {
-    let source = draft::source_of(commit);
-    known.iter().find(|case| {
-        case.source.as_ref() == Some(&source) || case.name().ends_with(draft::short_id(commit))
-    })
 }
 
 impl Finding {

@@ -2,8 +2,12 @@
 
 mod commit;
 mod draft;
+mod earlier;
+mod graders;
+mod masking;
 mod miner;
 mod paths;
 mod prompt;
+mod solution;
 
 pub(crate) use miner::{Finding, Miner};

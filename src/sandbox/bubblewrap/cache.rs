@@ -149,6 +149,13 @@ impl Cache {
         self.once(&name, progress, build).await.map(|_| claim)
     }
 
+    /// The caller's [`Claim`] keeps every other process from the entry, and so from its lock.
+    pub(super) fn remove(&self, name: &str) {
+        let entry = self.folder.join(name);
+        let _ = fs::remove_file(entry.with_extension("lock"));
+        let _ = fs::remove_file(entry);
+    }
+
     pub(super) fn path_of(&self, name: &str) -> String {
         self.folder.join(name).to_string_lossy().into_owned()
     }

@@ -141,7 +141,7 @@ impl ImageBuilder for Bubblewrap {
     }
 
     fn remove<'a>(&'a self, layer: &'a str) -> BoxFuture<'a, ()> {
-        Box::pin(async move { _ = std::fs::remove_file(self.cache.path_of(layer)) })
+        Box::pin(async move { self.cache.remove(layer) })
     }
 }
 
