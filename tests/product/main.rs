@@ -59,6 +59,7 @@ mod rust_tests;
 mod sandbox;
 mod scaffold_settings;
 mod scores;
+mod secrets;
 mod self_grading;
 mod services;
 mod shards;

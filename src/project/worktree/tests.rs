@@ -70,6 +70,15 @@ fn an_ignored_file_is_read_only_by_its_own_name() {
 }
 
 #[test]
+fn a_build_context_lacks_what_git_ignores() {
+    let folder =
+        repository("echo .env >.gitignore; mkdir image; touch image/Dockerfile image/.env");
+    let project = Project::at(folder.path()).unwrap();
+    let dockerfile = project.dockerfile_in(&project.root.join("image"), "Dockerfile").unwrap();
+    assert_eq!(Vec::from_iter(dockerfile.context.paths()), ["Dockerfile"]);
+}
+
+#[test]
 fn an_ignored_skill_is_found_by_its_name_and_is_not_among_the_projects() {
     let folder = repository("echo own/ >.gitignore; mkdir skills/own; cp -r skills/s skills/own/t");
     let project = Project::at(folder.path()).unwrap();
