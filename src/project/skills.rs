@@ -26,10 +26,8 @@ impl Project {
 
     /// A skill that git ignores is not the project's, though a case may name it.
     fn without_ignored(&self, mut skills: SkillsByName) -> SkillsByName {
-        let filter = self.ignored_within(&self.root);
         for folders in skills.values_mut() {
-            // A link that only this machine has is as good as the folder that it leads to.
-            folders.retain(|folder| !filter.leaves_out(&folder.join(SKILL_FILE)));
+            folders.retain(|folder| !self.git_ignores(&folder.join(SKILL_FILE)));
         }
         skills.retain(|_, folders| !folders.is_empty());
         skills

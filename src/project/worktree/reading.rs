@@ -39,7 +39,11 @@ impl Project {
 
     /// For a `path` that skilljig came across, and no case names. It need not exist.
     pub fn git_ignores(&self, path: &Path) -> bool {
-        self.ignored_within(&self.root).leaves_out(path)
+        let filter = self.ignored_within(&self.root);
+        // A fresh clone lacks an ignored link, wherever it leads.
+        let above = path.ancestors().take_while(|above| above.starts_with(&self.root));
+        filter.leaves_out(path)
+            || above.filter(|above| above.is_symlink()).any(|link| filter.leaves_out(link))
     }
 
     /// Whether there is a file at `path` that a case which skilljig writes may name.

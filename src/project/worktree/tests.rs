@@ -88,6 +88,14 @@ fn an_ignored_skill_is_found_by_its_name_and_is_not_among_the_projects() {
 }
 
 #[test]
+fn a_skill_behind_an_ignored_link_is_not_among_the_projects() {
+    let folder =
+        repository("cp -r skills/s own; ln -s ../own skills/t; echo /skills/t >.gitignore");
+    let project = Project::at(folder.path()).unwrap();
+    assert_eq!(project.usual_skill_folders(), [project.root.join("skills/s")]);
+}
+
+#[test]
 fn a_project_in_a_folder_that_is_ignored_keeps_its_skills() {
     let folder = repository("echo '*' >.gitignore; mkdir inner; mv skills inner");
     let project = Project::at(&folder.path().join("inner")).unwrap();
