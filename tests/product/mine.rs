@@ -104,6 +104,16 @@ fn a_secret_is_masked_if_the_project_has_removed_it_and_flagged_if_not() {
 }
 
 #[test]
+fn a_fixture_that_was_added_against_the_ignore_rules_reaches_the_tests() {
+    let project = with_a_fix(
+        "echo '*.log' >.git/info/exclude; touch tests/a.log; git add -f tests/a.log
+         echo 'test -e tests/a.log && test \"$(sh greet.sh)\" = bye' >tests/test_greet.sh",
+    );
+    let mined = project.sh("$SKILLJIG mine --json --test 'sh tests/test_greet.sh'").exits(0).json();
+    assert_eq!(mined["cases"].as_array().unwrap().len(), 1, "{mined:#}");
+}
+
+#[test]
 fn what_the_user_edited_stays_as_it_is() {
     let project = with_a_fix("");
     let file = project.sh(MINE).exits(0).json()["cases"][0]["file"].as_str().unwrap().to_owned();

@@ -160,7 +160,12 @@ fn grader_entries(
 ) -> Vec<Value> {
     let mut places = IndexSet::new();
     for path in paths {
-        places.insert(if deletes_a_test { path } else { folder_of_tests(path).unwrap_or(path) });
+        let place = if deletes_a_test { path } else { folder_of_tests(path).unwrap_or(path) };
+        places.insert(place);
+        // The commit added it against git's rules, which would leave the copy out of its folder.
+        if project.ignored_within(&folder.join(place)).leaves_out(&folder.join(path)) {
+            places.insert(path);
+        }
     }
     let entry = |place| json!({"from": project.shown(&folder.join(place)), "to": place});
     places.into_iter().map(entry).collect()
