@@ -5,7 +5,7 @@ use std::path::Path;
 use super::console::Console;
 use crate::error::Result;
 use crate::project::Project;
-use crate::report::{github, review};
+use crate::report::{github, masking, review};
 use crate::review::Review;
 use crate::suite::Exit;
 use crate::util::stored::append;
@@ -15,7 +15,8 @@ pub(super) fn run(project: &Project, revision: &str, console: &Console) -> Resul
     console.say(&review::render(&review));
     console.document(&review);
     if let Some(job_summary) = project.env.get("GITHUB_STEP_SUMMARY") {
-        append(Path::new(job_summary), github::review(&review).as_bytes())?;
+        let text = masking::plain(&project.secrets_of_env_files(), &github::review(&review));
+        append(Path::new(job_summary), text.as_bytes())?;
     }
     Ok(review.exit)
 }
