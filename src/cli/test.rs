@@ -58,7 +58,9 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
         {
             results.header.fail(&error);
         }
-        if let Some(Err(error)) = atif.map(|folder| report::atif::write_all(&results, &folder)) {
+        if let Some(Err(error)) =
+            atif.map(|folder| report::atif::write_all(project, &results, &folder))
+        {
             results.header.fail(&error);
         }
         Ok(Document::Test(results))

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::agent::traffic::Exchange;
 use crate::protocol::{Block, ToolResult};
 use crate::run::{JournalItem, JournalLine};
+use crate::util::masker::Masker;
 use crate::util::stored::{Version1, append_lines};
 use crate::util::text::clip;
 
@@ -15,6 +16,8 @@ pub(crate) struct Journal {
     pub dir: PathBuf,
     pub case: String,
     pub trial: usize,
+    /// For the debug log, which is not in the trial's folder.
+    pub masker: Masker,
 }
 
 impl Journal {
@@ -34,7 +37,7 @@ impl Journal {
             items.extend(block.thinking().map(JournalItem::Thinking));
             items.extend(block.words().filter(|text| !text.is_empty()).map(JournalItem::Said));
             if let Block::Call(call) = block {
-                let input = clip(&call.input.to_string(), LOGGED_INPUT);
+                let input = clip(&self.masker.mask(&call.input.to_string()), LOGGED_INPUT);
                 tracing::debug!(
                     case = self.case,
                     trial = self.trial,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, File, Limit, Links};
+use crate::input::bundle::{Bundle, File};
 use crate::input::source::Source;
 use crate::util::text::pattern;
 
@@ -49,11 +49,6 @@ impl Skill {
             return Err(source.point_at(Some(0..3), error));
         }
         Ok(Self { name: folder_name(folder), folder: folder.to_owned(), frontmatter, files })
-    }
-
-    pub fn files(folder: &Path, project: &Path) -> Result<Bundle> {
-        Bundle::read(folder, Links::FollowWithin(project), Limit::INJECTED, is_eval_file)
-            .map(Bundle::with_runnable_scripts)
     }
 
     /// Whether an agent may call this skill `name`, with or without a plugin's prefix.

@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, TrialCounts};
 use crate::case::Case;
 use crate::error::Result;
-use crate::input::skill::Skill;
 use crate::project::Project;
 use crate::util::text::base_name;
 
@@ -33,7 +32,7 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
     for (name, folders) in project.skill_folders_by_name() {
         subjects.push(Subject::current(project, &name, SubjectKind::Skill)?);
         for folder in project.hidden_skill_folders(&name, &folders) {
-            subjects.push(Subject::skill(project, &folder, &Skill::files(&folder, &project.root)?));
+            subjects.push(Subject::skill(project, &folder, &project.skill_files(&folder)?));
         }
     }
     reports.extend(subjects.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
@@ -46,6 +45,13 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
     }
     let has_rust_tests = project.is_crate();
     for report in reports.values_mut() {
+        // Earlier releases also pinned ignored files that no case named. A caller
+        // that passes no cases cannot tell which those are.
+        let may_be_named =
+            cases.is_empty() || covered.contains(&report.name) || report.has_rust_tests;
+        if !may_be_named && Subject::is_ignored(project, &report.name, report.kind) {
+            report.state = PinState::Missing;
+        }
         let may_be_tested_in_rust = has_rust_tests && report.state == PinState::Unpinned;
         report.needs_rust_tests |= may_be_tested_in_rust;
         report.needs_rust_tests &= !covered.contains(&report.name);

@@ -4,20 +4,25 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::masking;
 use crate::error::Result;
+use crate::project::Project;
 use crate::run::{Entry, Run, ToolCall};
 use crate::suite::Results;
 use crate::trial::TrialResult;
-use crate::util::stored::write_json;
+use crate::util::output::write_output;
+use crate::util::stored::to_json;
 use crate::util::text::short_hash;
 
 /// Writes each trial that has a run to `folder/CASE/AGENT.MODEL/REPLIES-N/trajectory.json`.
-pub(crate) fn write_all(results: &Results, folder: &Path) -> Result<()> {
+pub(crate) fn write_all(project: &Project, results: &Results, folder: &Path) -> Result<()> {
+    let secrets = project.secrets_of_env_files();
     for trial in results.cases.iter().flat_map(|case| &case.trials) {
         if trial.dir.join(Run::FILE).exists() {
             let own_parts = trial.dir.iter().skip(trial.dir.iter().count().saturating_sub(3));
             let file = folder.join(PathBuf::from_iter(own_parts)).join("trajectory.json");
-            write_json(&file, &trajectory(&Run::open(&trial.dir)?, Some(trial)))?;
+            let trajectory = trajectory(&Run::open(&trial.dir)?, Some(trial));
+            write_output(&file, to_json(&masking::json(&secrets, trajectory)).as_bytes())?;
         }
     }
     Ok(())

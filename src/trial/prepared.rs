@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::services::Services;
-use super::{Outcome, Restart, Trial, TrialResult, content_watch, sandbox_setup};
+use super::{Outcome, Restart, Trial, TrialResult, content_watch, host_values, sandbox_setup};
 use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Journal, Responder, Restrictions};
 use crate::run::{JournalLine, Layers};
@@ -48,7 +48,9 @@ impl Trial {
             dir: self.dir.clone(),
             case: plan.case.name().to_owned(),
             trial: self.number,
+            masker: plan.masker(),
         };
+        let responder = host_values::restore(&plan.masker(), responder);
         let gateway = Gateway::new(plan.agent.clone(), responder, restrictions, journal);
         let port = gateway.clone();
         let sandbox =
@@ -86,13 +88,16 @@ impl PreparedTrial {
         let started = Instant::now();
         let start = self.start.take()?;
         let work = async { trial.converse(self.relay()?, start?, &self.gateway).await };
-        let graded = trial.resources.interrupt.run_until_cancelled(work).await?;
+        let graded = trial.resources.interrupt.run_until_cancelled(work).await;
+        let masked = host_values::mask_files(&trial.plan.masker(), &trial.dir);
+        let graded = masked.and(graded?);
         let mut graded =
             self.without_servers_fault(graded).await.unwrap_or_else(|error| TrialResult {
                 reason: Some(error.to_string()),
                 transient: error.kind() == ErrorKind::Unmeasured,
                 ..TrialResult::default()
             });
+        host_values::mask_result(&trial.plan.masker(), &mut graded);
         self.keep_tools_and_share_files();
         if trial.plan.case.has_later_assertions && graded.outcome == Outcome::Pass {
             graded.outcome = Outcome::Ran;
