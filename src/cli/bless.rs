@@ -133,8 +133,8 @@ async fn test(session: Session, cases: Vec<Case>, named: Vec<String>) -> Result<
         return Ok(Tested { results: Results::default(), for_pins: TestResults::default() });
     }
     let project = session.project.clone();
-    let results = session.run(cases, Purpose::Bless(named)).await?;
-    HistoryLine::add(&project, &results)?;
+    let mut results = session.run(cases, Purpose::Bless(named)).await?;
+    HistoryLine::add(&project, &mut results);
     Ok(Tested { for_pins: results.for_pins(), results })
 }
 
@@ -142,8 +142,8 @@ async fn run_rust_tests(session: Session, named: Vec<String>) -> Result<Tested> 
     let project = session.project.clone();
     let program = session.selection.rust_tests[0].clone();
     let is_for_all = named.is_empty();
-    let run = session.run_rust_tests(Occasion::Bless(named)).await?;
-    HistoryLine::add(&project, &run.results)?;
+    let mut run = session.run_rust_tests(Occasion::Bless(named)).await?;
+    HistoryLine::add(&project, &mut run.results);
     let mut for_pins = run.results.for_pins();
     if run.results.header.exit == Exit::Interrupted {
         return Ok(Tested { results: run.results, for_pins });

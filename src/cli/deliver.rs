@@ -7,7 +7,7 @@ use std::path::Path;
 use super::args::Reports;
 use super::console::Console;
 use crate::error::{Error, Result};
-use crate::history::Trend;
+use crate::history::Trends;
 use crate::project::Project;
 use crate::report::terminal::TextStyle;
 use crate::report::{Document, github, html, junit, masking};
@@ -65,7 +65,8 @@ fn write_reports(
         Document::Mutate(mutation) => {
             let mutants: String =
                 mutation.mutants.iter().map(|tried| style.mutant(tried)).collect();
-            github::verbatim(&(mutants + &summary(document, style)))
+            // The conclusion comes first, since a long summary loses its end.
+            github::verbatim(&format!("{}\n{mutants}", summary(document, style)))
         }
         Document::Compare(_) | Document::Trim(_) => github::verbatim(&summary(document, style)),
     };
@@ -108,11 +109,12 @@ pub(super) fn write_page(
     documents: &[&Document],
     path: &Path,
 ) -> Result<()> {
-    let mut trends = Trend::all(project)?;
-    if !documents.is_empty() {
-        let ids = HashSet::<&str>::from_iter(documents.iter().flat_map(|it| it.case_ids()));
-        trends.retain(|trend| ids.contains(&*trend.id));
-    }
+    let ids = HashSet::<&str>::from_iter(documents.iter().flat_map(|it| it.case_ids()));
+    let is_wanted = |id: &str| documents.is_empty() || ids.contains(id);
+    // The results stand without the history.
+    let trends = Trends::read(project, html::CHARTED_RUNS, is_wanted).unwrap_or_else(|error| {
+        Trends { note: Some(format!("the history cannot be shown: {error}")), ..Trends::default() }
+    });
     let page = html::render(review, documents, &trends);
     write_output(path, masking::markup(&project.secrets_of_env_files(), &page).as_bytes())
 }

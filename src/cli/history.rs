@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::History;
 use super::console::Console;
 use crate::error::{Error, Result};
-use crate::history::{KnownFailure, Trend};
+use crate::history::{KnownFailure, Trends};
 use crate::project::Project;
 use crate::suite::Exit;
 use crate::util::text::{printable, suggestion};
@@ -17,7 +17,10 @@ pub(super) fn run(
     History { ids, last }: History,
     console: &Console,
 ) -> Result<Exit> {
-    let mut trends = Trend::all(project)?;
+    let Trends { all: mut trends, note } = Trends::read(project, last.get(), |_| true)?;
+    if let Some(note) = note {
+        console.say(&printable(&format!("note: {note}")));
+    }
     // The history is worth showing even while a case file is broken.
     let cases = crate::case::discover(project).unwrap_or_else(|_| {
         console
@@ -36,10 +39,14 @@ pub(super) fn run(
     known_failures.retain(|failure| ids.is_empty() || ids.contains(&failure.id));
     let mut out = String::new();
     let mut remarks = String::new();
-    for trend in &trends {
+    for trend in &mut trends {
         let title = format!("{} [{} {}]", trend.id, trend.agent, trend.replies);
         let _ = writeln!(out, "{title}");
-        for point in &trend.runs[trend.runs.len().saturating_sub(last.get())..] {
+        for (label, text) in trend.remarks() {
+            let _ = writeln!(remarks, "{:<10}{title}: {text}", label.to_uppercase());
+        }
+        trend.runs.drain(..trend.runs.len().saturating_sub(last.get()));
+        for point in &trend.runs {
             let rate = (100 * point.passed + point.graded / 2)
                 .checked_div(point.graded)
                 .map(|rate| format!("{rate}%"));
@@ -52,9 +59,6 @@ pub(super) fn run(
                 point.verdict, point.model
             );
             let _ = writeln!(out, "{}", line.trim_end());
-        }
-        for (label, text) in trend.remarks() {
-            let _ = writeln!(remarks, "{:<10}{title}: {text}", label.to_uppercase());
         }
     }
     for failure in &known_failures {

@@ -111,8 +111,8 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
         mutation.conclude();
         return Ok(Document::Mutate(mutation));
     }
-    for results in &tests {
-        HistoryLine::add(project, results)?;
+    for results in &mut tests {
+        HistoryLine::add(project, results);
     }
     let (pins, gate) = tests.first().map(|it| (it.pins.clone(), it.gate)).unwrap_or_default();
     let gate = Gate {

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::args::Report;
 use super::console::Console;
 use crate::error::{Error, Result};
+use crate::history::Trends;
 use crate::project::Project;
 use crate::report::Document;
 use crate::suite::{Exit, Header, RunFolder, Selection};
@@ -19,7 +20,7 @@ pub(super) fn run(
 ) -> Result<Exit> {
     let runs = if runs.is_empty() { last_of_each_kind(project) } else { runs };
     let mut documents = runs.iter().map(|run| Document::read(run)).collect::<Result<Vec<_>>>()?;
-    if documents.is_empty() && crate::history::HistoryLine::all(project)?.is_empty() {
+    if documents.is_empty() && Trends::read(project, 1, |_| true)?.all.is_empty() {
         return Err(Error::input("there is no saved run").remedy("run `skilljig test` first"));
     }
     documents.sort_by_key(|document| !matches!(document, Document::Test(_)));

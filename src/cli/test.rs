@@ -54,8 +54,9 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
                 append(&file, eval_log::sections(&results, eval_context.as_deref()).as_bytes())
             })
         };
-        if let Err(error) = HistoryLine::add(project, &results).and(eval_log.then(log).transpose())
-        {
+        let logged = eval_log.then(log);
+        HistoryLine::add(project, &mut results);
+        if let Some(Err(error)) = logged {
             results.header.fail(&error);
         }
         if let Some(Err(error)) =

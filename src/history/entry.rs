@@ -1,4 +1,4 @@
-//! The history file: one line for each case of each run.
+//! One line of the history file. It has one for each case of each run.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,14 +6,13 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::check::Truth;
-use crate::error::Result;
 use crate::project::Project;
 use crate::run::Replies;
 use crate::suite::{Basis, CaseResult, Results, Verdict};
 use crate::trial::Outcome;
-use crate::util::stored::{Version1, append_lines, is_default, read_lines};
+use crate::util::stored::{Version1, append_lines, is_default};
 
-const FILE: &str = "history.jsonl";
+pub(super) const FILE: &str = "history.jsonl";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct HistoryLine {
@@ -40,23 +39,16 @@ pub(crate) struct HistoryLine {
 }
 
 impl HistoryLine {
-    /// Adds the cases of `results` that had a trial to the project's history.
-    pub fn add(project: &Project, results: &Results) -> Result<()> {
-        let Some(run) = results.header.dir.as_deref().and_then(Path::file_name) else {
-            return Ok(());
-        };
+    /// Adds the cases of `results` that had a trial to the project's history. The results stand
+    /// without it, so a failure only becomes one of their notes.
+    pub fn add(project: &Project, results: &mut Results) {
+        let Some(run) = results.header.dir.as_deref().and_then(Path::file_name) else { return };
         let cases = results.cases.iter().filter(|case| !case.trials.is_empty());
         let entries = Vec::from_iter(cases.map(|case| Self::of(&run.to_string_lossy(), case)));
-        append_lines(&project.create_state("")?.join(FILE), &entries)
-    }
-
-    /// Oldest first. Of a run that was resumed or merged, the last word counts.
-    pub fn all(project: &Project) -> Result<Vec<Self>> {
-        let entries: Vec<Self> = read_lines(&project.state().join(FILE))?;
-        let key = |it: &Self| [&it.run, &it.case, &it.agent, &it.model].map(String::clone);
-        Ok(BTreeMap::from_iter(entries.into_iter().map(|it| (key(&it), it)))
-            .into_values()
-            .collect())
+        let added = project.create_state("").and_then(|it| append_lines(&it.join(FILE), &entries));
+        if let Err(error) = added {
+            results.header.notes.push(format!("this run is not in the history: {error}"));
+        }
     }
 
     fn of(run: &str, case: &CaseResult) -> Self {

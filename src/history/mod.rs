@@ -4,8 +4,9 @@
 
 mod entry;
 mod known_failures;
+mod recent;
 mod trend;
 
 pub(crate) use entry::HistoryLine;
 pub(crate) use known_failures::KnownFailure;
-pub(crate) use trend::{Point, Trend};
+pub(crate) use trend::{Point, Trend, Trends};

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::HistoryLine;
+use super::recent::RecentRuns;
 use crate::check::Truth;
 use crate::error::Result;
 use crate::pin::{Evidence, Lock};
@@ -15,6 +15,8 @@ use crate::suite::Verdict;
 
 /// This many failed runs in a row are no accident.
 const STREAK: usize = 3;
+/// How many of a case's last runs tell whether it is failing or flaky.
+const JUDGED_RUNS: usize = 100;
 
 /// One case on one agent. Scripts, replays and live runs measure different things, so each has its own.
 #[derive(Debug, Serialize)]
@@ -48,18 +50,28 @@ pub(crate) struct Point {
     pub changes: Vec<String>,
 }
 
-impl Trend {
-    pub fn all(project: &Project) -> Result<Vec<Self>> {
-        let lock = Lock::read(project)?;
-        let mut series = IndexMap::<_, Vec<HistoryLine>>::new();
-        for entry in HistoryLine::all(project)? {
-            let key = (entry.case.clone(), entry.agent.clone(), entry.replies.to_string());
-            series.entry(key).or_default().push(entry);
-        }
-        series.sort_keys();
-        Ok(series.values().filter_map(|entries| Self::of(entries, &lock)).collect())
-    }
+/// The trends of some cases.
+#[derive(Default)]
+pub(crate) struct Trends {
+    pub all: Vec<Trend>,
+    /// On what could not be read.
+    pub note: Option<String>,
+}
 
+impl Trends {
+    /// Of the cases that `is_wanted`, each with its last `runs` at least.
+    pub fn read(project: &Project, runs: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Self> {
+        let lock = Lock::read(project)?;
+        // One more, which tells what had changed in the first.
+        let count = runs.saturating_add(1).max(JUDGED_RUNS);
+        let mut recent = RecentRuns::find(project, count, is_wanted)?;
+        let mut all = Vec::new();
+        recent.for_each_series(|entries| all.extend(Trend::of(entries, &lock)))?;
+        Ok(Self { all, note: recent.note_on_unreadable_lines() })
+    }
+}
+
+impl Trend {
     fn of(entries: &[HistoryLine], lock: &Lock) -> Option<Self> {
         let last = entries.last()?;
         // A run of several models has an entry for each.

@@ -51,8 +51,8 @@ async fn run_alone(project: &Project, cases: Vec<Case>, fixed: Options) -> Resul
     let of_user = Options::from_env(&project.env)?;
     let ledger = of_user.max_cost.map(|limit| spending::ledger(project, limit)).transpose()?;
     let session = Session { ledger, ..session(project, fixed.over(of_user)) };
-    let results = on_own_runtime(session.run(cases, purpose)).await?;
-    HistoryLine::add(project, &results)?;
+    let mut results = on_own_runtime(session.run(cases, purpose)).await?;
+    HistoryLine::add(project, &mut results);
     if let Some(folder) = for_older_bless {
         // That command pins nothing unless every test passes.
         for case in results

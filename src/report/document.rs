@@ -63,6 +63,18 @@ impl Document {
         }
     }
 
+    /// Every result that has trials, of whatever arm or mutant.
+    pub fn all_results(&self) -> Vec<&CaseResult> {
+        match self {
+            Self::Test(results) => results.failures_first(),
+            Self::Compare(it) => it.cases.iter().flat_map(|case| &case.arms).collect(),
+            Self::Trim(trimming) => trimming.baseline.iter().collect(),
+            Self::Mutate(Mutation { baseline, mutants, .. }) => {
+                baseline.iter().chain(mutants.iter().flat_map(|it| &it.cases)).collect()
+            }
+        }
+    }
+
     fn cases_mut(&mut self) -> Box<dyn Iterator<Item = &mut CaseResult> + '_> {
         match self {
             Self::Test(results) => Box::new(results.cases.iter_mut()),

@@ -7,31 +7,59 @@ use super::terminal::{TextStyle, details, remarks, tally, totals};
 use crate::review::Review;
 use crate::suite::{Results, Verdict};
 use crate::util::secrets::Secrets;
-use crate::util::text::{indent, printable};
+use crate::util::text::{clip, counted, indent, printable};
+
+/// GitHub drops a step's whole summary above 1 MiB. A summary has up to four parts of this size, so
+/// two commands of one step still fit.
+const PART_BYTES: usize = 100_000;
+/// Of one case or remark, in characters.
+const MAX_TEXT: usize = 4_000;
 
 pub(crate) fn summary(results: &Results, style: TextStyle) -> String {
-    let mut out = format!(
-        "## skilljig\n\n{}\n\n| Case | Verdict | Trials |\n|---|---|---|\n",
-        as_text(&totals(results))
-    );
-    for case in &results.cases {
-        let _ = writeln!(
-            out,
-            "| {} | {} | {} |",
-            as_text(&style.title(case)),
-            case.verdict,
-            as_text(&tally(case))
-        );
+    let cases = results.failures_first();
+    let mut rows = Vec::new();
+    let mut failures = Vec::new();
+    for case in cases {
+        let title = as_text(&style.title(case));
+        rows.push(format!("| {title} | {} | {} |\n", case.verdict, as_text(&tally(case))));
+        if case.verdict != Verdict::Pass {
+            // An indented block has no closing mark that an agent's text could forge.
+            let details = indent(&clip(&details(case), MAX_TEXT), 4);
+            failures.push(format!("\n### {title}\n\n{details}"));
+        }
     }
-    for (level, text) in remarks(results) {
-        let _ = writeln!(out, "\n**{level}:** {}", as_text(&printable(&text)));
-    }
-    // An indented block has no closing mark that an agent's text could forge.
-    for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
-        let _ =
-            write!(out, "\n### {}\n\n{}", as_text(&style.title(case)), indent(&details(case), 4));
+    let mut remarks = remarks(results);
+    remarks.sort_by_key(|(level, _)| *level != "error");
+    let remarks = remarks.into_iter().map(|(level, text)| {
+        format!("\n**{level}:** {}\n", as_text(&printable(&clip(&text, MAX_TEXT))))
+    });
+    format!(
+        "## skilljig\n\n{}\n\n| Case | Verdict | Trials |\n|---|---|---|\n{}{}{}",
+        as_text(&totals(results)),
+        those_that_fit(rows, "more case"),
+        those_that_fit(remarks.collect(), "more remark"),
+        those_that_fit(failures, "more failure")
+    )
+}
+
+/// The first of `pieces`, for as long as there is room, and how many of this `noun` are left out.
+fn those_that_fit(pieces: Vec<String>, noun: &str) -> String {
+    let mut out = String::new();
+    for (shown, piece) in pieces.iter().enumerate() {
+        if out.len() + piece.len() > PART_BYTES {
+            let rest = counted(pieces.len() - shown, noun);
+            return format!(
+                "{out}\nLeft out to stay within GitHub's limit: {rest}. The job's log has more.\n"
+            );
+        }
+        out += piece;
     }
     out
+}
+
+fn as_block(text: &str) -> String {
+    let lines = text.lines().map(|line| format!("    {}\n", clip(line, MAX_TEXT)));
+    those_that_fit(lines.collect(), "more line")
 }
 
 pub(super) fn as_text(text: &str) -> String {
@@ -65,10 +93,10 @@ pub(crate) fn annotations(results: &Results, style: TextStyle, secrets: &Secrets
 
 /// A summary that shows `text` as it is.
 pub(crate) fn verbatim(text: &str) -> String {
-    format!("## skilljig\n\n{}", indent(text, 4))
+    format!("## skilljig\n\n{}", as_block(text))
 }
 
 /// What heads the summary of a pull request's job.
 pub(crate) fn review(review: &Review) -> String {
-    format!("## What changed in behaviour\n\n{}\n", indent(&super::review::render(review), 4))
+    format!("## What changed in behaviour\n\n{}\n", as_block(&super::review::render(review)))
 }

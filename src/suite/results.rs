@@ -325,6 +325,18 @@ impl Gate {
 }
 
 impl Results {
+    /// Its cases, with those first that most need a look.
+    pub fn failures_first(&self) -> Vec<&CaseResult> {
+        let mut cases = Vec::from_iter(&self.cases);
+        cases.sort_by_key(|case| match case.verdict {
+            Verdict::Pass | Verdict::Ran => 3,
+            _ if case.is_excused() => 2,
+            Verdict::Unstable | Verdict::Stale | Verdict::Error => 1,
+            Verdict::Fail => 0,
+        });
+        cases
+    }
+
     /// The results of `cases`, with the exit code that they call for.
     pub fn new(
         mut header: Header,

@@ -4,15 +4,16 @@ use maud::{Markup, html};
 
 use super::cases::{row, trials};
 use super::page::{badge, bar, diff, remarks, tone};
-use crate::experiment::{Comparison, Estimate, MutantOutcome, Mutation, Operator, Tried};
+use super::room::Room;
+use crate::experiment::{
+    CaseComparison, Comparison, Conclusion, Estimate, MutantOutcome, Mutation, Operator, Tried,
+};
 use crate::report::experiments::{difference, figures};
 use crate::util::text::printable;
 
-const DETAILED_TRIALS: usize = 3;
-
-pub(super) fn comparison(comparison: &Comparison) -> Markup {
-    let scale =
-        |it: &Estimate| bar(&it.verdict.to_string(), it.difference, Some(it.interval), -1.0);
+pub(super) fn comparison(comparison: &Comparison, room: &Room) -> Markup {
+    let mut cases = Vec::from_iter(&comparison.cases);
+    cases.sort_by_key(|case| case.estimate.verdict != Conclusion::Worse);
     html! {
         section {
             h2 { "Comparison " (badge(&comparison.estimate.verdict.to_string())) }
@@ -23,22 +24,30 @@ pub(super) fn comparison(comparison: &Comparison) -> Markup {
                 }
             }
             (remarks(&comparison.remarks()))
-            @for case in &comparison.cases {
-                @let verdict = case.estimate.verdict.to_string();
-                details.row data-tone=(tone(&verdict)) {
-                    summary {
-                        (badge(&verdict))
-                        span.name { (printable(&case.id)) " " small { (case.arms[1].agent) " · " (case.arms[1].replies) } }
-                        span.figures { (difference(&case.estimate)) }
-                        (scale(&case.estimate))
-                    }
-                    div.arms {
-                        @for (arm, it) in comparison.arms.iter().zip(&case.arms) {
-                            div {
-                                p { b { (arm.name) } br; (figures(it.passed, it.graded, it.trials.len(), it.usage, it.seconds())) }
-                                (trials(it, DETAILED_TRIALS))
-                            }
-                        }
+            @for case in cases { (room.row(|| compared_case(comparison, case, room))) }
+        }
+    }
+}
+
+fn scale(estimate: &Estimate) -> Markup {
+    bar(&estimate.verdict.to_string(), estimate.difference, Some(estimate.interval), -1.0)
+}
+
+fn compared_case(comparison: &Comparison, case: &CaseComparison, room: &Room) -> Markup {
+    let verdict = case.estimate.verdict.to_string();
+    html! {
+        details.row data-tone=(tone(&verdict)) {
+            summary {
+                (badge(&verdict))
+                span.name { (printable(&case.id)) " " small { (case.arms[1].agent) " · " (case.arms[1].replies) } }
+                span.figures { (difference(&case.estimate)) }
+                (scale(&case.estimate))
+            }
+            div.arms {
+                @for (arm, it) in comparison.arms.iter().zip(&case.arms) {
+                    div {
+                        p { b { (arm.name) } br; (figures(it.passed, it.graded, it.trials.len(), it.usage, it.seconds())) }
+                        (trials(it, room))
                     }
                 }
             }
@@ -46,7 +55,7 @@ pub(super) fn comparison(comparison: &Comparison) -> Markup {
     }
 }
 
-pub(super) fn mutation(mutation: &Mutation) -> Markup {
+pub(super) fn mutation(mutation: &Mutation, room: &Room) -> Markup {
     html! {
         section {
             h2 { "Mutants" }
@@ -55,17 +64,21 @@ pub(super) fn mutation(mutation: &Mutation) -> Markup {
             @for (file, text) in &mutation.texts {
                 (coloured(file, text, &Vec::from_iter(mutation.mutants.iter().filter(|it| it.mutant.file == *file))))
             }
-            @for tried in &mutation.mutants {
-                @let outcome = tried.fate().unwrap_or("untried".to_owned());
-                details.row data-tone=(tone(&outcome)) {
-                    summary { (badge(&outcome)) span.name { (printable(&tried.title())) } }
-                    @if let Some(explanation) = tried.explanation() { p.remark { (printable(&explanation)) } }
-                    (diff(&tried.mutant.diff))
-                    @for case in &tried.cases { h3 { (printable(&case.id)) } (trials(case, 1)) }
-                }
-            }
+            @for tried in &mutation.mutants { (room.row(|| mutant(tried, room))) }
             h3 { "Unmutated" }
-            @for case in &mutation.baseline { (row(case)) }
+            @for case in &mutation.baseline { (row(case, room)) }
+        }
+    }
+}
+
+fn mutant(tried: &Tried, room: &Room) -> Markup {
+    let outcome = tried.fate().unwrap_or("untried".to_owned());
+    html! {
+        details.row data-tone=(tone(&outcome)) {
+            summary { (badge(&outcome)) span.name { (printable(&tried.title())) } }
+            @if let Some(explanation) = tried.explanation() { p.remark { (printable(&explanation)) } }
+            (diff(&tried.mutant.diff))
+            @for case in &tried.cases { h3 { (printable(&case.id)) } (trials(case, room)) }
         }
     }
 }

@@ -3,17 +3,21 @@
 use maud::{Markup, html};
 
 use super::page::{badge, tone};
-use crate::history::{Point, Trend};
+use super::room::Room;
+use crate::history::{Point, Trend, Trends};
 use crate::util::text::{counted, printable};
 
-const CHARTED_RUNS: usize = 40;
+pub(crate) const CHARTED_RUNS: usize = 40;
 
-pub(super) fn section(trends: &[Trend]) -> Markup {
+pub(super) fn section(trends: &Trends, room: &Room) -> Markup {
+    let mut all = Vec::from_iter(&trends.all);
+    all.sort_by_key(|trend| trend.remarks().is_empty());
     html! {
         section {
             h2 { "History" }
             p { "The pass rate of each run. A dashed line marks a change of skill, model or agent version." }
-            @for trend in trends { (row(trend)) }
+            @if let Some(note) = &trends.note { p.remark { b { "note: " } (printable(note)) } }
+            @for trend in all { (room.row(|| row(trend))) }
         }
     }
 }

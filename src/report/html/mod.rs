@@ -5,6 +5,9 @@ mod experiments;
 mod history;
 mod images;
 mod page;
+mod room;
+mod trial;
 mod trim;
 
+pub(crate) use history::CHARTED_RUNS;
 pub(crate) use page::render;

@@ -4,17 +4,24 @@ use base64::Engine;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::{Digest, Sha256};
 
+use super::room::Room;
+use super::trial::MAX_TEXT;
 use super::{cases, experiments, history, trim};
-use crate::history::Trend;
+use crate::history::Trends;
 use crate::report::Document;
 use crate::report::terminal::Note;
 use crate::review::Review;
-use crate::util::text::printable;
+use crate::util::text::{clip, printable};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
+const MAX_REVIEW: usize = 1_000_000;
+/// Of a run, or of one case.
+const MAX_REMARKS: usize = 50;
 
-pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &[Trend]) -> String {
+pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &Trends) -> String {
+    let room = Room::for_cases(&Vec::from_iter(documents.iter().flat_map(|it| it.all_results())));
+    let sections = sections(review, documents, trends, &room);
     // Browsers hash a script with LF line ends, whatever the checkout had.
     let script = SCRIPT.replace('\r', "");
     let hash = base64::prelude::BASE64_STANDARD.encode(Sha256::digest(&script));
@@ -39,24 +46,35 @@ pub(crate) fn render(review: Option<&Review>, documents: &[&Document], trends: &
                     output #shown aria-live="polite" {}
                 }
                 main {
-                    @if let Some(review) = review {
-                        section { h2 { "What changed in behaviour" } (diff(&crate::report::review::render(review))) }
-                    }
-                    @for document in documents {
-                        @match document {
-                            Document::Test(results) => (cases::section(results)),
-                            Document::Compare(comparison) => (experiments::comparison(comparison)),
-                            Document::Mutate(mutation) => (experiments::mutation(mutation)),
-                            Document::Trim(trimming) => (trim::section(trimming)),
-                        }
-                    }
-                    @if !trends.is_empty() { (history::section(trends)) }
+                    @if let Some(statement) = room.statement() { p.remark { (with_code(&statement)) } }
+                    (sections)
                 }
                 script { (PreEscaped(&script)) }
             }
         }
     };
     page.into_string()
+}
+
+fn sections(
+    review: Option<&Review>,
+    documents: &[&Document],
+    trends: &Trends,
+    room: &Room,
+) -> Markup {
+    let review = review.map(|review| clip(&crate::report::review::render(review), MAX_REVIEW));
+    html! {
+        @if let Some(review) = review { section { h2 { "What changed in behaviour" } (diff(&review)) } }
+        @for document in documents {
+            @match document {
+                Document::Test(results) => (cases::section(results, room)),
+                Document::Compare(comparison) => (experiments::comparison(comparison, room)),
+                Document::Mutate(mutation) => (experiments::mutation(mutation, room)),
+                Document::Trim(trimming) => (trim::section(trimming, room)),
+            }
+        }
+        @if !trends.all.is_empty() || trends.note.is_some() { (history::section(trends, room)) }
+    }
 }
 
 /// How something stands, as a class of page.css.
@@ -75,10 +93,16 @@ pub(super) fn badge(word: &str) -> Markup {
 }
 
 pub(super) fn remarks(remarks: &[Note]) -> Markup {
+    let mut shown = Vec::from_iter(remarks);
+    if shown.len() > MAX_REMARKS {
+        shown.sort_by_key(|(level, _)| *level != "error");
+        shown.truncate(MAX_REMARKS);
+    }
     html! {
-        @for (level, text) in remarks {
-            p.remark.bad[*level == "error"] { b { (level) ": " } (with_code(text)) }
+        @for (level, text) in shown {
+            p.remark.bad[*level == "error"] { b { (level) ": " } (with_code(&clip(text, MAX_TEXT))) }
         }
+        @if remarks.len() > MAX_REMARKS { p { small { "And " (remarks.len() - MAX_REMARKS) " more." } } }
     }
 }
 

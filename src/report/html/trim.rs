@@ -4,11 +4,12 @@ use maud::{Markup, html};
 
 use super::cases::row;
 use super::page::{badge, remarks};
+use super::room::Room;
 use crate::experiment::{Fate, TrimmedPart, Trimming};
 use crate::report::trim::UNDEFENDED;
 use crate::util::text::printable;
 
-pub(super) fn section(trimming: &Trimming) -> Markup {
+pub(super) fn section(trimming: &Trimming, room: &Room) -> Markup {
     let undefended = trimming.quoted(|part| part.undefended.is_some());
     html! {
         section {
@@ -33,7 +34,7 @@ pub(super) fn section(trimming: &Trimming) -> Markup {
                 }
             }
             h3 { "On the whole text" }
-            @for case in &trimming.baseline { (row(case)) }
+            @for case in &trimming.baseline { (row(case, room)) }
         }
     }
 }
