@@ -2,6 +2,7 @@
 //!
 //! `discover` reads the case files, and `jig` makes cases in Rust. `plan` then makes them ready to run.
 
+mod anywhere;
 mod defaults;
 mod definition;
 mod discover;
@@ -15,6 +16,7 @@ mod schema;
 mod task;
 
 pub(crate) use crate::input::instruction::Instruction;
+pub(crate) use anywhere::CasesAnywhere;
 pub(crate) use definition::{Case, Import, McpServer, Origin, Stub, StubTool, Trigger, Turn};
 pub(crate) use discover::{discover, is_case_path, select};
 pub(crate) use import::is_partial;

@@ -84,11 +84,7 @@ pub(super) enum Command {
     /// Give up an incident's case on purpose, and keep the reason in the lock
     Retire(Retire),
     /// Remove saved runs, caches and orphaned recordings
-    Clean {
-        /// Also remove every image that skilljig built, and bubblewrap's cache, for any project
-        #[arg(long)]
-        images: bool,
-    },
+    Clean(Clean),
     /// Print the JSON Schema of case files
     Schema {
         /// Print that of `show --json` and $SKILLJIG_RUN instead
@@ -557,6 +553,16 @@ pub(super) struct Merge {
     pub gate: GateFlags,
     #[command(flatten)]
     pub reports: Reports,
+}
+
+#[derive(Args)]
+pub(super) struct Clean {
+    /// Also remove every image that skilljig built, and bubblewrap's cache, for any project
+    #[arg(long)]
+    pub images: bool,
+    /// Do not ask before removing orphaned recordings, paid runs and trim patches
+    #[arg(long, short)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -71,6 +71,17 @@ impl Console {
         }
     }
 
+    /// Asks a yes-or-no question. Without a terminal there is nobody to ask, and the answer is no.
+    pub fn confirms(&self, question: &str) -> bool {
+        if !io::stdin().is_terminal() {
+            return false;
+        }
+        let _ = write!(io::stderr(), "{question} [y/N] ");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).is_ok()
+            && ["y", "yes"].contains(&&*answer.trim().to_lowercase())
+    }
+
     pub fn wants_document(&self) -> bool {
         self.json
     }

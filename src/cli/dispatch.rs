@@ -63,7 +63,7 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
         Command::Verify => verify::run(&project()?, console),
         Command::Bless(args) => bless::run(project()?, args, console).await,
         Command::Show(args) => show::run(&project()?, &args, console),
-        Command::Clean { images } => clean::run(&project()?, images, console).await,
+        Command::Clean(args) => clean::run(&project()?, args, console).await,
         Command::Schema { run } => {
             console.raw(&to_json(&if run { RunDocument::schema() } else { crate::case::schema() }));
             Ok(Exit::Passed)

@@ -9,7 +9,7 @@ use crate::case;
 use crate::error::{Error, Result};
 use crate::history::HistoryLine;
 use crate::project::{Options, Project};
-use crate::recording::Recording;
+use crate::recording::notes_on_orphans;
 use crate::report::terminal::TextStyle;
 use crate::report::{self, Document, eval_log};
 use crate::suite::rust_tests::Occasion;
@@ -110,7 +110,7 @@ async fn test(project: &Project, request: &RunRequest, console: &Console) -> Res
     }
     let mut results = request.session(project, console)?.run(cases, Purpose::Test).await?;
     if let Ok(all_cases) = case::discover(project) {
-        results.header.notes.extend(Recording::notes_on_orphans(project, &all_cases));
+        results.header.notes.extend(notes_on_orphans(project, &all_cases));
     }
     Ok(results)
 }

@@ -6,7 +6,7 @@ use super::{Lock, PinReport, PinState, incidents, survey};
 use crate::case::Case;
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Project;
-use crate::recording::Recording;
+use crate::recording::{Recording, notes_on_orphans};
 use crate::util::text::{counted, shell_quote};
 
 pub(crate) struct Verification {
@@ -41,7 +41,7 @@ impl Verification {
             }
         }
         let mut other_problems = Vec::new();
-        let mut notes = Recording::notes_on_orphans(project, cases);
+        let mut notes = notes_on_orphans(project, cases);
         for (path, (name, evidence)) in recordings {
             let Some(recording) = Recording::read(&path)? else {
                 let cause = format!("a pin rests on {}, which is gone", project.shown(&path));
@@ -77,7 +77,10 @@ impl Verification {
                 pin.bless_command(true)
             ))),
             PinState::Changed => {
-                let is_reworded = pin.changes.iter().any(|change| change.contains(".md ("));
+                // If the model had read a file that is gone, a free bless finds that out and says so.
+                let is_text_to_read =
+                    |change: &String| change.contains(".md (") && !change.ends_with("(deleted)");
+                let is_reworded = pin.changes.iter().any(is_text_to_read);
                 let command = pin.bless_command(is_reworded && pin.has_recordings);
                 Some(problem.remedy(format!("if the change is meant, run `{command}`")))
             }

@@ -33,6 +33,11 @@ impl Project {
         skills
     }
 
+    /// Also those that git ignores.
+    pub fn nameable_skill_folders(&self) -> Vec<PathBuf> {
+        self.nameable_skills().into_values().flatten().collect()
+    }
+
     fn nameable_skills(&self) -> SkillsByName {
         let mut folders = self.usual_skills_by_name();
         if self.looks_beyond_usual_places() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::RecordedTrial;
-use crate::case::{Case, TestName};
+use crate::case::TestName;
 use crate::error::{Error, Result};
 use crate::input::conflict;
 use crate::project::{Project, children};
@@ -81,6 +81,9 @@ pub(crate) struct Recording {
     /// Which test that was. The first release did not say.
     #[serde(default, skip_serializing_if = "is_default")]
     pub test: Option<TestName>,
+    /// The file that had the case when it was recorded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub case_file: Option<String>,
     /// A hash of all that the agent was given, under which `PaidTrials` keeps these trials.
     #[serde(default, skip_serializing_if = "is_default")]
     pub conditions: Option<String>,
@@ -226,26 +229,5 @@ impl Recording {
         let read =
             files.filter_map(|path| Self::read(&path).ok()?.map(|recording| (path, recording)));
         read.filter(|(_, recording)| recording.from_rust).collect()
-    }
-
-    pub fn notes_on_orphans(project: &Project, cases: &[Case]) -> Vec<String> {
-        let note = |path: PathBuf| {
-            format!(
-                "{} is an orphan: its case is gone; rename its folder if the case has a new id, or remove it with `skilljig clean`",
-                project.shown(&path)
-            )
-        };
-        Self::orphans(project, cases).into_iter().map(note).collect()
-    }
-
-    /// The recordings of case files whose case is not among `cases`.
-    pub fn orphans(project: &Project, cases: &[Case]) -> Vec<PathBuf> {
-        let owned: std::collections::HashSet<String> =
-            cases.iter().map(|case| file_name_for(case.name())).collect();
-        let is_owned = |folder: &PathBuf| owned.contains(&crate::input::skill::folder_name(folder));
-        let unowned =
-            children(&project.recordings()).into_iter().filter(|folder| !is_owned(folder));
-        let is_orphan = |path: &PathBuf| matches!(Self::read(path), Ok(Some(recording)) if !recording.from_rust);
-        unowned.flat_map(|folder| children(&folder)).filter(is_orphan).collect()
     }
 }

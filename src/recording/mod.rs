@@ -4,10 +4,12 @@
 //! `paid` keeps each trial from the moment it ends, whether or not it gets into a committed file.
 
 mod file;
+mod orphans;
 mod paid;
 mod quotes;
 mod trial;
 
 pub(crate) use file::{Discarded, DiscardedTrial, Endpoint, Recording};
+pub(crate) use orphans::{notes_on_orphans, orphans};
 pub(crate) use paid::PaidTrials;
 pub(crate) use trial::{Drift, Inputs, RecordedTrial, ScriptExits};

@@ -21,7 +21,7 @@ pub(super) fn remove_expired_runs(project: &Project, own: &Path) {
     runs.retain(|run| !run.is_symlink() && RunFolder::is_paid(run) == is_paid);
     for run in runs.iter().skip(kept.get()) {
         let is_still_needed = RunFolder::is_going(run)
-            || run.join(RunFolder::PATCH).exists()
+            || RunFolder::has_patch(run)
             || (is_paid && !RunFolder::is_finished(run));
         if !is_still_needed && has_had_its_time(run) {
             tracing::debug!(?run, "removing a run beyond keep_runs");

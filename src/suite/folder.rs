@@ -143,6 +143,10 @@ impl RunFolder {
             || trials.any(|trial| trial.file_name().to_string_lossy().starts_with(&live))
     }
 
+    pub fn has_patch(path: &Path) -> bool {
+        path.join(Self::PATCH).exists()
+    }
+
     /// Whether the run at `path` reached its end, and left nothing that `--resume` would repeat.
     pub fn is_finished(path: &Path) -> bool {
         let Ok(header) = read_json::<Header>(&path.join(Header::FILE)) else { return false };

@@ -42,6 +42,7 @@ impl Sample {
             endpoint: endpoint_of(project, plan).unwrap_or(Endpoint::Custom),
             from_rust,
             test: if from_rust { plan.case.test.clone() } else { None },
+            case_file: plan.case.origin.file().map(str::to_owned),
             conditions: Some(conditions.clone()),
             trials: Vec::new(),
             cut_short: false,

@@ -203,7 +203,11 @@ fn a_damaged_or_missing_recording_is_an_error_and_is_replaced_only_on_request() 
         "evals/recordings/other/claude.claude-sonnet-5-6.json is an orphan",
     ]);
     project.run("verify").exits(4).says(&["which is gone"]);
-    project.run("clean").exits(0).says(&["removed the orphaned recording"]);
+    project.run("clean").exits(0).says(&["whose case is gone", "live trials", "kept them"]);
+    assert!(project.path("evals/recordings/other").exists());
+    assert_has(project.sh("ls -R .skilljig/runs").stdout, &["live-1"]);
+    project.run("clean --yes").exits(0).says(&["removed the orphaned recording"]);
+    assert_eq!(project.sh("ls .skilljig/runs").stdout, "");
     assert!(!project.path("evals/recordings/other").exists());
 }
 
