@@ -32,9 +32,10 @@ impl Project {
     /// The nearest folder at or above the current one that has a skilljig.toml, else the current one.
     pub fn discover() -> Result<Self> {
         let here = std::env::current_dir().reading(Path::new("."))?;
-        Self::at(
-            here.ancestors().find(|folder| folder.join(Config::FILE).is_file()).unwrap_or(&here),
-        )
+        let root = here.ancestors().find(|folder| folder.join(Config::FILE).is_file());
+        let project = Self::at(root.unwrap_or(&here))?;
+        project.refuse_huge_folder()?;
+        Ok(project)
     }
 
     pub fn at(root: &Path) -> Result<Self> {

@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 use ignore::WalkBuilder;
 
 use super::{Config, Project};
+use crate::error::{Error, Result};
 use crate::input::skill::{SKILL_FILE, folder_name};
 use crate::util::text::pattern;
 
 const MAX_ENTRIES: usize = 500_000;
+/// For a folder that shows no sign of being a project. Counting this many takes about a second.
+const MAX_ENTRIES_OF_NO_PROJECT: usize = 100_000;
 const MAX_DEPTH: usize = 16;
 
 /// All of the repository, less what git ignores and the folders of other projects.
@@ -64,12 +67,34 @@ impl Project {
         self.inventory.get_or_init(|| self.search())
     }
 
-    fn search(&self) -> Inventory {
+    /// Refuses a folder such as a home folder, in which a search would take minutes and find nothing.
+    pub(super) fn refuse_huge_folder(&self) -> Result<()> {
+        self.refuse_folder_above(MAX_ENTRIES_OF_NO_PROJECT)
+    }
+
+    fn refuse_folder_above(&self, limit: usize) -> Result<()> {
+        let is_project =
+            self.is_settled() || self.evals().is_dir() || self.root.join("skills").is_dir();
+        if is_project || self.walk().build().nth(limit).is_none() {
+            return Ok(());
+        }
+        let cause = format!(
+            "{} has no {}, and with more than {limit} files and folders it is too large to search for skills",
+            self.root.display(),
+            Config::FILE
+        );
+        Err(Error::input(cause).remedy(format!(
+            "run this in your project's folder; if this is that folder, create {} and list the folders with skills under `include`",
+            Config::FILE
+        )))
+    }
+
+    fn walk(&self) -> WalkBuilder {
         let mut skipped = vec![self.scaffolds(), self.recordings(), self.snapshots()];
         skipped.extend(self.private_files());
         let is_searched = move |entry: &ignore::DirEntry| {
             let path = entry.path();
-            let is_another_project = path.join(Config::FILE).exists();
+            let is_another_project = may_be_folder(entry) && path.join(Config::FILE).exists();
             entry.depth() == 0
                 || !(is_never_searched(path)
                     || is_another_project
@@ -78,13 +103,17 @@ impl Project {
         let mut walk = WalkBuilder::new(&self.root);
         // A user's own ignore rules would make the set differ between machines.
         walk.standard_filters(false).git_ignore(true).max_depth(Some(MAX_DEPTH));
-        walk.sort_by_file_name(Ord::cmp).filter_entry(is_searched);
+        walk.filter_entry(is_searched);
+        walk
+    }
 
+    fn search(&self) -> Inventory {
         let mut inventory = Inventory::default();
-        let mut entries = walk.build().flatten();
+        let mut entries = self.walk().sort_by_file_name(Ord::cmp).build().flatten();
         for entry in entries.by_ref().take(MAX_ENTRIES) {
+            let is_skill = may_be_folder(&entry) && entry.path().join(SKILL_FILE).is_file();
             let path = entry.into_path();
-            if path.join(SKILL_FILE).is_file() && !self.is_part_of_something(&path, &inventory) {
+            if is_skill && !self.is_part_of_something(&path, &inventory) {
                 inventory.skills.push(path);
             } else if pattern!(r"(?i)\.(json|ya?ml|toml|md)$").is_match(&folder_name(&path)) {
                 inventory.documents.push(path);
@@ -104,6 +133,11 @@ impl Project {
     }
 }
 
+/// The walk knows this without asking the file system again, which most entries are then spared.
+fn may_be_folder(entry: &ignore::DirEntry) -> bool {
+    entry.file_type().is_none_or(|kind| !kind.is_file())
+}
+
 /// Whether `path` is a folder of downloads or of a tool's own state.
 pub(crate) fn is_never_searched(path: &Path) -> bool {
     let names = pattern!(
@@ -116,4 +150,22 @@ pub(crate) fn is_never_searched(path: &Path) -> bool {
 pub(crate) fn is_among_fixtures(relative: &Path) -> bool {
     let names = pattern!(r"(?i)^_*(fixtures?|test[-_]?data)_*$");
     relative.iter().any(|part| names.is_match(&part.to_string_lossy()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_large_folder_is_refused_unless_it_is_a_project_or_only_downloads_make_it_so() {
+        let folder = tempfile::tempdir().unwrap();
+        let create = |path: &str| std::fs::create_dir_all(folder.path().join(path)).unwrap();
+        let refusal = || Project::at(folder.path()).unwrap().refuse_folder_above(4).err();
+        create("node_modules/a/b/c/d/e");
+        assert!(refusal().is_none());
+        create("photos/a/b/c/d");
+        assert!(refusal().unwrap().to_string().contains("run this in your project's folder"));
+        create("evals");
+        assert!(refusal().is_none());
+    }
 }
