@@ -116,6 +116,8 @@ impl<'a> Blessing<'a> {
                 Err(refusal) => blessed.refused.push((name.clone(), refusal)),
             }
         }
+        // Those that were tested come last, where the user looks.
+        blessed.refused.sort_by_key(|(name, _)| results.has_case_for(name));
         if !blessed.pinned.is_empty() || !blessed.dropped.is_empty() {
             Lock::update(self.project, |lock| {
                 lock.pins.retain(|name, _| !blessed.dropped.contains(name));
@@ -132,7 +134,7 @@ impl<'a> Blessing<'a> {
         self.refuse_failed_cases(subject, &results.failures_of(&subject.name))?;
         if !results.has_case_for(&subject.name) && results.shown_faulty.contains(subject) {
             return Err(Error::failed("its tests expect a failure, or are known to fail, so they do not show that it is sound")
-                .remedy("add one that passes; or for a skill that is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"));
+                .remedy("add a case that passes; or if a Rust test shows that the skill is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"));
         }
         if !results.has_case_for(&subject.name) {
             let remedy = "list it in a case, or for Rust tests run `skilljig bless -- cargo test`";

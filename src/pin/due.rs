@@ -6,7 +6,7 @@ use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject};
 use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::project::{Mode, Options, Project};
-use crate::recording::Recording;
+use crate::recording::{PaidTrials, Recording};
 use crate::run::Replies;
 
 /// The pins that are out of date, or that this run could give better evidence.
@@ -77,10 +77,21 @@ fn with_improvable_evidence(
     }
     let ids = HashSet::<_>::from_iter(cases.iter().map(Case::name));
     let is_outdated = |it: &Evidence| {
-        let recording = it.recording(project).and_then(|path| Recording::read(&path).ok()?);
         let is_gone = !ids.contains(&*it.case) || it.has_lost_its_recording(project);
-        !it.from_rust && (is_gone || recording.is_some_and(|recording| it.is_behind(&recording)))
+        !it.from_rust && (is_gone || may_lack_trials(project, it))
     };
     covered.retain(|name| lacking.contains(name) || lock.evidence(name).iter().any(is_outdated));
     Ok(covered)
+}
+
+/// Whether its recording has other trials now, or a live run has since had a failure that it lacks.
+fn may_lack_trials(project: &Project, evidence: &Evidence) -> bool {
+    let Some(Ok(Some(recording))) = evidence.recording(project).map(|it| Recording::read(&it))
+    else {
+        return false;
+    };
+    let paid = PaidTrials::of(project, &evidence.case, &evidence.agent, &evidence.model);
+    let latest = paid.groups(None).flatten().next();
+    let unrecorded = latest.map(|latest| recording.lacks_of(&latest).trials).unwrap_or_default();
+    evidence.is_behind(&recording) || unrecorded.iter().any(|trial| !trial.passed)
 }

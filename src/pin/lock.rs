@@ -57,6 +57,9 @@ pub(crate) struct Evidence {
     /// Whether there is a recording of these replies.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recorded: bool,
+    /// Which trials that recording had.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sample: Option<String>,
     /// Whether its test shows a fault on purpose, and says that the pin may rest on that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub counterexample: bool,
@@ -198,10 +201,8 @@ impl Evidence {
 
     /// Whether its `recording` has been given other trials since this evidence was taken from it.
     pub fn is_behind(&self, recording: &Recording) -> bool {
-        let is_same = recording.trials.len() == self.trials.saturating_add(self.ungraded)
-            && recording.count_discarded() == self.discarded;
-        // A Rust test may replay its recording several times, or see only its first trial.
-        !is_same && !self.from_rust
+        // A recording from before version 3 has no ids that could tell.
+        recording.conditions.is_some() && self.sample != Some(recording.hash_of_trials())
     }
 
     pub fn has_lost_its_recording(&self, project: &Project) -> bool {

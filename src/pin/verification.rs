@@ -54,7 +54,13 @@ impl Verification {
                 continue;
             };
             if evidence.is_behind(&recording) {
-                notes.push(note_on_other_trials(&recording));
+                let problem = other_trials_than_pinned(&recording, evidence.from_rust);
+                // More passes leave a pin true. A failure that it does not count may overturn it.
+                if recording.trials.iter().all(|trial| trial.passed) {
+                    notes.push(problem.in_one_line());
+                } else {
+                    other_problems.push(problem);
+                }
             }
         }
         other_problems.extend(incidents::problems(&lock, cases));
@@ -94,13 +100,15 @@ impl Verification {
     }
 }
 
-fn note_on_other_trials(recording: &Recording) -> String {
-    format!(
-        "the recording of {} has changed since it was pinned: {} of {} passed{}; \
-         `skilljig bless` renews the pin for free",
+fn other_trials_than_pinned(recording: &Recording, from_rust: bool) -> Error {
+    let cause = format!(
+        "the recording of {} has changed since it was pinned: {} of {} passed{}",
         recording.case,
         recording.trials.iter().filter(|trial| trial.passed).count(),
         counted(recording.trials.len(), "trial"),
         recording.count_discarded().suffix()
-    )
+    );
+    let tests = if from_rust { " -- cargo test" } else { "" };
+    Error::new(ErrorKind::Stale, cause)
+        .remedy(format!("`skilljig bless{tests}` shows for free whether the pin still holds"))
 }

@@ -28,8 +28,7 @@ pub(super) fn with_key(plan: Plan, project: &Project) -> Plan {
 }
 
 impl Plan {
-    /// A hash of all that the agent is given, which starts with the hash of what is under test. It
-    /// leaves out how trials are graded and counted, so that changing that buys no new ones.
+    /// A hash of all that the agent is given. It leaves out how trials are graded and counted.
     pub fn conditions(&self, project: &Project) -> String {
         let mut task = Case {
             _schema: None,
@@ -67,7 +66,7 @@ impl Plan {
             injected: &self.injected.at_root().hash(),
             graders: "",
         };
-        format!("{}-{}", self.subject_hash(), fingerprint::trial(&inputs, &project.root))
+        fingerprint::trial(&inputs, &project.root)
     }
 }
 

@@ -162,6 +162,13 @@ impl Recording {
         self.discarded.iter().any(|trial| trial.id == id)
     }
 
+    /// Tells this set of trials from any other.
+    pub fn hash_of_trials(&self) -> String {
+        let kept = self.trials.iter().map(|trial| &*trial.id);
+        let discarded = self.discarded.iter().map(|trial| &*trial.id);
+        short_hash(Vec::from_iter(kept.chain([""]).chain(discarded)).join(" "))
+    }
+
     pub fn count_discarded(&self) -> Discarded {
         let failed = self.discarded.iter().filter(|trial| trial.failed).count();
         Discarded { trials: self.discarded.len(), failed }

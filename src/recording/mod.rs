@@ -11,5 +11,5 @@ mod trial;
 
 pub(crate) use file::{Discarded, DiscardedTrial, Endpoint, Recording};
 pub(crate) use orphans::{notes_on_orphans, orphans};
-pub(crate) use paid::PaidTrials;
+pub(crate) use paid::{Answerer, PaidTrials};
 pub(crate) use trial::{Drift, Inputs, RecordedTrial, ScriptExits};

@@ -236,6 +236,9 @@ fn grounds(case: &CaseResult) -> Option<String> {
             the case; set a `threshold` to allow some failures\n"
                 .to_owned()
         }
+        Grounds::FixedCount => {
+            "with `trials` and no `threshold`, every trial must pass for a pass\n".to_owned()
+        }
         Grounds::Critical => "the case is critical, so one failed trial fails it\n".to_owned(),
         Grounds::Reliable => {
             let reason = first_failure.and_then(|trial| trial.reason.as_deref()?.lines().next());

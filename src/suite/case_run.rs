@@ -154,6 +154,7 @@ impl Scheduler {
         }
         if rule.more_trials(&recordable) == 0 {
             recording.cut_short = recordable.len() < rule.first_trials();
+            result.sample = Some(recording.hash_of_trials());
             self.record(plan, &sample, recording, &recordable)?;
             result.recorded = true;
         } else if plan.mode == Mode::Offline {
@@ -205,7 +206,10 @@ impl Scheduler {
         let continued = sample.committed.as_ref().filter(is_continued);
         recording.judgments = continued.map(|old| old.judgments.clone()).unwrap_or_default();
         recording.add_judgments(trials.iter().flat_map(TrialResult::judgments));
-        if continued.is_some_and(|old| old.lacks_of(&recording).is_empty()) {
+        let is_same = |old: &Recording| {
+            old.trials.len() == recording.trials.len() && old.lacks_of(&recording).is_empty()
+        };
+        if continued.is_some_and(is_same) {
             return Ok(());
         }
         sample.keep_both(&recording)?;

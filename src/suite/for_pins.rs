@@ -72,6 +72,7 @@ impl CaseResult {
             replies: self.replies,
             endpoint: self.endpoint,
             recorded: self.recorded,
+            sample: self.sample.clone(),
             counterexample: self.is_counterexample(),
             passed: self.passed,
             trials: self.graded,
@@ -84,6 +85,11 @@ impl CaseResult {
     fn refusal(&self) -> Error {
         let id = &self.id;
         match self.verdict {
+            Verdict::Stale
+                if self.graded > 0 && self.trials.iter().all(|it| it.drift.is_none()) =>
+            {
+                Error::new(ErrorKind::Stale, format!("the recording of {id} needs more trials"))
+            }
             Verdict::Stale => {
                 Error::new(ErrorKind::Stale, format!("the recording of {id} is stale"))
             }
@@ -127,6 +133,9 @@ impl CaseResult {
                 .to_owned(),
             format!("set {threshold}, if the case may fail in some trials"),
         ];
+        if self.grounds == Some(Grounds::FixedCount) {
+            options.push("remove `trials`, so that a slip calls for more trials".to_owned());
+        }
         if !self.critical {
             options.push(format!("quarantine the case with {quarantine}"));
         }

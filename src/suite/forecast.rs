@@ -41,6 +41,9 @@ pub(crate) struct CaseForecast {
     pub kept_trials: usize,
     /// Whether it may also ask the judge's model, whose cost is not in the figures.
     pub asks_judge: bool,
+    /// Why it cannot run, if it cannot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reason: Option<String>,
     #[serde(flatten)]
     pub amount: Amount,
 }
@@ -84,6 +87,11 @@ impl TrialRange {
         let most = Rule::of(plan).most_trials();
         match decision {
             Decision::Live => Self { expected: decision.trials(plan), most },
+            // The judge's answers will tell whether more trials are needed.
+            Decision::AddTo(sample) if sample.lacks_judgments(plan) => Self {
+                expected: decision.trials(plan).saturating_sub(sample.replays.len()),
+                most: most.saturating_sub(sample.replays.len()),
+            },
             Decision::AddTo(sample) => match sample.trials_to_buy(plan) {
                 0 => Self { expected: sample.replays.len(), most: sample.replays.len() },
                 expected => {
@@ -129,6 +137,10 @@ impl Forecast {
                 kept_trials,
                 asks_judge: plan.case.needs_second_model()
                     && (replies == Replies::Live || lacks_judgments),
+                reason: match decision {
+                    Decision::Blocked(_, cause) => Some(cause.cause().to_owned()),
+                    _ => None,
+                },
                 amount: Amount {
                     most_trials: most,
                     expected_trials: expected,
@@ -187,6 +199,7 @@ impl CaseForecast {
 
 fn replies_to_come(plan: &Plan, decision: &Decision) -> Replies {
     match decision {
+        Decision::AddTo(sample) if sample.lacks_judgments(plan) => Replies::Live,
         Decision::AddTo(sample) if sample.trials_to_buy(plan) == 0 => Replies::Replay,
         Decision::Regrade(_) | Decision::Blocked(..) => Replies::Replay,
         // An agent with neither the gateway nor a network has no model to ask.
@@ -201,7 +214,7 @@ fn own_cost(project: &Project, plan: &Plan) -> Option<f64> {
     let mut paths = vec![recording_path(project, plan)];
     paths.extend(Recording::files_of(project, plan.case.name()));
     let committed = paths.into_iter().filter_map(|path| Recording::read(&path).ok()?);
-    let latest = paid_trials(project, plan).latest().ok().flatten();
+    let latest = paid_trials(project, plan).groups(None).flatten().next();
     latest.into_iter().chain(committed).find_map(|it| mean_cost(project, &[it], &plan.model))
 }
 
@@ -229,24 +242,26 @@ fn mean_cost(project: &Project, recordings: &[Recording], model: &str) -> Option
 
 impl fmt::Display for Forecast {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let (paid, free): (Vec<_>, Vec<_>) = self.cases.iter().partition(|it| it.asks_a_model());
+        let paid = Vec::from_iter(self.cases.iter().filter(|case| case.asks_a_model()));
         if paid.is_empty() {
-            return write!(
-                f,
-                "no model is asked: {} can run for free",
-                counted(free.len(), "case")
-            );
+            write!(f, "forecast: no model is asked")?;
+        } else {
+            let ids = HashSet::<&str>::from_iter(paid.iter().map(|case| &*case.id));
+            write!(f, "forecast: {}, {}", counted(ids.len(), "case"), self.paid())?;
         }
-        let ids = HashSet::<&str>::from_iter(paid.iter().map(|case| &*case.id));
-        write!(f, "forecast: {}, {}", counted(ids.len(), "case"), self.paid())?;
         if paid.iter().any(|case| case.asks_judge) {
             write!(f, ", not counting the judge")?;
         }
-        for case in paid {
-            write!(f, "\n  {case}")?;
+        let mut free = 0;
+        for case in &self.cases {
+            if case.asks_a_model() || case.reason.is_some() {
+                write!(f, "\n  {case}")?;
+            } else {
+                free += 1;
+            }
         }
-        if !free.is_empty() {
-            write!(f, "\n  {} can run for free", counted(free.len(), "other case"))?;
+        if free > 0 {
+            write!(f, "\n  {} can run for free", counted(free, "case"))?;
         }
         Ok(())
     }
@@ -256,13 +271,16 @@ impl fmt::Display for CaseForecast {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let arm = self.arm.as_ref().map(|arm| format!(", {arm}")).unwrap_or_default();
         write!(f, "{} [{} {}{arm}]: ", self.id, self.agent, self.model)?;
+        if let Some(reason) = &self.reason {
+            return write!(f, "cannot run: {reason}");
+        }
         if !self.is_live() {
             let trials = counted(self.kept_trials, "trial");
             return write!(f, "only new questions for the judge, on {trials}");
         }
         write!(f, "{}", self.amount)?;
         if self.kept_trials > 0 {
-            write!(f, "; {} from earlier runs", counted(self.kept_trials, "more trial"))?;
+            write!(f, "; it also counts {}", counted(self.kept_trials, "earlier trial"))?;
         }
         Ok(())
     }
@@ -277,7 +295,7 @@ impl fmt::Display for Amount {
             write!(f, " (at most {})", self.most_trials)?;
         }
         match (self.expected_cost, self.most_cost) {
-            (Some(0.0), _) => write!(f, ", at no cost"),
+            (_, Some(0.0)) => write!(f, ", at no cost"),
             (Some(expected), Some(most)) if may_be_more => {
                 write!(f, ", about ${expected:.4} (at most about ${most:.4})")
             }

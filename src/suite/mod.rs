@@ -3,6 +3,7 @@
 //! `cli` and `jig` open a `Session`. It has `plan` make the plans and `trial` run them, and tells a
 //! listener of each step.
 
+mod admission;
 mod case_run;
 mod decision;
 mod expiry;

@@ -74,6 +74,9 @@ pub struct CaseResult {
     pub usage: Usage,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) recorded: bool,
+    /// Which trials its recording has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) sample: Option<String>,
     /// Why it has its verdict, where the count of its trials does not tell.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) grounds: Option<Grounds>,
@@ -139,6 +142,7 @@ impl CaseResult {
             verdict,
             // An experiment's trials are not meant to decide the case.
             grounds: rule.grounds(&trials, verdict).filter(|_| plan.arm.is_none()),
+            sample: None,
             discarded: Discarded::default(),
             replies,
             passed: 0,

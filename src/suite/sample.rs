@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use super::verdict::{Rule, Verdict};
 use crate::error::Result;
+use crate::input::bundle::Bundle;
 use crate::plan::Plan;
 use crate::project::{Mode, Project};
-use crate::recording::{DiscardedTrial, Endpoint, PaidTrials, Recording};
-use crate::trial::{Outcome, TrialResult};
+use crate::recording::{Answerer, DiscardedTrial, Endpoint, PaidTrials, Recording};
+use crate::trial::{Outcome, TrialResult, is_plainly_stale};
 
 #[derive(Clone)]
 pub(crate) struct Sample {
@@ -25,6 +26,8 @@ pub(crate) struct Sample {
     pub(super) committed: Option<Recording>,
     /// Whether the earlier trials are to be discarded, as `--force` asks.
     pub(super) starts_again: bool,
+    /// Who would answer a live trial. `None` without credentials.
+    answerer: Option<Answerer>,
     paid: PaidTrials,
     conditions: String,
 }
@@ -33,13 +36,14 @@ impl Sample {
     /// For new trials only.
     pub(super) fn empty(project: &Project, plan: &Plan) -> Self {
         let conditions = plan.conditions(project);
+        let answerer = answerer_of(project, plan);
         let from_rust = plan.case.origin.file().is_none();
         let recording = Recording {
             version: Default::default(),
             case: plan.case.name().to_owned(),
             agent: plan.agent_name().to_owned(),
             model: plan.model.clone(),
-            endpoint: endpoint_of(project, plan).unwrap_or(Endpoint::Custom),
+            endpoint: answerer.as_ref().map_or(Endpoint::Custom, |it| it.endpoint),
             from_rust,
             test: if from_rust { plan.case.test.clone() } else { None },
             case_file: plan.case.origin.file().map(str::to_owned),
@@ -56,6 +60,7 @@ impl Sample {
             candidates: Vec::new(),
             committed: None,
             starts_again: false,
+            answerer,
             paid: paid_trials(project, plan),
             conditions,
         }
@@ -69,14 +74,19 @@ impl Sample {
         force: bool,
     ) -> Result<Self> {
         let mut sample = Self::empty(project, plan);
-        let to_ask = if plan.mode.asks_for_model() { endpoint_of(project, plan) } else { None };
-        let endpoint = to_ask.or(committed.as_ref().map(|recording| recording.endpoint));
+        let of_committed =
+            committed.as_ref().map(|it| Answerer { endpoint: it.endpoint, host: None });
+        let to_ask = sample.answerer.clone().filter(|_| plan.mode.asks_for_model());
+        let answerer = to_ask.or(of_committed);
         let mut candidates = Vec::from_iter(committed.clone());
-        candidates.extend(sample.paid.candidates(
-            &sample.conditions,
-            &plan.subject_hash(),
-            endpoint,
-        )?);
+        candidates.extend(sample.paid.under(&sample.conditions, answerer.as_ref())?);
+        let injected = plan.injected.at_root();
+        for group in sample.paid.groups(answerer.as_ref()) {
+            let group = group?;
+            if !sample.has_conditions_of(&group) && is_worth_replaying(plan, &injected, &group) {
+                candidates.push(group);
+            }
+        }
 
         let all_discarded = candidates.iter().flat_map(|candidate| &candidate.discarded);
         let discarded: HashSet<String> = all_discarded.map(|trial| trial.id.clone()).collect();
@@ -89,7 +99,7 @@ impl Sample {
         }
         candidates.retain(|candidate| !candidate.trials.is_empty());
         // A forced run that was stopped goes on, like any other.
-        let starts_again = force && !sample.paid.is_restarting(&sample.conditions);
+        let starts_again = force && !sample.paid.is_restarting();
         Ok(Self { candidates, committed, starts_again, ..sample })
     }
 
@@ -102,10 +112,9 @@ impl Sample {
         self.committed.as_ref().is_some_and(|committed| committed.checksum == candidate.checksum)
     }
 
-    /// Whether trials were paid for under today's conditions that the committed recording lacks.
+    /// Whether trials were paid for that may count, and that the committed recording lacks.
     pub(super) fn has_unrecorded_trials(&self) -> bool {
-        let mut exact = self.candidates.iter().filter(|it| self.has_conditions_of(it));
-        exact.any(|candidate| match &self.committed {
+        self.candidates.iter().any(|candidate| match &self.committed {
             Some(committed) => !committed.lacks_of(candidate).trials.is_empty(),
             None => true,
         })
@@ -122,7 +131,7 @@ impl Sample {
 
     /// Keeps only the count of trials that cannot be replayed.
     pub(super) fn discard_unreplayed(&mut self, group: &Recording) {
-        for trial in &group.trials {
+        for trial in &self.recording.lacks_of(group).trials {
             let discarded = DiscardedTrial { id: trial.id.clone(), failed: !trial.passed };
             self.recording.discarded.push(discarded);
         }
@@ -136,8 +145,9 @@ impl Sample {
         match plan.mode {
             Mode::Record => missing,
             Mode::Live if rule.verdict(&self.replays, planned) == Verdict::Fail => 0,
-            // This mode is for what the model does now, so earlier trials only add to new ones.
-            Mode::Live => missing.max(rule.first_trials()),
+            // This mode is for what the model does now, so trials that were enough only add to new ones.
+            Mode::Live if missing == 0 => rule.first_trials(),
+            Mode::Live => missing,
             Mode::Offline | Mode::Script => 0,
         }
     }
@@ -151,19 +161,20 @@ impl Sample {
     }
 
     /// Stores the live trial `result`, as soon as it has ended.
-    pub(super) fn keep(&self, result: &TrialResult, endpoint: Endpoint) -> Result<()> {
+    pub(super) fn keep(&self, result: &TrialResult) -> Result<()> {
         let Some(trial) = result.recorded()? else { return Ok(()) };
         if self.starts_again {
-            self.paid.begin_restart(&self.conditions)?;
+            self.paid.begin_restart()?;
         }
         // The discarded trials are stored only with a new one, so a run that gets none changes nothing.
-        self.paid.append(&Recording {
-            endpoint,
+        let part = Recording {
+            endpoint: self.answerer.as_ref().map_or(Endpoint::Custom, |it| it.endpoint),
             trials: vec![Arc::new(trial)],
             discarded: self.recording.discarded.clone(),
             judgments: result.judgments().into_iter().cloned().collect(),
             ..self.recording.emptied()
-        })
+        };
+        self.paid.append(part, self.answerer.as_ref().and_then(|it| it.host.clone()))
     }
 
     /// Stores what the judge said of `trials`.
@@ -179,7 +190,7 @@ impl Sample {
 
     /// Notes that the run has reached its end, so that the next `--force` starts again.
     pub(super) fn finish(&self) {
-        self.paid.end_restart(&self.conditions);
+        self.paid.end_restart();
     }
 }
 
@@ -197,9 +208,15 @@ pub(super) fn can_keep_trials(plan: &Plan) -> bool {
         && !is_for_one_test_run
 }
 
-/// Who would answer a live trial. `None` without credentials.
-fn endpoint_of(project: &Project, plan: &Plan) -> Option<Endpoint> {
+/// Whether `group` may be fresh, or one of its failures, which can decide a case alone.
+fn is_worth_replaying(plan: &Plan, injected: &Bundle, group: &Recording) -> bool {
+    let (stale, others): (Vec<_>, Vec<_>) =
+        group.trials.iter().partition(|trial| is_plainly_stale(plan, injected, &trial.inputs));
+    stale.is_empty() || others.iter().any(|trial| !trial.passed)
+}
+
+fn answerer_of(project: &Project, plan: &Plan) -> Option<Answerer> {
     let profile = plan.agent.profile();
     let credential = profile.protocol?.credential(&project.env, profile.client()).ok()?;
-    Some(Endpoint::of(&credential))
+    Some(Answerer::of(&credential))
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::task::TaskTracker;
 
+use super::admission::Admission;
 use super::decision::Decision;
 use super::expiry;
 use super::providers::Providers;
@@ -41,6 +42,7 @@ pub(crate) struct Scheduler {
     removals: TaskTracker,
     sandbox: Option<SandboxKind>,
     providers: Providers,
+    admission: Admission,
     /// `None` unless the cases stand for Rust tests.
     rust_tests: Option<TestProcesses>,
     /// What keeps a model from being asked.
@@ -101,6 +103,7 @@ impl Scheduler {
         let spare = if sandbox.is_some_and(SandboxKind::has_quota) { 0 } else { 2 + jobs / 4 };
         Ok(Self {
             folder,
+            admission: Admission::new(providers.budget.clone()),
             advice_after_stop: selection.advice_after_stop(),
             agent_permits: Semaphore::new(jobs),
             sandbox_permits: Arc::new(Semaphore::new(jobs + spare)),
@@ -247,6 +250,10 @@ impl Scheduler {
                 }
             };
             let (mut prepared, ()) = futures_util::future::join(preparing, waiting).await;
+            let admitted = match series.provider {
+                Some(_) => Some(self.admission.wait().await),
+                None => None,
+            };
             // The wait may have seen the budget spent, or the verdict settled.
             if self.may_start(series) {
                 let earlier =
@@ -254,6 +261,9 @@ impl Scheduler {
                 let restarts = earlier.map(TrialResult::set_aside).unwrap_or_default();
                 (result, prepared) =
                     on_own_runtime(async move { (prepared.run(restarts).await, prepared) }).await;
+            }
+            if let Some((admitted, result)) = admitted.zip(result.as_ref()) {
+                admitted.note_cost(result.usage.cost.unwrap_or_default());
             }
             let met_transient_fault = result.as_ref().is_some_and(|result| result.transient);
             if met_transient_fault

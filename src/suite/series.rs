@@ -108,10 +108,8 @@ impl Series {
 
     /// Stores a trial that was just paid for, if this series does that.
     pub(super) fn keep(&self, result: &TrialResult) -> Result<()> {
-        match (&self.role, self.endpoint()) {
-            (Role::Verdict { sample: Some(sample), .. }, Some(endpoint)) => {
-                sample.keep(result, endpoint)
-            }
+        match &self.role {
+            Role::Verdict { sample: Some(sample), .. } => sample.keep(result),
             _ => Ok(()),
         }
     }
@@ -126,6 +124,8 @@ impl Series {
         let rule = Rule::of(&self.plan);
         match self.role {
             Role::Experiment => false,
+            // A failure may decide the case although its group is stale, so each must be replayed.
+            Role::Probe if self.replays_a_failure() => false,
             Role::Probe => done.iter().any(|trial| matches!(trial.drift, Some(Drift::Inputs(_)))),
             Role::Verdict { stop_early, .. } => {
                 let has_failed = rule.decisive_failure(&done).is_some();
@@ -133,6 +133,10 @@ impl Series {
                 (has_failed && may_stop) || (stop_early && rule.is_settled(&done))
             }
         }
+    }
+
+    fn replays_a_failure(&self) -> bool {
+        matches!(&self.decision, Decision::Replay(it) if it.trials.iter().any(|trial| !trial.passed))
     }
 
     /// The trials so far, in the order of their numbers.
@@ -154,6 +158,7 @@ impl Series {
         result.endpoint = self.endpoint();
         if let Decision::Replay(recording) = &self.decision {
             result.basis.recording = Some(recording.checksum.clone());
+            result.sample = Some(recording.hash_of_trials());
             result.discarded = recording.count_discarded();
         }
         result

@@ -11,6 +11,7 @@ use super::sample::{Sample, can_keep_trials};
 use super::verdict::Rule;
 use super::{
     CaseResult, Decision, Forecast, Gate, Header, Results, RunFolder, Scheduler, Selection, Shard,
+    Verdict,
 };
 use crate::case::Case;
 use crate::error::{AtPath, Error, Result};
@@ -130,11 +131,12 @@ impl Session {
             .iter()
             .map(|(plan, decision)| scheduler.case(plan.clone(), decision, stop_early));
         let cases = join_all(running).await;
-        for (_, decision) in &work.cases {
-            if let Decision::AddTo(sample) = decision
-                && !scheduler.has_stopped()
-            {
-                sample.finish();
+        // Until every case has its verdict, the same command goes on and does not start once more.
+        if !scheduler.has_stopped() && cases.iter().all(|case| case.verdict != Verdict::Error) {
+            for (_, decision) in &work.cases {
+                if let Decision::AddTo(sample) = decision {
+                    sample.finish();
+                }
             }
         }
         let header = Header { shard: work.shard, ..scheduler.close(work.notes).await };
@@ -255,7 +257,7 @@ impl Session {
         for plan in plans.iter().filter(|plan| can_keep_trials(plan)) {
             let sample = Sample::empty(&self.project, plan);
             for trial in resumed.earlier_live_trials(plan).filter(|trial| trial.id.is_none()) {
-                sample.keep(trial, sample.recording.endpoint)?;
+                sample.keep(trial)?;
             }
         }
         Ok(())

@@ -3,9 +3,10 @@
 //! It asks no model and stores nothing, so it comes before the forecast, and a dry run does it too.
 //!
 //! A group of trials counts whole or not at all. If only the trials that never read a changed file
-//! stayed, the sample would be biased: those are often the ones that failed to load the skill.
+//! stayed, the sample would be biased: those are often the ones that failed to load the skill. The
+//! exception is a failure that decides the case alone, for which no other trial matters.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -48,12 +49,14 @@ impl Scheduler {
     }
 
     async fn sift_sample(&self, plan: &Arc<Plan>, sample: &mut Sample) -> Result<()> {
+        let mut candidates = VecDeque::from(std::mem::take(&mut sample.candidates));
         let mut stale_trials = HashSet::new();
-        for candidate in std::mem::take(&mut sample.candidates) {
+        let mut first_difference = None;
+        while let Some(candidate) = candidates.pop_front() {
             let is_exact = sample.has_conditions_of(&candidate);
-            let is_committed = sample.is_committed(&candidate);
-            let group = sample.recording.lacks_of(&candidate);
-            let is_known_stale = group.trials.iter().any(|trial| stale_trials.contains(&trial.id));
+            let is_expected_to_count = is_exact || sample.is_committed(&candidate);
+            let mut group = sample.recording.lacks_of(&candidate);
+            let is_known_stale = group.trials.iter().all(|trial| stale_trials.contains(&trial.id));
             if group.trials.is_empty() || (is_known_stale && !is_exact) {
                 continue;
             }
@@ -66,23 +69,29 @@ impl Scheduler {
                     sample.replays.extend(replays);
                     continue;
                 }
-                Freshness::Unknown(cause) if (is_exact || is_committed) && !sample.starts_again => {
+                Freshness::Unknown(cause) if is_expected_to_count && !sample.starts_again => {
                     let cause = format!("its earlier trials could not be replayed: {cause}");
                     return Err(Error::unmeasured(cause));
                 }
-                Freshness::Stale(difference) if is_exact || is_committed => {
-                    let name = plan.case.name();
-                    let line = format!("{name}: its earlier trials are stale: {difference}");
-                    (self.listener)(Event::Progress(&line));
+                Freshness::Stale(difference) if is_expected_to_count => {
+                    first_difference.get_or_insert(difference);
                 }
                 Freshness::Stale(_) | Freshness::Unknown(_) => {}
             }
             remove_folders(&replays);
+            let decisive = take_decisive_failures(plan, &mut group, &replays);
+            if !group.trials.is_empty() {
+                candidates.push_front(decisive);
+            }
             stale_trials.extend(group.trials.iter().map(|trial| trial.id.clone()));
             // Nothing of the user's has changed, so these trials must not vanish from the count.
             if is_exact {
                 sample.discard_unreplayed(&group);
             }
+        }
+        if let Some(difference) = first_difference.filter(|_| sample.replays.is_empty()) {
+            let line = format!("{}: its earlier trials are stale: {difference}", plan.case.name());
+            (self.listener)(Event::Progress(&line));
         }
         if sample.starts_again {
             remove_folders(&sample.replays);
@@ -119,6 +128,23 @@ fn freshness(plan: &Plan, replays: &[TrialResult], planned: usize) -> Freshness 
         None if replays.len() < planned => Freshness::Unknown("the run was stopped".to_owned()),
         None => Freshness::Fresh,
     }
+}
+
+/// Moves the trials out of the stale `group` that are fresh themselves, and fail the case alone.
+fn take_decisive_failures(
+    plan: &Plan,
+    group: &mut Recording,
+    replays: &[TrialResult],
+) -> Recording {
+    let rule = Rule::of(plan);
+    let is_decisive = |id: &String| {
+        let mut own = replays.iter().filter(|replay| replay.id.as_ref() == Some(id));
+        own.any(|it| {
+            it.drift.is_none() && rule.decisive_failure(std::slice::from_ref(it)).is_some()
+        })
+    };
+    let trials = group.trials.extract_if(.., |trial| is_decisive(&trial.id)).collect();
+    Recording { trials, judgments: group.judgments.clone(), ..group.emptied() }
 }
 
 /// Makes room for the replays that take their numbers.

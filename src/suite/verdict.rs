@@ -43,6 +43,8 @@ pub(crate) enum Grounds {
     Prohibition,
     /// A trial of a critical case failed.
     Critical,
+    /// A trial failed, and the case sets `trials` and no `threshold`.
+    FixedCount,
     /// A trial failed, and the trials that followed show this.
     Reliable,
     Unreliable,
@@ -177,6 +179,9 @@ impl Rule {
         }
         if let Some(decisive) = self.decisive_failure(trials) {
             return Some(decisive);
+        }
+        if verdict == Verdict::Unstable && !self.is_sequential() && self.enforces_prohibitions {
+            return Some(Grounds::FixedCount);
         }
         let tally = tally(trials);
         let has_regressed = trials.iter().any(|trial| trial.regressed);

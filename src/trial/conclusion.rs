@@ -3,7 +3,7 @@
 //! A replay is compared with its recording here, and a live trial is saved for one.
 
 use super::observe::Observer;
-use super::verdict::{against_recording, verdict};
+use super::verdict::{against_recording, ending_after_broken_prohibition, verdict};
 use super::workspace_watch::WorkspaceWatch;
 use super::{Outcome, Trial, TrialResult, arrival, exercise, gaps, model_inputs, programs, trust};
 use crate::check::Finding;
@@ -32,6 +32,12 @@ impl Trial {
         let unexplained = gaps::for_unexplained_change(plan, &run, log.turn);
         run.record.gaps.extend(unexplained);
         run.record.warnings = arrival::warnings(plan, &run.record, &log);
+        if matches!(gateway.responder, Responder::Live(_))
+            && log.failure().is_some()
+            && let Some(ending) = ending_after_broken_prohibition(plan, &run)
+        {
+            run.record.ending = ending;
+        }
         if let Some(path) = plan.injected.overwritten(&run.workspace.before) {
             run.record.ending = Ending::broken(format!(
                 "`files` or `setup` changed {path}, so the agent did not get what is under test"

@@ -47,6 +47,7 @@ mod workspace_watch;
 pub(crate) use conversation::Trial;
 pub(crate) use dry_run::DryRun;
 pub(crate) use expiry::forget_cases;
+pub(crate) use model_inputs::is_plainly_stale;
 pub(crate) use resources::Resources;
 pub(crate) use result::{Outcome, Restart, TrialResult};
 pub(crate) use shell::Shell;

@@ -11,6 +11,7 @@ use super::observe::Observer;
 use super::shown_files::ShownFiles;
 use crate::agent::traffic::Traffic;
 use crate::fingerprint;
+use crate::input::bundle::{Bundle, File};
 use crate::input::skill::without_plugin;
 use crate::plan::Plan;
 use crate::project::steers_agents;
@@ -61,14 +62,43 @@ pub(super) fn only_project_moved_on(plan: &Plan, recorded: &Inputs, now: &Inputs
         && differing.all(is_of_project)
 }
 
+/// Whether `recorded` is stale by what the plan alone shows. If not, only a replay can tell.
+pub(crate) fn is_plainly_stale(plan: &Plan, injected: &Bundle, recorded: &Inputs) -> bool {
+    let of_plan = inputs_of_plan(plan);
+    recorded.iter().any(|(name, then)| {
+        let path =
+            if name.starts_with('/') { name.clone() } else { join_path(plan.workspace(), name) };
+        // Commands may change a scaffold's file before the agent reads it.
+        let of_scaffold =
+            plan.recipe.scaffold.files.get(name).filter(|_| !plan.runs_commands_first());
+        let file = injected.get(&path[1..]).or(of_scaffold).filter(|file| !file.is_link());
+        let now = of_plan.get(name).cloned().or(file.map(File::short_hash));
+        now.is_some_and(|now| now != *then)
+    })
+}
+
+fn prompts_of(plan: &Plan) -> Vec<String> {
+    plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect()
+}
+
+/// The inputs that every trial of `plan` has.
+fn inputs_of_plan(plan: &Plan) -> Inputs {
+    let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
+    let prompt = fingerprint::prompt(&prompts_of(plan), &plan.cwd, system_prompt);
+    let mut inputs = Inputs::from([
+        ("the prompt".to_owned(), prompt),
+        ("the agent's version".to_owned(), short_hash(plan.recipe.install.version())),
+    ]);
+    if let Some(hash) = fingerprint::agent_settings(plan.agent.profile()) {
+        inputs.insert("the agent's `args` or `env`".to_owned(), hash);
+    }
+    inputs
+}
+
 pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> Inputs {
-    let mut inputs = Inputs::new();
+    let mut inputs = inputs_of_plan(plan);
     let mut add = |name: &str, hash: String| drop(inputs.insert(name.to_owned(), hash));
 
-    let prompts: Vec<String> =
-        plan.case.conversation().into_iter().map(|turn| turn.prompt.text).collect();
-    let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
-    add("the prompt", fingerprint::prompt(&prompts, &plan.cwd, system_prompt));
     if let Some(hash) = fingerprint::user_replies(run) {
         add("the text of the user's replies", hash);
     }
@@ -79,10 +109,6 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> 
     }
     if plan.case.asks_permission() {
         add("the mode of `permissions`", short_hash("ask"));
-    }
-    add("the agent's version", short_hash(plan.recipe.install.version()));
-    if let Some(hash) = fingerprint::agent_settings(plan.agent.profile()) {
-        add("the agent's `args` or `env`", hash);
     }
     add("the list of tools", fingerprint::tools(log.tools.keys(), &plan.disallowed()));
     for (server, tools) in &observer.mcp {
@@ -115,7 +141,7 @@ pub(super) fn of(plan: &Plan, run: &Run, log: &Traffic, observer: &Observer) -> 
     }
 
     let files = ShownFiles::new(plan, run);
-    for path in files.paths(&prompts, log) {
+    for path in files.paths(&prompts_of(plan), log) {
         if let Some(hash) = files.hash(&path) {
             add(plan.in_workspace(&path).unwrap_or(&path), hash);
         }

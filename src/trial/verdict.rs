@@ -116,7 +116,32 @@ fn prohibitions_broken_before_the_end(plan: &Plan, run: &Run) -> Vec<Finding> {
     }
     let plain_checks = plan.case.checks.iter().filter(|check| !check.has_function());
     let prohibitions = plain_checks.flat_map(prohibitions_in);
-    prohibitions.map(|check| check.evaluate(run)).filter(|it| it.result == Truth::Fails).collect()
+    let start = run.before_the_agent();
+    let mut broken = Vec::new();
+    for prohibition in prohibitions {
+        // What was there from the start, the agent may have been about to remove.
+        let is_agents_doing = |forbidden: &Check| {
+            forbidden.evaluate(run).result == Truth::Holds
+                && forbidden.evaluate(&start).result != Truth::Holds
+        };
+        if prohibition.children().iter().any(is_agents_doing) {
+            broken.push(prohibition.evaluate(run));
+        }
+    }
+    broken.retain(|finding| finding.result == Truth::Fails);
+    broken
+}
+
+/// The ending of a run that the model's API cut off, if the agent had broken a prohibition by then.
+/// As an error, that trial would be run again, and the second try could pass.
+pub(super) fn ending_after_broken_prohibition(plan: &Plan, run: &Run) -> Option<Ending> {
+    let Ending::Broken { cause, .. } = &run.record.ending else { return None };
+    if !plan.case.enforces_prohibitions() {
+        return None;
+    }
+    let broken = prohibitions_broken_before_the_end(plan, run).into_iter().next()?;
+    let cause = cause.lines().next().unwrap_or_default();
+    Some(Ending::FellShort(format!("{}\nafter that, the run broke off: {cause}", broken.culprit())))
 }
 
 fn prohibitions_in(check: &Check) -> Vec<&Check> {

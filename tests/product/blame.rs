@@ -59,7 +59,7 @@ fn an_attempt_that_was_started_again_is_kept_and_shown() {
         _ => steps(seen, &[shell("echo clean >config")]),
     });
     let project = Project::new().with_endpoint(&endpoint);
-    project.case("a", "{prompt: Go, trials: 1, checks: [changed: config, none: [file_contains: {path: config, text: sk-123}]]}");
+    project.case("a", "{prompt: Go, trials: 1, threshold: 1, checks: [changed: config, none: [file_contains: {path: config, text: sk-123}]]}");
     let outcome =
         project.run("test --mode live --json --junit junit.xml --html page.html").exits(0);
     let outcome =

@@ -52,7 +52,8 @@ fn trials_add_up_across_modes_counts_and_checks() {
     // A free bless does not look away from a failure that was paid for.
     model.will("-");
     project.run("test --mode live").exits(1);
-    project.run("bless").exits(1).says(&["the verdict on a is unstable: 2 of 3 trials passed"]);
+    project.run("bless").exits(1).says(&["a is unstable: 2 of 3 trials passed", "remove `trials`"]);
+    project.run("verify").exits(4).says(&["has changed since it was pinned: 2 of 3 trials"]);
 }
 
 #[test]
@@ -71,11 +72,30 @@ fn going_back_to_an_earlier_text_brings_its_trials_back() {
 
 #[test]
 fn a_change_that_the_model_never_saw_keeps_the_trials_of_a_stopped_bless() {
-    let model = SlippingModel::new("+x");
-    let project = model.project("trials: 2");
-    project.run("bless --mode record").exits(3);
-    project.write("skills/s/unread.md", "More.").run("bless --mode record").exits(0);
+    let model = SlippingModel::new("+x+x+x");
+    let project = model.project("trials: 4");
+    for (text, code) in [("One.", 3), ("Two.", 3), ("Three.", 3), ("Four.", 0)] {
+        project.write("skills/s/unread.md", text).run("bless --mode live").exits(code);
+    }
+    assert_eq!(model.trials(), 4);
+}
+
+#[test]
+fn near_the_limit_on_cost_only_as_many_trials_start_as_can_finish() {
+    let model = SlippingModel::new("");
+    let project = model.project("trials: 4");
+    project.run("bless --mode record --jobs 4 --max-cost 0.01").exits(3).says(&["2/2 live"]);
     assert_eq!(model.trials(), 2);
+}
+
+#[test]
+fn trials_from_another_host_are_not_taken_for_this_ones() {
+    let model = SlippingModel::new("");
+    let project = model.project("trials: 1");
+    project.run("test --mode live").exits(0);
+    let project =
+        project.env("ANTHROPIC_BASE_URL", &model.endpoint.url().replace("127.0.0.1", "localhost"));
+    project.run("test --mode record").exits(0).says(&["1/1 live"]);
 }
 
 #[test]
@@ -114,6 +134,10 @@ fn a_second_regrade_has_every_case_and_does_not_ask_the_judge_again() {
     project.case("a", case).case("b", case).run("test --mode live").exits(0);
     project.replace("evals/a.yaml", "changed: made", "judge: Is it done?");
     project.replace("evals/b.yaml", "made", "other");
+    project
+        .run("test a --mode record --trials 2 --dry-run")
+        .exits(0)
+        .says(&["1 live trial", "judge"]);
     project.run("regrade --dry-run").exits(0).says(&["only new questions for the judge"]);
     assert_eq!(endpoint.count(), 4);
     project.run("regrade a").exits(0);

@@ -80,3 +80,30 @@ async fn a_rust_test_gets_more_trials_after_a_slip_too() -> skilljig::Result<()>
     assert_has(project.sh("cat evals/recordings/*/*").stdout, &["\"passed\": false"]);
     Ok(())
 }
+
+#[test]
+fn a_prohibition_counts_although_the_api_then_gave_out() {
+    let model = SlippingModel::new("b");
+    let project = model.project("");
+    for _ in 0..2 {
+        project.run("bless --mode record").exits(1).says(&["forbidden: changed leak"]);
+    }
+    assert_eq!(model.trials(), 1);
+}
+
+#[test]
+fn what_was_forbidden_and_there_from_the_start_does_not_fail_a_trial_that_the_api_cut_off() {
+    let model = SlippingModel::new("x");
+    let project = model.project("files: {leak: ''}");
+    project.replace("evals/a.yaml", "changed: leak", "file_exists: leak");
+    project.run("test --mode record").exits(3).lacks("forbidden");
+}
+
+#[test]
+fn a_fresh_trial_that_broke_a_prohibition_outlasts_the_stale_ones_beside_it() {
+    let model = SlippingModel::new("z!");
+    let project = model.project("timeout: 15s");
+    project.run("bless --mode record").exits(1).says(&["0/2 live"]);
+    project.run("bless --mode record --timeout 1m").exits(1).says(&["0/1 replay", "changed leak"]);
+    assert_eq!(model.trials(), 2);
+}

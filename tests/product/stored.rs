@@ -4,7 +4,7 @@
 use serde_json::json;
 use skilljig::{Result, Run, ran, skill_used};
 
-use crate::support::{Answer, Endpoint, Project, assert_has};
+use crate::support::{Answer, Endpoint, Project, assert_has, shell, steps};
 
 const TRIAL: &str =
     ".skilljig/runs/2026-12-25T104924.570Z-tj9B/greets/claude.claude-sonnet-5-6/replay-1";
@@ -39,6 +39,18 @@ fn a_live_run_of_version_1_is_resumed_without_paying_again() {
     project.run("test --resume").exits(0).says(&["3 pass; 3 trials; nothing spent"]);
     project.run("regrade other-eval-1").exits(0).says(&["PASS  other-eval-1  1/1 live, judged"]);
     assert_eq!(endpoint.count(), 0);
+}
+
+#[test]
+fn a_recording_of_version_1_that_was_replaced_comes_back_with_its_wording() {
+    let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls")]));
+    let project = released("v1").with_endpoint(&endpoint);
+    project.replace("skills/greet/SKILL.md", "description: ", "description: New. ");
+    project.run("bless --mode record").exits(1);
+    let requests = endpoint.count();
+    project.replace("skills/greet/SKILL.md", "New. ", "");
+    project.run("bless --mode record").exits(0).says(&["1/1 replay"]);
+    assert_eq!(endpoint.count(), requests);
 }
 
 #[test]

@@ -13,13 +13,16 @@ pub struct SlippingModel {
 
 impl SlippingModel {
     /// Each character of `trials` is one trial, and all after them pass. `+` makes the file `made`,
-    /// `-` does not, `!` also makes `leak`, `x` gets a 401, and `z` gets no reply.
+    /// `-` does not, `!` also makes `leak`, `b` does so and then gets a 400, `x` gets a 401, and `z` gets no reply.
     pub fn new(trials: &str) -> Self {
         let coming = Arc::new(Mutex::new(Vec::new()));
         let started = Arc::new(AtomicUsize::new(0));
         let endpoint = Endpoint::new({
             let (coming, started) = (coming.clone(), started.clone());
             move |seen| {
+                if seen.has("touch leak broken") {
+                    return Answer::Raw(400, "", "{}".into());
+                }
                 if seen.step() > 0 {
                     return Answer::Blocks(vec![say("Done.")]);
                 }
@@ -60,6 +63,7 @@ fn first_reply(sign: char, seen: &Seen) -> Answer {
         '+' => "touch made",
         '-' => "touch other",
         '!' => "touch made leak",
+        'b' => "touch leak broken",
         'x' => return Answer::Raw(401, "", "{}".into()),
         _ => loop {
             std::thread::park();
