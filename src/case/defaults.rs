@@ -1,5 +1,7 @@
 //! What a case takes from its project: `[defaults]`, and the skills that `"*"` stands for.
 
+use std::cell::OnceCell;
+
 use serde_json::Value;
 
 use super::Case;
@@ -7,6 +9,25 @@ use crate::input::source::Word;
 use crate::project::{Defaults, Project};
 
 const ALL_SKILLS: &str = "*";
+
+/// What `"*"` stands for in a project. It is looked up once, however many cases ask.
+pub(crate) struct AllSkills<'a> {
+    pub project: &'a Project,
+    references: OnceCell<Vec<String>>,
+}
+
+impl<'a> AllSkills<'a> {
+    pub fn of(project: &'a Project) -> Self {
+        Self { project, references: OnceCell::new() }
+    }
+
+    fn references(&self) -> &[String] {
+        self.references.get_or_init(|| {
+            let folders = self.project.skill_folders();
+            folders.iter().map(|folder| self.project.skill_reference(folder)).collect()
+        })
+    }
+}
 
 /// A case as its file has it, which tells `skills: []` from no `skills` at all. Null for a Rust test.
 struct Written<'a>(&'a Value);
@@ -25,9 +46,10 @@ impl Written<'_> {
 
 impl Case {
     /// This case, with the project's defaults for the keys that are neither set nor `written`.
-    pub fn completed(mut self, project: &Project, written: &Value) -> Self {
+    pub fn completed(mut self, all_skills: &AllSkills, written: &Value) -> Self {
+        let project = all_skills.project;
         self.take_defaults(project.config.defaults.clone(), &Written(written));
-        self.spell_out_all_skills(project);
+        self.spell_out_all_skills(all_skills);
         self
     }
 
@@ -61,21 +83,21 @@ impl Case {
         written.fill("forward", &mut self.forward, defaults.forward);
     }
 
-    fn spell_out_all_skills(&mut self, project: &Project) {
+    fn spell_out_all_skills(&mut self, all_skills: &AllSkills) {
         let Some(star) = self.skills.iter().find(|name| name.text == ALL_SKILLS).cloned() else {
             return;
         };
-        let mut folders = project.skill_folders();
         // It then stays, and is refused like any name that finds no skill.
-        if folders.is_empty() {
+        if all_skills.references().is_empty() {
             return;
         }
+        let project = all_skills.project;
         self.skills.retain(|name| name.text != ALL_SKILLS);
         let named = self.skills.iter().filter_map(|name| project.skill_folder(name).ok());
         let named = Vec::from_iter(named.map(|folder| project.skill_reference(&folder)));
-        folders.retain(|folder| !named.contains(&project.skill_reference(folder)));
-        for folder in folders {
-            self.skills.push(Word { text: project.skill_reference(&folder), ..star.clone() });
+        self.skills.reserve_exact(all_skills.references().len());
+        for reference in all_skills.references().iter().filter(|it| !named.contains(it)) {
+            self.skills.push(Word { text: reference.clone(), span: star.span.clone() });
         }
     }
 }

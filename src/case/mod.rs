@@ -17,6 +17,7 @@ mod task;
 
 pub(crate) use crate::input::instruction::Instruction;
 pub(crate) use anywhere::CasesAnywhere;
+pub(crate) use defaults::AllSkills;
 pub(crate) use definition::{Case, Import, McpServer, Origin, Stub, StubTool, Trigger, Turn};
 pub(crate) use discover::{discover, is_case_path, select};
 pub(crate) use import::is_partial;

@@ -6,11 +6,10 @@ use std::sync::{Arc, LazyLock};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Case, Origin};
+use super::{AllSkills, Case, Origin};
 use crate::error::{Error, Result};
 use crate::input::script::Step;
 use crate::input::source::Source;
-use crate::project::Project;
 use crate::util::text::pattern;
 
 #[derive(Deserialize)]
@@ -22,7 +21,7 @@ struct CaseList {
 }
 
 /// A script has no case.
-pub(super) fn read(project: &Project, path: &Path, source: &Arc<Source>) -> Result<Vec<Case>> {
+pub(super) fn read(all_skills: &AllSkills, path: &Path, source: &Arc<Source>) -> Result<Vec<Case>> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let refuse = |message: &str, remedy: &str| {
         let error = source.point_at(None, Error::input(message).remedy(remedy));
@@ -58,7 +57,11 @@ pub(super) fn read(project: &Project, path: &Path, source: &Arc<Source>) -> Resu
         case.origin = Origin::File(source.clone());
     }
     let written = written["cases"].as_array().map_or(std::slice::from_ref(&written), Vec::as_slice);
-    Ok(cases.into_iter().zip(written).map(|(case, keys)| case.completed(project, keys)).collect())
+    Ok(cases
+        .into_iter()
+        .zip(written)
+        .map(|(case, keys)| case.completed(all_skills, keys))
+        .collect())
 }
 
 /// Whether `document` was meant as one of ours, mistakes and all.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::identity::{duplicates, with_distinct_ids, without_copies};
-use super::{Case, Origin, import, own_file, places};
+use super::{AllSkills, Case, Origin, import, own_file, places};
 use crate::error::Error;
 use crate::input::skill::{SKILL_FILE, folder_name, is_eval_file};
 use crate::input::source::Source;
@@ -57,6 +57,7 @@ pub(crate) fn read_leniently(
     project: &Project,
     roots: &[PathBuf],
 ) -> (Vec<Case>, Vec<(PathBuf, Error)>) {
+    let all_skills = AllSkills::of(project);
     let mut read = IndexMap::new();
     let mut errors = Vec::new();
     for root in roots {
@@ -67,7 +68,7 @@ pub(crate) fn read_leniently(
             match entry {
                 Ok(entry) if entry.file_type().is_file() && has_case_extension(entry.path()) => {
                     read.entry(entry.into_path())
-                        .or_insert_with_key(|path| read_file(project, path));
+                        .or_insert_with_key(|path| read_file(&all_skills, path));
                 }
                 Err(cause) if cause.path().is_some_and(has_case_extension) => {
                     errors.push((root.clone(), Error::input(cause)))
@@ -105,14 +106,15 @@ pub(crate) fn read_leniently(
     (cases, errors)
 }
 
-fn read_file(project: &Project, path: &Path) -> Result<Vec<Case>, Box<Unread>> {
+fn read_file(all_skills: &AllSkills, path: &Path) -> Result<Vec<Case>, Box<Unread>> {
+    let project = all_skills.project;
     let (source, error) = match Source::read(path, project.shown(path)).map(Arc::new) {
         Err(error) => (Arc::new(Source::new(project.shown(path), ":")), error),
         Ok(source) => match import::read(project, path, &source) {
             Ok(Some(cases)) => {
                 return Ok(cases.into_iter().map(|case| imported(case, &source)).collect());
             }
-            Ok(None) => match own_file::read(project, path, &source) {
+            Ok(None) => match own_file::read(all_skills, path, &source) {
                 Ok(cases) => return Ok(cases),
                 Err(error) => (source, error),
             },

@@ -94,7 +94,7 @@ pub(super) fn covering(
     name: &str,
 ) -> Result<(Subject, Vec<Plan>)> {
     let subject =
-        Subject::find(project, name, plans.iter().flat_map(|plan| &plan.injected.tested))?;
+        Subject::find(project, name, plans.iter().flat_map(|plan| plan.injected.tested.iter()))?;
     plans.retain(|plan| plan.injected.tested.contains(&subject));
     Ok((subject, plans))
 }
@@ -123,7 +123,7 @@ fn since(
     let mut differs = false;
     let mut new_subjects = IndexMap::new();
     for (old, new) in crate::plan::plan_all(&then, cases, options)?.into_iter().zip(plans) {
-        let mut added = new.injected.subjects.clone();
+        let mut added = new.injected.subjects.to_vec();
         added.retain(|subject| match subject.kind {
             SubjectKind::Skill => !past.has_skill(&subject.name),
             SubjectKind::Instructions => !past.has(&subject.name),

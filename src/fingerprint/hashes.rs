@@ -152,7 +152,7 @@ impl HashText for Subject {
             SubjectKind::Instructions => "Instructions",
         };
         let kind = Spelled(kind.to_owned());
-        record("Subject", &[("name", &self.name), ("kind", &kind), ("files", &self.files)])
+        record("Subject", &[("name", &self.name), ("kind", &kind), ("files", &*self.files)])
     }
 }
 

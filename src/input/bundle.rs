@@ -1,35 +1,23 @@
 //! A set of files on its way into a sandbox or an image.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use bytes::Bytes;
-use regex::bytes::Regex;
 use walkdir::WalkDir;
 
+pub(crate) use super::file::{File, FileKind, StoredContent};
 use crate::error::{AtPath, Error, Result};
 use crate::input::notation::HashText;
-use crate::util::text::{SHORT_HASH_LENGTH, join_path, pattern, sha256, short_hash};
+use crate::util::text::{join_path, pattern, short_hash};
 
 const MAX_DEPTH: usize = 64;
 /// One fixed time for all files: equal content gives equal archives, older than any build output.
 const MODIFIED: u64 = 1_600_000_000;
 
-/// Files by their `/`-separated relative path.
+/// Files by their `/`-separated relative path. A clone shares them until one of the two changes.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Bundle(BTreeMap<String, File>);
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct File {
-    /// For a link, its target.
-    content: Bytes,
-    pub kind: FileKind,
-    /// For a file from disk, of its text with LF line ends, so that every checkout pins alike.
-    sha256: Arc<str>,
-}
+pub(crate) struct Bundle(Arc<BTreeMap<Arc<str>, File>>);
 
 /// How much a bundle may hold, since all of it is kept in memory.
 #[derive(Clone, Copy)]
@@ -43,13 +31,14 @@ impl Limit {
     /// For what goes into every trial: a skill, instructions, grader files.
     pub const INJECTED: Self = Self { entries: 20_000, megabytes: 256 };
     pub const SCAFFOLD: Self = Self { entries: 200_000, megabytes: 1024 };
-}
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum FileKind {
-    Plain,
-    Executable,
-    Link,
+    /// Refuses the files of `root` that have these `sizes`, if they are too many or too large.
+    pub fn check(self, root: &Path, sizes: impl ExactSizeIterator<Item = u64>) -> Result<()> {
+        if sizes.len() > self.entries || sizes.fold(0, u64::saturating_add) > self.megabytes << 20 {
+            return Err(too_large(root, self));
+        }
+        Ok(())
+    }
 }
 
 /// What to do with a symbolic link in a folder.
@@ -58,79 +47,6 @@ pub(crate) enum Links<'a> {
     Keep,
     /// Take what it points at, which must lie in this folder or the one being read.
     FollowWithin(&'a Path),
-}
-
-impl File {
-    pub fn new(content: impl Into<Bytes>, kind: FileKind) -> Self {
-        let content = content.into();
-        Self { sha256: sha256(&content).into(), content, kind }
-    }
-
-    pub fn plain(content: impl Into<Bytes>) -> Self {
-        Self::new(content, FileKind::Plain)
-    }
-
-    pub fn executable(content: impl Into<Bytes>) -> Self {
-        Self::new(content, FileKind::Executable)
-    }
-
-    pub fn read(path: &Path) -> Result<Self> {
-        let content = Bytes::from(fs::read(path).reading(path)?);
-        #[cfg(unix)]
-        let runs =
-            std::os::unix::fs::MetadataExt::mode(&path.metadata().reading(path)?) & 0o100 != 0;
-        #[cfg(not(unix))]
-        let runs = content.starts_with(b"#!");
-        let kind = if runs { FileKind::Executable } else { FileKind::Plain };
-        // Stored hashes have always counted the line ends of other encodings.
-        let hash = match std::str::from_utf8(&content) {
-            Ok(_) => sha256(with_unix_line_ends(&content)),
-            Err(_) => sha256(&content),
-        };
-        Ok(Self { sha256: hash.into(), content, kind })
-    }
-
-    /// Like [`File::read`], but a link stays a link.
-    fn read_unfollowed(path: &Path) -> Result<Self> {
-        let Ok(target) = fs::read_link(path) else { return Self::read(path) };
-        Ok(Self::new(slashed(&target), FileKind::Link))
-    }
-
-    pub fn content(&self) -> &[u8] {
-        &self.content
-    }
-
-    pub fn is_link(&self) -> bool {
-        self.kind == FileKind::Link
-    }
-
-    pub fn text(&self) -> Option<&str> {
-        std::str::from_utf8(&self.content).ok()
-    }
-
-    /// With LF for each CRLF, in any encoding that git takes for text.
-    pub fn with_unix_line_ends(&self) -> Self {
-        Self::new(with_unix_line_ends(&self.content).into_owned(), self.kind)
-    }
-
-    pub fn short_hash(&self) -> String {
-        self.sha256[..SHORT_HASH_LENGTH].to_owned()
-    }
-
-    pub fn is_script(&self, path: &str) -> bool {
-        self.content.starts_with(b"#!")
-            || pattern!(r"\.(sh|bash|py|[cm]?js|ts|rb|pl)$").is_match(path)
-    }
-
-    /// The SHA-256 of the content, with a mark for a file that is not plain.
-    pub fn digest(&self) -> String {
-        let mark = match self.kind {
-            FileKind::Plain => "",
-            FileKind::Executable => " executable",
-            FileKind::Link => " link",
-        };
-        format!("{}{mark}", self.sha256)
-    }
 }
 
 impl Bundle {
@@ -189,11 +105,7 @@ impl Bundle {
             if keeps_links { path.symlink_metadata() } else { path.metadata() }
                 .map_or(0, |it| it.len())
         };
-        if paths.len() > limit.entries
-            || paths.iter().map(size).fold(0, u64::saturating_add) > limit.megabytes << 20
-        {
-            return Err(too_large(root, limit));
-        }
+        limit.check(root, paths.iter().map(size))?;
         let read = |path: &PathBuf| {
             let file = if keeps_links { File::read_unfollowed(path) } else { File::read(path) };
             Ok((slashed(path.strip_prefix(root).unwrap_or(path)), file?))
@@ -202,17 +114,26 @@ impl Bundle {
     }
 
     pub fn insert(&mut self, path: impl Into<String>, file: File) {
-        self.0.insert(path.into(), file);
+        self.files_mut().insert(path.into().into(), file);
+    }
+
+    fn files_mut(&mut self) -> &mut BTreeMap<Arc<str>, File> {
+        Arc::make_mut(&mut self.0)
     }
 
     /// Adds the files of `other` below `folder`.
     pub fn mount(&mut self, folder: &str, other: &Self) {
-        self.0.extend(other.iter().map(|(path, file)| (join_path(folder, path), file.clone())));
+        for (path, file) in other.iter() {
+            self.insert(join_path(folder, path), file.clone());
+        }
     }
 
     /// The files in `folder`, by their paths from there.
     pub fn below(&self, folder: &str) -> Self {
-        let start = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        if folder.is_empty() {
+            return self.clone();
+        }
+        let start = format!("{folder}/");
         self.iter()
             .filter_map(|(path, file)| Some((path.strip_prefix(&start)?, file.clone())))
             .collect()
@@ -223,24 +144,24 @@ impl Bundle {
     }
 
     pub fn remove(&mut self, path: &str) -> Option<File> {
-        self.0.remove(path)
+        self.files_mut().remove(path)
     }
 
     /// Says whether there was such a file.
     pub fn remove_if(&mut self, mut is_unwanted: impl FnMut(&str, &File) -> bool) -> bool {
-        self.0.extract_if(.., |path, file| is_unwanted(path, file)).count() > 0
+        self.files_mut().extract_if(.., |path, file| is_unwanted(path, file)).count() > 0
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &File)> {
-        self.0.iter().map(|(path, file)| (path.as_str(), file))
+        self.0.iter().map(|(path, file)| (&**path, file))
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut File)> {
-        self.0.iter_mut().map(|(path, file)| (path.as_str(), file))
+        self.files_mut().iter_mut().map(|(path, file)| (&**path, file))
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.0.keys().map(|path| &**path)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -258,15 +179,15 @@ impl Bundle {
 
     /// Like [`Bundle::hash`], but line ends count.
     pub fn exact_hash(&self) -> String {
-        let with_returns = self.0.values().filter(|file| file.content.contains(&b'\r'));
-        short_hash(with_returns.fold(self.hash(), |all, file| all + &sha256(&file.content)))
+        let with_returns = self.0.values().filter_map(File::hash_with_returns);
+        short_hash(with_returns.fold(self.hash(), |all, hash| all + &hash))
     }
 
     /// A checkout on Windows gives scripts CRLF line ends, with which Linux cannot run them.
     pub fn with_runnable_scripts(mut self) -> Self {
-        for (path, file) in &mut self.0 {
-            if file.content.starts_with(b"#!") || path.ends_with(".sh") {
-                file.content = with_unix_line_ends(&file.content).into_owned().into();
+        for (path, file) in self.iter_mut() {
+            if file.content().starts_with(b"#!") || path.ends_with(".sh") {
+                *file = file.made_runnable();
             }
         }
         self
@@ -283,8 +204,9 @@ impl Bundle {
                 header.set_size(0);
                 archive.append_link(&mut header, path, file.text().unwrap_or_default())
             } else {
-                header.set_size(file.content.len() as u64);
-                archive.append_data(&mut header, path, &*file.content)
+                let content = file.content_once()?;
+                header.set_size(content.len() as u64);
+                archive.append_data(&mut header, path, &*content)
             };
             added.reading(Path::new(path))?;
         }
@@ -292,15 +214,10 @@ impl Bundle {
     }
 }
 
-impl<P: Into<String>> FromIterator<(P, File)> for Bundle {
+impl<P: Into<Arc<str>>> FromIterator<(P, File)> for Bundle {
     fn from_iter<I: IntoIterator<Item = (P, File)>>(files: I) -> Self {
-        Self(files.into_iter().map(|(path, file)| (path.into(), file)).collect())
+        Self(Arc::new(files.into_iter().map(|(path, file)| (path.into(), file)).collect()))
     }
-}
-
-fn with_unix_line_ends(content: &[u8]) -> Cow<'_, [u8]> {
-    static CRLF: LazyLock<Regex> = LazyLock::new(|| Regex::new("\r\n").expect("a valid pattern"));
-    if content.contains(&0) { content.into() } else { CRLF.replace_all(content, b"\n") }
 }
 
 /// `path` with `/` between its parts on every platform.

@@ -6,6 +6,7 @@ pub(crate) mod bundle;
 pub(crate) mod conflict;
 pub(crate) mod dockerfile;
 pub(crate) mod dockerignore;
+mod file;
 pub(crate) mod instruction;
 pub(crate) mod notation;
 pub(crate) mod script;

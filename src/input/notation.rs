@@ -72,6 +72,10 @@ impl HashText for Spelled {
 
 impl HashText for str {
     fn spell(&self) -> String {
+        // Paths and digests, of which a bundle has thousands, need no escapes.
+        if self.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"\"\\".contains(&byte)) {
+            return ["\"", self, "\""].concat();
+        }
         let mut quoted = String::from('"');
         for character in self.chars() {
             match character {

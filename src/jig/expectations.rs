@@ -1,7 +1,7 @@
 //! The builder's methods that only a Rust test has: assertions as a check, and expecting a failure.
 
 use super::Jig;
-use crate::case::Case;
+use crate::case::{AllSkills, Case};
 use crate::check::Check;
 use crate::check::constructors::{all, check_fn, none};
 use crate::error::{Error, Result};
@@ -67,7 +67,8 @@ impl Jig {
 
     /// The case as it is to run: with the project's defaults, and turned round if it is to fail.
     pub(super) fn whole_case(&self) -> Result<Case> {
-        let mut case = self.case.clone().completed(&self.project, &serde_json::Value::Null);
+        let mut case =
+            self.case.clone().completed(&AllSkills::of(&self.project), &serde_json::Value::Null);
         if let Some(reason) = &case.expected_failure {
             if case.checks.is_empty() {
                 return Err(Error::input(

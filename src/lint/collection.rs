@@ -192,7 +192,7 @@ fn uncovered(
     let mut by_name = HashSet::new();
     let mut by_folder = HashSet::new();
     for case in cases.iter().filter(|case| case.import.unsupported.is_empty()) {
-        for subject in coverage.tested_by(case).unwrap_or_default() {
+        for subject in coverage.tested_by(case).unwrap_or_default().iter() {
             // An exact copy for another agent goes by the same name.
             if subject.kind == SubjectKind::Skill {
                 by_name.insert(base_name(&subject.name).to_owned());

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use indexmap::IndexMap;
 use walkdir::WalkDir;
 
 use super::imports::{Imported, imports_of};
@@ -20,20 +22,33 @@ pub(crate) struct Coverage<'a> {
     project: &'a Project,
     skill_folders: Vec<PathBuf>,
     subjects: HashMap<(String, SubjectKind), Result<Subject>>,
+    /// Cases that name the same subjects share one list of them.
+    lists: HashMap<Vec<(String, SubjectKind)>, Arc<Vec<Subject>>>,
     imports: HashMap<(String, String), Vec<Imported>>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn new(project: &'a Project) -> Self {
         let skill_folders = project.skill_folders_by_name().into_values().flatten().collect();
-        Self { project, skill_folders, subjects: HashMap::new(), imports: HashMap::new() }
+        Self {
+            project,
+            skill_folders,
+            subjects: HashMap::new(),
+            lists: HashMap::new(),
+            imports: HashMap::new(),
+        }
     }
 
     /// The skills and instructions that `case` tests: those that it names, the skills inside them,
     /// and what they import. The other skills that a trigger query offers are not among them.
-    pub fn tested_by(&mut self, case: &Case) -> Result<Vec<Subject>, Mistake> {
-        let mut subjects: Vec<Subject> = Vec::new();
-        for (name, kind) in self.names(case) {
+    pub fn tested_by(&mut self, case: &Case) -> Result<Arc<Vec<Subject>>, Mistake> {
+        let names = self.names(case);
+        let key = Vec::from_iter(names.iter().map(|(name, kind)| (name.text.clone(), *kind)));
+        if let Some(known) = self.lists.get(&key) {
+            return Ok(known.clone());
+        }
+        let mut by_name = IndexMap::new();
+        for (name, kind) in names {
             let project = self.project;
             let subject =
                 self.subjects.entry((name.text.clone(), kind)).or_insert_with(|| match kind {
@@ -43,10 +58,10 @@ impl<'a> Coverage<'a> {
                     }
                 });
             let subject = subject.clone().map_err(|error| name.blame(error))?;
-            if subjects.iter().all(|known| known.name != subject.name) {
-                subjects.push(subject);
-            }
+            by_name.entry(subject.name.clone()).or_insert(subject);
         }
+        let subjects = Arc::new(Vec::from_iter(by_name.into_values()));
+        self.lists.insert(key, subjects.clone());
         Ok(subjects)
     }
 
@@ -115,7 +130,7 @@ impl<'a> Coverage<'a> {
     pub fn sources(&mut self, case: &Case) -> Result<Vec<PathBuf>> {
         let project = self.project;
         let mut paths = vec![project.root.join(Config::FILE)];
-        for subject in self.tested_by(case).map_err(|mistake| mistake.error)? {
+        for subject in self.tested_by(case).map_err(|mistake| mistake.error)?.iter() {
             paths.push(subject.path(project)?);
         }
         for rival in case.import.rivals.iter() {

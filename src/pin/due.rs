@@ -60,9 +60,9 @@ fn with_improvable_evidence(
             _ => mode != Mode::Record || (it.recorded && it.trials + it.ungraded >= wanted),
         };
         for Subject { name, .. } in
-            coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?
+            coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?.iter()
         {
-            let mut evidence = lock.evidence(&name).iter().filter(|it| it.case == case.name());
+            let mut evidence = lock.evidence(name).iter().filter(|it| it.case == case.name());
             let is_due = if case.known_failure.is_some() {
                 // It is to be recorded like any other, but the pin must no longer rest on it.
                 evidence.next().is_some() || (mode == Mode::Record && !is_recorded)
@@ -72,7 +72,7 @@ fn with_improvable_evidence(
             if is_due {
                 lacking.insert(name.clone());
             }
-            covered.insert(name);
+            covered.insert(name.clone());
         }
     }
     let ids = HashSet::<_>::from_iter(cases.iter().map(Case::name));

@@ -227,7 +227,7 @@ impl Lock {
     pub fn report(&self, subject: &Subject) -> PinReport {
         let (state, changes) = match self.pins.get(&subject.name) {
             None => (PinState::Unpinned, Vec::new()),
-            Some(pin) if pin.files != subject.files => {
+            Some(pin) if pin.files != *subject.files => {
                 (PinState::Changed, changes(&pin.files, &subject.files))
             }
             Some(pin)
@@ -297,7 +297,7 @@ impl Lock {
     pub fn pin(&mut self, project: &Project, subject: &Subject, mut evidence: Vec<Evidence>) {
         let series = |it: &Evidence| (it.from_rust, it.agent.clone(), it.model.clone());
         let renewed: Vec<_> = evidence.iter().map(series).collect();
-        let old = self.pins.remove(&subject.name).filter(|pin| pin.files == subject.files);
+        let old = self.pins.remove(&subject.name).filter(|pin| pin.files == *subject.files);
         let has_made_way = |old: &Evidence| {
             let succeeds =
                 |new: &Evidence| new.recorded && new.case == old.case && new.agent == old.agent;
@@ -309,7 +309,7 @@ impl Lock {
         evidence.sort_by_key(|it| (series(it), it.case.clone()));
         self.pins.insert(
             subject.name.clone(),
-            Pin { kind: subject.kind, files: subject.files.clone(), evidence },
+            Pin { kind: subject.kind, files: (*subject.files).clone(), evidence },
         );
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,13 +25,13 @@ pub(crate) struct Subject {
     /// A skill's name if that finds it, and otherwise a path in the project.
     pub name: String,
     pub kind: SubjectKind,
-    pub files: BTreeMap<String, String>,
+    pub files: Arc<BTreeMap<String, String>>,
 }
 
 impl Subject {
     pub fn skill(project: &Project, folder: &Path, files: &Bundle) -> Self {
         let name = project.skill_reference(folder);
-        Self { name, kind: SubjectKind::Skill, files: files.digests() }
+        Self { name, kind: SubjectKind::Skill, files: files.digests().into() }
     }
 
     pub fn instructions(path: &str, files: &Bundle) -> Self {
@@ -41,7 +42,7 @@ impl Subject {
         Self {
             name: if path.is_empty() { "." } else { path }.to_owned(),
             kind: SubjectKind::Instructions,
-            files: files.digests().into_iter().map(named).collect(),
+            files: Arc::new(files.digests().into_iter().map(named).collect()),
         }
     }
 
@@ -73,8 +74,13 @@ impl Subject {
 
     /// Whether this is `skill`, or a folder that has it.
     pub fn includes(&self, skill: &Skill) -> bool {
+        Self::any_includes(std::slice::from_ref(self), skill)
+    }
+
+    pub fn any_includes(subjects: &[Self], skill: &Skill) -> bool {
         let digest = skill.files.get(SKILL_FILE).map(File::digest);
-        self.files.values().any(|own| Some(own) == digest.as_ref())
+        let mut digests = subjects.iter().flat_map(|subject| subject.files.values());
+        digests.any(|own| Some(own) == digest.as_ref())
     }
 
     /// Its file or folder.

@@ -40,8 +40,12 @@ pub(crate) fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<V
     let mut covered = HashSet::new();
     for case in cases {
         let tested = coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?;
-        reports.extend(tested.iter().map(|subject| (subject.name.clone(), lock.report(subject))));
-        covered.extend(tested.into_iter().map(|subject| subject.name));
+        for subject in tested.iter() {
+            if !covered.contains(&subject.name) {
+                covered.insert(subject.name.clone());
+                reports.insert(subject.name.clone(), lock.report(subject));
+            }
+        }
     }
     let has_rust_tests = project.is_crate();
     for report in reports.values_mut() {

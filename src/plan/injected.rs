@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::file_cache::FileCache;
-use super::links;
+use super::links::{self, DanglingLink};
 use crate::agent::{McpAddress, McpCommand, Profile, validate_settings};
 use crate::case::{Case, Instruction, McpServer};
 use crate::error::{Error, Result};
@@ -25,24 +25,25 @@ use crate::util::text::{base_name, is_within, join_path, pattern, shell_quote};
 pub(crate) const OWN: &str = "/opt/skilljig";
 pub(crate) const MCP_HELPER: &str = include_str!("../../docker/mcp.py");
 
+/// What can be as large as the project's set of skills is shared, so a clone is cheap.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct InjectedFiles {
     /// The workspace's path from the sandbox's root, without the first `/`.
     workspace: String,
     /// Those of `skills` and of plugins.
-    pub skills: Vec<Arc<Skill>>,
+    pub skills: Arc<Vec<Arc<Skill>>>,
     /// Those that come inside other files, such as `home` or the scaffold.
     pub inner_skills: Vec<Arc<Skill>>,
     /// The skills and instructions that the case names, as they are injected.
-    pub subjects: Vec<Subject>,
+    pub subjects: Arc<Vec<Subject>>,
     /// What the case tests, by [`crate::pin::Coverage::tested_by`].
-    pub tested: Vec<Subject>,
+    pub tested: Arc<Vec<Subject>>,
     /// The files among `instructions` that others import.
     pub imports: Vec<Imported>,
     /// The skills that checks may name.
-    pub known_skills: Vec<String>,
+    pub known_skills: Arc<[String]>,
     /// The project's other skills.
-    pub absent_skills: Vec<String>,
+    pub absent_skills: Arc<[String]>,
     /// Workspace files that git is told to ignore.
     pub skill_files: Bundle,
     /// Workspace files that are committed, like `extra_files`.
@@ -63,11 +64,13 @@ pub(crate) struct InjectedFiles {
     pub project_mcp: BTreeMap<String, McpCommand>,
     pub plugins: Vec<String>,
     pub warnings: Vec<String>,
+    /// Links in skills to files that the agent gets only if the case's `files` have them.
+    dangling_links: Arc<[DanglingLink]>,
 }
 
 impl InjectedFiles {
-    /// `cwd` is relative to the workspace.
-    pub(super) fn pack(
+    /// The skills, instructions, plugins and `home` of `case`. `cwd` is relative to the workspace.
+    pub(super) fn of_subjects(
         cache: &mut FileCache,
         case: &Case,
         agent: &Profile,
@@ -87,22 +90,45 @@ impl InjectedFiles {
         if let Some(home) = &case.home {
             injected.add_home(cache, home).map_err(|error| home.blame(error))?;
         }
-        injected.add_extra_files(cache, case)?;
-        for files in &case.grader_files {
-            injected.add_grader(cache, &files.long())?;
-        }
-        injected.add_stand_ins(case)?;
-
         injected.tested = cache.coverage.tested_by(case)?;
-        let others =
-            [&injected.instructions, &injected.extra_files, &injected.home, &scaffold.files];
-        injected.inner_skills = others.into_iter().flat_map(skills_among).map(Arc::new).collect();
-        injected.warnings.extend(links::leading_nowhere(&injected, cache.project, agent, scaffold));
-        let topmost_first = [&injected.extra_files, &injected.instructions, &scaffold.files];
-        let servers = topmost_first.iter().find_map(|files| files.get(".mcp.json"));
-        injected.project_mcp = servers.map(stdio_servers).unwrap_or_default();
-        injected.validate_all_settings(scaffold)?;
+        injected.dangling_links = links::dangling(&injected, cache.project, agent, scaffold).into();
         Ok(injected)
+    }
+
+    /// All that [`InjectedFiles::of_subjects`] reads of `case`. Cases with the same share its result.
+    pub(super) fn key_of_subjects(cache: &mut FileCache, case: &Case) -> String {
+        let skills = Vec::from_iter(case.given_skills().map(|name| &*name.text)).join("\0");
+        let answer_key =
+            (case.origin.file().filter(|_| case.import.is_foreign), &case.import.other_sources);
+        let others = (&case.instructions, &case.plugins, &case.home, cache.coverage.imports(case));
+        let settings =
+            (case.skills.len(), case.has_own_scaffold(), case.import.replaces_plugin_servers);
+        format!("{answer_key:?} {others:?} {settings:?} {skills}")
+    }
+
+    /// Adds what belongs to `case` alone: its `files`, graders, stubs and servers.
+    pub(super) fn with_files_of(
+        mut self,
+        cache: &mut FileCache,
+        case: &Case,
+        scaffold: &Scaffold,
+    ) -> Result<Self, Mistake> {
+        self.add_extra_files(cache, case)?;
+        for files in &case.grader_files {
+            self.add_grader(cache, &files.long())?;
+        }
+        self.add_stand_ins(case)?;
+
+        let others = [&self.instructions, &self.extra_files, &self.home, &scaffold.files];
+        self.inner_skills = others.into_iter().flat_map(skills_among).map(Arc::new).collect();
+        let links =
+            self.dangling_links.iter().filter(|it| self.extra_files.get(&it.place).is_none());
+        self.warnings.extend(links.map(|link| link.warning.clone()));
+        let topmost_first = [&self.extra_files, &self.instructions, &scaffold.files];
+        let servers = topmost_first.iter().find_map(|files| files.get(".mcp.json"));
+        self.project_mcp = servers.map(stdio_servers).unwrap_or_default();
+        self.validate_all_settings(scaffold)?;
+        Ok(self)
     }
 
     fn add_instructions(&mut self, cache: &mut FileCache, case: &Case) -> Result<(), Mistake> {
@@ -185,7 +211,8 @@ impl InjectedFiles {
 
     fn pinned(&mut self, cache: &mut FileCache, path: &str) -> Result<Bundle> {
         let files = cache.instructions(path)?;
-        self.subjects.push(Subject::instructions(&relative_path(path)?, &files));
+        Arc::make_mut(&mut self.subjects)
+            .push(Subject::instructions(&relative_path(path)?, &files));
         Ok(files)
     }
 
@@ -209,8 +236,12 @@ impl InjectedFiles {
         {
             self.skill_files.mount(&cache.project.shown(&skill.folder), &skill.files);
         }
-        self.subjects.push(Subject::skill(cache.project, &skill.folder, &skill.files));
-        self.skills.push(skill);
+        Arc::make_mut(&mut self.subjects).push(Subject::skill(
+            cache.project,
+            &skill.folder,
+            &skill.files,
+        ));
+        Arc::make_mut(&mut self.skills).push(skill);
         Ok(())
     }
 
@@ -234,8 +265,12 @@ impl InjectedFiles {
             files.paths().filter_map(|path| pattern!(r"^(skills/[^/]+)/SKILL\.md$").captures(path))
         {
             let skill = cache.skill(&format!("./{folder}/{}", &skill[1]))?;
-            self.subjects.push(Subject::skill(cache.project, &skill.folder, &skill.files));
-            self.skills.push(skill);
+            Arc::make_mut(&mut self.subjects).push(Subject::skill(
+                cache.project,
+                &skill.folder,
+                &skill.files,
+            ));
+            Arc::make_mut(&mut self.skills).push(skill);
         }
         let place = format!("plugins/{}", self.plugins.len() + 1);
         self.own.mount(&place, &files);
@@ -326,7 +361,7 @@ impl InjectedFiles {
 
     /// Not for a skill that is there only as a rival.
     pub fn tests(&self, skill: &Skill) -> bool {
-        self.tested.iter().any(|subject| subject.includes(skill))
+        Subject::any_includes(&self.tested, skill)
     }
 
     pub fn is_import(&self, place: &str) -> bool {

@@ -8,14 +8,21 @@ use crate::input::skill::SKILL_FILE;
 use crate::project::{Project, Scaffold};
 use crate::util::text::{path_below, pattern, resolve_path};
 
-/// A warning for each `../PATH` in a tested skill that the project has and the sandbox would not.
-pub(super) fn leading_nowhere(
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) struct DanglingLink {
+    /// Where it leads, in the workspace.
+    pub place: String,
+    pub warning: String,
+}
+
+/// Each `../PATH` in a tested skill that the project has and the sandbox would not.
+pub(super) fn dangling(
     injected: &InjectedFiles,
     project: &Project,
     agent: &Profile,
     scaffold: &Scaffold,
-) -> IndexSet<String> {
-    let mut warnings = IndexSet::new();
+) -> Vec<DanglingLink> {
+    let mut dangling = IndexSet::new();
     for skill in injected.skills.iter().filter(|skill| injected.tests(skill)) {
         let home = format!("{}/{}", agent.skills_folder, skill.name);
         // A plugin's skills keep their place in it.
@@ -35,12 +42,7 @@ pub(super) fn leading_nowhere(
                 let workspace = scaffold.workspace();
                 let place = resolve_path(&format!("{workspace}/{home}/{path}/.."), link);
                 let Some(place) = path_below(&place, workspace) else { continue };
-                let sources = [
-                    &injected.skill_files,
-                    &injected.instructions,
-                    &injected.extra_files,
-                    &scaffold.files,
-                ];
+                let sources = [&injected.skill_files, &injected.instructions, &scaffold.files];
                 if sources.iter().any(|files| files.get(place).is_some()) {
                     continue;
                 }
@@ -49,12 +51,13 @@ pub(super) fn leading_nowhere(
                     Some(folder) => format!("add ./{} to `skills`", folder.trim_end_matches('/')),
                     None => format!("add {{from: {from}, to: {place}}} to `instructions`"),
                 };
-                warnings.insert(format!(
+                let warning = format!(
                     "{} points to {link}, which the agent does not get; {remedy}",
                     skill.name
-                ));
+                );
+                dangling.insert(DanglingLink { place: place.to_owned(), warning });
             }
         }
     }
-    warnings
+    dangling.into_iter().collect()
 }

@@ -16,6 +16,7 @@ use crate::case::Case;
 use crate::error::{Error, Result};
 use crate::gateway::AllowedHost;
 use crate::input::script::Step;
+use crate::input::skill::SKILL_FILE;
 use crate::input::source::{Mistake, Source, Word};
 use crate::input::syntax::{Timeout, WordOr};
 use crate::project::{ChosenMode, Mode, Options, Project, Scaffold, relative_path};
@@ -52,8 +53,8 @@ pub(crate) struct Planner<'a> {
     cache: FileCache<'a>,
     scaffolds: HashMap<String, Arc<Scaffold>>,
     agents: HashMap<String, Arc<dyn Agent>>,
-    /// By the set's file and the agent.
-    trigger_files: HashMap<(String, String), Arc<InjectedFiles>>,
+    /// The part of the injected files that many cases have in common.
+    subject_files: HashMap<String, InjectedFiles>,
 }
 
 impl<'a> Planner<'a> {
@@ -66,7 +67,7 @@ impl<'a> Planner<'a> {
             cache: FileCache::new(project),
             scaffolds: HashMap::new(),
             agents: HashMap::new(),
-            trigger_files: HashMap::new(),
+            subject_files: HashMap::new(),
         }
     }
 
@@ -242,23 +243,32 @@ impl<'a> Planner<'a> {
         scaffold: &Scaffold,
         cwd: &str,
     ) -> Result<Arc<InjectedFiles>, Mistake> {
-        // The queries of a trigger set all get every skill, so they must share their injected files.
-        let set = case.import.trigger.as_ref().and(case.origin.file());
-        let set = set.map(|file| (file.to_owned(), agent.name.clone()));
-        if let Some(injected) = set.as_ref().and_then(|set| self.trigger_files.get(set)) {
-            return Ok(injected.clone());
+        let of_case = InjectedFiles::key_of_subjects(&mut self.cache, case);
+        let key =
+            format!("{:?} {of_case}", (&agent.name, &scaffold.hash, scaffold.workspace(), cwd));
+        if !self.subject_files.contains_key(&key) {
+            let mut shared =
+                InjectedFiles::of_subjects(&mut self.cache, case, agent, scaffold, cwd)?;
+            shared.warnings.extend(self.ambiguous_skills(case));
+            self.name_skills(&mut shared, agent, scaffold);
+            self.subject_files.insert(key.clone(), shared);
         }
-        let mut injected = InjectedFiles::pack(&mut self.cache, case, agent, scaffold, cwd)?;
-        injected.warnings.extend(self.ambiguous_skills(case));
+        let shared = self.subject_files[&key].clone();
+        let mut injected = shared.with_files_of(&mut self.cache, case, scaffold)?;
+        if injected.extra_files.paths().any(|path| path.ends_with(SKILL_FILE)) {
+            self.name_skills(&mut injected, agent, scaffold);
+        }
+        Ok(Arc::new(injected))
+    }
+
+    /// Notes which skills the checks may name, and which of the project's the agent does not get.
+    fn name_skills(&self, injected: &mut InjectedFiles, agent: &Profile, scaffold: &Scaffold) {
         let mut known = BTreeSet::from_iter(injected.skill_names(scaffold));
         let own_names = injected.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
         known.extend(own_names.chain(agent.builtin_skills.iter().copied()).map(str::to_owned));
         injected.absent_skills =
             self.project_skills.keys().filter(|name| !known.contains(*name)).cloned().collect();
         injected.known_skills = known.into_iter().collect();
-        let injected = Arc::new(injected);
-        self.trigger_files.extend(set.map(|set| (set, injected.clone())));
-        Ok(injected)
     }
 
     /// Whether the case is meant for the agent that a flag or a variable `chose`.

@@ -114,10 +114,10 @@ impl Plan {
         if had_servers && injected.instructions.get(".mcp.json").is_none() {
             injected.project_mcp.clear();
         }
-        injected.skills.retain(|skill| !subject.includes(skill));
+        Arc::make_mut(&mut injected.skills).retain(|skill| !subject.includes(skill));
         injected.inner_skills.retain(|skill| !subject.includes(skill));
-        injected.subjects.retain(|other| other.name != subject.name);
-        injected.tested.retain(|other| other.name != subject.name);
+        Arc::make_mut(&mut injected.subjects).retain(|other| other.name != subject.name);
+        Arc::make_mut(&mut injected.tested).retain(|other| other.name != subject.name);
         for import in injected.imports.iter().filter(|import| import.through == subject.name) {
             injected.instructions.remove(&import.to);
         }
@@ -167,7 +167,8 @@ impl Plan {
             injected.must_be_sent.retain(|path| *path != import.to);
         }
         // By this text, a skill is recognised when the agent reads it.
-        let skills = injected.skills.iter_mut().chain(&mut injected.inner_skills);
+        let skills =
+            Arc::make_mut(&mut injected.skills).iter_mut().chain(&mut injected.inner_skills);
         for skill in skills.filter(|it| it.files.get(SKILL_FILE) == Some(old)) {
             if let Some(frontmatter) = Frontmatter::of(new) {
                 Arc::make_mut(skill).frontmatter = frontmatter;
@@ -202,7 +203,7 @@ fn remove_from_context(dockerfile: &mut Dockerfile, subject: &Subject) -> bool {
 /// A skill's copies go by its name or its text, and those of other files by their text.
 fn remove_copies(files: &mut Bundle, subject: &Subject) -> bool {
     let digests: HashSet<&String> = subject.files.values().collect();
-    let has_its_text = |file: &File| !file.content().is_empty() && digests.contains(&file.digest());
+    let has_its_text = |file: &File| digests.contains(&file.digest()) && !file.content().is_empty();
     if subject.kind == SubjectKind::Instructions {
         return files.remove_if(|_, file| has_its_text(file));
     }

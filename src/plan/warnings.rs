@@ -69,9 +69,9 @@ impl Plan {
     }
 
     fn cut_descriptions(&self) -> Vec<String> {
-        let tested = self.injected.skills.iter().filter(|skill| self.injected.tests(skill));
-        let warnings = tested.filter_map(|skill| {
-            let comment = skill.frontmatter.comment_in_description()?;
+        let warnings = self.injected.skills.iter().filter_map(|skill| {
+            let comment = skill.frontmatter.comment_in_description();
+            let comment = comment.filter(|_| self.injected.tests(skill))?;
             Some(format!(
                 "the description of {} ends before `{comment}`, which YAML takes for a comment; put it in quotes",
                 skill.name
@@ -118,7 +118,7 @@ impl Plan {
     /// These are no mistakes, since a script may play a model that makes up a name.
     fn unknown_names(&self, steps: &[Step]) -> IndexSet<String> {
         let tools = self.tool_names(&self.mcp_servers(&BTreeMap::new()));
-        let skills = &self.injected.known_skills;
+        let skills = &*self.injected.known_skills;
         let mut warnings = IndexSet::new();
         for action in actions_in(steps) {
             let tool = match action {

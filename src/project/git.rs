@@ -1,16 +1,15 @@
 //! What the project's git repository knows.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 
 use super::Project;
-use crate::error::{AtPath, Error, Result};
+use super::revision::Revision;
+use crate::error::{Error, Result};
 use crate::util::text::{decode, pattern};
 
 const SAFELY: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"];
-/// The files are for a sandbox, so the user's own choice of line ends does not count.
-const AS_ON_LINUX: [&str; 4] = ["-c", "core.autocrlf=false", "-c", "core.eol=lf"];
 const FETCH_IT: &str =
     "name a commit or branch that this clone has; in CI, fetch the whole history";
 
@@ -19,17 +18,7 @@ const FETCH_IT: &str =
 pub(crate) struct Past {
     pub(super) project: Project,
     revision: String,
-    _checkout: Checkout,
-}
-
-/// The project's folder as it was at a revision, for as long as this lives.
-#[derive(Debug)]
-pub(super) struct Checkout {
-    /// Canonical.
-    pub root: PathBuf,
-    /// Relative to `root`.
-    pub files: Vec<String>,
-    _folder: tempfile::TempDir,
+    _checkout: Revision,
 }
 
 impl Past {
@@ -91,39 +80,23 @@ impl Project {
 
     /// This project with its skills and instructions as they were at `revision`.
     pub fn as_of(&self, revision: &str) -> Result<(Self, Arc<Past>)> {
-        let checkout = self.check_out(revision)?;
+        let checkout = Revision::of(self, revision)?;
+        checkout.check_out_all()?;
         let project = self.at_checkout(&checkout);
         let past = Arc::new(Past { project, revision: revision.to_owned(), _checkout: checkout });
         Ok((Self { past: Some(past.clone()), ..self.clone() }, past))
     }
 
-    /// This project's settings, with the files of `checkout`.
-    pub(super) fn at_checkout(&self, checkout: &Checkout) -> Self {
-        Self { root: checkout.root.clone(), worktree: Arc::default(), ..self.clone() }
+    /// This project's settings, with the files that `revision` has checked out.
+    pub(super) fn at_checkout(&self, revision: &Revision) -> Self {
+        Self { root: revision.root.clone(), worktree: Arc::default(), ..self.clone() }
     }
 
-    pub(super) fn check_out(&self, revision: &str) -> Result<Checkout> {
+    /// The id of the tree of `revision`.
+    pub(super) fn tree_of(&self, revision: &str) -> Result<String> {
         let tree = format!("{revision}^{{tree}}");
-        let tree = self.git(&["rev-parse", "--verify", "--end-of-options", &tree]);
-        let tree = tree.map_err(|error| self.missing(revision, error))?;
-        let folder = tempfile::tempdir().writing(&std::env::temp_dir())?;
-        let index = folder.path().join("index");
-        let files = folder.path().join("files");
-        // With an index of its own, git leaves the user's as it is.
-        let top = self.root.join(self.git(&["rev-parse", "--show-cdup"])?.trim());
-        let apart = |args: &[&str]| {
-            run(self.git_command(args).current_dir(&top).env("GIT_INDEX_FILE", &index))
-        };
-        apart(&["read-tree", "--no-sparse-checkout", tree.trim()])?;
-        let prefix = format!("--prefix={}/", files.display());
-        apart(&[&AS_ON_LINUX[..], &["checkout-index", "--all", &prefix]].concat())?;
-        let root = files.join(self.git(&["rev-parse", "--show-prefix"])?.trim_end_matches('\n'));
-        std::fs::create_dir_all(&root).writing(&root)?;
-        Ok(Checkout {
-            root: crate::input::bundle::canonical(&root)?,
-            files: self.git_paths(&["ls-tree", "-r", "-z", "--name-only", tree.trim()])?,
-            _folder: folder,
-        })
+        let id = self.git(&["rev-parse", "--verify", "--end-of-options", &tree]);
+        Ok(id.map_err(|error| self.missing(revision, error))?.trim().to_owned())
     }
 
     /// Says why git gave `error` for `revision`.
@@ -196,14 +169,14 @@ pub(super) fn entries_from(folder: &Path, args: &[&str]) -> Vec<String> {
     listed.split_terminator('\0').map(str::to_owned).collect()
 }
 
-fn git_in(folder: &Path, args: &[&str]) -> Command {
+pub(super) fn git_in(folder: &Path, args: &[&str]) -> Command {
     let mut git = Command::new("git");
     // A folder that only looks like a repository could otherwise name a program for git to run.
     git.args(SAFELY).args(args).current_dir(folder);
     git
 }
 
-fn run(git: &mut Command) -> Result<String> {
+pub(super) fn run(git: &mut Command) -> Result<String> {
     Ok(decode(&output_of(git)?).into_owned())
 }
 

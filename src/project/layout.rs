@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::git::Past;
+use super::objects::Objects;
 use super::search::Inventory;
 use super::worktree::WorkTree;
 use super::{Config, HostEnv};
@@ -26,6 +27,7 @@ pub(crate) struct Project {
     pub(super) past: Option<Arc<Past>>,
     pub(super) inventory: Arc<OnceLock<Inventory>>,
     pub(super) worktree: Arc<WorkTree>,
+    pub(super) objects: Arc<Objects>,
 }
 
 impl Project {
@@ -56,7 +58,9 @@ impl Project {
             .remedy("name each folder or file"));
         }
         let worktree = Arc::new(WorkTree::of(&root));
-        let project = Self { root, config, env, past: None, inventory: Arc::default(), worktree };
+        let objects = Arc::new(Objects::of(root.clone()));
+        let project =
+            Self { objects, root, config, env, past: None, inventory: Arc::default(), worktree };
         for path in [
             project.scaffolds(),
             project.evals(),

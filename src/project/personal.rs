@@ -111,6 +111,11 @@ impl Project {
     }
 }
 
+/// Whether a file at `path` would make `is_used_by_claude` true.
+pub(super) fn is_sign_of_claude_folder(path: &str) -> bool {
+    path == ".credentials.json" || path.starts_with("projects/-")
+}
+
 /// `None` if there are none, so that the file stays as it was written.
 fn without_credentials(text: &str) -> Option<String> {
     const HELPERS: [&str; 4] =

@@ -140,7 +140,7 @@ fn diffs(past: &Project, today: &Project) -> Result<BTreeMap<String, String>> {
 
 /// By their paths in the project. None where the subject does not exist.
 fn files_of(project: &Project, pin: &PinReport) -> Bundle {
-    let subject = Subject { name: pin.name.clone(), kind: pin.kind, files: BTreeMap::new() };
+    let subject = Subject { name: pin.name.clone(), kind: pin.kind, files: Default::default() };
     let (Ok(path), Ok(files)) = (subject.path(project), subject.content(project)) else {
         return Bundle::default();
     };

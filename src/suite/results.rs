@@ -175,7 +175,7 @@ impl CaseResult {
             reason: None,
             warnings: warnings.into_iter().collect(),
             trials,
-            subjects: plan.injected.tested.clone(),
+            subjects: plan.injected.tested.to_vec(),
         };
         result.count_trials(stops_early);
         result

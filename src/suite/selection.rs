@@ -86,7 +86,9 @@ fn testing_any_of(project: &Project, names: &[String], cases: Vec<Case>) -> Resu
     for case in &cases {
         tested.push(coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?);
     }
-    let wanted = names.iter().map(|name| Subject::find(project, name, tested.iter().flatten()));
+    let wanted = names
+        .iter()
+        .map(|name| Subject::find(project, name, tested.iter().flat_map(|it| it.iter())));
     let wanted = wanted.collect::<Result<Vec<_>>>()?;
     let is_wanted = |subjects: &[Subject]| subjects.iter().any(|subject| wanted.contains(subject));
     let kept = cases.into_iter().zip(&tested).filter(|(_, subjects)| is_wanted(subjects));

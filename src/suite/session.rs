@@ -189,7 +189,7 @@ impl Session {
         let lock = Lock::read(project)?;
         let pins = match purpose {
             Purpose::Test | Purpose::Regrade(_) => {
-                pin_reports(plans.iter().flat_map(|plan| &plan.injected.tested), &lock)
+                pin_reports(plans.iter().flat_map(|plan| plan.injected.tested.iter()), &lock)
             }
             _ => Vec::new(),
         };

@@ -51,7 +51,7 @@ struct Seen<'a> {
 impl Seen<'_> {
     fn exercise_of(&self, subject: &Subject) -> SubjectUse {
         let mut exercise = SubjectUse::default();
-        for (name, digest) in &subject.files {
+        for (name, digest) in subject.files.iter() {
             for (place, file) in self.copies.get(digest).into_iter().flatten() {
                 // Instructions may go by another name. A skill's file of another name is a twin.
                 if subject.kind == SubjectKind::Skill && !place.ends_with(&format!("/{name}")) {

@@ -186,7 +186,7 @@ impl<'a> Observer<'a> {
             subjects: plan.subject_hash(),
             conditions: Some(plan.conditions_hash()),
             broken_hooks: self.reports.iter().flat_map(|it| it.broken_hooks.clone()).collect(),
-            absent_skills: plan.injected.absent_skills.clone(),
+            absent_skills: plan.injected.absent_skills.to_vec(),
             renamed: plan.injected.renamed.clone(),
             reads: processes.as_ref().and_then(|all| reads::of(plan, &self.traces, all, &tools)),
             processes,

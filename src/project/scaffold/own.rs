@@ -7,9 +7,11 @@ use super::dockerfile::Request;
 use super::settings::{self, Age, Settings};
 use super::{Dockerfile, Scaffold};
 use crate::error::{Error, Result};
-use crate::input::bundle::{Bundle, Limit, Links, slashed};
+use crate::input::bundle::{Bundle, FileKind, Limit, Links, slashed};
 use crate::input::skill::{INSTRUCTION_FILES, SKILL_FILE};
-use crate::project::{Project, relative_path};
+use crate::project::personal::is_sign_of_claude_folder;
+use crate::project::revision::{Entry, Revision};
+use crate::project::{Config, Project, relative_path};
 use crate::util::text::{base_name, pattern};
 
 impl Project {
@@ -22,13 +24,17 @@ impl Project {
 
     /// The same at `revision`, except that what steers an agent is as it is today.
     pub fn own_scaffold_at(&self, revision: &str, left_out: &[PathBuf]) -> Result<Scaffold> {
-        let checkout = self.check_out(revision)?;
+        let revision = Revision::of(self, revision)?;
+        revision
+            .check_out(revision.entries.iter().filter(|entry| decides_what_is_withheld(entry)))?;
         let mut withheld = self.withheld(left_out);
         // The settings of that day may have kept the cases in another place.
-        let past = Self::at(&checkout.root).as_ref().unwrap_or(self).at_checkout(&checkout);
+        let past = Self::at(&revision.root).as_ref().unwrap_or(self).at_checkout(&revision);
         withheld.extend(past.withheld(&[]));
-        let mut files = past.files_for_agent(&checkout.files, &withheld)?;
-        files.remove_if(|path, _| steers_agents(path));
+        let hidden = Hidden::new(revision.entries.iter().map(|entry| &entry.path), &withheld);
+        let mut entries = Vec::from_iter(&revision.entries);
+        entries.retain(|entry| !hidden.has(&entry.path) && !steers_agents(&entry.path));
+        let mut files = revision.files(self, &entries)?;
         files.mount("", &self.files_for_agent(&self.steering_files()?, &withheld)?);
         self.with_own_settings(files, Age::Past)
     }
@@ -75,18 +81,11 @@ impl Project {
     }
 
     fn files_for_agent(&self, tracked: &[String], withheld: &[PathBuf]) -> Result<Bundle> {
-        // Every copy of a skill goes, wherever it is: the agent might find it by searching.
-        let skill_files = tracked.iter().map(Path::new).filter(|path| path.ends_with(SKILL_FILE));
-        let mut hidden: HashSet<&Path> = skill_files.filter_map(Path::parent).collect();
-        hidden.extend(withheld.iter().map(PathBuf::as_path));
-        hidden.remove(Path::new(""));
-
+        let hidden = Hidden::new(tracked.iter(), withheld);
         let mut paths = Vec::new();
-        for path in tracked.iter().map(Path::new) {
+        for path in tracked.iter().filter(|path| !hidden.has(path)) {
             let on_disk = self.root.join(path);
-            let is_file =
-                on_disk.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink());
-            if is_file && !path.ancestors().any(|above| hidden.contains(above)) {
+            if on_disk.symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink()) {
                 paths.push(on_disk);
             }
         }
@@ -127,6 +126,33 @@ impl Project {
         let place = Path::new(&name).strip_prefix(&folder).ok().map(slashed);
         Ok(request.with(name, place, file, context))
     }
+}
+
+/// The files and folders that no agent may see.
+struct Hidden<'a>(HashSet<&'a Path>);
+
+impl<'a> Hidden<'a> {
+    fn new(tracked: impl Iterator<Item = &'a String>, withheld: &'a [PathBuf]) -> Self {
+        // Every copy of a skill goes, wherever it is: the agent might find it by searching.
+        let skill_files = tracked.map(Path::new).filter(|path| path.ends_with(SKILL_FILE));
+        let mut hidden: HashSet<&Path> = skill_files.filter_map(Path::parent).collect();
+        hidden.extend(withheld.iter().map(PathBuf::as_path));
+        hidden.remove(Path::new(""));
+        Self(hidden)
+    }
+
+    fn has(&self, path: &str) -> bool {
+        Path::new(path).ancestors().any(|above| self.0.contains(above))
+    }
+}
+
+/// Whether [`Project::withheld`] may look at `entry`: settings, skills, links to skills, and the signs
+/// of a personal folder.
+fn decides_what_is_withheld(entry: &Entry) -> bool {
+    entry.kind == FileKind::Link
+        || entry.path == Config::FILE
+        || base_name(&entry.path) == SKILL_FILE
+        || is_sign_of_claude_folder(&entry.path)
 }
 
 /// Instructions, and the settings of the agents' CLIs.
