@@ -94,3 +94,17 @@ fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
     project.run("verify").exits(0);
     assert!(project.read("skilljig.lock").contains(r#"retired = "the-key-is-gone""#));
 }
+
+#[test]
+fn a_history_that_cannot_be_read_or_written_fails_no_run() {
+    let project = Project::on("bubblewrap");
+    project.test("{prompt: Go, script: [shell: ls], checks: [ran: ls]}").exits(0);
+    project.sh("echo '<<<<<<<' >>.skilljig/history.jsonl").exits(0);
+    project.run("test --html page.html").exits(0);
+    assert!(project.read("page.html").contains("left out 1 line"));
+    let shown = project.run("history --last 1 --json").exits(0).says(&["left out 1 line"]).json();
+    assert_eq!(shown["cases"][0]["runs"].as_array().unwrap().len(), 1);
+
+    project.sh("rm .skilljig/history.jsonl; mkdir .skilljig/history.jsonl").exits(0);
+    project.run("test --html page.html").exits(0).says(&["this run is not in the history"]);
+}

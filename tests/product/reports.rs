@@ -114,3 +114,32 @@ fn junit_is_well_formed_whatever_a_check_printed() {
     project.case("a", &case.to_string()).run("test --junit junit.xml").exits(1);
     project.sh("python3 -c 'import xml.dom.minidom as it; it.parse(\"junit.xml\")'").exits(0);
 }
+
+#[test]
+fn reports_on_a_large_run_stay_small_have_failures_first_and_say_what_is_left_out() {
+    let project = Project::on("bubblewrap").env("GITHUB_STEP_SUMMARY", "summary.md");
+    project.case("a", "{prompt: Go, script: [shell: seq 20000 >made], checks: [changed: made]}");
+    let mut results = project.run("test --shard 1/1 --json").exits(0).json();
+    let case = results["cases"][0].take();
+    let dir = case["trials"][0]["dir"].as_str().unwrap();
+    project
+        .sh(&format!("for n in $(seq 4000); do ln -s '{dir}' t$n; done; rm summary.md"))
+        .exits(0);
+    let mut cases = vec![case.clone(); 4000];
+    for (number, case) in (1..).zip(&mut cases) {
+        case["id"] = format!("case-{number}").into();
+        case["trials"][0]["dir"] = project.path(&format!("t{number}")).to_str().into();
+    }
+    cases[3999]["verdict"] = "fail".into();
+    cases[3999]["trials"][0]["outcome"] = "fail".into();
+    results["cases"] = cases.into();
+    project.write("run.json", &results.to_string()).run("merge run.json --html page.html").exits(1);
+
+    let [page, summary] = ["page.html", "summary.md"].map(|file| project.read(file));
+    assert!(page.len() < 20 << 20 && summary.len() < 500_000);
+    for (report, statement) in [(&page, "leaves out the details of"), (&summary, "more cases")] {
+        assert!(report.find("case-4000").unwrap() < report.find("case-1").unwrap());
+        assert!(report.contains(statement));
+    }
+    assert!(!page.contains("/t4000<") && page.contains("/t3999<"));
+}
