@@ -82,3 +82,15 @@ fn the_lock_recordings_runs_and_history_of_the_second_release_open() {
     assert_eq!(outcome.of_cases("replies"), json!(["replay", "replay"]));
     project.write("CLAUDE.md", "Reworded.").run("verify").exits(4).says(&["bless --mode record"]);
 }
+
+#[test]
+fn a_lock_of_version_2_recordings_of_version_3_and_paid_trials_open() {
+    let endpoint = Endpoint::new(|_| Answer::Raw(401, "", "not expected".into()));
+    let project = released("v3").with_endpoint(&endpoint);
+    project.run("verify").exits(0).says(&["1/2 trials, 2 more discarded (2 failed)"]).lacks("note");
+    let outcome = project.run("test --json").exits(0);
+    assert_eq!(outcome.of_cases("verdict"), json!(["pass", "fail"]));
+    // A live run has paid for a third trial, which the recording does not have yet.
+    project.run("test greets --mode record").exits(0).says(&["2/3 replay", "2 more discarded"]);
+    assert_eq!(endpoint.count(), 0);
+}
