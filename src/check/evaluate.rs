@@ -7,7 +7,7 @@ use super::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::source::Mistake;
 use crate::run::{Entry, Replies, Run, Withheld};
-use crate::util::text::{base_name, excerpt, indent, printable};
+use crate::util::text::{base_name, excerpt, indent, printable, shell_quote};
 
 /// `Err` says why the check cannot be evaluated.
 pub(super) type Evaluated = Result<Finding, Mistake>;
@@ -190,7 +190,7 @@ impl Run {
             Truth::Unknown => (ErrorKind::Unmeasured, "cannot be evaluated"),
         };
         let tree = indent(&finding.render(), 2);
-        let dir = self.dir.display();
+        let dir = shell_quote(&self.dir.to_string_lossy());
         let message =
             format!("a check {verdict} (replies: {})\n{}", self.replies(), tree.trim_end());
         Err(Error::new(kind, message).remedy(format!("skilljig show {dir}")))

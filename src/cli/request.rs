@@ -99,8 +99,6 @@ fn resumable(project: &Project, flags: &Selection, folder: Option<PathBuf>) -> R
     let last_of_note = runs.find(|run| RunFolder::is_paid(run) || !RunFolder::is_finished(run));
     let stopped = last_of_note.filter(|run| !RunFolder::is_finished(run));
     stopped.or(last).cloned().ok_or_else(|| {
-        let command = flags.command.as_deref().unwrap_or_default();
-        Error::input("there is no run to resume")
-            .remedy(format!("run `skilljig {command}` without --resume"))
+        Error::input("there is no run to resume").remedy("run the command without --resume")
     })
 }

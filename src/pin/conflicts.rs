@@ -13,6 +13,7 @@ use crate::project::Project;
 use crate::recording::Recording;
 use crate::run::Replies;
 use crate::util::stored::write_atomically;
+use crate::util::text::shell_quote;
 
 /// Gives a line on each file that it resolved.
 pub(crate) fn resolve_conflicts(project: &Project) -> Result<Vec<String>> {
@@ -22,7 +23,10 @@ pub(crate) fn resolve_conflicts(project: &Project) -> Result<Vec<String>> {
         let read = |text: &str| {
             let lock = Source::new(&name, text).toml::<Lock>();
             lock.map_err(|error| {
-                error.remedy(format!("take one side, as with `git checkout --ours {name}`"))
+                error.remedy(format!(
+                    "take one side, as with `git checkout --ours {}`",
+                    shell_quote(&name)
+                ))
             })
         };
         joined(project, read(&ours)?, read(&theirs)?).write(project)?;

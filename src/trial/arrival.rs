@@ -8,7 +8,7 @@ use crate::input::skill::{Skill, without_plugin};
 use crate::plan::OWN;
 use crate::plan::Plan;
 use crate::run::Record;
-use crate::util::text::{base_name, is_within, pattern, with_unquoted};
+use crate::util::text::{base_name, is_within, pattern, shell_quote, with_unquoted};
 
 /// Something under test that the model never got, so that the trial says nothing about it.
 pub(super) fn missing(plan: &Plan, record: &Record, log: &Traffic) -> Option<String> {
@@ -36,7 +36,7 @@ fn unoffered_skill(plan: &Plan, record: &Record, log: &Traffic) -> Option<String
         "the skill {} was never offered to the model\n\
          help: `skilljig lint --agent {}` checks its file; see also that `setup`, `disallow` and settings leave it in place",
         skill.name,
-        plan.agent_name()
+        shell_quote(plan.agent_name())
     ))
 }
 

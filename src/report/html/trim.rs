@@ -7,7 +7,7 @@ use super::page::{badge, remarks};
 use super::room::Room;
 use crate::experiment::{Fate, TrimmedPart, Trimming};
 use crate::report::trim::UNDEFENDED;
-use crate::util::text::printable;
+use crate::util::text::{printable, shell_quote};
 
 pub(super) fn section(trimming: &Trimming, room: &Room) -> Markup {
     let undefended = trimming.quoted(|part| part.undefended.is_some());
@@ -15,7 +15,7 @@ pub(super) fn section(trimming: &Trimming, room: &Room) -> Markup {
         section {
             h2 { "Trim " (badge(&trimming.verdict.to_string())) }
             p { b { (printable(&trimming.saving())) } br; (trimming.meaning()) }
-            @if let Some(patch) = &trimming.patch { pre { "git apply " (patch.display()) } }
+            @if let Some(patch) = &trimming.patch { pre { "git apply " (shell_quote(&patch.to_string_lossy())) } }
             (remarks(&trimming.remarks()))
             @for (file, text) in &trimming.texts {
                 (marked(file, text, &Vec::from_iter(trimming.parts.iter().filter(|it| it.file == *file))))
