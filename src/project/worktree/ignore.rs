@@ -18,6 +18,11 @@ pub(in crate::project) struct WorkTree {
     /// `None` for files that were taken from a commit, of which git ignores and converts none.
     project_root: Option<PathBuf>,
     folders: Mutex<HashMap<PathBuf, Arc<Folder>>>,
+    repositories: Arc<Mutex<HashMap<PathBuf, Arc<Repository>>>>,
+    /// The rules that count as not written. An earlier rule then has its say.
+    lifted: Vec<Rule>,
+    /// This tree with rules lifted, by those rules.
+    variants: Mutex<HashMap<Vec<Rule>, Arc<WorkTree>>>,
 }
 
 #[derive(Debug, Default)]
@@ -38,19 +43,24 @@ struct Match {
     repository: Arc<Repository>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-struct Rule {
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Rule {
     folder: PathBuf,
     line: String,
+}
+
+impl Rule {
+    pub fn new(folder: &Path, line: &str) -> Self {
+        Self { folder: folder.to_owned(), line: line.trim_end().to_owned() }
+    }
 }
 
 /// What is left out of a file or folder that a case names.
 ///
 /// Naming an ignored folder lifts only the rules that hide that folder. So `private/` no longer
 /// counts in a skill called `private`, while `.env` still does.
-pub(crate) struct IgnoreFilter<'a> {
-    tree: &'a WorkTree,
-    lifted: Vec<Rule>,
+pub(crate) struct IgnoreFilter {
+    tree: Arc<WorkTree>,
 }
 
 impl WorkTree {
@@ -58,15 +68,35 @@ impl WorkTree {
         Self { project_root: Some(project_root.to_owned()), ..Self::default() }
     }
 
-    pub fn filter_within(&self, named: &Path) -> IgnoreFilter<'_> {
+    pub fn filter_within(&self, named: &Path) -> IgnoreFilter {
         // A project may itself lie in a folder that some repository ignores.
         let mut paths = Vec::from_iter(self.project_root.clone());
         paths.push(named.to_owned());
         paths.extend(named.canonicalize());
         // A folder is no skill without this file, so naming the skill names that too.
         paths.extend(Some(named.join(SKILL_FILE)).filter(|file| file.exists()));
-        let lifted = paths.iter().flat_map(|path| self.rules_that_hide(path)).collect();
-        IgnoreFilter { tree: self, lifted }
+        let mut tree = self.without(Vec::new());
+        loop {
+            let mut hiding = Vec::from_iter(paths.iter().flat_map(|it| tree.rules_that_hide(it)));
+            hiding.retain(|rule| !tree.lifted.contains(rule));
+            if hiding.is_empty() {
+                return IgnoreFilter { tree };
+            }
+            tree = self.without([tree.lifted.clone(), hiding].concat());
+        }
+    }
+
+    fn without(&self, lifted: Vec<Rule>) -> Arc<Self> {
+        let mut variants = locked(&self.variants);
+        let variant = variants.entry(lifted).or_insert_with_key(|lifted| {
+            Arc::new(Self {
+                project_root: self.project_root.clone(),
+                repositories: self.repositories.clone(),
+                lifted: lifted.clone(),
+                ..Self::default()
+            })
+        });
+        variant.clone()
     }
 
     /// None for a file that git tracks, or a folder with such a file. `path` need not exist.
@@ -106,12 +136,15 @@ impl WorkTree {
             folder.rules.clone_from(&parent.rules);
         }
         if is_top {
-            let repository = Repository::at(path);
-            folder.rules = repository.own_rules();
-            folder.repository = Some(Arc::new(repository));
+            let repository = locked(&self.repositories)
+                .entry(path.to_owned())
+                .or_insert_with(|| Arc::new(Repository::at(path)))
+                .clone();
+            folder.rules = repository.own_rules(&self.lifted);
+            folder.repository = Some(repository);
         }
         if let Some(repository) = &folder.repository {
-            folder.rules.extend(repository.rules_in(&path.join(".gitignore"), path));
+            folder.rules.extend(repository.rules_in(&path.join(".gitignore"), path, &self.lifted));
         }
         folder
     }
@@ -127,8 +160,7 @@ impl Folder {
                 ignore::Match::None => continue,
                 ignore::Match::Whitelist(_) => {}
                 ignore::Match::Ignore(glob) => {
-                    let rule =
-                        Rule { folder: rules.path().to_owned(), line: glob.original().to_owned() };
+                    let rule = Rule::new(rules.path(), glob.original());
                     matches.push(Match { rule, repository: repository.clone() });
                 }
             }
@@ -138,10 +170,10 @@ impl Folder {
     }
 }
 
-impl IgnoreFilter<'_> {
+impl IgnoreFilter {
     /// For a link, this is about the link itself.
     pub fn leaves_out_unfollowed(&self, path: &Path) -> bool {
-        self.tree.rules_that_hide(path).iter().any(|rule| !self.lifted.contains(rule))
+        !self.tree.rules_that_hide(path).is_empty()
     }
 
     /// A link is also left out if what it leads to is.

@@ -33,7 +33,7 @@ impl Project {
     }
 
     /// For the files of `named`, which a case names.
-    pub fn ignored_within(&self, named: &Path) -> IgnoreFilter<'_> {
+    pub fn ignored_within(&self, named: &Path) -> IgnoreFilter {
         self.worktree.filter_within(named)
     }
 

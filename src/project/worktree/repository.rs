@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 
+use super::ignore::Rule;
 use crate::input::bundle::{File, FileKind, slashed};
 use crate::project::git::entries_from;
 use crate::util::stored::read_within;
@@ -40,7 +41,7 @@ impl Repository {
     }
 
     /// The rules that are in no `.gitignore`: the user's, and then this clone's.
-    pub fn own_rules(&self) -> Vec<Arc<Gitignore>> {
+    pub fn own_rules(&self, lifted: &[Rule]) -> Vec<Arc<Gitignore>> {
         let of_user = if self.settings.contains_key("core.excludesfile") {
             self.path_from_git(&["config", "--type=path", "core.excludesfile"])
         } else {
@@ -52,21 +53,25 @@ impl Repository {
         } else {
             self.path_from_git(&["rev-parse", "--git-path", "info/exclude"])
         };
-        of_user.iter().chain(&of_clone).filter_map(|file| self.rules_in(file, &self.top)).collect()
+        let files = of_user.iter().chain(&of_clone);
+        files.filter_map(|file| self.rules_in(file, &self.top, lifted)).collect()
     }
 
     fn path_from_git(&self, args: &[&str]) -> Option<PathBuf> {
         Some(self.top.join(entries_from(&self.top, args).first()?.trim_end_matches('\n')))
     }
 
-    /// The rules in `file`, whose patterns start at `folder`.
-    pub fn rules_in(&self, file: &Path, folder: &Path) -> Option<Arc<Gitignore>> {
+    /// The rules in `file`, whose patterns start at `folder`, except those that are `lifted`.
+    pub fn rules_in(&self, file: &Path, folder: &Path, lifted: &[Rule]) -> Option<Arc<Gitignore>> {
         let bytes = read_within(file, MAX_IGNORE_FILE_MEGABYTES).ok()?;
         let mut rules = GitignoreBuilder::new(folder);
         rules.case_insensitive(self.is_on("core.ignorecase") == Some(true)).ok()?;
         for line in decode(&bytes).trim_start_matches('\u{feff}').lines() {
             // Git takes braces for themselves, and it also skips a line that it cannot read.
-            let _ = rules.add_line(None, &line.replace('{', "[{]").replace('}', "[}]"));
+            let line = line.replace('{', "[{]").replace('}', "[}]");
+            if !lifted.contains(&Rule::new(folder, &line)) {
+                let _ = rules.add_line(None, &line);
+            }
         }
         rules.build().ok().map(Arc::new)
     }
