@@ -29,7 +29,7 @@ pub(crate) fn orphans(project: &Project, cases: &[Case]) -> Vec<PathBuf> {
     }
 
     let known_files = suspects.iter().filter_map(|(_, _, case_file)| case_file.as_deref());
-    let found = CasesAnywhere::search(project, known_files);
+    let found = CasesAnywhere::search(project, &known_files.collect());
     let elsewhere = HashSet::<String>::from_iter(found.ids.iter().map(|id| file_name_for(id)));
     let mut orphans = Vec::new();
     for (path, folder, case_file) in suspects {
@@ -66,7 +66,7 @@ mod tests {
     const EVALS_FILE: &str = "skills/guard/evals/evals.json";
 
     /// The recording is of the case `guard-eval-1`, and says that it came from `file` if `names_it`.
-    fn is_orphan(file: &str, text: &str, settings: &str, names_it: bool) -> bool {
+    fn recorded(file: &str, text: &str, settings: &str, names_it: bool) -> tempfile::TempDir {
         let folder = tempfile::tempdir().unwrap();
         let skill = ("skills/guard/SKILL.md", "---\ndescription: Guards.\n---\nBody.");
         for (path, text) in [(file, text), ("skilljig.toml", settings), skill] {
@@ -78,7 +78,37 @@ mod tests {
         let mut recording = Recording::read(sample.as_ref()).unwrap().unwrap();
         recording.case_file = names_it.then(|| file.to_owned());
         recording.write(&Recording::path(&project, "guard-eval-1", "claude", "m")).unwrap();
+        folder
+    }
+
+    fn has_orphan(root: &Path) -> bool {
+        let project = Project::at(root).unwrap();
         !orphans(&project, &crate::case::discover(&project).unwrap()).is_empty()
+    }
+
+    #[rstest]
+    #[case::deleted("rm evals/a.yaml", true)]
+    #[case::another_case_has_its_name(
+        "sed s/-1/-2/ evals/a.yaml >wip/a.yaml; rm evals/a.yaml",
+        true
+    )]
+    #[case::moved_to_an_ignored_folder("echo wip/ >.gitignore; mv evals/a.yaml wip", false)]
+    #[case::moved_and_misspelt(
+        "sed s/prompt/promt/ evals/a.yaml >wip/a.yaml; rm evals/a.yaml",
+        false
+    )]
+    #[case::disabled("mv evals/a.yaml evals/a.yaml.disabled", false)]
+    #[case::outside_a_sparse_checkout(
+        "git update-index --skip-worktree evals/a.yaml; rm evals/a.yaml",
+        false
+    )]
+    fn a_case_file_that_is_missing_may_be_elsewhere(#[case] change: &str, #[case] expected: bool) {
+        let folder = recorded("evals/a.yaml", OWN, "", true);
+        let script = format!("git init -q; git add -A; mkdir wip; {change}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-ec", &script]).current_dir(&folder).env_clear().env("PATH", env!("PATH"));
+        assert!(shell.status().unwrap().success());
+        assert_eq!(has_orphan(folder.path()), expected);
     }
 
     #[rstest]
@@ -96,6 +126,6 @@ mod tests {
         #[case] expected: bool,
         #[values(true, false)] names_its_file: bool,
     ) {
-        assert_eq!(is_orphan(file, text, settings, names_its_file), expected);
+        assert_eq!(has_orphan(recorded(file, text, settings, names_its_file).path()), expected);
     }
 }
