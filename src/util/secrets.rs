@@ -18,10 +18,12 @@ const LONGEST_PLACEHOLDER: usize = 200;
 const LINES_PER_SCAN: usize = 2_000;
 
 /// How the names of variables and options end whose values are secret.
-const SECRET_NAME: &str =
-    r"(?:pass(?:word|wd|phrase)?|[_-]pwd?|secret|token|auth|credentials?|(?:api|[_-])key)";
+const SECRET_NAME: &str = r"(?:pass(?:word|wd|phrase)?|[_-]pwd?|secret|token|auth|credentials?|(?:api|access|secret|private|signing|encryption|master|license)[_-]?key)";
 /// One argument of a command.
 const ARGUMENT: &str = r#"(?:'([^'\n]{6,})'|"([^"\n]{6,})"|([^\s"'`;&|<>\\]{6,}))"#;
+/// What follows a name to give it a value. Two colons belong to a path.
+const ASSIGNED_VALUE: &str =
+    r#"["']?(?:[ \t]*[:=][ \t]*| is )["']?([^\s"'`,;:][^\s"'`,;]{6,}[^\s"'`,;.])"#;
 
 /// What a value must look like, beyond where it stands.
 #[derive(Clone, Copy)]
@@ -31,6 +33,8 @@ enum Demand {
     /// Its place says so, though prose can have a word there.
     NoWord,
     LettersAndDigits,
+    /// Its place is as often that of a setting.
+    Random,
 }
 
 struct Shape {
@@ -41,22 +45,22 @@ struct Shape {
 }
 
 static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
-    use Demand::{LettersAndDigits, NoName, NoWord};
+    use Demand::{LettersAndDigits, NoName, NoWord, Random};
     const ON_COMMAND_LINE: &str = "a secret on a command line";
     let prefixes = "sk-(?:ant-|proj-|test-|live-)?|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|AIza|hf_|npm_|pypi-";
-    let takes_p = r"mysql\w*|mariadb\S*|mongo\w*|sshpass|login";
+    let takes_p = r"\b(?:mysql\w*|mariadb\S*|mongo\w*|sshpass)| login";
     let shapes = [
         ("an API key", format!(r"\b(?:{prefixes})([\w-]{{12,}})"), NoName),
         ("an AWS key", r"\b(?:AKIA|ASIA)([A-Z0-9]{16})\b".to_owned(), NoName),
         ("a web token", r"\beyJ([\w-]{8,}\.[\w-]{8,}\.[\w-]+)".to_owned(), NoName),
-        ("a password in an address", r"://[^\s:/@]*:([^\s@/]{6,})@".to_owned(), LettersAndDigits),
+        ("a password in an address", r"://[^\s:/@]*:([^\s@/]{6,})@".to_owned(), NoWord),
         (
             "a token in a header",
             r"(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{16,})".to_owned(),
             LettersAndDigits,
         ),
         (ON_COMMAND_LINE, format!(r"(?i)\s-[a-z_-]*{SECRET_NAME}[ =]{ARGUMENT}"), NoWord),
-        (ON_COMMAND_LINE, format!(r"\b(?:{takes_p})(?: [^\n;&|]*?)? -p ?{ARGUMENT}"), NoWord),
+        (ON_COMMAND_LINE, format!(r"(?:{takes_p})(?: [^\n;&|]*?)? -p ?{ARGUMENT}"), NoWord),
         (ON_COMMAND_LINE, format!(r"\bredis-cli(?: [^\n;&|]*?)? -a {ARGUMENT}"), NoWord),
         (
             ON_COMMAND_LINE,
@@ -64,13 +68,9 @@ static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
             NoWord,
         ),
         (ON_COMMAND_LINE, format!(r"(?i)\bset \S*{SECRET_NAME} {ARGUMENT}"), LettersAndDigits),
-        (
-            "a password or token",
-            format!(
-                r#"(?i){SECRET_NAME}["']?(?:[ \t]*[:=][ \t]*| is )["']?([^\s"'`,;]{{7,}}[^\s"'`,;.])"#
-            ),
-            LettersAndDigits,
-        ),
+        ("a password or token", format!("(?i){SECRET_NAME}{ASSIGNED_VALUE}"), LettersAndDigits),
+        (ON_COMMAND_LINE, format!(r"(?i)\s-[a-z_-]*key[ =]{ARGUMENT}"), Random),
+        ("a key", format!("(?i)[_-]key{ASSIGNED_VALUE}"), Random),
     ];
     let compile = |(kind, pattern, demand): (_, String, _)| Shape {
         kind,
@@ -138,13 +138,18 @@ impl Secrets {
 
     /// Takes the values of an environment file, except for settings such as a port or a host.
     pub fn search_env_file(&mut self, text: &str) {
+        const KIND: &str = "a value from an environment file";
         let assignment = pattern!(
             r#"(?m)^\W*(?:export +)?([\w.-]+) *= *(?:"([^"\n]*)"|'([^'\n]*)'|(.*?))(?: +#.*)?\s*$"#
         );
         for found in assignment.captures_iter(text) {
             let (_, [name, value]) = found.extract();
             if is_secret_variable(name, value) {
-                self.add(value, "a value from an environment file");
+                self.add(value, KIND);
+            } else if let Some(address) = pattern!(r"^\w+://[^/]*(/.*)").captures(value) {
+                // A webhook has its secret in its path.
+                let parts = address[1].split(['/', '?', '&', '=']);
+                parts.filter(|part| looks_random(part)).for_each(|part| self.add(part, KIND));
             }
         }
         self.search(text);
@@ -208,10 +213,12 @@ fn is_secret_variable(name: &str, value: &str) -> bool {
     }
     if pattern!(&format!(r"(?i)({SECRET_NAME}|_dsn|_salt)$")).is_match(name) {
         // Masking one of these would change every command that has the word.
-        return !["password", "postgres", "changeme"].contains(&value);
+        return !["password", "postgres", "changeme", "workspace"].contains(&value);
     }
     let is_address_or_version = pattern!(r"^\w+://|^[a-z0-9_-]*[.:/@][a-z0-9_.:/@-]*$|\s");
-    !is_address_or_version.is_match(value) && meets(Demand::LettersAndDigits, value)
+    let hints_at_a_secret = pattern!(r"(?i)secret|password|_key$").is_match(name);
+    let demand = if hints_at_a_secret { Demand::NoWord } else { Demand::Random };
+    !is_address_or_version.is_match(value) && meets(demand, value)
 }
 
 /// Words, names and expressions stand where secrets do.
@@ -228,7 +235,15 @@ fn meets(demand: Demand, value: &str) -> bool {
         Demand::LettersAndDigits => {
             value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic)
         }
+        Demand::Random => looks_random(value),
     }
+}
+
+/// Settings have their digits apart or at the end of a word, as in `us-east-1` and `shop2024`.
+fn looks_random(text: &str) -> bool {
+    let has_letter_after_digit = |part: &str| pattern!(r"\d[A-Za-z]").is_match(part);
+    let mut parts = text.split(['-', '_', '.', '/', ':', ' ']);
+    parts.any(|part| part.len() >= SHORTEST_SECRET && has_letter_after_digit(part))
 }
 
 fn is_name(text: &str) -> bool {
@@ -262,6 +277,9 @@ mod tests {
     #[case("\"password\": \"hunter2hunter2\"", "\"password\": \"MASKED1XXXXXXX\"")]
     #[case("DB_PASS=Xk3$9m.2vL(8Z$r", "DB_PASS=MASKED1XXXXXXXX")]
     #[case("DB_PWD=Zx81kQm4Lp02", "DB_PWD=MASKED1XXXXX")]
+    #[case("postgres://app:XkqPzmwLrTbv@db", "postgres://app:MASKED1XXXXX@db")]
+    #[case("STRIPE_KEY=Zx81kQm4Lp02", "STRIPE_KEY=MASKED1XXXXX")]
+    #[case("tool --key Zx81kQm4Lp02", "tool --key MASKED1XXXXX")]
     #[case("redis://:p4ssw0rd@host", "redis://:MASKED1X@host")]
     #[case("tool login --password Vb1Nz8Kd55q -v", "tool login --password MASKED1XXXX -v")]
     #[case("tool --api-key 'open Sesame'", "tool --api-key 'MASKED1XXXX'")]
@@ -286,6 +304,8 @@ mod tests {
     )]
     #[case("mkdir -p build2024; docker run -p 8080:8080 app; PWD=/home/user1/app")]
     #[case("API_KEY=sk-ant-MASKED1XXXXXXXXX")]
+    #[case("tool --sort-key createdAt; cache_key: build-2024-v1")]
+    #[case("pytest tests/login -p no:cacheprovider tests/auth::test_v2_Login")]
     fn ordinary_text_stays(#[case] text: &str) {
         assert_eq!(masked(text), text);
     }
@@ -324,5 +344,21 @@ mod tests {
              MODE=development\nURL=http://localhost:3000\nHOST=db1.example.com\nDB_PASSWORD=postgres\n",
         );
         assert_eq!(Vec::from_iter(secrets.values()), ["Xk39m2vL8Z", "open sesame"]);
+    }
+
+    #[rstest]
+    #[case("HOOK=https://hooks.example.com/services/Zq81Lm4Xc9Tb77Kd", Some("Zq81Lm4Xc9Tb77Kd"))]
+    #[case("SESSION_SECRET_V2=XkqPzmwLrTbvHHjd", Some("XkqPzmwLrTbvHHjd"))]
+    #[case("AWS_REGION=us-east-1", None)]
+    #[case("MODEL=claude-sonnet-4-20250514", None)]
+    #[case("LC_ALL=de_DE.utf-8", None)]
+    #[case("SORT_KEY=created_at", None)]
+    fn a_variable_is_a_secret_by_its_name_or_its_looks(
+        #[case] line: &str,
+        #[case] secret: Option<&str>,
+    ) {
+        let mut secrets = Secrets::default();
+        secrets.search_env_file(line);
+        assert_eq!(Vec::from_iter(secrets.values()), Vec::from_iter(secret));
     }
 }

@@ -53,12 +53,34 @@ fn skill_in(root: &Path) -> Bundle {
     "a"
 )]
 #[case::named_though_all_is_ignored("echo 'skills/s/*' >.gitignore; touch skills/s/a", "a")]
+#[case::named_though_a_later_rule_hides_all(
+    r"printf '.env\nskills/**\n' >.gitignore; touch skills/s/.env skills/s/a",
+    "a"
+)]
+#[case::named_though_two_rules_hide_it(
+    r"printf '.env\n**/s/*\nskills/**\n' >.gitignore; touch skills/s/.env skills/s/a",
+    "a"
+)]
 #[case::only_what_was_added("echo '*' >.gitignore; git add -f skills; touch skills/s/key", "")]
 #[case::outside_git("echo a >.gitignore; touch skills/s/a; rm -rf .git", "a")]
 fn a_skill_lacks_what_git_ignores(#[case] script: &str, #[case] other_file: &str) {
     let files = skill_in(repository(script).path());
     assert_eq!(String::from_iter(files.paths().filter(|it| *it != "SKILL.md")), other_file);
     assert!(files.get("SKILL.md").is_some());
+}
+
+#[rstest]
+#[case::in_the_project("app/.env", true)]
+#[case::above_the_project(".env", true)]
+#[case::in_an_ignored_folder("app/private/prod.env", true)]
+#[case::of_an_installed_package("app/private/package/.env", false)]
+fn the_values_of_an_ignored_environment_file_are_secrets(#[case] file: &str, #[case] found: bool) {
+    let folder = repository(&format!(
+        r"mkdir -p app/private/package; touch app/skilljig.toml
+        printf '.env\nprivate/\n' >.gitignore; echo SMTP=Dd81kQm4Lp03 >{file}"
+    ));
+    let secrets = Project::at(&folder.path().join("app")).unwrap().secrets_of_env_files();
+    assert_eq!(secrets.values().any(|value| value == "Dd81kQm4Lp03"), found);
 }
 
 #[test]
