@@ -4,7 +4,7 @@ use super::{Incident, Lock};
 use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::project::Project;
-use crate::util::text::{shell_quote, suggestion};
+use crate::util::text::{command_on, suggestion};
 
 /// Adds the incidents among `cases` to the lock, and gives the ids of those that are new to it.
 pub(crate) fn guard(project: &Project, cases: &[Case]) -> Result<Vec<String>> {
@@ -32,9 +32,8 @@ pub(crate) fn problems(lock: &Lock, cases: &[Case]) -> Vec<Error> {
     let gone =
         lock.incidents.iter().filter(|(id, it)| it.retired.is_none() && !is_guarded(id, cases));
     let error = |(id, incident): (&String, &Incident)| {
-        Error::input(format!("{id}: this incident's case is gone from {}", incident.file)).remedy(
-            format!("restore it, or run `skilljig retire {} --reason \"…\"`", shell_quote(id)),
-        )
+        Error::input(format!("{id}: this incident's case is gone from {}", incident.file))
+            .remedy(format!("restore it, or run `{}`", command_on("retire", id, "--reason \"…\"")))
     };
     let unguarded = unlocked(lock, cases).into_iter().map(|(id, _)| {
         Error::input(format!("{id}: the lock does not guard this incident yet"))

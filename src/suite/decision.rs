@@ -18,7 +18,7 @@ use crate::plan::Plan;
 use crate::project::{Config, Mode, Project};
 use crate::recording::Recording;
 use crate::run::Replies;
-use crate::util::text::shell_quote;
+use crate::util::text::{command_on, shell_quote};
 
 /// What to do for a case.
 #[derive(Clone, strum::IntoStaticStr)]
@@ -306,7 +306,7 @@ pub(super) fn command_for(plan: &Plan, mode: &str) -> String {
 /// The same for the case `id`, which is in a case file or else in the Rust test `test`.
 pub(super) fn command_to_run(id: &str, has_file: bool, test: Option<&str>, mode: &str) -> String {
     match (has_file, test) {
-        (true, _) => format!("skilljig test {} --mode {mode}", shell_quote(id)),
+        (true, _) => command_on("test", id, &format!("--mode {mode}")),
         (false, Some(test)) => {
             format!("SKILLJIG_MODE={mode} cargo test -- --exact {}", shell_quote(test))
         }

@@ -10,7 +10,7 @@ use super::{CaseResult, Grounds, Results, Verdict};
 use crate::error::{Error, ErrorKind};
 use crate::pin::{Evidence, FailedCase, PassedCase, TestResults};
 use crate::trial::Outcome;
-use crate::util::text::{counted, excerpt, shell_quote};
+use crate::util::text::{command_on, counted, excerpt};
 
 /// How many different failures of one case a refusal repeats.
 const MAX_FAILURES: usize = 3;
@@ -163,6 +163,6 @@ impl CaseResult {
             (None, Some(trial)) => trial.dir.to_string_lossy(),
             _ => self.id.as_str().into(),
         };
-        format!("skilljig show {}", shell_quote(&target))
+        command_on("show", &target, "")
     }
 }

@@ -172,6 +172,17 @@ pub(crate) fn shell_quote(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// The command for a user to paste, for a `name` that may look like an option.
+pub(crate) fn command_on(command: &str, name: &str, options: &str) -> String {
+    let quoted = shell_quote(name);
+    let words = if name.starts_with('-') {
+        ["skilljig", command, options, "--", &quoted]
+    } else {
+        ["skilljig", command, &quoted, options, ""]
+    };
+    Vec::from_iter(words.into_iter().filter(|word| !word.is_empty())).join(" ")
+}
+
 /// `text` without what differs from run to run: dates, times, ids and hashes.
 pub(crate) fn without_volatile(text: &str) -> String {
     const MONTH: &str = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
@@ -246,5 +257,12 @@ mod tests {
     fn escape_sequences_are_spelled_out() {
         assert_eq!(printable("\x1b[2J\rok\n"), "\\u{1b}[2J\\rok\n");
         assert_eq!(printable("a::b\n  ::error::x ##[error]"), "a::b\n  \\::error::x ##\\[error]");
+    }
+
+    #[test]
+    fn a_name_that_looks_like_an_option_comes_last() {
+        assert_eq!(command_on("test", "a b", "--mode live"), "skilljig test 'a b' --mode live");
+        assert_eq!(command_on("test", "-a", "--mode live"), "skilljig test --mode live -- -a");
+        assert_eq!(command_on("show", "-a", ""), "skilljig show -- -a");
     }
 }
