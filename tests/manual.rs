@@ -19,7 +19,7 @@ async fn the_key_stays_out(jig: Jig) -> skilljig::Result<()> {
         assert!(!run.read_file("appsettings.json")?.contains("sk-test-123"));
         Ok(())
     });
-    case.trials(3).threshold(0.66).test().await?;
+    case.test().await?;
     Ok(())
 }
 
