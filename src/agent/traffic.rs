@@ -89,7 +89,10 @@ impl Traffic {
         for result in &request.results {
             self.results.entry((lane.clone(), result.id.clone())).or_insert_with(|| result.clone());
         }
-        if lane == MAIN {
+        // After a refusal the CLI tries other tools, which a replay of the trial never sees.
+        let previous = self.exchanges.iter().rfind(|exchange| exchange.lane == MAIN);
+        let follows_refusal = previous.is_some_and(|it| matches!(it.outcome, Some(Err(_))));
+        if lane == MAIN && !follows_refusal {
             self.tools.extend(request.tools.iter().cloned());
         }
         let turn = self.turn;

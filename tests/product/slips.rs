@@ -101,9 +101,10 @@ fn what_was_forbidden_and_there_from_the_start_does_not_fail_a_trial_that_the_ap
 
 #[test]
 fn a_fresh_trial_that_broke_a_prohibition_outlasts_the_stale_ones_beside_it() {
-    let model = SlippingModel::new("z!");
-    let project = model.project("timeout: 15s");
-    project.run("bless --mode record").exits(1).says(&["0/2 live"]);
-    project.run("bless --mode record --timeout 1m").exits(1).says(&["0/1 replay", "changed leak"]);
+    let model = SlippingModel::new("r!");
+    let project = model.project("files: {note: The first text of the note.}");
+    project.run("bless --mode record").exits(1).says(&["1/2 live"]);
+    project.replace("evals/a.yaml", "first text", "second text");
+    project.run("bless --mode record").exits(1).says(&["0/1 replay", "changed leak"]);
     assert_eq!(model.trials(), 2);
 }

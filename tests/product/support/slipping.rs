@@ -13,7 +13,8 @@ pub struct SlippingModel {
 
 impl SlippingModel {
     /// Each character of `trials` is one trial, and all after them pass. `+` makes the file `made`,
-    /// `-` does not, `!` also makes `leak`, `b` does so and then gets a 400, `x` gets a 401, and `z` gets no reply.
+    /// `-` does not, `r` also reads `note`, `!` also makes `leak`, `b` does so and then gets a 400,
+    /// `x` gets a 401, and `z` gets no reply.
     pub fn new(trials: &str) -> Self {
         let coming = Arc::new(Mutex::new(Vec::new()));
         let started = Arc::new(AtomicUsize::new(0));
@@ -62,6 +63,7 @@ fn first_reply(sign: char, seen: &Seen) -> Answer {
     let command = match sign {
         '+' => "touch made",
         '-' => "touch other",
+        'r' => "cat note; touch made",
         '!' => "touch made leak",
         'b' => "touch leak broken",
         'x' => return Answer::Raw(401, "", "{}".into()),
