@@ -223,7 +223,7 @@ fn bless_records_what_is_new_stale_or_gone_although_no_skill_has_changed() {
     project.replace("evals/audited.yaml", "Store the key.", "Store the key now.");
     project.run("bless --mode record").exits(0).says(&["audited  1/1 live"]);
     project.sh("rm -r evals/recordings/audited").exits(0);
-    project.run("bless --mode record").exits(0).says(&["audited  1/1 live"]);
+    project.run("bless --mode record").exits(0).says(&["audited  1/1 replay", "nothing spent"]);
     project.run("verify").exits(0);
 
     // The stand-in for the live model does not load the skill for this prompt, though the script does.
