@@ -17,7 +17,7 @@ use crate::input::skill::{
 };
 use crate::input::source::{Mistake, Word};
 use crate::pin::{Imported, Subject};
-use crate::project::{HomePart, Scaffold, relative_path};
+use crate::project::{HomePart, Project, Scaffold, relative_path};
 use crate::util::stored::to_json;
 use crate::util::text::{base_name, is_within, join_path, pattern, shell_quote};
 
@@ -236,13 +236,14 @@ impl InjectedFiles {
         {
             self.skill_files.mount(&cache.project.shown(&skill.folder), &skill.files);
         }
-        Arc::make_mut(&mut self.subjects).push(Subject::skill(
-            cache.project,
-            &skill.folder,
-            &skill.files,
-        ));
-        Arc::make_mut(&mut self.skills).push(skill);
+        self.list_skill(cache.project, skill);
         Ok(())
+    }
+
+    fn list_skill(&mut self, project: &Project, skill: Arc<Skill>) {
+        let subject = Subject::skill(project, &skill.folder, &skill.files);
+        Arc::make_mut(&mut self.subjects).push(subject);
+        Arc::make_mut(&mut self.skills).push(skill);
     }
 
     fn add_plugin(&mut self, cache: &mut FileCache, folder: &str, case: &Case) -> Result<()> {
@@ -265,12 +266,7 @@ impl InjectedFiles {
             files.paths().filter_map(|path| pattern!(r"^(skills/[^/]+)/SKILL\.md$").captures(path))
         {
             let skill = cache.skill(&format!("./{folder}/{}", &skill[1]))?;
-            Arc::make_mut(&mut self.subjects).push(Subject::skill(
-                cache.project,
-                &skill.folder,
-                &skill.files,
-            ));
-            Arc::make_mut(&mut self.skills).push(skill);
+            self.list_skill(cache.project, skill);
         }
         let place = format!("plugins/{}", self.plugins.len() + 1);
         self.own.mount(&place, &files);
