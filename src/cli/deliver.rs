@@ -14,6 +14,7 @@ use crate::report::{Document, github, html, junit, masking};
 use crate::review::Review;
 use crate::suite::{Exit, Header, Results};
 use crate::util::output::write_output;
+use crate::util::secrets::Secrets;
 use crate::util::stored::append;
 use crate::util::text::printable;
 
@@ -90,7 +91,10 @@ fn write_reports(
         }
     }
     written.extend(
-        reports.html.as_deref().map(|path| write_page(project, review.as_ref(), &[document], path)),
+        reports
+            .html
+            .as_deref()
+            .map(|path| write_page(project, review.as_ref(), &[document], &secrets, path)),
     );
     Error::combine(written.into_iter().filter_map(Result::err))
 }
@@ -107,6 +111,7 @@ pub(super) fn write_page(
     project: &Project,
     review: Option<&Review>,
     documents: &[&Document],
+    secrets: &Secrets,
     path: &Path,
 ) -> Result<()> {
     let ids = HashSet::<&str>::from_iter(documents.iter().flat_map(|it| it.case_ids()));
@@ -116,5 +121,5 @@ pub(super) fn write_page(
         Trends { note: Some(format!("the history cannot be shown: {error}")), ..Trends::default() }
     });
     let page = html::render(review, documents, &trends);
-    write_output(path, masking::markup(&project.secrets_of_env_files(), &page).as_bytes())
+    write_output(path, masking::markup(secrets, &page).as_bytes())
 }

@@ -27,7 +27,9 @@ pub(super) fn run(
     let path =
         html.map_or_else(|| project.create_state("").map(|it| it.join("report.html")), Ok)?;
     let review = super::deliver::review_for_report(project, console);
-    super::deliver::write_page(project, review.as_ref(), &Vec::from_iter(&documents), &path)?;
+    let documents = Vec::from_iter(&documents);
+    let secrets = project.secrets_of_env_files();
+    super::deliver::write_page(project, review.as_ref(), &documents, &secrets, &path)?;
     console.say(&format!("wrote {}", path.display()));
     console.document(&json!({"version": 1, "file": path}));
     Ok(Exit::Passed)
