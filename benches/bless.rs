@@ -1,6 +1,6 @@
 //! A seeded simulation of how `bless` decides: `cargo bench --bench bless`.
 
-#[path = "../src/suite/reliability.rs"]
+#[path = "../core/src/verdict/reliability.rs"]
 mod reliability;
 
 use std::process::ExitCode;

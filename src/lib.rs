@@ -24,57 +24,42 @@
 // The command uses more of each module than the library does. The build with it finds dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod agent;
 #[cfg(feature = "cli")]
 mod authoring;
-mod case;
-mod check;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod error;
 #[cfg(feature = "cli")]
 mod experiment;
-mod fingerprint;
-#[cfg(test)]
-mod fuzz;
 mod gateway;
 mod history;
-mod input;
 mod jig;
 mod judge;
 #[cfg(feature = "cli")]
 mod lint;
-mod pin;
-mod plan;
-mod project;
-mod protocol;
-mod recording;
 mod report;
 #[cfg(feature = "cli")]
 mod review;
-mod run;
+mod runtime;
 mod sandbox;
 mod suite;
 mod trial;
-mod util;
 
-pub use check::constructors::*;
-pub use check::{
-    Check, FileContains, FileRead, JsonField, Ran, ToolUsed, always_before, asked, denied,
-    ever_contained, file_read, json,
-};
-pub use error::{Error, ErrorKind, Result};
-pub use input::user::Permissions;
 #[doc(hidden)]
 pub use jig::run_harness;
 pub use jig::{Jig, Suite};
-pub use project::Mode;
-pub use run::{
-    CallStatus, Change, ChangeKind, Entry, NetworkAttempt, OfferedSkill, Process, Replies, Run,
-    SkillLoad, ToolCall, Usage,
+pub use skilljig_core::check::constructors::*;
+pub use skilljig_core::{
+    CallStatus, Change, ChangeKind, Check, Entry, Error, ErrorKind, FileContains, FileRead,
+    JsonField, Mode, NetworkAttempt, OfferedSkill, Permissions, Process, Ran, Replies, Result, Run,
+    SkillLoad, ToolCall, ToolUsed, Usage, Verdict, always_before, asked, denied, ever_contained,
+    file_read, json,
 };
-pub use suite::{CaseResult, Verdict};
+use skilljig_core::{
+    advice, agent, case, check, derive, error, fingerprint, input, pin, plan, project, protocol,
+    recording, run, util, verdict,
+};
+pub use suite::CaseResult;
 /// The version whose images [`Jig::service`] takes.
 pub use testcontainers;
 

@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 use crate::error::Error;
 use crate::report::terminal::{ShownErrors, TextStyle};
 use crate::suite::Event;
-use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::to_json;
 use crate::util::sync::locked;
 use crate::util::text::printable;
+use crate::verdict::{Outcome, TrialResult};
 
 #[derive(Clone)]
 pub(super) struct Console {

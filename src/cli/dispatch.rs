@@ -13,9 +13,9 @@ use super::{
 use crate::error::Result;
 use crate::project::Project;
 use crate::run::RunDocument;
+use crate::runtime::RUNTIME;
 use crate::suite::{Exit, Header, Results};
 use crate::util::stored::to_json;
-use crate::util::sync::RUNTIME;
 use crate::util::text::decode;
 
 /// Runs the command that the process was started with.

@@ -12,9 +12,9 @@ use crate::report::atif;
 use crate::report::journal::{self, Detail};
 use crate::run::{JournalLine, Run, RunDocument};
 use crate::suite::{Exit, RunFolder};
-use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::{read_json, to_json};
 use crate::util::text::{file_name_for, printable, suggestion};
+use crate::verdict::{Outcome, TrialResult};
 
 pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<Exit> {
     let files = [Run::FILE, TrialResult::FILE, JournalLine::FILE];

@@ -19,8 +19,8 @@ use crate::suite::{
     CaseResult, Decision, Event, Exit, Forecast, Header, Scheduler, Selection, Series, Session,
     TrialRange,
 };
-use crate::trial::Outcome;
 use crate::util::text::{base_name, counted};
+use crate::verdict::Outcome;
 
 const DEFAULT_CAP: usize = 20;
 /// After this many rounds, a case without a graded pair ends the comparison.

@@ -17,10 +17,11 @@ use super::target::{Target, passes};
 use crate::case::Case;
 use crate::error::Result;
 use crate::project::Project;
-use crate::suite::{CaseResult, Forecast, Header, Scheduler, Selection, Series, Session, Verdict};
-use crate::trial::Outcome;
+use crate::suite::{CaseResult, Forecast, Header, Scheduler, Selection, Series, Session};
 use crate::util::stored::to_json;
 use crate::util::text::short_hash;
+use crate::verdict::Outcome;
+use crate::verdict::Verdict;
 
 /// A subject's mutants and its covering cases, before anything has run.
 pub(crate) struct Mutator {

@@ -8,8 +8,9 @@ use super::mutant::Mutant;
 use super::target::{Target, editable_text, is_markdown};
 use crate::error::{Error, ErrorKind, Result};
 use crate::input::bundle::FileKind;
-use crate::suite::{Amount, CaseResult, Exit, Header, Selection, Verdict};
+use crate::suite::{Amount, CaseResult, Exit, Header, Selection};
 use crate::util::stored::is_default;
+use crate::verdict::Verdict;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]

@@ -11,8 +11,8 @@ use crate::plan::{Edit, Plan, Variation};
 use crate::project::{Options, Project};
 use crate::run::Replies;
 use crate::suite::{CaseResult, Decision, Event, Scheduler, Series};
-use crate::trial::Outcome;
 use crate::util::text::{base_name, join_path, pattern};
+use crate::verdict::Outcome;
 
 /// A larger file is data, and has more parts than anyone could try.
 const MAX_TEXT_BYTES: usize = 256 << 10;

@@ -21,10 +21,10 @@ use crate::project::{Options, Project};
 use crate::suite::{
     CaseResult, Forecast, Header, RunFolder, Scheduler, Series, Session, TrialRange,
 };
-use crate::trial::Outcome;
 use crate::util::stored::write_atomically;
 use crate::util::sync::locked;
 use crate::util::text::{counted, short_hash};
+use crate::verdict::Outcome;
 
 /// More ungraded trials than this, if they are also over a fifth of all, end the run.
 const UNGRADED_TO_BEAR: usize = 10;

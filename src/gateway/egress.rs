@@ -16,10 +16,9 @@ use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
 use tokio::net::TcpStream;
 
 use crate::agent::traffic::Traffic;
-use crate::error::{Error, Result};
 use crate::run::NetworkAttempt;
+use crate::sandbox::AllowedHost;
 use crate::util::sync::locked;
-use crate::util::text::pattern;
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 
@@ -27,45 +26,6 @@ type Request = hyper::Request<Incoming>;
 /// The server's response, or one of our own.
 type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 type Fault = Box<dyn std::error::Error + Send + Sync>;
-
-#[derive(Clone, Debug)]
-pub(crate) struct AllowedHost {
-    /// Lowercase. With a leading `*`, every name below the domain.
-    pub host: String,
-    port: Option<u16>,
-}
-
-impl AllowedHost {
-    pub fn parse(text: &str) -> Result<Self> {
-        let parts = pattern!(r"^((?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:]+\])(?::(\d+))?$")
-            .captures(text);
-        let parsed = parts.and_then(|parts| {
-            let port = parts.get(2).map(|port| port.as_str().parse()).transpose().ok()?;
-            Some(Self { host: parts[1].to_lowercase(), port })
-        });
-        parsed.ok_or_else(|| {
-            Error::input(format!("`{text}` is not a host"))
-                .remedy("write HOST, HOST:PORT or *.DOMAIN, without a scheme or a path")
-        })
-    }
-
-    /// Every host but this machine and its link, as far as a name or an address tells that.
-    pub fn any() -> Self {
-        Self { host: "*".to_owned(), port: None }
-    }
-
-    fn covers(&self, host: &str, port: u16) -> bool {
-        if self.host == "*" {
-            let is_local = pattern!(
-                r"^(127\.[\d.]+|169\.254\.[\d.]+|0[\w.]*\d|\d+|\[.*\]|(.*\.)?localhost\.?)$"
-            );
-            return !is_local.is_match(host);
-        }
-        let is_host =
-            self.host.strip_prefix('*').map_or(self.host == host, |domain| host.ends_with(domain));
-        is_host && self.port.is_none_or(|only| only == port)
-    }
-}
 
 /// Serves one connection of a sandbox, and notes in `log` each host that it asks for.
 pub(super) async fn serve(
@@ -98,7 +58,7 @@ async fn respond(request: Request, allowed: &[AllowedHost], log: &Mutex<Traffic>
     let port = request.uri().port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
     let is_allowed = allowed.iter().any(|entry| entry.covers(&host, port));
     tracing::debug!(host, port, is_allowed, "the sandbox asks for a host");
-    locked(log).network.push(NetworkAttempt { host: host.clone(), port, allowed: is_allowed });
+    locked(log).network.push(NetworkAttempt::new(&host, port, is_allowed));
     if !is_allowed {
         let reason = format!("{host}:{port} is not in this case's `network`");
         return refusal(StatusCode::FORBIDDEN, &reason);

@@ -25,14 +25,10 @@ impl Forward {
     /// For the run's list of connections. A service's address differs in every trial, and its name does not.
     pub(super) fn attempt(&self) -> NetworkAttempt {
         if let Some(name) = &self.service {
-            return NetworkAttempt { host: name.clone(), port: self.port, allowed: true };
+            return NetworkAttempt::new(name, self.port, true);
         }
         let (host, port) = self.address.rsplit_once(':').unwrap_or_default();
-        NetworkAttempt {
-            host: host.to_owned(),
-            port: port.parse().unwrap_or_default(),
-            allowed: true,
-        }
+        NetworkAttempt::new(host, port.parse().unwrap_or_default(), true)
     }
 
     /// `Err` only if the address cannot be reached. Once it is, a break is for its two ends to notice.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::run::Usage;
 use crate::run::price::Dollars;
-use crate::util::stored::{append_lines, read_lines, wait_for_lock};
+use crate::runtime::wait_for_lock;
+use crate::util::stored::{append_lines, read_lines};
 
 /// Once the limit is no more than this many of the dearest replies away, they come one at a time.
 const CAREFUL_WITHIN: f64 = 4.0;

@@ -3,6 +3,7 @@
 //! `server` takes a sandbox's requests to a `Responder`: `scripted`, `replay` or the live `provider`.
 
 mod budget;
+mod certificates;
 mod egress;
 mod forward;
 mod interlude;
@@ -16,7 +17,6 @@ mod scripted;
 mod server;
 
 pub(crate) use budget::Budget;
-pub(crate) use egress::AllowedHost;
 pub(crate) use forward::Forward;
 pub(crate) use interlude::Interlude;
 pub(crate) use journal::Journal;

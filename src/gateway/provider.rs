@@ -83,7 +83,7 @@ impl Provider {
         credential.check_address()?;
         // A redirect could carry the key to another host.
         let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        let client = credential.certificates.apply_to(client)?;
+        let client = super::certificates::with_certificates(client, &credential.certificates)?;
         let client =
             client.connect_timeout(Duration::from_secs(20)).read_timeout(LONGEST_SILENCE).build();
         let client = client.map_err(|cause| {

@@ -14,13 +14,14 @@ use tokio::io::DuplexStream;
 
 use super::interlude::{CHECKPOINT_PATH, Interludes};
 use super::provider::{Fault, Outgoing};
-use super::{AllowedHost, Forward, Journal, Provider, Replay, Scripted, egress};
+use super::{Forward, Journal, Provider, Replay, Scripted, egress};
 use crate::agent::traffic::{Failure, MAIN, Traffic};
 use crate::agent::{Agent, Lane, prompts};
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
 use crate::run::{Ending, Replies};
-use crate::sandbox::{Connection, Marker, Port};
-use crate::util::sync::{RUNTIME, locked};
+use crate::runtime::RUNTIME;
+use crate::sandbox::{AllowedHost, Connection, Marker, Port};
+use crate::util::sync::locked;
 use crate::util::text::{counted, pattern};
 
 const MAX_REQUEST_BYTES: usize = 64 << 20;

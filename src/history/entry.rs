@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::check::Truth;
 use crate::project::Project;
 use crate::run::Replies;
-use crate::suite::{Basis, CaseResult, Results, Verdict};
-use crate::trial::Outcome;
+use crate::suite::{Basis, CaseResult, Results};
 use crate::util::stored::{Version1, append_lines, is_default};
+use crate::verdict::Outcome;
+use crate::verdict::Verdict;
 
 pub(super) const FILE: &str = "history.jsonl";
 

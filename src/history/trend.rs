@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::pin::{Evidence, Lock};
 use crate::project::Project;
 use crate::run::Replies;
-use crate::suite::Verdict;
+use crate::verdict::Verdict;
 
 /// This many failed runs in a row are no accident.
 const STREAK: usize = 3;

@@ -8,7 +8,6 @@ use testcontainers::{ContainerRequest, Image};
 use super::Jig;
 use crate::case::Instruction;
 use crate::error::Error;
-use crate::input::service::Service;
 use crate::input::syntax::WordOr;
 
 impl Jig {
@@ -85,7 +84,7 @@ impl Jig {
         let port =
             NonZeroU16::new(port).ok_or_else(|| Error::input("a service's port cannot be 0"));
         self.with_valid(port, |case, port| {
-            let service = Service::of_request(port, &image.into());
+            let service = crate::sandbox::service_of_request(port, &image.into());
             case.services.get_or_insert_default().insert(name.to_owned(), service);
         })
     }

@@ -12,9 +12,9 @@ use crate::input::syntax::WordOr;
 use crate::pin::Lock;
 use crate::plan::{Variation, plan_all};
 use crate::project::{HostEnv, Options, Project};
+use crate::runtime::on_own_runtime;
 use crate::suite::rust_tests::{Event, Listed, Occasion, Order, Task};
 use crate::suite::{Decision, Header, Purpose, Results, RunFolder, Session};
-use crate::util::sync::on_own_runtime;
 use crate::util::text::short_hash;
 
 thread_local! {

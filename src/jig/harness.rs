@@ -8,7 +8,7 @@ use super::naming::in_this_program;
 use super::session::require_pass;
 use crate::error::Result;
 use crate::project::{Options, Project};
-use crate::util::sync::RUNTIME;
+use crate::runtime::RUNTIME;
 
 /// Defines a `main` that makes a test of every case file.
 ///

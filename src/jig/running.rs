@@ -1,7 +1,6 @@
 //! Running cases from a test, where anything but a pass is an error.
 
 use std::num::NonZeroUsize;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use super::session::session;
@@ -11,8 +10,8 @@ use crate::project::Options;
 use crate::report::terminal::TextStyle;
 use crate::report::trial::in_short;
 use crate::run::Run;
+use crate::runtime::on_own_runtime;
 use crate::suite::{CaseResult, State};
-use crate::util::sync::on_own_runtime;
 
 /// Text for the end of a test's output, which its runner shows only if the test fails. A failed
 /// assertion prints first, and then drops the run that holds this.
@@ -53,7 +52,7 @@ impl Jig {
         run.companions.push(Arc::new(Epilogue(in_short(&run))));
         if let Some(services) = &trial.services {
             run.services = services.addresses.clone();
-            run.companions.push(Arc::new(AssertUnwindSafe(services.clone())));
+            run.companions.push(services.guard.clone());
         }
         Ok(run)
     }

@@ -10,11 +10,12 @@ use crate::history::HistoryLine;
 use crate::pin::PassedCase;
 use crate::project::{Options, Project};
 use crate::report::terminal::TextStyle;
+use crate::runtime::on_own_runtime;
 use crate::suite::rust_tests::Order;
-use crate::suite::{CaseResult, Event, Exit, Purpose, Results, Selection, Session, Verdict};
-use crate::trial::Outcome;
-use crate::util::sync::on_own_runtime;
+use crate::suite::{CaseResult, Event, Exit, Purpose, Results, Selection, Session};
 use crate::util::text::printable;
+use crate::verdict::Outcome;
+use crate::verdict::Verdict;
 
 /// `cases` is `Err` for a mistake in them, of which a command must hear too. `fixed` are the options
 /// that the test's own code asks for.

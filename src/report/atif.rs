@@ -9,10 +9,10 @@ use crate::error::Result;
 use crate::project::Project;
 use crate::run::{Entry, Run, ToolCall};
 use crate::suite::Results;
-use crate::trial::TrialResult;
 use crate::util::output::write_output;
 use crate::util::stored::to_json;
 use crate::util::text::short_hash;
+use crate::verdict::TrialResult;
 
 /// Writes each trial that has a run to `folder/CASE/AGENT.MODEL/REPLIES-N/trajectory.json`.
 pub(crate) fn write_all(project: &Project, results: &Results, folder: &Path) -> Result<()> {
@@ -44,6 +44,7 @@ pub(crate) fn trajectory(run: &Run, result: Option<&TrialResult>) -> Value {
                 Some(call) => step_of(call),
                 None => continue,
             },
+            _ => continue,
         });
     }
     for (number, step) in (1..).zip(&mut steps) {

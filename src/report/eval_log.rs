@@ -8,8 +8,9 @@ use indexmap::{IndexMap, IndexSet};
 use super::github::as_text;
 use super::terminal::tally;
 use crate::pin::SubjectKind;
-use crate::suite::{CaseResult, Results, Verdict};
+use crate::suite::{CaseResult, Results};
 use crate::util::text::{base_name, printable};
+use crate::verdict::Verdict;
 
 pub(crate) const FILE: &str = ".claude/eval-results.md";
 

@@ -5,9 +5,10 @@ use std::fmt::Write;
 use super::masking;
 use super::terminal::{TextStyle, details, remarks, tally, totals};
 use crate::review::Review;
-use crate::suite::{Results, Verdict};
+use crate::suite::Results;
 use crate::util::secrets::Secrets;
 use crate::util::text::{clip, counted, indent, printable};
+use crate::verdict::Verdict;
 
 /// GitHub drops a step's whole summary above 1 MiB. A summary has up to four parts of this size, so
 /// two commands of one step still fit.

@@ -6,8 +6,9 @@ use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::terminal::{TextStyle, details, remarks, tally};
 use crate::error::{Error, Result};
-use crate::suite::{Exit, Results, Verdict};
+use crate::suite::{Exit, Results};
 use crate::util::text::printable;
+use crate::verdict::Verdict;
 
 pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
     let problem = |kind, message: String, description: String| {

@@ -9,9 +9,10 @@ use anstyle::{AnsiColor, Style};
 use crate::pin::PinState;
 use crate::recording::Endpoint;
 use crate::run::{Replies, Usage};
-use crate::suite::{CaseResult, Exit, Grounds, Header, Results, Verdict};
-use crate::trial::{Outcome, TrialResult};
+use crate::suite::{CaseResult, Exit, Header, Results};
 use crate::util::text::{counted, indent, printable};
+use crate::verdict::{Grounds, Verdict};
+use crate::verdict::{Outcome, TrialResult};
 
 /// How many different failures of one case are shown.
 const MAX_FAILURES: usize = 3;
@@ -42,7 +43,7 @@ impl TextStyle {
             _ if case.failed_as_known() => AnsiColor::Yellow,
             Verdict::Pass => AnsiColor::Green,
             Verdict::Unstable | Verdict::Stale | Verdict::Ran => AnsiColor::Yellow,
-            Verdict::Fail | Verdict::Error => AnsiColor::Red,
+            _ => AnsiColor::Red,
         };
         let verdict = self.paint(colour, &case.verdict.to_string().to_uppercase());
         format!("{verdict}  {}  {}\n{}", self.title(case), tally(case), indent(&details(case), 2))

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::terminal::trial_details;
 use crate::run::{Entry, Run};
-use crate::trial::TrialResult;
 use crate::util::text::{clip, indent, path_below, printable, shell_quote};
+use crate::verdict::TrialResult;
 
 const OUTPUT_LINES: usize = 8;
 
@@ -73,32 +73,24 @@ fn files_read(run: &Run) -> String {
 }
 
 fn transcript_entry(run: &Run, entry: &Entry, in_full: bool) -> String {
-    let spoken = |speaker: &str, text: &str| format!("{speaker}:\n{}", indent(text, 2));
-    match entry {
-        Entry::Prompt(text) => spoken("user", text),
-        Entry::Reply(text) => spoken("user, by a rule", text),
-        Entry::PersonaReply(text) => spoken("user, played by a model", text),
-        Entry::Text(text) => spoken("agent", text),
-        Entry::SubagentText(text) => spoken("subagent", text),
-        Entry::Call(number) => {
-            let Some(call) = run.tools().iter().find(|call| call.number == *number) else {
-                return String::new();
-            };
-            if in_full {
-                return format!(
-                    "{call}\n{}{}",
-                    indent(&format!("{:#}", call.input), 2),
-                    indent(&call.output, 4)
-                );
-            }
-            let mut lines: Vec<String> =
-                call.output.lines().take(OUTPUT_LINES).map(|line| clip(line, 200)).collect();
-            let hidden = call.output.lines().count().saturating_sub(OUTPUT_LINES);
-            lines
-                .extend((hidden > 0).then(|| format!("… {hidden} more lines (--full shows them)")));
-            format!("{call}\n{}", indent(&lines.join("\n"), 4))
-        }
+    if let Some((speaker, words)) = entry.speech() {
+        return format!("{speaker}:\n{}", indent(words, 2));
     }
+    let Some(call) = run.tools().iter().find(|call| *entry == Entry::Call(call.number)) else {
+        return String::new();
+    };
+    if in_full {
+        return format!(
+            "{call}\n{}{}",
+            indent(&format!("{:#}", call.input), 2),
+            indent(&call.output, 4)
+        );
+    }
+    let mut lines: Vec<String> =
+        call.output.lines().take(OUTPUT_LINES).map(|line| clip(line, 200)).collect();
+    let hidden = call.output.lines().count().saturating_sub(OUTPUT_LINES);
+    lines.extend((hidden > 0).then(|| format!("… {hidden} more lines (--full shows them)")));
+    format!("{call}\n{}", indent(&lines.join("\n"), 4))
 }
 
 /// What the agent did, in short, for the end of a failed Rust test's output.

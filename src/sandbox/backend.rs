@@ -16,8 +16,6 @@ use crate::input::service::Service;
 use crate::project::{Dockerfile, SandboxKind};
 use crate::run::HOME;
 
-/// The folder of the agent's CLI.
-pub(crate) const AGENT: &str = "/opt/agent";
 /// What every sandbox starts with, beside HOME and PATH.
 pub(super) const VARIABLES: [(&str, &str); 4] =
     [("USER", "agent"), ("SHELL", "/bin/bash"), ("LANG", "C.UTF-8"), ("TZ", "UTC")];

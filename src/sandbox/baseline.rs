@@ -11,7 +11,8 @@ use super::{Listing, Relay};
 use crate::error::{AtPath, Result};
 use crate::project::children;
 use crate::run::{Layer, Layers, Tree};
-use crate::util::stored::{link_or_copy, read_json, wait_for_lock, write_atomically, write_json};
+use crate::runtime::wait_for_lock;
+use crate::util::stored::{link_or_copy, read_json, write_atomically, write_json};
 
 /// Below this, a whole archive is cheap enough.
 const WORTH_SHARING: u64 = 1 << 20;

@@ -5,42 +5,12 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::Marker;
 use super::frame::{CHUNK, Frame, FrameKind};
+use super::{Marker, Port};
 
-/// Not 127.0.0.1, which stays free for the agent's own servers and for `network`.
-pub(crate) const GATEWAY_HOST: &str = "127.0.0.77";
 /// How many frames may be under way in each direction, as in docker/relay.py. All connections share
 /// one stream, so a slow reader must hold up its own writer, and not that stream.
 const WINDOW: usize = 16;
-
-/// A port on which the relay listens in the sandbox.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Port {
-    Model,
-    Proxy,
-    /// For a case's `services` or `forward`.
-    Forwarded(u16),
-}
-
-impl Port {
-    pub fn of(number: u16) -> Self {
-        let own = [Self::Model, Self::Proxy].into_iter().find(|port| port.number() == number);
-        own.unwrap_or(Self::Forwarded(number))
-    }
-
-    pub fn number(self) -> u16 {
-        match self {
-            Self::Model => 17701,
-            Self::Proxy => 17702,
-            Self::Forwarded(number) => number,
-        }
-    }
-
-    pub fn url(self) -> String {
-        format!("http://{GATEWAY_HOST}:{}", self.number())
-    }
-}
 
 pub(crate) struct Connection {
     pub port: Port,

@@ -5,29 +5,27 @@
 mod backend;
 mod baseline;
 mod bubblewrap;
+mod building;
 mod choice;
 mod claim;
 mod connection;
 mod docker;
 mod exec;
 mod frame;
-mod interpreter;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
-mod recipe;
 mod relay;
 mod snapshot;
-mod trace;
 
-pub(crate) use backend::{AGENT, Backend, Image, Progress, RunningService, Sandbox};
+pub(crate) use backend::{Backend, Image, Progress, RunningService, Sandbox};
 use backend::{Cleanup, ImageBuilder, SandboxRunner};
 pub(crate) use baseline::Baseline;
+pub(crate) use building::{folders_of_path, trust_store};
 pub(crate) use choice::{choose, clean_all};
 pub(crate) use claim::Claim;
-pub(crate) use connection::{Connection, GATEWAY_HOST, Port};
-pub(crate) use docker::Engine;
-pub(crate) use exec::{Exec, Output, Watch};
-pub(crate) use recipe::{Install, LATER_TOOLS, Recipe, folders_of_path, trust_store};
+pub(crate) use connection::Connection;
+pub(crate) use docker::{Engine, service_of_request};
+pub(crate) use exec::{Exec, Watch};
 pub(crate) use relay::{Marker, Relay};
+pub(crate) use skilljig_core::sandbox::*;
 pub(crate) use snapshot::Listing;
-pub(crate) use trace::{Execution, Moment, Role, Trace, may_not_have_run, read_trace};

@@ -18,8 +18,9 @@ use super::connection::bridge;
 use super::frame::{CHUNK, Frame, FrameKind};
 use super::{Connection, Exec, GATEWAY_HOST, Output, Port};
 use crate::error::{Error, Result};
+use crate::runtime::spawn;
 use crate::util::stored::to_json;
-use crate::util::sync::{locked, spawn};
+use crate::util::sync::locked;
 use crate::util::text::{decode, last_lines};
 
 /// Each is a module's name and its source. They come as arguments, so that an image needs no file of ours.

@@ -8,15 +8,16 @@ use super::decision::{Decision, command_for, recording_path};
 use super::sample::{Sample, can_keep_trials};
 use super::series::Role;
 use super::sift::remove_folders;
-use super::verdict::{Rule, count, tally};
-use super::{CaseResult, Event, Scheduler, Series, Verdict};
+use super::{CaseResult, Event, Scheduler, Series};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::project::Mode;
 use crate::recording::Recording;
 use crate::run::Replies;
-use crate::trial::{Outcome, TrialResult};
 use crate::util::text::counted;
+use crate::verdict::Verdict;
+use crate::verdict::{Outcome, TrialResult};
+use crate::verdict::{Rule, count, tally};
 
 impl Scheduler {
     pub async fn case(&self, plan: Arc<Plan>, decision: &Decision, stop_early: bool) -> CaseResult {

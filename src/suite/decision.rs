@@ -7,9 +7,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Verdict;
 use super::sample::{Sample, can_keep_trials};
-use super::verdict::Rule;
 use crate::case::{Outlook, RustTest};
 use crate::error::{Error, Result};
 use crate::input::script::Step;
@@ -19,6 +17,8 @@ use crate::project::{Config, Mode, Project};
 use crate::recording::Recording;
 use crate::run::Replies;
 use crate::util::text::{command_on, shell_quote};
+use crate::verdict::Rule;
+use crate::verdict::Verdict;
 
 /// What to do for a case.
 #[derive(Clone, strum::IntoStaticStr)]
@@ -31,7 +31,7 @@ pub(crate) enum Decision {
     #[strum(serialize = "add-to")]
     AddTo(Box<Sample>),
     /// Grade these saved trials again.
-    Regrade(Vec<crate::trial::TrialResult>),
+    Regrade(Vec<crate::verdict::TrialResult>),
     /// Start this test in a process of its own for each trial. It decides for itself, as foreseen.
     RustTest(Arc<RustTest>, Replies),
     /// Nothing can run, for this reason.
@@ -71,7 +71,7 @@ impl Decision {
                     "give it a `script`, or record a model's replies with `--mode record`",
                 ),
             },
-            Mode::Offline => match read_recording(project, plan)? {
+            _ => match read_recording(project, plan)? {
                 Some(recording) => Self::replay(recording, plan),
                 None => Self::without_recording(plan, lock),
             },

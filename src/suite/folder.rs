@@ -13,11 +13,11 @@ use crate::error::{AtPath, Error, Result};
 use crate::plan::Plan;
 use crate::project::Project;
 use crate::run::{JournalLine, Replies};
-use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::{
     Version1, append_lines, is_default, open_lock, read_json, read_lines, write_json,
 };
 use crate::util::text::file_name_for;
+use crate::verdict::{Outcome, TrialResult};
 
 const SELECTION: &str = "plan.json";
 const TRIALS: &str = "trials.jsonl";

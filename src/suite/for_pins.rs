@@ -5,12 +5,13 @@ use std::fmt::Write;
 use indexmap::IndexMap;
 
 use super::decision::command_to_run;
-use super::reliability::MOST_TRIALS;
-use super::{CaseResult, Grounds, Results, Verdict};
+use super::{CaseResult, Results};
 use crate::error::{Error, ErrorKind};
 use crate::pin::{Evidence, FailedCase, PassedCase, TestResults};
-use crate::trial::Outcome;
 use crate::util::text::{command_on, counted, excerpt};
+use crate::verdict::MOST_TRIALS;
+use crate::verdict::Outcome;
+use crate::verdict::{Grounds, Verdict};
 
 /// How many different failures of one case a refusal repeats.
 const MAX_FAILURES: usize = 3;

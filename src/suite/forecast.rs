@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::recording_path;
 use super::sample::paid_trials;
-use super::verdict::Rule;
 use super::{Decision, RunFolder};
 use crate::plan::Plan;
 use crate::project::Project;
 use crate::recording::Recording;
 use crate::run::{Replies, Tokens};
-use crate::trial::Outcome;
 use crate::util::stored::is_default;
 use crate::util::text::counted;
+use crate::verdict::Outcome;
+use crate::verdict::Rule;
 
 /// How many other cases' recordings are read to estimate a case that has none.
 const OTHER_RECORDINGS: usize = 20;

@@ -53,8 +53,8 @@ impl From<ErrorKind> for Exit {
         match kind {
             ErrorKind::Input => Self::Usage,
             ErrorKind::Failed => Self::Failed,
-            ErrorKind::Unmeasured => Self::Unmeasured,
             ErrorKind::Stale => Self::Stale,
+            _ => Self::Unmeasured,
         }
     }
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::decision::recording_path;
 use super::sample::{Sample, paid_trials};
-use super::verdict::Rule;
 use super::{CaseResult, Event, Scheduler};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::recording::Recording;
 use crate::run::{Judgment, Replies};
-use crate::trial::{Trial, TrialResult};
+use crate::trial::Trial;
+use crate::verdict::Rule;
+use crate::verdict::TrialResult;
 
 impl Scheduler {
     pub(super) async fn regrade(

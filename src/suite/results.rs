@@ -6,8 +6,7 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::triggers::TriggerScore;
-use super::verdict::{Rule, count};
-use super::{Exit, Grounds, Header, Verdict};
+use super::{Exit, Header};
 use crate::error::Result;
 use crate::fingerprint;
 use crate::input::syntax::Share;
@@ -17,9 +16,11 @@ use crate::project::{Config, Options};
 use crate::recording::{Discarded, Endpoint};
 use crate::run::{Replies, Run, Usage};
 use crate::suite::stats::Rate;
-use crate::trial::{Outcome, TrialResult};
 use crate::util::stored::is_default;
 use crate::util::text::shell_quote;
+use crate::verdict::{Grounds, Verdict};
+use crate::verdict::{Outcome, TrialResult};
+use crate::verdict::{Rule, count};
 
 /// What a case's trials ran on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -335,8 +336,8 @@ impl Results {
         cases.sort_by_key(|case| match case.verdict {
             Verdict::Pass | Verdict::Ran => 3,
             _ if case.is_excused() => 2,
-            Verdict::Unstable | Verdict::Stale | Verdict::Error => 1,
             Verdict::Fail => 0,
+            _ => 1,
         });
         cases
     }

@@ -6,13 +6,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::verdict::{Rule, Verdict};
+use crate::derive::model_inputs::is_plainly_stale;
 use crate::error::Result;
 use crate::input::bundle::Bundle;
 use crate::plan::Plan;
 use crate::project::{Mode, Project};
 use crate::recording::{Answerer, DiscardedTrial, Endpoint, PaidTrials, Recording};
-use crate::trial::{Outcome, TrialResult, is_plainly_stale};
+use crate::verdict::{Outcome, TrialResult};
+use crate::verdict::{Rule, Verdict};
 
 #[derive(Clone)]
 pub(crate) struct Sample {
@@ -148,7 +149,7 @@ impl Sample {
             // This mode is for what the model does now, so trials that were enough only add to new ones.
             Mode::Live if missing == 0 => rule.first_trials(),
             Mode::Live => missing,
-            Mode::Offline | Mode::Script => 0,
+            _ => 0,
         }
     }
 

@@ -20,8 +20,10 @@ use crate::gateway::{Budget, Ledger};
 use crate::plan::Plan;
 use crate::project::SandboxKind;
 use crate::run::Replies;
-use crate::trial::{Outcome, Resources, Trial, TrialResult};
-use crate::util::sync::{RUNTIME, locked, on_own_runtime};
+use crate::runtime::{RUNTIME, on_own_runtime};
+use crate::trial::{Resources, Trial};
+use crate::util::sync::locked;
+use crate::verdict::{Outcome, TrialResult};
 
 /// How often a trial is started when it keeps meeting transient faults.
 const ATTEMPTS: usize = 3;

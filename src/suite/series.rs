@@ -8,16 +8,16 @@ use std::time::SystemTime;
 use super::CaseResult;
 use super::decision::Decision;
 use super::sample::Sample;
-use super::verdict::Rule;
 use crate::case::RustTest;
 use crate::error::Result;
 use crate::gateway::{Provider, Replay, Responder, Scripted};
 use crate::plan::Plan;
 use crate::recording::{Drift, Endpoint, RecordedTrial, Recording};
 use crate::run::{Judgment, Replies};
-use crate::trial::TrialResult;
 use crate::util::sync::locked;
 use crate::util::text::short_hash;
+use crate::verdict::Rule;
+use crate::verdict::TrialResult;
 
 /// What the trials of a series are for.
 pub(super) enum Role {

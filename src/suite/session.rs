@@ -8,10 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::folder::Line;
 use super::sample::{Sample, can_keep_trials};
-use super::verdict::Rule;
 use super::{
     CaseResult, Decision, Forecast, Gate, Header, Results, RunFolder, Scheduler, Selection, Shard,
-    Verdict,
 };
 use crate::case::Case;
 use crate::error::{AtPath, Error, Result};
@@ -20,7 +18,10 @@ use crate::judge::Judge;
 use crate::pin::{Lock, PinReport, Subject};
 use crate::plan::{Plan, Variation, plan_all};
 use crate::project::{Mode, Options, Project};
-use crate::trial::{Resources, TrialResult};
+use crate::trial::Resources;
+use crate::verdict::Rule;
+use crate::verdict::TrialResult;
+use crate::verdict::Verdict;
 
 pub(crate) enum Event<'a> {
     /// A line about slow work, such as an image build.

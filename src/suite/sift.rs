@@ -13,13 +13,14 @@ use futures_util::future::join_all;
 
 use super::sample::Sample;
 use super::series::Role;
-use super::verdict::Rule;
-use super::{Decision, Event, Scheduler, Verdict};
+use super::{Decision, Event, Scheduler};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::project::Mode;
 use crate::recording::Recording;
-use crate::trial::{Outcome, TrialResult};
+use crate::verdict::Rule;
+use crate::verdict::Verdict;
+use crate::verdict::{Outcome, TrialResult};
 
 enum Freshness {
     Fresh,

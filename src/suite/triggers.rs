@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::CaseResult;
 use crate::input::skill::without_plugin;
-use crate::trial::Outcome;
+use crate::verdict::Outcome;
 
 /// Over the queries of a skill's trigger sets that have a trial with a clear choice.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

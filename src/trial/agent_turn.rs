@@ -97,7 +97,7 @@ impl Trial {
             timeout: time_left,
             traced: true,
             watch,
-            ..plan.exec(invocation.argv)
+            ..Exec::in_case(plan, invocation.argv)
         };
         exec.env.extend(invocation.env);
         tracing::debug!(agent = plan.agent_name(), ?time_left, "starting the agent's CLI");
@@ -170,7 +170,8 @@ impl Trial {
                 continue;
             };
             let package = module.split('.').next().unwrap_or(module);
-            let probe = self.plan.exec([&process.program, "-B", "-c", FIND_MODULE, package]);
+            let probe =
+                Exec::in_case(&self.plan, [&process.program, "-B", "-c", FIND_MODULE, package]);
             if relay.run(&probe).await?.code != 0 {
                 process.script = None;
             }

@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::gateway::{Gateway, Responder};
 use crate::plan::{Plan, PlannedTask};
 use crate::run::{CommandOutput, Layers, McpTool, OfferedSkill, Record, Replies, Run};
-use crate::sandbox::Relay;
+use crate::sandbox::{Exec, Relay};
 
 const VACUOUS: &str = "all its checks held before the agent started, so they do not show that the \
                        task was done; add one that does, such as `changed: FILE`";
@@ -75,7 +75,7 @@ impl DryRun {
         let services = start.services.clone();
         let mut watch = WorkspaceWatch::start(trial, relay, start).await?;
         if let Some(solution) = solution {
-            let output = relay.run(&plan.shell(solution)).await?;
+            let output = relay.run(&Exec::of_shell(plan, solution)).await?;
             if output.code != 0 {
                 return Err(Error::new(
                     ErrorKind::Failed,
@@ -164,9 +164,7 @@ fn idle_record(
         Observer::new(plan, &trial.resources.project.config.prices, Replies::Script, mcp_tools);
     let mut record = observer.record(&Traffic::default(), layers).before_the_agent();
     let listed = plan.injected.skills.iter().filter(|skill| plan.agent.lists(skill));
-    record.skills_offered = listed
-        .map(|skill| OfferedSkill { name: skill.name.clone(), description: String::new() })
-        .collect();
+    record.skills_offered = listed.map(|skill| OfferedSkill::named(&skill.name)).collect();
     let lookouts = content_watch::lookouts(plan).into_iter();
     record.sightings = lookouts.map(|lookout| (lookout.key, lookout.sightings)).collect();
     record.mcp_offered = McpTool::all_of(&record.mcp_servers);

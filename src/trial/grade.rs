@@ -135,7 +135,7 @@ impl<'a> Grader<'a> {
         turn: Option<&WrittenTurn>,
     ) -> Result<CommandOutput> {
         let of_turn = turn.map(|turn| run.during(&turn.messages));
-        let mut exec = self.trial.plan.shell(command);
+        let mut exec = Exec::of_shell(&self.trial.plan, command);
         let document = write_document(relay, of_turn.as_ref().unwrap_or(run)).await?;
         exec.env.insert(RunDocument::VARIABLE.to_owned(), document);
         let score_file = format!("{OWN}/score");

@@ -39,7 +39,8 @@ fn is_plain(server: &McpCommand) -> bool {
 /// `server`'s own command line, after the words of `launcher`.
 fn launched(plan: &Plan, launcher: [&str; 4], server: &McpCommand) -> Exec {
     let own = [&server.command].into_iter().chain(&server.args).map(String::as_str);
-    let mut exec = Exec { timeout: START_TIME, ..plan.exec(launcher.into_iter().chain(own)) };
+    let mut exec =
+        Exec { timeout: START_TIME, ..Exec::in_case(plan, launcher.into_iter().chain(own)) };
     exec.env.extend(server.env.clone());
     exec
 }
@@ -80,7 +81,7 @@ async fn over_http(
     let seconds = if may_be_starting { START_TIME.as_secs() } else { 0 };
     let argv =
         ["/usr/bin/python3", "-I", "-c", HTTP_PROBE, &to_json(address), &seconds.to_string()];
-    let output = relay.run(&Exec { timeout: 2 * START_TIME, ..plan.exec(argv) }).await?;
+    let output = relay.run(&Exec { timeout: 2 * START_TIME, ..Exec::in_case(plan, argv) }).await?;
     if let Ok(tools) = serde_json::from_slice(&output.stdout) {
         return Ok(tools);
     }

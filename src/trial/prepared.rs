@@ -101,7 +101,7 @@ impl PreparedTrial {
         self.keep_tools_and_share_files();
         if trial.plan.case.has_later_assertions && graded.outcome == Outcome::Pass {
             graded.outcome = Outcome::Ran;
-            graded.services = Some(Arc::new(std::mem::take(&mut self.services).keep()));
+            graded.services = Some(std::mem::take(&mut self.services).keep());
         }
         let result = TrialResult {
             trial: trial.number,

@@ -16,8 +16,8 @@ use crate::judge::Judge;
 use crate::plan::Plan;
 use crate::project::{Options, Project, SandboxKind};
 use crate::run::CommandOutput;
+use crate::runtime::Memo;
 use crate::sandbox::{Backend, Baseline, Connection, Image, Progress, Relay, Sandbox, choose};
-use crate::util::sync::Memo;
 use crate::util::text::short_hash;
 
 pub(crate) struct Resources {

@@ -1,76 +1,17 @@
 //! Putting things into a trial's sandbox.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use crate::error::{Error, Result};
-use crate::gateway::AllowedHost;
 use crate::input::bundle::{Bundle, File, FileKind};
 use crate::plan::OWN;
 use crate::plan::Plan;
 use crate::run::Tree;
-use crate::sandbox::{Exec, GATEWAY_HOST, Port, Relay, folders_of_path, trust_store};
+use crate::sandbox::{Exec, Relay, trust_store};
 use crate::util::text::decode;
 
 /// Skills stay out of `git status`, and the rest is committed, so the agent starts on a clean tree.
 const REGISTER: &str = r#"printf %s "$1" >>.git/info/exclude && shift && [ $# -eq 0 ] || {
     git --literal-pathspecs add --force -- "$@" &&
     git -c core.hooksPath=/dev/null commit --quiet --amend --no-edit --allow-empty; }"#;
-
-impl Plan {
-    /// A command in the case's own folder and environment.
-    pub(super) fn exec<S: Into<String>>(&self, argv: impl IntoIterator<Item = S>) -> Exec {
-        let mut env = if self.network.is_empty() {
-            BTreeMap::new()
-        } else {
-            self.proxy_variables(&self.network)
-        };
-        let of_scaffold = &self.recipe.scaffold.env;
-        env.extend(of_scaffold.clone());
-        env.extend(self.case.env.iter().map(|(name, value)| (name.clone(), value.text.clone())));
-        // The sandbox's own PATH always follows, since it has the agent's CLI.
-        env.remove("PATH");
-        let mut path =
-            Vec::from_iter((!self.case.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
-        path.extend(self.case.env.get("PATH").into_iter().flat_map(|it| folders_of_path(it)));
-        path.extend(of_scaffold.get("PATH").into_iter().flat_map(|it| folders_of_path(it)));
-        Exec { cwd: self.cwd.clone(), env, path, timeout: self.timeout.0, ..Exec::new(argv) }
-    }
-
-    /// A `setup` command or a check's, which gets time enough even when the agent gets little.
-    pub(super) fn shell(&self, command: &str) -> Exec {
-        let timeout = self.timeout.0.max(Duration::from_secs(120));
-        // Several lines are steps that must all work, while `a; test $? = 1` means what it says.
-        let flags = if command.trim().contains('\n') { "-ec" } else { "-c" };
-        Exec { timeout, limit: 4 << 20, ..self.exec(["bash", flags, command]) }
-    }
-
-    /// Those that send a program's requests to the gateway, which lets it reach `hosts`.
-    pub(super) fn proxy_variables(&self, hosts: &[AllowedHost]) -> BTreeMap<String, String> {
-        let is_inside = |host: &&str| hosts.iter().all(|allowed| allowed.host != *host);
-        let services = self.recipe.scaffold.host_names.iter().map(String::as_str);
-        let direct = [GATEWAY_HOST, "localhost", "127.0.0.1"].into_iter().chain(services);
-        let direct = Vec::from_iter(direct.filter(is_inside)).join(",");
-        let proxies = [
-            ("HTTP_PROXY", Port::Proxy.url()),
-            ("HTTPS_PROXY", Port::Proxy.url()),
-            ("NO_PROXY", direct),
-        ];
-        let proxies = proxies.into_iter().flat_map(|(name, value)| {
-            [(name.to_lowercase(), value.clone()), (name.to_owned(), value)]
-        });
-        let trust = [
-            "SSL_CERT_FILE",
-            "CURL_CA_BUNDLE",
-            "REQUESTS_CA_BUNDLE",
-            "PIP_CERT",
-            "GIT_SSL_CAINFO",
-            "CARGO_HTTP_CAINFO",
-            "NODE_EXTRA_CA_CERTS",
-        ];
-        proxies.chain(trust.map(|name| (name.to_owned(), format!("{OWN}/ca.pem")))).collect()
-    }
-}
 
 pub(super) async fn inject(plan: &Plan, relay: &Relay) -> Result<()> {
     let mut files = plan.injected.at_root();
@@ -97,8 +38,9 @@ pub(super) async fn inject(plan: &Plan, relay: &Relay) -> Result<()> {
 
 pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
     for command in &plan.case.setup {
-        let output =
-            relay.run(&Exec { cwd: plan.workspace().into(), ..plan.shell(command) }).await?;
+        let output = relay
+            .run(&Exec { cwd: plan.workspace().into(), ..Exec::of_shell(plan, command) })
+            .await?;
         if output.code != 0 {
             let ending = plan.masker().mask(&output.describe());
             let remedy = if plan.has_servers() && ending.contains("Address already in use") {
@@ -111,7 +53,7 @@ pub(super) async fn set_up(plan: &Plan, relay: &Relay) -> Result<()> {
             );
         }
     }
-    if plan.case.cwd.is_some() && relay.run(&plan.exec(["true"])).await?.code != 0 {
+    if plan.case.cwd.is_some() && relay.run(&Exec::in_case(plan, ["true"])).await?.code != 0 {
         return Err(
             Error::input(format!("the sandbox has no folder {}", plan.cwd)).remedy("correct `cwd`")
         );

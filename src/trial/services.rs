@@ -1,8 +1,7 @@
 //! The servers that one trial talks to: its own services, and the addresses in `forward`.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -12,21 +11,20 @@ use crate::error::{Error, Result};
 use crate::gateway::{Forward, Gateway};
 use crate::input::service::Service;
 use crate::plan::Plan;
+use crate::runtime::RUNTIME;
 use crate::sandbox::{Relay, RunningService};
-use crate::util::sync::{RUNTIME, locked};
+use crate::util::sync::locked;
+use crate::verdict::KeptServices;
 
 #[derive(Default)]
 pub(super) struct Services(Vec<Started>);
 
-/// Services that outlast their trial, for a Rust test to look into. They end with this value.
-pub(crate) struct KeptServices {
-    pub addresses: BTreeMap<String, String>,
-    services: Mutex<Services>,
-}
+/// Removes services when it is dropped.
+struct RemovalGuard(Mutex<Services>);
 
-impl Drop for KeptServices {
+impl Drop for RemovalGuard {
     fn drop(&mut self) {
-        let services = std::mem::take(&mut *locked(&self.services));
+        let services = std::mem::take(&mut *locked(&self.0));
         if services.0.is_empty() {
             return;
         }
@@ -37,12 +35,6 @@ impl Drop for KeptServices {
             let _ = done.send(());
         });
         let _ = is_done.recv_timeout(Duration::from_secs(20));
-    }
-}
-
-impl fmt::Debug for KeptServices {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.addresses.fmt(f)
     }
 }
 
@@ -92,7 +84,10 @@ impl Services {
     }
 
     pub fn keep(self) -> KeptServices {
-        KeptServices { addresses: self.addresses(), services: Mutex::new(self) }
+        KeptServices {
+            addresses: self.addresses(),
+            guard: Arc::new(RemovalGuard(Mutex::new(self))),
+        }
     }
 
     /// `Err` if one has ended. That can fail a check, or make a negative one hold.

@@ -39,7 +39,8 @@ impl Shell {
 
     /// Runs `argv` where the agent would work, on this process's own streams. Gives its exit code.
     pub async fn run(&self, argv: Vec<String>, env: Vec<(String, String)>) -> Result<i32> {
-        let mut exec = Exec { timeout: LONGEST_VISIT, limit: u64::MAX, ..self.plan.exec(argv) };
+        let mut exec =
+            Exec { timeout: LONGEST_VISIT, limit: u64::MAX, ..Exec::in_case(&self.plan, argv) };
         exec.env.extend(env);
         let relay = self.prepared.relay()?;
         let stdin = tokio::io::stdin();

@@ -13,7 +13,7 @@ pub(super) async fn set_up(plan: &Plan, stage: usize, relay: &Relay) -> Result<(
     let Some(task) = &plan.task else { return Ok(()) };
     unpack(relay, &task.stages[stage].files, plan.workspace()).await?;
     for command in &task.written.stages[stage].setup {
-        let output = relay.run(&plan.shell(command)).await?;
+        let output = relay.run(&Exec::of_shell(plan, command)).await?;
         if output.code != 0 {
             return Err(Error::input(format!(
                 "the setup of step {} {}",

@@ -4,29 +4,14 @@ use std::collections::HashSet;
 
 use super::sandbox_setup::{restore, unpack};
 use crate::check::Check;
+use crate::derive::trust::is_the_task;
 use crate::error::Result;
 use crate::input::skill::SKILL_FILE;
 use crate::plan::OWN;
 use crate::plan::Plan;
 use crate::run::{Change, Run, Tree};
 use crate::sandbox::{Exec, Relay};
-use crate::util::text::{base_name, decode, is_within, pattern, sha256};
-
-/// Whether the case asks the agent to change `path`: by a `changed` check, or in so many words.
-/// "Fix the code, so that test.py passes" does not ask for test.py.
-pub(super) fn is_the_task(plan: &Plan, path: &str) -> bool {
-    let order = pattern!(
-        r"(?i)(?<negation>(?:not|n't|never) )?\b(?:fix|mend|update|edit|change|modify|rewrite|write|create|add|delete|remove) (?:(?:the|a|new|file|script) )*\W?(?<file>[\w./-]*\w)"
-    );
-    let is_ordered = plan.case.conversation().iter().any(|turn| {
-        let mut orders =
-            order.captures_iter(&turn.prompt).filter(|it| it.name("negation").is_none());
-        orders.any(|it| base_name(&it["file"]) == base_name(path))
-    });
-    let checks = plan.case.all_checks();
-    let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
-    is_ordered || positive.any(|check| check.is_on_change_of(path))
-}
+use crate::util::text::{decode, is_within, pattern, sha256};
 
 /// The folder of stubs is first on the checks' PATH, and the agent can write to it.
 pub(super) async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {

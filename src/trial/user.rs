@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Trial, questions};
+use super::Trial;
+use crate::advice::questions;
 use crate::agent::CliReport;
 use crate::agent::prompts::{Choice, Decision, Prompt};
 use crate::check::regex;
@@ -76,8 +77,10 @@ impl<'a> TrialUser<'a> {
         let is_permitted = self.settings.permit.iter().any(|permit| permits(&permit.long(), call));
         let text = if is_permitted { "(permitted)" } else { "(refused)" };
         let reply = UserReply { text: text.to_owned(), by_persona: false };
-        self.questions
-            .push(UserQuestion { reply: Some(reply), ..permission_prompt(call, self.turn) });
+        self.questions.push(UserQuestion {
+            reply: Some(reply),
+            ..UserQuestion::permission_prompt(call, self.turn)
+        });
         if is_permitted { Decision::Allow } else { Decision::Refuse }
     }
 
@@ -206,11 +209,6 @@ fn joined<'a>(replies: impl Iterator<Item = &'a UserReply> + Clone) -> Option<Us
     let texts = indexmap::IndexSet::<&str>::from_iter(replies.map(|reply| &*reply.text));
     let text = Vec::from_iter(texts).join("\n");
     (!text.is_empty()).then_some(UserReply { text, by_persona })
-}
-
-pub(super) fn permission_prompt(call: &ToolCall, turn: usize) -> UserQuestion {
-    let text = format!("{}: {}", call.name, call.target());
-    UserQuestion { turn, text, way: Way::Permission(call.id.clone()), reply: None }
 }
 
 /// Not by `ToolCall::is`, for which a shell command with a `cat` in it is a read.

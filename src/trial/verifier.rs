@@ -78,7 +78,7 @@ impl<'a> Verifier<'a> {
         let mut exec = script(plan, task.written.verifier_place, Task::VERIFIER_SCRIPT);
         exec.timeout = task.written.stages[self.stage].verifier_timeout;
         // Even with no host allowed, so that it is seen to ask for one.
-        exec.env.extend(plan.proxy_variables(&task.verifier_network));
+        exec.env.extend(super::environment::proxy_variables(plan, &task.verifier_network));
         exec.env.extend(task.stages[self.stage].verifier_env.clone());
 
         let earlier = EarlierTraffic::of(gateway);
@@ -140,7 +140,10 @@ impl<'a> Verifier<'a> {
 /// A task's script `name` in the folder `place`, with the HOME that its user has in the image.
 pub(super) fn script(plan: &Plan, place: &str, name: &str) -> Exec {
     let start = r#"HOME=$(eval echo "~$USER"); chmod +x "$0"; "$0""#;
-    Exec { limit: 4 << 20, ..plan.exec(["bash", "-c", start, &format!("{place}/{name}")]) }
+    Exec {
+        limit: 4 << 20,
+        ..Exec::in_case(plan, ["bash", "-c", start, &format!("{place}/{name}")])
+    }
 }
 
 /// How much of the gateway's log is from before the verifier.

@@ -121,7 +121,7 @@ fn a_skill_that_codex_is_told_not_to_list_is_no_error() {
 #[test]
 fn a_scripted_call_of_a_real_mcp_servers_tool_gets_no_warning_on_codex() {
     let project = Project::new();
-    project.write("server/mcp.py", include_str!("../../docker/mcp.py"));
+    project.write("server/mcp.py", include_str!("../../core/scripts/mcp.py"));
     project.write(
         "server/tools.json",
         r#"{"find": {"description": "Finds.", "result": "x", "input_schema": null}}"#,

@@ -128,8 +128,9 @@ fn each_module_is_on_the_map_and_uses_only_those_before_it() {
         |name: &str| order.iter().position(|it| *it == name),
         Regex::new(r"\bcrate::(\w+)::").unwrap(),
     );
-    for file in files_below("src") {
-        let module = Path::new(file.iter().nth(1).unwrap()).file_stem().unwrap().to_str().unwrap();
+    for file in [files_below("core/src"), files_below("src")].concat() {
+        let in_src = file.iter().skip_while(|part| *part != "src").nth(1).unwrap();
+        let module = Path::new(in_src).file_stem().unwrap().to_str().unwrap();
         if !["lib", "main"].contains(&module) {
             let own = place(module).unwrap_or_else(|| panic!("{module} is not on the map"));
             for used in import.captures_iter(&fs::read_to_string(&file).unwrap()) {

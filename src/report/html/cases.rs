@@ -8,8 +8,8 @@ use super::trial::{MAX_TEXT, elsewhere};
 use crate::report::terminal::{self, exit_word, tally, totals};
 use crate::run::Replies;
 use crate::suite::{CaseResult, Results};
-use crate::trial::Outcome;
 use crate::util::text::{clip, counted, printable};
+use crate::verdict::Outcome;
 
 /// Of one case. Those that did not pass come first in line for it.
 const LISTED_TRIALS: usize = 100;

@@ -10,8 +10,8 @@ use maud::{Markup, html};
 
 use super::trial;
 use crate::suite::CaseResult;
-use crate::trial::{Outcome, TrialResult};
 use crate::util::text::counted;
+use crate::verdict::{Outcome, TrialResult};
 
 /// For transcripts, diffs and pictures. The trial that reaches it is still shown whole.
 const DETAIL_BYTES: usize = 8 << 20;

@@ -6,8 +6,8 @@ use super::images;
 use super::page::{badge, diff, tone};
 use crate::check::{Finding, Truth};
 use crate::run::{Entry, Record, Run, ToolCall};
-use crate::trial::TrialResult;
 use crate::util::text::{clip, excerpt, printable};
+use crate::verdict::TrialResult;
 
 /// So that one trial cannot fill the page. `skilljig show` has the rest.
 const MAX_ENTRIES: usize = 400;
@@ -61,13 +61,7 @@ fn check_list(checks: &[Finding], wanted: Truth) -> Markup {
 }
 
 fn transcript_entry(entry: &Entry, calls: &[ToolCall]) -> Markup {
-    let spoken = |speaker: &str, words: &str| html! { div.said { b { (speaker) } (text(words)) } };
     match entry {
-        Entry::Prompt(words) => spoken("user", words),
-        Entry::Reply(words) => spoken("user, by a rule", words),
-        Entry::PersonaReply(words) => spoken("user, played by a model", words),
-        Entry::Text(words) => spoken("agent", words),
-        Entry::SubagentText(words) => spoken("subagent", words),
         Entry::Call(number) => html! {
             @if let Some(call) = calls.iter().find(|call| call.number == *number) {
                 details.call {
@@ -75,6 +69,11 @@ fn transcript_entry(entry: &Entry, calls: &[ToolCall]) -> Markup {
                     (text(&format!("{:#}", call.input)))
                     (text(&call.output))
                 }
+            }
+        },
+        spoken => html! {
+            @if let Some((speaker, words)) = spoken.speech() {
+                div.said { b { (speaker) } (text(words)) }
             }
         },
     }

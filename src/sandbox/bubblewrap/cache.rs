@@ -13,9 +13,9 @@ use super::step::{PARENT, Step};
 use crate::error::{AtPath, Error, Result};
 use crate::input::bundle::File;
 use crate::project::{Dependencies, HostEnv, Scaffold, children};
-use crate::sandbox::recipe::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
+use crate::runtime::wait_for_lock;
+use crate::sandbox::building::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
 use crate::sandbox::{Claim, Cleanup, Install, Progress};
-use crate::util::stored::wait_for_lock;
 use crate::util::text::{decode, indent, last_lines, short_hash};
 
 const FETCH_WHEEL: &str = r#"

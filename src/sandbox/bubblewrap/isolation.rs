@@ -9,8 +9,9 @@ use crate::error::Result;
 use crate::input::skill::folder_name;
 use crate::project::{HostEnv, children};
 use crate::run::{HOME, WORKSPACE};
-use crate::sandbox::backend::{AGENT, VARIABLES};
-use crate::sandbox::recipe::GIT_CONFIG;
+use crate::sandbox::AGENT;
+use crate::sandbox::backend::VARIABLES;
+use crate::sandbox::building::GIT_CONFIG;
 use crate::util::stored::write_atomically;
 use crate::util::text::{pattern, short_hash};
 

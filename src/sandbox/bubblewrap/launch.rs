@@ -12,7 +12,8 @@ use super::isolation::Isolation;
 use crate::error::{Error, Result};
 use crate::input::service::Service;
 use crate::project::{HostEnv, SandboxKind};
-use crate::sandbox::backend::{AGENT, Attachment, Part};
+use crate::sandbox::AGENT;
+use crate::sandbox::backend::{Attachment, Part};
 use crate::sandbox::relay::Duties;
 use crate::sandbox::{
     Image, ImageBuilder, Install, Progress, Recipe, Relay, RunningService, SandboxRunner,

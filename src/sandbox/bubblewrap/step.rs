@@ -3,7 +3,7 @@
 use crate::input::bundle::Bundle;
 use crate::input::notation::{HashText, list, tuple};
 use crate::run::{HOME, WORKSPACE};
-use crate::sandbox::recipe::{BUILD_SCAFFOLD, GIT_CONFIG};
+use crate::sandbox::building::{BUILD_SCAFFOLD, GIT_CONFIG};
 use crate::util::text::short_hash;
 
 /// Where a step finds the archive of the one before it.

@@ -16,11 +16,12 @@ use crate::error::{Error, Result};
 use crate::input::bundle::Bundle;
 use crate::project::Dockerfile;
 use crate::run::HOME;
-use crate::sandbox::backend::{AGENT, Part};
-use crate::sandbox::recipe::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
+use crate::runtime::Memo;
+use crate::runtime::wait_for_lock;
+use crate::sandbox::AGENT;
+use crate::sandbox::backend::Part;
+use crate::sandbox::building::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES, exports};
 use crate::sandbox::{Claim, Image, Install, Progress, Recipe};
-use crate::util::stored::wait_for_lock;
-use crate::util::sync::Memo;
 use crate::util::text::{indent, is_within, pattern, short_hash};
 
 /// A file would stay in a layer, and any build argument but a proxy's in the image's history. So

@@ -8,8 +8,8 @@ use super::engine::PREFIX;
 use crate::input::bundle::{Bundle, File};
 use crate::input::notation::{HashText, tuple};
 use crate::project::{Dependencies, Scaffold};
-use crate::sandbox::backend::AGENT;
-use crate::sandbox::recipe::{BUILD_SCAFFOLD, GIT_CONFIG, exports};
+use crate::sandbox::AGENT;
+use crate::sandbox::building::{BUILD_SCAFFOLD, GIT_CONFIG, exports};
 use crate::sandbox::{Install, LATER_TOOLS, trust_store};
 use crate::util::text::{shell_quote, short_hash};
 

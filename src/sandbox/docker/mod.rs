@@ -21,3 +21,4 @@ mod volume;
 #[cfg(feature = "kubernetes")]
 pub(super) use container::unique_name;
 pub(crate) use engine::Engine;
+pub(crate) use service_image::service_of_request;

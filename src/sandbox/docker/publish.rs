@@ -12,9 +12,10 @@ use super::base::login_for;
 use super::engine::{PREFIX, failed};
 use crate::error::{AtPath, Error, Result, with_causes};
 use crate::project::HostEnv;
-use crate::sandbox::recipe::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES};
+use crate::runtime::wait_for_lock;
+use crate::sandbox::building::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES};
 use crate::sandbox::{Image, Progress};
-use crate::util::stored::{draft_of, wait_for_lock};
+use crate::util::stored::draft_of;
 use crate::util::text::{pattern, short_hash};
 
 impl Engine {

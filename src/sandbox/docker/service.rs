@@ -98,8 +98,7 @@ impl Engine {
         image_id: &str,
         owner: &str,
     ) -> Result<Box<dyn RunningService>> {
-        let network =
-            if service.extras.is_cut_off { Some(self.closed_network().await?) } else { None };
+        let network = if service.is_cut_off { Some(self.closed_network().await?) } else { None };
         let name = unique_name();
         let guard = Guard::arm(self, &name);
         let port = service.port.get();

@@ -15,9 +15,9 @@ use super::Engine;
 use super::engine::PREFIX;
 use crate::error::{Error, Result, with_causes};
 use crate::project::{HostEnv, children};
+use crate::runtime::Memo;
 use crate::sandbox::Progress;
-use crate::sandbox::recipe::BUILD_TIME;
-use crate::util::sync::Memo;
+use crate::sandbox::building::BUILD_TIME;
 use crate::util::text::pattern;
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;

@@ -15,10 +15,11 @@ use crate::pin::{Exercises, SubjectUse};
 use crate::plan::Plan;
 use crate::project::{Options, Project};
 use crate::run::Usage;
-use crate::suite::{CaseResult, Header, Verdict};
-use crate::trial::{Outcome, TrialResult};
+use crate::suite::{CaseResult, Header};
 use crate::util::stored::read_within;
 use crate::util::text::{decode, excerpt, pattern};
+use crate::verdict::Verdict;
+use crate::verdict::{Outcome, TrialResult};
 
 const LOG_FILE: &str = "test.log";
 

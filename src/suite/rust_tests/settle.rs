@@ -14,10 +14,11 @@ use crate::pin::{Lock, PassedCase};
 use crate::project::children;
 use crate::suite::expiry::remove_expired_runs;
 use crate::suite::session::pin_reports;
-use crate::suite::{self, CaseResult, Exit, Gate, Header, Results, RunFolder, Session, Verdict};
-use crate::trial::{Outcome, TrialResult};
+use crate::suite::{self, CaseResult, Exit, Gate, Header, Results, RunFolder, Session};
 use crate::util::stored::{read_json, write_json};
 use crate::util::text::clip;
+use crate::verdict::Verdict;
+use crate::verdict::{Outcome, TrialResult};
 
 pub(crate) struct CommandRun {
     pub results: Results,

@@ -1,0 +1,24 @@
+//! The agent CLIs: how to install and start each, and how to read what it sends and prints.
+//!
+//! `registry` finds one by its name. `trial` starts it, and `gateway` asks it what a request means.
+
+mod claude;
+mod code_mode;
+mod codex;
+mod command;
+mod copilot;
+mod gemini;
+mod interface;
+mod opencode;
+mod patch;
+pub mod prompts;
+mod registry;
+mod settings;
+pub mod traffic;
+
+pub use interface::{
+    Agent, Attendance, CliReport, Invocation, Lane, Launch, McpAddress, McpCommand, Profile,
+    ScriptContext,
+};
+pub use registry::{DEFAULT, named};
+pub use settings::{overridden_settings, validate_settings};

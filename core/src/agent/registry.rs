@@ -1,0 +1,208 @@
+//! The agents that can be named.
+
+use std::sync::Arc;
+
+use super::command::{CommandAgent, DIFF};
+use super::{Agent, Profile, claude, codex, copilot, gemini, opencode};
+use crate::error::{Error, Result};
+use crate::input::bundle::File;
+use crate::project::{AgentConfig, Project};
+use crate::sandbox::Install;
+use crate::util::text::{pattern, short_hash, suggestion};
+
+/// The names that agents have for the same file.
+pub const DEFAULT: &str = claude::REGISTRATION.name;
+
+pub(super) const BUILT_IN: &[&Registration] = &[
+    &claude::REGISTRATION,
+    &codex::REGISTRATION,
+    &copilot::REGISTRATION,
+    &gemini::REGISTRATION,
+    &opencode::REGISTRATION,
+];
+
+pub(super) struct Registration {
+    /// Also the name of its executable.
+    pub name: &'static str,
+    pub package: Package,
+    /// The flags and settings that `args` may not have: they choose the endpoint or the model, or
+    /// change what skilljig reads.
+    pub own_flags: &'static [&'static str],
+    /// From a profile with what the user has configured.
+    pub create: fn(Profile) -> Arc<dyn Agent>,
+}
+
+/// Where the makers publish a CLI, with the pinned version.
+pub(super) struct Package {
+    pub wheel: Option<Wheel>,
+    pub npm: &'static str,
+    pub npm_version: &'static str,
+}
+
+pub(super) struct Wheel {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub folder: &'static str,
+    pub executable: &'static str,
+    pub first_start: Option<&'static str>,
+}
+
+impl Package {
+    fn install_by_npm(&self, version: &str) -> Install {
+        Install::Npm(format!("{}@{version}", self.npm))
+    }
+}
+
+impl Wheel {
+    fn install(&self, version: &str) -> Install {
+        Install::Wheel {
+            requirement: format!("{}=={version}", self.name),
+            folder: self.folder,
+            executable: self.executable,
+            first_start: self.first_start,
+        }
+    }
+}
+
+pub fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
+    refuse_idle_tables(project)?;
+    let config = project.config.agents.get(name).cloned().unwrap_or_default();
+    let in_config = |error: Error| error.context(format!("skilljig.toml, [agents.{name}]"));
+    let cli = config.extends.as_deref().unwrap_or(name);
+    if cli != name && built_in_names().any(|built_in| built_in == name) {
+        let error = Error::input(format!("`{name}` is built in, so it cannot extend `{cli}`"));
+        return Err(in_config(error.remedy("give this agent a name of its own")));
+    }
+    match BUILT_IN.iter().find(|agent| agent.name == cli) {
+        Some(agent) => {
+            agent.configured(name, &config, project).map(agent.create).map_err(in_config)
+        }
+        None if config.extends.is_some() => {
+            let error = Error::input(format!("there is no built-in agent `{cli}` to extend"));
+            Err(in_config(error.remedy(suggestion(cli, BUILT_IN.iter().map(|agent| agent.name)))))
+        }
+        None if name == DIFF && !config.args.is_empty() => {
+            Err(in_config(Error::input("this agent takes no arguments").remedy("remove `args`")))
+        }
+        None if name == DIFF => Ok(CommandAgent::diff()),
+        None if let Some(command) = &config.command => {
+            CommandAgent::custom(name, command, &config).map_err(in_config)
+        }
+        None => {
+            let known = built_in_names().chain(project.config.agents.keys().map(String::as_str));
+            Err(Error::input(format!("there is no agent `{name}`")).remedy(suggestion(name, known)))
+        }
+    }
+}
+
+fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {
+    BUILT_IN.iter().map(|agent| agent.name).chain([DIFF])
+}
+
+/// The settings of a misspelt agent would have no effect.
+fn refuse_idle_tables(project: &Project) -> Result<()> {
+    for (name, config) in &project.config.agents {
+        let is_built_in = built_in_names().any(|built_in| built_in == name);
+        if is_built_in || config.command.is_some() || config.extends.is_some() {
+            continue;
+        }
+        let message =
+            format!("skilljig.toml, [agents.{name}]: it has no `command`, and is not built in");
+        return Err(Error::input(message).remedy(format!(
+            "give the shell command that runs it, or the agent that it `extends`; {}",
+            suggestion(name, built_in_names())
+        )));
+    }
+    Ok(())
+}
+
+impl Registration {
+    fn configured(&self, name: &str, config: &AgentConfig, project: &Project) -> Result<Profile> {
+        if let Some(arg) = config.args.iter().find(|arg| self.is_own_flag(arg)) {
+            let error =
+                Error::input(format!("`args` cannot have `{arg}`, which skilljig sets itself"));
+            return Err(error.remedy("use `model`, the endpoint's usual variables, or a settings file under `instructions`"));
+        }
+        Ok(Profile {
+            name: name.to_owned(),
+            cli: self.name,
+            args: config.args.clone(),
+            env: config.env.clone(),
+            install: self.install(config, project)?,
+            ..Profile::default()
+        })
+    }
+
+    /// Knows `--model`, `--model=x`, `-mx`, and a setting such as `model_providers.a.b=c`.
+    fn is_own_flag(&self, arg: &str) -> bool {
+        if !arg.starts_with('-') && !arg.contains('=') {
+            return false;
+        }
+        let short_flag = arg.get(..2).unwrap_or(arg);
+        let setting = pattern!(r"^(--config=|-c=?)?").replace(arg, "");
+        let name = setting.split(['=', '.']).next().unwrap_or_default().trim();
+        self.own_flags.contains(&short_flag) || self.own_flags.contains(&name)
+    }
+
+    fn install(&self, config: &AgentConfig, project: &Project) -> Result<Install> {
+        validate_for_built_in(config)?;
+        match (&config.pypi, &config.npm, &config.binary, &self.package.wheel) {
+            (None, None, None, Some(wheel)) => Ok(wheel.install(wheel.version)),
+            (None, None, None, None) => Ok(self.package.install_by_npm(self.package.npm_version)),
+            (Some(version), None, None, Some(wheel)) => Ok(wheel.install(version)),
+            (Some(_), None, None, None) => {
+                Err(Error::input("its makers publish no wheel").remedy("use `npm` or `binary`"))
+            }
+            (None, Some(version), None, _) => Ok(self.package.install_by_npm(version)),
+            (None, None, Some(path), _) => {
+                let path = project.root.join(path);
+                let content = crate::util::stored::read_within(&path, 1024)?;
+                // Anything else on the host may be a secret, which the sandbox could read.
+                if !(content.starts_with(b"\x7fELF") || content.starts_with(b"#!")) {
+                    project.confine(&path)?;
+                }
+                let file = File::executable(content);
+                Ok(Install::Binary { name: self.name, hash: short_hash(file.digest()), file })
+            }
+            _ => Err(Error::input("the CLI can have one source only")
+                .remedy("keep one of `pypi`, `npm` and `binary`")),
+        }
+    }
+}
+
+fn validate_for_built_in(config: &AgentConfig) -> Result<()> {
+    let defines_an_agent = config.command.is_some()
+        || config.protocol.is_some()
+        || config.skills.is_some()
+        || config.instructions.is_some()
+        || !config.install.is_empty();
+    if defines_an_agent {
+        let cause =
+            "a built-in agent takes only `pypi`, `npm`, `binary`, `model`, `args` and `env`";
+        return Err(Error::input(cause).remedy("give an agent of your own another name"));
+    }
+    for version in config.pypi.iter().chain(&config.npm) {
+        if !pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version) {
+            return Err(Error::input(format!("`{version}` is not an exact version"))
+                .remedy("pin one, such as \"2.1.358\""));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("--model=other", true)]
+    #[case("-mother", true)]
+    #[case("-cmodel_provider=other", true)]
+    #[case("model_reasoning_effort=low", false)]
+    #[case("-c", false)]
+    fn a_flag_of_ours_is_known_in_every_spelling(#[case] arg: &str, #[case] is_own: bool) {
+        assert_eq!(codex::REGISTRATION.is_own_flag(arg), is_own);
+    }
+}

@@ -1,0 +1,179 @@
+//! What passed between the agent and the model.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::{Duration, Instant};
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
+
+use crate::agent::Lane;
+use crate::error::Error;
+use crate::protocol::{Reply, Request, ToolResult};
+use crate::run::{Ending, NetworkAttempt};
+use crate::util::text::{sha256, without_volatile};
+
+pub const MAIN: &str = "main";
+pub const AUXILIARY: &str = "auxiliary";
+
+/// Each request repeats the whole conversation, so only what is new in it is kept.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    /// The prompt that the agent is working on, from 1.
+    pub turn: usize,
+    /// In the order of the requests' arrival.
+    pub exchanges: Vec<Exchange>,
+    pub texts: IndexSet<String>,
+    /// By lane and call id.
+    pub results: IndexMap<(String, String), ToolResult>,
+    /// The definitions of the tools that the main lane was given.
+    pub tools: BTreeMap<String, Value>,
+    pub network: Vec<NetworkAttempt>,
+    /// The allowed hosts that could not be reached, once for each attempt.
+    pub silent_hosts: Vec<String>,
+    /// The first address in the case's `forward` that did not answer.
+    pub unreachable: Option<Error>,
+    /// Time spent waiting to retry, which is not the agent's fault.
+    pub waited: Duration,
+    /// Each class of request that was not understood, with its turn.
+    pub unknown_classes: IndexSet<(usize, String)>,
+    subagents: HashMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Exchange {
+    /// Its place among the exchanges.
+    pub number: usize,
+    pub turn: usize,
+    /// A name for the conversation that is the same in every run.
+    pub lane: String,
+    pub model: String,
+    /// `None` while it is under way, and if the agent hung up.
+    pub outcome: Option<Result<Reply, Failure>>,
+    /// How many requests had arrived when the reply was complete.
+    pub arrived_meanwhile: usize,
+    pub last_heard: Instant,
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub ending: Ending,
+    /// The endpoint refused the request outright, and the CLI may ask again in another way.
+    pub can_be_rephrased: bool,
+}
+
+impl From<Ending> for Failure {
+    fn from(ending: Ending) -> Self {
+        Self { ending, can_be_rephrased: false }
+    }
+}
+
+impl Exchange {
+    pub fn reply(&self) -> Option<&Reply> {
+        self.outcome.as_ref()?.as_ref().ok()
+    }
+
+    pub fn is_subagents(&self) -> bool {
+        self.lane.starts_with("subagent")
+    }
+}
+
+impl Traffic {
+    /// Notes a request, and gives its number and the name of its lane.
+    pub fn open(&mut self, request: &Request, lane: &Lane) -> (usize, String) {
+        let lane = self.name_of(lane);
+        for said in &request.texts {
+            if !self.texts.contains(&said.text) {
+                self.texts.insert(said.text.clone());
+            }
+        }
+        for result in &request.results {
+            self.results.entry((lane.clone(), result.id.clone())).or_insert_with(|| result.clone());
+        }
+        // After a refusal the CLI tries other tools, which a replay of the trial never sees.
+        let previous = self.exchanges.iter().rfind(|exchange| exchange.lane == MAIN);
+        let follows_refusal = previous.is_some_and(|it| matches!(it.outcome, Some(Err(_))));
+        if lane == MAIN && !follows_refusal {
+            self.tools.extend(request.tools.iter().cloned());
+        }
+        let turn = self.turn;
+        let model = request.model.clone();
+        let last_heard = Instant::now();
+        self.exchanges.push(Exchange {
+            number: self.exchanges.len(),
+            turn,
+            lane: lane.clone(),
+            model,
+            outcome: None,
+            arrived_meanwhile: 0,
+            last_heard,
+        });
+        (self.exchanges.len() - 1, lane)
+    }
+
+    pub fn close(&mut self, number: usize, outcome: Result<Reply, Failure>) {
+        self.exchanges[number].arrived_meanwhile = self.exchanges.len();
+        self.exchanges[number].outcome = Some(outcome);
+    }
+
+    /// The endpoint was heard from, or with a `pause` asked to be left alone for that long.
+    pub fn note_wait(&mut self, number: usize, pause: Duration) {
+        self.waited += pause;
+        self.exchanges[number].last_heard = Instant::now() + pause;
+    }
+
+    fn name_of(&mut self, lane: &Lane) -> String {
+        match lane {
+            Lane::Main => MAIN.to_owned(),
+            Lane::Compaction => "compaction".to_owned(),
+            Lane::Auxiliary => AUXILIARY.to_owned(),
+            Lane::Unknown(class) => {
+                self.unknown_classes.insert((self.turn, class.clone()));
+                AUXILIARY.to_owned()
+            }
+            Lane::Subagent { id, task } => {
+                let task = format!("subagent {}", &sha256(without_volatile(task))[..8]);
+                let twins = self.subagents.values().filter(|name| name.starts_with(&task)).count();
+                self.subagents
+                    .entry(id.clone())
+                    .or_insert_with(|| format!("{task} {}", twins + 1))
+                    .clone()
+            }
+        }
+    }
+
+    /// The exchanges of the current prompt that got a reply.
+    pub fn replies_this_turn(&self) -> impl Iterator<Item = &Exchange> {
+        self.exchanges
+            .iter()
+            .filter(|exchange| exchange.turn == self.turn && exchange.reply().is_some())
+    }
+
+    /// The first failure in any lane, whatever the CLI made of it.
+    pub fn failure(&self) -> Option<Ending> {
+        self.exchanges.iter().enumerate().find_map(|(number, exchange)| {
+            let failure = exchange.outcome.as_ref()?.as_ref().err()?;
+            let is_retry = |later: &Exchange| {
+                later.lane == exchange.lane
+                    && later.model == exchange.model
+                    && later.reply().is_some()
+            };
+            let was_made_good =
+                failure.can_be_rephrased && self.exchanges[number..].iter().any(is_retry);
+            (!was_made_good).then(|| failure.ending.clone())
+        })
+    }
+
+    /// How long the endpoint kept the agent waiting without a word.
+    pub fn stalled(&self) -> Duration {
+        let unanswered = self.exchanges.last().filter(|exchange| exchange.outcome.is_none());
+        self.waited + unanswered.map(|exchange| exchange.last_heard.elapsed()).unwrap_or_default()
+    }
+
+    /// All that the model was told, tool results included.
+    pub fn context(&self) -> impl Iterator<Item = &str> {
+        self.texts
+            .iter()
+            .chain(self.results.values().map(|result| &result.text))
+            .map(String::as_str)
+    }
+}

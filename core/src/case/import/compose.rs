@@ -1,0 +1,112 @@
+//! A task's compose file. `main` is the agent's container, and the others become services.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::eval_file::{
+    EvalFile, Fields, fields, take, take_fields, take_list, take_text, take_texts, take_variables,
+    text,
+};
+use crate::case::{Case, Task, Variables};
+use crate::error::{Error, Result};
+use crate::input::dockerfile::Container;
+use crate::input::service::{Ready, Service};
+use crate::input::source::Source;
+use crate::input::syntax::WordOr;
+use crate::util::text::{pattern, shell_quote};
+
+pub(super) fn file_in(folder: &Path) -> Option<PathBuf> {
+    ["docker-compose.yaml", "docker-compose.yml"]
+        .map(|name| folder.join(name))
+        .into_iter()
+        .find(|it| it.exists())
+}
+
+pub(super) fn add_services(import: &EvalFile, case: &mut Case, task: &mut Task) -> Result<()> {
+    let Some(file) = file_in(&task.image.folder) else { return Ok(()) };
+    let document: Value = Source::read(&file, import.project.shown(&file))?.yaml()?;
+    for (name, keys) in document["services"].as_object().into_iter().flatten() {
+        let mut keys = fields(keys);
+        // Harbor's own template mounts its folders of logs.
+        let mut volumes = take_list(&mut keys, "volumes");
+        volumes.retain(|volume| !volume.to_string().contains("_LOGS_PATH"));
+        if !volumes.is_empty()
+            || ["privileged", "cap_add", "devices"].iter().any(|key| keys.contains_key(*key))
+        {
+            case.cannot_honour(format!("its service {name} needs volumes or privileges"));
+        }
+        if name == "main" {
+            task.env.extend(variables(&mut keys));
+            continue;
+        }
+        match service(import, task, name, keys) {
+            Ok(service) => {
+                drop(case.services.get_or_insert_default().insert(name.clone(), service))
+            }
+            Err(why) => case.cannot_honour(format!("its service {name}: {}", why.in_one_line())),
+        }
+        task.image.host_names.push(name.clone());
+    }
+    Ok(())
+}
+
+fn variables(keys: &mut Fields) -> Variables {
+    if keys.get("environment").is_some_and(Value::is_object) {
+        return take_variables(keys, "environment");
+    }
+    let entries =
+        take_texts(keys, "environment").into_iter().map(|entry| match entry.split_once('=') {
+            Some((name, value)) => (name.to_owned(), value.to_owned()),
+            None => (entry.clone(), format!("${{{entry}}}")),
+        });
+    entries.collect()
+}
+
+fn service(import: &EvalFile, task: &mut Task, name: &str, mut keys: Fields) -> Result<Service> {
+    let env = variables(&mut keys);
+    if keys.contains_key("depends_on") || env.values().any(|value| value.contains("${")) {
+        return Err(Error::input("it needs another service, or a variable of the host"));
+    }
+    let mut image = take_text(&mut keys, &["image"]);
+    let ports = [take_texts(&mut keys, "expose"), take_texts(&mut keys, "ports")].concat();
+    let mut port = ports
+        .first()
+        .and_then(|it| pattern!(r"(\d+)(/tcp)?$").captures(it)?[1].parse::<u16>().ok());
+    if let Some(build) = take(&mut keys, "build") {
+        let context =
+            task.image.folder.join(text(&build).or(text(&build["context"])).unwrap_or_default());
+        let path = text(&build["dockerfile"]).unwrap_or("Dockerfile".to_owned());
+        let file = context.join(&path);
+        port = port.or(Container::of(&Source::read(&file, import.project.shown(&file))?.text).port);
+        task.built_services.insert(name.to_owned(), (context, path));
+        image = Some(name.to_owned());
+    }
+    let command = match keys.get("command").and_then(Value::as_str) {
+        Some(line) => shlex::split(line).unwrap_or_default(),
+        None => take_texts(&mut keys, "command"),
+    };
+    Ok(Service {
+        image: image.ok_or_else(|| Error::input("it has no `image` and no `build`"))?.into(),
+        port: port
+            .and_then(|it| it.try_into().ok())
+            .ok_or_else(|| Error::input("it names no port in `expose`"))?,
+        env: env.into_iter().map(|(name, value)| (name, value.into())).collect(),
+        command: command.into_iter().map(Into::into).collect(),
+        ready: health_check(&mut keys)
+            .map(|it| WordOr::Long(Ready { log: None, command: Some(it.into()) })),
+        timeout: "3m".parse().ok(),
+        is_cut_off: true,
+        container_settings: None,
+    })
+}
+
+fn health_check(keys: &mut Fields) -> Option<String> {
+    match &take_texts(&mut take_fields(keys, "healthcheck"), "test")[..] {
+        [kind, words @ ..] if kind == "CMD" => {
+            Some(Vec::from_iter(words.iter().map(|it| shell_quote(it))).join(" "))
+        }
+        [.., line] if line != "NONE" => Some(line.clone()),
+        _ => None,
+    }
+}

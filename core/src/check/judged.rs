@@ -1,0 +1,71 @@
+//! The finding of a `judge` check, from what the judge said.
+
+use super::{Finding, Question, Truth, globs};
+use crate::error::{Error, Result};
+use crate::input::source::Word;
+use crate::run::{Judgment, Run};
+use crate::util::text::{clip, excerpt};
+
+impl Question {
+    /// The first of `files` that matches nothing. The judge is then not asked.
+    pub fn missing_files(&self, run: &Run) -> Option<&Word> {
+        let has_match =
+            |glob| globs([glob]).is_ok_and(|it| run.files().any(|path| it.is_match(path)));
+        self.files.iter().find(|glob| !has_match(glob))
+    }
+}
+
+pub(super) fn finding(run: &Run, asked: &Question, wanted: Truth) -> Result<Finding> {
+    if let Some(glob) = asked.missing_files(run) {
+        // The agent may have been meant to write it. Under `none`, a typo must not pass.
+        let result = if wanted == Truth::Holds { Truth::Fails } else { Truth::Unknown };
+        return Ok(Finding::new(
+            result,
+            [format!("no file matches `{glob}`, so the judge was not asked")],
+        ));
+    }
+    let Some(answer) = run.record.judgments.get(&asked.key()) else {
+        let error = Error::unmeasured("the judge was not asked");
+        return Err(error.remedy("give this check to the builder with `.check(…)`"));
+    };
+    let judgment = answer.as_ref().map_err(Error::unmeasured)?;
+    let is_yes = judgment.count(true) > judgment.count(false);
+    let mut finding = Finding::new(is_yes, evidence(judgment));
+    if let Some(weakness) = weakness(judgment, is_yes) {
+        if wanted == Truth::Fails {
+            finding.result = Truth::Unknown;
+            finding.evidence.insert(0, weakness);
+        } else {
+            finding.warnings.push(weakness);
+        }
+    }
+    Ok(Finding { judgment: Some(judgment.clone()), ..finding })
+}
+
+/// A "no" says that something is absent, so it needs whole evidence. A "yes" needs a true quote.
+fn weakness(judgment: &Judgment, is_yes: bool) -> Option<String> {
+    if is_yes {
+        let is_founded = judgment.votes.iter().any(|vote| vote.yes && vote.quote_found);
+        (!is_founded)
+            .then(|| "the judge's yes quotes a text that is not in the evidence".to_owned())
+    } else {
+        let parts = judgment.cut.join(" and ");
+        (!parts.is_empty()).then(|| format!("the judge did not see all of {parts}"))
+    }
+}
+
+fn evidence(judgment: &Judgment) -> Vec<String> {
+    let Some(vote) = judgment.deciding_vote() else { return Vec::new() };
+    let mut evidence = vec![format!(
+        "judged by {}, {} yes and {} no: {}",
+        judgment.model,
+        judgment.count(true),
+        judgment.count(false),
+        clip(&vote.reason, 600)
+    )];
+    if !vote.quote.is_empty() {
+        let doubt = if vote.quote_found { "" } else { ", which is not in the evidence" };
+        evidence.push(format!("it quotes {:?}{doubt}", excerpt(&vote.quote)));
+    }
+    evidence
+}

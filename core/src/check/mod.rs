@@ -1,0 +1,41 @@
+//! The check tree: what must be true of a run, and the evidence for or against it.
+//!
+//! `parse` and `constructors` make the `tree`, and `validate` finds its mistakes before a run.
+//! `evaluate` gives a `finding` on a `Run`. What needs a sandbox or a judge is done first, by `trial`.
+
+mod absence;
+mod activity;
+mod calls;
+mod command;
+pub mod constructors;
+mod doubt;
+mod evaluate;
+mod ever;
+mod files;
+mod finding;
+mod function;
+mod json;
+mod judged;
+mod order;
+mod parse;
+mod pattern;
+mod reads;
+mod score;
+mod search;
+mod tree;
+mod user;
+mod validate;
+mod verifier;
+
+pub use ever::Lookout;
+pub use ever::ever_contained;
+pub use finding::{Finding, Truth};
+pub use json::{JsonField, json};
+pub use order::AlwaysBefore;
+pub use order::always_before;
+pub use pattern::Pattern;
+pub use reads::{FileRead, file_read};
+pub use tree::{Check, FileContains, Ran, ToolUsed};
+pub use tree::{Kind, McpName, Question, Similar, Snapshot};
+pub use user::{asked, denied};
+pub use validate::{Vocabulary, check_tool_name, globs, is_among_tools, regex};

@@ -1,0 +1,76 @@
+//! Resolving merge conflicts in the lock and in recordings, which nobody can do by hand.
+//!
+//! Only whole pins and whole recordings are kept, since a mixture of two was never tested.
+
+use std::path::Path;
+
+use super::lock::Pin;
+use super::{Lock, Subject};
+use crate::error::{Error, Result};
+use crate::input::conflict;
+use crate::input::source::Source;
+use crate::project::Project;
+use crate::recording::Recording;
+use crate::run::Replies;
+use crate::util::stored::write_atomically;
+use crate::util::text::shell_quote;
+
+/// Gives a line on each file that it resolved.
+pub fn resolve_conflicts(project: &Project) -> Result<Vec<String>> {
+    let mut resolved = Vec::new();
+    if let Some([ours, theirs]) = sides(project, &project.lock()) {
+        let name = project.shown(&project.lock());
+        let read = |text: &str| {
+            let lock = Source::new(&name, text).toml::<Lock>();
+            lock.map_err(|error| {
+                error.remedy(format!(
+                    "take one side, as with `git checkout --ours {}`",
+                    shell_quote(&name)
+                ))
+            })
+        };
+        joined(project, read(&ours)?, read(&theirs)?).write(project)?;
+        resolved.push(format!("{name}: it has the pins and incidents of both sides"));
+    }
+    for path in Recording::all_files(project) {
+        let Some([ours, theirs]) = sides(project, &path) else { continue };
+        let name = project.shown(&path);
+        let mut sides = [("our", ours), ("their", theirs)].into_iter();
+        let Some((whose, text)) = sides.find(|(_, text)| Recording::is_whole(text)) else {
+            return Err(Error::input(format!("neither side of the conflict in {name} is a whole recording"))
+                .remedy("restore one with `git checkout BRANCH -- FILE`, or delete it and add `--mode record`"));
+        };
+        write_atomically(&path, text.as_bytes())?;
+        resolved.push(format!(
+            "{name}: it is {whose} recording, and a replay will tell if that is stale"
+        ));
+    }
+    Ok(resolved)
+}
+
+/// During a merge, git has each side whole. Between the markers, the lines that did not clash are mixed.
+fn sides(project: &Project, path: &Path) -> Option<[String; 2]> {
+    let [ours, theirs] = conflict::sides(path)?;
+    let staged = |stage| project.text_at(stage, &project.shown(path));
+    Some([staged(":2").unwrap_or(ours), staged(":3").unwrap_or(theirs)])
+}
+
+fn joined(project: &Project, mut ours: Lock, theirs: Lock) -> Lock {
+    for (name, pin) in theirs.pins {
+        // One that holds for today's files, and then one that rests on a model.
+        let worth = |pin: &Pin| {
+            let is_current =
+                Subject::current(project, &name, pin.kind).is_ok_and(|it| *it.files == pin.files);
+            (is_current, pin.evidence.iter().filter(|it| it.replies != Replies::Script).count())
+        };
+        if ours.pins.get(&name).is_none_or(|own| worth(&pin) > worth(own)) {
+            ours.pins.insert(name, pin);
+        }
+    }
+    for (id, incident) in theirs.incidents {
+        if incident.retired.is_some() || !ours.incidents.contains_key(&id) {
+            ours.incidents.insert(id, incident);
+        }
+    }
+    ours
+}

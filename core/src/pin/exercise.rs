@@ -1,0 +1,93 @@
+//! What trials did with a subject. A pin rests only on content that they exercised.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::util::stored::is_default;
+
+/// By the subject's name.
+pub type Exercises = BTreeMap<String, SubjectUse>;
+
+/// Files go by their path in the subject.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SubjectUse {
+    /// Set if the trials say nothing about the subject.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unused: Option<Unused>,
+    /// The files that reached the model, or were run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub used: BTreeSet<String>,
+    /// The documents and scripts of which nothing reached the model, and that nothing ran or named.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreached: BTreeSet<String>,
+    /// For each script that ran, whether it ever ended as it should.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scripts: BTreeMap<String, bool>,
+    /// The files that the agent changed, so that the rest of its trial ran on other content.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edited: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unused {
+    Unloaded,
+    Unsent,
+    /// It is configuration for another agent than this one.
+    IgnoredBy(String),
+}
+
+impl SubjectUse {
+    /// What `trials` did together. `None` if there are none.
+    pub fn of_all<'a>(trials: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
+        let mut trials = trials.into_iter();
+        let mut all = trials.next()?.clone();
+        for trial in trials {
+            if trial.unused.is_none() {
+                all.unused = None;
+            }
+            all.used.extend(trial.used.iter().cloned());
+            all.unreached.retain(|file| trial.unreached.contains(file));
+            all.edited.extend(trial.edited.iter().cloned());
+            for (script, has_worked) in &trial.scripts {
+                *all.scripts.entry(script.clone()).or_default() |= has_worked;
+            }
+        }
+        Some(all)
+    }
+
+    /// `Err` unless it earns a pin. The files in `changed` differ from the last pin.
+    pub fn earns_pin(&self, changed: &[&str]) -> Result<()> {
+        let is_broken = |file: &&&str| self.scripts.get(**file) == Some(&false);
+        let (cause, remedy) = if let Some(file) = self.edited.first() {
+            (
+                format!("the agent changed its {file}, so the trial passed on other content"),
+                "correct that file, so that the agent need not",
+            )
+        } else if let Some(file) = changed.iter().find(is_broken) {
+            (
+                format!("{file} has changed, and never exited with 0"),
+                "correct it; or if that is meant, check for it with `ran: {program, exit}`",
+            )
+        } else {
+            match &self.unused {
+                None => return Ok(()),
+                Some(Unused::Unloaded) => (
+                    "no trial loaded it".to_owned(),
+                    "add a case that needs it, with the check `skill_used`",
+                ),
+                Some(Unused::Unsent) => (
+                    "it reached the model in no trial".to_owned(),
+                    "import it from CLAUDE.md, or add a case in which the agent reads it",
+                ),
+                Some(Unused::IgnoredBy(agent)) => {
+                    (format!("{agent} does not read it"), "bless it with the agent that it is for")
+                }
+            }
+        };
+        Err(Error::failed(cause).remedy(remedy))
+    }
+}

@@ -1,0 +1,30 @@
+//! Pins: the content of each skill and instruction file that last passed, with the evidence.
+//!
+//! The whole policy of blessing is here: what a case tests (`coverage`), which pins are `due`, why
+//! one is refused (`blessing`), and what `verify` objects to. `suite` runs the cases in between.
+
+mod blessing;
+mod conflicts;
+mod coverage;
+mod due;
+mod exercise;
+mod imports;
+pub mod incidents;
+mod lock;
+mod passed_case;
+mod subject;
+mod survey;
+mod test_results;
+mod verification;
+
+pub use blessing::{Blessed, Blessing};
+pub use conflicts::resolve_conflicts;
+pub use coverage::Coverage;
+pub use exercise::{Exercises, SubjectUse, Unused};
+pub use imports::Imported;
+pub use lock::{Evidence, Incident, Lock, PinReport, PinState, TrialCounts};
+pub use passed_case::PassedCase;
+pub use subject::{Subject, SubjectKind};
+pub use survey::survey;
+pub use test_results::{FailedCase, TestResults};
+pub use verification::Verification;

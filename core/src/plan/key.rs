@@ -1,0 +1,76 @@
+//! A plan's key, by which `--resume` and `merge` know that a trial still belongs to it, and its
+//! conditions, under which paid trials are kept.
+//!
+//! This gathers what goes into them, and `fingerprint` hashes it.
+
+use super::Plan;
+use crate::case::{Case, Origin};
+use crate::fingerprint::{self, TrialInputs};
+use crate::input::bundle::{Bundle, Limit, Links};
+use crate::project::Project;
+use crate::util::text::file_name_for;
+
+pub(super) fn with_key(plan: Plan, project: &Project) -> Plan {
+    let folder = project.snapshots().join(file_name_for(plan.case.name()));
+    let snapshots = Bundle::read(&folder, Links::Keep, Limit::INJECTED, |_| false);
+    let inputs = TrialInputs {
+        case: &plan.case,
+        agent: plan.agent.profile(),
+        model: &plan.model,
+        timeout: plan.timeout,
+        script: &plan.script,
+        recipe: &plan.recipe,
+        snapshots: snapshots.ok().map(|files| files.hash()),
+        injected: &plan.injected.at_root().hash(),
+        graders: &plan.task.as_ref().map_or(plan.injected.graders.hash(), |task| task.hash()),
+    };
+    Plan { key: fingerprint::trial(&inputs, &project.root), ..plan }
+}
+
+impl Plan {
+    /// A hash of all that the agent is given. It leaves out how trials are graded and counted.
+    pub fn conditions(&self, project: &Project) -> String {
+        let mut task = Case {
+            _schema: None,
+            description: None,
+            owner: None,
+            source: None,
+            tags: Vec::new(),
+            critical: false,
+            incident: false,
+            grader_files: Vec::new(),
+            ignore: None,
+            agent: None,
+            only_for: Vec::new(),
+            model: None,
+            mode: None,
+            trials: None,
+            threshold: None,
+            min_score: None,
+            allow_idle: false,
+            script: None,
+            origin: Origin::default(),
+            // In a Rust test, their ports differ from run to run.
+            forward: None,
+            ..self.case.clone()
+        };
+        task.map_checks(|_| None);
+        let inputs = TrialInputs {
+            case: &task,
+            agent: self.agent.profile(),
+            model: &self.model,
+            timeout: self.timeout,
+            script: &None,
+            recipe: &self.recipe,
+            snapshots: None,
+            injected: &self.injected.at_root().hash(),
+            graders: "",
+        };
+        fingerprint::trial(&inputs, &project.root)
+    }
+}
+
+/// `plan` as the variant called `arm`, with a key that covers what was changed in it.
+pub fn as_arm(plan: Plan, arm: &str, project: &Project) -> Plan {
+    with_key(Plan { arm: Some(arm.to_owned()), ..plan }, project)
+}

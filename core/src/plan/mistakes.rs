@@ -1,0 +1,185 @@
+//! What is wrong with a plan, as far as that shows without a sandbox. `planner` reports it.
+//!
+//! What is only doubtful is in `warnings`.
+
+use std::collections::BTreeMap;
+
+use super::Plan;
+use crate::check::{Check, Kind, Vocabulary, check_tool_name, globs, regex};
+use crate::error::{Error, Result};
+use crate::input::source::Mistake;
+use crate::input::user::User;
+use crate::project::Mode;
+
+impl Plan {
+    pub(super) fn mistakes(&self) -> Vec<Mistake> {
+        let mut mistakes = self.invalid_checks_and_tools();
+        mistakes.extend(self.unreachable_servers());
+        mistakes.extend(self.missing_id());
+        mistakes.extend(self.invalid_ignore());
+        mistakes.extend(self.invalid_known_failure());
+        mistakes.extend(self.graders_used_too_early());
+        if mistakes.is_empty()
+            && let Err(error) = self.try_launch()
+        {
+            mistakes.push(error.into());
+        }
+        mistakes
+    }
+
+    fn invalid_checks_and_tools(&self) -> Vec<Mistake> {
+        let mcp = self.mcp_servers(&BTreeMap::new());
+        let known = Vocabulary {
+            agent: self.agent_name(),
+            tools: &self.tool_names(&mcp),
+            lacking_tools: &self.lacking_tools(self.agent.lacking_tools(&self.model)),
+            skills: &self.injected.known_skills,
+            absent_skills: &self.injected.absent_skills,
+            mcp: &mcp,
+        };
+        let mut mistakes = Vec::new();
+        for check in self.case.all_checks().iter().flat_map(Check::walk) {
+            mistakes.extend(check.validate(&known).err());
+        }
+        for check in Check::leaves(&self.case.all_checks()) {
+            mistakes.extend(self.beyond_the_agent(check));
+        }
+        if let Some(user) = &self.case.user {
+            mistakes.extend(validate_user(user, &known).err());
+        }
+        for tool in &self.case.disallow {
+            mistakes.extend(check_tool_name(tool, &known).err());
+        }
+        mistakes
+    }
+
+    /// The checks that go by tool calls without naming one.
+    fn beyond_the_agent(&self, check: &Check) -> Option<Mistake> {
+        let key = match check.what {
+            Kind::FileRead(_) => "file_read",
+            Kind::EverContained(_) => "ever_contained",
+            Kind::Denied(_) => "denied",
+            _ => return None,
+        };
+        let error = self
+            .agent
+            .profile()
+            .cannot(&format!("have `{key}` checked: its tool calls cannot be seen"));
+        (!self.agent.logs_calls()).then(|| check.key.blame(error))
+    }
+
+    fn unreachable_servers(&self) -> Vec<Mistake> {
+        let mut mistakes = Vec::new();
+        for url in self.case.mcp.values().filter_map(|server| server.url.as_ref()) {
+            let parsed =
+                url::Url::parse(url).ok().filter(|it| ["http", "https"].contains(&it.scheme()));
+            let error = match parsed.as_ref().and_then(|it| it.host_str()) {
+                None => Error::input(format!("`{url}` is not an address"))
+                    .remedy("write one such as http://127.0.0.1:8000/mcp"),
+                Some("127.0.0.1" | "localhost" | "[::1]") => continue,
+                Some(host) if self.recipe.scaffold.host_names.iter().any(|it| it == host) => {
+                    continue;
+                }
+                // A host that it does not list is refused when the server is first asked.
+                Some(_) if !self.network.is_empty() => continue,
+                Some(host) => Error::input(format!("the sandbox cannot reach {host}")).remedy(
+                    "list it in `network`, or give it a port with `forward` and write 127.0.0.1",
+                ),
+            };
+            mistakes.push(url.blame(error));
+        }
+        mistakes
+    }
+
+    fn invalid_ignore(&self) -> Option<Mistake> {
+        let Some(exception) = self.case.ignored().iter().find(|glob| glob.starts_with('!')) else {
+            return globs(self.case.ignored()).err();
+        };
+        Some(exception.blame(
+            Error::input("`ignore` has no exceptions").remedy("list only what is to be left out"),
+        ))
+    }
+
+    fn invalid_known_failure(&self) -> Option<Mistake> {
+        let reason = self.case.known_failure.as_ref()?;
+        let error = if self.case.is_critical() {
+            Error::input(
+                "a `critical` or `incident` case must pass, so it cannot be a known failure",
+            )
+            .remedy("mend it, or take one of the two keys away")
+        } else if ["", "true", "false"].contains(&reason.trim()) {
+            Error::input("`known_failure` takes a reason")
+                .remedy("say why the case fails, or take the key away")
+        } else {
+            return None;
+        };
+        Some(reason.blame(error))
+    }
+
+    fn missing_id(&self) -> Option<Mistake> {
+        let checks = self.case.all_checks();
+        let has_snapshot = checks
+            .iter()
+            .flat_map(Check::walk)
+            .any(|check| matches!(check.what, Kind::Snapshot(_)));
+        let needs_id = self.mode == Mode::Record || has_snapshot;
+        if self.case.has_lasting_name() || !needs_id {
+            return None;
+        }
+        let error = Error::input(
+            "recordings and snapshots are stored under an id, and this is no test with a name",
+        );
+        Some(error.remedy("give it one with `.id(\"…\")`").into())
+    }
+
+    fn graders_used_too_early(&self) -> Vec<Mistake> {
+        let turns = self.case.conversation();
+        let earlier_turns = turns.iter().rev().skip(1);
+        let mut mistakes = Vec::new();
+        for check in earlier_turns.flat_map(|turn| &turn.checks).flat_map(Check::walk) {
+            let Some(command) = check.shell_command() else { continue };
+            let mut graders = self.case.grader_files.iter().map(|files| files.long().to);
+            if let Some(path) = graders.find(|path| command.contains(&**path)) {
+                let error = Error::input(format!("{path} is copied in only after the last turn"))
+                    .remedy("move this check to the case's own `checks`");
+                mistakes.push(check.key.blame(error));
+            }
+        }
+        mistakes
+    }
+
+    /// Has the agent write its command line, which it refuses for what it cannot do.
+    fn try_launch(&self) -> Result<()> {
+        let goes_on =
+            self.case.conversation().len() > 1 && self.task.is_none() || self.case.user.is_some();
+        let session = goes_on.then_some("session");
+        self.agent.launch(&self.launch(None, &self.disallowed()))?;
+        let invocation = self.agent.launch(&self.launch(session, &self.disallowed()))?;
+        for path in invocation.home.paths() {
+            if self.injected.home.get(path).is_some() {
+                let action = format!("take {path} from `home`: skilljig writes that file");
+                return Err(self.agent.profile().cannot(&action));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn validate_user(user: &User, known: &Vocabulary) -> Result<(), Mistake> {
+    for answer in &user.answers {
+        regex(&answer.when)?;
+    }
+    for permit in user.permit.iter().map(|permit| permit.long()) {
+        check_tool_name(&permit.name, known)?;
+        permit.input.as_ref().map(regex).transpose()?;
+    }
+    let mut texts = user.answers.iter().map(|answer| &answer.say).chain(&user.persona);
+    if let Some(blank) = texts.find(|text| text.trim().is_empty()) {
+        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+    }
+    if user.replies() > User::MOST_REPLIES {
+        let error = Error::input(format!("a user can give at most {} replies", User::MOST_REPLIES));
+        return Err(error.remedy("lower `max_replies`").into());
+    }
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! What will run: a case joined with an agent, a model, an image and the files to inject.
+//!
+//! The planner reads the project, and finds every mistake that can be seen without a sandbox. The
+//! `Plan` that it gives is plain data, which `trial` runs and `experiment` varies.
+
+mod definition;
+mod file_cache;
+mod injected;
+mod key;
+mod links;
+mod mistakes;
+mod planner;
+mod ports;
+mod task;
+mod variant;
+mod variation;
+mod warnings;
+
+pub use definition::Plan;
+pub use injected::{MCP_HELPER, OWN};
+use key::as_arm;
+pub use planner::{Planner, plan_all};
+pub use task::PlannedTask;
+pub use variation::{Edit, Variation};

@@ -1,0 +1,376 @@
+//! From a case and the settings to its plans. What many cases use is read once.
+
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::file_cache::FileCache;
+use super::injected::InjectedFiles;
+use super::{Plan, PlannedTask};
+use crate::agent::{self, Agent, Profile};
+use crate::case::Case;
+use crate::error::{Error, Result};
+use crate::input::script::Step;
+use crate::input::skill::SKILL_FILE;
+use crate::input::source::{Mistake, Source, Word};
+use crate::input::syntax::{Timeout, WordOr};
+use crate::project::{ChosenMode, Mode, Options, Project, Scaffold, relative_path};
+use crate::recording::Recording;
+use crate::sandbox::AllowedHost;
+use crate::sandbox::Recipe;
+use crate::util::text::join_path;
+
+const DEFAULT_TIMEOUT: Timeout = Timeout(Duration::from_secs(300));
+const MAX_TRIALS: usize = 10_000;
+
+/// A plan for each case, agent and model. `Err` reports the mistakes of the first few cases.
+pub fn plan_all(project: &Project, cases: &[Case], options: &Options) -> Result<Vec<Plan>> {
+    let mut planner = Planner::new(project, options);
+    let mut plans = Vec::new();
+    let mut errors = Vec::new();
+    for case in cases {
+        match planner.plans(case) {
+            Ok(of_case) => plans.extend(of_case),
+            Err(error) => errors.push(error),
+        }
+        if errors.len() == Error::MOST_AT_ONCE {
+            break;
+        }
+    }
+    Error::combine(errors)?;
+    Ok(plans)
+}
+
+pub struct Planner<'a> {
+    project: &'a Project,
+    options: &'a Options,
+    project_skills: IndexMap<String, Vec<PathBuf>>,
+    hidden_skills: HashMap<String, Vec<PathBuf>>,
+    cache: FileCache<'a>,
+    scaffolds: HashMap<String, Arc<Scaffold>>,
+    agents: HashMap<String, Arc<dyn Agent>>,
+    /// The part of the injected files that many cases have in common.
+    subject_files: HashMap<String, InjectedFiles>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(project: &'a Project, options: &'a Options) -> Self {
+        Self {
+            project,
+            options,
+            project_skills: project.skill_folders_by_name(),
+            hidden_skills: HashMap::new(),
+            cache: FileCache::new(project),
+            scaffolds: HashMap::new(),
+            agents: HashMap::new(),
+            subject_files: HashMap::new(),
+        }
+    }
+
+    /// A plan for each agent and model. `Err` reports the mistakes of one of our own cases. Another
+    /// tool's case gets plans that cannot be run, so that it stops no other.
+    pub fn plans(&mut self, case: &Case) -> Result<Vec<Plan>> {
+        match self.plans_as_written(case) {
+            Err(error) if case.import.is_foreign => self.plans_as_written(&case.unrunnable(&error)),
+            outcome => outcome,
+        }
+    }
+
+    fn plans_as_written(&mut self, case: &Case) -> Result<Vec<Plan>> {
+        let choices = |names: &[String]| match names {
+            [] => IndexSet::from([None]),
+            names => names.iter().cloned().map(Some).collect(),
+        };
+        let mut plans = Vec::new();
+        let mut mistakes = Vec::new();
+        for agent in choices(&self.options.agents) {
+            if !self.suits(case, agent.as_deref()).map_err(|mistake| case.locate(mistake))? {
+                continue;
+            }
+            for model in choices(&self.options.models) {
+                match self.plan(case, agent.as_deref(), model) {
+                    Ok(plan) => plans.push(plan),
+                    Err(mistake) => mistakes.push(mistake),
+                }
+            }
+        }
+        mistakes.extend(plans.iter().flat_map(Plan::mistakes));
+        Error::combine(mistakes.into_iter().map(|mistake| case.locate(mistake))).map(|()| plans)
+    }
+
+    /// A warning for each skill that `case` could mean, and does not get.
+    fn ambiguous_skills(&mut self, case: &Case) -> Vec<String> {
+        let project = self.project;
+        let mut warnings = Vec::new();
+        for (name, folders) in
+            case.skills.iter().filter_map(|it| self.project_skills.get_key_value(&it.text))
+        {
+            let hidden = self.hidden_skills.entry(name.clone());
+            let hidden = hidden.or_insert_with(|| project.hidden_skill_folders(name, folders));
+            warnings.extend(hidden.iter().filter_map(|hidden| {
+                let meant = project.shown(&project.skill_folder(name).ok()?);
+                let hidden = project.shown(hidden);
+                Some(format!("`{name}` means {meant}, not {hidden}, which differs; make them the same, or give a path"))
+            }));
+        }
+        warnings
+    }
+
+    fn plan(
+        &mut self,
+        case: &Case,
+        agent: Option<&str>,
+        model: Option<String>,
+    ) -> Result<Plan, Mistake> {
+        let project = self.project;
+        let options = self.options;
+        let config = &self.project.config;
+        if case.import.unsupported.is_empty() {
+            validate_shape(case)?;
+        }
+        let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        let agent_name = agent
+            .map(Word::from)
+            .or(case.agent.clone())
+            .or(case.only_for.first().cloned())
+            .unwrap_or(default_agent.into());
+        let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
+        let profile = agent.profile();
+        let of_user = options.mode.or(case.mode.filter(|_| case.has_own_environment));
+        let ChosenMode { mode, unconfirmed } = ChosenMode::of(of_user, case.mode, config.mode);
+        let model = model
+            .or_else(|| self.configured_model(case, profile))
+            .or_else(|| self.default_model(case, profile, mode));
+        let model = model.ok_or_else(|| {
+            Error::input(format!("the agent {agent_name} has no default model"))
+                .remedy("give --model")
+        })?;
+        let trials = options.trials.or(case.trials).or(config.trials).map(NonZeroUsize::get);
+        if trials.is_some_and(|trials| trials > MAX_TRIALS) {
+            return Err(Error::input(format!("a case can have at most {MAX_TRIALS} trials"))
+                .remedy("lower `trials`")
+                .into());
+        }
+
+        let task = case.import.task.as_ref().map(|task| PlannedTask::of(task, project, options));
+        let task = task.transpose()?.map(Arc::new);
+        let scaffold = self.scaffold(case)?;
+        let cwd = match &case.cwd {
+            Some(cwd) => relative_path(cwd).map_err(|error| cwd.blame(error))?,
+            None => String::new(),
+        };
+        let injected = self.injected(case, profile, &scaffold, &cwd)?;
+        let network = case
+            .network
+            .iter()
+            .map(|host| AllowedHost::parse(host).map_err(|error| host.blame(error)));
+        let plan = Plan {
+            key: String::new(),
+            arm: None,
+            variation: Default::default(),
+            withheld: Default::default(),
+            are_trials_of_user: options.trials.is_some(),
+            cwd: join_path(scaffold.workspace(), &cwd),
+            model,
+            mode,
+            unconfirmed_mode: unconfirmed,
+            trials,
+            timeout: options.timeout.or(case.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            recipe: Recipe {
+                base: scaffold.base.clone().or(config.base.clone()).or(profile.install.base()),
+                install: profile.install.clone(),
+                scaffold,
+                lacks_later_tools: false,
+            },
+            injected,
+            network: match &task {
+                Some(task) => task.network.clone(),
+                None => network.collect::<Result<_, _>>()?,
+            },
+            forward: super::ports::forwarded(case)?,
+            script: self.script(case)?,
+            case: self.as_asked_for(case, task.as_deref()),
+            task,
+            agent,
+        };
+        Ok(super::key::with_key(plan, project))
+    }
+
+    /// `case` with what flags change in it.
+    fn as_asked_for(&self, case: &Case, task: Option<&PlannedTask>) -> Case {
+        let mut case = case.clone();
+        case.min_score = case.min_score.map(|own| self.options.min_score.unwrap_or(own));
+        for (name, value) in task.iter().flat_map(|task| &task.env) {
+            case.env.insert(name.clone(), value.as_str().into());
+        }
+        case
+    }
+
+    /// A model that was chosen for one agent means nothing to another.
+    fn configured_model(&self, case: &Case, agent: &Profile) -> Option<String> {
+        let config = &self.project.config;
+        let is_agent_of_case = case.agent.as_deref().is_none_or(|own| own == agent.name);
+        if is_agent_of_case && case.model.is_some() {
+            return case.model.clone();
+        }
+        if let Some(settings) = config.agents.get(&agent.name)
+            && settings.model.is_some()
+        {
+            return settings.model.clone();
+        }
+        let is_default_agent = agent.name == config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        if is_default_agent { config.model.clone() } else { None }
+    }
+
+    /// A case that was recorded with an earlier default keeps it, until it is recorded again.
+    fn default_model(&self, case: &Case, agent: &Profile, mode: Mode) -> Option<String> {
+        let is_recorded =
+            |model: &&str| Recording::path(self.project, case.name(), &agent.name, model).exists();
+        let keeps_former =
+            mode == Mode::Offline && !agent.default_model.as_ref().is_some_and(is_recorded);
+        let former = if keeps_former { agent.former_model.filter(is_recorded) } else { None };
+        former.or(agent.default_model).map(str::to_owned)
+    }
+
+    fn injected(
+        &mut self,
+        case: &Case,
+        agent: &Profile,
+        scaffold: &Scaffold,
+        cwd: &str,
+    ) -> Result<Arc<InjectedFiles>, Mistake> {
+        let of_case = InjectedFiles::key_of_subjects(&mut self.cache, case);
+        let key =
+            format!("{:?} {of_case}", (&agent.name, &scaffold.hash, scaffold.workspace(), cwd));
+        if !self.subject_files.contains_key(&key) {
+            let mut shared =
+                InjectedFiles::of_subjects(&mut self.cache, case, agent, scaffold, cwd)?;
+            shared.warnings.extend(self.ambiguous_skills(case));
+            self.name_skills(&mut shared, agent, scaffold);
+            self.subject_files.insert(key.clone(), shared);
+        }
+        let shared = self.subject_files[&key].clone();
+        let mut injected = shared.with_files_of(&mut self.cache, case, scaffold)?;
+        if injected.extra_files.paths().any(|path| path.ends_with(SKILL_FILE)) {
+            self.name_skills(&mut injected, agent, scaffold);
+        }
+        Ok(Arc::new(injected))
+    }
+
+    /// Notes which skills the checks may name, and which of the project's the agent does not get.
+    fn name_skills(&self, injected: &mut InjectedFiles, agent: &Profile, scaffold: &Scaffold) {
+        let mut known = BTreeSet::from_iter(injected.skill_names(scaffold));
+        let own_names = injected.skills.iter().filter_map(|skill| skill.frontmatter.text("name"));
+        known.extend(own_names.chain(agent.builtin_skills.iter().copied()).map(str::to_owned));
+        injected.absent_skills =
+            self.project_skills.keys().filter(|name| !known.contains(*name)).cloned().collect();
+        injected.known_skills = known.into_iter().collect();
+    }
+
+    /// Whether the case is meant for the agent that a flag or a variable `chose`.
+    fn suits(&mut self, case: &Case, chosen: Option<&str>) -> Result<bool, Mistake> {
+        for name in &case.only_for {
+            self.agent(name).map_err(|error| name.blame(error))?;
+        }
+        Ok(chosen.is_none_or(|agent| {
+            case.is_for(agent) || case.is_for(self.project.config.cli_of(agent))
+        }))
+    }
+
+    fn agent(&mut self, name: &str) -> Result<Arc<dyn Agent>> {
+        if !self.agents.contains_key(name) {
+            self.agents.insert(name.to_owned(), agent::named(name, self.project)?);
+        }
+        Ok(self.agents[name].clone())
+    }
+
+    fn scaffold(&mut self, case: &Case) -> Result<Arc<Scaffold>, Mistake> {
+        if let Some(task) = &case.import.task {
+            return Ok(Arc::new(self.project.scaffold_of_image(&task.image)?));
+        }
+        if let Some(revision) = &case.revision
+            && !case.has_own_scaffold()
+        {
+            let error = Error::input("`revision` is a commit of the project's own files");
+            return Err(revision.blame(error.remedy("add `scaffold: \".\"`")));
+        }
+        let Some(name) = case.scaffold.as_ref().filter(|name| ***name != *"none") else {
+            return Ok(Arc::default());
+        };
+        let project = self.project;
+        let mut left_out = Vec::new();
+        if case.has_own_scaffold() || project.reaches_beyond_scaffold(name) {
+            for path in case.project_paths() {
+                left_out.push(project.root.join(relative_path(&path).unwrap_or_default()));
+            }
+            left_out.extend(case.origin.file().map(|file| project.root.join(file)));
+            left_out.retain(|path| !path.starts_with(project.evals()));
+        }
+        let key = format!("{name} {:?} {left_out:?}", case.revision);
+        if !self.scaffolds.contains_key(&key) {
+            let scaffold = match &case.revision {
+                Some(revision) => project.own_scaffold_at(revision, &left_out),
+                None if case.has_own_scaffold() => project.own_scaffold(&left_out),
+                None => project.scaffold(name, &left_out),
+            };
+            let scaffold =
+                scaffold.map_err(|error| case.revision.as_ref().unwrap_or(name).blame(error))?;
+            self.scaffolds.insert(key.clone(), Arc::new(scaffold));
+        }
+        Ok(self.scaffolds[&key].clone())
+    }
+
+    fn script(&self, case: &Case) -> Result<Option<Vec<Step>>, Mistake> {
+        let Some(WordOr::Word(file)) = &case.script else {
+            return Ok(if let Some(WordOr::Long(steps)) = &case.script {
+                Some(steps.clone())
+            } else {
+                None
+            });
+        };
+        let path = self.project.script_path(file, case.origin.file());
+        self.project.confine(&path).map_err(|error| file.blame(error))?;
+        let source = Source::read(&path, self.project.shown(&path));
+        let source = source.map_err(|error| {
+            file.blame(error.remedy("give a script's path from the project's root"))
+        })?;
+        source.yaml().map(Some).map_err(|error| file.blame(error))
+    }
+}
+
+fn validate_shape(case: &Case) -> Result<(), Mistake> {
+    let refuse = |message: &str, remedy: &str| Err(Error::input(message).remedy(remedy).into());
+    let conversation = case.conversation();
+    if conversation.is_empty() || (case.prompt.is_some() && !case.turns.is_empty()) {
+        return refuse("a case needs `prompt` or `turns`", "give exactly one");
+    }
+    if let Some(blank) = conversation
+        .iter()
+        .map(|turn| &turn.prompt)
+        .chain(&case.id)
+        .find(|text| text.trim().is_empty())
+    {
+        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+    }
+    if case.origin.file().is_some() && case.all_checks().is_empty() {
+        return refuse(
+            "this case has no `checks`, so it would test nothing",
+            "add one, such as `- skill_used: NAME`",
+        );
+    }
+    match case
+        .env
+        .iter()
+        .find(|(name, _)| !crate::util::text::pattern!(r"^[A-Za-z_]\w*$").is_match(name))
+    {
+        Some((name, value)) => Err(value.blame(
+            Error::input(format!("`{name}` is not a variable's name"))
+                .remedy("use letters, digits and `_`"),
+        )),
+        None => Ok(()),
+    }
+}

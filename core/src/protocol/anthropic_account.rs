@@ -1,0 +1,171 @@
+//! Which account pays for Claude. The order is Claude Code's own, and where its choice cannot be
+//! served, that is an error: the next account in line is never taken in its place.
+
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+use super::{Client, Credential, claude_settings};
+use crate::error::{Error, Result};
+use crate::project::HostEnv;
+
+const KEY_HEADER: &str = "x-api-key";
+const BEDROCK: &str = "CLAUDE_CODE_USE_BEDROCK";
+const MANTLE: &str = "CLAUDE_CODE_USE_MANTLE";
+const FOUNDRY: &str = "CLAUDE_CODE_USE_FOUNDRY";
+const VERTEX: &str = "CLAUDE_CODE_USE_VERTEX";
+const ON_AWS: &str = "CLAUDE_CODE_USE_ANTHROPIC_AWS";
+/// Each sends Claude Code to a cloud of its own.
+pub const CLOUD_VARIABLES: [&str; 5] = [MANTLE, BEDROCK, FOUNDRY, VERTEX, ON_AWS];
+
+pub(super) fn credential(env: &HostEnv, client: Client) -> Result<Credential> {
+    let cloud = CLOUD_VARIABLES.into_iter().find(|name| env.is_on(name));
+    let credential = match cloud {
+        Some(variable) if client != Client::OtherAgent => of_cloud(env, variable)?,
+        _ => of_anthropic(env, client)?,
+    };
+    if credential.is_provider {
+        let here = std::env::current_dir().unwrap_or_default();
+        claude_settings::refuse_bypass_of_gateway(env, &here, &credential.base_url)?;
+    }
+    Ok(Credential { extra_headers: custom_headers(env)?, ..credential })
+}
+
+fn of_anthropic(env: &HostEnv, client: Client) -> Result<Credential> {
+    let bearer = |source: &str, key: &str| {
+        Credential::bearer(env, "ANTHROPIC_BASE_URL", "https://api.anthropic.com", source, key)
+    };
+    if let Some(token) = env.get("ANTHROPIC_AUTH_TOKEN") {
+        return Ok(bearer("ANTHROPIC_AUTH_TOKEN", token));
+    }
+    if let Some(key) = env.get("ANTHROPIC_API_KEY") {
+        return Ok(bearer("ANTHROPIC_API_KEY", key).in_header(KEY_HEADER));
+    }
+    let folder = claude_settings::user_folder(env).unwrap_or_default();
+    let login_file = folder.join(".credentials.json");
+    let token = env.get("CLAUDE_CODE_OAUTH_TOKEN");
+    if token.is_none() && !(folder.is_absolute() && login_file.exists()) {
+        return Err(Credential::missing(
+            "set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN, or for a subscription CLAUDE_CODE_OAUTH_TOKEN \
+             (from `claude setup-token`: a login in a Mac's Keychain is not read)",
+        ));
+    }
+    if client != Client::ClaudeCode {
+        let error = Error::unmeasured("a Claude subscription's login serves Claude Code only");
+        return Err(error.remedy("set ANTHROPIC_API_KEY"));
+    }
+    let login = match token {
+        Some(token) => bearer("CLAUDE_CODE_OAUTH_TOKEN", token),
+        None => {
+            refuse_other_account(&folder.join("settings.json"))?;
+            bearer(&login_file.display().to_string(), &saved_login(&login_file)?)
+        }
+    };
+    Ok(Credential { is_subscription: true, ..login })
+}
+
+fn of_cloud(env: &HostEnv, variable: &str) -> Result<Credential> {
+    let required = |name: &str| {
+        env.get(name).ok_or_else(|| {
+            Error::unmeasured(format!(
+                "{variable} is set, and skilljig reaches that cloud only with {name}"
+            ))
+            .remedy(format!(
+                "set {name}, or unset {variable}; no other account is used in its place"
+            ))
+        })
+    };
+    match variable {
+        BEDROCK | MANTLE => {
+            const TOKEN: &str = "AWS_BEARER_TOKEN_BEDROCK";
+            let region =
+                env.get("AWS_REGION").or(env.get("AWS_DEFAULT_REGION")).unwrap_or("us-east-1");
+            let (url_variable, provider) = if variable == MANTLE {
+                (
+                    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+                    format!("https://bedrock-mantle.{region}.api.aws"),
+                )
+            } else {
+                (
+                    "ANTHROPIC_BEDROCK_BASE_URL",
+                    format!("https://bedrock-runtime.{region}.amazonaws.com"),
+                )
+            };
+            let mut credential =
+                Credential::bearer(env, url_variable, &provider, TOKEN, required(TOKEN)?);
+            credential.base_url =
+                format!("{}/anthropic", credential.base_url.trim_end_matches("/anthropic"));
+            Ok(Credential { takes_json_schema: false, ..credential.in_header(KEY_HEADER) })
+        }
+        FOUNDRY => {
+            const KEY: &str = "ANTHROPIC_FOUNDRY_API_KEY";
+            const URL: &str = "ANTHROPIC_FOUNDRY_BASE_URL";
+            let key = required(KEY)?;
+            let resource =
+                if env.get(URL).is_some() { "" } else { required("ANTHROPIC_FOUNDRY_RESOURCE")? };
+            let provider = format!("https://{resource}.services.ai.azure.com/anthropic");
+            Ok(Credential::bearer(env, URL, &provider, KEY, key).in_header(KEY_HEADER))
+        }
+        _ => Err(Error::unmeasured(format!(
+            "{variable} is set, and skilljig cannot sign in to that cloud"
+        ))
+        .remedy(
+            "unset it, and set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL for a gateway of your own",
+        )),
+    }
+}
+
+/// One `Name: Value` a line.
+fn custom_headers(env: &HostEnv) -> Result<Vec<(String, secrecy::SecretString)>> {
+    let lines = env.get("ANTHROPIC_CUSTOM_HEADERS").unwrap_or_default().lines();
+    let mut headers = Vec::new();
+    for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.trim().is_empty()) {
+        // The line is not quoted, since a slip can put the secret into the name.
+        let header = line
+            .split_once(':')
+            .filter(|(name, _)| http::header::HeaderName::try_from(name.trim()).is_ok());
+        let (name, value) = header.ok_or_else(|| {
+            Error::input(format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is no header"))
+                .remedy("write `Name: Value`")
+        })?;
+        headers.push((name.trim().to_owned(), value.trim().into()));
+    }
+    Ok(headers)
+}
+
+/// Someone whose settings choose a cloud or a key may still have an old personal login lying about.
+fn refuse_other_account(file: &Path) -> Result<()> {
+    let settings: Value = crate::util::stored::read_json(file).unwrap_or_default();
+    let is_set =
+        |value: &Value| !value.is_null() && !["", "0", "false"].iter().any(|off| value == off);
+    let mut variables =
+        CLOUD_VARIABLES.into_iter().chain(["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"]);
+    let chosen = variables.find(|name| is_set(&settings["env"][name]));
+    match chosen.or(is_set(&settings["apiKeyHelper"]).then_some("apiKeyHelper")) {
+        None => Ok(()),
+        Some(name) => Err(Error::unmeasured(format!(
+            "{} sets {name}, so Claude Code would not use the saved login",
+            file.display()
+        ))
+        .remedy(
+            "skilljig takes accounts from the environment only: export that account's variables",
+        )),
+    }
+}
+
+/// The token of Claude Code's own login. It is never refreshed here: that would log the user out.
+fn saved_login(file: &Path) -> Result<String> {
+    let unusable = |why: &str| {
+        Error::unmeasured(format!("the login in {} {why}", file.display()))
+            .remedy("start `claude` once to renew it, or set ANTHROPIC_API_KEY")
+    };
+    let saved: Value =
+        crate::util::stored::read_json(file).map_err(|_| unusable("cannot be read"))?;
+    let login = &saved["claudeAiOauth"];
+    let age = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    if login["expiresAt"].as_u64().is_some_and(|millis| Duration::from_millis(millis) < age) {
+        return Err(unusable("has expired"));
+    }
+    login["accessToken"].as_str().map(str::to_owned).ok_or_else(|| unusable("has no token"))
+}

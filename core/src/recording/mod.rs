@@ -1,0 +1,15 @@
+//! Recordings: the model's replies to a case, kept so that everything else can run again.
+//!
+//! `suite` saves them and `gateway` replays them. `RecordedTrial::drift` says when one is stale.
+//! `paid` keeps each trial from the moment it ends, whether or not it gets into a committed file.
+
+mod file;
+mod orphans;
+mod paid;
+mod quotes;
+mod trial;
+
+pub use file::{Discarded, DiscardedTrial, Endpoint, Recording};
+pub use orphans::{notes_on_orphans, orphans};
+pub use paid::{Answerer, PaidTrials};
+pub use trial::{Drift, Inputs, RecordedTrial, ScriptExits};

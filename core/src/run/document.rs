@@ -1,0 +1,163 @@
+//! A run as other programs get it: in `$SKILLJIG_RUN`, and from `skilljig show --json`.
+//!
+//! Its fields are a promise to users, unlike those of `Record`. The comments go into its schema.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Change, Process, Run, ToolCall, UserQuestion, Way};
+
+/// What an agent said and did in one trial.
+#[derive(Serialize, JsonSchema)]
+#[schemars(title = "skilljig run")]
+pub struct RunDocument<'a> {
+    /// 1. Later releases may add fields.
+    version: u8,
+    agent: &'a str,
+    model: &'a str,
+    /// Where the model's replies came from: live, replay or script.
+    replies: String,
+    /// What the case had the user say.
+    prompts: Vec<&'a String>,
+    /// The agent's last word.
+    answer: &'a str,
+    /// Every call that the model asked for. Null for an agent whose calls cannot be seen.
+    tools: Option<Vec<CallEntry<'a>>>,
+    /// The programs that were started, in order. Null where they could not be traced.
+    processes: Option<Vec<ProcessEntry<'a>>>,
+    changes: Vec<ChangeEntry<'a>>,
+    /// What the user was asked, permission prompts included.
+    questions: Vec<QuestionEntry<'a>>,
+    /// Why `tools` or `processes` may lack something. Unless this is empty, absence proves nothing.
+    gaps: Vec<&'a str>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct CallEntry<'a> {
+    /// From 1.
+    number: usize,
+    /// The prompt or reply of the user that it followed, from 1.
+    turn: usize,
+    /// The agent's own name for the tool.
+    name: &'a str,
+    /// The neutral name, such as shell, if there is one.
+    tool: Option<&'static str>,
+    input: &'a Value,
+    /// What the model was told in return.
+    output: &'a str,
+    /// succeeded, failed, refused or unfinished.
+    status: String,
+    /// Null where the result does not tell, as for a command in the background.
+    succeeded: Option<bool>,
+    exit: Option<i32>,
+    by_subagent: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ProcessEntry<'a> {
+    /// The prompt or reply of the user that it followed, from 1.
+    turn: usize,
+    program: &'a str,
+    args: &'a [String],
+    /// The script or module that it ran, if the program is an interpreter.
+    script: Option<&'a str>,
+    /// Null if it was killed.
+    exit: Option<i32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ChangeEntry<'a> {
+    /// Relative to the workspace.
+    path: &'a str,
+    /// added, modified or deleted.
+    kind: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct QuestionEntry<'a> {
+    text: &'a str,
+    /// text, tool or permission.
+    way: &'static str,
+    /// Null if neither a rule nor the persona answered it.
+    reply: Option<&'a str>,
+    by_persona: bool,
+}
+
+impl<'a> RunDocument<'a> {
+    /// Names its file for `command` checks.
+    pub const VARIABLE: &'static str = "SKILLJIG_RUN";
+
+    pub fn of(run: &'a Run) -> Self {
+        let record = &run.record;
+        let tools = record.tools.iter().map(CallEntry::of);
+        Self {
+            version: 1,
+            agent: &record.agent,
+            model: &record.model,
+            replies: record.replies.to_string(),
+            prompts: run.prompts().collect(),
+            answer: run.answer(),
+            tools: record.unobserved.is_none().then(|| tools.collect()),
+            processes: run.processes().ok().map(|all| all.iter().map(ProcessEntry::of).collect()),
+            changes: run.changes().iter().map(ChangeEntry::of).collect(),
+            questions: record.questions.iter().map(QuestionEntry::of).collect(),
+            gaps: record.gaps.iter().map(|gap| &*gap.cause).collect(),
+        }
+    }
+
+    pub fn schema() -> Value {
+        let settings = schemars::generate::SchemaSettings::draft07().for_serialize();
+        settings.into_generator().into_root_schema_for::<Self>().to_value()
+    }
+}
+
+impl<'a> CallEntry<'a> {
+    fn of(call: &'a ToolCall) -> Self {
+        Self {
+            number: call.number,
+            turn: call.turn,
+            name: &call.name,
+            tool: call.tool.map(|tool| tool.name()),
+            input: &call.input,
+            output: &call.output,
+            status: call.status.to_string(),
+            succeeded: call.succeeded(),
+            exit: call.exit,
+            by_subagent: call.by_subagent,
+        }
+    }
+}
+
+impl<'a> ProcessEntry<'a> {
+    fn of(process: &'a Process) -> Self {
+        Self {
+            turn: process.turn,
+            program: &process.program,
+            args: &process.args,
+            script: process.script.as_deref(),
+            exit: process.exit,
+        }
+    }
+}
+
+impl<'a> ChangeEntry<'a> {
+    fn of(change: &'a Change) -> Self {
+        Self { path: &change.path, kind: change.kind.to_string() }
+    }
+}
+
+impl<'a> QuestionEntry<'a> {
+    fn of(question: &'a UserQuestion) -> Self {
+        Self {
+            text: &question.text,
+            way: match question.way {
+                Way::Text => "text",
+                Way::Tool(_) => "tool",
+                Way::Permission(_) => "permission",
+            },
+            reply: question.reply.as_ref().map(|reply| &*reply.text),
+            by_persona: question.reply.as_ref().is_some_and(|reply| reply.by_persona),
+        }
+    }
+}

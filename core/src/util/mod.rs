@@ -1,0 +1,10 @@
+//! Plumbing that knows nothing of agents or cases. Every other module may use it.
+
+pub mod masker;
+pub mod output;
+#[cfg(feature = "cli")]
+pub mod secrets;
+pub mod shell;
+pub mod stored;
+pub mod sync;
+pub mod text;
