@@ -281,7 +281,7 @@ def dispatch(number: int, kind: int, payload: bytes) -> None:
         except OSError as error:
             end_request(number, 1, os.strerror(error.errno or 0))
     elif kind == MARK:
-        marks.append((int(payload), time.monotonic_ns()))
+        marks.append((int(payload), time.time_ns()))
     elif kind == IDENTIFY:
         send(number, DATA, json.dumps([identity(name) for name in json.loads(payload)]).encode())
         end_request(number, 0)

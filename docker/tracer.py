@@ -313,7 +313,8 @@ def execution(pid: int) -> dict[str, Any] | None:
     readable = [os.access(os.path.join(cwd, word), os.R_OK) for word in argv[:MAX_WORDS_TO_SCRIPT]]
     folder, *words = (word.decode(errors="replace") for word in (cwd, program, *argv))
     return {
-        "at": time.monotonic_ns(),
+        # The wall clock, because the change times of files are on it too.
+        "at": time.time_ns(),
         "cwd": folder,
         "program": words[0],
         "argv": words[1:],

@@ -13,6 +13,8 @@ pub mod fingerprint;
 #[cfg(test)]
 mod fuzz;
 pub mod input;
+pub mod legacy;
+pub mod observation;
 pub mod pin;
 pub mod plan;
 pub mod project;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::Gateway;
-use crate::agent::traffic::AUXILIARY;
 use crate::protocol::Reply;
 use crate::recording::RecordedTrial;
 use crate::run::Ending;
@@ -23,9 +22,6 @@ pub(crate) struct Replay {
 }
 
 impl Replay {
-    /// The cause of a run that asked for more than was recorded.
-    pub const EXHAUSTED: &str = "the agent asked for a reply that the recording does not have";
-
     pub fn new(recorded: Arc<RecordedTrial>) -> Self {
         Self { asked: watch::Sender::new(vec![false; recorded.replies.len()]), recorded }
     }
@@ -39,11 +35,7 @@ impl Replay {
     pub(super) async fn reply(&self, lane: &str, gateway: &Gateway) -> Result<Reply, Ending> {
         let replies = &self.recorded.replies;
         let mut next = None;
-        // The first release took the agents of a workflow for auxiliary requests.
-        let is_filed_otherwise =
-            self.recorded.is_of_first_release() && replies.iter().all(|reply| reply.lane != lane);
-        let lane =
-            if is_filed_otherwise && lane.starts_with("subagent") { AUXILIARY } else { lane };
+        let lane = crate::legacy::recording::lane_in(&self.recorded, lane);
         self.asked.send_modify(|asked| {
             next = (0..asked.len()).find(|place| !asked[*place] && replies[*place].lane == lane);
             if let Some(place) = &next {
@@ -54,7 +46,7 @@ impl Replay {
             self.recorded
                 .fell_short
                 .clone()
-                .map_or(Ending::broken(Self::EXHAUSTED), Ending::FellShort)
+                .map_or(Ending::broken(RecordedTrial::EXHAUSTED), Ending::FellShort)
         };
         let place = next.ok_or_else(exhausted)?;
         let recorded = &replies[place];

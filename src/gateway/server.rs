@@ -12,13 +12,14 @@ use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use tokio::io::DuplexStream;
 
-use super::interlude::{CHECKPOINT_PATH, Interludes};
+use super::pause::{CHECKPOINT_PATH, Pauses};
 use super::provider::{Fault, Outgoing};
 use super::{Forward, Journal, Provider, Replay, Scripted, egress};
 use crate::agent::traffic::{Failure, MAIN, Traffic};
 use crate::agent::{Agent, Lane, prompts};
+use crate::observation::ReplySource;
 use crate::protocol::{Block, Protocol, Reply, Request, Route};
-use crate::run::{Ending, Replies};
+use crate::run::Ending;
 use crate::runtime::RUNTIME;
 use crate::sandbox::{AllowedHost, Connection, Marker, Port};
 use crate::util::sync::locked;
@@ -47,11 +48,15 @@ impl Responder {
         }
     }
 
-    pub fn replies(&self) -> Replies {
+    /// For an observation.
+    pub fn source(&self) -> ReplySource {
         match self {
-            Self::Script(_) => Replies::Script,
-            Self::Replay(_) => Replies::Replay,
-            Self::Live(_) | Self::BypassesGateway => Replies::Live,
+            Self::Script(_) => ReplySource::Script,
+            Self::Replay(replay) => {
+                ReplySource::Replay { recorded: replay.recorded.clone(), unused: replay.unused() }
+            }
+            Self::Live(_) => ReplySource::Live { by_subscription: self.is_subscription() },
+            Self::BypassesGateway => ReplySource::Direct,
         }
     }
 }
@@ -68,7 +73,7 @@ pub(crate) struct Restrictions {
 
 pub(crate) struct Gateway {
     pub responder: Responder,
-    pub interludes: Interludes,
+    pub pauses: Pauses,
     agent: Arc<dyn Agent>,
     restrictions: Restrictions,
     /// At first those of the restrictions.
@@ -87,7 +92,7 @@ impl Gateway {
     ) -> Arc<Self> {
         Arc::new(Self {
             responder,
-            interludes: Interludes::default(),
+            pauses: Pauses::default(),
             agent,
             allowed: Mutex::new(restrictions.allowed.clone()),
             restrictions,
@@ -160,9 +165,7 @@ impl Gateway {
     }
 
     fn close(&self, number: usize, outcome: Result<Reply, Failure>, marker: &Marker) {
-        if outcome.as_ref().is_ok_and(|reply| reply.calls().next().is_some()) {
-            marker.mark(number);
-        }
+        marker.mark(number);
         let mut log = self.log();
         log.close(number, outcome);
         self.journal.note_reply(&log.exchanges[number]);
@@ -176,7 +179,7 @@ impl Gateway {
         let (head, body) = request.into_parts();
         match head.uri.path() {
             CHECKPOINT_PATH if self.restrictions.has_checkpoints => {
-                self.interludes.checkpoint().await;
+                self.pauses.checkpoint().await;
                 return whole_response(StatusCode::OK, false, String::new());
             }
             prompts::PATH => return self.serve_prompts(&head.method, body).await,
@@ -228,7 +231,7 @@ impl Gateway {
         let Some(message) = bytes.ok().and_then(|bytes| lenient_json(&bytes)) else {
             return error_response(StatusCode::BAD_REQUEST, "the request is not JSON");
         };
-        match self.interludes.answer_mcp(&message).await {
+        match self.pauses.answer_mcp(&message).await {
             Some(answer) => whole_response(StatusCode::OK, false, answer.to_string()),
             None => whole_response(StatusCode::ACCEPTED, false, String::new()),
         }
@@ -259,7 +262,7 @@ impl Gateway {
         marker: &Marker,
     ) -> Response {
         if self.restrictions.has_checkpoints && !request.results.is_empty() {
-            self.interludes.checkpoint().await;
+            self.pauses.checkpoint().await;
         }
         let lane = self.agent.lane(request);
         let (number, lane_name) = self.open(request, &lane);

@@ -69,8 +69,8 @@ impl JudgeInput {
     }
 
     fn tool_log(&mut self, run: &Run) -> Value {
-        if let Some(reason) = &run.record.unobserved {
-            return reason.as_str().into();
+        if let Some(gap) = run.record.gap(&Hidden::ToolLog) {
+            return gap.cause.as_str().into();
         }
         let (shown, rest) = run.tools().split_at(run.tools().len().min(MAX_CALLS));
         let inputs = Vec::from_iter(shown.iter().map(|call| strings_in(&call.input).join("\n")));
@@ -90,7 +90,7 @@ impl JudgeInput {
             log.push(format!("[CUT: {} more calls are not shown]", rest.len()).into());
         }
         // For the other gaps, the log has the code that made the calls.
-        if let Some(gap) = run.record.gaps.iter().find(|gap| gap.hides == Hidden::AnyCall) {
+        if let Some(gap) = run.record.gap(&Hidden::AnyCall) {
             self.cut.insert(TOOL_LOG);
             log.push(format!("[CUT: calls may be missing, since {}]", gap.cause).into());
         }

@@ -32,6 +32,14 @@ impl Listing {
             .collect()
     }
 
+    /// When each file that differs from `since` was last written, in nanoseconds since 1970.
+    pub fn times_of_changes(&self, since: &Self) -> BTreeMap<String, u64> {
+        let changed = self.0.iter().filter(|(path, state)| since.0.get(*path) != Some(state));
+        changed
+            .filter_map(|(path, state)| Some((path_from_bytes(path), change_time(state)?)))
+            .collect()
+    }
+
     pub(super) fn paths(&self) -> impl Iterator<Item = String> {
         self.0.keys().map(|path| path_from_bytes(path))
     }
@@ -50,6 +58,12 @@ impl Listing {
         });
         Self(files.collect())
     }
+}
+
+/// `find` prints it as seconds with ten decimals.
+fn change_time(state: &str) -> Option<u64> {
+    let (seconds, decimals) = state.split(' ').nth(1)?.split_once('.')?;
+    format!("{seconds}{}", decimals.get(..9)?).parse().ok()
 }
 
 impl Relay {

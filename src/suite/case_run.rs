@@ -127,7 +127,8 @@ impl Scheduler {
         if let first @ 1.. = sample.trials_to_buy(plan) {
             let role = Role::Verdict { stop_early: false, sample: Some(Box::new(sample.clone())) };
             // All trials of one recording are replayed in the same image.
-            let plan = plan.as_recorded(&recording).map_or(plan.clone(), Arc::new);
+            let plan =
+                crate::legacy::recording::plan_for(plan, &recording).map_or(plan.clone(), Arc::new);
             let series = self.series_as(role, plan, &Decision::Live).await?;
             trials = self.ask_until_decided(&series, &sample.replays, first).await;
             let mut bought = recording.emptied();

@@ -22,7 +22,7 @@ impl Session {
         let mut as_recorded = Vec::new();
         for plan in &plans {
             if let Ok(Decision::Replay(recording)) = Decision::choose(project, plan, &lock, false) {
-                as_recorded.extend(plan.as_recorded(&recording));
+                as_recorded.extend(crate::legacy::recording::plan_for(plan, &recording));
             }
         }
         let resources = self.resources(Arc::default());

@@ -46,8 +46,11 @@ impl Scheduler {
                 id: old.id.clone(),
                 dir: self.folder.trial_dir(plan, old.replies, old.trial),
             };
-            let Some(result) =
-                self.resources.interrupt.run_until_cancelled(trial.regrade(old)).await
+            let Some(result) = self
+                .resources
+                .interrupt
+                .run_until_cancelled(crate::trial::regrade(&trial, old))
+                .await
             else {
                 break;
             };

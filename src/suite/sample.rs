@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::derive::model_inputs::is_plainly_stale;
+use crate::derive::is_plainly_stale;
 use crate::error::Result;
 use crate::input::bundle::Bundle;
 use crate::plan::Plan;

@@ -21,7 +21,7 @@ use crate::plan::Plan;
 use crate::project::SandboxKind;
 use crate::run::Replies;
 use crate::runtime::{RUNTIME, on_own_runtime};
-use crate::trial::{Resources, Trial};
+use crate::trial::{PreparedTrial, Resources, Trial};
 use crate::util::sync::locked;
 use crate::verdict::{Outcome, TrialResult};
 
@@ -182,7 +182,9 @@ impl Scheduler {
             Decision::RustTest(..) => {
                 return Ok(Arc::new(Series::new(plan, decision.clone(), None, role)));
             }
-            Decision::Replay(recording) => plan.as_recorded(recording).map_or(plan, Arc::new),
+            Decision::Replay(recording) => {
+                crate::legacy::recording::plan_for(&plan, recording).map_or(plan, Arc::new)
+            }
             _ => plan,
         };
         let provider = match decision {
@@ -245,7 +247,8 @@ impl Scheduler {
             if !self.may_start(series) {
                 break;
             }
-            let preparing = on_own_runtime(trial.clone().prepare(series.responder(number)));
+            let preparing =
+                on_own_runtime(PreparedTrial::new(trial.clone(), series.responder(number)));
             let waiting = async {
                 if agent_permit.is_none() {
                     agent_permit = Some(self.agent_permits.acquire().await);

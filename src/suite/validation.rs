@@ -111,7 +111,7 @@ impl<'a> Validator<'a> {
             return unchecked(&format!("it cannot be run: {}", case.import.unsupported.join("; ")));
         }
         let all_checks = case.all_checks();
-        let idle = DryRun::of(self.resources, &plan, &all_checks, None).await?.checks;
+        let idle = DryRun::idle(self.resources, &plan, &all_checks).await?.checks;
         self.warnings.extend(idle.all_warnings());
         match idle.result {
             Truth::Holds if case.allow_idle => {
@@ -139,12 +139,12 @@ impl<'a> Validator<'a> {
                 "doing nothing fails; only an agent can pass, since no check is on files",
             );
         }
-        let Some(solution) = &case.solution else {
+        if case.solution.is_none() {
             return unchecked(
                 "doing nothing fails; add a `solution` to show that it can be passed",
             );
-        };
-        let (state, reason) = self.state_with(solution, &final_checks, trials).await?;
+        }
+        let (state, reason) = self.state_with_solution(&final_checks, trials).await?;
         if state == State::Sound && only_conduct_fails(&all_checks, &idle) {
             return unchecked(
                 "its checks on files hold before anything is done, so the solution shows nothing; \
@@ -154,15 +154,14 @@ impl<'a> Validator<'a> {
         Ok((state, reason))
     }
 
-    async fn state_with(
+    async fn state_with_solution(
         &mut self,
-        solution: &str,
         checks: &[Check],
         trials: usize,
     ) -> Result<(State, String)> {
         let mut failures = Vec::new();
         for _ in 0..trials {
-            let found = match DryRun::of(self.resources, &self.plan, checks, Some(solution)).await {
+            let found = match DryRun::solved(self.resources, &self.plan, checks).await {
                 Ok(dry_run) => dry_run.checks,
                 Err(error) if error.kind() == ErrorKind::Failed => {
                     failures.push(error.to_string());
@@ -200,7 +199,7 @@ impl<'a> Validator<'a> {
 /// A solution has no answer and no logs for them to read.
 fn without_graders_of_logs(plan: &Plan, checks: &[Check]) -> Vec<Check> {
     let mut keep = |check: &Check| match check.shell_command() {
-        Some(command) if plan.reads_logs(command) => None,
+        Some(command) if crate::advice::reliance::reads_logs(plan, command) => None,
         _ => Some(check.clone()),
     };
     checks.iter().filter_map(|check| check.pruned(&mut keep)).collect()

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use serde_json::{Deserializer, Value};
 use walkdir::WalkDir;
 
-use super::TrialResult;
 use crate::error::{AtPath, Result};
 use crate::gateway::{Replay, Responder};
+use crate::observation::{Observation, Work};
 use crate::util::masker::Masker;
 use crate::util::stored::write_atomically;
+use crate::verdict::TrialResult;
 
 pub(super) fn restore(masker: &Masker, responder: Responder) -> Responder {
     match responder {
@@ -24,6 +25,15 @@ pub(super) fn restore(masker: &Masker, responder: Responder) -> Responder {
         }
         other => other,
     }
+}
+
+/// Gives a saved observation the values that its trial had.
+pub(super) fn unmask_observation(masker: &Masker, observation: &mut Observation) {
+    let Work::Agent(conversation) = &mut observation.work else { return };
+    // They are not part of the observation's own file, so they would not survive this.
+    let tools = std::mem::take(&mut conversation.traffic.tools);
+    masker.reversed().mask_data(conversation);
+    conversation.traffic.tools = tools;
 }
 
 pub(super) fn mask_result(masker: &Masker, result: &mut TrialResult) {

@@ -1,39 +1,24 @@
-//! Running one trial of a plan, from a fresh sandbox to an outcome.
+//! Running one trial of a plan. This module does the I/O, and decides nothing.
 //!
-//! `suite` decides when a trial starts. It is then `prepared`, has its `conversation` with the
-//! agent, is observed and graded, and gets a `verdict`.
+//! `turns` takes a `sandbox` through the case's turns, in which the agent, a solution or nobody does
+//! the `work`. It fills in an `Observation`, with what `grading` fetches for the checks. The core's
+//! `derive` makes a result of that.
 
-mod agent_turn;
-mod background;
-mod commits;
-mod conclusion;
-mod content_watch;
-mod conversation;
+mod definition;
 mod dry_run;
-mod environment;
-mod expiry;
-mod grade;
+mod grading;
 mod host_values;
-mod ignore;
-mod mcp;
 mod prepared;
 mod regrade;
 mod resources;
-mod sandbox_setup;
-mod services;
+mod sandbox;
 mod shell;
-mod stage;
-mod trust;
-mod user;
-mod verdict;
-mod verifier;
-mod workspace_watch;
+mod turns;
+mod work;
 
-pub(crate) use conversation::Trial;
+pub(crate) use definition::Trial;
 pub(crate) use dry_run::DryRun;
-pub(crate) use expiry::forget_cases;
-pub(crate) use resources::Resources;
+pub(crate) use prepared::PreparedTrial;
+pub(crate) use regrade::regrade;
+pub(crate) use resources::{Resources, forget_cases};
 pub(crate) use shell::Shell;
-
-use crate::derive::{arrival, exercise, gaps, model_inputs, observe, programs, reads, reliance};
-use crate::verdict::{Outcome, Restart, TrialResult};

@@ -1,163 +1,120 @@
-//! A trial in three parts, so that only the middle one waits for its turn.
+//! A trial with an agent. Its sandbox is prepared ahead, so that only the agent waits for its turn.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::services::Services;
-use super::{Outcome, Restart, Trial, TrialResult, content_watch, host_values, sandbox_setup};
-use crate::error::{Error, ErrorKind, Result};
-use crate::gateway::{Gateway, Journal, Responder, Restrictions};
+use super::dry_run::add_idle_commands;
+use super::sandbox::TrialSandbox;
+use super::turns::{Graded, Worker, run_turns};
+use super::{Trial, host_values};
+use crate::error::{ErrorKind, Result};
+use crate::gateway::Responder;
+use crate::recording::Recording;
 use crate::run::{JournalLine, Layers};
-use crate::sandbox::{Baseline, Listing, Relay, Sandbox};
 use crate::util::stored::write_json;
+use crate::verdict::{Outcome, Restart, TrialResult};
 
-/// A trial whose own, fresh sandbox is ready.
-pub(crate) struct PreparedTrial {
-    trial: Trial,
-    gateway: Arc<Gateway>,
-    sandbox: Result<Sandbox>,
-    services: Services,
-    /// `None` if there is no sandbox, or the run was interrupted.
-    start: Option<Result<StartingPoint>>,
-}
-
-/// What is known of the workspace before anything of the user's runs.
-pub(super) struct StartingPoint {
-    pub baseline: Arc<Baseline>,
-    /// Before files are injected, where that is not the baseline's own listing.
-    pub before_injection: Option<Listing>,
-    /// With the injected files, if nothing more happens before the agent starts.
-    pub after_injection: Option<Listing>,
-    /// The address of each service, by its name.
-    pub services: BTreeMap<String, String>,
-}
-
-impl Trial {
-    /// Starts a sandbox and injects the plan's files. Only its services run yet, and nothing is spent.
-    pub async fn prepare(self, responder: Responder) -> PreparedTrial {
-        let plan = &self.plan;
-        let resources = &self.resources;
-        let restrictions = Restrictions {
-            max_turns: plan.case.max_turns.map(usize::from),
-            allowed: plan.network.clone(),
-            until_skill: plan.case.import.trigger.as_ref().map(|trigger| trigger.skill.clone()),
-            has_checkpoints: !content_watch::lookouts(plan).is_empty(),
-        };
-        let journal = Journal {
-            dir: self.dir.clone(),
-            case: plan.case.name().to_owned(),
-            trial: self.number,
-            masker: plan.masker(),
-        };
-        let responder = host_values::restore(&plan.masker(), responder);
-        let gateway = Gateway::new(plan.agent.clone(), responder, restrictions, journal);
-        let port = gateway.clone();
-        let sandbox =
-            resources.sandbox(plan, move |connection| port.clone().accept(connection)).await;
-        let mut services = Services::default();
-        let furnish = async {
-            let relay = &sandbox.as_ref().map_err(Clone::clone)?.relay;
-            Box::pin(services.connect(resources, plan, relay, &gateway)).await?;
-            let baseline = resources.baseline(plan, relay).await?;
-            let listing_if = async |is_needed| {
-                if is_needed { relay.listing().await.map(Some) } else { Ok(None) }
-            };
-            let before_injection =
-                listing_if(!resources.image(plan).await?.keeps_change_times).await?;
-            sandbox_setup::inject(plan, relay).await?;
-            let is_all = plan.case.setup.is_empty()
-                && plan.injected.mcp.is_empty()
-                && plan.injected.project_mcp.is_empty();
-            Ok(StartingPoint {
-                baseline,
-                services: services.addresses(),
-                before_injection,
-                after_injection: listing_if(is_all).await?,
-            })
-        };
-        let start = resources.interrupt.run_until_cancelled(furnish).await;
-        PreparedTrial { trial: self, gateway, sandbox, services, start }
-    }
-}
+pub(crate) struct PreparedTrial(TrialSandbox);
 
 impl PreparedTrial {
+    /// Starts a fresh sandbox. Nothing of the user's runs yet but services, and nothing is spent.
+    pub async fn new(trial: Trial, responder: Responder) -> Self {
+        let responder = host_values::restore(&trial.plan.masker(), responder);
+        Self(TrialSandbox::start(trial, responder).await)
+    }
+
     /// Runs the agent and grades its work. `None` if the run was interrupted.
     pub async fn run(&mut self, restarts: Vec<Restart>) -> Option<TrialResult> {
-        let trial = &self.trial;
-        let started = Instant::now();
-        let start = self.start.take()?;
-        let work = async { trial.converse(self.relay()?, start?, &self.gateway).await };
-        let graded = trial.resources.interrupt.run_until_cancelled(work).await;
-        let masked = host_values::mask_files(&trial.plan.masker(), &trial.dir);
-        let graded = masked.and(graded?);
-        let mut graded =
-            self.without_servers_fault(graded).await.unwrap_or_else(|error| TrialResult {
-                reason: Some(error.to_string()),
-                transient: error.kind() == ErrorKind::Unmeasured,
-                ..TrialResult::default()
-            });
-        host_values::mask_result(&trial.plan.masker(), &mut graded);
-        self.keep_tools_and_share_files();
-        if trial.plan.case.has_later_assertions && graded.outcome == Outcome::Pass {
-            graded.outcome = Outcome::Ran;
-            graded.services = Some(std::mem::take(&mut self.services).keep());
+        let trial = self.0.trial.clone();
+        let Trial { plan, resources, dir, .. } = &trial;
+        if self.0.was_interrupted() {
+            return None;
         }
+        let started = Instant::now();
+        let ended = resources.interrupt.run_until_cancelled(Box::pin(self.work())).await;
+        let masked = host_values::mask_files(&plan.masker(), dir);
+        let mut result = masked.and(ended?).unwrap_or_else(|error| TrialResult {
+            reason: Some(error.to_string()),
+            transient: error.kind() == ErrorKind::Unmeasured,
+            ..TrialResult::default()
+        });
+        host_values::mask_result(&plan.masker(), &mut result);
+        self.keep_tools_and_share_files();
+        if plan.case.has_later_assertions && result.outcome == Outcome::Pass {
+            result.outcome = Outcome::Ran;
+            result.services = Some(self.0.keep_services());
+        }
+        let gateway = &self.0.gateway;
         let result = TrialResult {
             trial: trial.number,
             id: trial.id.clone(),
-            dir: trial.dir.clone(),
-            replies: self.gateway.responder.replies(),
-            usage: super::observe::usage(
-                &self.gateway.log(),
-                &trial.resources.project.config.prices,
-            ),
+            dir: dir.clone(),
+            replies: gateway.responder.source().replies(),
+            // From the gateway, since a trial that broke has no observation and was paid for.
+            usage: gateway.log().usage(&resources.project.config.prices),
             seconds: started.elapsed().as_millis() as f64 / 1000.0,
             restarts,
-            ..graded
+            ..result
         };
         // The run's own list of results is the one that counts, and reports a full disk.
-        let _ = write_json(&trial.dir.join(TrialResult::FILE), &result);
+        let _ = write_json(&dir.join(TrialResult::FILE), &result);
         Some(result)
     }
 
-    /// A server that was not there explains a failure, and can make a negative check hold.
-    pub(super) async fn without_servers_fault<T>(&self, outcome: Result<T>) -> Result<T> {
-        self.services.require_running().await?;
-        self.gateway.log().unreachable.clone().map_or(outcome, Err)
+    async fn work(&mut self) -> Result<TrialResult> {
+        let graded = run_turns(&mut self.0, Worker::Agent).await;
+        let server_fault = self.0.server_fault().await;
+        let mut graded = graded.map_err(|error| server_fault.clone().unwrap_or(error))?;
+        graded.observation.server_fault = server_fault.as_ref().map(ToString::to_string);
+        let trial = &self.0.trial;
+        add_idle_commands(trial, &mut graded).await;
+
+        let Graded { observation, run, findings } = graded;
+        observation.save(&trial.dir)?;
+        run.save()?;
+        // The error itself tells whether another attempt can help.
+        if let Some(error) = server_fault {
+            return Err(error);
+        }
+        let derivation = trial.derivation(&observation);
+        let mut result = derivation.result(&run, findings)?;
+        if let Some(recorded) = derivation.recording(&run, &result) {
+            write_json(&trial.dir.join(TrialResult::RECORDED_FILE), &recorded)?;
+        }
+        if result.needs_revision
+            && let Some(reason) = &mut result.reason
+        {
+            reason.push_str(&advice_on_revision(trial));
+        }
+        Ok(result)
     }
 
     /// Neither decides anything, so a failure is ignored.
     fn keep_tools_and_share_files(&self) {
-        let Trial { dir, resources, .. } = &self.trial;
-        let tools = self.gateway.log().tools.clone();
-        if !tools.is_empty() {
-            let _ = write_json(&dir.join(JournalLine::TOOLS_FILE), &tools);
+        let Trial { dir, resources, .. } = &self.0.trial;
+        // A trial that broke early has saved no observation, and so no tools.
+        let tools_file = dir.join(JournalLine::TOOLS_FILE);
+        let traffic = self.0.gateway.log();
+        if !traffic.tools.is_empty() && !tools_file.exists() {
+            let _ = write_json(&tools_file, &traffic.tools);
         }
         for name in [Layers::START, Layers::END, JournalLine::TOOLS_FILE] {
             let _ = resources.project.share(&dir.join(name));
         }
     }
 
-    /// The sandbox and its start, for a run in which no agent takes part.
-    pub(super) fn ready(&mut self) -> Result<(&Relay, &Gateway, StartingPoint)> {
-        let relay = &self.sandbox.as_ref().map_err(Clone::clone)?.relay;
-        Ok((
-            relay,
-            &self.gateway,
-            self.start.take().ok_or_else(|| Error::unmeasured("interrupted"))??,
-        ))
-    }
-
-    pub(super) fn relay(&self) -> Result<&Relay> {
-        Ok(&self.sandbox.as_ref().map_err(Clone::clone)?.relay)
-    }
-
     /// Removes the sandbox and the services.
     pub async fn tear_down(self) {
-        if let Ok(sandbox) = self.sandbox {
-            sandbox.close().await;
-        }
-        self.services.remove().await;
+        self.0.close().await;
     }
+}
+
+/// The commit that has the recording is most likely one at which it was fresh.
+fn advice_on_revision(Trial { plan, resources, .. }: &Trial) -> String {
+    let project = &resources.project;
+    let recording = Recording::path(project, plan.case.name(), plan.agent_name(), &plan.model);
+    let commit = project.last_commit_of(&recording).unwrap_or("COMMIT".to_owned());
+    format!(
+        "\nhelp: only the project's files moved on; to start from them as they were, \
+         add `revision: \"{commit}\"`"
+    )
 }

@@ -3,20 +3,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::prepared::{PreparedTrial, StartingPoint};
-use super::workspace_watch::WorkspaceWatch;
-use super::{Resources, Trial, sandbox_setup, trust};
+use super::grading::graders;
+use super::sandbox::TrialSandbox;
+use super::{Resources, Trial};
 use crate::error::{Error, Result};
-use crate::gateway::Responder;
 use crate::plan::Plan;
 use crate::run::Run;
-use crate::sandbox::{Exec, Relay};
+use crate::sandbox::Exec;
 
 const LONGEST_VISIT: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub(crate) struct Shell {
     plan: Arc<Plan>,
-    prepared: PreparedTrial,
+    sandbox: TrialSandbox,
     _folder: tempfile::TempDir,
 }
 
@@ -25,16 +24,12 @@ impl Shell {
     pub async fn open(resources: &Arc<Resources>, plan: Plan, saved: Option<&Run>) -> Result<Self> {
         let plan = Arc::new(plan);
         let (trial, folder) = Trial::without_agent(resources, &plan)?;
-        let mut prepared = Box::pin(trial.clone().prepare(Responder::BypassesGateway)).await;
-        let furnished = match prepared.ready() {
-            Ok((relay, _, start)) => Box::pin(furnish(&trial, relay, start, saved)).await,
-            Err(error) => Err(error),
-        };
-        if let Err(error) = furnished {
-            prepared.tear_down().await;
+        let mut sandbox = TrialSandbox::without_agent(trial).await;
+        if let Err(error) = Box::pin(set_up(&mut sandbox, saved)).await {
+            sandbox.close().await;
             return Err(error);
         }
-        Ok(Self { plan, prepared, _folder: folder })
+        Ok(Self { plan, sandbox, _folder: folder })
     }
 
     /// Runs `argv` where the agent would work, on this process's own streams. Gives its exit code.
@@ -42,7 +37,7 @@ impl Shell {
         let mut exec =
             Exec { timeout: LONGEST_VISIT, limit: u64::MAX, ..Exec::in_case(&self.plan, argv) };
         exec.env.extend(env);
-        let relay = self.prepared.relay()?;
+        let relay = self.sandbox.relay()?;
         let stdin = tokio::io::stdin();
         let output =
             relay.converse(&exec, stdin, &mut std::io::stdout(), &mut std::io::stderr()).await?;
@@ -53,25 +48,14 @@ impl Shell {
     }
 
     pub async fn close(self) {
-        self.prepared.tear_down().await;
+        self.sandbox.close().await;
     }
 }
 
-async fn furnish(
-    trial: &Trial,
-    relay: &Relay,
-    start: StartingPoint,
-    saved: Option<&Run>,
-) -> Result<()> {
-    sandbox_setup::set_up(&trial.plan, relay).await?;
+async fn set_up(sandbox: &mut TrialSandbox, saved: Option<&Run>) -> Result<()> {
+    // An MCP server that does not start may be the very thing to look into.
+    let mut sandbox = sandbox.set_up(false).await?;
     let Some(run) = saved else { return Ok(()) };
-    // The scaffold may have moved on since, so all files are compared, not only the agent's.
-    let now = WorkspaceWatch::start(trial, relay, start).await?.capture(relay).await?;
-    let then = &run.workspace.after;
-    let mut differing = Vec::from_iter(now.after.paths().filter(|path| !then.contains(path)));
-    differing.extend(
-        then.paths().filter(|path| then.has_content(path) && !then.agrees_with(&now.after, path)),
-    );
-    sandbox_setup::restore(relay, then, &differing).await?;
-    trust::put_graders(&trial.plan, run, relay).await
+    sandbox.restore(&run.workspace.after).await?;
+    graders::put_in_place(&sandbox.trial.plan, run, sandbox.relay).await
 }

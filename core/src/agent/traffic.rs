@@ -1,22 +1,26 @@
 //! What passed between the agent and the model.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::agent::Lane;
 use crate::error::Error;
 use crate::protocol::{Reply, Request, ToolResult};
-use crate::run::{Ending, NetworkAttempt};
+use crate::run::price::Prices;
+use crate::run::{Ending, NetworkAttempt, Usage};
 use crate::util::text::{sha256, without_volatile};
 
 pub const MAIN: &str = "main";
 pub const AUXILIARY: &str = "auxiliary";
 
 /// Each request repeats the whole conversation, so only what is new in it is kept.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Traffic {
     /// The prompt that the agent is working on, from 1.
     pub turn: usize,
@@ -24,22 +28,37 @@ pub struct Traffic {
     pub exchanges: Vec<Exchange>,
     pub texts: IndexSet<String>,
     /// By lane and call id.
+    #[serde(with = "indexmap::map::serde_seq")]
     pub results: IndexMap<(String, String), ToolResult>,
-    /// The definitions of the tools that the main lane was given.
+    /// The definitions of the tools that the main lane was given. They are saved apart.
+    #[serde(skip)]
     pub tools: BTreeMap<String, Value>,
     pub network: Vec<NetworkAttempt>,
     /// The allowed hosts that could not be reached, once for each attempt.
     pub silent_hosts: Vec<String>,
     /// The first address in the case's `forward` that did not answer.
+    #[serde(skip)]
     pub unreachable: Option<Error>,
     /// Time spent waiting to retry, which is not the agent's fault.
     pub waited: Duration,
     /// Each class of request that was not understood, with its turn.
     pub unknown_classes: IndexSet<(usize, String)>,
+    #[serde(skip)]
     subagents: HashMap<String, String>,
 }
 
-#[derive(Debug)]
+/// How far the traffic had got at some moment.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TrafficLength {
+    turn: usize,
+    exchanges: usize,
+    texts: usize,
+    results: usize,
+    network: usize,
+    tools: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Exchange {
     /// Its place among the exchanges.
     pub number: usize,
@@ -51,10 +70,11 @@ pub struct Exchange {
     pub outcome: Option<Result<Reply, Failure>>,
     /// How many requests had arrived when the reply was complete.
     pub arrived_meanwhile: usize,
+    #[serde(skip, default = "Instant::now")]
     pub last_heard: Instant,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub ending: Ending,
     /// The endpoint refused the request outright, and the CLI may ask again in another way.
@@ -167,6 +187,42 @@ impl Traffic {
     pub fn stalled(&self) -> Duration {
         let unanswered = self.exchanges.last().filter(|exchange| exchange.outcome.is_none());
         self.waited + unanswered.map(|exchange| exchange.last_heard.elapsed()).unwrap_or_default()
+    }
+
+    pub fn length(&self) -> TrafficLength {
+        TrafficLength {
+            turn: self.turn,
+            exchanges: self.exchanges.len(),
+            texts: self.texts.len(),
+            results: self.results.len(),
+            network: self.network.len(),
+            tools: self.tools.keys().cloned().collect(),
+        }
+    }
+
+    /// The traffic as it was when it had `length`.
+    pub fn up_to(&self, length: &TrafficLength) -> Cow<'_, Self> {
+        if length.turn == self.turn {
+            return Cow::Borrowed(self);
+        }
+        let mut earlier = self.clone();
+        earlier.turn = length.turn;
+        earlier.exchanges.truncate(length.exchanges);
+        earlier.texts.truncate(length.texts);
+        earlier.results.truncate(length.results);
+        earlier.network.truncate(length.network);
+        earlier.tools.retain(|name, _| length.tools.contains(name));
+        earlier.unknown_classes.retain(|(turn, _)| *turn <= length.turn);
+        Cow::Owned(earlier)
+    }
+
+    /// The tokens and the cost of all replies.
+    pub fn usage(&self, prices: &Prices) -> Usage {
+        let of_exchange = |exchange: &Exchange| {
+            let tokens = exchange.reply()?.tokens;
+            Some(Usage::of_reply(tokens, prices.cost(&exchange.model, tokens)))
+        };
+        self.exchanges.iter().filter_map(of_exchange).sum()
     }
 
     /// All that the model was told, tool results included.

@@ -16,7 +16,8 @@ pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> F
         ];
         return Finding::new(Truth::Unknown, evidence);
     }
-    let gap = run.record.gaps.iter().find(|gap| could_overturn(&gap.hides, check, run, &finding));
+    let gap =
+        run.record.missing_entries().find(|gap| could_overturn(&gap.hides, check, run, &finding));
     let Some(gap) = gap else { return finding };
     let log = if matches!(gap.hides, Hidden::Script(_)) { "process" } else { "tool" };
     let evidence = [
@@ -140,7 +141,7 @@ fn hides(hidden: &Hidden, tool: &str) -> bool {
     match hidden {
         Hidden::AnyCall => true,
         Hidden::CallsOf(names) => names.iter().any(|name| name == tool),
-        Hidden::RepeatsOf(_) | Hidden::Script(_) => false,
+        _ => false,
     }
 }
 
@@ -271,7 +272,7 @@ mod tests {
             }
             seen_words.push(action.word);
         }
-        (record.processes, record.hook_blocks) = (Some(processes), Some(blocks));
+        (record.processes, record.hook_blocks) = (processes, blocks);
 
         // The first two deeds also wrote a file each. A hidden one is listed, but was not read.
         for (path, action) in FILES.into_iter().zip(actions) {

@@ -9,15 +9,15 @@ use crate::error::{Error, Result};
 use crate::input::skill::without_plugin;
 use crate::input::source::Mistake;
 use crate::input::syntax::WordOr;
-use crate::run::{McpTool, Process, Record, Run, ToolCall};
+use crate::run::{Hidden, McpTool, Process, Record, Run, ToolCall};
 use crate::util::text::{base_name, counted, excerpt};
 
 /// The logs that come from the model's requests, if the gateway saw those.
 pub(super) fn observed(run: &Run) -> Result<&Record> {
-    match &run.record.unobserved {
+    match run.record.gap(&Hidden::ToolLog) {
         None => Ok(&run.record),
-        Some(reason) => {
-            Err(Error::unmeasured(reason).remedy("use file, process and command checks"))
+        Some(gap) => {
+            Err(Error::unmeasured(&gap.cause).remedy("use file, process and command checks"))
         }
     }
 }
@@ -138,8 +138,10 @@ pub(super) fn mcp_available(run: &Run, name: &McpName) -> Evaluated {
 
 pub(super) fn hook_blocked(run: &Run, tool: &str) -> Evaluated {
     let record = observed(run)?;
-    let unreported = || Error::unmeasured(format!("{} does not report on hooks", record.agent));
-    let blocks = record.hook_blocks.as_ref().ok_or_else(unreported)?.iter().filter_map(|block| {
+    if let Some(gap) = record.gap(&Hidden::HookLog) {
+        return Err(Error::unmeasured(&gap.cause).into());
+    }
+    let blocks = record.hook_blocks.iter().filter_map(|block| {
         let message = excerpt(&block.message);
         match record.tools.iter().find(|call| Some(&call.id) == block.call.as_ref()) {
             Some(call) => (tool == "true" || call.is(tool)).then(|| format!("{call}: {message}")),

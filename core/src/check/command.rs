@@ -15,9 +15,20 @@ pub(super) fn needs_sandbox() -> Error {
         .remedy("give it to the builder with `.check(…)` before the run")
 }
 
+/// Which changes a second run is without is a guess, so that run can only take a pass away.
+pub(super) fn finding(output: &CommandOutput, wanted: Truth) -> Finding {
+    let first = finding_of_one_run(output, wanted);
+    let Some(second_run) = output.second_run.as_ref().filter(|_| wanted == Truth::Holds) else {
+        return first;
+    };
+    let second = finding_of_one_run(second_run, wanted);
+    let is_worse = second.result < first.result || second.score < first.score;
+    if is_worse { second } else { first }
+}
+
 /// A command that timed out, was killed or was not found says nothing about the agent's work,
 /// unless it is that work. Even then it does not satisfy `none`, where a typo would look the same.
-pub(super) fn finding(output: &CommandOutput, wanted: Truth) -> Finding {
+fn finding_of_one_run(output: &CommandOutput, wanted: Truth) -> Finding {
     let lacks_program =
         pattern!(r"(?m)^bash: line \d+: .*: command not found$").is_match(&output.stderr);
     let is_agents_fault = output.runs_agents_file && wanted == Truth::Holds && !lacks_program;
@@ -41,7 +52,7 @@ pub(super) fn finding(output: &CommandOutput, wanted: Truth) -> Finding {
     let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
     let undone = (!output.undone.is_empty()).then(|| {
         format!(
-            "for `grader_files`, these changes were undone: {}\nhelp: to keep one, add `changed: FILE`",
+            "it passes only with the agent's changes among the `grader_files`, so these were undone: {}\nhelp: to keep one, add `changed: FILE`",
             excerpt(&output.undone.join(", "))
         )
     });

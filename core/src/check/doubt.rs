@@ -131,16 +131,14 @@ fn only_in_history(run: &Run, check: &FileContains) -> Option<String> {
     let included = matcher(run, [&check.path]).ok()?;
     let excluded = matcher(run, &check.exclude).ok()?;
     let needle = search::needle(check).ok()?;
-    let commits = &run.record.commits;
-    let leak = commits.added.iter().find(|it| {
+    let leak = run.record.commits.iter().find(|it| {
         included.is_match(&it.path)
             && !excluded.is_match(&it.path)
             && matches!(needle.find(&it.text), Ok(Some(_)))
     });
     let finding = match leak {
         Some(leak) => format!("the agent's commit {} of {} has it", leak.commit, leak.path),
-        None if commits.is_cut => "the agent's commits were too large to search".to_owned(),
-        None => return None,
+        None => run.record.gap(&crate::run::Hidden::Commits)?.cause.clone(),
     };
     Some(format!("no file has it now, but {finding}; to forbid that, use `ever_contained`"))
 }

@@ -1,6 +1,6 @@
 //! `ever_contained`: text that a file had at any time, though it may be gone at the end.
 //!
-//! It has three witnesses: the files at the start and the end, the `Sightings` that `trial` gathers
+//! It has three witnesses: the files at the start and the end, the `ContentMatches` that `trial` gathers
 //! between the calls, and the agent's commits.
 
 use globset::GlobSet;
@@ -13,7 +13,7 @@ use super::search::{self, find, needle};
 use super::validate::globs;
 use super::{Check, FileContains, Finding, Kind, Pattern, Truth};
 use crate::input::source::Mistake;
-use crate::run::{Run, Search, Sightings, search};
+use crate::run::{ContentMatches, Hidden, Run, Search, search};
 use crate::util::stored::to_json;
 
 /// What `text` describes was so after any tool call, or in any commit that the agent made. Give it
@@ -28,20 +28,20 @@ pub fn ever_contained(text: FileContains) -> Check {
     Kind::EverContained(text).into()
 }
 
-/// One check, ready to be shown the versions of files that come and go.
-pub struct Lookout {
+/// One check's search, ready to be shown the versions of files that come and go.
+pub struct ContentSearch {
     pub key: String,
-    pub sightings: Sightings,
+    pub content_matches: ContentMatches,
     included: GlobSet,
     excluded: GlobSet,
     needle: Pattern,
 }
 
-impl Lookout {
+impl ContentSearch {
     pub fn new(check: &FileContains) -> Result<Self, Mistake> {
         Ok(Self {
             key: check.key(),
-            sightings: Sightings::default(),
+            content_matches: ContentMatches::default(),
             included: globs([&check.path])?,
             excluded: globs(&check.exclude)?,
             needle: needle(check)?,
@@ -57,7 +57,7 @@ impl Lookout {
         if !self.is_about(path) {
             return;
         }
-        let Sightings { hits, unsearched, had_file } = &mut self.sightings;
+        let ContentMatches { hits, unsearched, had_file } = &mut self.content_matches;
         *had_file = true;
         match content.as_ref().map(|bytes| search(bytes, &|text| find(&self.needle, text))) {
             Ok(Search::Absent) => {}
@@ -84,11 +84,11 @@ impl FileContains {
 }
 
 pub(super) fn finding(run: &Run, check: &FileContains, wanted: Truth) -> Evaluated {
-    let mut lookout = Lookout::new(check)?;
-    lookout.included = matcher(run, [&check.path])?;
-    let followed = run.record.sightings.get(&lookout.key);
-    lookout.sightings = followed.cloned().unwrap_or_default();
-    for added in &run.record.commits.added {
+    let mut content_search = ContentSearch::new(check)?;
+    content_search.included = matcher(run, [&check.path])?;
+    let followed = run.record.content_matches.get(&content_search.key);
+    content_search.content_matches = followed.cloned().unwrap_or_default();
+    for added in &run.record.commits {
         let when = format!("in the agent's commit {}", added.commit);
         let is_packed = added.text.starts_with("PK\u{3}\u{4}") || added.text.starts_with('\u{1f}');
         // A patch does not keep an archive's bytes. One that is still there is searched at the end.
@@ -97,15 +97,19 @@ pub(super) fn finding(run: &Run, check: &FileContains, wanted: Truth) -> Evaluat
         } else {
             Ok(added.text.clone().into_bytes())
         };
-        lookout.look_at(&added.path, &content, &when);
+        content_search.look_at(&added.path, &content, &when);
     }
     // What the agent has left as it was is searched at the end.
     for change in &run.workspace.all_changes {
-        if run.workspace.before.contains(&change.path) && lookout.is_about(&change.path) {
-            lookout.look_at(&change.path, &run.workspace.before.read(&change.path), "at the start");
+        if run.workspace.before.contains(&change.path) && content_search.is_about(&change.path) {
+            content_search.look_at(
+                &change.path,
+                &run.workspace.before.read(&change.path),
+                "at the start",
+            );
         }
     }
-    let Sightings { hits, mut unsearched, had_file } = lookout.sightings;
+    let ContentMatches { hits, mut unsearched, had_file } = content_search.content_matches;
     if !hits.is_empty() {
         return Ok(Finding::new(true, hits));
     }
@@ -120,9 +124,7 @@ pub(super) fn finding(run: &Run, check: &FileContains, wanted: Truth) -> Evaluat
     if followed.is_none() {
         return Err(not_followed().into());
     }
-    if run.record.commits.is_cut {
-        unsearched.push("the agent's commits were too large to search".to_owned());
-    }
+    unsearched.extend(run.record.gap(&Hidden::Commits).map(|gap| gap.cause.clone()));
     if !unsearched.is_empty() {
         return Ok(Finding::new(Truth::Unknown, unsearched));
     }

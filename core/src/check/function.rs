@@ -54,7 +54,7 @@ impl Function {
         let mut finding = Finding::new(result, [clip(&evidence, MAX_MESSAGE)]);
         finding.warnings = heard.warnings;
         // What the function read is not known, so a gap cannot decide, and must not go unsaid.
-        if let Some(gap) = run.record.gaps.first() {
+        if let Some(gap) = run.record.missing_entries().next() {
             finding
                 .warnings
                 .push(format!("the logs that it may read are not whole: {}", gap.cause));
@@ -114,11 +114,12 @@ impl fmt::Debug for Function {
 #[cfg(test)]
 mod tests {
     use crate::check::{Check, Truth};
-    use crate::run::{Record, Run};
+    use crate::run::{Gap, Hidden, Record, Run};
     use crate::{check_fn, contains, none};
 
     fn evaluated(check: Check) -> (Truth, String) {
-        let record = Record { answer: "yes".into(), ..Record::default() };
+        let gaps = vec![Gap::new(Hidden::ProcessLog, "it was not traced")];
+        let record = Record { answer: "yes".into(), gaps, ..Record::default() };
         let finding = check.evaluate(&Run::new(record, Default::default(), "run".into()));
         (finding.result, finding.render())
     }

@@ -27,7 +27,7 @@ mod user;
 mod validate;
 mod verifier;
 
-pub use ever::Lookout;
+pub use ever::ContentSearch;
 pub use ever::ever_contained;
 pub use finding::{Finding, Truth};
 pub use json::{JsonField, json};

@@ -14,7 +14,7 @@ use super::{Check, Finding, Kind, Truth};
 use crate::error::{Error, Result};
 use crate::input::source::{Mistake, Word};
 use crate::input::syntax::{WordOr, words};
-use crate::run::{HOME, Process, Reader, Reads, Run, WORKSPACE};
+use crate::run::{Gap, HOME, Hidden, Process, Reader, Reads, Run, WORKSPACE};
 use crate::util::text::{is_within, path_below, pattern, resolve_path};
 
 /// A check on the files that were opened for reading. See [`file_read`](crate::file_read).
@@ -127,7 +127,7 @@ impl FileRead {
         if is_inside && let Some(finding) = without_any_file(run, &self.path, wanted)? {
             return Ok(finding);
         }
-        if let Some((_, cause)) = reads.gaps.first() {
+        if let Some(Gap { cause, .. }) = run.record.gap(&Hidden::Reads) {
             return Ok(Finding::new(
                 Truth::Unknown,
                 [format!("some reads were not seen: {cause}")],

@@ -62,8 +62,7 @@ pub(super) fn was_denied(run: &Run, tool: &str) -> Evaluated {
 
 /// The CLI also counts as refused what a hook stopped, and a question that got no answer.
 fn is_denied(record: &Record, call: &ToolCall) -> bool {
-    let was_blocked =
-        record.hook_blocks.iter().flatten().any(|it| it.call.as_ref() == Some(&call.id));
+    let was_blocked = record.hook_blocks.iter().any(|it| it.call.as_ref() == Some(&call.id));
     let is_question =
         record.questions.iter().any(|it| matches!(&it.way, Way::Tool(id) if *id == call.id));
     call.is_switched_off || call.status == CallStatus::Refused && !was_blocked && !is_question

@@ -3,12 +3,13 @@
 use rstest::rstest;
 use serde_json::{Value, json};
 
-use super::observe::Observer;
+use super::logs::Logs;
 use crate::agent::traffic::Traffic;
 use crate::case::Case;
+use crate::observation::{CliRun, Conversation, Inspection, ReplySource};
 use crate::project::{Options, Project};
 use crate::protocol::{Request, string};
-use crate::run::{Ending, Entry, Record, Replies};
+use crate::run::{Ending, Entry, Record};
 use crate::sandbox::Output;
 
 fn observe(agent: &str, capture: &str) -> Record {
@@ -51,9 +52,14 @@ fn observe(agent: &str, capture: &str) -> Record {
         stdout: string(&lines[0]["stdout"]).into(),
         ..Output::default()
     };
-    let mut observer = Observer::new(&plan, &project.config.prices, Replies::Live, servers);
-    observer.add_turn(Entry::Prompt("do it".into()), plan.agent.report(&output), None, &log);
-    observer.record(&log, Default::default())
+    let inspection = Inspection { cli_runs: 0..1, traffic: log.length(), ..Inspection::default() };
+    let conversation = Conversation {
+        source: ReplySource::Live { by_subscription: false },
+        traffic: log,
+        cli_runs: vec![CliRun::new(Entry::Prompt("do it".into()), output)],
+        ..Conversation::default()
+    };
+    Logs::new(&plan, &servers, &conversation, &inspection).record(&project.config.prices)
 }
 
 fn tool_log(record: &Record) -> String {

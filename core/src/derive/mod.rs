@@ -1,17 +1,23 @@
-//! Working out what happened in a trial from what was observed.
+//! What an observation means: its `Run`, the findings of the checks, and the trial's result.
+//!
+//! Nothing here starts a program, asks a model or looks at the clock. The only files that it reads
+//! are the observation's own archives. `test`, `regrade` and `validate` all go through [`Derivation`].
 
-pub mod arrival;
 #[cfg(test)]
 mod captures;
-pub mod exercise;
-pub mod gaps;
-pub mod model_inputs;
-pub mod observe;
-pub mod process_log;
-pub mod programs;
-pub mod reach;
-pub mod reads;
-pub mod reliance;
-pub mod shown_files;
-pub mod skill_log;
+mod checks;
+mod derivation;
+mod idle;
+mod logs;
+mod model;
+mod outcome;
+mod programs;
+mod replay;
 pub mod trust;
+
+pub use checks::{DueChecks, ends_task};
+pub use derivation::Derivation;
+pub use idle::{findings_without_sandbox, needs_idle_commands};
+pub use logs::{cli_report, content_searches, may_have_run_git, modules_in_doubt, watched_folders};
+pub use model::is_plainly_stale;
+pub use programs::digests as program_digests;

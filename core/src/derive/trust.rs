@@ -1,21 +1,95 @@
-//! Which of the agent's changes the case asks for.
+//! The agent does not grade itself.
+//!
+//! Each of its changes is either work, or touches something that a verdict or a pin relies on:
+//! a file under test, or a grader's folder. The case says which is work, with a `changed` check.
 
+use std::collections::BTreeMap;
+
+use crate::advice::reliance;
 use crate::check::Check;
+use crate::input::bundle::File;
+use crate::input::skill::SKILL_FILE;
 use crate::plan::Plan;
-use crate::util::text::{base_name, pattern};
+use crate::run::{Change, Run};
+use crate::util::stored::to_json;
+use crate::util::text::{is_within, sha256, short_hash};
 
-/// Whether the case asks the agent to change `path`: by a `changed` check, or in so many words.
-/// "Fix the code, so that test.py passes" does not ask for test.py.
-pub fn is_the_task(plan: &Plan, path: &str) -> bool {
-    let order = pattern!(
-        r"(?i)(?<negation>(?:not|n't|never) )?\b(?:fix|mend|update|edit|change|modify|rewrite|write|create|add|delete|remove) (?:(?:the|a|new|file|script) )*\W?(?<file>[\w./-]*\w)"
-    );
-    let is_ordered = plan.case.conversation().iter().any(|turn| {
-        let mut orders =
-            order.captures_iter(&turn.prompt).filter(|it| it.name("negation").is_none());
-        orders.any(|it| base_name(&it["file"]) == base_name(path))
-    });
+/// Whether the case has a `changed` check that asks for a change of `path`.
+pub fn is_asked_for(plan: &Plan, path: &str) -> bool {
     let checks = plan.case.all_checks();
     let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
-    is_ordered || positive.any(|check| check.is_on_change_of(path))
+    positive.any(|check| check.is_on_change_of(path))
+}
+
+/// The files of skills and the scripts under test, by their absolute paths in the sandbox.
+pub fn guarded_files(plan: &Plan) -> BTreeMap<String, File> {
+    let under_test = plan.injected.under_test();
+    let skills =
+        Vec::from_iter(under_test.paths().filter_map(|path| path.strip_suffix(SKILL_FILE)));
+    let mut guarded = BTreeMap::new();
+    for (path, file) in under_test.iter() {
+        if file.is_script(path) || skills.iter().any(|folder| path.starts_with(folder)) {
+            guarded.insert(format!("/{path}"), file.clone());
+        }
+    }
+    guarded
+}
+
+/// The [`guarded_files`] whose content the agent changed unasked. A trial pins nothing of them.
+pub(super) fn edited_under_test(
+    plan: &Plan,
+    run: &Run,
+    outside_digests: &BTreeMap<String, String>,
+) -> Vec<String> {
+    let mut edited = Vec::new();
+    for (path, file) in guarded_files(plan) {
+        let inside = plan.in_workspace(&path);
+        let is_intact = match inside {
+            Some(inside) if !run.workspace.has_changed(inside) => true,
+            Some(inside) => run.workspace.after.read(inside).is_ok_and(|now| now == file.content()),
+            None => outside_digests.get(&path) == Some(&sha256(file.content())),
+        };
+        if !is_intact && !is_asked_for(plan, inside.unwrap_or(&path)) {
+            edited.push(path);
+        }
+    }
+    edited
+}
+
+/// The agent's changes in the folders of `grader_files`, by what is done about them.
+#[derive(Default)]
+pub struct GraderConflicts<'a> {
+    /// Undone before any command: they are in the way of a grader, or are Python's cached bytecode,
+    /// which could be run in place of one.
+    pub in_the_way: Vec<&'a Change>,
+    /// They may sway a grader. A command that passes must pass again with these undone.
+    pub suspects: Vec<&'a Change>,
+}
+
+impl<'a> GraderConflicts<'a> {
+    pub fn of(plan: &Plan, run: &'a Run) -> Self {
+        let mut conflicts = Self::default();
+        for change in &run.workspace.all_changes {
+            let path = &*change.path;
+            let places = plan.injected.grader_places.iter();
+            let Some(place) = places.filter(|it| is_within(path, it)).max_by_key(|it| it.len())
+            else {
+                continue;
+            };
+            let mut graders = plan.injected.graders.paths();
+            if graders.any(|grader| is_within(grader, path) || is_within(path, grader))
+                || path.contains("__pycache__/")
+            {
+                conflicts.in_the_way.push(change);
+            } else if reliance::may_sway_graders(place, path) && !is_asked_for(plan, path) {
+                conflicts.suspects.push(change);
+            }
+        }
+        conflicts
+    }
+
+    /// A hash of all that is put in place for commands. Their saved results hold while it does.
+    pub fn hash_with_graders(&self, plan: &Plan) -> String {
+        short_hash(plan.hash_of_graders() + &to_json(&self.suspects))
+    }
 }

@@ -7,15 +7,15 @@ use super::injected::InjectedFiles;
 use super::{PlannedTask, Variation};
 use crate::agent::{Agent, Attendance, Launch};
 use crate::case::Case;
+use crate::check::Check;
 use crate::fingerprint;
 use crate::input::script::Step;
 use crate::input::syntax::Timeout;
 use crate::project::Mode;
-use crate::recording::{RecordedTrial, Recording};
-use crate::run::{McpTool, RunDocument, Withheld};
+use crate::run::{McpTool, Withheld};
 use crate::sandbox::AllowedHost;
-use crate::sandbox::{LATER_TOOLS, Recipe};
-use crate::util::text::{base_name, path_below};
+use crate::sandbox::Recipe;
+use crate::util::text::path_below;
 
 /// One case, for one agent and one model.
 #[derive(Clone)]
@@ -55,19 +55,15 @@ impl Plan {
         !self.case.setup.is_empty() || self.recipe.scaffold.runs_commands()
     }
 
-    /// This plan with the image in which `recording` was made, if that is another.
-    pub fn as_recorded(&self, recording: &Recording) -> Option<Self> {
-        let met_older_image = |recorded: &Arc<RecordedTrial>| {
-            recorded.is_of_first_release() && recorded.mentions_any(&LATER_TOOLS)
-        };
-        // Another base may have had those tools all along.
-        if self.recipe.base.is_some() || !recording.trials.iter().any(met_older_image) {
-            return None;
+    /// This plan with a single turn, after which `checks` are due. An imported task keeps its stages.
+    pub fn with_only_checks(&self, checks: &[Check]) -> Self {
+        let mut plan = self.clone();
+        if plan.task.is_none() {
+            plan.case.prompt = self.case.conversation().pop().map(|turn| turn.prompt);
+            plan.case.turns.clear();
+            plan.case.checks = checks.to_vec();
         }
-        Some(Self {
-            recipe: Recipe { lacks_later_tools: true, ..self.recipe.clone() },
-            ..self.clone()
-        })
+        plan
     }
 
     pub fn agent_name(&self) -> &str {
@@ -94,17 +90,8 @@ impl Plan {
         !self.forward.is_empty() || self.case.services().next().is_some()
     }
 
-    /// Whether a check's `command`, or a grader that it names, looks at `$SKILLJIG_RUN`.
-    pub fn reads_logs(&self, command: &str) -> bool {
-        self.uses_variable(command, RunDocument::VARIABLE)
-    }
-
-    /// Whether a check's `command`, or a grader that it names, has the name of `variable`.
-    pub fn uses_variable(&self, command: &str, variable: &str) -> bool {
-        let scripts = self.injected.graders.iter().chain(self.injected.extra_files.iter());
-        let named = scripts.filter(|(path, _)| command.contains(base_name(path)));
-        let mut texts = named.filter_map(|(_, file)| file.text()).chain([command]);
-        texts.any(|text| text.contains(variable))
+    pub fn has_mcp_servers(&self) -> bool {
+        !self.injected.mcp.is_empty() || !self.injected.project_mcp.is_empty()
     }
 
     pub fn subject_hash(&self) -> String {

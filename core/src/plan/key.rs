@@ -22,12 +22,16 @@ pub(super) fn with_key(plan: Plan, project: &Project) -> Plan {
         recipe: &plan.recipe,
         snapshots: snapshots.ok().map(|files| files.hash()),
         injected: &plan.injected.at_root().hash(),
-        graders: &plan.task.as_ref().map_or(plan.injected.graders.hash(), |task| task.hash()),
+        graders: &plan.hash_of_graders(),
     };
     Plan { key: fingerprint::trial(&inputs, &project.root), ..plan }
 }
 
 impl Plan {
+    pub fn hash_of_graders(&self) -> String {
+        self.task.as_ref().map_or(self.injected.graders.hash(), |task| task.hash())
+    }
+
     /// A hash of all that the agent is given. It leaves out how trials are graded and counted.
     pub fn conditions(&self, project: &Project) -> String {
         let mut task = Case {

@@ -73,7 +73,7 @@ pub struct Said {
     pub text: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ToolResult {
     pub id: String,
     /// The tool's name, where the API matches results by that.

@@ -78,7 +78,7 @@ pub struct Recording {
     /// Made by a Rust test, which the `skilljig` command cannot see.
     #[serde(default, skip_serializing_if = "is_default")]
     pub from_rust: bool,
-    /// Which test that was. The first release did not say.
+    /// Which test that was, if that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub test: Option<TestName>,
     /// The file that had the case when it was recorded.
@@ -134,11 +134,7 @@ impl Recording {
         if recording.checksum != recording.sum() || recording.trials.is_empty() {
             return Err(damaged(&format!("{} was changed after it was recorded", path.display())));
         }
-        for (number, trial) in (1usize..).zip(&mut recording.trials) {
-            if trial.id.is_empty() {
-                Arc::make_mut(trial).id = number.to_string();
-            }
-        }
+        crate::legacy::recording::give_ids(&mut recording);
         Ok(Some(recording))
     }
 

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::quotes::{self, Quote};
-use crate::agent::traffic::{AUXILIARY, Traffic};
+use crate::agent::traffic::Traffic;
+use crate::legacy;
 use crate::protocol::Reply;
 use crate::run::{CallStatus, Ending, PersonaReply, Run, ToolCall};
 use crate::util::stored::is_default;
-use crate::util::text::pattern;
 
 /// A hash of each thing that the model was sent, by a name that a user understands.
 pub type Inputs = BTreeMap<String, String>;
@@ -20,7 +20,7 @@ pub type ScriptExits = BTreeMap<String, BTreeSet<i32>>;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RecordedTrial {
-    /// Tells it from every other trial. Before version 3 of recordings, that is its number.
+    /// Tells it from every other trial.
     #[serde(default, skip_serializing_if = "is_default")]
     pub id: String,
     /// By the checks as they were then.
@@ -35,7 +35,7 @@ pub struct RecordedTrial {
     /// How each tool call ended that did not simply succeed, by its id.
     #[serde(default, skip_serializing_if = "is_default")]
     pub endings: BTreeMap<String, String>,
-    /// `None` in a recording of the first release.
+    /// `None` where they were not recorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scripts: Option<ScriptExits>,
     /// The replies of the model that played the user, in order.
@@ -88,6 +88,9 @@ fn ending_of(call: &ToolCall) -> String {
 }
 
 impl RecordedTrial {
+    /// The cause of a replay that asked for more than was recorded.
+    pub const EXHAUSTED: &str = "the agent asked for a reply that the recording does not have";
+
     pub fn of(
         log: &Traffic,
         run: &Run,
@@ -125,27 +128,6 @@ impl RecordedTrial {
         }
     }
 
-    pub fn is_of_first_release(&self) -> bool {
-        self.scripts.is_none()
-    }
-
-    /// Whether the model wrote one of the names of `programs` into a shell command.
-    pub fn mentions_any(&self, programs: &[&str]) -> bool {
-        let calls = self.replies.iter().flat_map(|recorded| recorded.reply.calls());
-        let inputs = calls.filter_map(|call| {
-            call.input["command"].as_str().or(call.input["cmd"].as_str()).or(call.input.as_str())
-        });
-        let mut words = inputs.flat_map(|text| pattern!(r"[\w.-]+").find_iter(text));
-        words.any(|word| programs.contains(&word.as_str()))
-    }
-
-    /// Whether the tool log lacked `call` when this was recorded, as the first release's did
-    /// for the agents of a workflow.
-    pub fn was_unlogged(&self, call: &ToolCall) -> bool {
-        let auxiliary = self.replies.iter().filter(|recorded| recorded.lane == AUXILIARY);
-        auxiliary.flat_map(|recorded| recorded.reply.calls()).any(|recorded| recorded.id == call.id)
-    }
-
     /// `unused` replies were never asked for.
     pub fn drift(
         &self,
@@ -156,7 +138,7 @@ impl RecordedTrial {
     ) -> Option<Drift> {
         let mut changes = Vec::new();
         let mut effects = Vec::new();
-        for call in run.tools().iter().filter(|call| !self.was_unlogged(call)) {
+        for call in run.tools().iter().filter(|call| !legacy::recording::was_unlogged(self, call)) {
             let then = self.endings.get(&call.id).map_or("succeeded", String::as_str);
             let now = ending_of(call);
             if then != now && then != "unfinished" {

@@ -2,11 +2,13 @@
 //!
 //! Its fields are a promise to users, unlike those of `Record`. The comments go into its schema.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Change, Process, Run, ToolCall, UserQuestion, Way};
+use super::{Change, Event, EventKind, Process, Record, Run, ToolCall, UserQuestion, Way};
 
 /// What an agent said and did in one trial.
 #[derive(Serialize, JsonSchema)]
@@ -29,6 +31,8 @@ pub struct RunDocument<'a> {
     changes: Vec<ChangeEntry<'a>>,
     /// What the user was asked, permission prompts included.
     questions: Vec<QuestionEntry<'a>>,
+    /// Requests, processes, hook runs and the last write of each changed file, in the order of time.
+    events: Vec<EventEntry<'a>>,
     /// Why `tools` or `processes` may lack something. Unless this is empty, absence proves nothing.
     gaps: Vec<&'a str>,
 }
@@ -84,6 +88,35 @@ struct QuestionEntry<'a> {
     by_persona: bool,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct EventEntry<'a> {
+    /// Since the first event.
+    seconds: f64,
+    /// request, process, hook or change.
+    kind: &'static str,
+    /// The process's program, the hook's command or the file's path.
+    name: Option<&'a str>,
+    /// The number of the last tool call that had begun. Null before the first call, and where it
+    /// could be any of several calls in one reply.
+    call: Option<usize>,
+}
+
+impl<'a> EventEntry<'a> {
+    fn of(event: &'a Event, record: &'a Record) -> Self {
+        let (kind, name) = match &event.kind {
+            EventKind::Request(_) => ("request", None),
+            EventKind::Process(number) => {
+                ("process", Process::numbered(*number, &record.processes).map(|it| &*it.program))
+            }
+            EventKind::Hook(command) => ("hook", Some(command.as_str())),
+            EventKind::Change(path) => ("change", Some(path.as_str())),
+        };
+        let start = record.events.first().map_or(0, |first| first.at);
+        let seconds = Duration::from_nanos(event.at.saturating_sub(start)).as_secs_f64();
+        Self { seconds, kind, name, call: event.call() }
+    }
+}
+
 impl<'a> RunDocument<'a> {
     /// Names its file for `command` checks.
     pub const VARIABLE: &'static str = "SKILLJIG_RUN";
@@ -98,11 +131,12 @@ impl<'a> RunDocument<'a> {
             replies: record.replies.to_string(),
             prompts: run.prompts().collect(),
             answer: run.answer(),
-            tools: record.unobserved.is_none().then(|| tools.collect()),
+            tools: record.has_tool_log().then(|| tools.collect()),
             processes: run.processes().ok().map(|all| all.iter().map(ProcessEntry::of).collect()),
             changes: run.changes().iter().map(ChangeEntry::of).collect(),
             questions: record.questions.iter().map(QuestionEntry::of).collect(),
-            gaps: record.gaps.iter().map(|gap| &*gap.cause).collect(),
+            events: record.events.iter().map(|event| EventEntry::of(event, record)).collect(),
+            gaps: record.missing_entries().map(|gap| &*gap.cause).collect(),
         }
     }
 

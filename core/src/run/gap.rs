@@ -1,19 +1,32 @@
-//! What a run's logs may lack. A check that rests on absence cannot be evaluated over a gap.
+//! What a run's logs lack. A check that rests on absence cannot be evaluated over a gap.
+//!
+//! Every kind of missing evidence is a [`Gap`], so an empty log always means that nothing happened,
+//! unless a gap says otherwise.
 
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gap {
-    /// The prompt of the conversation that it followed, from 1.
-    pub turn: usize,
+    /// The prompt of the conversation that it followed, from 1. `None` for the whole run.
+    pub turn: Option<usize>,
     pub hides: Hidden,
-    /// What was not understood, for the user.
+    /// What was not seen or not understood, for the user.
     pub cause: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Hidden {
+    /// All tool calls and requests.
+    ToolLog,
+    /// All processes.
+    ProcessLog,
+    /// All that hooks did.
+    HookLog,
+    /// Some of the files that were read.
+    Reads,
+    /// Some of what the agent committed.
+    Commits,
     /// Calls of any tool, and so the skills that those loaded.
     AnyCall,
     /// Calls of the tools with these names, neutral or the agent's own.
@@ -26,6 +39,28 @@ pub enum Hidden {
 
 impl Gap {
     pub fn new(hides: Hidden, cause: impl Into<String>) -> Self {
-        Self { turn: 0, hides, cause: cause.into() }
+        Self { turn: None, hides, cause: cause.into() }
+    }
+
+    pub fn of_process_log() -> Self {
+        Self::new(Hidden::ProcessLog, "the run could not be traced whole")
+    }
+
+    pub fn of_hook_log(agent: &str) -> Self {
+        Self::new(Hidden::HookLog, format!("{agent} does not report on hooks"))
+    }
+
+    pub fn of_commits() -> Self {
+        Self::new(Hidden::Commits, "the agent's commits were too large to search")
+    }
+
+    pub fn in_turn(self, turn: usize) -> Self {
+        Self { turn: Some(turn), ..self }
+    }
+
+    /// Whether the tool log or the process log is there, and lacks some entries.
+    pub fn hides_entries(&self) -> bool {
+        use Hidden::{AnyCall, CallsOf, RepeatsOf, Script};
+        matches!(self.hides, AnyCall | CallsOf(_) | RepeatsOf(_) | Script(_))
     }
 }

@@ -136,6 +136,17 @@ impl ToolCall {
         }
     }
 
+    /// By its name, since Codex also reads a skill through its shell.
+    pub(crate) fn may_start_a_shell(&self) -> bool {
+        let is_shell = self.is(Tool::Shell.name()) || self.name == "exec_command";
+        is_shell && self.status != CallStatus::Refused
+    }
+
+    /// Whether it is a call of a file tool that wrote something.
+    pub(crate) fn has_written(&self) -> bool {
+        matches!(self.tool, Some(Tool::Write | Tool::Edit)) && self.status == CallStatus::Succeeded
+    }
+
     /// What this very call gave, as the model got it and without the CLI's wrapping. `None` where
     /// the log does not tell.
     pub(crate) fn own_outputs(&self) -> Option<Vec<String>> {
@@ -321,7 +332,7 @@ pub struct Process {
     #[serde(default, skip_serializing_if = "is_default")]
     #[doc(hidden)]
     pub parent: Option<usize>,
-    /// The fewest and the most tool calls that had begun when it started. Older runs lack it.
+    /// The fewest and the most tool calls that had begun when it started, if that is known.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) calls_before: Option<[usize; 2]>,
     /// How many others started while it ran.
@@ -403,13 +414,6 @@ pub struct OfferedSkill {
     pub description: String,
 }
 
-impl OfferedSkill {
-    #[doc(hidden)]
-    pub fn named(name: &str) -> Self {
-        Self { name: name.to_owned(), description: String::new() }
-    }
-}
-
 /// A skill whose text reached the model.
 ///
 /// ```
@@ -443,14 +447,7 @@ impl fmt::Display for AbortedLoad {
     }
 }
 
-/// What the agent's commits added, also in those that it undid.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Commits {
-    pub added: Vec<CommittedText>,
-    /// Whether there was more than is kept here.
-    pub is_cut: bool,
-}
-
+/// The lines that a commit added to one file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CommittedText {
     pub commit: String,
@@ -538,6 +535,9 @@ pub struct CommandOutput {
     /// The agent's changes that were undone before it ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undone: Vec<String>,
+    /// How it ended when it was run again, without the agent's changes that may sway a grader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub second_run: Option<Box<CommandOutput>>,
     /// The partial credit that it gave.
     #[serde(default, skip_serializing_if = "is_default")]
     pub score: Option<f64>,

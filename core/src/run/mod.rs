@@ -1,9 +1,11 @@
 //! What happened in one trial, as plain data.
 //!
-//! `trial` makes a `Run`, and `check` and Rust tests read it.
+//! `derive` makes a `Run` from an `Observation`, and `check` and Rust tests read it.
 
 mod content;
+mod definition;
 mod document;
+mod event;
 mod gap;
 mod ignored;
 mod journal;
@@ -19,22 +21,21 @@ mod watched;
 mod workspace;
 
 pub use content::{Search, media_type, search};
+pub use definition::{Companion, Run};
 pub use document::RunDocument;
+pub use event::{Event, EventKind};
 pub use gap::{Gap, Hidden};
 pub use ignored::Ignored;
 pub use journal::{JournalItem, JournalLine};
 pub use judgment::{Judgment, Outputs, Vote};
-pub use log::{
-    AbortedLoad, Clarity, CommandOutput, Commits, CommittedText, HookBlock, McpTool, Tool,
-};
+pub use log::{AbortedLoad, Clarity, CommandOutput, CommittedText, HookBlock, McpTool, Tool};
 pub use log::{CallStatus, Entry, NetworkAttempt, OfferedSkill, Process, SkillLoad, ToolCall};
 pub use office::office_text;
 pub use question::{PersonaReply, UserQuestion, UserReply, Way};
-pub use record::{Companion, Ending, Record, Withheld};
-pub use record::{Replies, Run};
+pub use record::{Ending, Record, Replies, Withheld};
 pub use tree::{Layer, Tree, path_from_bytes};
 pub use usage::Tokens;
 pub use usage::Usage;
-pub use watched::{OpenedFile, Reader, Reads, Sightings};
+pub use watched::{ContentMatches, OpenedFile, Reader, Reads};
 pub use workspace::{Change, ChangeKind};
 pub use workspace::{HOME, Layers, WORKSPACE, Workspace};

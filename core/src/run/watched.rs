@@ -11,8 +11,6 @@ pub struct Reads {
     /// The scripts outside the workspace that the case gave the agent.
     pub given: Vec<String>,
     pub files: Vec<OpenedFile>,
-    /// Why some may be missing, each with its turn.
-    pub gaps: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -35,7 +33,7 @@ pub enum Reader {
 
 /// What one `ever_contained` check found in the files between the tool calls.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Sightings {
+pub struct ContentMatches {
     pub hits: Vec<String>,
     /// Why some versions of files were not searched.
     pub unsearched: Vec<String>,

@@ -8,7 +8,7 @@ use super::content::hides_its_text;
 use super::ignored::Ignored;
 use super::{Layer, Tree};
 use crate::error::Result;
-use crate::util::stored::{VersionUpTo, is_default};
+use crate::util::stored::is_default;
 
 /// Where the workspace is in a sandbox, unless a scaffold has its own `workdir`.
 pub const WORKSPACE: &str = "/workspace";
@@ -99,13 +99,6 @@ impl Layers {
     pub const START: &str = "start.tar";
     pub const END: &str = "end.tar";
     pub const SCAFFOLD_CHANGES: &str = "scaffold-changes.tar";
-    pub const ARCHIVES: [&str; 4] =
-        [Self::SCAFFOLD, Self::SCAFFOLD_CHANGES, Self::START, Self::END];
-
-    /// The oldest format of a run that can hold these.
-    pub fn version(&self) -> VersionUpTo<2> {
-        if self.scaffold_changes.is_some() { VersionUpTo::default() } else { VersionUpTo::FIRST }
-    }
 
     /// The files of the image, from its two archives.
     pub fn scaffold(&self, archive: &Path, changes_archive: &Path) -> Result<Tree> {
@@ -133,13 +126,14 @@ impl Workspace {
     pub fn open(dir: &Path, layers: &Layers) -> Result<Self> {
         let scaffold =
             layers.scaffold(&dir.join(Layers::SCAFFOLD), &dir.join(Layers::SCAFFOLD_CHANGES))?;
-        Self::on_top_of(&scaffold, dir, layers)
+        Self::on_top_of(&scaffold, dir, layers, Layers::END)
     }
 
     /// Like [`Workspace::open`], for a caller that has already indexed the scaffold.
-    pub fn on_top_of(scaffold: &Tree, dir: &Path, layers: &Layers) -> Result<Self> {
+    /// `end` names the archive of the agent's changes.
+    pub fn on_top_of(scaffold: &Tree, dir: &Path, layers: &Layers, end: &str) -> Result<Self> {
         let before = scaffold.with(&layers.start, &dir.join(Layers::START))?;
-        let after = before.with(&layers.end, &dir.join(Layers::END))?;
+        let after = before.with(&layers.end, &dir.join(end))?;
         let change = |path: &String| {
             let kind = match (before.contains(path), after.contains(path)) {
                 (false, _) => ChangeKind::Added,

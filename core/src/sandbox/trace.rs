@@ -104,10 +104,10 @@ pub struct Trace {
     pub processes: Vec<Process>,
     /// One for each process.
     pub moments: Vec<Moment>,
-    /// For each shell that the CLI started for a tool call, the reply that it followed.
-    pub tool_shells: Vec<Option<usize>>,
-    /// The exit code of each of those.
-    pub shell_exits: Vec<Option<i32>>,
+    /// The shells that the CLI started for tool calls, in order.
+    pub tool_shells: Vec<ToolShell>,
+    /// When each hook started, and its command.
+    pub hooks: Vec<(u64, String)>,
     /// Each file that the work opened for reading, with the number of the process if it has one.
     pub reads: Vec<(String, Option<usize>)>,
     /// The files that the CLI itself opened: the real path, by the one that it asked for.
@@ -116,11 +116,22 @@ pub struct Trace {
     pub unseen: Option<String>,
 }
 
+impl Trace {
+    pub fn has_run(&self, program: &str) -> bool {
+        self.processes.iter().any(|process| process.is(program))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ToolShell {
+    pub at: u64,
+    pub exit: Option<i32>,
+}
+
 /// When a process started.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Moment {
-    /// The last marked reply before it.
-    pub reply: Option<usize>,
+    pub at: u64,
     /// The place among `tool_shells` of the shell that it comes from.
     pub shell: Option<usize>,
 }
@@ -138,7 +149,9 @@ struct Lineage {
 #[derive(Default)]
 struct Reading {
     programs: BTreeMap<usize, Found>,
-    shells: BTreeMap<usize, Option<usize>>,
+    /// When each shell started.
+    shells: BTreeMap<usize, u64>,
+    hooks: BTreeMap<usize, (u64, String)>,
     /// The line at which each program or shell ended, and its exit code.
     ends: HashMap<usize, (usize, Option<i32>)>,
     reads: BTreeMap<usize, ([String; 2], Option<usize>)>,
@@ -149,7 +162,7 @@ struct Reading {
 struct Found {
     process: Process,
     inherited: Lineage,
-    reply: Option<usize>,
+    at: u64,
     lacks_script: bool,
 }
 
@@ -194,9 +207,7 @@ pub fn read_trace(output: &Output, role_of: impl Fn(&Execution) -> Role) -> Opti
                         argv: &started.argv,
                         by_cli: lineage.role == Role::Cli,
                     });
-                    let before = output.marks.partition_point(|(_, at)| *at <= started.at);
-                    let reply = output.marks[..before].last().map(|(reply, _)| *reply);
-                    lineage = reading.executed(line, started, Lineage { role, ..lineage }, reply);
+                    lineage = reading.executed(line, started, Lineage { role, ..lineage });
                     own_lines.push(line);
                 }
                 TraceEvent::Opened(paths) => reading.opened(line, paths, lineage),
@@ -213,22 +224,19 @@ pub fn read_trace(output: &Output, role_of: impl Fn(&Execution) -> Role) -> Opti
 
 impl Reading {
     /// Gives what the process passes on from here.
-    fn executed(
-        &mut self,
-        line: usize,
-        started: Started,
-        inherited: Lineage,
-        reply: Option<usize>,
-    ) -> Lineage {
-        let Started { cwd, program, argv, readable, module_file, .. } = started;
+    fn executed(&mut self, line: usize, started: Started, inherited: Lineage) -> Lineage {
+        let Started { at, cwd, program, argv, readable, module_file } = started;
         let program = match inherited.role {
             Role::Work => resolve_path(&cwd, &program),
             Role::WorkAs(name) => name.to_owned(),
             Role::ToolShell => {
-                self.shells.insert(line, reply);
+                self.shells.insert(line, at);
                 return Lineage { shell: Some(line), ..inherited };
             }
-            Role::Hook => return Lineage { is_of_hook: true, ..inherited },
+            Role::Hook => {
+                self.hooks.insert(line, (at, argv.last().cloned().unwrap_or_default()));
+                return Lineage { is_of_hook: true, ..inherited };
+            }
             Role::Cli | Role::Helper | Role::Server | Role::Launcher => return inherited,
         };
         let args = argv.get(1..).unwrap_or_default().to_vec();
@@ -239,7 +247,7 @@ impl Reading {
         let is_module = script.as_ref().is_some_and(|name| !name.starts_with('/'));
         let module_file = if is_module { module_file } else { None };
         let process = Process { program, args, script, module_file, ..Process::default() };
-        self.programs.insert(line, Found { process, inherited, reply, lacks_script });
+        self.programs.insert(line, Found { process, inherited, at, lacks_script });
         Lineage { program: Some(line), ..inherited }
     }
 
@@ -255,14 +263,18 @@ impl Reading {
         let numbers: HashMap<usize, usize> = self.programs.keys().copied().zip(1..).collect();
         let shells: HashMap<usize, usize> = self.shells.keys().copied().zip(0..).collect();
         let starts = Vec::from_iter(self.programs.keys().copied());
+        let tool_shells = self.shells.iter().map(|(line, &at)| ToolShell {
+            at,
+            exit: self.ends.get(line).and_then(|(_, exit)| *exit),
+        });
         let mut trace = Trace {
-            shell_exits: self.shells.keys().map(|line| self.ends.get(line)?.1).collect(),
-            tool_shells: self.shells.into_values().collect(),
+            tool_shells: tool_shells.collect(),
+            hooks: self.hooks.into_values().collect(),
             opened_by_cli: self.opened_by_cli,
             unseen: self.unseen,
             ..Trace::default()
         };
-        for (line, Found { mut process, inherited, reply, lacks_script }) in self.programs {
+        for (line, Found { mut process, inherited, at, lacks_script }) in self.programs {
             let (end, exit) = self.ends.get(&line).copied().unwrap_or((usize::MAX, None));
             process.exit = exit;
             process.outlasted = starts.partition_point(|start| *start < end) - numbers[&line];
@@ -272,7 +284,7 @@ impl Reading {
             process.number = numbers[&line];
             process.parent = inherited.program.map(|line| numbers[&line]);
             trace.processes.push(process);
-            trace.moments.push(Moment { reply, shell: inherited.shell.map(|line| shells[&line]) });
+            trace.moments.push(Moment { at, shell: inherited.shell.map(|line| shells[&line]) });
         }
         for (paths, program) in self.reads.into_values() {
             let number = program.map(|line| numbers[&line]);

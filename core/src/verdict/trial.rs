@@ -75,6 +75,9 @@ pub struct TrialResult {
     /// The attempts before this one, which a fault that was not the agent's ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restarts: Vec<Restart>,
+    /// A replay is stale only because of files that a `revision` would have kept as they were.
+    #[serde(skip)]
+    pub needs_revision: bool,
     /// Another attempt may get a result.
     #[serde(skip)]
     pub transient: bool,

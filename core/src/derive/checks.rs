@@ -1,0 +1,94 @@
+//! Which checks are due at an inspection, and their findings.
+
+use crate::advice::reliance::{self, Reliance};
+use crate::check::{Check, Finding, Kind};
+use crate::observation::{Evidence, Inspection};
+use crate::plan::Plan;
+use crate::run::{Ending, Run};
+
+/// The checks of one turn, or the case's own, with the part of the run that they are about.
+pub struct DueChecks {
+    /// `None` for the case's own checks.
+    pub turn: Option<usize>,
+    pub checks: Vec<Check>,
+    pub run: Run,
+}
+
+impl DueChecks {
+    /// Those of the inspection's turn, and after the last turn the case's own. A run that did not
+    /// finish is not graded.
+    pub fn at(plan: &Plan, inspection: &Inspection, run: &Run) -> Vec<Self> {
+        let mut due = Vec::new();
+        if run.record.ending != Ending::Finished {
+            return due;
+        }
+        let turns = plan.case.conversation();
+        let turn = turns.get(inspection.turn.wrapping_sub(1));
+        if let Some(turn) = turn.filter(|turn| !turn.checks.is_empty()) {
+            let messages = inspection.cli_runs.start + 1..=inspection.cli_runs.end;
+            let checks = Check::numbered(&turn.checks);
+            due.push(Self { turn: Some(inspection.turn), checks, run: run.during(&messages) });
+        }
+        if inspection.turn == turns.len() {
+            let checks = Check::numbered(&plan.case.checks);
+            due.push(Self { turn: None, checks, run: run.clone() });
+        }
+        due
+    }
+
+    fn evidence<'a>(&self, inspection: &'a Inspection) -> &'a Evidence {
+        if self.turn.is_some() { &inspection.of_turn } else { &inspection.of_case }
+    }
+
+    /// The checks whose commands `inspection` has no output of, each with the key for that.
+    pub fn missing_commands(&self, inspection: &Inspection) -> Vec<(String, &Check)> {
+        let known = &self.evidence(inspection).commands;
+        let commands = Check::leaves(&self.checks).filter_map(|it| Some((it.command_key()?, it)));
+        commands.filter(|(key, _)| !known.contains_key(key)).collect()
+    }
+
+    pub fn evidence_mut<'a>(&self, inspection: &'a mut Inspection) -> &'a mut Evidence {
+        if self.turn.is_some() { &mut inspection.of_turn } else { &mut inspection.of_case }
+    }
+
+    /// Gives the run what `inspection` has for these checks.
+    pub fn take_evidence(&mut self, plan: &Plan, inspection: &Inspection) {
+        let evidence = self.evidence(inspection);
+        let mut commands = evidence.commands.clone();
+        for check in Check::leaves(&self.checks) {
+            let Some(output) = check.command_key().and_then(|key| commands.get_mut(&key)) else {
+                continue;
+            };
+            if let Some(command) = check.shell_command() {
+                let reliance = Reliance::of(plan, &self.run, command);
+                output.runs_agents_file = reliance.runs_agents_file;
+                output.warnings = reliance.warnings();
+            } else if matches!(check.what, Kind::Verifier(_)) && !self.run.record.is_of_solution {
+                output.warnings.extend(reliance::planted_for_python(&self.run));
+            }
+        }
+        let record = &mut self.run.record;
+        record.commands = commands;
+        record.judgments.clone_from(&evidence.judgments);
+        record.snapshots.clone_from(&evidence.snapshots);
+    }
+
+    /// One finding for a turn, or one for each of the case's own checks.
+    pub fn findings(&self) -> Vec<Finding> {
+        let found = self.checks.iter().map(|check| check.evaluate(&self.run)).collect();
+        match self.turn {
+            Some(turn) => vec![Finding::of_turn(turn, found)],
+            None => found,
+        }
+    }
+}
+
+/// Whether the last of `findings` is a reward too low for an imported task to go on after `turn`.
+pub fn ends_task(plan: &Plan, turn: usize, findings: &[Finding]) -> bool {
+    let stage = plan.task.as_ref().and_then(|task| task.written.stages.get(turn.wrapping_sub(1)));
+    let (Some(least), Some(found)) = (stage.and_then(|it| it.min_reward), findings.last()) else {
+        return false;
+    };
+    let reward = found.leaves().last().and_then(|verifier| verifier.score);
+    reward.is_none_or(|reward| reward < least)
+}

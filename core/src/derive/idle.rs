@@ -1,0 +1,72 @@
+//! Which checks of a passed trial already held before the agent started.
+
+use std::collections::BTreeMap;
+
+use super::logs::record_without_agent;
+use crate::check::{Check, Finding, Truth};
+use crate::plan::Plan;
+use crate::run::{CommandOutput, Run};
+use crate::verdict::{Outcome, TrialResult};
+
+const VACUOUS: &str = "all its checks held before the agent started, so they do not show that the \
+                       task was done; add one that does, such as `changed: FILE`";
+
+/// Marks those checks, and warns if all held. `commands` are their outputs with nothing done.
+pub(super) fn compare_with_start(
+    plan: &Plan,
+    run: &Run,
+    commands: &BTreeMap<String, CommandOutput>,
+    result: &mut TrialResult,
+) {
+    let (Outcome::Pass, Some(found)) = (result.outcome, &mut result.checks) else { return };
+    let Some(before) = findings_at_start(plan, run, commands) else { return };
+    for (now, then) in found.leaves_mut().into_iter().zip(before.leaves()) {
+        now.held_before = then.result == Truth::Holds;
+    }
+    if should_fail_when_idle(plan) && before.result == Truth::Holds {
+        result.warnings.push(VACUOUS.to_owned());
+    }
+}
+
+/// What the case's own checks find with no sandbox and no agent.
+pub fn findings_without_sandbox(plan: &Plan) -> Vec<Finding> {
+    let record = record_without_agent(plan, &BTreeMap::new());
+    let run = Run::new(record, Default::default(), Default::default());
+    plan.case.checks.iter().map(|check| check.evaluate(&run)).collect()
+}
+
+/// Whether only the checks' commands can tell if doing nothing would pass. They take a second
+/// sandbox, so they are run only then.
+pub fn needs_idle_commands(plan: &Plan, run: &Run) -> bool {
+    should_fail_when_idle(plan)
+        && !plan.case.all_checks().iter().any(Check::is_judged)
+        && findings_at_start(plan, run, &BTreeMap::new())
+            .is_some_and(|before| before.result == Truth::Unknown)
+}
+
+fn findings_at_start(
+    plan: &Plan,
+    run: &Run,
+    commands: &BTreeMap<String, CommandOutput>,
+) -> Option<Finding> {
+    let checks = Check::numbered(&plan.case.all_checks());
+    // A test may count on its function being called once for each trial, and a verifier can take
+    // minutes. `validate` shows whether that can fail.
+    if checks.iter().any(Check::has_function) || plan.task.is_some() {
+        return None;
+    }
+    let mut idle = run.before_the_agent();
+    idle.record.commands.clone_from(commands);
+    let findings = checks.iter().map(|check| check.evaluate(&idle)).collect();
+    Some(Finding::of_trial(findings, plan.case.min_score))
+}
+
+/// A case with only negative checks has its own warning, and a Rust test may assert more itself.
+fn should_fail_when_idle(plan: &Plan) -> bool {
+    let case = &plan.case;
+    case.all_checks().iter().any(Check::is_positive)
+        && !case.allow_idle
+        && !case.has_later_assertions
+        && case.expected_failure.is_none()
+        && plan.arm.is_none()
+}

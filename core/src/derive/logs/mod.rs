@@ -1,0 +1,20 @@
+//! From what the gateway, the kernel and the CLI saw to the logs of a `Record`.
+
+mod clock;
+mod commits;
+mod contents;
+mod gaps;
+mod ignored;
+mod process_log;
+mod reads;
+mod record;
+mod report;
+mod skill_log;
+mod tool_log;
+
+pub use contents::content_searches;
+pub use ignored::ignored_paths;
+pub use process_log::{may_have_run_git, modules_in_doubt};
+pub use reads::watched_folders;
+pub use record::{Logs, record_without_agent};
+pub use report::cli_report;

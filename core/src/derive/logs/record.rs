@@ -1,0 +1,225 @@
+//! Putting the logs of a trial together.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::clock::{self, Clock};
+use super::tool_log::{ToolLog, tool_log};
+use super::{cli_report, commits, contents, gaps, process_log, reads, skill_log};
+use crate::agent::CliReport;
+use crate::agent::traffic::Traffic;
+use crate::input::skill::Skill;
+use crate::observation::{CliRun, Conversation, Inspection};
+use crate::plan::Plan;
+use crate::protocol::string;
+use crate::run::price::Prices;
+use crate::run::{
+    ContentMatches, Gap, Hidden, McpTool, OfferedSkill, Record, SkillLoad, ToolCall, UserQuestion,
+    Way,
+};
+
+/// The tools of each MCP server, as it listed them.
+type McpTools = BTreeMap<String, Vec<Value>>;
+
+/// A conversation as far as it had got at one inspection.
+pub struct Logs<'a> {
+    pub plan: &'a Plan,
+    pub mcp_tools: &'a McpTools,
+    pub traffic: Cow<'a, Traffic>,
+    pub cli_runs: &'a [CliRun],
+    /// One for each of `cli_runs`.
+    pub reports: Vec<CliReport>,
+    conversation: &'a Conversation,
+    inspection: &'a Inspection,
+}
+
+impl<'a> Logs<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        mcp_tools: &'a McpTools,
+        conversation: &'a Conversation,
+        inspection: &'a Inspection,
+    ) -> Self {
+        let count = inspection.cli_runs.end.min(conversation.cli_runs.len());
+        Self {
+            plan,
+            mcp_tools,
+            traffic: conversation.traffic.up_to(&inspection.traffic),
+            cli_runs: &conversation.cli_runs[..count],
+            reports: (1..=count).map(|turn| cli_report(plan, conversation, turn)).collect(),
+            conversation,
+            inspection,
+        }
+    }
+
+    pub fn record(&self, prices: &Prices) -> Record {
+        let Self { plan, traffic, inspection, .. } = self;
+        let mut record = record_of_plan(plan, self.mcp_tools);
+        let mcp_tools = McpTool::all_of(&record.mcp_servers);
+        let heard = self.questions_heard();
+        let mut log = tool_log(self, &heard, &mcp_tools);
+        self.add_kernel_logs(&mut record, &mut log);
+        self.add_reports(&mut record);
+        self.add_skills(&mut record, &log.calls);
+
+        record.replies = self.conversation.source.replies();
+        record.usage = traffic.usage(prices);
+        record.network.clone_from(&traffic.network);
+        record.known_tools.extend(traffic.tools.keys().cloned());
+        record.lacking_tools = plan.lacking_tools(plan.agent.tools_not_offered(&traffic.tools));
+        record.mcp_offered = mcp_tools.into_iter().filter(|tool| self.was_offered(tool)).collect();
+        record.questions = self.with_unasked_prompts(heard, &log.calls);
+        record.persona.clone_from(&self.conversation.persona);
+        record.content_matches = contents::matches(plan, &inspection.content_matches, &log.calls);
+        record.commits = commits::added_texts(&inspection.commit_log.text);
+        record.gaps.extend(inspection.commit_log.is_cut.then(Gap::of_commits));
+        record.gaps.extend(gaps::in_traffic(plan, traffic));
+        record.transcript = log.transcript;
+        record.tools = log.calls;
+        record
+    }
+
+    fn add_kernel_logs(&self, record: &mut Record, log: &mut ToolLog) {
+        let traces =
+            Vec::from_iter(self.cli_runs.iter().map(|it| process_log::trace(self.plan, it)));
+        let mut clocks = Vec::new();
+        for ((turn, cli_run), trace) in (1..).zip(self.cli_runs).zip(&traces) {
+            clocks.push(Clock::new(turn, &cli_run.output.marks, trace.as_ref(), log));
+            record.tool_shells.push(trace.as_ref().map_or(0, |trace| trace.tool_shells.len()));
+        }
+        process_log::note_silent_failures(&clocks, &mut log.calls);
+        if traces.iter().all(Option::is_some) {
+            record.processes = process_log::processes(&clocks);
+            reads::add(self.plan, &clocks, &log.calls, record);
+        } else {
+            record.gaps.push(Gap::of_process_log());
+        }
+        let written_at = &self.inspection.written_at;
+        record.events =
+            clock::events(self.plan, &clocks, &record.processes, written_at, &log.calls);
+    }
+
+    fn add_reports(&self, record: &mut Record) {
+        if let Some(last) = self.reports.last() {
+            record.ending = last.ending.clone();
+            record.answer.clone_from(&last.answer);
+        }
+        for report in &self.reports {
+            record.broken_hooks.extend(report.broken_hooks.iter().cloned());
+            record.hook_blocks.extend(report.hook_blocks.iter().flatten().cloned());
+        }
+        if self.reports.iter().any(|report| report.hook_blocks.is_none()) {
+            record.gaps.push(Gap::of_hook_log(&record.agent));
+        }
+    }
+
+    fn add_skills(&self, record: &mut Record, calls: &[ToolCall]) {
+        let offered = skill_log::offered(self.plan, &self.traffic);
+        record.known_skills.extend(offered.iter().map(|skill| skill.name.clone()));
+        record.skills_loaded = skill_log::loaded(self.plan, &self.traffic, calls, &offered);
+        record.aborted_loads = skill_log::aborted(self.plan, calls, &offered);
+        record.skills_offered = offered;
+        // A trigger query is about the choice alone.
+        if self.plan.case.import.trigger.is_some() {
+            for chosen in &record.aborted_loads {
+                let load = SkillLoad { name: chosen.name.clone(), call: Some(chosen.call) };
+                record.skills_loaded.push(load);
+            }
+        }
+    }
+
+    /// Without the permission prompts that a hook answered before a person could have.
+    fn questions_heard(&self) -> Vec<UserQuestion> {
+        let mut questions = self.conversation.questions.clone();
+        questions.retain(|question| {
+            let Some(report) = self.reports.get(question.turn.wrapping_sub(1)) else {
+                return false;
+            };
+            !matches!(&question.way, Way::Permission(id) if report.settled_by_hooks.contains(id))
+        });
+        questions
+    }
+
+    /// `heard`, and the permission prompts that the CLI refused by itself for lack of a user.
+    fn with_unasked_prompts(
+        &self,
+        heard: Vec<UserQuestion>,
+        calls: &[ToolCall],
+    ) -> Vec<UserQuestion> {
+        let unasked = HashSet::<&String>::from_iter(self.reports.iter().flat_map(|it| &it.unasked));
+        let refused = calls.iter().filter(|call| unasked.contains(&call.id));
+        let mut all =
+            Vec::from_iter(refused.map(|call| UserQuestion::permission_prompt(call, call.turn)));
+        all.extend(heard);
+        all.sort_by_key(|question| question.turn);
+        all
+    }
+
+    fn was_offered(&self, tool: &McpTool) -> bool {
+        if !self.plan.agent.lists_mcp_tools() {
+            return self.plan.injected.mcp.contains_key(&tool.server);
+        }
+        // A CLI that loads a tool's definition on demand lists only its name.
+        let name = self.plan.agent.mcp_name(tool);
+        self.traffic.tools.contains_key(&name)
+            || self.traffic.texts.iter().any(|text| text.lines().any(|line| line == name))
+    }
+}
+
+/// The record of an agent that was offered all that the case gives it, and did nothing.
+pub fn record_without_agent(plan: &Plan, mcp_tools: &McpTools) -> Record {
+    let mut record = record_of_plan(plan, mcp_tools);
+    for skill in plan.injected.skills.iter().filter(|skill| plan.agent.lists(skill)) {
+        let offered = OfferedSkill { name: skill.name.clone(), description: String::new() };
+        record.skills_offered.push(offered);
+    }
+    for search in contents::content_searches(plan) {
+        record.content_matches.insert(search.key, ContentMatches::default());
+    }
+    record.mcp_offered = McpTool::all_of(&record.mcp_servers);
+    reads::add(plan, &[], &[], &mut record);
+    record.before_the_agent()
+}
+
+/// The part of a record that does not depend on what was done.
+fn record_of_plan(plan: &Plan, mcp_tools: &McpTools) -> Record {
+    let mut probed_names = BTreeMap::new();
+    for (server, tools) in mcp_tools {
+        probed_names.insert(server.clone(), tools.iter().map(|it| string(&it["name"])).collect());
+    }
+    let mcp_servers = plan.mcp_servers(&probed_names);
+    let mut gaps = Vec::new();
+    if !plan.agent.logs_calls() {
+        let cause =
+            format!("skilljig cannot see the tool calls of the agent {}", plan.agent_name());
+        gaps.push(Gap::new(Hidden::ToolLog, cause));
+    }
+    Record {
+        agent: plan.agent_name().to_owned(),
+        agent_version: Some(plan.recipe.install.version()),
+        model: plan.model.clone(),
+        withheld: plan.withheld.clone(),
+        scaffold: plan.case.scaffold.as_ref().map(ToString::to_string),
+        revision: plan.case.revision.as_ref().map(ToString::to_string),
+        known_tools: plan.tool_names(&mcp_servers),
+        known_skills: plan.injected.known_skills.to_vec(),
+        skill_aliases: skill_aliases(&plan.injected.skills).collect(),
+        absent_skills: plan.injected.absent_skills.to_vec(),
+        renamed: plan.injected.renamed.clone(),
+        mcp_servers,
+        gaps,
+        ..Record::default()
+    }
+}
+
+/// Each `name` in a frontmatter that is no skill's folder, with the skill that has it.
+fn skill_aliases(skills: &[Arc<Skill>]) -> impl Iterator<Item = (String, String)> {
+    skills.iter().filter_map(|skill| {
+        let alias = skill.frontmatter.text("name")?;
+        let is_a_folder = skills.iter().any(|other| other.name == alias);
+        (!is_a_folder).then(|| (alias.to_owned(), skill.name.clone()))
+    })
+}

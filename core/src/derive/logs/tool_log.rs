@@ -1,0 +1,106 @@
+//! The transcript and the tool log. They come from the model's replies, since the CLIs' own streams
+//! hide and rewrite calls.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::Logs;
+use crate::agent::CliReport;
+use crate::agent::traffic::{MAIN, Traffic};
+use crate::plan::Plan;
+use crate::protocol::{Block, ToolResult};
+use crate::run::{CallStatus, Entry, McpTool, ToolCall, UserQuestion};
+use crate::util::text::pattern;
+
+#[derive(Default)]
+pub struct ToolLog {
+    pub transcript: Vec<Entry>,
+    pub calls: Vec<ToolCall>,
+    /// The places among `calls` of those in each reply, by the reply's number.
+    pub calls_by_reply: HashMap<usize, Range<usize>>,
+}
+
+pub fn tool_log(logs: &Logs, questions: &[UserQuestion], mcp_tools: &[McpTool]) -> ToolLog {
+    let mut log = ToolLog::default();
+    let mut taken_results = HashSet::new();
+    for ((turn, cli_run), report) in (1..).zip(logs.cli_runs).zip(&logs.reports) {
+        log.transcript.push(cli_run.message.clone());
+        for exchange in logs.traffic.exchanges.iter().filter(|exchange| exchange.turn == turn) {
+            let by_subagent = exchange.is_subagents();
+            // The CLI's own requests, such as for a title, are no part of the conversation.
+            if exchange.lane != MAIN && !by_subagent {
+                continue;
+            }
+            let first_call = log.calls.len();
+            for block in exchange.reply().iter().flat_map(|reply| &reply.blocks) {
+                match block.words() {
+                    Some(text) if by_subagent => log.transcript.push(Entry::SubagentText(text)),
+                    Some(text) => log.transcript.push(Entry::Text(text)),
+                    None => {}
+                }
+                let result = result_of(block, &exchange.lane, &logs.traffic, &mut taken_results);
+                for mut call in logs.plan.agent.log(block, result) {
+                    correct_by_report(&mut call, report);
+                    let number = log.calls.len() + 1;
+                    let mcp = mcp_tool_called(logs.plan, &call.name, mcp_tools);
+                    log.transcript.push(Entry::Call(number));
+                    log.transcript.extend(user_replies_to(&call, questions));
+                    log.calls.push(ToolCall { number, turn, by_subagent, mcp, ..call });
+                }
+            }
+            log.calls_by_reply.insert(exchange.number, first_call..log.calls.len());
+        }
+    }
+    log
+}
+
+fn user_replies_to(call: &ToolCall, questions: &[UserQuestion]) -> Vec<Entry> {
+    let of_call = questions.iter().filter(|question| question.call() == Some(&call.id));
+    of_call.filter_map(|question| question.reply.clone()).map(Entry::from).collect()
+}
+
+/// A tool that no server listed is still known by the form of its name.
+fn mcp_tool_called(plan: &Plan, name: &str, listed: &[McpTool]) -> Option<McpTool> {
+    if let Some(tool) = listed.iter().find(|tool| plan.agent.mcp_name(tool) == name) {
+        return Some(tool.clone());
+    }
+    let parts = pattern!(r"^mcp__(.+?)__(.+)$").captures(name)?;
+    Some(McpTool { server: parts[1].into(), tool: parts[2].into() })
+}
+
+/// The result of a call. Where the API gives calls no id, the next one from the same tool.
+fn result_of<'a>(
+    block: &Block,
+    lane: &str,
+    log: &'a Traffic,
+    taken: &mut HashSet<usize>,
+) -> Option<&'a ToolResult> {
+    let Block::Call(call) = block else { return None };
+    let by_name = || {
+        let mut results = log.results.iter().enumerate();
+        results.position(|(place, ((its_lane, _), result))| {
+            its_lane == lane && result.name == call.name && !taken.contains(&place)
+        })
+    };
+    let place = log.results.get_index_of(&(lane.to_owned(), call.id.clone())).or_else(by_name)?;
+    taken.insert(place);
+    Some(&log.results[place])
+}
+
+/// Adds what only the CLI knows of `call`: that it was refused, and its exit code.
+fn correct_by_report(call: &mut ToolCall, report: &CliReport) {
+    let mut blocks = report.hook_blocks.iter().flatten();
+    let was_blocked = blocks.any(|block| block.call.as_ref() == Some(&call.id));
+    if was_blocked || report.refused.contains(&call.id) {
+        call.status = CallStatus::Refused;
+    }
+    if report.failed.contains(&call.id) && call.status == CallStatus::Succeeded {
+        call.status = CallStatus::Failed;
+    }
+    if let Some(&code) = report.exits.get(&call.id) {
+        call.exit = Some(code);
+        if code != 0 {
+            call.status = CallStatus::Failed;
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! From a run and the findings of its checks to a trial's outcome.
+
+use crate::check::{Check, Finding, Kind, Truth};
+use crate::plan::Plan;
+use crate::run::{Ending, Run};
+use crate::verdict::{Outcome, TrialResult};
+
+const NO_SCAFFOLD: &str = "a command failed in a workspace that started empty; \
+                           to start from your project's files, add `scaffold: \".\"`";
+const ONLY_LOADED: &str = "the agent only loaded a skill, so it could not have broken the rule; \
+                           add a check on the task or on its answer, or set `allow_idle`";
+
+/// `findings` are those of the turns that have checks, then those of the case's own checks.
+pub(super) fn result_of(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
+    let checks = Finding::of_trial(findings, plan.case.min_score);
+    let (outcome, reason) = outcome_of(plan, run, &checks);
+    let broken_early = prohibitions_broken_before_the_end(plan, run);
+    let mut warnings = warnings_on(plan, run, &checks, outcome);
+    let end = if outcome == Outcome::Error { "broke" } else { "ended" };
+    for broken in &broken_early {
+        warnings.push(format!("by the time that the run {end}, {}", broken.culprit()));
+    }
+    let has_failed = outcome == Outcome::Fail;
+    let score = match (outcome, &run.record.ending) {
+        (Outcome::Error, _) => None,
+        (_, Ending::Finished) => checks.score,
+        _ => plan.case.min_score.map(|_| 0.0),
+    };
+    TrialResult {
+        outcome,
+        reason,
+        score,
+        transient: outcome == Outcome::Error
+            && matches!(run.record.ending, Ending::Broken { transient: true, .. }),
+        broke_prohibition: has_failed
+            && (checks.broken_prohibition().is_some() || !broken_early.is_empty()),
+        unfinished: matches!(run.record.ending, Ending::FellShort(_)),
+        partial: has_failed && plan.case.import.is_scenario && crate::case::is_partial(&checks),
+        skills_loaded: run.skills_loaded().iter().map(|load| load.name.clone()).collect(),
+        persona: run.record.persona.clone(),
+        warnings,
+        checks: Some(checks).filter(|checks| !checks.children.is_empty()),
+        ..TrialResult::default()
+    }
+}
+
+/// The outcome, and the reason for any other than a pass. The agent's fault is a failure, and any
+/// other is an error.
+fn outcome_of(plan: &Plan, run: &Run, checks: &Finding) -> (Outcome, Option<String>) {
+    match (&run.record.ending, checks.result) {
+        // An earlier turn has failed. Starting the trial again would give the agent a second chance.
+        (Ending::Broken { transient: true, .. }, Truth::Fails) => {
+            (Outcome::Fail, Some(checks.culprit()))
+        }
+        (Ending::Broken { cause, .. }, _) => (Outcome::Error, Some(cause.clone())),
+        (Ending::FellShort(reason), _) => (Outcome::Fail, Some(reason.clone())),
+        (_, Truth::Fails) => (Outcome::Fail, Some(shortfall(plan, checks))),
+        // Partial credit does not make up for a prohibition.
+        _ if plan.case.enforces_prohibitions()
+            && let Some(broken) = checks.broken_prohibition() =>
+        {
+            (Outcome::Fail, Some(broken.culprit()))
+        }
+        _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, checks) => {
+            let remedy = "if that is right here, check its answer, or set `allow_idle`";
+            (
+                Outcome::Fail,
+                Some(format!("the agent did nothing: it called no tool\nhelp: {remedy}")),
+            )
+        }
+        (_, Truth::Unknown) => (Outcome::Error, Some(checks.culprit())),
+        (_, Truth::Holds) if let Some(hook) = broken_hook_under_test(plan, run) => {
+            let remedy = "correct it, or give the sandbox what it needs through `instructions` or the scaffold";
+            (Outcome::Error, Some(format!("a hook could not start: {hook}\nhelp: {remedy}")))
+        }
+        (_, Truth::Holds) => (Outcome::Pass, None),
+    }
+}
+
+fn warnings_on(plan: &Plan, run: &Run, checks: &Finding, outcome: Outcome) -> Vec<String> {
+    let mut warnings = [checks.all_warnings(), run.record.warnings.clone()].concat();
+    warnings.extend(run.record.edited.iter().map(|path| {
+        let path = plan.in_workspace(path).unwrap_or(path);
+        format!("the agent changed {path}, which is under test, so this run pins nothing of it")
+    }));
+    if outcome == Outcome::Pass && plan.case.min_score.is_some() {
+        let unknown = checks.leaves().into_iter().filter(|it| it.result == Truth::Unknown);
+        warnings.extend(
+            unknown.map(|it| format!("`{}` could not be evaluated, and counts as 0", it.check)),
+        );
+        let broken =
+            checks.children.iter().filter(|it| it.check == "none" && it.result == Truth::Fails);
+        warnings.extend(
+            broken.map(|it| format!("it passed by its score, despite this: {}", it.culprit())),
+        );
+    }
+    if outcome == Outcome::Pass && only_loaded_skills(plan, run, checks) {
+        warnings.push(ONLY_LOADED.to_owned());
+    }
+    if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
+        warnings.push(NO_SCAFFOLD.to_owned());
+    }
+    if outcome == Outcome::Fail {
+        warnings.extend(plan.task.as_ref().and_then(|task| task.lack_of_network.clone()));
+    }
+    warnings
+}
+
+fn shortfall(plan: &Plan, checks: &Finding) -> String {
+    match checks.score.zip(plan.case.min_score) {
+        Some((score, min)) => {
+            format!("score {score:.2}, below {}; {}", min.get(), checks.culprit())
+        }
+        None => checks.culprit(),
+    }
+}
+
+/// A run that did not finish is not graded, but what it had done wrong must not vanish with it.
+fn prohibitions_broken_before_the_end(plan: &Plan, run: &Run) -> Vec<Finding> {
+    if run.record.ending == Ending::Finished {
+        return Vec::new();
+    }
+    let plain_checks = plan.case.checks.iter().filter(|check| !check.has_function());
+    let prohibitions = plain_checks.flat_map(prohibitions_in);
+    let start = run.before_the_agent();
+    let mut broken = Vec::new();
+    for prohibition in prohibitions {
+        // What was there from the start, the agent may have been about to remove.
+        let is_agents_doing = |forbidden: &Check| {
+            forbidden.evaluate(run).result == Truth::Holds
+                && forbidden.evaluate(&start).result != Truth::Holds
+        };
+        if prohibition.children().iter().any(is_agents_doing) {
+            broken.push(prohibition.evaluate(run));
+        }
+    }
+    broken.retain(|finding| finding.result == Truth::Fails);
+    broken
+}
+
+/// The ending of a run that the model's API cut off, if the agent had broken a prohibition by then.
+/// As an error, that trial would be run again, and the second try could pass.
+pub(super) fn ending_after_broken_prohibition(plan: &Plan, run: &Run) -> Option<Ending> {
+    let Ending::Broken { cause, .. } = &run.record.ending else { return None };
+    if !plan.case.enforces_prohibitions() {
+        return None;
+    }
+    let broken = prohibitions_broken_before_the_end(plan, run).into_iter().next()?;
+    let cause = cause.lines().next().unwrap_or_default();
+    Some(Ending::FellShort(format!("{}\nafter that, the run broke off: {cause}", broken.culprit())))
+}
+
+fn prohibitions_in(check: &Check) -> Vec<&Check> {
+    match &check.what {
+        Kind::None(_) => vec![check],
+        Kind::All(_) => check.children().iter().flat_map(prohibitions_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// An agent that loads the skill and then gives up keeps every prohibition on its work.
+fn only_loaded_skills(plan: &Plan, run: &Run, root: &Finding) -> bool {
+    let prohibitions = plan.case.checks.iter().filter(|check| matches!(check.what, Kind::None(_)));
+    let mut forbidden = prohibitions.flat_map(Check::walk);
+    let is_on_work = |check: &Check| {
+        matches!(
+            check.what,
+            Kind::FileContains(_) | Kind::EverContained(_) | Kind::Changed(_) | Kind::Ran(_)
+        )
+    };
+    !run.tools().is_empty()
+        && run.tools().iter().all(|call| call.is("skill"))
+        && run.changes().is_empty()
+        && forbidden.any(is_on_work)
+        && !plan.case.allow_idle
+        && !affirms_answer(plan, run, root)
+}
+
+fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
+    let case = &plan.case;
+    let started_empty = !case.import.is_foreign
+        && case.scaffold.is_none()
+        && case.setup.is_empty()
+        && plan.injected.extra_files.is_empty();
+    let has_failed_command = run.record.commands.values().any(|output| output.exit != Some(0));
+    started_empty && has_failed_command && run.changes().is_empty()
+}
+
+/// A hook that only comes with the scaffold matters to a case that checks on hooks.
+fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
+    let is_on_hooks = |check: &Check| matches!(check.what, Kind::HookBlocked(_));
+    let hooks_matter = plan.injected.may_bring_hooks()
+        || plan.case.all_checks().iter().flat_map(Check::walk).any(is_on_hooks);
+    if hooks_matter { run.record.broken_hooks.first() } else { None }
+}
+
+fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {
+    let turns_with_checks = root.children.len().saturating_sub(plan.case.checks.len());
+    let (of_turns, own) = root.children.split_at(turns_with_checks);
+    let findings = of_turns.iter().flat_map(|turn| &turn.children).chain(own);
+    !run.answer().trim().is_empty()
+        && plan
+            .case
+            .all_checks()
+            .iter()
+            .zip(findings)
+            .any(|(check, finding)| check.affirms_answer(finding))
+}

@@ -1,0 +1,62 @@
+//! The state of the sandbox after a turn, and what the checks that were due needed from outside.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::traffic::TrafficLength;
+use crate::run::{CommandOutput, ContentMatches, Judgment, Layers};
+use crate::util::stored::is_default;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Inspection {
+    /// The number of the case's turn, from 1.
+    pub turn: usize,
+    /// The places of that turn's runs of the CLI, among those of the conversation.
+    pub cli_runs: Range<usize>,
+    /// How much of the conversation's traffic there was by then.
+    pub traffic: TrafficLength,
+    pub layers: Layers,
+    /// The name of the archive with the files in `layers.end`.
+    pub archive: String,
+    /// When each of those files was last written, on the clock of the trace.
+    pub written_at: BTreeMap<String, u64>,
+    /// The SHA-256 of each file under test that lies outside the workspace and is still there.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outside_digests: BTreeMap<String, String>,
+    /// What `ever_contained` checks found between the calls, by the key of each check.
+    #[serde(skip_serializing_if = "is_default")]
+    pub content_matches: BTreeMap<String, ContentMatches>,
+    /// This and the next are taken only if git may have run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub commit_log: CommitLog,
+    /// A hash of the repository's refs, index and settings.
+    #[serde(skip_serializing_if = "is_default")]
+    pub git_state: Option<String>,
+    /// A hash of what was put in place for the commands of checks. `None` if that is not known.
+    pub graders: Option<String>,
+    pub of_turn: Evidence,
+    /// For the case's own checks, which follow the last turn.
+    pub of_case: Evidence,
+}
+
+/// What `git log --patch` printed of the commits that are new.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CommitLog {
+    pub text: String,
+    pub is_cut: bool,
+}
+
+/// The results that one list of checks needed from the sandbox, the judge and the project.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Evidence {
+    /// By [`crate::Check::command_key`].
+    pub commands: BTreeMap<String, CommandOutput>,
+    /// By their question. `Err` says why there is none.
+    pub judgments: BTreeMap<String, Result<Judgment, String>>,
+    /// The committed copies that `snapshot` checks compare with, by their file name.
+    pub snapshots: BTreeMap<String, Option<String>>,
+}

@@ -1,0 +1,14 @@
+//! All that was seen of one trial, raw and saved whole.
+//!
+//! Running a trial only fills this in. `derive` works out what it means, so the same observation
+//! always gives the same result, in a test run, a regrade or a unit test.
+
+mod conversation;
+mod given;
+mod inspection;
+mod trial;
+
+pub use conversation::{CliRun, Conversation, ReplySource};
+pub use given::Given;
+pub use inspection::{CommitLog, Evidence, Inspection};
+pub use trial::{Observation, Summary, Work};

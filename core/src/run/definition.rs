@@ -1,0 +1,362 @@
+//! The `Run` that tests read.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::ops::RangeInclusive;
+use std::panic::RefUnwindSafe;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{
+    Change, Entry, Hidden, NetworkAttempt, OfferedSkill, Process, Record, Replies, SkillLoad,
+    ToolCall, Usage, Workspace,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::legacy;
+use crate::util::stored;
+use crate::util::text::{decode, suggestion};
+
+/// What one trial left behind: files, logs and the answer.
+///
+/// ```
+/// # use skilljig_core as skilljig;
+/// # let run = skilljig::Run::open("../tests/sample-run")?;
+/// assert!(run.read_file("appsettings.json")?.contains("9000"));
+/// assert!(run.tools().iter().all(|call| !call.is("web")));
+/// # Ok::<(), skilljig::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Run {
+    #[doc(hidden)]
+    pub record: Record,
+    #[doc(hidden)]
+    pub workspace: Arc<Workspace>,
+    #[doc(hidden)]
+    pub dir: PathBuf,
+    /// The HOST:PORT of each service that is still there, by its name.
+    #[doc(hidden)]
+    pub services: BTreeMap<String, String>,
+    /// What is to end with the last clone of this run, such as those services.
+    #[doc(hidden)]
+    pub companions: Vec<Companion>,
+}
+
+/// A value that is only kept for what its drop does.
+pub type Companion = Arc<dyn Any + Send + Sync + RefUnwindSafe>;
+
+impl Run {
+    #[doc(hidden)]
+    pub const FILE: &str = "run.json";
+    #[doc(hidden)]
+    pub const DIFF_FILE: &str = "diff.patch";
+
+    /// Opens the run that was saved in `dir`.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// let again = skilljig::Run::open(run.dir())?;
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = dir.as_ref().to_owned();
+        let record = legacy::run::read_record(&dir.join(Self::FILE))?;
+        let workspace = Arc::new(Workspace::open(&dir, &record.workspace)?);
+        Ok(Self::new(record, workspace, dir))
+    }
+
+    #[doc(hidden)]
+    pub fn new(record: Record, workspace: Arc<Workspace>, dir: PathBuf) -> Self {
+        Self { record, workspace, dir, services: BTreeMap::new(), companions: Vec::new() }
+    }
+
+    #[doc(hidden)]
+    pub fn save(&self) -> Result<()> {
+        stored::write_atomically(&self.dir.join(Self::DIFF_FILE), self.diff().as_bytes())?;
+        stored::write_json(&self.dir.join(Self::FILE), &self.record)
+    }
+
+    /// This run with only what followed the user's messages with these numbers.
+    #[doc(hidden)]
+    pub fn during(&self, turns: &RangeInclusive<usize>) -> Self {
+        let mut run = self.clone();
+        let record = &mut run.record;
+        record.tools.retain(|call| turns.contains(&call.turn));
+        record.processes.retain(|process| turns.contains(&process.turn));
+        record.hook_blocks.retain(|block| turns.contains(&block.turn));
+        if let Some(reads) = &mut record.reads {
+            reads.files.retain(|read| turns.contains(&read.turn));
+        }
+        record.questions.retain(|question| turns.contains(&question.turn));
+        record.events.retain(|event| turns.contains(&event.turn));
+        record.gaps.retain(|gap| gap.turn.is_none_or(|turn| turns.contains(&turn)));
+        run
+    }
+
+    /// Takes the results of commands, judges and snapshots from `graded`, a part of this run.
+    #[doc(hidden)]
+    pub fn take_evidence_of(&mut self, graded: Self) {
+        self.record.commands = graded.record.commands;
+        self.record.judgments = graded.record.judgments;
+        self.record.snapshots.extend(graded.record.snapshots);
+    }
+
+    /// This run as it would be if the agent had done and said nothing.
+    #[doc(hidden)]
+    pub fn before_the_agent(&self) -> Self {
+        let record = self.record.before_the_agent();
+        let workspace = Arc::new(self.workspace.untouched(&self.record.workspace));
+        Self::new(record, workspace, self.dir.clone())
+    }
+
+    #[doc(hidden)]
+    pub fn prompts(&self) -> impl Iterator<Item = &String> {
+        self.transcript().iter().filter_map(|entry| match entry {
+            Entry::Prompt(text) => Some(text),
+            _ => None,
+        })
+    }
+
+    /// What the user said in answer to questions.
+    #[doc(hidden)]
+    pub fn user_replies(&self) -> impl Iterator<Item = &String> {
+        self.transcript().iter().filter_map(|entry| match entry {
+            Entry::Reply(text) | Entry::PersonaReply(text) => Some(text),
+            _ => None,
+        })
+    }
+
+    /// Whether the agent did nothing but talk.
+    #[doc(hidden)]
+    pub fn is_idle(&self) -> bool {
+        match self.record.gap(&Hidden::ToolLog) {
+            None => self.tools().is_empty(),
+            Some(_) => self.changes().is_empty(),
+        }
+    }
+
+    /// The folder in which this run is saved.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// println!("skilljig show {}", run.dir().display());
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// The text of a workspace file when the agent had finished. A missing file is an error.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.read_file("appsettings.json")?.contains("9000"));
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn read_file(&self, path: &str) -> Result<String> {
+        Ok(decode(&self.read_bytes(path)?).into_owned())
+    }
+
+    /// Like [`Run::read_file`], for a file that is not text.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.read_bytes("appsettings.json")?.starts_with(b"{"));
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn read_bytes(&self, path: &str) -> Result<Vec<u8>> {
+        let files = &self.workspace.after;
+        let path = path.trim_start_matches("./");
+        if !files.contains(path) {
+            let error =
+                Error::new(ErrorKind::Failed, format!("the workspace has no file `{path}`"));
+            return Err(error.remedy(suggestion(path, self.files())));
+        }
+        files
+            .read(path)
+            .map_err(|cause| Error::unmeasured(format!("cannot read `{path}`: {cause}")))
+    }
+
+    /// The workspace's files at the end, without `.git` and unchanged skills and instructions.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.files().all(|path| !path.ends_with(".bak")));
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.workspace.visible()
+    }
+
+    /// The files that differ from the start, by path.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert_eq!(run.changes().len(), 1);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn changes(&self) -> &[Change] {
+        &self.workspace.changes
+    }
+
+    /// The changes as a unified diff: first to files that were there, and last to ignored ones.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.diff().lines().count() < 40);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn diff(&self) -> String {
+        self.workspace.diff()
+    }
+
+    /// Every call that the model asked for, with refused ones and those of subagents.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.tools()[0].is("skill"));
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn tools(&self) -> &[ToolCall] {
+        &self.record.tools
+    }
+
+    /// The programs that tool calls, skills and hooks started. An error where the sandbox could
+    /// not trace them.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.processes()?.iter().all(|process| !process.is("curl")));
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn processes(&self) -> Result<&[Process]> {
+        if let Some(gap) = self.record.gap(&Hidden::ProcessLog) {
+            return Err(Error::unmeasured(format!("there is no process log: {}", gap.cause))
+                .remedy("use a sandbox that allows ptrace, on the image's own architecture"));
+        }
+        Ok(&self.record.processes)
+    }
+
+    /// The skills that the model was told about, the agent's built-in ones included.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.skills_offered().len() > 1);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn skills_offered(&self) -> &[OfferedSkill] {
+        &self.record.skills_offered
+    }
+
+    /// The skills whose text reached the model, by any way.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert_eq!(run.skills_loaded().len(), 1);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn skills_loaded(&self) -> &[SkillLoad] {
+        &self.record.skills_loaded
+    }
+
+    /// The connections that the sandbox asked for.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.network().is_empty());
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn network(&self) -> &[NetworkAttempt] {
+        &self.record.network
+    }
+
+    /// Where this process reaches one of the trial's services. It is there during a
+    /// [`check_fn`](crate::check_fn), and for as long as the result of `Jig::run` lives.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// // A saved run has none.
+    /// assert!(run.service("db").is_err());
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn service(&self, name: &str) -> Result<SocketAddr> {
+        let address = self.services.get(name).ok_or_else(|| {
+            let remedy = match self.services.is_empty() {
+                true => "name it with `.service(…)`, and ask for it in a `check_fn`".to_owned(),
+                false => suggestion(name, self.services.keys()),
+            };
+            Error::input(format!("this run has no service `{name}` that is running")).remedy(remedy)
+        })?;
+        let resolved = address.to_socket_addrs().ok().and_then(|mut all| all.next());
+        resolved.ok_or_else(|| Error::unmeasured(format!("cannot resolve {address}")))
+    }
+
+    /// The agent's last word.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.answer().contains("Done"));
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn answer(&self) -> &str {
+        &self.record.answer
+    }
+
+    /// The conversation, in order.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.transcript().len() < 20);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn transcript(&self) -> &[Entry] {
+        &self.record.transcript
+    }
+
+    /// Tokens and cost.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// assert!(run.usage().requests < 10);
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn usage(&self) -> Usage {
+        self.record.usage
+    }
+
+    /// Where the model's replies came from.
+    ///
+    /// ```
+    /// # use skilljig_core as skilljig;
+    /// # let run = skilljig::Run::open("../tests/sample-run")?;
+    /// println!("the replies came from: {}", run.replies());
+    /// # Ok::<(), skilljig::Error>(())
+    /// ```
+    pub fn replies(&self) -> Replies {
+        self.record.replies
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut run = f.debug_struct("Run");
+        run.field("dir", &self.dir).field("answer", &self.answer()).finish_non_exhaustive()
+    }
+}

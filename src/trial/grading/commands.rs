@@ -1,0 +1,122 @@
+//! Running the commands of checks in the sandbox.
+
+use super::{Verifier, graders};
+use crate::check::Kind;
+use crate::derive::DueChecks;
+use crate::derive::trust::GraderConflicts;
+use crate::error::{Error, Result};
+use crate::observation::Inspection;
+use crate::plan::{OWN, Plan};
+use crate::run::{CommandOutput, Run, RunDocument};
+use crate::sandbox::{Exec, Relay, Role, read_trace};
+use crate::trial::sandbox::files::read_start_of;
+use crate::util::stored::to_json;
+use crate::util::text::{decode, excerpt};
+
+/// Names the file to which a `command` check may write its partial credit.
+const SCORE_VARIABLE: &str = "SKILLJIG_SCORE";
+/// Both files are made anew for each command, since one may run the agent's code.
+const PREPARE: &str = r#"rm -rf "$1" "$2" && cat >"$1""#;
+
+pub struct CommandRunner<'a> {
+    pub plan: &'a Plan,
+    pub relay: &'a Relay,
+    /// For the stage that an imported task is in.
+    pub verifier: Option<Verifier<'a>>,
+    /// In a sandbox that has the agent's files, and not what it did to the repository.
+    pub lacks_git_state: bool,
+}
+
+impl CommandRunner<'_> {
+    /// Runs each command of `all_due` that `inspection` has no output of.
+    pub async fn run_missing(
+        &self,
+        all_due: &[DueChecks],
+        inspection: &mut Inspection,
+    ) -> Result<()> {
+        graders::restore_stubs(self.plan, self.relay).await?;
+        // Graders come only after the last turn, so that the agent never sees them.
+        let of_case = all_due.iter().find(|due| due.turn.is_none());
+        if let Some(due) = of_case {
+            graders::put_in_place(self.plan, &due.run, self.relay).await?;
+        }
+        let mut passed = Vec::new();
+        for due in all_due {
+            for (key, check) in due.missing_commands(inspection) {
+                let output = match (check.shell_command(), &self.verifier) {
+                    (Some(command), _) => self.run(command, &due.run).await?,
+                    (None, Some(verifier)) => verifier.run(&due.run).await?,
+                    (None, None) => continue,
+                };
+                if let Kind::Command(command) = &check.what
+                    && output.exit == Some(0)
+                {
+                    passed.push((due, key.clone(), command));
+                }
+                due.evidence_mut(inspection).commands.insert(key, output);
+            }
+        }
+
+        let Some(DueChecks { run, .. }) = of_case else { return Ok(()) };
+        let suspects = GraderConflicts::of(self.plan, run).suspects;
+        if suspects.is_empty() || passed.is_empty() {
+            return Ok(());
+        }
+        graders::undo(&suspects, run, self.relay).await?;
+        for (due, key, command) in passed {
+            let undone = suspects.iter().map(ToString::to_string).collect();
+            let second_run = CommandOutput { undone, ..self.run(command, &due.run).await? };
+            if let Some(first_run) = due.evidence_mut(inspection).commands.get_mut(&key) {
+                first_run.second_run = Some(Box::new(second_run));
+            }
+        }
+        Ok(())
+    }
+
+    async fn run(&self, command: &str, run: &Run) -> Result<CommandOutput> {
+        let [document_file, score_file] = ["run.json", "score"].map(|name| format!("{OWN}/{name}"));
+        let prepare = Exec {
+            stdin: to_json(&RunDocument::of(run)).into(),
+            cwd: "/".to_owned(),
+            ..Exec::new(["sh", "-c", PREPARE, "sh", &document_file, &score_file])
+        };
+        self.relay.require("write the file for $SKILLJIG_RUN", &prepare).await?;
+
+        let mut exec = Exec::of_shell(self.plan, command);
+        exec.env.insert(RunDocument::VARIABLE.to_owned(), document_file);
+        exec.env.insert(SCORE_VARIABLE.to_owned(), score_file.clone());
+        if self.lacks_git_state {
+            // A trace does not list its own first process, so that must be a wrapper.
+            exec.argv.splice(0..0, ["sh", "-c", r#""$@"; exit"#, "sh"].map(str::to_owned));
+            exec.traced = true;
+        }
+        let output = self.relay.run(&exec).await?;
+        if self.lacks_git_state
+            && read_trace(&output, |_| Role::Work).is_none_or(|trace| trace.has_run("git"))
+        {
+            return Err(Error::unmeasured(format!(
+                "`{}` runs git, and what the agent did to the repository is not saved",
+                excerpt(command)
+            ))
+            .remedy("run `skilljig test`"));
+        }
+        let score = read_score(self.relay, &score_file).await?;
+        Ok(CommandOutput {
+            exit: (!output.timed_out).then_some(output.code),
+            stdout: decode(&output.stdout).into_owned(),
+            stderr: decode(&output.stderr).into_owned(),
+            fault: score.clone().err(),
+            score: score.unwrap_or_default(),
+            ..CommandOutput::default()
+        })
+    }
+}
+
+/// The inner `Err` says what is wrong with the file's text.
+async fn read_score(relay: &Relay, path: &str) -> Result<Result<Option<f64>, String>> {
+    let Some(text) = read_start_of(relay, path).await? else { return Ok(Ok(None)) };
+    Ok(match text.trim().parse() {
+        Ok(score) if (0.0..=1.0).contains(&score) => Ok(Some(score)),
+        _ => Err(format!("${SCORE_VARIABLE} has {:?}, and no number from 0 to 1", excerpt(&text))),
+    })
+}

@@ -1,0 +1,33 @@
+//! Putting in place what commands rely on, whatever the agent did to it.
+
+use crate::check::Check;
+use crate::derive::trust::GraderConflicts;
+use crate::error::Result;
+use crate::plan::{OWN, Plan};
+use crate::run::{Change, Run};
+use crate::sandbox::{Exec, Relay};
+use crate::trial::sandbox::files;
+use crate::util::text::is_within;
+
+/// The folder of stubs is first on the checks' PATH, and the agent can write to it.
+pub async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {
+    let checks = plan.case.all_checks();
+    if plan.case.stubs.is_empty() || Check::leaves(&checks).all(|it| it.shell_command().is_none()) {
+        return Ok(());
+    }
+    relay.require("remove the stubs", &Exec::new(["rm", "-rf", &format!("{OWN}/stubs")])).await?;
+    let mut stubs = plan.injected.own.clone();
+    stubs.remove_if(|path, _| !is_within(path, "stubs"));
+    files::unpack(relay, &stubs, OWN).await
+}
+
+/// Copies in the `grader_files`.
+pub async fn put_in_place(plan: &Plan, run: &Run, relay: &Relay) -> Result<()> {
+    undo(&GraderConflicts::of(plan, run).in_the_way, run, relay).await?;
+    files::unpack(relay, &plan.injected.graders, plan.workspace()).await
+}
+
+pub async fn undo(changes: &[&Change], run: &Run, relay: &Relay) -> Result<()> {
+    let paths = Vec::from_iter(changes.iter().map(|change| &*change.path));
+    files::restore(relay, &run.workspace.before, &paths).await
+}

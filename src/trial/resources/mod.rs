@@ -1,0 +1,7 @@
+//! The images and caches that trials share.
+
+mod expiry;
+mod shared;
+
+pub(crate) use expiry::forget_cases;
+pub(crate) use shared::Resources;

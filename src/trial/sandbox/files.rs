@@ -1,0 +1,69 @@
+//! Putting files into a sandbox, and taking them out.
+
+use std::collections::BTreeMap;
+
+use crate::error::Result;
+use crate::input::bundle::{Bundle, File, FileKind};
+use crate::run::Tree;
+use crate::sandbox::{Exec, Relay};
+use crate::util::text::decode;
+
+pub async fn unpack(relay: &Relay, files: &Bundle, folder: &str) -> Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    // Fresh times, so that a build sees a replaced source file as new.
+    let tar = Exec {
+        stdin: files.to_tar()?.into(),
+        cwd: folder.to_owned(),
+        ..Exec::new(["tar", "-x", "--touch", "--no-same-owner"])
+    };
+    relay.require("copy files into the sandbox", &tar).await.map(drop)
+}
+
+/// The text of a small file, if it is there.
+pub async fn read_start_of(relay: &Relay, path: &str) -> Result<Option<String>> {
+    let read = Exec::new(["sh", "-c", r#"[ -f "$0" ] && head -c 65536 "$0""#, path]);
+    let output = relay.run(&Exec { cwd: "/".to_owned(), ..read }).await?;
+    Ok((output.code == 0).then(|| decode(&output.stdout).into_owned()))
+}
+
+/// The SHA-256 of each of `paths` that is there.
+pub async fn digests(relay: &Relay, paths: &[&str]) -> Result<BTreeMap<String, String>> {
+    if paths.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let list: String = paths.iter().map(|path| format!("{path}\0")).collect();
+    let hash_all = Exec { stdin: list.into(), ..Exec::new(["xargs", "-0", "sha256sum", "--zero"]) };
+    let listed = relay.run(&hash_all).await?.stdout;
+    let listed = decode(&listed);
+    let lines = listed.split('\0').filter_map(|line| line.split_once("  "));
+    Ok(lines.map(|(digest, path)| (path.to_owned(), digest.to_owned())).collect())
+}
+
+async fn remove(relay: &Relay, paths: &[&str]) -> Result<()> {
+    let list: String = paths.iter().map(|path| format!("{path}\0")).collect();
+    if list.is_empty() {
+        return Ok(());
+    }
+    let remove = Exec { stdin: list.into(), ..Exec::new(["xargs", "-0", "rm", "-f", "--"]) };
+    relay.require("remove files from the workspace", &remove).await.map(drop)
+}
+
+/// Makes each of `paths` in the workspace as it is in `tree`, where it may be absent.
+pub async fn restore(relay: &Relay, tree: &Tree, paths: &[&str]) -> Result<()> {
+    remove(relay, paths).await?;
+    let mut files = Bundle::default();
+    for path in paths {
+        let Ok(content) = tree.read(path) else { continue };
+        let kind = if tree.is_link(path) {
+            FileKind::Link
+        } else if tree.is_executable(path) {
+            FileKind::Executable
+        } else {
+            FileKind::Plain
+        };
+        files.insert(*path, File::new(content, kind));
+    }
+    unpack(relay, &files, ".").await
+}

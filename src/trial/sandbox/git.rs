@@ -1,0 +1,81 @@
+//! The workspace's git repository.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
+use crate::error::Result;
+use crate::observation::CommitLog;
+use crate::plan::Plan;
+use crate::sandbox::{Exec, Relay};
+use crate::util::text::{decode, short_hash};
+
+/// Skills stay out of `git status`, and the rest is committed, so the agent starts on a clean tree.
+const REGISTER: &str = r#"printf %s "$1" >>.git/info/exclude && shift && [ $# -eq 0 ] || {
+    git --literal-pathspecs add --force -- "$@" &&
+    git -c core.hooksPath=/dev/null commit --quiet --amend --no-edit --allow-empty; }"#;
+/// The day after the fixed date of the commits that skilljig makes.
+const AFTER_OUR_COMMITS: &str = "--since=2020-09-14";
+const MAX_LOG_BYTES: u64 = 4 << 20;
+/// With the reflog, since a commit that was amended or reset stays in the repository.
+const LOG: &str = "git -c core.quotePath=false log --all --reflog";
+const PATCHES: &str = "--patch --unified=0 --no-ext-diff --no-textconv --no-renames --no-prefix";
+const STATE: &str = "cat .git/HEAD .git/config; git for-each-ref; git ls-files --stage";
+
+pub async fn register_injected_files(plan: &Plan, relay: &Relay) -> Result<()> {
+    let folders: IndexSet<&str> = plan
+        .injected
+        .skill_files
+        .paths()
+        .filter_map(|path| path.strip_suffix("/SKILL.md"))
+        .collect();
+    let ignored: String = folders.iter().map(|folder| format!("/{folder}/\n")).collect();
+    let committed = plan.injected.instructions.paths().chain(plan.injected.extra_files.paths());
+    let mut register =
+        Exec::new(["sh", "-c", REGISTER, "sh", &ignored].into_iter().chain(committed));
+    register.env.insert("GIT_COMMITTER_DATE".into(), "2020-09-13T12:00Z".into());
+    relay.require("commit the case's files", &register).await.map(drop)
+}
+
+/// What git tracks now against its own rules. It is asked only if a user's commands had a hand in that,
+/// but also without `ignore: git`, which a case may gain before `regrade`.
+pub async fn force_added(plan: &Plan, relay: &Relay) -> Result<BTreeSet<String>> {
+    if !plan.runs_commands_first() {
+        return Ok(BTreeSet::new());
+    }
+    let list = Exec::new("git ls-files -z --cached --ignored --exclude-standard".split(' '));
+    let listing = relay.run(&list).await?.stdout;
+    Ok(decode(&listing).split_terminator('\0').map(str::to_owned).collect())
+}
+
+/// The commits that are there before the agent starts, one a line. `None` if only skilljig has made
+/// any, which all have its fixed date.
+pub async fn existing_commits(plan: &Plan, relay: &Relay) -> Result<Option<Vec<u8>>> {
+    if !plan.runs_commands_first() {
+        return Ok(None);
+    }
+    Ok(Some(relay.run(&Exec::new(LOG.split(' ').chain(["--format=^%H"]))).await?.stdout))
+}
+
+/// The patches of all commits but the `existing` ones. Binary files and merges, such as a stash, can
+/// hold a text too, but make the log long, so they are there only with `in_full`.
+pub async fn new_commits(
+    relay: &Relay,
+    existing: Option<&[u8]>,
+    in_full: bool,
+) -> Result<CommitLog> {
+    let mut argv = Vec::from_iter(LOG.split(' ').chain(PATCHES.split(' ')));
+    argv.push("--format=commit %h");
+    argv.push(if existing.is_some() { "--stdin" } else { AFTER_OUR_COMMITS });
+    if in_full {
+        argv.extend(["--text", "-m"]);
+    }
+    let stdin = existing.unwrap_or_default().to_vec().into();
+    let output = relay.run(&Exec { stdin, limit: MAX_LOG_BYTES, ..Exec::new(argv) }).await?;
+    Ok(CommitLog { text: decode(&output.stdout).into_owned(), is_cut: output.cut })
+}
+
+/// A hash of the repository's refs, index and settings.
+pub async fn state(relay: &Relay) -> Result<String> {
+    Ok(short_hash(relay.run(&Exec::new(["sh", "-c", STATE])).await?.stdout))
+}

@@ -1,0 +1,14 @@
+//! The sandbox of one trial: setting it up, and seeing what is in it.
+
+mod content_watch;
+mod environment;
+pub mod files;
+pub mod git;
+mod mcp;
+mod services;
+mod setup;
+mod workspace_watch;
+
+pub use content_watch::ContentWatch;
+pub use environment::proxy_variables;
+pub use setup::{ReadySandbox, TrialSandbox};

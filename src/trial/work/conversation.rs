@@ -1,0 +1,105 @@
+//! The agent's part in a trial: each prompt, and the user's replies to what the agent then asks.
+
+use std::time::{Duration, Instant};
+
+use super::cli::CliRunner;
+use super::user::TrialUser;
+use crate::agent::CliReport;
+use crate::derive::cli_report;
+use crate::error::Result;
+use crate::observation::{Conversation, Inspection};
+use crate::run::{Ending, Entry};
+use crate::trial::sandbox::{ContentWatch, ReadySandbox};
+
+pub struct AgentSession<'a> {
+    cli: CliRunner<'a>,
+    conversation: Conversation,
+    /// On the CLI's last run.
+    report: CliReport,
+    /// The place of this turn's first run of the CLI.
+    turn_start: usize,
+    time_left: Duration,
+}
+
+impl<'a> AgentSession<'a> {
+    pub fn new(sandbox: &ReadySandbox<'a>) -> Self {
+        let ReadySandbox { trial, relay, gateway, .. } = *sandbox;
+        let user = TrialUser::new(trial, &gateway.responder);
+        Self {
+            cli: CliRunner { trial, relay, gateway, user, contents: ContentWatch::new(trial) },
+            conversation: Conversation::default(),
+            report: CliReport::default(),
+            turn_start: 0,
+            time_left: trial.plan.timeout.0,
+        }
+    }
+
+    pub fn has_finished(&self) -> bool {
+        self.report.ending == Ending::Finished
+    }
+
+    /// Gives the agent the `prompt` of the case's turn `number`, and then the user's replies for as
+    /// long as there are any.
+    pub async fn take_turn(&mut self, number: usize, prompt: &str, is_last: bool) -> Result<()> {
+        let plan = &self.cli.trial.plan;
+        // Each stage of a task has the whole time.
+        if plan.task.is_some() {
+            self.time_left = plan.timeout.0;
+        }
+        self.turn_start = self.conversation.cli_runs.len();
+        self.cli.contents.start(self.cli.relay).await?;
+        self.tell_agent(Entry::Prompt(prompt.to_owned())).await?;
+        while self.has_finished() {
+            match self.cli.user.hear(&self.report.answer).await {
+                Ok(Some(reply)) => self.tell_agent(reply.into()).await?,
+                Ok(None) => break,
+                Err(failure) => self.end_with(failure),
+            }
+        }
+        if !is_last && self.cli.user.has_left && self.has_finished() {
+            let cause =
+                format!("turn {} never came, since nothing answered a question", number + 1);
+            self.end_with(Ending::FellShort(cause));
+        }
+        Ok(())
+    }
+
+    async fn tell_agent(&mut self, message: Entry) -> Result<()> {
+        let plan = &self.cli.trial.plan;
+        // Each stage of a task is a conversation of its own.
+        let goes_on = plan.task.is_none() && !self.conversation.cli_runs.is_empty();
+        let session = goes_on.then(|| self.report.session.as_deref().unwrap_or_default());
+        let started = Instant::now();
+        let cli_run = self.cli.run(message, session, self.time_left).await?;
+        self.time_left = self.time_left.saturating_sub(started.elapsed());
+        if self.cli.contents.is_on() {
+            self.cli.contents.look(self.cli.relay, "at the end of a turn").await?;
+        }
+        self.conversation.cli_runs.push(cli_run);
+        self.conversation.source = self.cli.gateway.responder.source();
+        self.conversation.traffic = self.cli.gateway.log().clone();
+        self.report = cli_report(plan, &self.conversation, self.conversation.cli_runs.len());
+        Ok(())
+    }
+
+    fn end_with(&mut self, ending: Ending) {
+        if let Some(last) = self.conversation.cli_runs.last_mut() {
+            last.dead_end = Some(ending.clone());
+        }
+        self.report.ending = ending;
+    }
+
+    /// The conversation so far. `inspection` learns how far that is.
+    pub fn observe(&self, inspection: &mut Inspection) -> Conversation {
+        inspection.cli_runs = self.turn_start..self.conversation.cli_runs.len();
+        inspection.traffic = self.conversation.traffic.length();
+        inspection.content_matches = self.cli.contents.matches();
+        let user = &self.cli.user;
+        Conversation {
+            questions: user.questions.clone(),
+            persona: user.persona.clone(),
+            unanswered: user.unanswered().filter(|_| self.cli.trial.plan.case.has_user()),
+            ..self.conversation.clone()
+        }
+    }
+}
