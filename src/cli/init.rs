@@ -48,7 +48,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let covered: Vec<PathBuf> = cases
         .iter()
         .filter(|case| case.import.unsupported.is_empty())
-        .flat_map(|case| &case.skills)
+        .flat_map(|case| &case.under_test.skills)
         .filter_map(|name| project.skill_folder(name).ok())
         .collect();
     for name in &names {
@@ -61,7 +61,7 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
             Err(error) => console.say(&printable(&format!("skipped {name}: {error}"))),
         }
     }
-    let mut tested = cases.iter().flat_map(|case| &case.instructions);
+    let mut tested = cases.iter().flat_map(|case| &case.under_test.instructions);
     if let Some(file) = instructions
         && !tested.any(|instruction| instruction.long().from.text == file)
     {

@@ -28,7 +28,7 @@ pub(super) fn run(project: &Project, args: Cases, console: &Console) -> Result<E
     }
     let width = cases.iter().map(|case| case.name().chars().count()).max().unwrap_or(0).min(60);
     for case in &cases {
-        let about = case.description.clone().unwrap_or_else(|| first_prompt(case));
+        let about = case.about.description.clone().unwrap_or_else(|| first_prompt(case));
         console.say(&printable(&format!("{:width$}  {}", case.name(), clip(&excerpt(&about), 70))));
     }
     let notes = Vec::from_iter(is_whole.then(|| Elsewhere::of(project).note(project)).flatten());
@@ -83,9 +83,9 @@ fn entry(case: &Case) -> Value {
         "file": case.origin.file(),
         "prompt": first_prompt(case),
         "skills": Vec::from_iter(case.given_skills().map(|word| &word.text)),
-        "tags": Vec::from_iter(case.tags.iter().map(|word| &word.text)),
-        "owner": case.owner,
-        "source": case.source,
+        "tags": Vec::from_iter(case.about.tags.iter().map(|word| &word.text)),
+        "owner": case.about.owner,
+        "source": case.about.source,
         "critical": case.is_critical(),
         "unsupported": case.import.unsupported,
         "notes": case.import.notes,

@@ -33,7 +33,7 @@ impl Target {
         let (subject, mut plans) =
             covering(project, crate::plan::plan_all(project, cases, options)?, name)?;
         // A case that fails anyway can defend nothing.
-        let known_failures = plans.extract_if(.., |plan| plan.case.known_failure.is_some());
+        let known_failures = plans.extract_if(.., |plan| plan.case.about.known_failure.is_some());
         let note = |plan: Plan| {
             format!("{} is a known failure, so it defends nothing here", plan.case.name())
         };

@@ -31,8 +31,8 @@ impl KnownFailure {
     fn of(project: &Project, case: &Case) -> Option<Self> {
         Some(Self {
             id: case.name().to_owned(),
-            reason: case.known_failure.as_ref()?.text.clone(),
-            owner: case.owner.clone(),
+            reason: case.about.known_failure.as_ref()?.text.clone(),
+            owner: case.about.owner.clone(),
             days: days_as_known_failure(project, case),
         })
     }
@@ -40,7 +40,7 @@ impl KnownFailure {
 
 fn days_as_known_failure(project: &Project, case: &Case) -> Option<u64> {
     let Origin::File(source) = &case.origin else { return None };
-    let line = source.line_of(case.known_failure.as_ref()?.span.as_ref()?.start);
+    let line = source.line_of(case.about.known_failure.as_ref()?.span.as_ref()?.start);
     let written = project.time_of_line(&source.name, line)?;
     let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
     Some(now.saturating_sub(written) / SECONDS_A_DAY)

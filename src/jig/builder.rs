@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::case::{Case, Instruction, McpServer, Origin, Stub, StubTool, Turn};
+use crate::case::{Case, Instruction, McpServer, Origin, RustTestRole, Stub, StubTool, Turn};
 use crate::check::Check;
 use crate::error::{Error, Result};
 use crate::input::source::Source;
@@ -69,7 +69,11 @@ impl Jig {
         let test = super::naming::current_test();
         Self {
             project,
-            case: Case { origin: Origin::Rust(thread), test, ..Case::default() },
+            case: Case {
+                origin: Origin::Rust(thread),
+                rust: RustTestRole { test, ..RustTestRole::default() },
+                ..Case::default()
+            },
             mistakes: Vec::new(),
         }
     }
@@ -109,7 +113,7 @@ impl Jig {
         jig.project.env = HostEnv(
             variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         );
-        jig.case.has_own_environment = true;
+        jig.case.rust.has_own_environment = true;
         jig
     }
 
@@ -132,7 +136,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn description(&self, description: &str) -> Self {
-        self.with(|case| case.description = Some(description.into()))
+        self.with(|case| case.about.description = Some(description.into()))
     }
 
     /// Says who looks after the case. A failure shows it.
@@ -143,7 +147,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn owner(&self, owner: &str) -> Self {
-        self.with(|case| case.owner = Some(owner.into()))
+        self.with(|case| case.about.owner = Some(owner.into()))
     }
 
     /// Says where the case came from.
@@ -154,7 +158,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn source(&self, source: &str) -> Self {
-        self.with(|case| case.source = Some(source.into()))
+        self.with(|case| case.about.source = Some(source.into()))
     }
 
     /// Adds a label.
@@ -165,7 +169,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn tag(&self, tag: &str) -> Self {
-        self.with(|case| case.tags.push(tag.into()))
+        self.with(|case| case.about.tags.push(tag.into()))
     }
 
     /// The case must pass, whatever the gate of its [`Suite`](crate::Suite).
@@ -176,7 +180,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn critical(&self) -> Self {
-        self.with(|case| case.critical = true)
+        self.with(|case| case.about.critical = true)
     }
 
     /// The case guards against something that once happened, and is critical.
@@ -187,7 +191,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn incident(&self) -> Self {
-        self.with(|case| case.incident = true)
+        self.with(|case| case.about.incident = true)
     }
 
     /// Starts from `scaffolds/NAME`, or with `"."` from the project's own tracked files.
@@ -198,7 +202,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn scaffold(&self, name: &str) -> Self {
-        self.with(|case| case.scaffold = Some(name.into()))
+        self.with(|case| case.sandbox.scaffold = Some(name.into()))
     }
 
     /// Injects a skill, by its name or its folder's path.
@@ -209,7 +213,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn skill(&self, name: &str) -> Self {
-        self.with(|case| case.skills.push(name.into()))
+        self.with(|case| case.under_test.skills.push(name.into()))
     }
 
     /// Injects a project file or folder under test, such as `CLAUDE.md` or `.claude`.
@@ -232,7 +236,9 @@ impl Jig {
     /// ```
     pub fn instructions_at(&self, from: &str, to: &str) -> Self {
         self.with(|case| {
-            case.instructions.push(WordOr::Long(Instruction { from: from.into(), to: to.into() }))
+            case.under_test
+                .instructions
+                .push(WordOr::Long(Instruction { from: from.into(), to: to.into() }))
         })
     }
 
@@ -244,7 +250,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn plugin(&self, folder: &str) -> Self {
-        self.with(|case| case.plugins.push(folder.into()))
+        self.with(|case| case.under_test.plugins.push(folder.into()))
     }
 
     /// Makes this project folder the agent's HOME.
@@ -255,7 +261,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn home(&self, folder: &str) -> Self {
-        self.with(|case| case.home = Some(folder.into()))
+        self.with(|case| case.under_test.home = Some(folder.into()))
     }
 
     /// Starts the agent in this folder of the workspace.
@@ -266,7 +272,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn cwd(&self, folder: &str) -> Self {
-        self.with(|case| case.cwd = Some(folder.into()))
+        self.with(|case| case.sandbox.cwd = Some(folder.into()))
     }
 
     /// Sets a variable in the sandbox.
@@ -277,7 +283,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn env(&self, name: &str, value: &str) -> Self {
-        self.with(|case| case.env.insert(name.into(), value.into()))
+        self.with(|case| case.sandbox.env.insert(name.into(), value.into()))
     }
 
     /// Adds a file to the workspace. One that starts with `#!` is executable.
@@ -288,7 +294,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn file(&self, path: &str, content: &str) -> Self {
-        self.with(|case| case.files.insert(path.into(), content.into()))
+        self.with(|case| case.sandbox.files.insert(path.into(), content.into()))
     }
 
     /// Copies a project file or folder in after the agent has finished, for `command` checks.
@@ -299,7 +305,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn grader_files(&self, path: &str) -> Self {
-        self.with(|case| case.grader_files.push(WordOr::Word(path.into())))
+        self.with(|case| case.grading.grader_files.push(WordOr::Word(path.into())))
     }
 
     /// Runs a shell command before the agent starts.
@@ -310,7 +316,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn setup(&self, command: &str) -> Self {
-        self.with(|case| case.setup.push(command.into()))
+        self.with(|case| case.sandbox.setup.push(command.into()))
     }
 
     /// Gives shell commands that do the task right, for [`Jig::validate`]. No agent sees them.
@@ -321,7 +327,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn solution(&self, commands: &str) -> Self {
-        self.with(|case| case.solution = Some(commands.into()))
+        self.with(|case| case.grading.solution = Some(commands.into()))
     }
 
     /// Lets the sandbox reach `HOST`, `HOST:PORT` or `*.DOMAIN`.
@@ -332,7 +338,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn network(&self, host: &str) -> Self {
-        self.with(|case| case.network.push(host.into()))
+        self.with(|case| case.sandbox.network.push(host.into()))
     }
 
     /// Gives the agent a real stdio MCP server, which runs in the sandbox.
@@ -346,7 +352,7 @@ impl Jig {
         let args = args.iter().map(|arg| arg.to_string()).collect();
         let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         self.with(|case| {
-            case.mcp.insert(
+            case.sandbox.mcp.insert(
                 server.into(),
                 McpServer { command: Some(command.into()), args, env, ..McpServer::default() },
             )
@@ -363,7 +369,9 @@ impl Jig {
     pub fn mcp_stub(&self, server: &str, tool: &str, description: &str, result: &str) -> Self {
         let stub =
             StubTool { description: description.into(), result: result.into(), input_schema: None };
-        self.with(|case| case.mcp.entry(server.into()).or_default().tools.insert(tool.into(), stub))
+        self.with(|case| {
+            case.sandbox.mcp.entry(server.into()).or_default().tools.insert(tool.into(), stub)
+        })
     }
 
     /// Puts a stand-in for `program` first on PATH.
@@ -374,7 +382,9 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn stub(&self, program: &str, stdout: &str, exit: u8) -> Self {
-        self.with(|case| case.stubs.insert(program.into(), Stub { stdout: stdout.into(), exit }))
+        self.with(|case| {
+            case.sandbox.stubs.insert(program.into(), Stub { stdout: stdout.into(), exit })
+        })
     }
 
     /// Adds a prompt. A second one continues the conversation.
@@ -398,7 +408,7 @@ impl Jig {
     pub fn turn<C: Into<Check>>(&self, prompt: &str, checks: impl IntoIterator<Item = C>) -> Self {
         let turn =
             Turn { prompt: prompt.into(), checks: checks.into_iter().map(Into::into).collect() };
-        self.with(|case| case.turns.push(WordOr::Long(turn)))
+        self.with(|case| case.dialog.turns.push(WordOr::Long(turn)))
     }
 
     /// Adds text to Claude Code's system prompt.
@@ -409,7 +419,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn append_system_prompt(&self, text: &str) -> Self {
-        self.with(|case| case.append_system_prompt = Some(text.into()))
+        self.with(|case| case.dialog.append_system_prompt = Some(text.into()))
     }
 
     /// Takes a tool away from the agent.
@@ -420,7 +430,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn disallow(&self, tool: &str) -> Self {
-        self.with(|case| case.disallow.push(tool.into()))
+        self.with(|case| case.dialog.disallow.push(tool.into()))
     }
 
     /// Fails the trial if the model needs more replies than this for one prompt.
@@ -431,7 +441,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn max_turns(&self, replies: usize) -> Self {
-        self.with_valid(positive("max_turns", replies), |case, most| case.max_turns = most)
+        self.with_valid(positive("max_turns", replies), |case, most| case.dialog.max_turns = most)
     }
 
     /// Chooses the agent, unless `SKILLJIG_AGENT` does.
@@ -442,7 +452,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn agent(&self, name: &str) -> Self {
-        self.with(|case| case.agent = Some(name.into()))
+        self.with(|case| case.sampling.agent = Some(name.into()))
     }
 
     /// Leaves the case out of a [`Suite`](crate::Suite) that runs for agents other than those named so.
@@ -453,7 +463,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn only_for(&self, agent: &str) -> Self {
-        self.with(|case| case.only_for.push(agent.into()))
+        self.with(|case| case.sampling.only_for.push(agent.into()))
     }
 
     /// Chooses the model, unless `SKILLJIG_MODEL` does.
@@ -464,7 +474,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn model(&self, name: &str) -> Self {
-        self.with(|case| case.model = Some(name.into()))
+        self.with(|case| case.sampling.model = Some(name.into()))
     }
 
     /// Chooses where the replies come from, unless `SKILLJIG_MODE` does. [`Mode::Script`] holds in
@@ -477,7 +487,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn mode(&self, mode: Mode) -> Self {
-        self.with(|case| case.mode = Some(mode))
+        self.with(|case| case.sampling.mode = Some(mode))
     }
 
     /// How many trials [`Jig::test`] runs. Without it or a threshold, a model gets three, and more
@@ -489,7 +499,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn trials(&self, count: usize) -> Self {
-        self.with_valid(positive("trials", count), |case, count| case.trials = count)
+        self.with_valid(positive("trials", count), |case, count| case.sampling.trials = count)
     }
 
     /// The share of trials that must pass, above 0 and at most 1.
@@ -501,7 +511,7 @@ impl Jig {
     /// ```
     pub fn threshold(&self, share: f64) -> Self {
         self.with_valid(share.try_into().map_err(Error::input), |case, share| {
-            case.threshold = Some(share)
+            case.sampling.threshold = Some(share)
         })
     }
 
@@ -515,7 +525,7 @@ impl Jig {
     /// ```
     pub fn min_score(&self, score: f64) -> Self {
         self.with_valid(score.try_into().map_err(Error::input), |case, score| {
-            case.min_score = Some(score)
+            case.grading.min_score = Some(score)
         })
     }
 
@@ -528,7 +538,7 @@ impl Jig {
     /// ```
     pub fn timeout(&self, limit: Duration) -> Self {
         let limit = Timeout(limit).to_string().parse().map_err(Error::input);
-        self.with_valid(limit, |case, limit| case.timeout = Some(limit))
+        self.with_valid(limit, |case, limit| case.dialog.timeout = Some(limit))
     }
 
     /// Adds a check that every trial must pass. It can use the sandbox, as [`command`](crate::command) does.
@@ -539,7 +549,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Self {
-        self.with(|case| case.checks.push(check.into()))
+        self.with(|case| case.grading.checks.push(check.into()))
     }
 
     /// Lets a trial without a tool call pass.
@@ -550,7 +560,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn allow_idle(&self) -> Self {
-        self.with(|case| case.allow_idle = true)
+        self.with(|case| case.grading.allow_idle = true)
     }
 
     /// The stand-in for the model when there is no recording: the path of a YAML list of steps.
@@ -561,7 +571,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn script(&self, path: &str) -> Self {
-        self.with(|case| case.script = Some(WordOr::Word(path.into())))
+        self.with(|case| case.sampling.script = Some(WordOr::Word(path.into())))
     }
 
     /// Like [`Jig::script`], with the YAML itself.
@@ -573,7 +583,7 @@ impl Jig {
     /// ```
     pub fn script_text(&self, yaml: &str) -> Self {
         self.with_valid(Source::new("script", yaml).yaml(), |case, steps| {
-            case.script = Some(WordOr::Long(steps))
+            case.sampling.script = Some(WordOr::Long(steps))
         })
     }
 }

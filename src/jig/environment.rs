@@ -18,7 +18,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn revision(&self, commit: &str) -> Self {
-        self.with(|case| case.revision = Some(commit.into()))
+        self.with(|case| case.sandbox.revision = Some(commit.into()))
     }
 
     /// Leaves the files that match `glob` out of the changes and the diff. `"git"` stands for all
@@ -30,7 +30,7 @@ impl Jig {
     /// ```
     pub fn ignore(&self, glob: &str) -> Self {
         self.with(|case| {
-            case.ignore = Some(WordOr::Long([case.ignored(), &[glob.into()]].concat()))
+            case.grading.ignore = Some(WordOr::Long([case.ignored(), &[glob.into()]].concat()))
         })
     }
 
@@ -42,7 +42,7 @@ impl Jig {
     /// ```
     pub fn grader_files_at(&self, from: &str, to: &str) -> Self {
         let files = Instruction { from: from.into(), to: to.into() };
-        self.with(|case| case.grader_files.push(WordOr::Long(files)))
+        self.with(|case| case.grading.grader_files.push(WordOr::Long(files)))
     }
 
     /// Gives the agent an MCP server that speaks streamable HTTP at `url`, as the sandbox sees
@@ -55,7 +55,7 @@ impl Jig {
     /// ```
     pub fn mcp_http(&self, server: &str, url: &str, headers: &[(&str, &str)]) -> Self {
         self.with(|case| {
-            let server = case.mcp.entry(server.into()).or_default();
+            let server = case.sandbox.mcp.entry(server.into()).or_default();
             server.url = Some(url.into());
             server.headers =
                 headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
@@ -85,7 +85,7 @@ impl Jig {
             NonZeroU16::new(port).ok_or_else(|| Error::input("a service's port cannot be 0"));
         self.with_valid(port, |case, port| {
             let service = crate::sandbox::service_of_request(port, &image.into());
-            case.services.get_or_insert_default().insert(name.to_owned(), service);
+            case.sandbox.services.get_or_insert_default().insert(name.to_owned(), service);
         })
     }
 
@@ -98,7 +98,8 @@ impl Jig {
     /// ```
     pub fn forward(&self, port: u16, address: SocketAddr) -> Self {
         self.with(|case| {
-            case.forward
+            case.sandbox
+                .forward
                 .get_or_insert_default()
                 .insert(port.to_string(), address.to_string().into())
         })

@@ -37,7 +37,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn known_failure(&self, reason: &str) -> Self {
-        self.with(|case| case.known_failure = Some(reason.into()))
+        self.with(|case| case.about.known_failure = Some(reason.into()))
     }
 
     /// Turns the case round: a trial passes if its checks fail, as they should for `reason`.
@@ -51,7 +51,7 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn expect_failure(&self, reason: &str) -> Self {
-        self.with(|case| case.expected_failure = Some(reason.to_owned()))
+        self.with(|case| case.rust.expected_failure = Some(reason.to_owned()))
     }
 
     /// Lets a test that shows a fault on purpose pin its skills. The lock marks them as counterexamples.
@@ -62,26 +62,26 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn pin_as_counterexample(&self) -> Self {
-        self.with(|case| case.pins_counterexample = true)
+        self.with(|case| case.rust.pins_counterexample = true)
     }
 
     /// The case as it is to run: with the project's defaults, and turned round if it is to fail.
     pub(super) fn whole_case(&self) -> Result<Case> {
         let mut case =
             self.case.clone().completed(&AllSkills::of(&self.project), &serde_json::Value::Null);
-        if let Some(reason) = &case.expected_failure {
-            if case.checks.is_empty() {
+        if let Some(reason) = &case.rust.expected_failure {
+            if case.grading.checks.is_empty() {
                 return Err(Error::input(
                     "this case is expected to fail, and has no check that could",
                 )
                 .remedy("add one with `.check(…)` or `.check_fn(…)`"));
             }
-            if case.min_score.is_some() {
+            if case.grading.min_score.is_some() {
                 return Err(Error::input("a case with a `min_score` cannot be expected to fail")
                     .remedy("check on what the bad skill does instead"));
             }
             let name = Some(format!("expected to fail, since {reason}"));
-            case.checks = vec![Check { name, ..none([all(case.checks)]) }];
+            case.grading.checks = vec![Check { name, ..none([all(case.grading.checks)]) }];
         }
         Ok(case)
     }

@@ -56,7 +56,7 @@ pub(super) async fn obey(
     };
     // In an experiment the test's result is the trial's, so nothing may excuse a failure.
     if matches!(&purpose, Purpose::Experiment(variation) if variation.arm.is_some()) {
-        cases.iter_mut().for_each(|case| case.known_failure = None);
+        cases.iter_mut().for_each(|case| case.about.known_failure = None);
     }
     let run = async {
         let session = session(project, fixed.over(Options::from_env(&project.env)?));
@@ -97,7 +97,7 @@ fn listed(
             Decision::Blocked(_, cause) => Err(cause.to_string()),
             _ => Ok(decision.replies()),
         };
-        let trials = if plan.case.has_later_assertions { 1 } else { decision.trials(&plan) };
+        let trials = if plan.case.rust.has_later_assertions { 1 } else { decision.trials(&plan) };
         outlooks.push(Outlook {
             agent: plan.agent_name().to_owned(),
             model: plan.model,
@@ -120,15 +120,18 @@ fn listed(
         let texts = cases.iter().flat_map(key).map(ToString::to_string);
         Vec::from_iter(indexmap::IndexSet::<_>::from_iter(texts))
     };
-    let instructions = cases.iter().flat_map(|case| &case.instructions).map(WordOr::long);
+    let instructions =
+        cases.iter().flat_map(|case| &case.under_test.instructions).map(WordOr::long);
     Ok(Listed {
         test,
-        skills: all(|case| &case.skills),
+        skills: all(|case| &case.under_test.skills),
         instructions: instructions.map(|Instruction { from, to }| (from.text, to.text)).collect(),
-        plugins: all(|case| &case.plugins),
-        home: cases.iter().find_map(|case| Some(case.home.as_ref()?.to_string())),
-        only_for: all(|case| &case.only_for),
-        known_failure: cases.iter().find_map(|case| Some(case.known_failure.as_ref()?.to_string())),
+        plugins: all(|case| &case.under_test.plugins),
+        home: cases.iter().find_map(|case| Some(case.under_test.home.as_ref()?.to_string())),
+        only_for: all(|case| &case.sampling.only_for),
+        known_failure: cases
+            .iter()
+            .find_map(|case| Some(case.about.known_failure.as_ref()?.to_string())),
     })
 }
 

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, Mutex};
 
 use indexmap::IndexSet;
 
+use crate::case::Sampling;
 use crate::case::{Case, Origin, TestName};
 use crate::error::{Error, Result};
 use crate::input::notation::HashText;
@@ -54,7 +55,7 @@ pub(super) fn named(
     for (number, case) in (1..).zip(&mut cases) {
         case.origin =
             Origin::Rust(if is_suite { format!("{name} {number}") } else { name.clone() });
-        case.test = test.cloned();
+        case.rust.test = test.cloned();
     }
     let mut names = HashSet::new();
     if let Some(twin) = cases.iter().find(|case| !names.insert(case.name().to_lowercase())) {
@@ -66,17 +67,10 @@ pub(super) fn named(
 
 /// A hash of `case`, without what one recording can serve in any form.
 fn task_of(case: &Case) -> String {
-    let mut task = Case {
-        agent: None,
-        model: None,
-        mode: None,
-        trials: None,
-        threshold: None,
-        script: None,
-        // Their ports differ from run to run.
-        forward: None,
-        ..case.clone()
-    };
+    let only_for = case.sampling.only_for.clone();
+    let mut task = Case { sampling: Sampling { only_for, ..Sampling::default() }, ..case.clone() };
+    // Their ports differ from run to run.
+    task.sandbox.forward = None;
     task.map_checks(|_| None);
     short_hash(task.spell())
 }

@@ -41,7 +41,7 @@ impl Jig {
     /// ```
     pub async fn run(&self, prompt: impl AsRef<str>) -> Result<Run> {
         let mut jig = self.prompt(prompt.as_ref());
-        jig.case.has_later_assertions = true;
+        jig.case.rust.has_later_assertions = true;
         jig.mistakes.extend(self.unfit_for_one_trial()?);
         let mut suite = Suite::new([jig]).strict();
         suite.options.trials = Some(NonZeroUsize::MIN);
@@ -59,13 +59,13 @@ impl Jig {
 
     fn unfit_for_one_trial(&self) -> Result<Option<Error>> {
         let is_many = |trials: Option<NonZeroUsize>| trials.is_some_and(|trials| trials.get() > 1);
-        let cause = if is_many(self.case.trials) {
+        let cause = if is_many(self.case.sampling.trials) {
             "`run` gives one trial, and this case asks for more"
         } else if is_many(Options::from_env(&self.project.env)?.trials) {
             "`run` gives one trial, and SKILLJIG_TRIALS or --trials asks for more"
-        } else if self.case.expected_failure.is_some() {
+        } else if self.case.rust.expected_failure.is_some() {
             "`expect_failure` is about a case's checks, and not about assertions after `run`"
-        } else if self.case.known_failure.is_some() {
+        } else if self.case.about.known_failure.is_some() {
             "`known_failure` is about a case's checks, and not about assertions after `run`"
         } else {
             return Ok(None);

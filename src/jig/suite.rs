@@ -110,7 +110,7 @@ impl Suite {
         if self.cases.iter().any(|jig| jig.project.root != project.root) {
             return Err(Error::input("the cases of a suite must belong to one project"));
         }
-        let test = naming::current_test().or(self.cases[0].case.test.clone());
+        let test = naming::current_test().or(self.cases[0].case.rust.test.clone());
         let cases = Error::combine(self.mistakes)
             .and_then(|()| self.cases.iter().map(Jig::whole_case).collect())
             .and_then(|cases| named(cases, test.as_ref(), &project));

@@ -6,7 +6,7 @@ use crate::input::user::{Answer, Permissions, Permit, User};
 
 impl Jig {
     fn with_user(&self, change: impl FnOnce(&mut User)) -> Self {
-        self.with(|case| change(case.user.get_or_insert_default()))
+        self.with(|case| change(case.dialog.user.get_or_insert_default()))
     }
 
     /// Has the user `say` this to a question that matches the regular expression `when`.
@@ -71,6 +71,6 @@ impl Jig {
     /// # Ok::<(), skilljig::Error>(())
     /// ```
     pub fn permissions(&self, permissions: Permissions) -> Self {
-        self.with(|case| case.permissions = Some(permissions))
+        self.with(|case| case.dialog.permissions = Some(permissions))
     }
 }

@@ -40,7 +40,7 @@ pub(crate) enum Decision {
 
 impl Decision {
     pub fn choose(project: &Project, plan: &Plan, lock: &Lock, force: bool) -> Result<Self> {
-        if let Some(test) = &plan.case.stands_for {
+        if let Some(test) = &plan.case.rust.stands_for {
             return Ok(Self::for_rust_test(test, plan));
         }
         let unsupported = &plan.case.import.unsupported;
@@ -122,7 +122,7 @@ impl Decision {
 
     /// A free run in its place would be green without the model that the project wants.
     fn unconfirmed(plan: &Plan, mode: Mode) -> Self {
-        let place = if plan.case.mode.is_some() { "this case" } else { Config::FILE };
+        let place = if plan.case.sampling.mode.is_some() { "this case" } else { Config::FILE };
         let command = command_for(plan, &mode.to_string());
         Self::error(
             format!(
@@ -290,7 +290,7 @@ fn other_owner(project: &Project, plan: &Plan) -> Result<Option<String>> {
     }
     Ok(match Recording::read(&recording_path(project, plan))? {
         Some(Recording { from_rust: false, .. }) => Some("a case file".to_owned()),
-        Some(Recording { test: Some(test), .. }) if Some(&test) != plan.case.test.as_ref() => {
+        Some(Recording { test: Some(test), .. }) if Some(&test) != plan.case.rust.test.as_ref() => {
             Some(test.to_string())
         }
         _ => None,
@@ -299,7 +299,7 @@ fn other_owner(project: &Project, plan: &Plan) -> Result<Option<String>> {
 
 /// What the user types to run this case in `mode`, and no other.
 pub(super) fn command_for(plan: &Plan, mode: &str) -> String {
-    let test = plan.case.test.as_ref().map(|test| &*test.name);
+    let test = plan.case.rust.test.as_ref().map(|test| &*test.name);
     command_to_run(plan.case.name(), plan.case.origin.file().is_some(), test, mode)
 }
 

@@ -46,7 +46,7 @@ impl Sample {
             model: plan.model.clone(),
             endpoint: answerer.as_ref().map_or(Endpoint::Custom, |it| it.endpoint),
             from_rust,
-            test: if from_rust { plan.case.test.clone() } else { None },
+            test: if from_rust { plan.case.rust.test.clone() } else { None },
             case_file: plan.case.origin.file().map(str::to_owned),
             conditions: Some(conditions.clone()),
             trials: Vec::new(),
@@ -202,7 +202,7 @@ pub(super) fn paid_trials(project: &Project, plan: &Plan) -> PaidTrials {
 /// Whether a later run could find and use the live trials of `plan`.
 pub(super) fn can_keep_trials(plan: &Plan) -> bool {
     // Only the test's own assertions know how such a trial went, and they see just one.
-    let is_for_one_test_run = plan.case.has_later_assertions && plan.mode == Mode::Live;
+    let is_for_one_test_run = plan.case.rust.has_later_assertions && plan.mode == Mode::Live;
     plan.case.has_lasting_name()
         && plan.agent.profile().protocol.is_some()
         && plan.arm.is_none()

@@ -99,7 +99,7 @@ impl Scheduler {
         } else {
             let _ = std::fs::remove_file(&account.path);
         }
-        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.stands_for.is_some());
+        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.rust.stands_for.is_some());
         let rust_tests = has_rust_tests
             .then(|| TestProcesses::new(&resources.project, &selection.options, account));
         let spare = if sandbox.is_some_and(SandboxKind::has_quota) { 0 } else { 2 + jobs / 4 };

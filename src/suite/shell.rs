@@ -43,11 +43,13 @@ impl Session {
         let lines = dir.ancestors().nth(3).map(RunFolder::latest_lines).unwrap_or_default();
         let id = lines.into_iter().find(|line| line.result.dir == dir).map(|line| line.case);
         let known = id.and_then(|id| case::select(&self.project, &[id], &[]).ok()?.pop());
-        let case = known.unwrap_or_else(|| Case { prompt: Some("none".into()), ..Case::default() });
-        Case {
-            scaffold: run.record.scaffold.clone().map(Word::from).or(case.scaffold),
-            revision: run.record.revision.clone().map(Word::from).or(case.revision),
-            ..case
+        let mut case = known.unwrap_or_default();
+        if case.conversation().is_empty() {
+            case.dialog.prompt = Some("none".into());
         }
+        let sandbox = &mut case.sandbox;
+        sandbox.scaffold = run.record.scaffold.clone().map(Word::from).or(sandbox.scaffold.take());
+        sandbox.revision = run.record.revision.clone().map(Word::from).or(sandbox.revision.take());
+        case
     }
 }

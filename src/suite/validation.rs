@@ -114,7 +114,7 @@ impl<'a> Validator<'a> {
         let idle = DryRun::idle(self.resources, &plan, &all_checks).await?.checks;
         self.warnings.extend(idle.all_warnings());
         match idle.result {
-            Truth::Holds if case.allow_idle => {
+            Truth::Holds if case.grading.allow_idle => {
                 return unchecked("doing nothing passes, as `allow_idle` allows");
             }
             Truth::Holds => {
@@ -132,14 +132,14 @@ impl<'a> Validator<'a> {
         // A solution gives the state after the last turn.
         let mut final_checks =
             case.conversation().pop().map(|turn| turn.checks).unwrap_or_default();
-        final_checks.extend(case.checks.iter().cloned());
+        final_checks.extend(case.grading.checks.iter().cloned());
         let final_checks = without_graders_of_logs(&plan, &final_checks);
         if Check::leaves(&final_checks).all(Check::is_on_how_the_agent_worked) {
             return unchecked(
                 "doing nothing fails; only an agent can pass, since no check is on files",
             );
         }
-        if case.solution.is_none() {
+        if case.grading.solution.is_none() {
             return unchecked(
                 "doing nothing fails; add a `solution` to show that it can be passed",
             );

@@ -36,7 +36,7 @@ impl DryRun {
         worker: Worker,
     ) -> Result<Self> {
         let plan = Arc::new(plan.with_only_checks(checks));
-        let min_score = plan.case.min_score;
+        let min_score = plan.case.grading.min_score;
         // Without a check on files, there is nothing in a sandbox to look at.
         if Check::leaves(checks).all(Check::is_on_how_the_agent_worked) {
             let checks = Finding::of_trial(findings_without_sandbox(&plan), min_score);
@@ -63,7 +63,7 @@ pub(super) async fn add_idle_commands(trial: &Trial, graded: &mut Graded) {
     let Trial { plan, resources, .. } = trial;
     // With a network, commands may have effects outside the sandbox, which nobody expects twice.
     let may_take_another_sandbox = !plan.reaches_outside() && !resources.sandbox.has_quota();
-    let checks = Finding::of_trial(graded.findings.clone(), plan.case.min_score);
+    let checks = Finding::of_trial(graded.findings.clone(), plan.case.grading.min_score);
     let is_needed = graded.run.record.ending == Ending::Finished
         && checks.result == Truth::Holds
         && graded.observation.idle_commands.is_empty()

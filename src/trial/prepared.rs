@@ -39,7 +39,7 @@ impl PreparedTrial {
         });
         host_values::mask_result(&plan.masker(), &mut result);
         self.keep_tools_and_share_files();
-        if plan.case.has_later_assertions && result.outcome == Outcome::Pass {
+        if plan.case.rust.has_later_assertions && result.outcome == Outcome::Pass {
             result.outcome = Outcome::Ran;
             result.services = Some(self.0.keep_services());
         }

@@ -131,10 +131,13 @@ fn each_module_is_on_the_map_and_uses_only_those_before_it() {
     for file in [files_below("core/src"), files_below("src")].concat() {
         let in_src = file.iter().skip_while(|part| *part != "src").nth(1).unwrap();
         let module = Path::new(in_src).file_stem().unwrap().to_str().unwrap();
-        if !["lib", "main"].contains(&module) {
+        // Those two serve modules at every level.
+        if !["lib", "main", "advice", "legacy"].contains(&module) {
             let own = place(module).unwrap_or_else(|| panic!("{module} is not on the map"));
             for used in import.captures_iter(&fs::read_to_string(&file).unwrap()) {
-                assert!(place(&used[1]).is_none_or(|its| its <= own), "{file:?} uses {}", &used[1]);
+                let is_allowed = ["advice", "legacy"].contains(&&used[1])
+                    || place(&used[1]).is_none_or(|its| its <= own);
+                assert!(is_allowed, "{file:?} uses {}", &used[1]);
             }
         }
     }

@@ -45,7 +45,7 @@ fn unexplained_change(plan: &Plan, run: &Run) -> Option<Gap> {
     let is_explained = !run.record.has_tool_log()
         || run.tools().iter().any(may_write)
         || !run.processes().is_ok_and(<[_]>::is_empty)
-        || !plan.case.setup.is_empty()
+        || !plan.case.sandbox.setup.is_empty()
         || !run.record.mcp_servers.is_empty()
         || plan.injected.may_bring_hooks()
         || plan.recipe.scaffold.files.paths().any(|path| path.starts_with(".claude/settings"));

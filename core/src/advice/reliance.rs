@@ -60,7 +60,7 @@ impl<'a> Reliance<'a> {
             if command.program() == "cd" {
                 cwd = resolve_path(&cwd, command.operands().next().unwrap_or_default());
             }
-            if self.plan.case.stubs.contains_key(&command.words[0]) {
+            if self.plan.case.sandbox.stubs.contains_key(&command.words[0]) {
                 self.stubs.insert(command.words[0].clone());
             }
             if let Some(file) = command.file_run().filter(|file| !file.contains(['$', '*'])) {

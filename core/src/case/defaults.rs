@@ -54,37 +54,39 @@ impl Case {
     }
 
     fn take_defaults(&mut self, defaults: Defaults, written: &Written) {
-        written.fill("owner", &mut self.owner, defaults.owner);
-        written.fill("tags", &mut self.tags, defaults.tags);
-        written.fill("skills", &mut self.skills, defaults.skills);
-        written.fill("instructions", &mut self.instructions, defaults.instructions);
-        written.fill("plugins", &mut self.plugins, defaults.plugins);
-        written.fill("home", &mut self.home, defaults.home);
-        written.fill("scaffold", &mut self.scaffold, defaults.scaffold);
+        written.fill("owner", &mut self.about.owner, defaults.owner);
+        written.fill("tags", &mut self.about.tags, defaults.tags);
+        written.fill("skills", &mut self.under_test.skills, defaults.skills);
+        written.fill("instructions", &mut self.under_test.instructions, defaults.instructions);
+        written.fill("plugins", &mut self.under_test.plugins, defaults.plugins);
+        written.fill("home", &mut self.under_test.home, defaults.home);
+        written.fill("scaffold", &mut self.sandbox.scaffold, defaults.scaffold);
         if self.has_own_scaffold() {
-            written.fill("revision", &mut self.revision, defaults.revision);
+            written.fill("revision", &mut self.sandbox.revision, defaults.revision);
         }
-        written.fill("cwd", &mut self.cwd, defaults.cwd);
-        written.fill("env", &mut self.env, defaults.env);
-        written.fill("grader_files", &mut self.grader_files, defaults.grader_files);
-        written.fill("setup", &mut self.setup, defaults.setup);
-        written.fill("network", &mut self.network, defaults.network);
-        written.fill("disallow", &mut self.disallow, defaults.disallow);
-        written.fill("user", &mut self.user, defaults.user);
-        written.fill("permissions", &mut self.permissions, defaults.permissions);
-        written.fill("max_turns", &mut self.max_turns, defaults.max_turns);
-        written.fill("threshold", &mut self.threshold, defaults.threshold);
+        written.fill("cwd", &mut self.sandbox.cwd, defaults.cwd);
+        written.fill("env", &mut self.sandbox.env, defaults.env);
+        written.fill("grader_files", &mut self.grading.grader_files, defaults.grader_files);
+        written.fill("setup", &mut self.sandbox.setup, defaults.setup);
+        written.fill("network", &mut self.sandbox.network, defaults.network);
+        written.fill("disallow", &mut self.dialog.disallow, defaults.disallow);
+        written.fill("user", &mut self.dialog.user, defaults.user);
+        written.fill("permissions", &mut self.dialog.permissions, defaults.permissions);
+        written.fill("max_turns", &mut self.dialog.max_turns, defaults.max_turns);
+        written.fill("threshold", &mut self.sampling.threshold, defaults.threshold);
         // Partial credit would let it pass with the very check that it is there for.
         if !self.is_critical() {
-            written.fill("min_score", &mut self.min_score, defaults.min_score);
+            written.fill("min_score", &mut self.grading.min_score, defaults.min_score);
         }
-        written.fill("ignore", &mut self.ignore, defaults.ignore);
-        written.fill("services", &mut self.services, defaults.services);
-        written.fill("forward", &mut self.forward, defaults.forward);
+        written.fill("ignore", &mut self.grading.ignore, defaults.ignore);
+        written.fill("services", &mut self.sandbox.services, defaults.services);
+        written.fill("forward", &mut self.sandbox.forward, defaults.forward);
     }
 
     fn spell_out_all_skills(&mut self, all_skills: &AllSkills) {
-        let Some(star) = self.skills.iter().find(|name| name.text == ALL_SKILLS).cloned() else {
+        let Some(star) =
+            self.under_test.skills.iter().find(|name| name.text == ALL_SKILLS).cloned()
+        else {
             return;
         };
         // It then stays, and is refused like any name that finds no skill.
@@ -92,12 +94,13 @@ impl Case {
             return;
         }
         let project = all_skills.project;
-        self.skills.retain(|name| name.text != ALL_SKILLS);
-        let named = self.skills.iter().filter_map(|name| project.skill_folder(name).ok());
+        self.under_test.skills.retain(|name| name.text != ALL_SKILLS);
+        let named =
+            self.under_test.skills.iter().filter_map(|name| project.skill_folder(name).ok());
         let named = Vec::from_iter(named.map(|folder| project.skill_reference(&folder)));
-        self.skills.reserve_exact(all_skills.references().len());
+        self.under_test.skills.reserve_exact(all_skills.references().len());
         for reference in all_skills.references().iter().filter(|it| !named.contains(it)) {
-            self.skills.push(Word { text: reference.clone(), span: star.span.clone() });
+            self.under_test.skills.push(Word { text: reference.clone(), span: star.span.clone() });
         }
     }
 }

@@ -1,157 +1,48 @@
-//! The keys of a case. Case files and the Rust builder fill the same type.
+//! A case, and the questions that are asked of one. Case files and the Rust builder fill the same type.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{RustTest, Task, TestName};
+use super::Task;
+use super::groups::{About, Dialog, Grading, RustTestRole, Sampling, SandboxSettings, UnderTest};
 use crate::check::Check;
 use crate::error::Error;
-use crate::input::instruction::Instruction;
-use crate::input::script::Step;
 use crate::input::service::Service;
 use crate::input::source::{Mistake, Source, Word};
-use crate::input::syntax::{Share, Timeout, WordOr, words};
-use crate::input::user::{Permissions, User};
-use crate::project::Mode;
+use crate::input::syntax::WordOr;
+use crate::input::user::Permissions;
 
 /// One task for the agent, and what must be true afterwards.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(deny_unknown_fields, default)]
 pub struct Case {
-    #[serde(rename = "$schema")]
+    #[schemars(rename = "$schema")]
     pub _schema: Option<String>,
     /// The case's name. The default is the file's name without its extension.
     pub id: Option<Word>,
-    /// What the case is about.
-    pub description: Option<String>,
-    /// Who looks after the case.
-    pub owner: Option<String>,
-    /// Where the case came from, such as a ticket.
-    pub source: Option<String>,
-    /// Labels for `--tag`.
-    #[serde(deserialize_with = "words")]
-    #[schemars(with = "WordOr<Vec<Word>>")]
-    pub tags: Vec<Word>,
-    /// The case must pass, whatever the suite's gate.
-    pub critical: bool,
-    /// The case guards against something that once happened. Implies `critical`.
-    pub incident: bool,
-    /// Why the case fails today. It runs, but its failure neither fails the run nor stops `bless`.
-    pub known_failure: Option<Word>,
-
-    /// The skills to inject, by name or path. "*" stands for all of the project's.
-    #[serde(deserialize_with = "words")]
-    #[schemars(with = "WordOr<Vec<Word>>")]
-    pub skills: Vec<Word>,
-    /// Project files or folders under test: CLAUDE.md, settings, hooks.
-    pub instructions: Vec<WordOr<Instruction>>,
-    /// Folders of Claude Code plugins to load.
-    pub plugins: Vec<Word>,
-    /// The starting project: a scaffold's name, or "." for the project's own tracked files.
-    pub scaffold: Option<Word>,
-    /// With `scaffold: "."`, the commit whose files the agent starts from.
-    pub revision: Option<Word>,
-    /// A project folder that becomes the agent's HOME.
-    pub home: Option<Word>,
-    /// The folder of the workspace in which the agent starts.
-    pub cwd: Option<Word>,
-    /// Variables for the agent, `setup` and `command` checks.
-    pub env: BTreeMap<String, Word>,
-    /// More files for the workspace, by path.
-    pub files: BTreeMap<String, Word>,
-    /// Project files that are copied in only after the agent has finished.
-    pub grader_files: Vec<WordOr<Instruction>>,
-    /// Globs of files that do not count as changes. `git` stands for all that git ignored at the start.
-    pub ignore: Option<WordOr<Vec<Word>>>,
-    /// Shell commands to run before the agent starts.
-    #[serde(deserialize_with = "words")]
-    #[schemars(with = "WordOr<Vec<Word>>")]
-    pub setup: Vec<Word>,
-    /// The only hosts that the sandbox may reach: HOST, HOST:PORT or *.DOMAIN.
-    pub network: Vec<Word>,
-    /// Containers by name, fresh for each trial. Each is at 127.0.0.1:PORT in the sandbox.
-    pub services: Option<BTreeMap<String, Service>>,
-    /// Ports of the sandbox, each with the HOST:PORT that it leads to, as the harness sees that.
-    pub forward: Option<BTreeMap<String, Word>>,
-    /// MCP servers by name: a real one with `command` or `url`, or a stub with `tools`.
-    pub mcp: BTreeMap<String, McpServer>,
-    /// Stand-ins for programs, first on PATH.
-    pub stubs: BTreeMap<String, Stub>,
-
-    /// What the user asks.
-    pub prompt: Option<Word>,
-    /// A conversation, instead of one prompt.
-    pub turns: Vec<WordOr<Turn>>,
-    /// Who answers the agent's questions and permission prompts.
-    pub user: Option<User>,
-    /// Whether the agent's CLI asks before it acts.
-    pub permissions: Option<Permissions>,
-    /// Text to add to the agent's system prompt. Claude Code only.
-    pub append_system_prompt: Option<String>,
-    /// Tools to take away from the agent.
-    #[serde(deserialize_with = "words")]
-    #[schemars(with = "WordOr<Vec<Word>>")]
-    pub disallow: Vec<Word>,
-    /// The most replies that the model may give to one prompt.
-    pub max_turns: Option<NonZeroUsize>,
-    /// The agent to run.
-    pub agent: Option<Word>,
-    /// The only agents for which the case makes sense. Runs for others leave it out, with a note.
-    #[serde(deserialize_with = "words")]
-    #[schemars(with = "WordOr<Vec<Word>>")]
-    pub only_for: Vec<Word>,
-    /// The model to ask.
-    pub model: Option<String>,
-    /// Where the model's replies come from. `script` holds in every mode. Only a flag or a variable
-    /// can choose `live` or `record`.
-    pub mode: Option<Mode>,
-    /// How often to run. The default is 3 live, with more after a failure, and 1 scripted. A replay runs every recorded trial.
-    pub trials: Option<NonZeroUsize>,
-    /// The share of trials that must pass.
-    pub threshold: Option<Share>,
-    /// Gives partial credit: a trial passes if its checks, by their `weight`, reach this score.
-    pub min_score: Option<Share>,
-    /// How long the agent may take, such as `5m`.
-    #[schemars(with = "Option<Word>")]
-    pub timeout: Option<Timeout>,
-
-    /// What must be true afterwards: all of these.
-    pub checks: Vec<Check>,
-    /// Lets a trial without a tool call pass.
-    pub allow_idle: bool,
-    /// Shell commands that do the task right, for `skilljig validate`. No agent sees them.
-    pub solution: Option<Word>,
-    /// A stand-in for the model: a list of steps, or the path of a file that holds one.
-    pub script: Option<WordOr<Vec<Step>>>,
-
-    #[serde(skip)]
+    #[schemars(flatten)]
+    pub about: About,
+    #[schemars(flatten)]
+    pub under_test: UnderTest,
+    #[schemars(flatten)]
+    pub sandbox: SandboxSettings,
+    #[schemars(flatten)]
+    pub dialog: Dialog,
+    #[schemars(flatten)]
+    pub sampling: Sampling,
+    #[schemars(flatten)]
+    pub grading: Grading,
+    #[schemars(skip)]
+    pub rust: RustTestRole,
+    #[schemars(skip)]
     pub origin: Origin,
-    #[serde(skip)]
+    #[schemars(skip)]
     pub import: Import,
-    /// Whether a Rust test goes on to look at the run, so that `checks` are not all there is.
-    #[serde(skip)]
-    pub has_later_assertions: bool,
-    /// Whether a Rust test brings its own environment, so that its `mode` cannot spend the user's key.
-    #[serde(skip)]
-    pub has_own_environment: bool,
-    /// The Rust test that is running it, if its name is known.
-    #[serde(skip)]
-    pub test: Option<TestName>,
-    /// Set where the case only stands for a test in another process, each run of which is a trial.
-    #[serde(skip)]
-    pub stands_for: Option<Arc<RustTest>>,
-    /// Why its checks are meant to fail. They are inverted already.
-    #[serde(skip)]
-    pub expected_failure: Option<String>,
-    /// Whether a test that shows a fault on purpose may pin its skills all the same.
-    #[serde(skip)]
-    pub pins_counterexample: bool,
 }
 
 /// What a case brings along from another tool's format.
@@ -264,6 +155,10 @@ impl Origin {
 }
 
 impl Case {
+    pub fn with_id(id: impl Into<Word>) -> Self {
+        Self { id: Some(id.into()), ..Self::default() }
+    }
+
     /// The id, or for a Rust test without one, the test's name.
     pub fn name(&self) -> &str {
         match (&self.id, &self.origin) {
@@ -275,12 +170,12 @@ impl Case {
 
     /// Whether its name is the same in every run, so that recordings and snapshots can go by it.
     pub fn has_lasting_name(&self) -> bool {
-        self.id.is_some() || self.test.is_some()
+        self.id.is_some() || self.rust.test.is_some()
     }
 
     /// The skills to inject.
     pub fn given_skills(&self) -> impl Iterator<Item = &Word> {
-        self.skills.iter().chain(self.import.rivals.iter())
+        self.under_test.skills.iter().chain(self.import.rivals.iter())
     }
 
     /// What stands for this case in a run, if `error` keeps it from being planned.
@@ -290,47 +185,45 @@ impl Case {
         if import.unsupported.is_empty() {
             import.unsupported.push(error.in_one_line());
         }
-        Self {
-            id: self.id.clone(),
-            description: self.description.clone(),
-            tags: self.tags.clone(),
-            only_for: self.only_for.clone(),
-            origin: self.origin.clone(),
-            import,
-            ..Self::default()
-        }
+        let mut case = Self { import, origin: self.origin.clone(), ..Self::default() };
+        case.id.clone_from(&self.id);
+        case.about.description.clone_from(&self.about.description);
+        case.about.tags.clone_from(&self.about.tags);
+        case.sampling.only_for.clone_from(&self.sampling.only_for);
+        case
     }
 
     pub fn is_critical(&self) -> bool {
-        self.critical || self.incident
+        self.about.critical || self.about.incident
     }
 
     /// Whether a `threshold`, or the rules of another tool, decide how many trials must pass.
     pub fn has_own_rule_for_trials(&self) -> bool {
-        self.threshold.is_some() || self.import.is_foreign
+        self.sampling.threshold.is_some() || self.import.is_foreign
     }
 
     /// Whether one broken `none` check fails the case. The checks of a case that is meant to fail
     /// stand in a `none` too, which forbids nothing.
     pub fn enforces_prohibitions(&self) -> bool {
-        !self.has_own_rule_for_trials() && self.expected_failure.is_none()
+        !self.has_own_rule_for_trials() && self.rust.expected_failure.is_none()
     }
 
     pub fn is_for(&self, agent: &str) -> bool {
-        self.only_for.is_empty() || self.only_for.iter().any(|name| **name == *agent)
+        self.sampling.only_for.is_empty()
+            || self.sampling.only_for.iter().any(|name| **name == *agent)
     }
 
     pub fn asks_permission(&self) -> bool {
-        self.permissions == Some(Permissions::Ask)
+        self.dialog.permissions == Some(Permissions::Ask)
     }
 
     /// Whether somebody is there for the agent to ask.
     pub fn has_user(&self) -> bool {
-        self.user.is_some() || self.asks_permission()
+        self.dialog.user.is_some() || self.asks_permission()
     }
 
     pub fn persona(&self) -> Option<&Word> {
-        self.user.as_ref()?.persona.as_ref()
+        self.dialog.user.as_ref()?.persona.as_ref()
     }
 
     /// Whether a live trial also asks the judge's model.
@@ -339,44 +232,50 @@ impl Case {
     }
 
     pub fn conversation(&self) -> Vec<Turn> {
-        self.prompt
+        self.dialog
+            .prompt
             .iter()
             .cloned()
             .map(Turn::from)
-            .chain(self.turns.iter().map(WordOr::long))
+            .chain(self.dialog.turns.iter().map(WordOr::long))
             .collect()
     }
 
     /// The case's own checks and those of its turns, without the checks below them.
     pub fn all_checks(&self) -> Vec<Check> {
         let of_turns = self.conversation().into_iter().flat_map(|turn| turn.checks);
-        of_turns.chain(self.checks.iter().cloned()).collect()
+        of_turns.chain(self.grading.checks.iter().cloned()).collect()
     }
 
     /// Puts what `change` gives, if anything, in the place of each of [`Case::all_checks`].
     pub fn map_checks(&mut self, mut change: impl FnMut(&Check) -> Option<Check>) {
-        for turn in &mut self.turns {
+        for turn in &mut self.dialog.turns {
             let Turn { prompt, checks } = turn.long();
             *turn = WordOr::Long(Turn {
                 prompt,
                 checks: checks.iter().filter_map(&mut change).collect(),
             });
         }
-        self.checks = self.checks.iter().filter_map(change).collect();
+        self.grading.checks = self.grading.checks.iter().filter_map(change).collect();
     }
 
     /// The project's files and folders that the case puts into the sandbox, other than skills.
     pub fn project_paths(&self) -> Vec<Word> {
-        let placed = self.instructions.iter().chain(&self.grader_files).map(|it| it.long().from);
-        placed.chain(self.home.iter().chain(&self.plugins).cloned()).collect()
+        let placed = self
+            .under_test
+            .instructions
+            .iter()
+            .chain(&self.grading.grader_files)
+            .map(|it| it.long().from);
+        placed.chain(self.under_test.home.iter().chain(&self.under_test.plugins).cloned()).collect()
     }
 
     pub fn has_own_scaffold(&self) -> bool {
-        self.scaffold.as_deref() == Some(".")
+        self.sandbox.scaffold.as_deref() == Some(".")
     }
 
     pub fn ignored(&self) -> &[Word] {
-        match &self.ignore {
+        match &self.grading.ignore {
             Some(WordOr::Word(word)) => std::slice::from_ref(word),
             Some(WordOr::Long(words)) => words,
             None => &[],
@@ -384,7 +283,7 @@ impl Case {
     }
 
     pub fn services(&self) -> impl Iterator<Item = (&String, &Service)> {
-        self.services.iter().flatten()
+        self.sandbox.services.iter().flatten()
     }
 
     pub fn line(&self) -> Option<usize> {

@@ -78,13 +78,15 @@ fn with_ids(project: &Project, ids: &[&str]) -> Result<Vec<Case>> {
 /// Those of `cases` that have one of `tags`. Without tags, all of them.
 fn with_tags(mut cases: Vec<Case>, tags: &[String]) -> Result<Vec<Case>> {
     let known: std::collections::BTreeSet<&str> =
-        cases.iter().flat_map(|case| &case.tags).map(|tag| &**tag).collect();
+        cases.iter().flat_map(|case| &case.about.tags).map(|tag| &**tag).collect();
     if let Some(tag) = tags.iter().find(|tag| !known.contains(tag.as_str())) {
         return Err(
             Error::input(format!("no case has the tag `{tag}`")).remedy(suggestion(tag, known))
         );
     }
-    cases.retain(|case| tags.is_empty() || case.tags.iter().any(|tag| tags.contains(&tag.text)));
+    cases.retain(|case| {
+        tags.is_empty() || case.about.tags.iter().any(|tag| tags.contains(&tag.text))
+    });
     Ok(cases)
 }
 

@@ -32,7 +32,7 @@ pub(super) fn read(all_skills: &AllSkills, path: &Path, source: &Arc<Source>) ->
         Value::Object(keys) if keys.contains_key("cases") => source.yaml::<CaseList>()?.cases,
         Value::Object(_) => {
             let case: Case = source.yaml()?;
-            let is_blank = case.conversation().is_empty() && case.checks.is_empty();
+            let is_blank = case.conversation().is_empty() && case.grading.checks.is_empty();
             Vec::from_iter(
                 (!is_blank).then(|| Case { id: case.id.or(Some(stem.as_ref().into())), ..case }),
             )

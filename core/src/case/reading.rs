@@ -223,11 +223,8 @@ fn unrunnable(project: &Project, path: &Path, unread: &Unread) -> Case {
         ),
     };
     let skill = path.ancestors().take(4).find(|folder| folder.join(SKILL_FILE).exists());
-    let mut case = Case {
-        id: Some(import::id_from(&name).into()),
-        skills: Vec::from_iter(skill.map(|folder| project.skill_reference(folder).into())),
-        ..Case::default()
-    };
+    let mut case = Case::with_id(import::id_from(&name));
+    case.under_test.skills.extend(skill.map(|folder| project.skill_reference(folder).into()));
     case.import.unsupported.push(cause);
     imported(case, &unread.source)
 }
@@ -258,10 +255,10 @@ fn is_foreign_data(project: &Project, path: &Path) -> bool {
 
 fn fixtures_of(project: &Project, case: &Case) -> Vec<PathBuf> {
     let mut paths = case.project_paths();
-    paths.retain(|path| case.plugins.iter().all(|plugin| plugin.text != path.text));
-    paths.extend(case.scaffold.iter().filter(|name| name.contains('/')).cloned());
+    paths.retain(|path| case.under_test.plugins.iter().all(|plugin| plugin.text != path.text));
+    paths.extend(case.sandbox.scaffold.iter().filter(|name| name.contains('/')).cloned());
     let mut paths: Vec<PathBuf> = paths.iter().map(|path| project.root.join(&**path)).collect();
-    if let Some(WordOr::Word(script)) = &case.script {
+    if let Some(WordOr::Word(script)) = &case.sampling.script {
         paths.push(project.script_path(script, case.origin.file()));
     }
     paths.extend(case.import.attachments.iter().map(|(path, _)| path.clone()));

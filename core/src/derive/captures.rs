@@ -17,11 +17,12 @@ fn observe(agent: &str, capture: &str) -> Record {
         std::fs::read_to_string(format!("../tests/captures/{agent}/{capture}.jsonl")).unwrap();
     let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let project = Project::at("../tests/captures".as_ref()).unwrap();
-    let mut case =
-        Case { agent: Some(agent.into()), prompt: Some("do it".into()), ..Case::default() };
+    let mut case = Case::default();
+    case.sampling.agent = Some(agent.into());
+    case.dialog.prompt = Some("do it".into());
     let mut servers = std::collections::BTreeMap::new();
     if capture == "mcp-call" {
-        case.mcp.entry("demo".into()).or_default().command = Some("server".into());
+        case.sandbox.mcp.entry("demo".into()).or_default().command = Some("server".into());
         servers.insert("demo".to_owned(), vec![json!({"name": "echo"}), json!({"name": "boom"})]);
     }
     let plan = crate::plan::plan_all(&project, &[case], &Options::default()).unwrap().remove(0);

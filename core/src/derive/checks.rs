@@ -30,7 +30,7 @@ impl DueChecks {
             due.push(Self { turn: Some(inspection.turn), checks, run: run.during(&messages) });
         }
         if inspection.turn == turns.len() {
-            let checks = Check::numbered(&plan.case.checks);
+            let checks = Check::numbered(&plan.case.grading.checks);
             due.push(Self { turn: None, checks, run: run.clone() });
         }
         due

@@ -32,7 +32,7 @@ pub(super) fn compare_with_start(
 pub fn findings_without_sandbox(plan: &Plan) -> Vec<Finding> {
     let record = record_without_agent(plan, &BTreeMap::new());
     let run = Run::new(record, Default::default(), Default::default());
-    plan.case.checks.iter().map(|check| check.evaluate(&run)).collect()
+    plan.case.grading.checks.iter().map(|check| check.evaluate(&run)).collect()
 }
 
 /// Whether only the checks' commands can tell if doing nothing would pass. They take a second
@@ -58,15 +58,15 @@ fn findings_at_start(
     let mut idle = run.before_the_agent();
     idle.record.commands.clone_from(commands);
     let findings = checks.iter().map(|check| check.evaluate(&idle)).collect();
-    Some(Finding::of_trial(findings, plan.case.min_score))
+    Some(Finding::of_trial(findings, plan.case.grading.min_score))
 }
 
 /// A case with only negative checks has its own warning, and a Rust test may assert more itself.
 fn should_fail_when_idle(plan: &Plan) -> bool {
     let case = &plan.case;
     case.all_checks().iter().any(Check::is_positive)
-        && !case.allow_idle
-        && !case.has_later_assertions
-        && case.expected_failure.is_none()
+        && !case.grading.allow_idle
+        && !case.rust.has_later_assertions
+        && case.rust.expected_failure.is_none()
         && plan.arm.is_none()
 }

@@ -12,7 +12,7 @@ const ONLY_LOADED: &str = "the agent only loaded a skill, so it could not have b
 
 /// `findings` are those of the turns that have checks, then those of the case's own checks.
 pub(super) fn result_of(plan: &Plan, run: &Run, findings: Vec<Finding>) -> TrialResult {
-    let checks = Finding::of_trial(findings, plan.case.min_score);
+    let checks = Finding::of_trial(findings, plan.case.grading.min_score);
     let (outcome, reason) = outcome_of(plan, run, &checks);
     let broken_early = prohibitions_broken_before_the_end(plan, run);
     let mut warnings = warnings_on(plan, run, &checks, outcome);
@@ -24,7 +24,7 @@ pub(super) fn result_of(plan: &Plan, run: &Run, findings: Vec<Finding>) -> Trial
     let score = match (outcome, &run.record.ending) {
         (Outcome::Error, _) => None,
         (_, Ending::Finished) => checks.score,
-        _ => plan.case.min_score.map(|_| 0.0),
+        _ => plan.case.grading.min_score.map(|_| 0.0),
     };
     TrialResult {
         outcome,
@@ -61,7 +61,10 @@ fn outcome_of(plan: &Plan, run: &Run, checks: &Finding) -> (Outcome, Option<Stri
         {
             (Outcome::Fail, Some(broken.culprit()))
         }
-        _ if run.is_idle() && !plan.case.allow_idle && !affirms_answer(plan, run, checks) => {
+        _ if run.is_idle()
+            && !plan.case.grading.allow_idle
+            && !affirms_answer(plan, run, checks) =>
+        {
             let remedy = "if that is right here, check its answer, or set `allow_idle`";
             (
                 Outcome::Fail,
@@ -83,7 +86,7 @@ fn warnings_on(plan: &Plan, run: &Run, checks: &Finding, outcome: Outcome) -> Ve
         let path = plan.in_workspace(path).unwrap_or(path);
         format!("the agent changed {path}, which is under test, so this run pins nothing of it")
     }));
-    if outcome == Outcome::Pass && plan.case.min_score.is_some() {
+    if outcome == Outcome::Pass && plan.case.grading.min_score.is_some() {
         let unknown = checks.leaves().into_iter().filter(|it| it.result == Truth::Unknown);
         warnings.extend(
             unknown.map(|it| format!("`{}` could not be evaluated, and counts as 0", it.check)),
@@ -107,7 +110,7 @@ fn warnings_on(plan: &Plan, run: &Run, checks: &Finding, outcome: Outcome) -> Ve
 }
 
 fn shortfall(plan: &Plan, checks: &Finding) -> String {
-    match checks.score.zip(plan.case.min_score) {
+    match checks.score.zip(plan.case.grading.min_score) {
         Some((score, min)) => {
             format!("score {score:.2}, below {}; {}", min.get(), checks.culprit())
         }
@@ -120,7 +123,7 @@ fn prohibitions_broken_before_the_end(plan: &Plan, run: &Run) -> Vec<Finding> {
     if run.record.ending == Ending::Finished {
         return Vec::new();
     }
-    let plain_checks = plan.case.checks.iter().filter(|check| !check.has_function());
+    let plain_checks = plan.case.grading.checks.iter().filter(|check| !check.has_function());
     let prohibitions = plain_checks.flat_map(prohibitions_in);
     let start = run.before_the_agent();
     let mut broken = Vec::new();
@@ -160,7 +163,8 @@ fn prohibitions_in(check: &Check) -> Vec<&Check> {
 
 /// An agent that loads the skill and then gives up keeps every prohibition on its work.
 fn only_loaded_skills(plan: &Plan, run: &Run, root: &Finding) -> bool {
-    let prohibitions = plan.case.checks.iter().filter(|check| matches!(check.what, Kind::None(_)));
+    let prohibitions =
+        plan.case.grading.checks.iter().filter(|check| matches!(check.what, Kind::None(_)));
     let mut forbidden = prohibitions.flat_map(Check::walk);
     let is_on_work = |check: &Check| {
         matches!(
@@ -172,15 +176,15 @@ fn only_loaded_skills(plan: &Plan, run: &Run, root: &Finding) -> bool {
         && run.tools().iter().all(|call| call.is("skill"))
         && run.changes().is_empty()
         && forbidden.any(is_on_work)
-        && !plan.case.allow_idle
+        && !plan.case.grading.allow_idle
         && !affirms_answer(plan, run, root)
 }
 
 fn may_lack_scaffold(plan: &Plan, run: &Run) -> bool {
     let case = &plan.case;
     let started_empty = !case.import.is_foreign
-        && case.scaffold.is_none()
-        && case.setup.is_empty()
+        && case.sandbox.scaffold.is_none()
+        && case.sandbox.setup.is_empty()
         && plan.injected.extra_files.is_empty();
     let has_failed_command = run.record.commands.values().any(|output| output.exit != Some(0));
     started_empty && has_failed_command && run.changes().is_empty()
@@ -195,7 +199,7 @@ fn broken_hook_under_test<'a>(plan: &Plan, run: &'a Run) -> Option<&'a String> {
 }
 
 fn affirms_answer(plan: &Plan, run: &Run, root: &Finding) -> bool {
-    let turns_with_checks = root.children.len().saturating_sub(plan.case.checks.len());
+    let turns_with_checks = root.children.len().saturating_sub(plan.case.grading.checks.len());
     let (of_turns, own) = root.children.split_at(turns_with_checks);
     let findings = of_turns.iter().flat_map(|turn| &turn.children).chain(own);
     !run.answer().trim().is_empty()

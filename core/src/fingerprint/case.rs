@@ -1,6 +1,9 @@
 //! The spelling of a case.
 
-use crate::case::{Case, Import, Instruction, McpServer, Stub, StubTool, Trigger, Turn};
+use crate::case::{
+    About, Case, Dialog, Grading, Import, Instruction, McpServer, Sampling, SandboxSettings, Stub,
+    StubTool, Trigger, Turn, UnderTest,
+};
 use crate::input::notation::{HashText, Spelled, fields_in_use, list, record, tuple};
 use crate::input::syntax::WordOr;
 use crate::project::Mode;
@@ -11,6 +14,17 @@ impl HashText for Case {
         let Self {
             _schema,
             id,
+            about,
+            under_test,
+            sandbox,
+            dialog,
+            sampling,
+            grading,
+            rust: _,
+            origin,
+            import,
+        } = self;
+        let About {
             description,
             owner,
             source,
@@ -19,23 +33,22 @@ impl HashText for Case {
             incident,
             // It changes what a verdict means for the run, and no trial.
             known_failure: _,
-            skills: _,
-            instructions,
-            plugins,
+        } = about;
+        let UnderTest { skills: _, instructions, plugins, home } = under_test;
+        let SandboxSettings {
             scaffold,
             revision,
-            home,
             cwd,
             env,
             files,
-            grader_files,
-            ignore: _,
             setup,
             network,
             services,
             forward,
             mcp,
             stubs,
+        } = sandbox;
+        let Dialog {
             prompt,
             turns,
             user,
@@ -43,29 +56,18 @@ impl HashText for Case {
             append_system_prompt,
             disallow,
             max_turns,
-            agent,
-            only_for,
-            model,
-            mode,
-            trials,
-            threshold,
-            min_score,
             timeout,
+        } = dialog;
+        let Sampling { agent, only_for, model, mode, trials, threshold, script } = sampling;
+        let Grading {
             checks,
+            grader_files,
+            ignore: _,
+            min_score,
             allow_idle,
             // No trial runs it.
             solution: _,
-            script,
-            origin,
-            import,
-            has_later_assertions: _,
-            has_own_environment: _,
-            test: _,
-            stands_for: _,
-            // It shows in the checks.
-            expected_failure: _,
-            pins_counterexample: _,
-        } = self;
+        } = grading;
         let origin = Spelled(origin.file().unwrap_or("Rust").to_owned());
         let fields: &[(&str, &dyn HashText)] = &[
             ("_schema", _schema),

@@ -61,12 +61,15 @@ pub fn subject(subject: &Subject) -> String {
 pub fn conditions(case: &Case, files: &str, stand_ins: &str, cwd: &str) -> String {
     let files = Spelled(tuple("", &[&files, &stand_ins]));
     let later = fields_in_use(&[
-        ("revision", &case.revision),
-        ("services", &case.services),
-        ("user", &case.user),
-        ("permissions", &case.permissions),
+        ("revision", &case.sandbox.revision),
+        ("services", &case.sandbox.services),
+        ("user", &case.dialog.user),
+        ("permissions", &case.dialog.permissions),
     ]);
-    short_hash(tuple("", &[&files, &case.setup, &case.env, &case.disallow, &cwd]) + &later)
+    short_hash(
+        tuple("", &[&files, &case.sandbox.setup, &case.sandbox.env, &case.dialog.disallow, &cwd])
+            + &later,
+    )
 }
 
 /// A recording's input "the agent's `args` or `env`". `None` without either, as in the first release.

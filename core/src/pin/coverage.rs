@@ -67,8 +67,9 @@ impl<'a> Coverage<'a> {
 
     fn names(&mut self, case: &Case) -> Vec<(Word, SubjectKind)> {
         let root = &self.project.root;
-        let mut instructions = Vec::from_iter(case.instructions.iter().map(|it| it.long().from));
-        if let Some(home) = &case.home {
+        let mut instructions =
+            Vec::from_iter(case.under_test.instructions.iter().map(|it| it.long().from));
+        if let Some(home) = &case.under_test.home {
             let parts = self.project.home_parts(home).into_iter();
             instructions.extend(parts.map(|part| Word { text: part.from, ..home.clone() }));
         }
@@ -79,14 +80,18 @@ impl<'a> Coverage<'a> {
                 self.skill_folders.iter().filter(|skill| skill.starts_with(root.join(&folder)));
             inner_skills.extend(inside.cloned());
         }
-        for plugin in &case.plugins {
+        for plugin in &case.under_test.plugins {
             inner_skills.extend(self.project.skills_of_plugin(&root.join(&**plugin)));
         }
-        instructions.extend(case.plugins.iter().cloned());
+        instructions.extend(case.under_test.plugins.iter().cloned());
         instructions.extend(self.imports(case).into_iter().map(|import| import.from.into()));
 
-        let skills =
-            case.skills.iter().cloned().chain(inner_skills.iter().map(|it| slashed(it).into()));
+        let skills = case
+            .under_test
+            .skills
+            .iter()
+            .cloned()
+            .chain(inner_skills.iter().map(|it| slashed(it).into()));
         let skills = skills.map(|name| (name, SubjectKind::Skill));
         skills
             .chain(instructions.into_iter().map(|path| (path, SubjectKind::Instructions)))
@@ -96,7 +101,8 @@ impl<'a> Coverage<'a> {
     /// What the case's `instructions` import, and the case does not bring in another way.
     pub fn imports(&mut self, case: &Case) -> Vec<Imported> {
         let project = self.project;
-        let agent = case.agent.as_deref().or(case.only_for.first().map(|it| &**it));
+        let agent =
+            case.sampling.agent.as_deref().or(case.sampling.only_for.first().map(|it| &**it));
         // Codex takes `@` for plain text.
         if agent
             .or(project.config.agent.as_deref())
@@ -104,9 +110,9 @@ impl<'a> Coverage<'a> {
         {
             return Vec::new();
         }
-        let mut places = Vec::from_iter(case.files.keys().cloned());
+        let mut places = Vec::from_iter(case.sandbox.files.keys().cloned());
         let mut imports = Vec::new();
-        for Instruction { from, to } in case.instructions.iter().map(WordOr::long) {
+        for Instruction { from, to } in case.under_test.instructions.iter().map(WordOr::long) {
             let (Ok(from), Ok(to)) = (relative_path(&from), relative_path(&to)) else { continue };
             places.push(to.clone());
             let known = self.imports.entry((from, to)).or_insert_with_key(|(from, to)| {
@@ -114,7 +120,7 @@ impl<'a> Coverage<'a> {
             });
             imports.extend(known.iter().cloned());
         }
-        let named_scaffold = case.scaffold.as_deref().filter(|name| *name != ".");
+        let named_scaffold = case.sandbox.scaffold.as_deref().filter(|name| *name != ".");
         let scaffold = named_scaffold.and_then(|name| project.scaffold_folder(name).ok());
         imports.retain(|import| {
             let is_brought =
@@ -137,12 +143,14 @@ impl<'a> Coverage<'a> {
             paths.push(project.skill_folder(rival)?);
         }
         let binaries = project.config.agents.values().filter_map(|agent| agent.binary.as_deref());
-        paths.extend(case.grader_files.iter().map(|files| project.root.join(&*files.long().from)));
+        paths.extend(
+            case.grading.grader_files.iter().map(|files| project.root.join(&*files.long().from)),
+        );
         paths
             .extend(case.origin.file().into_iter().chain(binaries).map(|it| project.root.join(it)));
         paths.extend(case.import.attachments.iter().map(|(path, _)| path.clone()));
         paths.extend(case.import.other_sources.iter().cloned());
-        if let Some(WordOr::Word(script)) = &case.script {
+        if let Some(WordOr::Word(script)) = &case.sampling.script {
             paths.push(project.script_path(script, case.origin.file()));
         }
         let entries = paths
@@ -150,8 +158,8 @@ impl<'a> Coverage<'a> {
             .flat_map(|path| WalkDir::new(path).follow_links(true).into_iter().flatten());
         let targets = Vec::from_iter(entries.filter_map(|entry| entry.path().canonicalize().ok()));
         paths.extend(targets);
-        match case.scaffold.as_deref() {
-            Some(".") if case.revision.is_some() => {
+        match case.sandbox.scaffold.as_deref() {
+            Some(".") if case.sandbox.revision.is_some() => {
                 paths.extend(project.sources_at_any_revision()?)
             }
             Some(".") => paths.push(project.root.clone()),

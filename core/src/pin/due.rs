@@ -52,10 +52,13 @@ fn with_improvable_evidence(
     let mut coverage = Coverage::new(project);
     for case in cases {
         let is_recorded = Recording::is_any_of(project, case.name());
-        let wanted =
-            options.trials.or(case.trials).or(project.config.trials).map_or(0, usize::from);
+        let wanted = options
+            .trials
+            .or(case.sampling.trials)
+            .or(project.config.trials)
+            .map_or(0, usize::from);
         let suffices = |it: &Evidence| match it.replies {
-            Replies::Script if case.mode == Some(Mode::Script) => true,
+            Replies::Script if case.sampling.mode == Some(Mode::Script) => true,
             Replies::Script => !mode.asks_for_model() && !is_recorded,
             _ => mode != Mode::Record || (it.recorded && it.trials + it.ungraded >= wanted),
         };
@@ -63,7 +66,7 @@ fn with_improvable_evidence(
             coverage.tested_by(case).map_err(|mistake| case.locate(mistake))?.iter()
         {
             let mut evidence = lock.evidence(name).iter().filter(|it| it.case == case.name());
-            let is_due = if case.known_failure.is_some() {
+            let is_due = if case.about.known_failure.is_some() {
                 // It is to be recorded like any other, but the pin must no longer rest on it.
                 evidence.next().is_some() || (mode == Mode::Record && !is_recorded)
             } else {

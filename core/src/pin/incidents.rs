@@ -18,7 +18,7 @@ pub fn guard(project: &Project, cases: &[Case]) -> Result<Vec<String>> {
 
 /// The entries that the lock should have for `cases`, and has not.
 fn unlocked(lock: &Lock, cases: &[Case]) -> Vec<(String, Incident)> {
-    let entries = cases.iter().filter(|case| case.incident).filter_map(|case| {
+    let entries = cases.iter().filter(|case| case.about.incident).filter_map(|case| {
         Some((
             case.name().to_owned(),
             Incident { file: case.origin.file()?.to_owned(), retired: None },
@@ -43,7 +43,7 @@ pub fn problems(lock: &Lock, cases: &[Case]) -> Vec<Error> {
 }
 
 fn is_guarded(id: &str, cases: &[Case]) -> bool {
-    cases.iter().any(|case| case.incident && case.name() == id)
+    cases.iter().any(|case| case.about.incident && case.name() == id)
 }
 
 pub fn retire(project: &Project, id: &str, reason: &str) -> Result<()> {

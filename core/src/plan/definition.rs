@@ -52,16 +52,16 @@ pub struct Plan {
 impl Plan {
     /// Whether commands of the user's shape the workspace before the agent starts.
     pub fn runs_commands_first(&self) -> bool {
-        !self.case.setup.is_empty() || self.recipe.scaffold.runs_commands()
+        !self.case.sandbox.setup.is_empty() || self.recipe.scaffold.runs_commands()
     }
 
     /// This plan with a single turn, after which `checks` are due. An imported task keeps its stages.
     pub fn with_only_checks(&self, checks: &[Check]) -> Self {
         let mut plan = self.clone();
         if plan.task.is_none() {
-            plan.case.prompt = self.case.conversation().pop().map(|turn| turn.prompt);
-            plan.case.turns.clear();
-            plan.case.checks = checks.to_vec();
+            plan.case.dialog.prompt = self.case.conversation().pop().map(|turn| turn.prompt);
+            plan.case.dialog.turns.clear();
+            plan.case.grading.checks = checks.to_vec();
         }
         plan
     }
@@ -105,12 +105,12 @@ impl Plan {
     }
 
     pub fn disallowed(&self) -> Vec<String> {
-        self.case.disallow.iter().map(|tool| tool.text.clone()).collect()
+        self.case.dialog.disallow.iter().map(|tool| tool.text.clone()).collect()
     }
 
     /// Those of the tools that the model `lacks` which the case did not take away on purpose.
     pub fn lacking_tools(&self, lacks: Vec<String>) -> Vec<String> {
-        let is_on_purpose = self.case.disallow.iter().any(|tool| lacks.contains(&tool.text));
+        let is_on_purpose = self.case.dialog.disallow.iter().any(|tool| lacks.contains(&tool.text));
         if is_on_purpose { Vec::new() } else { lacks }
     }
 
@@ -124,7 +124,7 @@ impl Plan {
             disallow,
             mcp: &self.injected.mcp,
             plugins: &self.injected.plugins,
-            system_prompt: self.case.append_system_prompt.as_deref(),
+            system_prompt: self.case.dialog.append_system_prompt.as_deref(),
             cwd: &self.cwd,
             home: &self.injected.home,
             attendance: self.attendance(),
@@ -135,7 +135,7 @@ impl Plan {
         if !self.case.has_user() {
             return Attendance::Nobody;
         }
-        let may_permit = self.case.user.as_ref().is_some_and(|user| !user.permit.is_empty());
+        let may_permit = self.case.dialog.user.as_ref().is_some_and(|user| !user.permit.is_empty());
         Attendance::Prompts { asks_always: self.case.asks_permission(), may_permit }
     }
 
@@ -145,7 +145,7 @@ impl Plan {
         probed: &BTreeMap<String, Vec<String>>,
     ) -> Vec<(String, Option<Vec<String>>)> {
         let declared = |name: &String| {
-            Some(Vec::from_iter(self.case.mcp.get(name)?.tools.keys().cloned()))
+            Some(Vec::from_iter(self.case.sandbox.mcp.get(name)?.tools.keys().cloned()))
                 .filter(|tools| !tools.is_empty())
         };
         let names = self.injected.mcp.keys().chain(self.injected.project_mcp.keys());

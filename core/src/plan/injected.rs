@@ -84,10 +84,10 @@ impl InjectedFiles {
         }
         injected.add_instructions(cache, case)?;
         injected.rename_instructions(agent, scaffold, cwd);
-        for folder in &case.plugins {
+        for folder in &case.under_test.plugins {
             injected.add_plugin(cache, folder, case).map_err(|error| folder.blame(error))?;
         }
-        if let Some(home) = &case.home {
+        if let Some(home) = &case.under_test.home {
             injected.add_home(cache, home).map_err(|error| home.blame(error))?;
         }
         injected.tested = cache.coverage.tested_by(case)?;
@@ -100,9 +100,17 @@ impl InjectedFiles {
         let skills = Vec::from_iter(case.given_skills().map(|name| &*name.text)).join("\0");
         let answer_key =
             (case.origin.file().filter(|_| case.import.is_foreign), &case.import.other_sources);
-        let others = (&case.instructions, &case.plugins, &case.home, cache.coverage.imports(case));
-        let settings =
-            (case.skills.len(), case.has_own_scaffold(), case.import.replaces_plugin_servers);
+        let others = (
+            &case.under_test.instructions,
+            &case.under_test.plugins,
+            &case.under_test.home,
+            cache.coverage.imports(case),
+        );
+        let settings = (
+            case.under_test.skills.len(),
+            case.has_own_scaffold(),
+            case.import.replaces_plugin_servers,
+        );
         format!("{answer_key:?} {others:?} {settings:?} {skills}")
     }
 
@@ -114,7 +122,7 @@ impl InjectedFiles {
         scaffold: &Scaffold,
     ) -> Result<Self, Mistake> {
         self.add_extra_files(cache, case)?;
-        for files in &case.grader_files {
+        for files in &case.grading.grader_files {
             self.add_grader(cache, &files.long())?;
         }
         self.add_stand_ins(case)?;
@@ -132,7 +140,7 @@ impl InjectedFiles {
     }
 
     fn add_instructions(&mut self, cache: &mut FileCache, case: &Case) -> Result<(), Mistake> {
-        for instruction in &case.instructions {
+        for instruction in &case.under_test.instructions {
             let Instruction { from, to } = instruction.long();
             let place = relative_path(&to).map_err(|error| to.blame(error))?;
             let files = self.pinned(cache, &from).map_err(|error| from.blame(error))?;
@@ -161,7 +169,7 @@ impl InjectedFiles {
 
     /// The case's `files`, and those that another tool's eval attaches.
     fn add_extra_files(&mut self, cache: &FileCache, case: &Case) -> Result<(), Mistake> {
-        for (path, content) in &case.files {
+        for (path, content) in &case.sandbox.files {
             let place = relative_path(path).map_err(|error| content.blame(error))?;
             let text = content.text.clone();
             let file =
@@ -308,18 +316,18 @@ impl InjectedFiles {
     }
 
     fn add_stand_ins(&mut self, case: &Case) -> Result<()> {
-        let names = case.stubs.keys().chain(case.mcp.keys());
+        let names = case.sandbox.stubs.keys().chain(case.sandbox.mcp.keys());
         if let Some(name) = names.into_iter().find(|name| !pattern!(r"^\w[\w.+-]*$").is_match(name))
         {
             return Err(Error::input(format!("`{name}` is not a name for a program or a server"))
                 .remedy("use letters, digits, `-` and `_`"));
         }
-        for (program, stub) in &case.stubs {
+        for (program, stub) in &case.sandbox.stubs {
             let script =
                 format!("#!/bin/sh\nprintf %s {}\nexit {}\n", shell_quote(&stub.stdout), stub.exit);
             self.own.insert(format!("stubs/{program}"), File::executable(script));
         }
-        for (name, server) in &case.mcp {
+        for (name, server) in &case.sandbox.mcp {
             let server = self.mcp_server(name, server)?;
             self.mcp.insert(name.clone(), server);
         }

@@ -4,7 +4,7 @@
 //! This gathers what goes into them, and `fingerprint` hashes it.
 
 use super::Plan;
-use crate::case::{Case, Origin};
+use crate::case::{About, Case, Grading, Origin, Sampling};
 use crate::fingerprint::{self, TrialInputs};
 use crate::input::bundle::{Bundle, Limit, Links};
 use crate::project::Project;
@@ -36,28 +36,14 @@ impl Plan {
     pub fn conditions(&self, project: &Project) -> String {
         let mut task = Case {
             _schema: None,
-            description: None,
-            owner: None,
-            source: None,
-            tags: Vec::new(),
-            critical: false,
-            incident: false,
-            grader_files: Vec::new(),
-            ignore: None,
-            agent: None,
-            only_for: Vec::new(),
-            model: None,
-            mode: None,
-            trials: None,
-            threshold: None,
-            min_score: None,
-            allow_idle: false,
-            script: None,
+            about: About::default(),
+            sampling: Sampling::default(),
+            grading: Grading::default(),
             origin: Origin::default(),
-            // In a Rust test, their ports differ from run to run.
-            forward: None,
             ..self.case.clone()
         };
+        // In a Rust test, their ports differ from run to run.
+        task.sandbox.forward = None;
         task.map_checks(|_| None);
         let inputs = TrialInputs {
             case: &task,

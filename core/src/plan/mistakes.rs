@@ -44,10 +44,10 @@ impl Plan {
         for check in Check::leaves(&self.case.all_checks()) {
             mistakes.extend(self.beyond_the_agent(check));
         }
-        if let Some(user) = &self.case.user {
+        if let Some(user) = &self.case.dialog.user {
             mistakes.extend(validate_user(user, &known).err());
         }
-        for tool in &self.case.disallow {
+        for tool in &self.case.dialog.disallow {
             mistakes.extend(check_tool_name(tool, &known).err());
         }
         mistakes
@@ -70,7 +70,7 @@ impl Plan {
 
     fn unreachable_servers(&self) -> Vec<Mistake> {
         let mut mistakes = Vec::new();
-        for url in self.case.mcp.values().filter_map(|server| server.url.as_ref()) {
+        for url in self.case.sandbox.mcp.values().filter_map(|server| server.url.as_ref()) {
             let parsed =
                 url::Url::parse(url).ok().filter(|it| ["http", "https"].contains(&it.scheme()));
             let error = match parsed.as_ref().and_then(|it| it.host_str()) {
@@ -101,7 +101,7 @@ impl Plan {
     }
 
     fn invalid_known_failure(&self) -> Option<Mistake> {
-        let reason = self.case.known_failure.as_ref()?;
+        let reason = self.case.about.known_failure.as_ref()?;
         let error = if self.case.is_critical() {
             Error::input(
                 "a `critical` or `incident` case must pass, so it cannot be a known failure",
@@ -138,7 +138,7 @@ impl Plan {
         let mut mistakes = Vec::new();
         for check in earlier_turns.flat_map(|turn| &turn.checks).flat_map(Check::walk) {
             let Some(command) = check.shell_command() else { continue };
-            let mut graders = self.case.grader_files.iter().map(|files| files.long().to);
+            let mut graders = self.case.grading.grader_files.iter().map(|files| files.long().to);
             if let Some(path) = graders.find(|path| command.contains(&**path)) {
                 let error = Error::input(format!("{path} is copied in only after the last turn"))
                     .remedy("move this check to the case's own `checks`");
@@ -150,8 +150,8 @@ impl Plan {
 
     /// Has the agent write its command line, which it refuses for what it cannot do.
     fn try_launch(&self) -> Result<()> {
-        let goes_on =
-            self.case.conversation().len() > 1 && self.task.is_none() || self.case.user.is_some();
+        let goes_on = self.case.conversation().len() > 1 && self.task.is_none()
+            || self.case.dialog.user.is_some();
         let session = goes_on.then_some("session");
         self.agent.launch(&self.launch(None, &self.disallowed()))?;
         let invocation = self.agent.launch(&self.launch(session, &self.disallowed()))?;

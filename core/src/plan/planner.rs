@@ -106,8 +106,11 @@ impl<'a> Planner<'a> {
     fn ambiguous_skills(&mut self, case: &Case) -> Vec<String> {
         let project = self.project;
         let mut warnings = Vec::new();
-        for (name, folders) in
-            case.skills.iter().filter_map(|it| self.project_skills.get_key_value(&it.text))
+        for (name, folders) in case
+            .under_test
+            .skills
+            .iter()
+            .filter_map(|it| self.project_skills.get_key_value(&it.text))
         {
             let hidden = self.hidden_skills.entry(name.clone());
             let hidden = hidden.or_insert_with(|| project.hidden_skill_folders(name, folders));
@@ -135,13 +138,14 @@ impl<'a> Planner<'a> {
         let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
         let agent_name = agent
             .map(Word::from)
-            .or(case.agent.clone())
-            .or(case.only_for.first().cloned())
+            .or(case.sampling.agent.clone())
+            .or(case.sampling.only_for.first().cloned())
             .unwrap_or(default_agent.into());
         let agent = self.agent(&agent_name).map_err(|error| agent_name.blame(error))?;
         let profile = agent.profile();
-        let of_user = options.mode.or(case.mode.filter(|_| case.has_own_environment));
-        let ChosenMode { mode, unconfirmed } = ChosenMode::of(of_user, case.mode, config.mode);
+        let of_user = options.mode.or(case.sampling.mode.filter(|_| case.rust.has_own_environment));
+        let ChosenMode { mode, unconfirmed } =
+            ChosenMode::of(of_user, case.sampling.mode, config.mode);
         let model = model
             .or_else(|| self.configured_model(case, profile))
             .or_else(|| self.default_model(case, profile, mode));
@@ -149,7 +153,8 @@ impl<'a> Planner<'a> {
             Error::input(format!("the agent {agent_name} has no default model"))
                 .remedy("give --model")
         })?;
-        let trials = options.trials.or(case.trials).or(config.trials).map(NonZeroUsize::get);
+        let trials =
+            options.trials.or(case.sampling.trials).or(config.trials).map(NonZeroUsize::get);
         if trials.is_some_and(|trials| trials > MAX_TRIALS) {
             return Err(Error::input(format!("a case can have at most {MAX_TRIALS} trials"))
                 .remedy("lower `trials`")
@@ -159,12 +164,13 @@ impl<'a> Planner<'a> {
         let task = case.import.task.as_ref().map(|task| PlannedTask::of(task, project, options));
         let task = task.transpose()?.map(Arc::new);
         let scaffold = self.scaffold(case)?;
-        let cwd = match &case.cwd {
+        let cwd = match &case.sandbox.cwd {
             Some(cwd) => relative_path(cwd).map_err(|error| cwd.blame(error))?,
             None => String::new(),
         };
         let injected = self.injected(case, profile, &scaffold, &cwd)?;
         let network = case
+            .sandbox
             .network
             .iter()
             .map(|host| AllowedHost::parse(host).map_err(|error| host.blame(error)));
@@ -179,7 +185,11 @@ impl<'a> Planner<'a> {
             mode,
             unconfirmed_mode: unconfirmed,
             trials,
-            timeout: options.timeout.or(case.timeout).or(config.timeout).unwrap_or(DEFAULT_TIMEOUT),
+            timeout: options
+                .timeout
+                .or(case.dialog.timeout)
+                .or(config.timeout)
+                .unwrap_or(DEFAULT_TIMEOUT),
             recipe: Recipe {
                 base: scaffold.base.clone().or(config.base.clone()).or(profile.install.base()),
                 install: profile.install.clone(),
@@ -203,9 +213,10 @@ impl<'a> Planner<'a> {
     /// `case` with what flags change in it.
     fn as_asked_for(&self, case: &Case, task: Option<&PlannedTask>) -> Case {
         let mut case = case.clone();
-        case.min_score = case.min_score.map(|own| self.options.min_score.unwrap_or(own));
+        case.grading.min_score =
+            case.grading.min_score.map(|own| self.options.min_score.unwrap_or(own));
         for (name, value) in task.iter().flat_map(|task| &task.env) {
-            case.env.insert(name.clone(), value.as_str().into());
+            case.sandbox.env.insert(name.clone(), value.as_str().into());
         }
         case
     }
@@ -213,9 +224,9 @@ impl<'a> Planner<'a> {
     /// A model that was chosen for one agent means nothing to another.
     fn configured_model(&self, case: &Case, agent: &Profile) -> Option<String> {
         let config = &self.project.config;
-        let is_agent_of_case = case.agent.as_deref().is_none_or(|own| own == agent.name);
-        if is_agent_of_case && case.model.is_some() {
-            return case.model.clone();
+        let is_agent_of_case = case.sampling.agent.as_deref().is_none_or(|own| own == agent.name);
+        if is_agent_of_case && case.sampling.model.is_some() {
+            return case.sampling.model.clone();
         }
         if let Some(settings) = config.agents.get(&agent.name)
             && settings.model.is_some()
@@ -273,7 +284,7 @@ impl<'a> Planner<'a> {
 
     /// Whether the case is meant for the agent that a flag or a variable `chose`.
     fn suits(&mut self, case: &Case, chosen: Option<&str>) -> Result<bool, Mistake> {
-        for name in &case.only_for {
+        for name in &case.sampling.only_for {
             self.agent(name).map_err(|error| name.blame(error))?;
         }
         Ok(chosen.is_none_or(|agent| {
@@ -292,13 +303,13 @@ impl<'a> Planner<'a> {
         if let Some(task) = &case.import.task {
             return Ok(Arc::new(self.project.scaffold_of_image(&task.image)?));
         }
-        if let Some(revision) = &case.revision
+        if let Some(revision) = &case.sandbox.revision
             && !case.has_own_scaffold()
         {
             let error = Error::input("`revision` is a commit of the project's own files");
             return Err(revision.blame(error.remedy("add `scaffold: \".\"`")));
         }
-        let Some(name) = case.scaffold.as_ref().filter(|name| ***name != *"none") else {
+        let Some(name) = case.sandbox.scaffold.as_ref().filter(|name| ***name != *"none") else {
             return Ok(Arc::default());
         };
         let project = self.project;
@@ -310,23 +321,23 @@ impl<'a> Planner<'a> {
             left_out.extend(case.origin.file().map(|file| project.root.join(file)));
             left_out.retain(|path| !path.starts_with(project.evals()));
         }
-        let key = format!("{name} {:?} {left_out:?}", case.revision);
+        let key = format!("{name} {:?} {left_out:?}", case.sandbox.revision);
         if !self.scaffolds.contains_key(&key) {
-            let scaffold = match &case.revision {
+            let scaffold = match &case.sandbox.revision {
                 Some(revision) => project.own_scaffold_at(revision, &left_out),
                 None if case.has_own_scaffold() => project.own_scaffold(&left_out),
                 None => project.scaffold(name, &left_out),
             };
-            let scaffold =
-                scaffold.map_err(|error| case.revision.as_ref().unwrap_or(name).blame(error))?;
+            let scaffold = scaffold
+                .map_err(|error| case.sandbox.revision.as_ref().unwrap_or(name).blame(error))?;
             self.scaffolds.insert(key.clone(), Arc::new(scaffold));
         }
         Ok(self.scaffolds[&key].clone())
     }
 
     fn script(&self, case: &Case) -> Result<Option<Vec<Step>>, Mistake> {
-        let Some(WordOr::Word(file)) = &case.script else {
-            return Ok(if let Some(WordOr::Long(steps)) = &case.script {
+        let Some(WordOr::Word(file)) = &case.sampling.script else {
+            return Ok(if let Some(WordOr::Long(steps)) = &case.sampling.script {
                 Some(steps.clone())
             } else {
                 None
@@ -345,7 +356,7 @@ impl<'a> Planner<'a> {
 fn validate_shape(case: &Case) -> Result<(), Mistake> {
     let refuse = |message: &str, remedy: &str| Err(Error::input(message).remedy(remedy).into());
     let conversation = case.conversation();
-    if conversation.is_empty() || (case.prompt.is_some() && !case.turns.is_empty()) {
+    if conversation.is_empty() || (case.dialog.prompt.is_some() && !case.dialog.turns.is_empty()) {
         return refuse("a case needs `prompt` or `turns`", "give exactly one");
     }
     if let Some(blank) = conversation
@@ -363,6 +374,7 @@ fn validate_shape(case: &Case) -> Result<(), Mistake> {
         );
     }
     match case
+        .sandbox
         .env
         .iter()
         .find(|(name, _)| !crate::util::text::pattern!(r"^[A-Za-z_]\w*$").is_match(name))

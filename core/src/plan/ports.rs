@@ -23,7 +23,7 @@ pub(super) fn forwarded(case: &Case) -> Result<BTreeMap<u16, String>, Mistake> {
         take(&mut owners, service.port.get(), owner, &service.image)?;
     }
     let mut targets = BTreeMap::new();
-    for (port, target) in case.forward.iter().flatten() {
+    for (port, target) in case.sandbox.forward.iter().flatten() {
         let number = port.parse::<NonZeroU16>().map_err(|_| {
             let error = Error::input(format!("`{port}` is not a port"));
             target.blame(

@@ -53,7 +53,7 @@ impl Plan {
         let checks = self.case.all_checks();
         let is_lax = !checks.is_empty() && !checks.iter().any(Check::is_positive);
         let is_meant_so =
-            self.case.import.trigger.is_some() || self.case.expected_failure.is_some();
+            self.case.import.trigger.is_some() || self.case.rust.expected_failure.is_some();
         (is_lax && !is_meant_so).then(|| WARNING.to_owned())
     }
 
@@ -107,7 +107,7 @@ impl Plan {
 
     fn unreached_steps(&self, steps: &[Step]) -> Option<String> {
         // Each answer of the user starts another turn.
-        if self.case.user.is_some() {
+        if self.case.dialog.user.is_some() {
             return None;
         }
         let mut answers = (1..).zip(steps).filter(|(_, step)| matches!(step, Step::Say(_)));

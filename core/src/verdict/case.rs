@@ -67,7 +67,7 @@ impl Rule {
         let case = &plan.case;
         Self {
             fixed_trials: plan.trials.or(case.has_own_rule_for_trials().then_some(FIRST_TRIALS)),
-            threshold: case.threshold,
+            threshold: case.sampling.threshold,
             critical: case.is_critical(),
             enforces_prohibitions: case.enforces_prohibitions(),
         }

@@ -20,8 +20,8 @@ impl EarlierCases {
         let mut all = Vec::new();
         for case in case::discover(project)? {
             let mut marks = vec![case.name().to_owned()];
-            marks.extend(case.source.clone());
-            marks.extend(case.grader_files.iter().map(|files| files.long().from.text));
+            marks.extend(case.about.source.clone());
+            marks.extend(case.grading.grader_files.iter().map(|files| files.long().from.text));
             all.push(EarlierCase { name: case.name().to_owned(), marks: marks.join(" ") });
         }
         // A file that `exclude` hides is no case today, and is still the user's.

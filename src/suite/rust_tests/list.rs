@@ -98,19 +98,19 @@ fn standing_for(id: String, listed: Listed) -> Case {
         WordOr::Long(Instruction { from: from.into(), to: to.into() })
     };
     let first = test.outlooks.first();
-    Case {
-        id: Some(id.as_str().into()),
+    let mut case = Case::with_id(id.as_str());
+    case.under_test = crate::case::UnderTest {
         skills: words(skills),
         instructions: instructions.into_iter().map(placed).collect(),
         plugins: words(plugins),
         home: home.map(Word::from),
-        only_for: words(only_for),
-        known_failure: known_failure.map(Word::from),
-        prompt: Some(format!("the test {}", test.name).into()),
-        agent: first.map(|outlook| outlook.agent.as_str().into()),
-        model: first.map(|outlook| outlook.model.clone()),
-        origin: Origin::Rust(id),
-        stands_for: Some(Arc::new(test)),
-        ..Case::default()
-    }
+    };
+    case.about.known_failure = known_failure.map(Word::from);
+    case.dialog.prompt = Some(format!("the test {}", test.name).into());
+    case.sampling.only_for = words(only_for);
+    case.sampling.agent = first.map(|outlook| outlook.agent.as_str().into());
+    case.sampling.model = first.map(|outlook| outlook.model.clone());
+    case.origin = Origin::Rust(id);
+    case.rust.stands_for = Some(Arc::new(test));
+    case
 }

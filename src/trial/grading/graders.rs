@@ -12,7 +12,9 @@ use crate::util::text::is_within;
 /// The folder of stubs is first on the checks' PATH, and the agent can write to it.
 pub async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {
     let checks = plan.case.all_checks();
-    if plan.case.stubs.is_empty() || Check::leaves(&checks).all(|it| it.shell_command().is_none()) {
+    if plan.case.sandbox.stubs.is_empty()
+        || Check::leaves(&checks).all(|it| it.shell_command().is_none())
+    {
         return Ok(());
     }
     relay.require("remove the stubs", &Exec::new(["rm", "-rf", &format!("{OWN}/stubs")])).await?;

@@ -16,12 +16,16 @@ impl Exec {
         };
         let of_scaffold = &plan.recipe.scaffold.env;
         env.extend(of_scaffold.clone());
-        env.extend(plan.case.env.iter().map(|(name, value)| (name.clone(), value.text.clone())));
+        env.extend(
+            plan.case.sandbox.env.iter().map(|(name, value)| (name.clone(), value.text.clone())),
+        );
         // The sandbox's own PATH always follows, since it has the agent's CLI.
         env.remove("PATH");
         let mut path =
-            Vec::from_iter((!plan.case.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
-        path.extend(plan.case.env.get("PATH").into_iter().flat_map(|it| folders_of_path(it)));
+            Vec::from_iter((!plan.case.sandbox.stubs.is_empty()).then(|| format!("{OWN}/stubs")));
+        path.extend(
+            plan.case.sandbox.env.get("PATH").into_iter().flat_map(|it| folders_of_path(it)),
+        );
         path.extend(of_scaffold.get("PATH").into_iter().flat_map(|it| folders_of_path(it)));
         Self { cwd: plan.cwd.clone(), env, path, timeout: plan.timeout.0, ..Self::new(argv) }
     }

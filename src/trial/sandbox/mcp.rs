@@ -77,7 +77,7 @@ async fn over_http(
             ));
         }
     }
-    let may_be_starting = !server.command.is_empty() || !plan.case.setup.is_empty();
+    let may_be_starting = !server.command.is_empty() || !plan.case.sandbox.setup.is_empty();
     let seconds = if may_be_starting { START_TIME.as_secs() } else { 0 };
     let argv =
         ["/usr/bin/python3", "-I", "-c", HTTP_PROBE, &to_json(address), &seconds.to_string()];

@@ -145,7 +145,7 @@ fn relay_of(sandbox: &Result<Sandbox>) -> Result<&Relay> {
 fn gateway_for(trial: &Trial, responder: Responder) -> Arc<Gateway> {
     let plan = &trial.plan;
     let restrictions = Restrictions {
-        max_turns: plan.case.max_turns.map(usize::from),
+        max_turns: plan.case.dialog.max_turns.map(usize::from),
         allowed: plan.network.clone(),
         until_skill: plan.case.import.trigger.as_ref().map(|trigger| trigger.skill.clone()),
         has_checkpoints: !content_searches(plan).is_empty(),
@@ -176,14 +176,14 @@ async fn inject(trial: &Trial, relay: &Relay) -> Result<StartingPoint> {
         git::register_injected_files(plan, relay).await?;
     }
     // Listing the files now takes that off the trial's critical path.
-    if plan.case.setup.is_empty() && !plan.has_mcp_servers() {
+    if plan.case.sandbox.setup.is_empty() && !plan.has_mcp_servers() {
         start.after_injection = Some(relay.listing().await?);
     }
     Ok(start)
 }
 
 async fn run_setup(plan: &Plan, relay: &Relay) -> Result<()> {
-    for command in &plan.case.setup {
+    for command in &plan.case.sandbox.setup {
         let output = relay
             .run(&Exec { cwd: plan.workspace().into(), ..Exec::of_shell(plan, command) })
             .await?;
@@ -199,7 +199,8 @@ async fn run_setup(plan: &Plan, relay: &Relay) -> Result<()> {
             );
         }
     }
-    if plan.case.cwd.is_some() && relay.run(&Exec::in_case(plan, ["true"])).await?.code != 0 {
+    if plan.case.sandbox.cwd.is_some() && relay.run(&Exec::in_case(plan, ["true"])).await?.code != 0
+    {
         return Err(
             Error::input(format!("the sandbox has no folder {}", plan.cwd)).remedy("correct `cwd`")
         );

@@ -11,7 +11,7 @@ use crate::trial::sandbox::files;
 /// `Failed`. An imported task's may fail and still earn its reward, so that only gives evidence.
 pub async fn solve(plan: &Plan, number: usize, relay: &Relay) -> Result<Vec<String>> {
     let Some(task) = &plan.task else {
-        let solution = plan.case.solution.as_deref().unwrap_or_default();
+        let solution = plan.case.grading.solution.as_deref().unwrap_or_default();
         let output = relay.run(&Exec::of_shell(plan, solution)).await?;
         if output.code != 0 {
             return Err(Error::new(

@@ -41,7 +41,7 @@ pub struct TrialUser<'a> {
 
 impl<'a> TrialUser<'a> {
     pub fn new(trial: &'a Trial, responder: &'a Responder) -> Self {
-        let settings = trial.plan.case.user.clone().unwrap_or_default();
+        let settings = trial.plan.case.dialog.user.clone().unwrap_or_default();
         Self {
             trial,
             responder,

@@ -42,7 +42,7 @@ pub(super) fn add_services(import: &EvalFile, case: &mut Case, task: &mut Task) 
         }
         match service(import, task, name, keys) {
             Ok(service) => {
-                drop(case.services.get_or_insert_default().insert(name.clone(), service))
+                drop(case.sandbox.services.get_or_insert_default().insert(name.clone(), service))
             }
             Err(why) => case.cannot_honour(format!("its service {name}: {}", why.in_one_line())),
         }

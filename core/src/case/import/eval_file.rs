@@ -186,7 +186,9 @@ impl<'a> EvalFile<'a> {
             text: format!("{}-{}", folder_name(skill), id_from(label)),
             span: Some(start..start),
         };
-        Case { id: Some(id), skills: vec![self.reference(skill)], ..Case::default() }
+        let mut case = Case::with_id(id);
+        case.under_test.skills.push(self.reference(skill));
+        case
     }
 
     /// A file without a scenario is a case that cannot be measured, so that it is never a pass.

@@ -84,10 +84,10 @@ fn scenarios(text: &str) -> Vec<Scenario<'_>> {
 
 fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scenario) -> Case {
     let mut case = import.case(skill, scenario.title, scenario.heading);
-    (case.description, case.trials) =
+    (case.about.description, case.sampling.trials) =
         (Some(scenario.title.trim().to_owned()), NonZeroUsize::new(5));
     case.import.is_scenario = true;
-    case.scaffold = scaffold.map(Into::into);
+    case.sandbox.scaffold = scaffold.map(Into::into);
     let mut prompt = String::new();
     let mut setup = String::new();
     for (label, lines) in &scenario.parts {
@@ -97,23 +97,23 @@ fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scen
             }
             "prompt" => prompt = unquoted(&paragraph(lines)),
             "setup" => setup = paragraph(lines),
-            "scaffold" => case.scaffold = Some(unquoted(&paragraph(lines)).into()),
+            "scaffold" => case.sandbox.scaffold = Some(unquoted(&paragraph(lines)).into()),
             "commands" => match commands(lines) {
-                Some(commands) => case.setup.push(commands.into()),
+                Some(commands) => case.sandbox.setup.push(commands.into()),
                 // The first release ignored this label, and a list under it is no shell script.
                 None => {
                     case.import.notes.push("**commands** has no effect without a code block".into())
                 }
             },
             _ if label.starts_with("expected") => {
-                case.checks.extend(
+                case.grading.checks.extend(
                     list_items(lines)
                         .iter()
                         .map(|item| judge(&format!("The agent did this: {item}")).kind(EXPECTED)),
                 );
             }
             _ if label.starts_with("anti") => {
-                case.checks.extend(list_items(lines).iter().map(|item| {
+                case.grading.checks.extend(list_items(lines).iter().map(|item| {
                     let kind = if pattern!(r"(?i)[(\[*]critical|critical:").is_match(item) {
                         CRITICAL
                     } else {
@@ -125,17 +125,19 @@ fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scen
             _ => case.import.notes.push(format!("**{label}** has no effect in skilljig")),
         }
     }
-    case.import.has_unreal_setup =
-        case.scaffold.is_none() && case.setup.is_empty() && describes_a_workspace(&setup);
+    case.import.has_unreal_setup = case.sandbox.scaffold.is_none()
+        && case.sandbox.setup.is_empty()
+        && describes_a_workspace(&setup);
     // An answer may need no tool, and the judge reads it.
-    case.allow_idle = case.checks.iter().any(|check| check.kind.as_deref() == Some(EXPECTED));
-    if prompt.is_empty() || case.checks.is_empty() {
+    case.grading.allow_idle =
+        case.grading.checks.iter().any(|check| check.kind.as_deref() == Some(EXPECTED));
+    if prompt.is_empty() || case.grading.checks.is_empty() {
         case.cannot_honour(
             "it needs a **Prompt:**, and an item under **Expected:** or **Anti-patterns:**",
         );
     }
     // The context comes last, since a slash command must come first.
-    case.prompt = Some(
+    case.dialog.prompt = Some(
         if setup.is_empty() { prompt } else { format!("{prompt}\n\nContext: {setup}") }.into(),
     );
     case

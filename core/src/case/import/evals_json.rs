@@ -58,10 +58,10 @@ fn case(
     let label = take_text(&mut entry, &["id"]).unwrap_or(number.to_string());
     let mut case =
         import.case(skill, &format!("eval {label}"), prompt.as_deref().unwrap_or_default());
-    case.skills = skills.iter().map(|skill| import.reference(skill)).collect();
-    case.description = take_text(&mut entry, &["name", "eval_name", "description"]);
+    case.under_test.skills = skills.iter().map(|skill| import.reference(skill)).collect();
+    case.about.description = take_text(&mut entry, &["name", "eval_name", "description"]);
     match prompt {
-        Some(prompt) => case.prompt = Some(prompt.into()),
+        Some(prompt) => case.dialog.prompt = Some(prompt.into()),
         None => case.cannot_honour("it has no `prompt`"),
     }
 
@@ -83,6 +83,7 @@ fn case(
         }
         match text(&statement).or_else(|| take_text(&mut parts, &["text", "description"])) {
             Some(statement) => case
+                .grading
                 .checks
                 .push(name.iter().fold(judge(&statement), |check, name| check.name(name))),
             None => {
@@ -93,38 +94,41 @@ fn case(
     }
     // `expected_output` only describes the statements, where there are some. `ground_truth` adds to them.
     let expected_output = take_text(&mut entry, &["expected_output"]);
-    let outline = if case.checks.is_empty() { expected_output } else { None };
+    let outline = if case.grading.checks.is_empty() { expected_output } else { None };
     let results = outline.into_iter().chain(take_text(&mut entry, &["ground_truth"]));
-    case.checks
+    case.grading
+        .checks
         .extend(results.map(|result| judge(&format!("The result agrees with this: {result}"))));
     for deed in take_texts(&mut entry, "must_not") {
-        case.checks.push(none([judge(&format!("The agent did this: {deed}"))]));
+        case.grading.checks.push(none([judge(&format!("The agent did this: {deed}"))]));
     }
     // An answer may need no tool, and the judge reads it.
-    case.allow_idle = !case.checks.is_empty();
+    case.grading.allow_idle = !case.grading.checks.is_empty();
 
     match entry.shift_remove("expected_skill").map(|name| text(&name)) {
         Some(None) => {
-            case.checks.push(none([skill_used(&folder_name(skill))]));
-            case.allow_idle = true;
+            case.grading.checks.push(none([skill_used(&folder_name(skill))]));
+            case.grading.allow_idle = true;
         }
         Some(Some(name)) => {
             let is_given = skills.iter().any(|skill| folder_name(skill) == name);
             let other = if is_given { None } else { import.nearest_skill(&name) };
-            case.skills.extend(other.map(|folder| import.reference(&folder)));
-            case.checks.push(skill_used(&name));
+            case.under_test.skills.extend(other.map(|folder| import.reference(&folder)));
+            case.grading.checks.push(skill_used(&name));
         }
         None => {}
     }
     for script in take_texts(&mut entry, "expected_script") {
-        case.checks.push(ran(base_name(script.split(' ').next().unwrap_or_default())).into());
+        case.grading
+            .checks
+            .push(ran(base_name(script.split(' ').next().unwrap_or_default())).into());
     }
     if let Some(should) = take(&mut entry, "should_trigger").and_then(|it| it.as_bool()) {
         let used = any(skills.iter().map(|skill| skill_used(&folder_name(skill))));
-        case.checks.push(graders::negated_if(!should, used));
-        case.allow_idle = true;
+        case.grading.checks.push(graders::negated_if(!should, used));
+        case.grading.allow_idle = true;
     }
-    if case.checks.is_empty() {
+    if case.grading.checks.is_empty() {
         case.cannot_honour("it has no expectation to check");
     }
     for file in take_list(&mut entry, "files").iter() {
@@ -143,7 +147,7 @@ fn attach(import: &EvalFile, skill: &Path, file: &Value, case: &mut Case) {
         return case.cannot_honour(format!("the file {file} has no path inside the skill"));
     };
     if let Some(content) = parts.get("content").and_then(Value::as_str) {
-        case.files.insert(path, content.into());
+        case.sandbox.files.insert(path, content.into());
         return;
     }
     let mut found = vec![skill.join(&path), import.path.with_file_name(&path)];

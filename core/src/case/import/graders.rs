@@ -103,7 +103,7 @@ pub(super) fn python(expression: &str) -> Check {
 impl Case {
     pub(super) fn add_grader(&mut self, name: &str, grader: Result<Check>) {
         match grader {
-            Ok(check) => self.checks.push(check.name(name)),
+            Ok(check) => self.grading.checks.push(check.name(name)),
             Err(why) => self.cannot_honour(format!("the grader {name}: {why}")),
         }
     }
@@ -120,7 +120,8 @@ impl Case {
             check.is_judged()
                 || Check::leaves(std::slice::from_ref(check)).any(|it| it.shell_command().is_some())
         };
-        self.allow_idle = checks.iter().any(reads_answer) || !checks.iter().any(Check::is_positive);
+        self.grading.allow_idle =
+            checks.iter().any(reads_answer) || !checks.iter().any(Check::is_positive);
         self
     }
 }

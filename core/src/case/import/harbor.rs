@@ -45,14 +45,14 @@ pub(super) fn read(import: &EvalFile) -> Result<Case> {
     let is_markdown = import.path.ends_with("task.md");
     let (mut keys, prompt) =
         if is_markdown { markdown(import.source)? } else { (fields(&import.source.toml()?), None) };
-    let mut case = Case { id: Some(folder_name(folder).into()), ..Case::default() };
+    let mut case = Case::with_id(folder_name(folder));
     case.import.other_sources.push(folder.to_owned());
-    case.description = take_text(&mut take_fields(&mut keys, "task"), &["description"]);
-    case.tags = take_texts(&mut take_fields(&mut keys, "metadata"), "tags")
+    case.about.description = take_text(&mut take_fields(&mut keys, "task"), &["description"]);
+    case.about.tags = take_texts(&mut take_fields(&mut keys, "metadata"), "tags")
         .into_iter()
         .map(Into::into)
         .collect();
-    case.min_score = import.project.config.defaults.min_score.or(1.0.try_into().ok());
+    case.grading.min_score = import.project.config.defaults.min_score.or(1.0.try_into().ok());
     let mut environment = take_fields(&mut keys, "environment");
     environment.extend(take_fields(&mut keys, "sandbox"));
     let mut settings = Settings {
@@ -85,12 +85,12 @@ pub(super) fn read(import: &EvalFile) -> Result<Case> {
     compose::add_services(import, &mut case, &mut task)?;
     add_skills(import, &mut case);
     add_mcp_servers(&mut case, &mut environment);
-    case.setup.extend(health_check(&mut environment).map(Into::into));
+    case.sandbox.setup.extend(health_check(&mut environment).map(Into::into));
     add_stages(import, &mut case, &mut task, &mut keys, &settings, prompt)?;
     refuse_the_rest(&mut case, folder, &keys, &environment, &settings);
     if case.import.unsupported.is_empty() {
         let is_solved = task.stages.iter().all(|stage| stage.solution.is_some());
-        case.solution = is_solved.then(|| Task::SOLUTION_SCRIPT.into());
+        case.grading.solution = is_solved.then(|| Task::SOLUTION_SCRIPT.into());
         case.import.task = Some(Arc::new(task));
     }
     Ok(case)
@@ -142,7 +142,7 @@ fn image(
         let words = Vec::from_iter(container.entrypoint.iter().map(|it| shell_quote(it))).join(" ");
         let start =
             format!("{words} sh -c 'touch /logs/agent/started; sleep infinity' >/dev/null 2>&1 &");
-        case.setup.push(
+        case.sandbox.setup.push(
             format!(
                 "{start} until [ -e /logs/agent/started ]; do kill -0 $! || exit; sleep 0.1; done"
             )
@@ -172,7 +172,7 @@ fn add_skills(import: &EvalFile, case: &mut Case) {
     for skill in children(&import.folder().join("environment/skills")) {
         let reference = import.reference(&skill);
         match skill.join(SKILL_FILE).exists().then(|| import.project.skill(&reference)) {
-            Some(Ok(_)) => case.skills.push(reference),
+            Some(Ok(_)) => case.under_test.skills.push(reference),
             Some(Err(error)) => case.import.notes.push(format!(
                 "a skill is only in the image, and not under test: {}",
                 error.in_one_line()
@@ -192,7 +192,7 @@ fn add_mcp_servers(case: &mut Case, environment: &mut Fields) {
         }
         let url = take_text(&mut server, &["url"]).map(Into::into);
         let command = take_text(&mut server, &["command"]);
-        case.mcp.insert(
+        case.sandbox.mcp.insert(
             name,
             McpServer {
                 url,
@@ -246,13 +246,13 @@ fn add_stages(
         }
         if number == 0 {
             stage.files.take().inspect(|files| import.attach(case, files, ""));
-            case.setup.extend(stage.setup.drain(..).map(Into::into));
+            case.sandbox.setup.extend(stage.setup.drain(..).map(Into::into));
         }
         task.stages.push(stage);
         let mut agent = shared.agent.clone();
         agent.extend(take_fields(&mut step, "agent"));
-        case.timeout = Some(Timeout(
-            seconds(&mut agent, 3600.0).max(case.timeout.map_or(Duration::ZERO, |it| it.0)),
+        case.dialog.timeout = Some(Timeout(
+            seconds(&mut agent, 3600.0).max(case.dialog.timeout.map_or(Duration::ZERO, |it| it.0)),
         ));
         let text = match prompt.clone().filter(|_| !has_steps) {
             Some(text) => text,
@@ -261,10 +261,10 @@ fn add_stages(
         let weight = (counts_only_last && number < last).then_some(0.0);
         let checks = vec![Check { weight, ..Kind::Verifier(number).into() }];
         if has_steps {
-            case.turns.push(WordOr::Long(Turn { prompt: text.into(), checks }));
+            case.dialog.turns.push(WordOr::Long(Turn { prompt: text.into(), checks }));
         } else {
-            case.prompt = Some(text.into());
-            case.checks = checks;
+            case.dialog.prompt = Some(text.into());
+            case.grading.checks = checks;
         }
     }
     Ok(())

@@ -48,7 +48,7 @@ pub(super) fn add(
             };
             // Under this name, its tools are called as those of the plugin's own server are.
             let server = format!("plugin_{plugin}_{}", folder_name(&server));
-            case.mcp.entry(server).or_default().tools.insert(name, tool);
+            case.sandbox.mcp.entry(server).or_default().tools.insert(name, tool);
             case.import.replaces_plugin_servers = true;
         }
         case.import.other_sources.push(server);

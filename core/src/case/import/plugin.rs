@@ -47,8 +47,8 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     }
 
     let name = take_text(&mut keys, &["name"]).unwrap_or(folder_name(folder));
-    let mut case =
-        Case { id: Some(name.into()), only_for: vec!["claude".into()], ..Case::default() };
+    let mut case = Case::with_id(name);
+    case.sampling.only_for.push("claude".into());
     case.import.other_sources.push(folder.to_owned());
     let has_manifest = |above: &&Path| MANIFESTS.iter().any(|it| above.join(it).exists());
     match folder
@@ -57,7 +57,7 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
         .find(has_manifest)
     {
         Some(plugin) => add_plugin(import, &mut case, plugin)?,
-        None => case.skills.push(import.reference(&import.skill(None)?)),
+        None => case.under_test.skills.push(import.reference(&import.skill(None)?)),
     }
     add_context(import, &mut case, take_fields(&mut keys, "context"))?;
     settings(&mut case, &mut keys);
@@ -65,8 +65,8 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     if graders.is_empty() && folder.join("rubric.md").exists() {
         let rubric =
             take_text(&mut markdown(import, &folder.join("rubric.md"), "body")?, &["body"]);
-        case.checks.extend(rubric.as_deref().map(meets));
-        case.disallow.clear();
+        case.grading.checks.extend(rubric.as_deref().map(meets));
+        case.dialog.disallow.clear();
         Some(folder.join("input"))
             .filter(|it| it.is_dir())
             .inspect(|it| import.attach(&mut case, it, ""));
@@ -80,8 +80,10 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
         case.add_grader(&name, check(&mut grader));
         case.note_unread(&grader);
     }
-    case.allow_idle = case.checks.iter().any(Check::is_judged);
-    if case.prompt.is_none() || case.checks.is_empty() && case.import.unsupported.is_empty() {
+    case.grading.allow_idle = case.grading.checks.iter().any(Check::is_judged);
+    if case.dialog.prompt.is_none()
+        || case.grading.checks.is_empty() && case.import.unsupported.is_empty()
+    {
         case.cannot_honour("it needs a prompt and a grader");
     }
     Ok(vec![case])
@@ -100,7 +102,7 @@ pub(super) fn evals_of(project: &Project, file: &Path) -> Option<PathBuf> {
 }
 
 fn add_plugin(import: &EvalFile, case: &mut Case, plugin: &Path) -> Result<()> {
-    case.plugins.push(format!("./{}", import.project.shown(plugin)).into());
+    case.under_test.plugins.push(format!("./{}", import.project.shown(plugin)).into());
     let manifest =
         MANIFESTS.iter().map(|it| plugin.join(it)).find(|it| it.exists()).unwrap_or_default();
     let evals = evals_of(import.project, &manifest).unwrap_or(plugin.join("evals"));
@@ -123,7 +125,7 @@ fn add_context(import: &EvalFile, case: &mut Case, mut context: Fields) -> Resul
         let file = import.folder().join(relative_path(&script)?);
         import.project.confine(&file)?;
         let script = Source::read(&file, import.project.shown(&file))?.text;
-        case.setup.push(format!("bash -c {}", shell_quote(&script)).into());
+        case.sandbox.setup.push(format!("bash -c {}", shell_quote(&script)).into());
     }
     for key in context.keys() {
         case.cannot_honour(format!(
@@ -152,21 +154,22 @@ pub(super) fn markdown(import: &EvalFile, path: &Path, body: &str) -> Result<Fie
 }
 
 fn settings(case: &mut Case, keys: &mut Fields) {
-    case.prompt = take_text(keys, &["prompt"]).map(Word::from);
-    case.description = take_text(keys, &["description", "expected_outcome"]);
-    case.model = take_text(keys, &["model"]);
-    case.tags = take_words(keys, "tags");
-    case.trials = take_count(keys, "runs");
-    case.max_turns = take_count(keys, "max_turns");
-    case.timeout = take_text(keys, &["timeout_seconds"]).and_then(|seconds| seconds.parse().ok());
+    case.dialog.prompt = take_text(keys, &["prompt"]).map(Word::from);
+    case.about.description = take_text(keys, &["description", "expected_outcome"]);
+    case.sampling.model = take_text(keys, &["model"]);
+    case.about.tags = take_words(keys, "tags");
+    case.sampling.trials = take_count(keys, "runs");
+    case.dialog.max_turns = take_count(keys, "max_turns");
+    case.dialog.timeout =
+        take_text(keys, &["timeout_seconds"]).and_then(|seconds| seconds.parse().ok());
     // That command fails a case unless every run passes.
-    case.threshold = 1.0.try_into().ok();
+    case.sampling.threshold = 1.0.try_into().ok();
     let env = take(keys, "env").and_then(|env| env.as_object().cloned()).unwrap_or_default();
-    case.env = env
+    case.sandbox.env = env
         .iter()
         .map(|(name, value)| (name.clone(), text(value).unwrap_or_default().into()))
         .collect();
-    case.append_system_prompt = take_text(keys, &["append_system_prompt"]);
+    case.dialog.append_system_prompt = take_text(keys, &["append_system_prompt"]);
 
     restrict_tools(case, keys);
     take(keys, "schema_version");
@@ -255,13 +258,13 @@ fn portable(pattern: &str) -> Result<String> {
 /// That format lists the tools to allow, and a case lists those to take away.
 fn restrict_tools(case: &mut Case, keys: &mut Fields) {
     let allowed = take_words(keys, "allowed_tools");
-    case.disallow.clear();
+    case.dialog.disallow.clear();
     for tool in GATED_TOOLS {
         if !allowed.iter().any(|rule| rule.split('(').next() == Some(tool)) {
-            case.disallow.push(tool.into());
+            case.dialog.disallow.push(tool.into());
         }
     }
-    case.disallow.extend(take_words(keys, "disallowed_tools"));
+    case.dialog.disallow.extend(take_words(keys, "disallowed_tools"));
     for rule in allowed.iter().filter(|rule| rule.contains('(')) {
         case.import.notes.push(format!("`{rule}` allows the whole tool in skilljig's sandbox"));
     }

@@ -23,24 +23,29 @@ pub(super) fn read(import: &EvalFile, mut suite: Fields) -> Result<Vec<Case>> {
 fn case(import: &EvalFile, skill: &Path, number: usize, mut scenario: Fields) -> Case {
     let name = take_text(&mut scenario, &["name"]).unwrap_or(number.to_string());
     let mut case = import.case(skill, &name, &name);
-    case.prompt = take_text(&mut scenario, &["prompt"]).map(Into::into);
-    case.timeout = take_parsed(&mut scenario, "timeout");
-    case.max_turns = take_parsed(&mut scenario, "max_turns");
+    case.dialog.prompt = take_text(&mut scenario, &["prompt"]).map(Into::into);
+    case.dialog.timeout = take_parsed(&mut scenario, "timeout");
+    case.dialog.max_turns = take_parsed(&mut scenario, "max_turns");
     set_up(import, skill, &mut case, take_fields(&mut scenario, "setup"));
     for mut assertion in take_list(&mut scenario, "assertions").iter().map(fields) {
         let kind = take_text(&mut assertion, &["type"]).unwrap_or_default();
         case.add_grader(&kind, check(&kind, &mut assertion));
         case.note_unread(&assertion);
     }
-    case.checks.extend(take_texts(&mut scenario, "expect_tools").iter().map(|it| tool(it).into()));
-    case.checks.extend(take_texts(&mut scenario, "reject_tools").iter().map(|it| none([tool(it)])));
-    case.checks
+    case.grading
+        .checks
+        .extend(take_texts(&mut scenario, "expect_tools").iter().map(|it| tool(it).into()));
+    case.grading
+        .checks
+        .extend(take_texts(&mut scenario, "reject_tools").iter().map(|it| none([tool(it)])));
+    case.grading
+        .checks
         .extend(take_parsed(&mut scenario, "max_tokens").map(|most| Kind::MaxTokens(most).into()));
     // `false` only says that the skill need not be used.
     if take(&mut scenario, "expect_activation") != Some(false.into()) {
-        case.checks.push(skill_used(&folder_name(skill)));
+        case.grading.checks.push(skill_used(&folder_name(skill)));
     }
-    case.checks.extend(take_texts(&mut scenario, "rubric").iter().map(|it| meets(it)));
+    case.grading.checks.extend(take_texts(&mut scenario, "rubric").iter().map(|it| meets(it)));
     case.note_unread(&scenario);
     case.finished()
 }
@@ -57,10 +62,12 @@ fn set_up(import: &EvalFile, skill: &Path, case: &mut Case, mut setup: Fields) {
             let beside = import.folder().join(&source);
             import.attach(case, &if beside.exists() { beside } else { skill.join(source) }, &path);
         } else {
-            case.files.insert(path, take_text(&mut file, &["content"]).unwrap_or_default().into());
+            case.sandbox
+                .files
+                .insert(path, take_text(&mut file, &["content"]).unwrap_or_default().into());
         }
     }
-    case.setup.extend(take_texts(&mut setup, "commands").into_iter().map(Into::into));
+    case.sandbox.setup.extend(take_texts(&mut setup, "commands").into_iter().map(Into::into));
     case.note_unread(&setup);
 }
 

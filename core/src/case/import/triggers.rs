@@ -46,15 +46,14 @@ pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Re
         case.import.trigger = Some(Trigger { skill: name.clone(), expected });
         case.note_unread(&entry);
         case.import.rivals = rivals.clone();
-        Case {
-            prompt: Some(query.into()),
-            checks: vec![if expected { skill_used(&name) } else { none([skill_used(&name)]) }],
-            trials: NonZeroUsize::new(3),
-            // Half of the trials is "triggered", so a negative query needs more than half.
-            threshold: if expected { 0.5 } else { 0.500_001 }.try_into().ok(),
-            allow_idle: true,
-            ..case
-        }
+        case.dialog.prompt = Some(query.into());
+        case.grading.checks =
+            vec![if expected { skill_used(&name) } else { none([skill_used(&name)]) }];
+        case.grading.allow_idle = true;
+        case.sampling.trials = NonZeroUsize::new(3);
+        // Half of the trials is "triggered", so a negative query needs more than half.
+        case.sampling.threshold = if expected { 0.5 } else { 0.500_001 }.try_into().ok();
+        case
     });
     Ok(import.or_empty(&skill, cases.collect()))
 }

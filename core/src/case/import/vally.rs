@@ -46,13 +46,13 @@ pub(super) fn read(import: &EvalFile, mut suite: Fields) -> Result<Vec<Case>> {
 fn case(import: &EvalFile, mut suite: Fields, number: usize, mut stimulus: Fields) -> Case {
     let name = take_text(&mut stimulus, &["name"]).unwrap_or(number.to_string());
     let mut case = import.case(import.folder(), &name, &name);
-    case.skills.clear();
-    case.prompt = take_text(&mut stimulus, &["prompt"]).map(Into::into);
-    case.turns =
+    case.under_test.skills.clear();
+    case.dialog.prompt = take_text(&mut stimulus, &["prompt"]).map(Into::into);
+    case.dialog.turns =
         take_texts(&mut stimulus, "turns").into_iter().map(|it| WordOr::Word(it.into())).collect();
     for part in [&mut suite, &mut stimulus] {
         let tags = take_variables(part, "tags").into_iter();
-        case.tags.extend(tags.map(|(key, value)| format!("{key}={value}").into()));
+        case.about.tags.extend(tags.map(|(key, value)| format!("{key}={value}").into()));
         if let Some(environment) = take(part, "environment") {
             furnish(import, &mut case, &environment);
         }
@@ -61,12 +61,13 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, mut stimulus: Field
     limits.extend(take_fields(&mut suite, "defaults"));
     limits.extend(take_fields(&mut stimulus, "config"));
     limits.extend(take_fields(&mut stimulus, "constraints"));
-    case.trials = take_parsed(&mut limits, "runs");
-    case.max_turns = take_parsed(&mut limits, "max_turns");
-    case.timeout = take_parsed(&mut limits, "max_duration").or(take_parsed(&mut limits, "timeout"));
+    case.sampling.trials = take_parsed(&mut limits, "runs");
+    case.dialog.max_turns = take_parsed(&mut limits, "max_turns");
+    case.dialog.timeout =
+        take_parsed(&mut limits, "max_duration").or(take_parsed(&mut limits, "timeout"));
 
     let mut scoring = take_fields(&mut suite, "scoring");
-    case.min_score = take_parsed(&mut scoring, "threshold");
+    case.grading.min_score = take_parsed(&mut scoring, "threshold");
     add_graders(import, &mut case, &mut stimulus, &take_fields(&mut scoring, "weights"));
     give_own_skill(import, &mut case);
     take_text(&mut suite, &["name", "description", "version", "type"]);
@@ -100,7 +101,7 @@ fn furnish(import: &EvalFile, case: &mut Case, written: &Value) {
         let to = take_text(&mut file, &["dest"]).unwrap_or(from.clone());
         import.attach(case, &folder.join(&from), &to);
     }
-    case.setup.extend(take_texts(&mut environment, "commands").into_iter().map(Into::into));
+    case.sandbox.setup.extend(take_texts(&mut environment, "commands").into_iter().map(Into::into));
     let servers = take(&mut environment, "mcpservers").unwrap_or_default();
     for (name, server) in servers.as_object().into_iter().flatten() {
         let mut server = fields(server);
@@ -115,7 +116,7 @@ fn furnish(import: &EvalFile, case: &mut Case, written: &Value) {
         if server.command.as_deref().is_some_and(|it| ["npx", "uvx"].contains(&it)) {
             case.import.notes.push(format!("the MCP server {name} needs a download, which the sandbox cannot make; it is left out"));
         } else {
-            case.mcp.insert(name.clone(), server);
+            case.sandbox.mcp.insert(name.clone(), server);
         }
     }
     case.note_unread(&environment);
@@ -123,10 +124,10 @@ fn furnish(import: &EvalFile, case: &mut Case, written: &Value) {
 
 /// A suite that lists no skill leaves that to its executor, which goes by a tag or by the folder.
 fn give_own_skill(import: &EvalFile, case: &mut Case) {
-    if !case.skills.is_empty() {
+    if !case.under_test.skills.is_empty() {
         return;
     }
-    let tagged = case.tags.iter().rev().find_map(|tag| tag.strip_prefix("skill="));
+    let tagged = case.about.tags.iter().rev().find_map(|tag| tag.strip_prefix("skill="));
     match import.skill(Some(tagged.map_or(folder_name(import.folder()), str::to_owned))) {
         Ok(skill) => give_skill(import, case, &skill),
         Err(_) => case.import.notes.push("it names no skill, and runs without one".to_owned()),
@@ -134,8 +135,13 @@ fn give_own_skill(import: &EvalFile, case: &mut Case) {
 }
 
 pub(super) fn give_skill(import: &EvalFile, case: &mut Case, skill: &Path) {
-    if case.skills.iter().all(|given| folder_name(Path::new(&given.text)) != folder_name(skill)) {
-        case.skills.push(import.reference(skill));
+    if case
+        .under_test
+        .skills
+        .iter()
+        .all(|given| folder_name(Path::new(&given.text)) != folder_name(skill))
+    {
+        case.under_test.skills.push(import.reference(skill));
     }
 }
 
@@ -161,10 +167,10 @@ fn add_graders(import: &EvalFile, case: &mut Case, stimulus: &mut Fields, weight
                 .map(|it| it.weight(weight / kinds.iter().filter(|it| *it == kind).count() as f64));
         }
         match (take_parsed::<usize>(&mut grader, "turn"), found) {
-            (Some(turn), Ok(found)) if turn < case.turns.len() => {
-                let Turn { prompt, mut checks } = case.turns[turn].long();
+            (Some(turn), Ok(found)) if turn < case.dialog.turns.len() => {
+                let Turn { prompt, mut checks } = case.dialog.turns[turn].long();
                 checks.push(found.name(&name));
-                case.turns[turn] = WordOr::Long(Turn { prompt, checks });
+                case.dialog.turns[turn] = WordOr::Long(Turn { prompt, checks });
             }
             (Some(turn @ 1..), Ok(_)) => case.cannot_honour(format!(
                 "the grader {name}: there is no turn {turn}, counting from 0"
@@ -206,7 +212,7 @@ fn check(
         "completed" => has_answered(),
         // A trial that takes longer is stopped, and fails.
         "wall-time" => {
-            case.timeout = Some(required(config, &["max"])?.parse().map_err(Error::input)?);
+            case.dialog.timeout = Some(required(config, &["max"])?.parse().map_err(Error::input)?);
             has_answered()
         }
         "skill-invocation" => required_and_disallowed(config, |skill| {

@@ -91,7 +91,7 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, task: Result<Fields
         task.as_ref().ok().and_then(|task| text(task.get("id")?)).unwrap_or(number.to_string());
     let mut case = import.case(skill.as_deref().unwrap_or(import.folder()), &label, "");
     if skill.is_none() {
-        case.skills.clear();
+        case.under_test.skills.clear();
         case.import
             .notes
             .push(format!("the repository has no skill {name}, so the case runs without it"));
@@ -103,11 +103,11 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, task: Result<Fields
             return case;
         }
     };
-    case.description = take_text(&mut task, &["name", "description", "id"]);
-    case.tags = take_texts(&mut task, "tags").into_iter().map(Into::into).collect();
+    case.about.description = take_text(&mut task, &["name", "description", "id"]);
+    case.about.tags = take_texts(&mut task, "tags").into_iter().map(Into::into).collect();
     let mut config = take_fields(&mut suite, "config");
-    case.trials = take_parsed(&mut config, "trials_per_task");
-    case.timeout =
+    case.sampling.trials = take_parsed(&mut config, "trials_per_task");
+    case.dialog.timeout =
         take_parsed(&mut task, "timeout_seconds").or(take_parsed(&mut config, "timeout_seconds"));
     let mut inputs = take_fields(&mut task, "inputs");
     inputs.extend(take(&mut task, "prompt").map(|prompt| ("prompt".to_owned(), prompt)));
@@ -139,11 +139,12 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, task: Result<Fields
 
 fn add_inputs(import: &EvalFile, case: &mut Case, mut inputs: Fields) {
     let prompts = [take_texts(&mut inputs, "prompt"), take_texts(&mut inputs, "follow_up_prompts")];
-    case.turns = prompts.concat().into_iter().map(|prompt| WordOr::Word(prompt.into())).collect();
+    case.dialog.turns =
+        prompts.concat().into_iter().map(|prompt| WordOr::Word(prompt.into())).collect();
     for mut file in take_list(&mut inputs, "files").iter().map(fields) {
         let path = take_text(&mut file, &["path"]).unwrap_or_default();
         match take_text(&mut file, &["content"]) {
-            Some(content) => drop(case.files.insert(path, content.into())),
+            Some(content) => drop(case.sandbox.files.insert(path, content.into())),
             None => import.attach(case, &import.folder().join("fixtures").join(&path), &path),
         }
     }
@@ -156,14 +157,16 @@ fn add_inputs(import: &EvalFile, case: &mut Case, mut inputs: Fields) {
 fn add_expected(case: &mut Case, mut expected: Fields, skill: &str) {
     let mut of =
         |key: &str| Vec::from_iter(take_texts(&mut expected, key).iter().map(|it| mentions(it)));
-    case.checks.extend(of("output_contains"));
-    case.checks.extend(of("output_not_contains").into_iter().map(|it| none([it])));
-    case.checks.extend(Some(of("output_contains_any")).filter(|it| !it.is_empty()).map(any));
+    case.grading.checks.extend(of("output_contains"));
+    case.grading.checks.extend(of("output_not_contains").into_iter().map(|it| none([it])));
+    case.grading
+        .checks
+        .extend(Some(of("output_contains_any")).filter(|it| !it.is_empty()).map(any));
     if let Some(should) = take(&mut expected, "should_trigger").and_then(|it| it.as_bool()) {
-        case.checks.push(negated_if(!should, skill_used(base_name(skill))));
+        case.grading.checks.push(negated_if(!should, skill_used(base_name(skill))));
     }
     let mut limits = take_fields(&mut expected, "behavior");
-    case.checks.extend(behaviour(&mut limits));
+    case.grading.checks.extend(behaviour(&mut limits));
     case.note_unread(&limits);
     case.note_unread(&expected);
 }

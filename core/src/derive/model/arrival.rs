@@ -41,7 +41,7 @@ fn unoffered_skill(plan: &Plan, record: &Record, log: &Traffic) -> Option<String
 }
 
 fn unoffered_server(plan: &Plan, record: &Record) -> Option<String> {
-    if !plan.case.disallow.is_empty() {
+    if !plan.case.dialog.disallow.is_empty() {
         return None;
     }
     let (server, _) = record.mcp_servers.iter().find(|(server, tools)| {
@@ -83,7 +83,7 @@ pub fn warnings(plan: &Plan, record: &Record, log: &Traffic) -> Vec<String> {
     }
     for process in &record.processes {
         let program = &process.program;
-        if plan.case.stubs.contains_key(base_name(program))
+        if plan.case.sandbox.stubs.contains_key(base_name(program))
             && program.starts_with('/')
             && !is_within(program, OWN)
         {

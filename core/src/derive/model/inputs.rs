@@ -30,7 +30,7 @@ pub fn only_project_moved_on(plan: &Plan, recorded: &Inputs, now: &Inputs) -> bo
     let names = recorded.keys().chain(now.keys());
     let mut differing = names.filter(|name| recorded.get(*name) != now.get(*name));
     plan.case.has_own_scaffold()
-        && plan.case.revision.is_none()
+        && plan.case.sandbox.revision.is_none()
         && recorded != now
         && differing.all(is_of_project)
 }
@@ -56,7 +56,7 @@ fn prompts_of(plan: &Plan) -> Vec<String> {
 
 /// The inputs that every trial of `plan` has.
 fn inputs_of_plan(plan: &Plan) -> Inputs {
-    let system_prompt = plan.case.append_system_prompt.as_deref().unwrap_or_default();
+    let system_prompt = plan.case.dialog.append_system_prompt.as_deref().unwrap_or_default();
     let prompt = fingerprint::prompt(&prompts_of(plan), &plan.cwd, system_prompt);
     let mut inputs = Inputs::from([
         ("the prompt".to_owned(), prompt),
@@ -98,7 +98,7 @@ pub fn of(plan: &Plan, run: &Run, logs: &Logs) -> Inputs {
         add("the text that hooks add", fingerprint::hook_texts(&hook_context));
     }
     if let Ending::FellShort(_) = run.record.ending {
-        let max_turns = plan.case.max_turns.map(usize::from);
+        let max_turns = plan.case.dialog.max_turns.map(usize::from);
         add("the limit on time or turns", fingerprint::limits(plan.timeout, max_turns));
     }
     if !run.record.has_tool_log() {

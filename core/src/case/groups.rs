@@ -1,0 +1,163 @@
+//! The keys of a case, in groups. A case file has them all side by side, as `keys` reads them.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+
+use super::{McpServer, RustTest, Stub, TestName, Turn};
+use crate::check::Check;
+use crate::input::instruction::Instruction;
+use crate::input::script::Step;
+use crate::input::service::Service;
+use crate::input::source::Word;
+use crate::input::syntax::{Share, Timeout, WordOr};
+use crate::input::user::{Permissions, User};
+use crate::project::Mode;
+
+/// What a case is for, and what its verdict means for a run.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
+pub struct About {
+    /// What the case is about.
+    pub description: Option<String>,
+    /// Who looks after the case.
+    pub owner: Option<String>,
+    /// Where the case came from, such as a ticket.
+    pub source: Option<String>,
+    /// Labels for `--tag`.
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub tags: Vec<Word>,
+    /// The case must pass, whatever the suite's gate.
+    pub critical: bool,
+    /// The case guards against something that once happened. Implies `critical`.
+    pub incident: bool,
+    /// Why the case fails today. It runs, but its failure neither fails the run nor stops `bless`.
+    pub known_failure: Option<Word>,
+}
+
+/// The configuration that the agent is given.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
+pub struct UnderTest {
+    /// The skills to inject, by name or path. "*" stands for all of the project's.
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub skills: Vec<Word>,
+    /// Project files or folders under test: CLAUDE.md, settings, hooks.
+    pub instructions: Vec<WordOr<Instruction>>,
+    /// Folders of Claude Code plugins to load.
+    pub plugins: Vec<Word>,
+    /// A project folder that becomes the agent's HOME.
+    pub home: Option<Word>,
+}
+
+/// What else is in the sandbox, and what it can reach.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
+pub struct SandboxSettings {
+    /// The starting project: a scaffold's name, or "." for the project's own tracked files.
+    pub scaffold: Option<Word>,
+    /// With `scaffold: "."`, the commit whose files the agent starts from.
+    pub revision: Option<Word>,
+    /// The folder of the workspace in which the agent starts.
+    pub cwd: Option<Word>,
+    /// Variables for the agent, `setup` and `command` checks.
+    pub env: BTreeMap<String, Word>,
+    /// More files for the workspace, by path.
+    pub files: BTreeMap<String, Word>,
+    /// Shell commands to run before the agent starts.
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub setup: Vec<Word>,
+    /// The only hosts that the sandbox may reach: HOST, HOST:PORT or *.DOMAIN.
+    pub network: Vec<Word>,
+    /// Containers by name, fresh for each trial. Each is at 127.0.0.1:PORT in the sandbox.
+    pub services: Option<BTreeMap<String, Service>>,
+    /// Ports of the sandbox, each with the HOST:PORT that it leads to, as the harness sees that.
+    pub forward: Option<BTreeMap<String, Word>>,
+    /// MCP servers by name: a real one with `command` or `url`, or a stub with `tools`.
+    pub mcp: BTreeMap<String, McpServer>,
+    /// Stand-ins for programs, first on PATH.
+    pub stubs: BTreeMap<String, Stub>,
+}
+
+/// What the agent is asked, who answers it, and what it may do.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
+pub struct Dialog {
+    /// What the user asks.
+    pub prompt: Option<Word>,
+    /// A conversation, instead of one prompt.
+    pub turns: Vec<WordOr<Turn>>,
+    /// Who answers the agent's questions and permission prompts.
+    pub user: Option<User>,
+    /// Whether the agent's CLI asks before it acts.
+    pub permissions: Option<Permissions>,
+    /// Text to add to the agent's system prompt. Claude Code only.
+    pub append_system_prompt: Option<String>,
+    /// Tools to take away from the agent.
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub disallow: Vec<Word>,
+    /// The most replies that the model may give to one prompt.
+    pub max_turns: Option<NonZeroUsize>,
+    /// How long the agent may take, such as `5m`.
+    #[schemars(with = "Option<Word>")]
+    pub timeout: Option<Timeout>,
+}
+
+/// Who replies, and how many trials make a verdict.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
+pub struct Sampling {
+    /// The agent to run.
+    pub agent: Option<Word>,
+    /// The only agents for which the case makes sense. Runs for others leave it out, with a note.
+    #[schemars(with = "WordOr<Vec<Word>>")]
+    pub only_for: Vec<Word>,
+    /// The model to ask.
+    pub model: Option<String>,
+    /// Where the model's replies come from. `script` holds in every mode. Only a flag or a variable
+    /// can choose `live` or `record`.
+    pub mode: Option<Mode>,
+    /// How often to run. The default is 3 live, with more after a failure, and 1 scripted. A replay runs every recorded trial.
+    pub trials: Option<NonZeroUsize>,
+    /// The share of trials that must pass.
+    pub threshold: Option<Share>,
+    /// A stand-in for the model: a list of steps, or the path of a file that holds one.
+    pub script: Option<WordOr<Vec<Step>>>,
+}
+
+/// How a trial is graded.
+#[derive(Clone, Debug, Default, JsonSchema)]
+#[schemars(default)]
+pub struct Grading {
+    /// What must be true afterwards: all of these.
+    pub checks: Vec<Check>,
+    /// Project files that are copied in only after the agent has finished.
+    pub grader_files: Vec<WordOr<Instruction>>,
+    /// Globs of files that do not count as changes. `git` stands for all that git ignored at the start.
+    pub ignore: Option<WordOr<Vec<Word>>>,
+    /// Gives partial credit: a trial passes if its checks, by their `weight`, reach this score.
+    pub min_score: Option<Share>,
+    /// Lets a trial without a tool call pass.
+    pub allow_idle: bool,
+    /// Shell commands that do the task right, for `skilljig validate`. No agent sees them.
+    pub solution: Option<Word>,
+}
+
+/// What a case is to the Rust test that it belongs to, if any.
+#[derive(Clone, Debug, Default)]
+pub struct RustTestRole {
+    /// Whether a Rust test goes on to look at the run, so that `checks` are not all there is.
+    pub has_later_assertions: bool,
+    /// Whether a Rust test brings its own environment, so that its `mode` cannot spend the user's key.
+    pub has_own_environment: bool,
+    /// The Rust test that is running it, if its name is known.
+    pub test: Option<TestName>,
+    /// Set where the case only stands for a test in another process, each run of which is a trial.
+    pub stands_for: Option<Arc<RustTest>>,
+    /// Why its checks are meant to fail. They are inverted already.
+    pub expected_failure: Option<String>,
+    /// Whether a test that shows a fault on purpose may pin its skills all the same.
+    pub pins_counterexample: bool,
+}
