@@ -61,6 +61,7 @@ use skilljig_core::{
 };
 pub use suite::CaseResult;
 /// The version whose images [`Jig::service`] takes.
+#[cfg(feature = "services")]
 pub use testcontainers;
 
 /// Property tests draw the same cases in every run.

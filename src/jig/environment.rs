@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::num::NonZeroU16;
 
+#[cfg(feature = "services")]
 use testcontainers::{ContainerRequest, Image};
 
 use super::Jig;
@@ -63,7 +64,8 @@ impl Jig {
     }
 
     /// Starts a fresh container of `image` for each trial, at `127.0.0.1:port` in the sandbox.
-    /// [`Run::service`](crate::Run::service) says where the test reaches it.
+    /// [`Run::service`](crate::Run::service) says where the test reaches it. It needs the feature
+    /// `services`.
     ///
     /// Of the image, its variables, command, files, mounts, user, health check and conditions count.
     /// For a container with more than that, start it yourself and use [`Jig::forward`].
@@ -75,6 +77,7 @@ impl Jig {
     /// let jig = skilljig::Jig::discover()?.service("db", 5432, postgres);
     /// # Ok::<(), skilljig::Error>(())
     /// ```
+    #[cfg(feature = "services")]
     pub fn service<I: Image>(
         &self,
         name: &str,

@@ -78,18 +78,28 @@ pub(crate) trait SandboxRunner: Send + Sync {
     /// and gives that image's id.
     fn service_image<'a>(
         &'a self,
-        image: &'a str,
-        dockerfile: Option<&'a Dockerfile>,
-        progress: &'a Progress,
-    ) -> BoxFuture<'a, Result<String>>;
+        _image: &'a str,
+        _dockerfile: Option<&'a Dockerfile>,
+        _progress: &'a Progress,
+    ) -> BoxFuture<'a, Result<String>> {
+        Box::pin(async { Err(self.no_services()) })
+    }
 
     /// Starts a fresh `service` from the image `id`, and waits until it is ready.
     fn start_service<'a>(
         &'a self,
-        service: &'a Service,
-        id: &'a str,
-        owner: &'a str,
-    ) -> BoxFuture<'a, Result<Box<dyn RunningService>>>;
+        _service: &'a Service,
+        _id: &'a str,
+        _owner: &'a str,
+    ) -> BoxFuture<'a, Result<Box<dyn RunningService>>> {
+        Box::pin(async { Err(self.no_services()) })
+    }
+
+    /// Why a runner that has neither of those two methods cannot provide services.
+    fn no_services(&self) -> Error {
+        Error::input("this build of skilljig cannot start `services`")
+            .remedy(r#"add `features = ["services"]` to skilljig in Cargo.toml"#)
+    }
 }
 
 /// It ends when it is dropped, and with this process.

@@ -24,7 +24,9 @@ pub(crate) use building::{folders_of_path, trust_store};
 pub(crate) use choice::{choose, clean_all};
 pub(crate) use claim::Claim;
 pub(crate) use connection::Connection;
-pub(crate) use docker::{Engine, service_of_request};
+pub(crate) use docker::Engine;
+#[cfg(feature = "services")]
+pub(crate) use docker::service_of_request;
 pub(crate) use exec::{Exec, Watch};
 pub(crate) use relay::{Marker, Relay};
 pub(crate) use skilljig_core::sandbox::*;

@@ -10,14 +10,11 @@ use tokio_util::sync::CancellationToken;
 use super::Cache;
 use super::isolation::Isolation;
 use crate::error::{Error, Result};
-use crate::input::service::Service;
 use crate::project::{HostEnv, SandboxKind};
 use crate::sandbox::AGENT;
 use crate::sandbox::backend::{Attachment, Part};
 use crate::sandbox::relay::Duties;
-use crate::sandbox::{
-    Image, ImageBuilder, Install, Progress, Recipe, Relay, RunningService, SandboxRunner,
-};
+use crate::sandbox::{Image, ImageBuilder, Install, Progress, Recipe, Relay, SandboxRunner};
 use crate::util::text::{decode, last_lines};
 
 /// Prints the first program that trials need and the sandbox lacks.
@@ -164,26 +161,9 @@ impl SandboxRunner for Bubblewrap {
         Box::pin(async move { self.start(image) })
     }
 
-    fn service_image<'a>(
-        &'a self,
-        _: &'a str,
-        _: Option<&'a crate::project::Dockerfile>,
-        _: &'a Progress,
-    ) -> BoxFuture<'a, Result<String>> {
-        Box::pin(async { Err(no_services()) })
+    fn no_services(&self) -> Error {
+        Error::input("bubblewrap starts no containers, so it cannot provide `services`").remedy(
+            "run this case with Docker, or start the server yourself and name it in `forward`",
+        )
     }
-
-    fn start_service<'a>(
-        &'a self,
-        _: &'a Service,
-        _: &'a str,
-        _: &'a str,
-    ) -> BoxFuture<'a, Result<Box<dyn RunningService>>> {
-        Box::pin(async { Err(no_services()) })
-    }
-}
-
-fn no_services() -> Error {
-    Error::input("bubblewrap starts no containers, so it cannot provide `services`")
-        .remedy("run this case with Docker, or start the server yourself and name it in `forward`")
 }

@@ -58,8 +58,14 @@ impl Engine {
                 return Err(Error::unmeasured(unavailable)
                     .remedy(format!("check its name, or {SUPPLY_ONE}")));
             }
+            if has_registry_answered(&refusal) {
+                return Err(Error::unmeasured(unavailable)
+                    .remedy(format!("run `docker login`, try again later, or {SUPPLY_ONE}")));
+            }
             progress(&format!(
-                "{name} cannot be pulled, so a base is made from this host's package mirror"
+                "no registry can be reached for {name}, so skilljig now makes a base image from this \
+                 host's package mirror. That runs debootstrap on this host, as root. To avoid it, \
+                 press Ctrl-C, {SUPPLY_ONE}"
             ));
             self.bootstrap(&bootstrapped, progress).await.map_err(|error| {
                 Error::new(error.kind(), format!("{unavailable}, and {}", error.cause()))
@@ -139,6 +145,14 @@ impl Engine {
     }
 }
 
+/// Whether the engine passed on one of the registry API's own error codes, as for a rate limit. The
+/// user can then still get the image, so nothing needs to run as root on the host.
+fn has_registry_answered(refusal: &str) -> bool {
+    let refusal = refusal.to_lowercase();
+    let codes = ["toomanyrequests", "too many requests", "unauthorized", "denied:"];
+    codes.iter().any(|code| refusal.contains(code))
+}
+
 /// What `docker login` saved for the registry of `image`, in its config or a credential helper.
 pub(super) fn login_for(image: &str) -> Option<DockerCredentials> {
     let host = image.split_once('/').map(|(first, _)| first);
@@ -155,4 +169,25 @@ pub(super) fn login_for(image: &str) -> Option<DockerCredentials> {
         }
     }
     Some(login)
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("toomanyrequests: You have reached your pull rate limit.", true)]
+    #[case("Head \"https://registry.invalid/v2/\": unauthorized: incorrect password", true)]
+    #[case(
+        "Get \"https://registry.invalid/v2/\": dial tcp: lookup registry.invalid: no such host",
+        false
+    )]
+    fn a_base_is_bootstrapped_only_where_no_registry_answers(
+        #[case] refusal: &str,
+        #[case] has_answered: bool,
+    ) {
+        assert_eq!(has_registry_answered(refusal), has_answered);
+    }
 }

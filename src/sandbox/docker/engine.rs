@@ -139,6 +139,7 @@ impl SandboxRunner for Engine {
         Box::pin(self.start_container(image, owner))
     }
 
+    #[cfg(feature = "services")]
     fn service_image<'a>(
         &'a self,
         image: &'a str,
@@ -148,6 +149,7 @@ impl SandboxRunner for Engine {
         Box::pin(self.image_for_service(image, dockerfile, progress))
     }
 
+    #[cfg(feature = "services")]
     fn start_service<'a>(
         &'a self,
         service: &'a Service,

@@ -11,7 +11,9 @@ mod guard;
 mod housekeeping;
 mod layer;
 mod publish;
+#[cfg(feature = "services")]
 mod service;
+#[cfg(feature = "services")]
 mod service_image;
 mod store;
 #[cfg(feature = "kubernetes")]
@@ -21,4 +23,5 @@ mod volume;
 #[cfg(feature = "kubernetes")]
 pub(super) use container::unique_name;
 pub(crate) use engine::Engine;
+#[cfg(feature = "services")]
 pub(crate) use service_image::service_of_request;
