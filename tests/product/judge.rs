@@ -92,13 +92,13 @@ fn regrade_applies_edited_checks_and_commands_but_not_to_another_prompt() {
     project.run("show a").exits(0).says(&["trial 1: pass"]);
     let case = project.read("evals/a.yaml");
     project.replace("evals/a.yaml", "prompt:", "stubs: {gh: {exit: 1}}, prompt:");
-    project.run("regrade").exits(3).says(&["have changed since this run"]);
+    project.run("regrade").exits(3).says(&["set-up have changed since this run"]);
     project.write("evals/a.yaml", &case);
     project
         .replace("evals/a.yaml", "Go", "Stop")
         .run("regrade")
         .exits(3)
-        .says(&["have changed since this run"]);
+        .says(&["prompt has changed since this run"]);
     assert_eq!((endpoint.count(), project.containers().len()), (2, 0));
 }
 

@@ -86,7 +86,7 @@ fn the_agents_files_are_gone_from_a_grader_folder(#[case] files: &str) {
 
 #[rstest]
 #[case("changed: 'tests/test_*.py'", 0, "PASS")]
-#[case("ran: touch", 1, "these changes were undone: tests/test_new.py (added)")]
+#[case("ran: touch", 1, "these were undone: tests/test_new.py (added)")]
 fn a_test_that_the_agent_adds_among_graders_stays_if_the_case_asks_for_it(
     #[case] check: &str,
     #[case] exit: i32,

@@ -69,6 +69,7 @@ fn a_skill_lacks_what_git_ignores(#[case] script: &str, #[case] other_file: &str
     assert!(files.get("SKILL.md").is_some());
 }
 
+#[cfg(feature = "cli")]
 #[rstest]
 #[case::in_the_project("app/.env", true)]
 #[case::above_the_project(".env", true)]
