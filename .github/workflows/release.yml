@@ -78,6 +78,6 @@ jobs:
       - run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
           sed -i "/^readme = /a repository = \"$GITHUB_SERVER_URL/$GITHUB_REPOSITORY\"" Cargo.toml
-          cargo publish --locked --allow-dirty
+          cargo publish --locked --allow-dirty --workspace
         env:
           CARGO_REGISTRY_TOKEN: ${{ steps.login.outputs.token }}
