@@ -198,7 +198,9 @@ def ptrace(request: int, pid: int, data: object = None) -> bool:
 
 
 def note(pid: int, event: str, detail: object) -> None:
-    os.write(TRACE_FD, json.dumps([pid, {event: detail}]).encode() + b"\n")
+    # The trace is saved, and a secret in it is only masked if it is spelled as it is.
+    line = json.dumps([pid, {event: detail}], ensure_ascii=False)
+    os.write(TRACE_FD, line.encode(errors="replace") + b"\n")
 
 
 def trace(root: int, watch: Watch) -> NoReturn:

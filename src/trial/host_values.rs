@@ -56,17 +56,18 @@ pub(super) fn mask_files(masker: &Masker, folder: &Path) -> Result<()> {
             continue;
         }
         let bytes = std::fs::read(path).reading(path)?;
-        let masked = masker.mask_bytes(&bytes);
+        let is_json = extension == "json" || extension == "jsonl";
+        let as_json = is_json.then(|| mask_json_values(masker, &bytes)).flatten();
+        let masked = as_json.unwrap_or_else(|| masker.mask_bytes(&bytes));
         if masked != bytes {
-            let is_json = extension == "json" || extension == "jsonl";
-            let as_json = is_json.then(|| mask_json_values(masker, &bytes)).flatten();
-            write_atomically(path, &as_json.unwrap_or(masked))?;
+            write_atomically(path, &masked)?;
         }
     }
     Ok(())
 }
 
-/// Only in strings, since a value's digits may also be part of a number. `None` if it is no JSON.
+/// Only in strings, since a value's digits may also be part of a number. A string may hold JSON
+/// itself, as an observation's trace does. `None` if it is no JSON.
 fn mask_json_values(masker: &Masker, bytes: &[u8]) -> Option<Vec<u8>> {
     let mut lines = String::new();
     for value in Deserializer::from_slice(bytes).into_iter::<Value>() {
@@ -75,4 +76,23 @@ fn mask_json_values(masker: &Masker, bytes: &[u8]) -> Option<Vec<u8>> {
         lines += &format!("{value}\n");
     }
     Some(lines.into_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_masked_in_json_that_a_saved_string_holds() {
+        let value = r#"pa"ss\wörd-1"#;
+        let masker = Masker::new([(value.to_owned(), "MASKED_KEY".to_owned())]);
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("observation.json");
+        std::fs::write(&file, json!({"trace": json!([value]).to_string()}).to_string()).unwrap();
+        mask_files(&masker, folder.path()).unwrap();
+        let saved: Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+        assert_eq!(saved["trace"], r#"["MASKED_KEY"]"#);
+    }
 }
