@@ -41,6 +41,8 @@ pub(crate) struct Provider {
     budget: Arc<Budget>,
     progress: Progress,
     announced: Once,
+    /// The first pause of a request whose endpoint names none. Each later one is twice as long.
+    first_backoff: Duration,
     paused_until: Mutex<Instant>,
     has_replied: AtomicBool,
     stopped: OnceLock<Error>,
@@ -95,6 +97,7 @@ impl Provider {
             budget,
             progress,
             announced: Once::new(),
+            first_backoff: FIRST_BACKOFF,
             paused_until: Mutex::new(Instant::now()),
             has_replied: AtomicBool::new(false),
             stopped: OnceLock::new(),
@@ -128,7 +131,7 @@ impl Provider {
 
     /// A whole reply, with the response as it came. It is asked for again after transient faults.
     pub(super) async fn complete(&self, call: &Outgoing<'_>) -> Result<(Reply, String), Fault> {
-        let mut backoff = FIRST_BACKOFF;
+        let mut backoff = self.first_backoff;
         let mut not_before = Instant::now();
         let mut attempts_left = ATTEMPTS;
         loop {
@@ -314,3 +317,8 @@ impl Drop for Bill<'_> {
         }
     }
 }
+
+#[cfg(test)]
+pub(super) mod test_endpoint;
+#[cfg(test)]
+mod tests;

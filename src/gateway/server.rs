@@ -380,3 +380,6 @@ fn error_response(status: StatusCode, message: &str) -> Response {
     let error = json!({"type": "error", "error": {"type": "gateway_error", "code": status.as_u16(), "message": message}});
     whole_response(status, false, error.to_string())
 }
+
+#[cfg(test)]
+mod tests;

@@ -75,6 +75,12 @@ impl Marker {
     pub fn mark(&self, reply: usize) {
         self.0.send(0, FrameKind::Mark, reply.to_string());
     }
+
+    /// For a connection that comes from a test, which has no trace to mark.
+    #[cfg(test)]
+    pub fn without_trace() -> Self {
+        Self(Outbox(tokio::sync::mpsc::unbounded_channel().0))
+    }
 }
 
 /// Dropping it closes the relay's input, which ends the sandbox.

@@ -169,3 +169,94 @@ fn saved_login(file: &Path) -> Result<String> {
     }
     login["accessToken"].as_str().map(str::to_owned).ok_or_else(|| unusable("has no token"))
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+    use secrecy::ExposeSecret;
+    use serde_json::json;
+
+    use super::*;
+    use crate::util::stored::write_json;
+
+    /// With `variables` set, for a user who also has a saved login.
+    fn chosen(variables: &[(&str, &str)], client: Client) -> Result<Credential> {
+        let home = tempfile::tempdir().unwrap();
+        let login = json!({"claudeAiOauth": {"accessToken": "login"}});
+        write_json(&home.path().join(".claude/.credentials.json"), &login).unwrap();
+        let usual =
+            [("HOME", home.path().to_str().unwrap()), ("ANTHROPIC_BASE_URL", "http://own.invalid")];
+        let variables = usual.iter().chain(variables);
+        let env = variables.map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        credential(&HostEnv(env), client)
+    }
+
+    fn header_of(credential: &Credential) -> String {
+        format!("{}: {}{}", credential.header, credential.scheme, credential.key.expose_secret())
+    }
+
+    #[rstest]
+    #[case::a_token(0, "authorization: Bearer token", false)]
+    #[case::a_key(1, "x-api-key: key", false)]
+    #[case::a_subscriptions_token(2, "authorization: Bearer oauth", true)]
+    #[case::the_saved_login(3, "authorization: Bearer login", true)]
+    fn the_first_account_in_claude_codes_order_pays(
+        #[case] first: usize,
+        #[case] header: &str,
+        #[case] is_subscription: bool,
+    ) {
+        let order = [
+            ("ANTHROPIC_AUTH_TOKEN", "token"),
+            ("ANTHROPIC_API_KEY", "key"),
+            ("CLAUDE_CODE_OAUTH_TOKEN", "oauth"),
+        ];
+        let credential = chosen(&order[first..], Client::ClaudeCode).unwrap();
+        assert_eq!(header_of(&credential), header);
+        assert_eq!(credential.is_subscription, is_subscription);
+    }
+
+    #[rstest]
+    fn a_subscription_serves_claude_code_alone(
+        #[values(Client::Judge, Client::OtherAgent)] client: Client,
+    ) {
+        let error = chosen(&[], client).err().unwrap();
+        assert_eq!(error.cause(), "a Claude subscription's login serves Claude Code only");
+    }
+
+    #[rstest]
+    #[case(BEDROCK, "ANTHROPIC_BEDROCK_BASE_URL", "http://cloud.invalid", "bedrock")]
+    #[case(
+        MANTLE,
+        "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+        "http://cloud.invalid/anthropic",
+        "bedrock"
+    )]
+    #[case(FOUNDRY, "ANTHROPIC_FOUNDRY_BASE_URL", "http://cloud.invalid/anthropic", "foundry")]
+    fn a_cloud_serves_claude_code_and_the_judge_but_no_other_agent(
+        #[case] cloud: &str,
+        #[case] url_variable: &str,
+        #[case] url: &str,
+        #[case] key: &str,
+    ) {
+        let variables = [
+            (cloud, "1"),
+            (url_variable, url),
+            ("AWS_BEARER_TOKEN_BEDROCK", "bedrock"),
+            ("ANTHROPIC_FOUNDRY_API_KEY", "foundry"),
+            ("ANTHROPIC_API_KEY", "key"),
+        ];
+        for client in [Client::ClaudeCode, Client::Judge] {
+            let credential = chosen(&variables, client).unwrap();
+            assert_eq!(credential.base_url, "http://cloud.invalid/anthropic");
+            assert_eq!(header_of(&credential), format!("x-api-key: {key}"));
+        }
+        assert_eq!(header_of(&chosen(&variables, Client::OtherAgent).unwrap()), "x-api-key: key");
+    }
+
+    #[test]
+    fn a_line_that_is_no_header_is_refused_without_being_quoted() {
+        let headers = ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: north\r\nX-Pass a secret");
+        let error = chosen(&[headers], Client::ClaudeCode).err().unwrap();
+        assert_eq!(error.cause(), "line 2 of ANTHROPIC_CUSTOM_HEADERS is no header");
+    }
+}
