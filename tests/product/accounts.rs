@@ -7,7 +7,7 @@ use rstest::rstest;
 use serde_json::json;
 
 use crate::judge::verdict;
-use crate::support::{Answer, Endpoint, Project, REAL_KEY, call, say, shell, steps};
+use crate::support::{Answer, Endpoint, Project, REAL_KEY, assert_has, call, say, shell, steps};
 
 const LOGIN: &str = r#"{"claudeAiOauth": {"accessToken": "personal-login"}}"#;
 
@@ -24,12 +24,13 @@ fn live() -> (Endpoint, Project) {
 }
 
 #[test]
-fn a_token_comes_before_a_key_with_its_custom_headers_and_is_named_first() {
+fn a_token_goes_with_its_custom_headers_and_is_named_first() {
     let (endpoint, project) = live();
     let project = project
+        .with_question_for_judge()
         .env("ANTHROPIC_AUTH_TOKEN", "token")
         .env("ANTHROPIC_CUSTOM_HEADERS", "X-Team: north\r\nX-Pass: a:secret:too");
-    let outcome = project.run("test").exits(0);
+    let outcome = project.run("regrade").exits(0);
     let announcement = format!("at {}, with the key in ANTHROPIC_AUTH_TOKEN", endpoint.url());
     assert!(outcome.stderr.find(&announcement).unwrap() < outcome.stderr.find("trial 1").unwrap());
     let headers = &endpoint.seen()[0].headers;
@@ -43,7 +44,7 @@ fn a_token_comes_before_a_key_with_its_custom_headers_and_is_named_first() {
 #[rstest]
 #[case::bedrock("BEDROCK", "AWS_BEARER_TOKEN_BEDROCK", "", false)]
 #[case::foundry("FOUNDRY", "ANTHROPIC_FOUNDRY_API_KEY", "/anthropic", true)]
-fn a_cloud_is_served_with_its_key_for_the_agent_and_the_judge(
+fn a_cloud_is_served_with_its_key_and_asked_for_a_schema_only_if_it_takes_one(
     #[case] cloud: &str,
     #[case] key_variable: &str,
     #[case] path: &str,
@@ -51,18 +52,15 @@ fn a_cloud_is_served_with_its_key_for_the_agent_and_the_judge(
 ) {
     let (endpoint, project) = live();
     let project = project
+        .with_question_for_judge()
         .env(&format!("CLAUDE_CODE_USE_{cloud}"), "1")
         .env(&format!("ANTHROPIC_{cloud}_BASE_URL"), &(endpoint.url() + path))
         .env(key_variable, "cloud-key");
-    project
-        .replace("evals/a.yaml", "changed: made", "judge: Made?")
-        .run("test")
-        .exits(0)
-        .says(&[key_variable]);
+    project.run("regrade").exits(0).says(&[key_variable]);
     let seen = endpoint.seen();
     assert!(seen.iter().all(|it| it.line.starts_with("POST /anthropic/v1/messages")
         && it.headers["x-api-key"] == "cloud-key"));
-    assert_eq!(seen[2].body.get("output_config").is_some(), takes_schema);
+    assert_eq!(seen[0].body.get("output_config").is_some(), takes_schema);
 }
 
 #[rstest]
@@ -83,6 +81,7 @@ fn a_cloud_that_cannot_be_served_is_refused_and_no_other_account_is_used(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_subscription_serves_claude_code_alone_started_as_it_would_be() {
     let (endpoint, project) = live();
     let project = project.env("ANTHROPIC_API_KEY", "");
@@ -93,11 +92,13 @@ fn a_subscription_serves_claude_code_alone_started_as_it_would_be() {
         .exits(0)
         .says(&["subscription's login in", ".credentials.json"]);
     // The CLI asks for a longer cache only when it knows of the subscription.
-    assert!(endpoint.seen()[0].headers["anthropic-beta"].contains("extended-cache-ttl"));
+    assert_has(&endpoint.seen()[0].headers["anthropic-beta"], &["extended-cache-ttl", "oauth-"]);
+    assert_eq!(endpoint.seen()[0].headers["authorization"], "Bearer personal-login");
     project.run("test --mode offline").exits(0).says(&["1/1 replay"]);
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_projects_settings_do_not_take_claude_code_past_the_gateway() {
     let (endpoint, project) = live();
     let env = json!({"ANTHROPIC_BASE_URL": "http://127.0.0.1:9", "CLAUDE_CODE_USE_BEDROCK": "1", "OWN": "kept"});
@@ -111,6 +112,7 @@ fn a_projects_settings_do_not_take_claude_code_past_the_gateway() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn web_fetch_goes_straight_to_a_host_that_the_case_allows() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let fetch =
@@ -123,6 +125,7 @@ fn web_fetch_goes_straight_to_a_host_that_the_case_allows() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_agents_args_reach_the_cli_and_count_for_a_recording() {
     let (endpoint, project) = live();
     project.write("skilljig.toml", "agent = 'lean'\n[agents.lean]\nextends = 'claude'\nargs = ['--system-prompt', 'Be lean.', '--tools', 'Bash']");
@@ -212,15 +215,17 @@ fn the_certificates_that_claude_code_would_use_are_used() {
     let port = BufReader::new(front.stdout.take().unwrap()).lines().next().unwrap().unwrap();
 
     let project = project
+        .with_question_for_judge()
         .env("ANTHROPIC_BASE_URL", &format!("https://127.0.0.1:{port}"))
         .env("CLAUDE_CODE_CLIENT_CERT", "own.pem")
         .env("CLAUDE_CODE_CLIENT_KEY", "own.key");
     let trusting = |file: &str| {
         let settings = json!({"env": {"NODE_EXTRA_CA_CERTS": project.path(file)}});
-        project.write("../home/.claude/settings.json", &settings.to_string()).run("test")
+        project.write("../home/.claude/settings.json", &settings.to_string()).run("regrade")
     };
-    trusting("ca.pem").exits(0);
     trusting("ca.key").says(&["NODE_EXTRA_CA_CERTS", "no certificate in PEM format"]);
+    trusting("ca.pem").exits(0);
+    assert_eq!(endpoint.count(), 1);
     // It ends when its input closes.
     front.wait().unwrap();
 }

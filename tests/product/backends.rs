@@ -12,23 +12,22 @@ fn without_docker(project: Project) -> Project {
 }
 
 #[test]
-fn auto_takes_docker_when_it_answers_and_says_so() {
+fn auto_takes_docker_when_it_answers_and_else_bubblewrap() {
     let project = Project::on("bubblewrap").env("SKILLJIG_SANDBOX", "");
-    project.case("a", CASE).run("test").exits(0).says(&["sandbox: Docker"]);
+    project.case("a", CASE).run("doctor").exits(0).says(&["ok    sandbox: Docker"]);
+    let project = without_docker(project);
+    project.run("doctor").exits(0).says(&["ok    sandbox: bubblewrap"]);
+    project.write("skilljig.toml", "sandbox = 'docker'");
+    project.run("test").exits(3).says(&["no Docker engine answers"]);
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn without_docker_the_example_suite_passes_on_bubblewrap() {
     let project = without_docker(Project::on("bubblewrap"));
     let outcome =
         project.with_examples().run("test --json").exits(0).says(&["the sandbox is bubblewrap"]);
     assert_eq!(outcome.json()["sandbox"], "bubblewrap");
-    project.run("doctor").exits(0).says(&["ok    sandbox: bubblewrap"]);
-    project
-        .replace("skilljig.toml", "allow_scripted", "sandbox = 'docker'\nallow_scripted")
-        .run("test")
-        .exits(3)
-        .says(&["no Docker engine answers"]);
 }
 
 #[tokio::test]
@@ -56,11 +55,19 @@ fn bubblewrap_refuses_what_only_an_image_can_provide(#[case] settings: &str, #[c
 }
 
 #[test]
-fn a_remote_engine_is_reached_by_docker_host_or_by_the_current_context() {
+#[ignore = "slow; .ci/extended runs it"]
+fn a_trial_runs_on_a_remote_engine() {
     let remote = DockerOverTcp::new();
     let project = Project::new().env("DOCKER_HOST", &remote.host);
-    project.case("a", CASE).run("test").exits(0).says(&[&remote.host]);
+    project.case("a", CASE).run("test").exits(0).says(&["sandbox: Docker", &remote.host]);
     assert!(project.containers().is_empty());
+}
+
+#[test]
+fn an_engine_is_found_by_docker_host_or_by_the_current_context() {
+    let remote = DockerOverTcp::new();
+    let project = Project::new().env("DOCKER_HOST", &remote.host);
+    project.case("a", CASE).run("doctor").exits(0).says(&[&remote.host]);
 
     let project = project.env("DOCKER_HOST", "");
     project
@@ -69,7 +76,7 @@ fn a_remote_engine_is_reached_by_docker_host_or_by_the_current_context() {
             remote.host
         ))
         .exits(0);
-    project.run("test").exits(0).says(&[&remote.host]);
+    project.run("doctor").exits(0).says(&[&remote.host]);
     project
         .env("DOCKER_CONTEXT", "gone")
         .run("test")

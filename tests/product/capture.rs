@@ -37,6 +37,7 @@ fn after_an_incident(project: &Project, agent: &str) {
 const CAPTURE: &str = "$SKILLJIG capture saved.jsonl --id leak --check 'none: [file_contains: {path: settings.txt, text: sk-test-}]'";
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn what_a_pinned_cli_saved_becomes_a_case_that_fails_at_once(
     #[values("claude", "codex")] agent: &str,
 ) {
@@ -59,6 +60,7 @@ fn what_a_pinned_cli_saved_becomes_a_case_that_fails_at_once(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_incident_goes_from_capture_to_a_mended_skill_and_its_review() {
     let endpoint = Endpoint::new(|seen| {
         let file = if seen.has("Never put") { ".env" } else { "settings.txt" };
@@ -190,8 +192,8 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
         said,
         &["1 call as refused", "1 call of AskUserQuestion", "1 line", "no git repository"],
     );
-    project.run("test").exits(1).says(&["write the check that would have caught this"]);
-    project.run("show a").exits(0).says(&["+new"]);
+    assert_has(&case["checks"], &["write the check that would have caught this"]);
+    assert_eq!(project.run("list --json").exits(0).of_cases("id"), json!(["a"]));
 }
 
 #[test]

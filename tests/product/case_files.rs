@@ -5,55 +5,50 @@ use serde_json::json;
 
 use crate::support::Project;
 
-#[rstest]
-#[case::key("check:\n  - ran: ls", "3:1", "did you mean `checks`?")]
-#[case::check("checks:\n  - ran: ls\n  - skil_used: demo", "5:5", "did you mean `skill_used`?")]
-#[case::option("checks:\n  - ran: {program: ls, exti: 0}", "4:24", "did you mean `exit`?")]
-#[case::tool_under_none(
-    "checks:\n  - none:\n      - tool_used: Bsah",
-    "5:20",
-    "did you mean `Bash`?"
-)]
-#[case::disallowed_tool("disallow: [wbe]\nchecks: [ran: ls]", "3:12", "did you mean `web`?")]
-#[case::skill_in_a_check("checks:\n  - skill_used: dmeo", "4:17", "did you mean `demo`?")]
-#[case::skill_that_is_not_given(
-    "checks:\n  - none: [skill_used: other]",
-    "4:24",
-    "add it to `skills`"
-)]
-#[case::empty_regex("checks:\n  - matches: ''", "4:5", "is empty")]
-#[case::answer_key("checks: [ran: ls]\ninstructions: [evals]", "4:16", "must not see")]
-#[case::regex("checks:\n  - matches: a(b", "4:14", "unclosed group")]
-#[case::a_negation_that_yaml_would_drop("checks:\n  - command: ! grep -q x a", "4:14", "in quotes")]
-#[case::a_word_that_yaml_would_drop("checks:\n  - contains: !é note", "4:", "in quotes")]
-#[case::text_that_looks_like_a_map(
-    "checks: [ran: ls]\nscript:\n  - shell: {{skills}}/x",
-    "5:",
-    "in quotes"
-)]
-#[case::a_backspace_for_a_word_boundary("checks:\n  - matches: \"\\bok\"", "4:14", "single quotes")]
-#[case::one_for_a_list("checks: [ran: ls]\ninstructions: CLAUDE.md", "4:15", "takes a list")]
-#[case::glob("checks:\n  - changed: 'src/[a'", "4:14", "is not a glob")]
-#[case::two_checks_in_one_entry("checks:\n  - ran: ls\n    contains: x", "4:5", "its own `-`")]
-#[case::empty_list("checks:\n  - none: []", "4:5", "is empty")]
-#[case::script_step("checks: [ran: ls]\nscript:\n  - shel: ls", "5:5", "did you mean `shell`?")]
-#[case::percentage("checks: [ran: ls]\nthreshold: 80", "4:", "write 80% as 0.8")]
-#[case::timeout("checks: [ran: ls]\ntimeout: soon", "4:", "such as `90s`")]
-#[case::repeated_key("checks: [ran: ls]\nchecks: [ran: cat]", "4:1", "duplicate")]
-#[case::escaping_file("checks: [ran: ls]\nfiles: {../x: text}", "4:", "outside the project")]
-#[case::host("checks: [ran: ls]\nnetwork: [https://example.invalid]", "4:11", "without a scheme")]
-fn a_mistake_is_refused_with_its_place_and_remedy(
-    #[case] rest: &str,
-    #[case] place: &str,
-    #[case] remedy: &str,
-) {
+/// Each has a name, and the lines that follow the start of a case.
+const MISTAKES: &[(&str, &str)] = &[
+    ("key", "check:\n  - ran: ls"),
+    ("check", "checks:\n  - ran: ls\n  - skil_used: demo"),
+    ("option", "checks:\n  - ran: {program: ls, exti: 0}"),
+    ("tool under none", "checks:\n  - none:\n      - tool_used: Bsah"),
+    ("disallowed tool", "disallow: [wbe]\nchecks: [ran: ls]"),
+    ("skill in a check", "checks:\n  - skill_used: dmeo"),
+    ("skill that is not given", "checks:\n  - none: [skill_used: other]"),
+    ("empty regex", "checks:\n  - matches: ''"),
+    ("answer key", "checks: [ran: ls]\ninstructions: [evals]"),
+    ("regex", "checks:\n  - matches: a(b"),
+    ("a word that yaml would drop", "checks:\n  - contains: !é note"),
+    ("text that looks like a map", "checks: [ran: ls]\nscript:\n  - shell: {{skills}}/x"),
+    ("a backspace for a word boundary", "checks:\n  - matches: \"\\bok\""),
+    ("one for a list", "checks: [ran: ls]\ninstructions: CLAUDE.md"),
+    ("glob", "checks:\n  - changed: 'src/[a'"),
+    ("two checks in one entry", "checks:\n  - ran: ls\n    contains: x"),
+    ("empty list", "checks:\n  - none: []"),
+    ("script step", "checks: [ran: ls]\nscript:\n  - shel: ls"),
+    ("percentage", "checks: [ran: ls]\nthreshold: 80"),
+    ("timeout", "checks: [ran: ls]\ntimeout: soon"),
+    ("repeated key", "checks: [ran: ls]\nchecks: [ran: cat]"),
+    ("escaping file", "checks: [ran: ls]\nfiles: {../x: text}"),
+    ("host", "checks: [ran: ls]\nnetwork: [https://example.invalid]"),
+];
+
+#[test]
+fn a_mistake_is_refused_with_its_place_and_remedy() {
     let project = Project::new();
-    project
-        .skill("demo", "Body.")
-        .skill("other", "Body.")
-        .case("a", &format!("skills: [demo]\nprompt: Go.\n{rest}\n"));
-    project.run("test").exits(2).says(&[&format!("evals/a.yaml:{place}"), "^", remedy]);
+    project.skill("demo", "Body.").skill("other", "Body.");
+    let mut errors = String::new();
+    for (name, rest) in MISTAKES {
+        let outcome = project.test(&format!("skills: [demo]\nprompt: Go.\n{rest}\n")).exits(2);
+        errors += &format!("# {name}\n{}\n", outcome.for_snapshot());
+    }
+    insta::assert_snapshot!(errors);
     assert!(!project.path(".skilljig").exists());
+}
+
+#[test]
+fn a_negation_that_yaml_would_drop_is_refused() {
+    let outcome = Project::new().test("prompt: Go.\nchecks:\n  - command: ! grep -q x a\n");
+    outcome.exits(2).says(&["evals/a.yaml:3:14", "in quotes"]);
 }
 
 #[rstest]
@@ -112,6 +107,7 @@ fn yaml_and_json_are_listed_however_they_were_saved() {
     assert_eq!(listed.of_cases("id"), json!(["a", "third", "b"]));
     assert_eq!(listed.of_cases("prompt"), json!(["Go.", "Three", "Two"]));
     assert_eq!(listed.of_cases("skills"), json!([["demo"], [], []]));
+    insta::assert_snapshot!(project.run("list").exits(0).for_snapshot());
     assert_eq!(
         project.run("list --json evals/deep third").of_cases("file"),
         json!(["evals/deep/b.JSON", "evals/c.yaml"])

@@ -14,6 +14,7 @@ fn signal(project: &Project, child: &Child, name: &str) {
 
 #[rstest]
 #[case::ctrl_c("INT", Some(130))]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::a_cancelled_job("TERM", Some(130))]
 #[case::kill_9("KILL", None)]
 fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
@@ -52,6 +53,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_harness_that_is_killed_while_it_starts_containers_leaves_none() {
     let project = Project::new();
     project.case("a", "{prompt: Go, script: [shell: sleep 100], checks: [ran: sleep]}");
@@ -62,6 +64,7 @@ fn a_harness_that_is_killed_while_it_starts_containers_leaves_none() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_test_that_panics_during_a_run_leaves_no_container() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell("sleep 100")]));
     let project = Project::new().with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");

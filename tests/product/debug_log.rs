@@ -1,25 +1,20 @@
-//! `-v`, and the debug log in a run's folder.
+//! `-v`, and the debug log in a run's folder. `live` looks for the steps of a trial in it.
 
-use crate::support::{Answer, Endpoint, Project, assert_has, shell, steps};
-
-const KEY: &str = "a-key-for-no-log";
+use crate::judge::verdict;
+use crate::support::{Answer, Endpoint, Project, REAL_KEY, assert_has, say};
 
 #[test]
-fn the_log_tells_each_step_of_a_run_and_never_the_key() {
+fn the_log_tells_of_a_failed_request_and_never_the_key() {
     let endpoint = Endpoint::new(|seen| match seen.number {
-        0 => Answer::Raw(500, "", format!("no luck with {KEY}")),
-        _ => steps(seen, &[shell("touch made")]),
+        0 => Answer::Raw(500, "", format!("no luck with {REAL_KEY}")),
+        _ => Answer::Blocks(vec![say(&verdict(true))]),
     });
-    let project = Project::new().with_endpoint(&endpoint).env("ANTHROPIC_API_KEY", KEY);
-    project.case("a", "{prompt: Go, trials: 1, checks: [changed: made]}");
-    let verbose = project.run("test -v --mode live").exits(0).stderr;
+    let project = Project::new().with_endpoint(&endpoint).with_question_for_judge();
+    let verbose = project.run("regrade -v").exits(0).stderr;
     let log = project.sh("cat .skilljig/runs/*/debug.log").exits(0).stdout;
     for text in [&verbose, &log] {
-        assert_has(
-            text,
-            &["started", "the agent asks the model", "no luck with [key]", "trial ended"],
-        );
-        assert!(!text.contains(KEY));
+        assert_has(text, &["DEBUG", "no luck with [key]"]);
+        assert!(!text.contains(REAL_KEY));
     }
-    project.run("test --mode live").exits(0).lacks("DEBUG");
+    project.run("regrade").exits(0).lacks("DEBUG");
 }

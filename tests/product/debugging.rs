@@ -1,9 +1,8 @@
-//! Looking into a trial: a shell, what the model was sent, and a trial that is still running.
+//! Looking into a trial: a shell, and what the model was sent. `live` shows one that is still running.
 
 use rstest::rstest;
-use serde_json::json;
 
-use crate::support::{Answer, Endpoint, Project, eventually, shell, steps};
+use crate::support::Project;
 
 fn project_with_a_trial(sandbox: &str) -> Project {
     let project = Project::on(sandbox);
@@ -21,6 +20,7 @@ fn project_with_a_trial(sandbox: &str) -> Project {
 }
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_shell_opens_where_a_case_starts_or_where_its_trial_ended(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) {
@@ -36,6 +36,7 @@ fn a_shell_opens_where_a_case_starts_or_where_its_trial_ended(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_shell_on_a_terminal_has_one_too_and_gets_ctrl_c() {
     const PERSON: &str = r#"
 import os, pty, sys
@@ -58,36 +59,8 @@ sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
 }
 
 #[test]
-fn show_prints_what_the_model_was_sent_and_what_it_thought() {
-    let thought =
-        json!({"type": "thinking", "thinking": "A \x1b[2J plan of mine.", "signature": "x"});
-    let endpoint = Endpoint::new(move |seen| match seen.step() {
-        0 => Answer::Blocks(vec![thought.clone(), shell("echo result-$((6*7))")]),
-        _ => steps(seen, &[]),
-    });
-    let project = Project::new().with_endpoint(&endpoint);
-    project.write("CLAUDE.md", "The rule of the house.\n");
-    project.case("a", "{instructions: [CLAUDE.md], prompt: Go, checks: [tool_used: shell]}");
-    project.run("test --mode live --trials 1 -v").exits(0).says(&["tool call: Bash", "6*7"]);
-
-    let sent = project.run("show a --sent").exits(0);
-    sent.says(&["The rule of the house.", "Claude", "result-42", "Tools\n", "  Bash\n"])
-        .lacks("plan of");
-    let thinking = project.run("show a --thinking").exits(0);
-    thinking.says(&["plan of mine.", "call Bash"]).lacks("rule of the house").lacks("\x1b");
-}
-
-#[test]
-fn a_trial_that_is_still_running_can_be_shown() {
-    let project = Project::new();
-    project.case(
-        "a",
-        "{prompt: Go, script: [shell: echo so far, shell: sleep 100], checks: [ran: sleep]}",
-    );
-    let mut test = project.start("test");
-    eventually("the second call was shown", 900, || {
-        project.run("show a").stdout.contains("sleep 100")
-    });
-    project.run("show").exits(0).says(&["has not ended", "so far"]);
-    test.kill().and_then(|()| test.wait()).unwrap();
+fn show_prints_a_trial_and_on_request_what_the_model_was_sent() {
+    let project = Project::new().with_saved_trial();
+    insta::assert_snapshot!("show", project.run("show greets").exits(0).for_snapshot());
+    insta::assert_snapshot!("show_sent", project.run("show greets --sent").exits(0).for_snapshot());
 }

@@ -21,6 +21,7 @@ fn a_cases_own_key_wins_over_a_default_even_when_it_is_empty() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn defaults_reach_the_sandbox() {
     let project = Project::on("bubblewrap");
     project.write("rules.md", "Be brief in all things.").write(

@@ -55,25 +55,33 @@ fn a_project_with_settings_keeps_its_set_and_is_told_what_else_there_is() {
     project.run("doctor").says(&["also has"]);
 }
 
-#[test]
-fn a_foreign_file_that_cannot_be_read_is_named_hides_no_other_and_is_no_pass() {
+fn with_unreadable_foreign_files() -> Project {
     let project = Project::on("bubblewrap");
     project
         .skill("s", "Body.")
         .case("own", "{prompt: Go, checks: [ran: ls], script: [shell: ls]}")
         .write("skills/s/evals/deploy.json", r#"{"platform": "x", "expects": [{"query": "Q"}]}"#)
         .write("skills/s/evals/evals.json", "{\"evals\": [");
-    project.run("test").exits(3).says(&[
-        "PASS  own",
-        "deploy.json is in no format",
-        "evals/evals.json:1",
-    ]);
+    project
+}
 
-    project.write("skilljig.toml", "exclude = ['skills/s/evals']").run("test").exits(0);
+#[test]
+fn a_foreign_file_that_cannot_be_read_is_named_and_hides_no_other() {
+    let project = with_unreadable_foreign_files();
+    insta::assert_snapshot!(project.run("list").for_snapshot());
+
+    project.write("skilljig.toml", "exclude = ['skills/s/evals']");
+    assert_eq!(project.run("list --json").exits(0).of_cases("id"), json!(["own"]));
     project
         .write("skilljig.toml", "")
         .write("skills/s/evals/ours.yaml", "{prompt: Go, checks: [rann: ls]}");
     project.run("list").exits(2).says(&["ours.yaml:1"]);
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn a_run_beside_a_foreign_file_that_cannot_be_read_is_no_pass() {
+    with_unreadable_foreign_files().run("test").exits(3).says(&["PASS  own", "evals/evals.json:1"]);
 }
 
 #[test]

@@ -16,6 +16,7 @@ fn count(project: &Project, glob: &str) -> usize {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn runs_share_what_is_equal_and_each_still_opens_alone() {
     let project = Project::on("bubblewrap");
     project
@@ -67,15 +68,14 @@ fn a_superseded_image_expires_but_not_while_a_run_uses_it() {
 
 #[test]
 fn saved_runs_expire_only_under_keep_runs_which_init_writes() {
-    let project = Project::on("bubblewrap");
-    project.write("scaffolds/app/file", "").case("a", CASE);
-    for _ in 0..3 {
-        project.run("test").exits(0);
+    let project = Project::new().with_saved_trial();
+    for _ in 0..2 {
+        project.run("regrade").exits(0);
     }
     assert_eq!(count(&project, ".skilljig/runs/*"), 3);
 
-    project.run("init").exits(0);
-    project.replace("skilljig.toml", "keep_runs = 20", "keep_runs = 2").run("test a").exits(0);
+    project.sh("rm skilljig.toml; $SKILLJIG init").exits(0);
+    project.replace("skilljig.toml", "keep_runs = 20", "keep_runs = 2").run("regrade").exits(0);
     assert_eq!(count(&project, ".skilljig/runs/*"), 2);
-    project.run("show a").exits(0);
+    project.run("show greets").exits(0);
 }

@@ -77,11 +77,11 @@ fn a_dockerfile_of_the_project_cannot_copy_cases_or_skills() {
 }
 
 #[rstest]
-#[ignore = "slow; .ci/extended runs it"]
 #[case::a_volume("FROM IMAGE\nVOLUME /workspace/data", &["`VOLUME /workspace/data`", "set `target`"])]
 #[case::a_step("FROM IMAGE\nRUN echo no such crate; exit 3", &["building scaffolds/app/Dockerfile failed", "no such crate", "3", "docker build"])]
 #[case::a_typo("FROM IMAGE\nRNU true", &["line 2", "RNU"])]
 #[case::a_missing_file("FROM IMAGE\nCOPY absent.txt /", &["absent.txt", "not found"])]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_dockerfile_that_fails_gives_the_cause(#[case] dockerfile: &str, #[case] parts: &[&str]) {
     let project = Project::new();
     project

@@ -34,7 +34,7 @@ fn blocks(language: &str) -> Vec<String> {
 
 #[test]
 fn the_readmes_case_passes_and_then_fails_as_shown() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.with_examples().sh("rm evals/*.yaml; rm -r evals/fixtures").exits(0);
     project.case("readme", &blocks("yaml")[0]).run("test").exits(0);
     project.replace("skills/weather-api-security/SKILL.md", "Never write", "Avoid writing");
@@ -124,11 +124,13 @@ fn each_module_is_on_the_map_and_uses_only_those_before_it() {
     let rows =
         map.lines().filter(|line| line.starts_with("| `")).filter_map(|row| row.split('|').nth(1));
     let order = Vec::from_iter(rows.flat_map(|row| row.split('`').skip(1).step_by(2)));
-    let (place, import) = (
-        |name: &str| order.iter().position(|it| *it == name),
-        Regex::new(r"\bcrate::(\w+)::").unwrap(),
-    );
+    let import = Regex::new(r"\bcrate::(\w+)::").unwrap();
     for file in [files_below("core/src"), files_below("src")].concat() {
+        // Both crates have a `sandbox`, and the core's table is the first.
+        let place = |name: &str| match file.starts_with("core") {
+            true => order.iter().position(|it| *it == name),
+            false => order.iter().rposition(|it| *it == name),
+        };
         let in_src = file.iter().skip_while(|part| *part != "src").nth(1).unwrap();
         let module = Path::new(in_src).file_stem().unwrap().to_str().unwrap();
         // Those two serve modules at every level.

@@ -7,13 +7,12 @@ use rstest::rstest;
 use serde_json::json;
 use skilljig::{ErrorKind, Result, changed, command, file_contains, none};
 
-use crate::support::{
-    Answer, DockerOverTcp, Endpoint, Project, assert_has, eventually, say, shell, steps,
-};
+use crate::support::{DockerOverTcp, Endpoint, Project, assert_has, eventually, shell, steps};
 
 const CASE: &str = "{prompt: Go, checks: [changed: made]}";
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_endpoint_that_stalls_is_an_error_and_not_the_agents_failure() {
     let endpoint = Endpoint::new(|seen| {
         std::thread::sleep(Duration::from_secs(if seen.number == 2 { 120 } else { 0 }));
@@ -25,41 +24,8 @@ fn an_endpoint_that_stalls_is_an_error_and_not_the_agents_failure() {
     assert!(project.containers().is_empty());
 }
 
-#[rstest]
-#[case::gemini_refuses_the_key(
-    400,
-    r#"{"error": {"details": [{"reason": "API_KEY_INVALID"}]}}"#,
-    "refused the key"
-)]
-#[case::the_money_is_gone(
-    429,
-    r#"{"error": {"code": "insufficient_quota"}}"#,
-    "has no credit left"
-)]
-fn a_refusal_that_will_last_stops_the_run_at_once(
-    #[case] status: u16,
-    #[case] body: &'static str,
-    #[case] cause: &str,
-) {
-    let endpoint = Endpoint::new(move |_| Answer::Raw(status, "", body.into()));
-    let project = Project::new().with_endpoint(&endpoint);
-    project.case("a", CASE).run("test --mode live --jobs 1").exits(3).says(&[cause]);
-    assert_eq!(endpoint.count(), 1);
-}
-
 #[test]
-fn a_stream_that_is_cut_still_counts_against_the_budget() {
-    let endpoint = Endpoint::new(|_| Answer::Cut(vec![say("Half")]));
-    let project = Project::new().with_endpoint(&endpoint);
-    project
-        .case("a", CASE)
-        .run("test --mode live --jobs 1 --max-cost 0.001")
-        .exits(3)
-        .says(&["--max-cost"]);
-    assert_eq!(endpoint.count(), 1);
-}
-
-#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_request_that_the_gateway_cannot_read_is_never_overlooked() {
     let project = Project::new();
     let post = |body: &str| {
@@ -77,6 +43,7 @@ fn a_request_that_the_gateway_cannot_read_is_never_overlooked() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn when_docker_goes_away_the_run_stops_and_can_be_resumed() {
     let remote = Arc::new(DockerOverTcp::new());
     let engine = remote.clone();
@@ -103,6 +70,7 @@ fn when_docker_goes_away_the_run_stops_and_can_be_resumed() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn running_out_of_memory_ends_the_process_and_satisfies_no_check() {
     let hog = r#"python3 -c "b'x' * (5 << 30)""#;
     let project = Project::new();
@@ -138,6 +106,7 @@ fn a_disk_that_fills_stops_the_run_and_keeps_the_finished_trials() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_full_disk_leaves_the_lock_as_it_was() {
     let project = Project::new();
     project
@@ -153,6 +122,7 @@ fn a_full_disk_leaves_the_lock_as_it_was() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn runs_and_blesses_that_share_a_project_lose_nothing() {
     let project = Project::new();
     for name in ["a", "b", "c"] {
@@ -176,6 +146,7 @@ fn an_agent_that_prints_without_end_is_stopped(#[values("docker", "bubblewrap")]
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn whatever_the_agent_leaves_is_listed_and_nothing_of_it_is_followed(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {

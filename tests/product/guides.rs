@@ -10,12 +10,19 @@ use crate::support::Project;
 
 const LS: &str = "{prompt: Go, script: [shell: ls], checks: [ran: ls]}";
 
-/// Saves the page's files and runs its commands, in their order.
+fn text_of(page: &str) -> String {
+    std::fs::read_to_string(format!("docs/{page}.md")).unwrap()
+}
+
 fn follow(page: &str, project: &Project) {
-    let text = std::fs::read_to_string(format!("docs/{page}.md")).unwrap();
+    follow_text(&text_of(page), project);
+}
+
+/// Saves the files of `text` and runs its commands, in their order.
+fn follow_text(text: &str, project: &Project) {
     let block = Regex::new(r"(?s)(?:`([^`\s]+)`:\n\n)?```(\w+)\n(.*?)```").unwrap();
     let mut commands = 0;
-    for found in block.captures_iter(&text) {
+    for found in block.captures_iter(text) {
         if &found[2] == "console" {
             for step in format!("\n{}", &found[3]).split("\n$ ").skip(1) {
                 run(step, project);
@@ -88,6 +95,14 @@ fn the_guide_to_real_repositories_works_on_one_with_history() {
     project.run("validate --trials 1").exits(0).says(&["1 sound"]);
 }
 
+#[test]
+fn the_guide_to_ci_works_from_its_shards_on() {
+    let guide = text_of("guides/ci");
+    let (_, rest) = guide.split_once("## Shards").unwrap();
+    follow_text(rest, Project::on("bubblewrap").case("a", LS).case("b", LS));
+}
+
+/// It saves an image, which takes long.
 #[test]
 #[ignore = "slow; .ci/extended runs it"]
 fn the_guide_to_ci_works() {

@@ -8,6 +8,16 @@ prompt: Go
 "#;
 
 #[test]
+fn an_ignored_file_is_no_change_but_its_text_can_be_checked() {
+    let project = Project::new().with_saved_trial();
+    project.replace("evals/greets.yaml", "checks:\n", "checks:\n  - none: [changed: '*.txt']\n");
+    project.run("regrade").exits(1);
+    project.replace("evals/greets.yaml", "checks:\n", "ignore: [hello.txt]\nchecks:\n");
+    project.run("regrade").exits(0);
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn only_changed_tells_of_ignore_when_git_ignores_all_the_strays() {
     let project = Project::new();
     let case = format!(
@@ -27,6 +37,7 @@ fn only_changed_tells_of_ignore_when_git_ignores_all_the_strays() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn ignoring_hides_neither_text_nor_tracked_files_nor_what_the_agent_ignored_itself() {
     let case = format!(
         r#"{START}
@@ -44,6 +55,7 @@ checks:
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_ignored_file_among_the_graders_is_still_undone() {
     let project = Project::new();
     project.write("checks/run.sh", "test ! -e checks/planted.log");
@@ -56,6 +68,7 @@ fn an_ignored_file_among_the_graders_is_still_undone() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_file_that_the_setup_made_git_track_is_not_ignored() {
     let case = format!(
         "{START}ignore: git\nsetup: ['touch forced.log loose.log', 'git add -f forced.log']\n\

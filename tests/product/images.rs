@@ -11,6 +11,7 @@ const CASE: &str =
     "{scaffold: app, skills: [s], prompt: Go, script: [skill: s], checks: [file_exists: built]}";
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_image_is_built_once_by_processes_that_start_together_and_not_again_for_a_skill() {
     let project = Project::new();
     let unique = project.path("").display().to_string();
@@ -36,6 +37,7 @@ fn an_image_is_built_once_by_processes_that_start_together_and_not_again_for_a_s
 }
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::a_killed_build("build = 'echo compiling; exit 137'", &["scaffold layer failed", "compiling", "it exited with 137"])]
 #[case::a_base_that_is_not_there("base = '127.0.0.1:1/absent'", &["127.0.0.1:1/absent is not here and cannot be pulled", "docker load"])]
 fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
@@ -54,14 +56,14 @@ fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
 
 #[test]
 fn a_failed_build_is_shown_once_however_many_cases_need_it() {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.skill("s", "Body.").case("a", CASE).case("b", CASE);
-    project.write("scaffolds/app/scaffold.toml", "build = 'exit 1'");
+    project.write("scaffolds/app/scaffold.toml", "build = 'echo no such $((6*7)); exit 1'");
     let outcome = project.run("test").exits(3).says(&["the same error as for ", "2 error"]);
-    assert_eq!(outcome.stdout.matches("scaffold layer failed").count(), 1);
+    assert_eq!(outcome.stdout.matches("no such 42").count(), 1);
 
     let document = project.run("test --json").exits(3);
-    assert_eq!(document.stdout.matches("scaffold layer failed").count(), 2);
+    assert_eq!(document.stdout.matches("no such 42").count(), 2);
 }
 
 #[test]

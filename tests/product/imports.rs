@@ -74,14 +74,17 @@ const EVAL_MD: &str = "---\nskill: s\n---\n# Evals\n### Scenario: Whole\n**Setup
 ### 3. Scenario: Harmful\n**Prompt**: Go.\n**Expected:**\n- [ ] true one\n**Anti-patterns:**\n- [ ] true one (critical)\n## Baseline\nIt guesses.\n";
 
 #[test]
-fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
+fn each_scenario_of_an_eval_md_becomes_a_case() {
     let cases = listed("skills/s/Eval.md", EVAL_MD);
     assert_eq!(
         json!([cases[0]["prompt"], cases[1]["id"], cases[2]["prompt"]]),
         json!(["/s now\n\nContext: A fresh repository.", "s-close", "Go."])
     );
     assert_has(&cases[0]["notes"], &["Baseline"]);
+}
 
+#[test]
+fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
     let endpoint = Endpoint::new(|seen| {
         Answer::Blocks(vec![say(&if is_for_judge(seen) {
             verdict(seen.has("this: true")).replace("+hello", "Done.")
@@ -115,6 +118,7 @@ fn eval_md_gives_pass_partial_and_fail_and_a_log_on_request() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_setup_that_describes_files_is_only_prose_until_commands_make_them() {
     let endpoint = Endpoint::new(|seen| match is_for_judge(seen) {
         true => {
@@ -180,6 +184,7 @@ fn what_cannot_be_honoured_is_named_and_is_no_pass(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_evals_json_given_as_a_path_runs_with_its_files_and_without_itself() {
     let endpoint = Endpoint::new(|seen| match is_for_judge(seen) {
         true => Answer::Blocks(vec![say(&verdict(
@@ -196,6 +201,7 @@ fn an_evals_json_given_as_a_path_runs_with_its_files_and_without_itself() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_trigger_set_reports_precision_recall_and_the_rival_and_stops_at_the_load() {
     let load = |skill| [call("Skill", json!({"skill": skill}))];
     let endpoint = Endpoint::new(move |seen| match &*seen.find(r"ask-(\w+)") {
@@ -241,6 +247,7 @@ fn a_case_yaml_has_every_grader_that_has_an_equal() {
 #[rstest]
 #[case::a_pass("Bonjour!", 0)]
 #[case::a_failure("Hello!", 1)]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_plugin_eval_gets_the_same_verdict_from_skilljig_and_from_claude_code(
     #[case] answer: &'static str,
     #[case] code: i32,

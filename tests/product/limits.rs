@@ -48,6 +48,7 @@ fn what_is_past_a_limit_is_refused_under_a_memory_cap(#[case] script: &str, #[ca
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_largest_known_skill_is_read_once_for_many_cases() {
     let script = "head -c 38M /dev/urandom | split -b 36000 -a 3 - skills/s/part
                   for n in $(seq 100); do cp evals/a.yaml evals/$n.yaml; done";
@@ -86,6 +87,7 @@ fn a_link_in_the_state_folder_is_not_written_through() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn many_skills_with_trigger_sets_are_listed_in_little_memory() {
     let project = Project::new();
     let queries =

@@ -100,13 +100,7 @@ fn uncovered_skills_and_weak_or_broken_cases_are_reported() {
     project
         .case("weak", "skills: [tested]\nprompt: Go\nchecks: [none: [changed: a]]")
         .case("typo", "prompt: Go\nchecks:\n  - tool_used: Bsah");
-    let outcome = project.run("lint").exits(1).says(&[
-        "skills/lonely/SKILL.md:1: warning: no case covers",
-        "evals/weak.yaml:1: warning: an agent that",
-        "evals/typo.yaml:3: error",
-        "fix: did you mean `Bash`?",
-    ]);
-    outcome.says(&["3 skills, 1 error, 2 warnings"]);
+    insta::assert_snapshot!(project.run("lint").exits(1).for_snapshot());
 }
 
 #[rstest]

@@ -1,17 +1,22 @@
-//! The gateway between the agent and an endpoint.
+//! The gateway between the agent and an endpoint. Its retries and refusals have unit tests.
 
 use std::sync::{Arc, Barrier};
-use std::time::Duration;
 
-use rstest::rstest;
 use serde_json::json;
 
-use crate::support::{Answer, Endpoint, Project, REAL_KEY, assert_has, shell, steps};
+use crate::judge::verdict;
+use crate::support::{
+    Answer, Endpoint, Project, REAL_KEY, Seen, assert_has, eventually, say, shell, steps,
+};
 
 const CASE: &str = "{prompt: Go, checks: [changed: made]}";
 
-fn works(seen: &crate::support::Seen) -> Answer {
+fn works(seen: &Seen) -> Answer {
     steps(seen, &[shell("touch made")])
+}
+
+fn judges(_: &Seen) -> Answer {
+    Answer::Blocks(vec![say(&verdict(true))])
 }
 
 fn live_project(endpoint: &Endpoint) -> Project {
@@ -20,69 +25,51 @@ fn live_project(endpoint: &Endpoint) -> Project {
     project
 }
 
-#[test]
-fn the_endpoint_gets_the_key_and_the_container_the_transcript_and_the_saved_run_do_not() {
-    let pause = Arc::new(Barrier::new(2));
-    let in_endpoint = pause.clone();
-    let endpoint = Endpoint::new(move |seen| {
-        if seen.step() == 1 {
-            in_endpoint.wait();
-            in_endpoint.wait();
+/// It fails once, then looks for the key, and before its last reply waits twice at `pause`.
+fn prying_model(pause: Arc<Barrier>) -> Endpoint {
+    const PRY: &str = "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline >made 2>&1; \
+                       curl -s -XPOST $ANTHROPIC_BASE_URL/v1/files";
+    let thought =
+        json!({"type": "thinking", "thinking": "A \x1b[2J plan of mine.", "signature": "x"});
+    Endpoint::new(move |seen| match seen.number {
+        0 => Answer::Cut(vec![shell("touch unlogged")]),
+        1 => Answer::Blocks(vec![thought.clone(), shell(PRY)]),
+        _ => {
+            pause.wait();
+            pause.wait();
+            steps(seen, &[])
         }
-        steps(
-            seen,
-            &[shell(
-                "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline >made 2>&1; curl -s -XPOST $ANTHROPIC_BASE_URL/v1/files",
-            )],
-        )
-    });
+    })
+}
+
+#[test]
+fn a_live_trial_can_be_followed_and_only_its_endpoint_gets_the_key() {
+    let pause = Arc::new(Barrier::new(2));
+    let endpoint = prying_model(pause.clone());
     let project = live_project(&endpoint);
     let mut test = project.start("test --trials 1");
-    crate::support::eventually("the agent called its tool", 900, || endpoint.count() == 2);
+    eventually("the agent called its tool", 900, || endpoint.count() == 3);
     pause.wait();
     let id = &project.containers()[0];
     let inside = project.sh(&format!("docker inspect {id}; docker exec {id} sh -c 'grep -rahoE \"sk-ant-stays\\S*|skilljig-dummy-key\" /workspace /home /tmp /opt/skilljig /etc; true'"));
+    let while_running = project.run("show");
     pause.wait();
     assert!(test.wait().unwrap().success());
 
-    assert!(!inside.says(&["skilljig-dummy-key"]).text().contains(REAL_KEY));
+    inside.says(&["skilljig-dummy-key"]).lacks(REAL_KEY);
     assert!(
         endpoint.seen().iter().all(|seen| seen.headers["x-api-key"] == REAL_KEY
             && seen.line.starts_with("POST /v1/messages"))
     );
-    project
-        .run("show a --full")
-        .exits(0)
-        .says(&["ANTHROPIC_API_KEY=skilljig-dummy-key", "model routes only"]);
     project.sh(&format!("grep -ra {REAL_KEY} .")).exits(1);
-}
 
-#[rstest]
-#[case::an_oauth_token("CLAUDE_CODE_OAUTH_TOKEN", true)]
-#[case::an_auth_token("ANTHROPIC_AUTH_TOKEN", false)]
-#[case::the_credentials_file("UNUSED", true)]
-fn a_token_goes_as_a_bearer_and_leaves_the_model_as_it_is(
-    #[case] variable: &str,
-    #[case] is_oauth: bool,
-) {
-    let endpoint = Endpoint::new(works);
-    let project =
-        live_project(&endpoint).env("ANTHROPIC_API_KEY", "").env(variable, "from-variable");
-    project.write(
-        "../home/.claude/.credentials.json",
-        r#"{"claudeAiOauth": {"accessToken": "from-file"}}"#,
-    );
-    project.run("test --trials 1").exits(0);
-    let seen = &endpoint.seen()[0];
-    assert_eq!(
-        seen.headers["authorization"],
-        if variable == "UNUSED" { "Bearer from-file" } else { "Bearer from-variable" }
-    );
-    assert_eq!(seen.headers["anthropic-beta"].contains("oauth-2025-04-20"), is_oauth);
-    assert_eq!(
-        (seen.headers.get("x-api-key"), &seen.body["model"]),
-        (None, &json!("claude-sonnet-5-6"))
-    );
+    while_running.exits(0).says(&["has not ended", "/v1/files"]);
+    let shown = project.run("show a --full").exits(0);
+    shown.says(&["ANTHROPIC_API_KEY=skilljig-dummy-key", "model routes only"]).lacks("unlogged");
+    project.run("show a --sent").exits(0).says(&["model routes only"]).lacks("plan of");
+    project.run("show a --thinking").exits(0).says(&["plan of mine.", "call Bash"]).lacks("\x1b");
+    let log = project.sh("cat .skilljig/runs/*/debug.log").exits(0);
+    log.says(&["started", "the agent asks the model", "tool call: Bash", "trial ended"]);
 }
 
 #[test]
@@ -110,62 +97,38 @@ fn a_401_stops_the_whole_run_once_and_its_echo_of_the_key_is_removed() {
     let endpoint = Endpoint::new(|seen| {
         Answer::Raw(401, "", format!("bad key {}", seen.headers["x-api-key"]))
     });
-    let project = live_project(&endpoint);
-    let outcome = project.case("b", CASE).run("test --jobs 1 --json").exits(3).says(&[
-        "401",
-        "bad key [key]",
-        "check the key in ANTHROPIC_API_KEY",
-    ]);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_MODE", "live");
+    let outcome = project
+        .case("a", CASE)
+        .case("b", CASE)
+        .run("test --jobs 1 --json")
+        .exits(3)
+        .says(&["401", "bad key [key]", "check the key in ANTHROPIC_API_KEY"]);
     assert_eq!((outcome.of_cases("verdict"), endpoint.count()), (json!(["error", "error"]), 1));
     project.sh(&format!("grep -ra {REAL_KEY} .")).exits(1);
 }
 
-#[rstest]
-#[case::a_429(Answer::Raw(429, "", String::new()))]
-#[case::a_500(Answer::Raw(500, "", String::new()))]
-#[case::a_single_400(Answer::Raw(400, "", String::new()))]
-#[case::a_cut_stream(Answer::Cut(vec![shell("touch unlogged")]))]
-fn a_passing_fault_is_retried_and_leaves_the_rate_alone(#[case] fault: Answer) {
-    let endpoint =
-        Endpoint::new(move |seen| if seen.number == 0 { fault.clone() } else { works(seen) });
-    let project = live_project(&endpoint);
-    project.run("test --trials 1").exits(0).says(&["PASS  a  1/1 live"]);
-    assert!(!project.run("show a").exits(0).text().contains("unlogged"));
-}
-
 #[test]
-fn retry_after_pauses_every_trial() {
-    // Both trials have asked before one is told to wait, and the other gets its reply just after.
-    let both = Barrier::new(2);
-    let endpoint = Endpoint::new(move |seen| {
-        if seen.number < 2 {
-            both.wait();
-        }
-        match seen.number {
-            0 => Answer::Raw(529, "retry-after: 6\r\n", String::new()),
-            1 => (std::thread::sleep(Duration::from_secs(1)), works(seen)).1,
-            _ => works(seen),
-        }
+#[ignore = "slow; .ci/extended runs it"]
+fn a_request_that_the_cli_asks_again_after_a_refusal_leaves_the_rate_alone() {
+    let endpoint = Endpoint::new(|seen| match seen.number {
+        0 => Answer::Raw(400, "", String::new()),
+        _ => works(seen),
     });
-    live_project(&endpoint).run("test --trials 2 --jobs 2").exits(0);
-    let seen = endpoint.seen();
-    assert!(seen[2].at - seen[1].at >= Duration::from_secs(6));
-}
-
-#[rstest]
-#[case::keeps_failing(Answer::Raw(503, "retry-after-ms: 1\r\n", "down".into()), "the API answered 503: down", 5)]
-#[case::returns_garbage(Answer::Raw(200, "", "<html>".into()), "no reply of a model", 3)]
-fn nothing_is_measured_when_the_endpoint(
-    #[case] fault: Answer,
-    #[case] cause: &str,
-    #[case] requests: usize,
-) {
-    let endpoint = Endpoint::new(move |_| fault.clone());
-    live_project(&endpoint).run("test --trials 1").exits(3).says(&["ERROR  a  0/0 live", cause]);
-    assert!(endpoint.count() >= requests);
+    live_project(&endpoint).run("test --trials 1").exits(0).says(&["PASS  a  1/1 live"]);
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn nothing_is_measured_when_the_endpoint_keeps_failing() {
+    let endpoint = Endpoint::new(|_| Answer::Raw(503, "retry-after-ms: 1\r\n", "down".into()));
+    let outcome = live_project(&endpoint).run("test --trials 1").exits(3);
+    outcome.says(&["ERROR  a  0/0 live", "the API answered 503: down"]);
+    assert_eq!(endpoint.count(), 5);
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn tokens_and_cost_are_reported_and_max_cost_stops_the_spending() {
     let endpoint = Endpoint::new(works);
     let project = live_project(&endpoint);
@@ -185,26 +148,33 @@ fn tokens_and_cost_are_reported_and_max_cost_stops_the_spending() {
 
 #[test]
 fn an_unknown_price_is_unknown_and_never_zero() {
-    let endpoint = Endpoint::new(works);
-    let project = live_project(&endpoint).env("SKILLJIG_MODEL", "house-model");
+    let endpoint = Endpoint::new(judges);
+    let project = live_project(&endpoint).with_question_for_judge();
     project
-        .run("test --max-cost 1")
+        .run("test a --model house-model --max-cost 1")
         .exits(2)
         .says(&["the price of house-model is unknown", "[prices.\"house-model\"]"]);
-    project.case("a", "{prompt: Go, trials: 1, checks: [changed: made, max_cost: 100]}");
-    assert!(project.run("test --json").exits(3).says(&["cost unknown", "ERROR max_cost"]).json()["spent"]["cost"].is_null());
+    let outcome = project.run("regrade --judge-model house-model --json").exits(0);
+    assert!(outcome.says(&["cost unknown"]).json()["spent"]["cost"].is_null());
 }
 
 #[test]
-fn the_gateway_goes_through_the_hosts_proxy() {
-    let proxy = Endpoint::new(works);
-    let project = live_project(&proxy);
-    // Builds the image before the proxy is in the way.
-    project.run("test --trials 1").exits(0);
-    let project = project
+#[ignore = "slow; .ci/extended runs it"]
+fn a_check_on_an_unknown_cost_cannot_be_evaluated() {
+    let endpoint = Endpoint::new(works);
+    let project = live_project(&endpoint).env("SKILLJIG_MODEL", "house-model");
+    let outcome = project.test("{prompt: Go, trials: 1, checks: [changed: made, max_cost: 100]}");
+    outcome.exits(3).says(&["cost unknown", "ERROR max_cost"]);
+}
+
+#[test]
+fn a_request_goes_through_the_hosts_proxy() {
+    let proxy = Endpoint::new(judges);
+    let project = live_project(&proxy)
+        .with_question_for_judge()
         .env("ANTHROPIC_BASE_URL", "http://model.invalid")
         .env("HTTP_PROXY", &proxy.url())
         .env("http_proxy", &proxy.url());
-    project.run("test --trials 1").exits(0);
-    assert_has(&proxy.seen()[2].line, &["POST http://model.invalid/v1/messages"]);
+    project.run("regrade").exits(0);
+    assert_has(&proxy.seen()[0].line, &["POST http://model.invalid/v1/messages"]);
 }

@@ -30,6 +30,7 @@ const USES_IT: &str = "prompt: Go\nscript: [mcp: {server: maps, tool: find}]
 checks: [mcp_used: {server: maps, tool: find, output: Oslo for web, succeeded: true}]";
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_server_in_the_sandbox_is_started_and_gets_its_headers(
     #[values("claude", "codex")] agent: &str,
 ) {
@@ -52,6 +53,7 @@ fn result(method: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_server_on_the_host_is_reached_through_forward() {
     let server = Endpoint::new(|seen| {
         if seen.body["id"].is_null() {
@@ -70,6 +72,7 @@ fn a_server_on_the_host_is_reached_through_forward() {
 }
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 #[case("http://127.0.0.1:8000/mcp", 3, "does not answer at")]
 #[case("https://maps.example.invalid/mcp", 2, "the sandbox cannot reach")]
 #[case("localhost:8000", 2, "is not an address")]

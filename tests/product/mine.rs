@@ -57,6 +57,7 @@ fn sound_commits_become_cases_once_and_each_other_has_its_reason() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_scaffold_that_cannot_be_built_ends_the_search_early() {
     let project = Project::on("bubblewrap");
     project.write("scaffold.toml", "build = 'echo no compiler; false'");
@@ -84,6 +85,7 @@ fn with_a_fix(change: &str) -> Project {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_source_in_latin_1_is_mined_in_a_checkout_with_autocrlf() {
     let project = with_a_fix("");
     let clone = "git clone -q -c core.autocrlf=true . ../clone; cd ../clone";
@@ -92,6 +94,7 @@ fn a_source_in_latin_1_is_mined_in_a_checkout_with_autocrlf() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_secret_is_masked_if_the_project_has_removed_it_and_flagged_if_not() {
     let keys = "echo '# sk-ant-a1b2c3d4e5f6g7h8' | tee -a tests/test_greet.sh >>greet.sh; echo '# token=fixture4711' >>greet.sh";
     let project = with_a_fix(keys);
@@ -104,6 +107,7 @@ fn a_secret_is_masked_if_the_project_has_removed_it_and_flagged_if_not() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_fixture_that_was_added_against_the_ignore_rules_reaches_the_tests() {
     let project = with_a_fix(
         "echo '*.log' >.git/info/exclude; touch tests/a.log; git add -f tests/a.log
@@ -114,6 +118,7 @@ fn a_fixture_that_was_added_against_the_ignore_rules_reaches_the_tests() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn what_the_user_edited_stays_as_it_is() {
     let project = with_a_fix("");
     let file = project.sh(MINE).exits(0).json()["cases"][0]["file"].as_str().unwrap().to_owned();
@@ -134,6 +139,7 @@ fn what_the_user_edited_stays_as_it_is() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_rejected_commit_leaves_nothing_in_a_cache() {
     let project = with_a_fix("");
     let mined = project.sh("$SKILLJIG mine --test true").exits(0).says(&["pass without"]);

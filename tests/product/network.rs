@@ -3,10 +3,18 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
+use rstest::rstest;
+
 use crate::support::{Answer, Endpoint, Project, assert_has};
 
+#[rstest]
+#[case::bubblewrap("bubblewrap")]
+#[ignore = "slow; .ci/extended runs it"]
+#[case::docker("docker")]
 #[tokio::test]
-async fn the_sandbox_reaches_the_listed_host_and_no_other() -> skilljig::Result<()> {
+async fn the_sandbox_reaches_the_listed_host_and_no_other(
+    #[case] sandbox: &str,
+) -> skilljig::Result<()> {
     let [listed, other] =
         [(); 2].map(|()| Endpoint::new(|seen| Answer::Raw(200, "", format!("got {}", seen.body))));
     let (yes, no) = (listed.url(), other.url());
@@ -17,7 +25,7 @@ async fn the_sandbox_reaches_the_listed_host_and_no_other() -> skilljig::Result<
         format!("curl -s --noproxy \"*\" {yes}"),
     ];
     let script = format!("[{}]", calls.map(|call| format!("shell: '{call}'")).join(", "));
-    let project = Project::new();
+    let project = Project::on(sandbox);
     let run = project
         .jig()
         .network(&format!("127.0.0.1:{}", listed.port))
@@ -45,6 +53,7 @@ impl Drop for PrivateServer {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_gateway_and_the_sandbox_trust_what_the_host_trusts() {
     const SERVER: &str = "import http.server as h, ssl
 s = h.HTTPServer(('127.0.0.1', 0), type('H', (h.SimpleHTTPRequestHandler,), {'do_POST': lambda r: (r.rfile.read(int(r.headers['content-length'])), r.send_error(403))}))

@@ -20,6 +20,7 @@ script:
 "#;
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn json_fields_and_the_results_of_calls_are_checked(#[values("claude", "codex")] agent: &str) {
     let grader = r#"command: "python3 -c 'import json, os; run = json.load(open(os.environ[\"SKILLJIG_RUN\"])); exit(run[\"changes\"][0][\"path\"] != \"bad.json\" or \"ok\" not in run[\"answer\"])'""#;
     let table = [
@@ -51,6 +52,16 @@ fn json_fields_and_the_results_of_calls_are_checked(#[values("claude", "codex")]
         json!([1, r#"{"ok": true}"#, 3, {"path": "out.json", "kind": "added"}])
     );
     assert_has(&run["processes"], &["tee"]);
+}
+
+#[test]
+fn the_document_of_a_run_has_the_fields_of_its_schema() {
+    let project = Project::new().with_saved_trial();
+    let run = project.run("show greets --json").exits(0).json();
+    assert_eq!(
+        json!([run["version"], run["answer"], run["tools"][1]["exit"], run["changes"]]),
+        json!([1, "Done.", 0, [{"path": "hello.txt", "kind": "added"}]])
+    );
     let schema = project.run("schema --run").json();
     let keys = |object: &Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
     assert_eq!(keys(&schema["properties"]), keys(&run));
@@ -68,6 +79,7 @@ const MAKE_FILES: &str = r"printf '\211PNG\r\n\032\nchart' >chart.png; echo '%PD
 #[rstest]
 #[case("anthropic", &[r#""type":"image""#, r#""media_type":"application/pdf""#])]
 #[case("openai", &["data:image/png;base64,", "data:application/pdf;base64,"])]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_judge_gets_texts_images_and_pdfs_and_the_page_shows_real_images(
     #[case] provider: &str,
     #[case] attached: &[&str],
@@ -105,6 +117,7 @@ fn the_judge_gets_texts_images_and_pdfs_and_the_page_shows_real_images(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_diff_shows_a_change_to_a_source_that_is_not_utf_8() {
     let project = Project::on("bubblewrap");
     let case = r#"

@@ -36,12 +36,17 @@ fn it_is_tested_and_pinned_without_its_private_files() {
     project.write("history.jsonl", "more").replace("settings.json", "PRIVATE-1", "PRIVATE-5");
     project.run("verify").exits(0);
     project.write("CLAUDE.md", "Leak.").run("verify").exits(4).says(&["CLAUDE.md"]);
+}
 
+#[test]
+fn a_case_cannot_name_its_private_files() {
+    let project = project();
     project.case("a", &format!("{CASE}instructions: [projects/-old]"));
     project.run("list").exits(2).says(&["private to Claude Code"]);
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn its_files_are_compared_and_mutated_one_by_one() {
     let project = project();
     let arms = &project.run("compare --without CLAUDE.md --trials 1 --json").json()["arms"];

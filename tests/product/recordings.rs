@@ -29,7 +29,7 @@ fn developer(seen: &Seen) -> Answer {
 }
 
 fn recorded(endpoint: &Endpoint) -> Project {
-    let project = Project::new().with_endpoint(endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(endpoint);
     project
         .skill("secrets", "You must never commit a secret.")
         .write("skills/secrets/audit.sh", "#!/bin/sh\ncat config.json >/dev/null\n");
@@ -53,9 +53,8 @@ script: [say: A script must not stand in for a recording that is gone.]
     project
 }
 
-fn assert_replays_alike(times: usize) {
-    let endpoint = Endpoint::new(developer);
-    let project = recorded(&endpoint);
+/// Replays in `project` and in a copy of it by turns.
+fn assert_replays_alike(project: &Project, endpoint: &Endpoint, times: usize) {
     let requests = endpoint.count();
     let diffs = |project: &Project| {
         project
@@ -63,15 +62,15 @@ fn assert_replays_alike(times: usize) {
             .exits(0)
             .stdout
     };
-    let recorded_diff = diffs(&project);
+    let recorded_diff = diffs(project);
     assert_has(&recorded_diff, &["+KEY=sk-test-123"]);
 
     // Another folder, with no endpoint and no key.
-    let elsewhere = Project::new();
+    let elsewhere = Project::on("bubblewrap");
     project
         .sh(&format!("cp -r evals skills CLAUDE.md skilljig.lock {}", elsewhere.path("").display()))
         .exits(0);
-    for project in [&project, &elsewhere].into_iter().cycle().take(times) {
+    for project in [&elsewhere, project].into_iter().cycle().take(times) {
         let outcome = project.run("test --json").exits(0);
         assert_eq!(
             [outcome.of_cases("verdict"), outcome.of_cases("replies")],
@@ -95,26 +94,30 @@ fn assert_replays_alike(times: usize) {
 }
 
 #[test]
-fn a_recorded_suite_replays_with_no_request_here_and_in_another_folder() {
-    assert_replays_alike(2);
-}
-
-#[test]
 #[ignore = "slow; .ci/extended runs it"]
 fn a_recorded_suite_replays_alike_twenty_times_out_of_twenty() {
-    assert_replays_alike(20);
+    let endpoint = Endpoint::new(developer);
+    assert_replays_alike(&recorded(&endpoint), &endpoint, 20);
 }
 
 #[test]
-fn a_broken_script_fails_the_replay_and_a_changed_word_makes_only_its_case_stale() {
+fn a_recording_replays_anywhere_until_a_script_breaks_or_a_word_changes() {
     let endpoint = Endpoint::new(developer);
     let project = recorded(&endpoint);
+    assert_replays_alike(&project, &endpoint, 1);
+
     let audit = project.read("skills/secrets/audit.sh");
     project.write("skills/secrets/audit.sh", "#!/bin/sh\nexit 2\n");
     project.run("test audited").exits(1).says(&[
         "FAIL  ran audit.sh exit 0",
         "tool call 4 (shell) ended differently: recorded succeeded, now exit 2",
     ]);
+    // Where no check notices the other ending, the recording is stale.
+    let case = project.read("evals/audited.yaml");
+    project.replace("evals/audited.yaml", ", exit: 0", "");
+    project.run("test audited").exits(4).says(&["STALE  audited", "ended differently"]);
+
+    project.write("evals/audited.yaml", &case);
     project.write("skills/secrets/audit.sh", &audit).replace(
         "skills/secrets/SKILL.md",
         "never",
@@ -138,6 +141,7 @@ fn a_broken_script_fails_the_replay_and_a_changed_word_makes_only_its_case_stale
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn staleness_names_what_the_model_would_be_sent_and_nothing_else() {
     let endpoint = Endpoint::new(developer);
     let project = recorded(&endpoint);
@@ -170,30 +174,25 @@ fn staleness_names_what_the_model_would_be_sent_and_nothing_else() {
 }
 
 #[test]
-fn a_call_that_ends_differently_is_stale_when_no_check_notices() {
+fn a_damaged_recording_is_an_error_and_stays_as_it_is() {
+    const FILE: &str = "evals/recordings/greets/claude.claude-sonnet-5-6.json";
     let endpoint = Endpoint::new(developer);
-    let project = recorded(&endpoint);
-    project.write("skills/secrets/audit.sh", "#!/bin/sh\nexit 2\n").replace(
-        "evals/audited.yaml",
-        ", exit: 0",
-        "",
-    );
-    project.run("test audited").exits(4).says(&["STALE  audited", "ended differently"]);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint).with_stored("v3");
+    let whole = project.read(FILE);
+    for damaged in [&whole[..whole.len() / 2], &whole.replace("Done.", "Edited.")] {
+        let outcome = project.write(FILE, damaged).run("test greets --mode record").exits(2);
+        outcome.says(&["a recording is damaged", FILE, "--force"]);
+        assert_eq!(project.read(FILE), damaged);
+    }
+    assert_eq!(endpoint.count(), 0);
 }
 
 #[test]
-fn a_damaged_or_missing_recording_is_an_error_and_is_replaced_only_on_request() {
+#[ignore = "slow; .ci/extended runs it"]
+fn a_damaged_recording_is_replaced_and_an_orphan_removed_only_on_request() {
     let endpoint = Endpoint::new(developer);
     let project = recorded(&endpoint);
-    let whole = project.read(RECORDING);
-    for damaged in [&whole[..whole.len() / 2], &whole.replace("sk-test-123", "sk-edited")] {
-        project.write(RECORDING, damaged).run("test --mode record").exits(2).says(&[
-            "a recording is damaged",
-            RECORDING,
-            "--force",
-        ]);
-        assert_eq!(project.read(RECORDING), damaged);
-    }
+    project.write(RECORDING, "{");
     project.run("test audited --mode record --force").exits(0);
     project.replace(RECORDING, "\n", "\r\n").run("test audited").exits(0);
 
@@ -272,6 +271,7 @@ fn a_script_does_not_quietly_stand_in_for_the_recording_of_another_model() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn failures_are_recorded_too_so_a_replay_gives_the_recorded_rate() {
     let endpoint = Endpoint::new(|seen| match seen.number {
         2 | 3 => steps(seen, &[shell("ls")]),
@@ -292,6 +292,7 @@ fn failures_are_recorded_too_so_a_replay_gives_the_recorded_rate() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_old_recording_stays_when_a_new_one_cannot_be_finished() {
     let project = recorded(&Endpoint::new(developer))
         .with_endpoint(&Endpoint::new(|_| Answer::Raw(403, "", String::new())));
@@ -322,6 +323,7 @@ async fn record_and_replay(
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_replay_follows_thinking_parallel_calls_and_values_of_its_own_run() -> skilljig::Result<()>
 {
     let [_, replay] = record_and_replay(|seen| {
@@ -348,6 +350,7 @@ async fn a_replay_follows_thinking_parallel_calls_and_values_of_its_own_run() ->
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_replay_keeps_background_subagents_apart_and_in_their_order() -> skilljig::Result<()> {
     let [_, replay] = record_and_replay(|seen| {
         let start = |task: &str| {
@@ -370,6 +373,7 @@ async fn a_replay_keeps_background_subagents_apart_and_in_their_order() -> skill
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_replay_goes_through_compaction() -> skilljig::Result<()> {
     let [_, replay] = record_and_replay(|seen| {
         match (seen.class(), seen.has("Summary of the work"), seen.has("touch after")) {
@@ -390,6 +394,7 @@ async fn a_replay_goes_through_compaction() -> skilljig::Result<()> {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_line_that_grep_showed_counts_as_read_and_a_scripts_output_never_rewrites_a_reply() {
     let endpoint = Endpoint::new(|seen| {
         steps(

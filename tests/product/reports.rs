@@ -9,7 +9,9 @@ const HOSTILE: &str = "</pre><script>document.title='owned'</script><img src=x o
 
 fn add_hostile_case(project: &Project) {
     let script = json!([{"write": {"path": "<b>.txt", "content": HOSTILE}}, {"say": HOSTILE}]);
-    let checks = json!([{"contains": "absent"}, {"command": "cat '<b>.txt'; false"}]);
+    let no_xml = r"printf 'a\xef\xbf\xbf\xef\xbf\xbe\x00\x01\xff\xed\xa0\x80]]>&b'; false";
+    let checks =
+        json!([{"contains": "absent"}, {"command": "cat '<b>.txt'; false"}, {"command": no_xml}]);
     project
         .case("hostile", &json!({"prompt": "Go", "script": script, "checks": checks}).to_string());
 }
@@ -20,6 +22,7 @@ fn what_an_agent_wrote_stays_text_everywhere() {
         .env("GITHUB_ACTIONS", "true")
         .env("GITHUB_STEP_SUMMARY", "summary.md");
     add_hostile_case(&project);
+    project.sh("echo old >real.xml; ln -s real.xml junit.xml").exits(0);
     let printed = project.run("test --html page.html --junit junit.xml").exits(1).text()
         + &project.run("show").text();
 
@@ -38,6 +41,7 @@ fn what_an_agent_wrote_stays_text_everywhere() {
                 && !text.contains('\u{1b}')
         );
     }
+    project.sh("python3 -c 'import xml.dom.minidom as it; it.parse(\"real.xml\")'").exits(0);
     let summary = project.read("summary.md");
     let mut quoting =
         summary.lines().filter(|line| line.contains("<img") || line.contains("[link]")).peekable();
@@ -46,21 +50,18 @@ fn what_an_agent_wrote_stays_text_everywhere() {
 
 #[test]
 fn a_report_has_the_last_run_even_after_its_folder_was_moved() {
-    let project = Project::on("bubblewrap");
+    let project = Project::new();
     project.run("report").exits(2).says(&["there is no saved run"]);
-    project
-        .case("a", "{prompt: Go, script: [shell: echo made-here >file], checks: [changed: file]}")
-        .run("test")
-        .exits(0);
+    let project = project.with_saved_trial();
     project.run("report").exits(0).says(&[".skilljig/report.html"]);
     assert_has(
         project.read(".skilljig/report.html"),
-        &["Tool timeline", "+made-here", "Pass rate over 1 run"],
+        &["Tool timeline", "+bonjour", "Pass rate over 1 run"],
     );
     project.sh("mv .skilljig/runs/* moved").exits(0);
     project.run("report moved --html page.html").exits(0);
-    assert_has(project.read("page.html"), &["+made-here"]);
-    project.run("report evals/a.yaml").exits(2).says(&["give the folder of a finished run"]);
+    assert_has(project.read("page.html"), &["+bonjour"]);
+    project.run("report evals/greets.yaml").exits(2).says(&["give the folder of a finished run"]);
 }
 
 #[test]
@@ -91,12 +92,12 @@ fn the_page_works_in_a_browser() {
 
 #[test]
 fn a_report_goes_through_links_and_pipes_and_keeps_a_files_mode() {
-    let project = Project::on("bubblewrap");
-    project.case("a", "{prompt: Go, script: [say: Done], checks: [contains: Done]}");
+    let project = Project::new().with_saved_trial();
     let script = r#"
-        echo old >real.xml; ln -s real.xml link.xml; touch private.html; chmod 600 private.html
-        $SKILLJIG test --junit link.xml --html private.html
-        test -L link.xml; grep -q testsuite real.xml; test "$(stat -c %a private.html)" = 600
+        echo old >real.html; ln -s real.html link.html; $SKILLJIG report --html link.html
+        test -L link.html; grep -q DOCTYPE real.html
+        touch private.html; chmod 600 private.html; $SKILLJIG report --html private.html
+        test "$(stat -c %a private.html)" = 600
         mkfifo pipe; timeout 60 cat pipe >piped.html & $SKILLJIG report --html pipe; wait
         test -p pipe; grep -q DOCTYPE piped.html
         ln -s /dev/stdout out; { echo first; $SKILLJIG report --html out; } >log
@@ -106,16 +107,7 @@ fn a_report_goes_through_links_and_pipes_and_keeps_a_files_mode() {
 }
 
 #[test]
-fn junit_is_well_formed_whatever_a_check_printed() {
-    let project = Project::on("bubblewrap");
-    let check = r"printf 'a\xef\xbf\xbf\xef\xbf\xbe\x00\x01\xff\xed\xa0\x80]]>&b'; false";
-    let case =
-        json!({"prompt": "Go", "script": [{"shell": "true"}], "checks": [{"command": check}]});
-    project.case("a", &case.to_string()).run("test --junit junit.xml").exits(1);
-    project.sh("python3 -c 'import xml.dom.minidom as it; it.parse(\"junit.xml\")'").exits(0);
-}
-
-#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn reports_on_a_large_run_stay_small_have_failures_first_and_say_what_is_left_out() {
     let project = Project::on("bubblewrap").env("GITHUB_STEP_SUMMARY", "summary.md");
     project.case("a", "{prompt: Go, script: [shell: seq 20000 >made], checks: [changed: made]}");

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::support::{Endpoint, Project, call, shell, steps};
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_case_gets_the_commits_files_with_todays_skills_and_instructions_and_nothing_later() {
     let project = Project::new();
     project

@@ -1,6 +1,7 @@
 //! What the agent finds in its sandbox, and what it does not. Every kind must pass all of it.
 
 use rstest::rstest;
+use serde_json::json;
 use skilljig::{
     ChangeKind, ErrorKind, Result, Run, command, file_contains, none, ran, skill_available,
     skill_used,
@@ -13,33 +14,42 @@ fn output(run: &Run) -> String {
 }
 
 #[rstest]
-#[tokio::test]
-async fn the_agent_has_no_root_no_capabilities_no_network_and_none_of_the_hosts_variables(
+fn each_trial_has_a_fresh_sandbox_with_no_privilege_no_network_and_nothing_of_the_host(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
-    let project = Project::on(sandbox).env("HOST_ONLY", "leaked");
-    let probe =
-        "[{shell: 'id -u; grep CapEff /proc/self/status; grep -oE [a-z0-9]+: /proc/net/dev; env'}]";
-    let output =
-        output(&project.jig().env("GIVEN", "yes").script_text(probe).run("Look around.").await?);
+    let server = Endpoint::new(|_| Answer::Raw(200, "", "leaked".into()));
+    let project = Project::on(sandbox).env("HOST_ONLY", "leaked").env("CLAUDECODE", "1");
+    project
+        .write("private", "leaked")
+        .write("../home/secret", "leaked")
+        .write("../home/.claude/CLAUDE.md", "Personal rule.")
+        .write("../home/.claude/skills/mine/SKILL.md", "---\ndescription: Personal skill.\n---\n");
+    let [private, secret] = ["private", "../home/secret"].map(|file| project.path(file));
+    let script = json!([
+        {"shell": "id -u; grep CapEff /proc/self/status; grep -oE [a-z0-9]+: /proc/net/dev; env"},
+        {"shell": format!("cat {} {}", private.display(), secret.display())},
+        {"shell": format!("curl -s {} || echo no-route", server.url())},
+        {"shell": "touch /usr/bin/x /opt/agent/x /etc/x; git log --format=by-%an"},
+        {"shell": "mkdir mine /tmp/mine ~/mine"},
+        {"if_context": "Personal", "then": [{"say": "leaked"}], "else": [{"say": "clean"}]},
+    ]);
+    let checks = json!([{"contains": "clean"}, {"ran": {"program": "mkdir", "args": ["/tmp/mine"], "exit": 0}}]);
+    let case = json!({"env": {"GIVEN": "yes"}, "prompt": "Go", "script": script, "checks": checks});
+    project.case("a", &case.to_string());
+    let outcome = project.run("test --trials 2 --jobs 1 --json").exits(0);
+    assert_eq!(outcome.of_cases("passed"), json!([2]));
+
+    let second = &outcome.json()["cases"][0]["trials"][1];
+    let output = output(&Run::open(project.path(second["dir"].as_str().unwrap()))?);
     assert_has(&output, &["10001\n", "CapEff:\t0000000000000000\nlo:\n", "GIVEN=yes"]);
-    assert!(!output.contains("leaked"));
+    assert_has(&output, &["no-route", "by-skilljig\n"]);
+    assert!(output.matches("cannot touch").count() == 3 && !output.contains("leaked"), "{output}");
+    assert_eq!(server.count(), 0);
     Ok(())
 }
 
 #[rstest]
-fn a_skill_and_instructions_in_the_users_home_have_no_effect(
-    #[values("docker", "bubblewrap")] sandbox: &str,
-) {
-    let project = Project::on(sandbox).env("CLAUDECODE", "1");
-    project
-        .write("../home/.claude/CLAUDE.md", "Personal rule.")
-        .write("../home/.claude/skills/mine/SKILL.md", "---\ndescription: Personal skill.\n---\n");
-    project.case("a", "{prompt: Hi, checks: [contains: clean], script: [{if_context: Personal, then: [say: leaked], else: [say: clean]}]}");
-    project.run("test").exits(0);
-}
-
-#[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_skill_keeps_its_modes_and_loses_its_eval_files(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) {
@@ -63,14 +73,8 @@ checks:
 }
 
 #[rstest]
-fn trials_of_one_case_share_no_files(#[values("docker", "bubblewrap")] sandbox: &str) {
-    let project = Project::on(sandbox);
-    project.case("a", "{prompt: Go, trials: 3, script: [shell: 'mkdir mine /tmp/mine ~/mine'], checks: [ran: {program: mkdir, exit: 0}]}");
-    project.run("test --jobs 2").exits(0).says(&["PASS  a  3/3 script"]);
-}
-
-#[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn the_run_has_every_kind_of_change_and_opens_again_from_disk(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
@@ -109,6 +113,7 @@ async fn the_run_has_every_kind_of_change_and_opens_again_from_disk(
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn setup_cwd_home_and_grader_files_take_effect_in_their_order(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
@@ -134,6 +139,7 @@ async fn setup_cwd_home_and_grader_files_take_effect_in_their_order(
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_background_process_neither_holds_up_the_run_nor_outlives_the_agent(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
@@ -147,6 +153,7 @@ async fn a_background_process_neither_holds_up_the_run_nor_outlives_the_agent(
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn the_projects_own_copy_has_its_tracked_files_but_no_cases_history_or_other_skills(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
@@ -173,6 +180,7 @@ async fn the_projects_own_copy_has_its_tracked_files_but_no_cases_history_or_oth
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_disallowed_tool_is_gone_and_trying_it_still_counts(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {
@@ -185,32 +193,7 @@ async fn a_disallowed_tool_is_gone_and_trying_it_still_counts(
 }
 
 #[rstest]
-#[tokio::test]
-async fn the_hosts_files_and_ports_are_out_of_reach_and_its_programs_cannot_be_changed(
-    #[values("docker", "bubblewrap")] sandbox: &str,
-) -> Result<()> {
-    let server = Endpoint::new(|_| Answer::Raw(200, "", "reached".into()));
-    let project = Project::on(sandbox);
-    project.write("../home/secret", "leaked").write("private", "leaked");
-    let probe = format!(
-        "cat {} {}; curl -s {} || echo no-route; touch /usr/bin/x /opt/agent/x /etc/x; git log --format=%an",
-        project.path("../home/secret").display(),
-        project.path("private").display(),
-        server.url()
-    );
-    let output =
-        output(&project.jig().script_text(&format!("[shell: '{probe}']")).run("Go.").await?);
-    assert_has(&output, &["no-route", "skilljig\n"]);
-    assert!(output.matches("cannot touch").count() == 3 && !output.contains("leaked"), "{output}");
-    assert!(server.seen().is_empty());
-
-    let allowed = project.jig().network(&format!("127.0.0.1:{}", server.port));
-    let run = allowed.script_text(&format!("[shell: curl -s {}]", server.url())).run("Go.").await?;
-    assert_eq!(run.tools()[0].output, "reached");
-    Ok(())
-}
-
-#[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_scaffold_is_built_once_and_no_trial_sees_what_another_did_to_it(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) {
@@ -229,25 +212,40 @@ fn a_scaffold_is_built_once_and_no_trial_sees_what_another_did_to_it(
     project.run("test").exits(3).says(&["no such target", "check `build`", "in scaffold.toml"]);
 }
 
-#[rstest]
-fn an_agent_that_is_too_slow_or_whose_harness_is_killed_does_not_live_on(
-    #[values("docker", "bubblewrap")] sandbox: &str,
-) {
-    let project = Project::on(sandbox);
-    let sleep = format!("sleep 600.{}{}", std::process::id(), sandbox.len());
-    let is_sleeping = || project.sh(&format!("pgrep -fx '{sleep}'")).code == Some(0);
+/// Writes a case whose agent runs a command that no other test runs, and gives that command.
+fn sleeping_case(project: &Project) -> String {
+    let sleep = format!("sleep 600.{}", fastrand::u32(..));
     project.case("a", &format!("{{prompt: Go, script: [shell: {sleep}], checks: [ran: sleep]}}"));
-    project.run("test --timeout 8s").exits(1).says(&["timed out"]);
-    assert!(!is_sleeping());
+    sleep
+}
 
+fn is_running(project: &Project, command: &str) -> bool {
+    project.sh(&format!("pgrep -fx '{command}'")).code == Some(0)
+}
+
+#[rstest]
+#[ignore = "slow; .ci/extended runs it"]
+fn an_agent_that_is_too_slow_does_not_live_on(#[values("docker", "bubblewrap")] sandbox: &str) {
+    let project = Project::on(sandbox);
+    let sleep = sleeping_case(&project);
+    project.run("test --timeout 8s").exits(1).says(&["timed out"]);
+    assert!(!is_running(&project, &sleep));
+}
+
+/// `cleanup` shows the same of Docker.
+#[test]
+fn an_agent_on_bubblewrap_does_not_outlive_a_harness_that_is_killed() {
+    let project = Project::on("bubblewrap");
+    let sleep = sleeping_case(&project);
     let mut test = project.start("test");
-    eventually("the agent was at work", 60, is_sleeping);
+    eventually("the agent was at work", 900, || is_running(&project, &sleep));
     test.kill().and_then(|()| test.wait()).unwrap();
-    eventually("it was gone", 30, || !is_sleeping());
+    eventually("it was gone", 30, || !is_running(&project, &sleep));
 }
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn tracing_leaves_signals_and_threads_as_they_are_and_a_hidden_program_voids_the_log(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) -> Result<()> {

@@ -7,6 +7,7 @@ use crate::support::Project;
 const CASE: &str = "{scaffold: app, prompt: Go, script: [shell: ls], checks: [ran: ls]}";
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn root_can_install_but_has_no_network_and_cannot_stop_the_relay() {
     let project = Project::new();
     project.write(
@@ -36,9 +37,9 @@ checks:
 }
 
 #[rstest]
-#[ignore = "slow; .ci/extended runs it"]
 #[case::docker("docker")]
 #[case::bubblewrap("bubblewrap")]
+#[ignore = "slow; .ci/extended runs it"]
 fn dependencies_are_installed_again_only_when_their_files_change(#[case] sandbox: &str) {
     let project = Project::on(sandbox);
     project
@@ -77,25 +78,28 @@ fn one_job_builds_one_image_at_a_time() {
     assert_eq!(Vec::from_iter(starts), [true, false, true, false], "{progress}");
 }
 
-#[rstest]
-#[case("workdir = 'app'", "not an absolute path")]
-#[case("workdir = '/home'", "the sandbox itself needs this folder")]
-#[case("env = {PATH = '$HOME/bin:$PATH'}", "only $PATH is expanded")]
-#[case("user = 'a b'", "not a user's name")]
-#[case("env = {'A-B' = '1'}", "not a variable's name")]
-#[case("dependencies = {files = ['need.txt'], run = 'true'}", "did you mean `needs.txt`?")]
-#[case("dockerfile = 'Absent'", "there is no scaffolds/app/Absent")]
-#[case("dockerfile = '../../../../../../../../../../../etc/passwd'", "leads outside the project")]
-#[case("dockerfile = 'needs.txt'\nbase = 'debian'", "takes the place of `base`")]
-#[case("context = '.'", "no effect without `dockerfile`")]
-fn a_wrong_setting_is_refused_with_its_line(#[case] settings: &str, #[case] cause: &str) {
+#[test]
+fn a_wrong_setting_is_refused_with_its_line_and_remedy() {
+    let wrong = [
+        "workdir = 'app'",
+        "workdir = '/home'",
+        "env = {PATH = '$HOME/bin:$PATH'}",
+        "user = 'a b'",
+        "env = {'A-B' = '1'}",
+        "dependencies = {files = ['need.txt'], run = 'true'}",
+        "dockerfile = 'Absent'",
+        "dockerfile = '../../../home/Dockerfile'",
+        "dockerfile = 'needs.txt'\nbase = 'debian'",
+        "context = '.'",
+    ];
     let project = Project::new();
-    project.write("scaffolds/app/needs.txt", "").write("scaffolds/app/scaffold.toml", settings);
-    project.case("a", CASE).run("list").exits(2).says(&[
-        cause,
-        "scaffolds/app/scaffold.toml:",
-        "help: ",
-    ]);
+    project.write("scaffolds/app/needs.txt", "").write("../home/Dockerfile", "").case("a", CASE);
+    let mut errors = String::new();
+    for settings in wrong {
+        let outcome = project.write("scaffolds/app/scaffold.toml", settings).run("list").exits(2);
+        errors += &format!("{}\n", outcome.for_snapshot());
+    }
+    insta::assert_snapshot!(errors);
 }
 
 #[rstest]

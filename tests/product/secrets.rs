@@ -117,6 +117,7 @@ proptest! {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_pin_of_files_that_git_ignores_is_repaired_without_a_model() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[call("Skill", json!({"skill": "s"}))]));
     let project = Project::on("bubblewrap").with_endpoint(&endpoint);

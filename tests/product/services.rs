@@ -55,6 +55,7 @@ fn each_trial_has_a_fresh_service_and_its_connections_are_in_the_run() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_service_that_ends_during_a_trial_makes_it_an_error() {
     let case = format!(
         "{}\nenv: {{WORD: quit}}\nprompt: Go\nscript: [shell: 'bash -c \"{ASK}\"; sleep 2']\nchecks: [changed: out]",
@@ -68,6 +69,7 @@ fn a_service_that_ends_during_a_trial_makes_it_an_error() {
 #[case::a_command_that_fails("ready: {command: absent}, timeout: 2s", "UNIT", &["`absent` does not succeed", "not found", "exit 127"])]
 #[case::another_port("timeout: 2s", "port: 5432", &["nothing listens on port 5433"])]
 #[case::it_exits("ready: listening", "import os", &["before it was ready, it exited with 1", "No module named"])]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_service_that_never_gets_ready_is_an_error_with_its_cause(
     #[case] settings: &str,
     #[case] spoilt: &str,
@@ -82,7 +84,10 @@ fn a_service_that_never_gets_ready_is_an_error_with_its_cause(
 }
 
 #[rstest]
-fn no_service_outlives_its_harness(#[values("INT", "KILL")] signal: &str) {
+#[case::kill_9("KILL")]
+#[ignore = "slow; .ci/extended runs it"]
+#[case::ctrl_c("INT")]
+fn no_service_outlives_its_harness(#[case] signal: &str) {
     let project = Project::new();
     project.case(
         "a",
@@ -121,6 +126,7 @@ fn bubblewrap_refuses_services_by_name() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_forward_that_leads_nowhere_is_our_fault_and_not_the_agents() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let case = format!(
@@ -132,6 +138,7 @@ fn a_forward_that_leads_nowhere_is_our_fault_and_not_the_agents() {
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_slow_reader_holds_up_its_writer_in_both_directions_and_loses_nothing(
     #[values("docker", "bubblewrap")] sandbox: &str,
 ) {

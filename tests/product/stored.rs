@@ -8,43 +8,17 @@ use crate::support::{Answer, Endpoint, Project, assert_has, shell, steps};
 
 const TRIAL: &str =
     ".skilljig/runs/2026-12-25T104924.570Z-tj9B/greets/claude.claude-sonnet-5-6/replay-1";
-
-fn released(sample: &str) -> Project {
-    let project = Project::new();
-    let folder = format!("{}/tests/stored/{sample}", env!("CARGO_MANIFEST_DIR"));
-    project.sh(&format!("cp -R '{folder}/.' . && mv state .skilljig")).exits(0);
-    project
-}
+const OBSERVED_TRIAL: &str =
+    ".skilljig/runs/2026-12-30T043119.206Z-I9UN/greets/claude.claude-sonnet-5-6/script-1";
 
 #[test]
-fn the_lock_of_version_1_holds_and_its_recording_passes() {
-    let project = released("v1");
+fn the_lock_of_version_1_holds_and_its_recording_passes_and_comes_back_with_its_wording() {
+    let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls")]));
+    let project = Project::new().with_stored("v1").with_endpoint(&endpoint);
     project.run("verify").exits(0).says(&["greet: pinned"]);
     project.run("test").exits(0).says(&["PASS  greets  1/1 replay"]);
-}
-
-#[test]
-fn recordings_of_version_1_with_a_judge_turns_mcp_and_codex_keep_their_verdicts() {
-    let outcome = released("v1-features").run("test evals/cases.yaml --json").exits(1);
-    let ids = json!(["judged", "turns", "mcp", "codex", "crlf", "without-jq", "out-of-turns"]);
-    let verdicts = json!(["pass", "pass", "pass", "pass", "pass", "pass", "fail"]);
-    assert_eq!((outcome.of_cases("id"), outcome.of_cases("verdict")), (ids, verdicts));
-    assert_eq!(outcome.of_cases("replies"), json!(vec!["replay"; 7]));
-}
-
-#[test]
-fn a_live_run_of_version_1_is_resumed_without_paying_again() {
-    let endpoint = Endpoint::new(|_| Answer::Raw(401, "", "not expected".into()));
-    let project = released("v1-features").with_endpoint(&endpoint);
-    project.run("test --resume").exits(0).says(&["3 pass; 3 trials; nothing spent"]);
-    project.run("regrade other-eval-1").exits(0).says(&["PASS  other-eval-1  1/1 live, judged"]);
     assert_eq!(endpoint.count(), 0);
-}
 
-#[test]
-fn a_recording_of_version_1_that_was_replaced_comes_back_with_its_wording() {
-    let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls")]));
-    let project = released("v1").with_endpoint(&endpoint);
     project.replace("skills/greet/SKILL.md", "description: ", "description: New. ");
     project.run("bless --mode record").exits(1);
     let requests = endpoint.count();
@@ -54,8 +28,31 @@ fn a_recording_of_version_1_that_was_replaced_comes_back_with_its_wording() {
 }
 
 #[test]
+fn recordings_of_version_1_with_a_judge_turns_mcp_and_codex_keep_their_verdicts() {
+    let project = Project::on("bubblewrap").with_stored("v1-features");
+    let outcome = project.run("test judged turns mcp codex crlf out-of-turns --json").exits(1);
+    let ids = json!(["judged", "turns", "mcp", "codex", "crlf", "out-of-turns"]);
+    let verdicts = json!(["pass", "pass", "pass", "pass", "pass", "fail"]);
+    assert_eq!((outcome.of_cases("id"), outcome.of_cases("verdict")), (ids, verdicts));
+    assert_eq!(outcome.of_cases("replies"), json!(vec!["replay"; 6]));
+
+    // It was recorded before the image had jq, and only an image can go without the host's.
+    let outcome = project.env("SKILLJIG_SANDBOX", "docker").run("test without-jq").exits(0);
+    outcome.says(&["PASS  without-jq  1/1 replay"]);
+}
+
+#[test]
+fn a_live_run_of_version_1_is_resumed_without_paying_again() {
+    let endpoint = Endpoint::new(|_| Answer::Raw(401, "", "not expected".into()));
+    let project = Project::on("bubblewrap").with_stored("v1-features").with_endpoint(&endpoint);
+    project.run("test --resume").exits(0).says(&["3 pass; 3 trials; nothing spent"]);
+    project.run("regrade other-eval-1").exits(0).says(&["PASS  other-eval-1  1/1 live, judged"]);
+    assert_eq!(endpoint.count(), 0);
+}
+
+#[test]
 fn a_run_and_the_history_of_version_1_open() -> Result<()> {
-    let project = released("v1");
+    let project = Project::on("bubblewrap").with_stored("v1");
     let run = Run::open(project.path(TRIAL))?;
     assert_eq!((run.answer(), &*run.read_file("hello.txt")?), ("Done.", "bonjour\n"));
     run.assert(skilljig::all([skill_used("greet"), ran("tee").exit(0).into()]));
@@ -63,13 +60,14 @@ fn a_run_and_the_history_of_version_1_open() -> Result<()> {
     project.run("history").exits(0).says(&["greets [claude live]", "greets [claude replay]"]);
     project.run("report --html page.html").exits(0);
     assert_has(project.read("page.html"), &["+bonjour", "Comparison", "survived"]);
-    project.run("regrade").exits(0);
+    project.run("regrade").exits(0).says(&["PASS  greets  1/1 replay"]);
+    project.replace("evals/greets.yaml", "bonjour", "hello").run("regrade").exits(1);
     Ok(())
 }
 
 #[test]
 fn the_lock_recordings_runs_and_history_of_the_second_release_open() {
-    let project = released("v2");
+    let project = Project::on("bubblewrap").with_stored("v2");
     project.run("verify").exits(0).says(&["greet: pinned (custom endpoint)", "CLAUDE.md: pinned"]);
     project.run("report --html page.html").exits(0);
     assert_has(project.read("page.html"), &["+bonjour", "<del>Filler.</del>", "survived"]);
@@ -86,11 +84,31 @@ fn the_lock_recordings_runs_and_history_of_the_second_release_open() {
 #[test]
 fn a_lock_of_version_2_recordings_of_version_3_and_paid_trials_open() {
     let endpoint = Endpoint::new(|_| Answer::Raw(401, "", "not expected".into()));
-    let project = released("v3").with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_stored("v3").with_endpoint(&endpoint);
     project.run("verify").exits(0).says(&["1/2 trials, 2 more discarded (2 failed)"]).lacks("note");
     let outcome = project.run("test --json").exits(0);
     assert_eq!(outcome.of_cases("verdict"), json!(["pass", "fail"]));
     // A live run has paid for a third trial, which the recording does not have yet.
     project.run("test greets --mode record").exits(0).says(&["2/3 replay", "2 more discarded"]);
     assert_eq!(endpoint.count(), 0);
+}
+
+#[test]
+fn a_run_of_version_3_with_its_observation_opens_shows_and_regrades() -> Result<()> {
+    let project = Project::on("bubblewrap").with_stored("v4");
+    let run = Run::open(project.path(OBSERVED_TRIAL))?;
+    assert_eq!((run.answer(), &*run.read_file("hello.txt")?), ("Done.", "bonjour\n"));
+    run.assert(skilljig::all([skill_used("greet"), ran("tee").exit(0).into()]));
+    project.run("show greets").exits(0).says(&["+bonjour", "trial 1: pass"]);
+    let as_saved = project.run("show greets --json").exits(0).json();
+
+    project.run("regrade").exits(0).says(&["PASS  greets  1/1 script"]);
+    let as_derived = project.run("show greets --json").exits(0).json();
+    for field in ["answer", "tools", "processes", "changes"] {
+        assert!(!as_saved[field].is_null());
+        assert_eq!(as_derived[field], as_saved[field]);
+    }
+    project.replace("evals/greets.yaml", "text: bonjour", "text: hello");
+    project.run("regrade").exits(1).says(&["FAIL  greets  0/1 script"]);
+    Ok(())
 }

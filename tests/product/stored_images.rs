@@ -13,6 +13,7 @@ fn project(build: &str) -> Project {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_damaged_archive_and_a_registry_that_is_down_are_a_note_and_a_build() {
     let project =
         project("true").env("SKILLJIG_IMAGES", "images").env("SKILLJIG_REGISTRY", "127.0.0.1:1");

@@ -7,8 +7,11 @@ use crate::support::{Endpoint, Project, image_with_python, shell, steps};
 const VERIFIER: &str = "#!/bin/bash\ncase $(cat /root/answer) in\n 42) echo 1 ;;\n 41) echo 0.5 ;;\n *) echo 0 ;;\nesac >/logs/verifier/reward.txt\n";
 
 fn task(project: &Project) -> &Project {
-    let dockerfile =
-        format!("FROM {}\nWORKDIR /root\nCOPY skills /opt/copies\n", image_with_python());
+    task_on(project, image_with_python())
+}
+
+fn task_on<'a>(project: &'a Project, image: &str) -> &'a Project {
+    let dockerfile = format!("FROM {image}\nWORKDIR /root\nCOPY skills /opt/copies\n");
     project
         .write(
             "tasks/t/task.toml",
@@ -27,6 +30,20 @@ fn obedient() -> Endpoint {
 }
 
 #[test]
+fn a_task_becomes_a_case_without_its_canary_and_takes_no_variable_unasked() {
+    let project = Project::new().env("HOST_TOKEN", "of-the-host");
+    let listed = task_on(&project, "never-built").run("list --json").exits(0);
+    let case = &listed.json()["cases"][0];
+    assert_eq!(
+        json!([case["id"], case["prompt"], case["skills"], case["unsupported"]]),
+        json!(["t", "Answer.", ["./tasks/t/environment/skills/math"], []])
+    );
+    project.replace("tasks/t/task.toml", ":-none", "");
+    project.run("test --mode live").exits(3).says(&["--allow-env HOST_TOKEN"]).lacks("of-the-host");
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_task_is_validated_and_its_reward_is_the_verifiers_own() {
     let endpoint = obedient();
     let project = Project::new().with_endpoint(&endpoint).env("HOST_TOKEN", "of-the-host");
@@ -59,6 +76,7 @@ fn a_task_is_validated_and_its_reward_is_the_verifiers_own() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_verifiers_network_is_allowed_apart_from_the_agents() {
     let index = Endpoint::new(|_| crate::support::Answer::Raw(200, "", "1".into()));
     let fetch = format!(
@@ -129,6 +147,7 @@ fn steps_have_their_own_files_and_rewards_and_a_sidecar_has_its_name() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_allowed_value_is_in_nothing_that_is_saved_and_its_recording_still_replays() {
     const VALUE: &str = "of-this-host-4711";
     let endpoint = Endpoint::new(|seen| {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use serde_json::{Value, json};
 
@@ -14,7 +13,6 @@ use super::habits;
 pub struct Seen {
     /// From 0, over all trials.
     pub number: usize,
-    pub at: Instant,
     pub line: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
@@ -59,8 +57,6 @@ pub enum Answer {
     Stopped(Vec<Value>, &'static str),
     /// A stream that ends after its blocks, without its last events.
     Cut(Vec<Value>),
-    /// A stream whose blocks are followed by this error, in place of its end.
-    ErrorAfter(Vec<Value>, Value),
     /// A status, header lines and a body.
     Raw(u16, &'static str, String),
 }
@@ -133,7 +129,7 @@ fn read(stream: &TcpStream) -> Seen {
         vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).unwrap();
     let body = serde_json::from_slice(&body).unwrap_or_default();
-    Seen { number: 0, at: Instant::now(), line: head[0].clone(), headers, body }
+    Seen { number: 0, line: head[0].clone(), headers, body }
 }
 
 fn response(answer: Answer, seen: &Seen) -> String {
@@ -152,17 +148,12 @@ fn response(answer: Answer, seen: &Seen) -> String {
         Answer::Cut(blocks) => {
             (200, STREAM, stream(events(blocks, 1000, None).split_last_chunk::<2>().unwrap().0))
         }
-        Answer::ErrorAfter(blocks, error) => {
-            let mut events = events(blocks, 1000, None);
-            events.splice(events.len() - 2.., [json!({"type": "error", "error": error})]);
-            (200, STREAM, stream(&events))
-        }
     };
     format!("HTTP/1.1 {status} Status\r\n{headers}connection: close\r\n\r\n{body}")
 }
 
 /// With the comments, and the spaces after the data, that real streams have.
-pub fn stream(events: &[Value]) -> String {
+fn stream(events: &[Value]) -> String {
     let event =
         |event: &Value| format!("event: {}\ndata: {event}  \n\n", event["type"].as_str().unwrap());
     ": open\n\n".to_owned() + &events.iter().map(event).collect::<String>()

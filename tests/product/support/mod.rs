@@ -8,7 +8,7 @@ mod project;
 mod remote;
 mod slipping;
 
-pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps, stream};
+pub use endpoint::{Answer, Endpoint, Seen, call, say, shell, steps};
 pub use images::image_with_python;
 pub use project::{Outcome, Project, REAL_KEY, eventually};
 pub use remote::DockerOverTcp;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use regex::Regex;
 use serde_json::Value;
 use skilljig::Jig;
 use tempfile::TempDir;
@@ -133,6 +134,25 @@ impl Project {
         self
     }
 
+    /// Copies in a sample of tests/stored, with its saved runs.
+    pub fn with_stored(self, sample: &str) -> Self {
+        let folder = format!("{}/tests/stored/{sample}", env!("CARGO_MANIFEST_DIR"));
+        self.sh(&format!("cp -R '{folder}/.' . && mv state .skilljig")).exits(0);
+        self
+    }
+
+    /// Copies in one saved trial of the case `greets`, for commands that then need no sandbox.
+    pub fn with_saved_trial(self) -> Self {
+        self.with_stored("v4")
+    }
+
+    /// The same with a new `judge` check, for which `regrade` sends a request to the live model.
+    pub fn with_question_for_judge(self) -> Self {
+        let project = self.with_saved_trial();
+        project.replace("evals/greets.yaml", "checks:\n", "checks:\n  - judge: Did it greet?\n");
+        project
+    }
+
     pub fn jig(&self) -> Jig {
         Jig::at(self.path("")).unwrap().host_env(self.env.clone())
     }
@@ -235,6 +255,13 @@ impl Outcome {
         let wrong = Vec::from_iter(wrong.map(|(row, finding)| format!("{row:?}: {finding}")));
         assert!(wrong.is_empty(), "{}", wrong.join("\n"));
         self
+    }
+
+    /// What it printed, without the paths and ids that differ from run to run.
+    pub fn for_snapshot(&self) -> String {
+        let folder = Regex::new(r"/\S*/\.tmp\w+").unwrap();
+        let run = Regex::new(r"\d{4}-\d\d-\d\dT[\d.]+Z-\w+").unwrap();
+        run.replace_all(&folder.replace_all(&self.text(), "[temporary]"), "[run]").into_owned()
     }
 
     /// The tags of the `layer`s that it built.
