@@ -29,6 +29,7 @@ mod review;
 mod shell;
 mod show;
 mod test;
+mod trailing;
 mod trim;
 mod validate;
 mod verify;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::args::{Cases, Resume};
 use super::console::{Console, interrupt};
+use super::trailing::Trailing;
 use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::project::{Options, Project};
@@ -40,16 +41,15 @@ impl RunRequest {
         };
         let Cases { mut targets, tags, skills, changed_since } = cases;
         let has_filter = !tags.is_empty() || !skills.is_empty() || changed_since.is_some();
-        // In the first release, `--` could only come before cases.
-        if flags.rust_tests.is_empty() || case::select(project, &flags.rust_tests, &[]).is_ok() {
-            targets.extend(flags.rust_tests);
-        } else if targets.is_empty() && !has_filter {
-            selection.rust_tests = flags.rust_tests;
-        } else {
-            return Err(Error::input(
-                "Rust tests are chosen by their own command, and not as cases are",
-            )
-            .remedy("give the filter after `--`, as in `-- cargo test --test skills`"));
+        match Trailing::parse(flags.rust_tests)? {
+            Trailing::Names(ids) => targets.extend(ids),
+            Trailing::Command(_) if !targets.is_empty() || has_filter => {
+                return Err(Error::input(
+                    "Rust tests are chosen by their own command, and not as cases are",
+                )
+                .remedy("give the filter after `--`, as in `-- cargo test --test skills`"));
+            }
+            Trailing::Command(command) => selection.rust_tests = command,
         }
         if !targets.is_empty() || has_filter {
             let targets = targets.into_iter().map(absolute).collect();
