@@ -6,6 +6,7 @@ use super::args::{Bless, Retire};
 use super::console::Console;
 use super::dry_run;
 use super::request::RunRequest;
+use super::trailing::Trailing;
 use crate::case::{self, Case};
 use crate::error::{Error, Result};
 use crate::history::HistoryLine;
@@ -15,7 +16,6 @@ use crate::pin::{
 };
 use crate::project::{Options, Project};
 use crate::run::Replies;
-use crate::suite::rust_tests::Occasion;
 use crate::suite::{Exit, Forecast, Purpose, Results, Selection, Session};
 use crate::util::text::{counted, printable};
 
@@ -26,7 +26,14 @@ struct Tested {
 }
 
 pub(super) async fn run(mut project: Project, args: Bless, console: &Console) -> Result<Exit> {
-    let Bless { names, run, drop_missing, command } = args;
+    let Bless { mut names, run, drop_missing, command } = args;
+    let command = match Trailing::parse(command)? {
+        Trailing::Command(command) => command,
+        Trailing::Names(more) => {
+            names.extend(more);
+            Vec::new()
+        }
+    };
     let options = run.options().over(Options::from_env(&project.env)?);
     let is_dry = options.dry_run;
     if !is_dry {
@@ -117,7 +124,7 @@ pub(super) fn retire(project: &Project, args: Retire, console: &Console) -> Resu
 /// `named` are the subjects that the user has named, if any.
 async fn forecast(session: Session, cases: Vec<Case>, named: Vec<String>) -> Result<Forecast> {
     if !session.selection.rust_tests.is_empty() {
-        session.forecast_rust_tests(Occasion::Bless(named)).await
+        session.forecast_rust_tests(Purpose::Bless(named)).await
     } else if cases.is_empty() {
         Ok(Forecast::default())
     } else {
@@ -142,9 +149,9 @@ async fn run_rust_tests(session: Session, named: Vec<String>) -> Result<Tested> 
     let project = session.project.clone();
     let program = session.selection.rust_tests[0].clone();
     let is_for_all = named.is_empty();
-    let mut run = session.run_rust_tests(Occasion::Bless(named)).await?;
+    let mut run = session.run_rust_tests(Purpose::Bless(named)).await?;
     HistoryLine::add(&project, &mut run.results);
-    let mut for_pins = run.results.for_pins();
+    let for_pins = run.results.for_pins();
     if run.results.header.exit == Exit::Interrupted {
         return Ok(Tested { results: run.results, for_pins });
     }
@@ -157,14 +164,16 @@ async fn run_rust_tests(session: Session, named: Vec<String>) -> Result<Tested> 
             return Err(Error::failed(lines.join("\n")));
         }
         if is_for_all {
-            return Err(for_pins.refusal_of_all(cause));
+            return Err(for_pins.refusal_of_all(&cause));
         }
     }
-    for_pins.passed.extend(run.from_older_tests);
     if for_pins.is_on_nothing() {
         let cause =
             format!("`{program}` ran no trial of this project's skills, so nothing was pinned");
-        return Err(Error::failed(cause).remedy("check its test filter"));
+        return Err(Error::failed(cause).remedy(format!(
+            "check its test filter, and that it uses skilljig {}",
+            env!("CARGO_PKG_VERSION")
+        )));
     }
     Ok(Tested { results: run.results, for_pins })
 }
@@ -201,4 +210,69 @@ fn describe(evidence: &[Evidence]) -> String {
         text += &format!(", on scripted replies for {}", scripted.join(", "));
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pin::{Subject, SubjectKind};
+    use crate::suite::CaseResult;
+    use crate::verdict::{Grounds, Verdict};
+
+    /// A project with a skill for each of `names`.
+    fn project(folder: &std::path::Path, names: &[&str]) -> Project {
+        for name in names {
+            let skill = folder.join("skills").join(name);
+            std::fs::create_dir_all(&skill).unwrap();
+            std::fs::write(skill.join("SKILL.md"), "---\ndescription: D.\n---\nBody.").unwrap();
+        }
+        Project::at(folder).unwrap()
+    }
+
+    /// What a bless prints when each case tests the skill that has its id for a name.
+    fn bless(project: &Project, mut cases: Vec<CaseResult>) -> String {
+        for case in &mut cases {
+            case.subjects = vec![Subject::current(project, &case.id, SubjectKind::Skill).unwrap()];
+        }
+        let for_pins = Results { cases, ..Results::default() }.for_pins();
+        lines_of(&Blessing::new(project, &[]).unwrap().conclude(&for_pins).unwrap()).join("\n")
+    }
+
+    #[test]
+    fn each_refusal_gives_its_cause_and_the_options_that_fit() {
+        let cases = vec![
+            CaseResult { recorded: true, ..CaseResult::example("sound", Verdict::Pass, "+-+++++") },
+            CaseResult {
+                grounds: Some(Grounds::FixedCount),
+                ..CaseResult::example("counted", Verdict::Unstable, "+-+")
+            },
+            CaseResult {
+                grounds: Some(Grounds::Undecided),
+                ..CaseResult::example("undecided", Verdict::Unstable, "+-+")
+            },
+            CaseResult { critical: true, ..CaseResult::example("critical", Verdict::Fail, "--") },
+            CaseResult {
+                known_failure: Some("too hard".to_owned()),
+                ..CaseResult::example("known", Verdict::Fail, "-")
+            },
+            CaseResult { file: None, ..CaseResult::example("stale", Verdict::Stale, "") },
+            CaseResult::example("broken", Verdict::Error, "?"),
+        ];
+        let mut names = Vec::from_iter(cases.iter().map(|case| case.id.as_str()));
+        names.push("untested");
+        let folder = tempfile::tempdir().unwrap();
+        let project = project(folder.path(), &names);
+        insta::assert_snapshot!(bless(&project, cases));
+        assert_eq!(Vec::from_iter(Lock::read(&project).unwrap().pins.into_keys()), ["sound"]);
+    }
+
+    #[test]
+    fn a_bless_of_case_files_says_that_the_rust_tests_have_not_run_on_a_change() {
+        let folder = tempfile::tempdir().unwrap();
+        let project = project(folder.path(), &["s"]);
+        let case = CaseResult { recorded: true, ..CaseResult::example("s", Verdict::Pass, "+") };
+        bless(&project, vec![CaseResult { file: None, ..case.clone() }]);
+        std::fs::write(folder.path().join("skills/s/new.md"), "More.").unwrap();
+        insta::assert_snapshot!(bless(&Project::at(folder.path()).unwrap(), vec![case]));
+    }
 }

@@ -12,7 +12,6 @@ use crate::project::{Options, Project};
 use crate::recording::notes_on_orphans;
 use crate::report::terminal::TextStyle;
 use crate::report::{self, Document, eval_log};
-use crate::suite::rust_tests::Occasion;
 use crate::suite::{Exit, Forecast, Header, Purpose, Results, RunFolder, Selection};
 use crate::util::stored::append;
 
@@ -72,7 +71,7 @@ pub(super) async fn run(project: &Project, args: Test, console: &Console) -> Res
 async fn forecast(project: &Project, request: &RunRequest, console: &Console) -> Result<Forecast> {
     let session = request.session(project, console)?;
     if !request.selection.rust_tests.is_empty() {
-        return session.forecast_rust_tests(Occasion::Test).await;
+        return session.forecast_rust_tests(Purpose::TestForCommand).await;
     }
     let cases = request.selection.cases(project)?;
     if cases.is_empty() {
@@ -91,7 +90,7 @@ async fn test(project: &Project, request: &RunRequest, console: &Console) -> Res
             )
             .remedy("use the runner's own filters, such as nextest's --partition"));
         }
-        return Ok(session.run_rust_tests(Occasion::Test).await?.results);
+        return Ok(session.run_rust_tests(Purpose::TestForCommand).await?.results);
     }
     let cases = selection.cases(project)?;
     if let (true, Some(revision)) = (cases.is_empty(), &selection.changed_since) {

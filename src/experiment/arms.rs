@@ -179,7 +179,7 @@ impl Arms {
         let (candidate, notes) = of_candidate.applied_to(candidate, project)?;
         self.notes.extend(notes);
         let case = &candidate.case;
-        if !absent.is_empty() && case.all_checks().is_empty() && case.rust.stands_for.is_none() {
+        if !absent.is_empty() && case.all_checks().is_empty() && case.rust.external_test.is_none() {
             let name = case.name();
             self.notes
                 .push(format!("{name} was left out: it checks only whether the skill is used"));

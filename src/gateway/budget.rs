@@ -1,32 +1,49 @@
-//! What a run has spent, and may spend.
+//! Pricing a run's replies, and holding it to its limits. The figures are in its `Ledger`s.
 
-use std::sync::{Mutex, OnceLock};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use super::Ledger;
 use crate::error::{Error, Result};
-use crate::run::price::{self, Prices};
+use crate::run::price::{self, Dollars, Prices};
 use crate::run::{Tokens, Usage};
-use crate::util::sync::locked;
 
 #[derive(Debug, Default)]
 pub(crate) struct Budget {
-    pub limit: Option<f64>,
     pub prices: Prices,
-    pub spent: Mutex<Usage>,
-    /// Where this run is a part of a larger one, with a limit of its own.
+    /// Of this run alone.
+    pub limit: Option<Dollars>,
+    /// Of the larger run that this one is a part of, such as all tests of one `cargo test`.
     pub ledger: Option<Ledger>,
-    /// Where the spending is kept for a later run, which resumes this one.
-    pub account: OnceLock<Ledger>,
-    /// Why a ledger is no longer whole.
-    pub unwritten: OnceLock<Error>,
+    /// In the run's folder, which is only created once the run is known to be able to start.
+    own_ledger: OnceLock<Ledger>,
+    /// Why a ledger lacks a reply.
+    write_error: OnceLock<Error>,
 }
 
 impl Budget {
-    /// Starts from what `account` has, and adds to it from now on.
-    pub fn carry_on(&self, account: Ledger) -> Result<()> {
-        *locked(&self.spent) = account.total()?;
-        let _ = self.account.set(account);
-        Ok(())
+    pub fn new(prices: Prices, limit: Option<Dollars>, ledger: Option<Ledger>) -> Self {
+        Self { prices, limit, ledger, ..Self::default() }
+    }
+
+    /// Records the run's spending in `path`. What that file already has counts as spent.
+    pub fn open_ledger(&self, path: PathBuf) -> &Ledger {
+        self.own_ledger.get_or_init(|| Ledger { path, limit: self.limit })
+    }
+
+    /// What the run has spent, including the processes that it gave its ledger to.
+    pub fn spent(&self) -> Result<Usage> {
+        self.own_ledger.get().map_or(Ok(Usage::default()), Ledger::total)
+    }
+
+    /// `Err` if a paid reply could not be recorded, so that `spent` is too low.
+    pub fn require_whole_ledgers(&self) -> Result<()> {
+        match self.write_error.get() {
+            Some(error) => {
+                Err(error.clone().context("the run has spent more than it could record"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A reply without token counts cannot be priced, unless its model is free.
@@ -34,13 +51,11 @@ impl Budget {
         let can_be_priced = tokens != Tokens::default() || self.is_free(model);
         let cost = if can_be_priced { self.prices.cost(model, tokens) } else { None };
         let usage = Usage::of_reply(tokens, cost);
-        for ledger in self.ledger.iter().chain(self.account.get()) {
+        for ledger in self.ledger.iter().chain(self.own_ledger.get()) {
             if let Err(error) = ledger.add(usage) {
-                let _ = self.unwritten.set(error);
+                let _ = self.write_error.set(error);
             }
         }
-        let mut spent = locked(&self.spent);
-        *spent = [*spent, usage].into_iter().sum();
     }
 
     pub fn has_limit(&self) -> bool {
@@ -53,11 +68,13 @@ impl Budget {
 
     /// Requests that are under way finish, so the total can exceed the limit by that much.
     pub(super) fn allows(&self, model: &str) -> Result<()> {
+        if self.has_limit() {
+            self.require_whole_ledgers()?;
+        }
         if let Some(limit) = self.limit {
-            self.has_room(model, *locked(&self.spent), limit)?;
+            self.has_room(model, self.spent()?, limit.0)?;
         }
         if let Some(ledger @ Ledger { limit: Some(limit), .. }) = &self.ledger {
-            self.unwritten.get().cloned().map_or(Ok(()), Err)?;
             self.has_room(model, ledger.total()?, limit.0).map_err(|error| {
                 error.remedy(
                     "raise --max-cost, or SKILLJIG_MAX_COST; the limit is for all tests together",
@@ -92,5 +109,74 @@ impl Budget {
                 "have the agent ask for them (`stream_options.include_usage`), or set no limit",
             )),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    /// One reply of `PAID` costs a dollar.
+    const REPLY: Tokens = Tokens {
+        input: 1_000_000,
+        output: 0,
+        cache_read: 0,
+        cache_write: 0,
+        cache_write_for_an_hour: 0,
+    };
+    const PAID: &str = "paid";
+
+    fn budget(file: &Path, limit: Option<f64>, shared: Option<Ledger>) -> Budget {
+        let prices = serde_json::json!({
+            PAID: {"input": 1, "output": 1},
+            "free": {"input": 0, "output": 0},
+        });
+        let budget =
+            Budget::new(serde_json::from_value(prices).unwrap(), limit.map(Dollars), shared);
+        budget.open_ledger(file.to_owned());
+        budget
+    }
+
+    #[test]
+    fn a_resumed_run_counts_what_its_ledger_already_has() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("spent");
+        let first = budget(&file, Some(1.5), None);
+        first.charge(PAID, REPLY);
+        assert!(first.allows(PAID).is_ok());
+
+        let resumed = budget(&file, Some(1.5), None);
+        resumed.charge(PAID, REPLY);
+        assert_eq!(resumed.spent().unwrap().cost, Some(2.0));
+        assert!(resumed.allows(PAID).is_err());
+        assert!(resumed.allows("free").is_ok());
+    }
+
+    #[test]
+    fn runs_that_share_a_ledger_share_its_limit_and_each_reports_its_own_part() {
+        let folder = tempfile::tempdir().unwrap();
+        let shared = Ledger { path: folder.path().join("all"), limit: Some(Dollars(1.5)) };
+        let runs =
+            ["one", "two"].map(|run| budget(&folder.path().join(run), None, Some(shared.clone())));
+        for run in &runs {
+            assert!(run.allows(PAID).is_ok());
+            run.charge(PAID, REPLY);
+            assert_eq!(run.spent().unwrap().cost, Some(1.0));
+        }
+        assert!(runs.iter().all(|run| run.allows(PAID).is_err()));
+    }
+
+    #[test]
+    fn a_limit_stops_the_run_when_a_reply_cannot_be_priced_or_recorded() {
+        let folder = tempfile::tempdir().unwrap();
+        let unpriced = budget(&folder.path().join("spent"), Some(100.0), None);
+        unpriced.charge(PAID, Tokens::default());
+        assert!(unpriced.allows(PAID).is_err());
+
+        let unrecorded = budget(&folder.path().join("absent/spent"), Some(100.0), None);
+        unrecorded.charge(PAID, REPLY);
+        assert!(unrecorded.allows(PAID).is_err());
     }
 }

@@ -1,4 +1,6 @@
-//! What several processes have spent together, in a file that they all add to.
+//! The record of what was spent: a file with one line for each paid reply.
+//!
+//! Every total is read from such a file, so a resumed run and other processes see the same figures.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -11,12 +13,11 @@ use crate::run::price::Dollars;
 use crate::runtime::wait_for_lock;
 use crate::util::stored::{append_lines, read_lines};
 
-/// Once the limit is no more than this many of the dearest replies away, they come one at a time.
+/// When the limit is at most this many of the most expensive replies away, they come one at a time.
 const CAREFUL_WITHIN: f64 = 4.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Ledger {
-    /// One line for each reply.
     pub path: PathBuf,
     pub limit: Option<Dollars>,
 }
@@ -35,8 +36,8 @@ impl Ledger {
     pub(super) async fn turn(&self) -> Result<Option<File>> {
         let Some(limit) = self.limit else { return Ok(None) };
         let costs = Vec::from_iter(self.replies()?.iter().filter_map(|usage| usage.cost));
-        let dearest = costs.iter().copied().fold(0.0, f64::max);
-        if costs.iter().sum::<f64>() + CAREFUL_WITHIN * dearest <= limit.0 {
+        let highest = costs.iter().copied().fold(0.0, f64::max);
+        if costs.iter().sum::<f64>() + CAREFUL_WITHIN * highest <= limit.0 {
             return Ok(None);
         }
         wait_for_lock(&self.path.with_extension("lock"), || ()).await.map(Some)

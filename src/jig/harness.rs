@@ -9,6 +9,7 @@ use super::session::require_pass;
 use crate::error::Result;
 use crate::project::{Options, Project};
 use crate::runtime::RUNTIME;
+use crate::suite::rust_tests::Request;
 
 /// Defines a `main` that makes a test of every case file.
 ///
@@ -43,7 +44,7 @@ pub fn run_harness() -> ExitCode {
 
 fn tests() -> Result<Vec<Trial>> {
     let project = Project::discover()?;
-    let agents = Options::from_env(&project.env)?.agents;
+    let agents = Request::options_in(&project.env)?.agents;
     let tests = crate::case::select(&project, &[], &[])?.into_iter().map(|case| {
         let project = project.clone();
         let is_for_others = !agents.is_empty() && !agents.iter().any(|agent| case.is_for(agent));

@@ -5,13 +5,13 @@
 mod builder;
 mod environment;
 mod expectations;
-mod for_command;
 mod harness;
 mod naming;
 mod running;
 mod session;
-mod spending;
+mod shared_ledger;
 mod suite;
+mod under_command;
 mod user;
 
 pub use builder::Jig;

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use super::session::session;
 use super::{Jig, Suite};
 use crate::error::{Error, ErrorKind, Result};
-use crate::project::Options;
 use crate::report::terminal::TextStyle;
 use crate::report::trial::in_short;
 use crate::run::Run;
 use crate::runtime::on_own_runtime;
+use crate::suite::rust_tests::Request;
 use crate::suite::{CaseResult, State};
 
 /// Text for the end of a test's output, which its runner shows only if the test fails. A failed
 /// assertion prints first, and then drops the run that holds this.
-struct Epilogue(String);
+struct PrintOnDrop(String);
 
-impl Drop for Epilogue {
+impl Drop for PrintOnDrop {
     fn drop(&mut self) {
         eprintln!("{}", self.0);
     }
@@ -49,7 +49,7 @@ impl Jig {
         let trial =
             result.trials.first().ok_or_else(|| Error::unmeasured("no trial was graded"))?;
         let mut run = Run::open(&trial.dir)?;
-        run.companions.push(Arc::new(Epilogue(in_short(&run))));
+        run.companions.push(Arc::new(PrintOnDrop(in_short(&run))));
         if let Some(services) = &trial.services {
             run.services = services.addresses.clone();
             run.companions.push(services.guard.clone());
@@ -61,7 +61,7 @@ impl Jig {
         let is_many = |trials: Option<NonZeroUsize>| trials.is_some_and(|trials| trials.get() > 1);
         let cause = if is_many(self.case.sampling.trials) {
             "`run` gives one trial, and this case asks for more"
-        } else if is_many(Options::from_env(&self.project.env)?.trials) {
+        } else if is_many(Request::options_in(&self.project.env)?.trials) {
             "`run` gives one trial, and SKILLJIG_TRIALS or --trials asks for more"
         } else if self.case.rust.expected_failure.is_some() {
             "`expect_failure` is about a case's checks, and not about assertions after `run`"
@@ -102,7 +102,7 @@ impl Jig {
     /// ```
     pub async fn validate(&self) -> Result<()> {
         Error::combine(self.mistakes.clone())?;
-        let options = Options::from_env(&self.project.env)?;
+        let options = Request::options_in(&self.project.env)?;
         let session = session(&self.project, options);
         let validation = on_own_runtime(session.validate(vec![self.whole_case()?], |_| ())).await?;
         let Some(case) = validation.cases.iter().find(|case| case.state != State::Sound) else {

@@ -3,19 +3,16 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use super::{for_command, spending};
+use super::{shared_ledger, under_command};
 use crate::case::{Case, TestName};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::history::HistoryLine;
-use crate::pin::PassedCase;
 use crate::project::{Options, Project};
 use crate::report::terminal::TextStyle;
 use crate::runtime::on_own_runtime;
-use crate::suite::rust_tests::Order;
-use crate::suite::{CaseResult, Event, Exit, Purpose, Results, Selection, Session};
+use crate::suite::rust_tests::Request;
+use crate::suite::{CaseResult, Event, Purpose, Results, Selection, Session};
 use crate::util::text::printable;
-use crate::verdict::Outcome;
-use crate::verdict::Verdict;
 
 /// `cases` is `Err` for a mistake in them, of which a command must hear too. `fixed` are the options
 /// that the test's own code asks for.
@@ -25,49 +22,27 @@ pub(super) async fn require_pass(
     cases: Result<Vec<Case>>,
     fixed: Options,
 ) -> Result<Vec<CaseResult>> {
-    let results = match Order::given_for(&project)? {
-        Some(order) => for_command::obey(order, &project, test, cases, fixed).await?,
+    let results = match Request::for_project(&project)? {
+        Some(request) => under_command::carry_out(request, &project, test, cases, fixed).await?,
         None => run_alone(&project, cases?, fixed).await?,
     };
     let style = TextStyle::default();
     let cases: String = results.cases.iter().map(|case| style.case(case)).collect();
     let report = cases + &style.summary(&results);
-    let kind = match results.header.exit {
-        Exit::Passed => {
-            // The test harness shows this if an assertion fails later, or with --nocapture.
-            eprint!("{report}");
-            return Ok(results.cases);
-        }
-        Exit::Failed => ErrorKind::Failed,
-        Exit::Stale => ErrorKind::Stale,
-        _ => ErrorKind::Unmeasured,
+    let Some(kind) = results.header.exit.error_kind() else {
+        // The test harness shows this if an assertion fails later, or with --nocapture.
+        eprint!("{report}");
+        return Ok(results.cases);
     };
     Err(Error::new(kind, format!("\n{}", report.trim_end())))
 }
 
 async fn run_alone(project: &Project, cases: Vec<Case>, fixed: Options) -> Result<Results> {
-    let for_older_bless = PassedCase::folder(project);
-    let purpose =
-        if for_older_bless.is_some() { Purpose::Bless(Vec::new()) } else { Purpose::Test };
-    let of_user = Options::from_env(&project.env)?;
-    let ledger = of_user.max_cost.map(|limit| spending::ledger(project, limit)).transpose()?;
+    let of_user = Request::options_in(&project.env)?;
+    let ledger = of_user.max_cost.map(|limit| shared_ledger::find(project, limit)).transpose()?;
     let session = Session { ledger, ..session(project, fixed.over(of_user)) };
-    let mut results = on_own_runtime(session.run(cases, purpose)).await?;
+    let mut results = on_own_runtime(session.run(cases, Purpose::Test)).await?;
     HistoryLine::add(project, &mut results);
-    if let Some(folder) = for_older_bless {
-        // That command pins nothing unless every test passes.
-        for case in results
-            .cases
-            .iter()
-            .filter(|case| case.expected_failure.is_none() && case.known_failure.is_none())
-        {
-            let mut case = case.clone();
-            case.settle_if_ran(Outcome::Pass);
-            if case.verdict == Verdict::Pass {
-                case.passed_case().leave_in(&folder)?;
-            }
-        }
-    }
     Ok(results)
 }
 

@@ -71,7 +71,7 @@ impl Files {
         Ok(Shown::Attachment(self.attachments.len()))
     }
 
-    /// For the key of a judgment. Empty without files, as in the first release.
+    /// For the key of a judgment. Empty without files, so that stored keys stay valid.
     pub fn names(&self) -> String {
         self.listed.iter().map(|(path, _)| format!("\n{path}")).collect()
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::AnsiColor;
 use indexmap::IndexMap;
 
-use super::terminal::{Note, TextStyle, spending, with_common_remarks};
+use super::terminal::{Level, Note, TextStyle, spending, with_common_remarks};
 use crate::experiment::{
     CaseComparison, Comparison, Conclusion, Estimate, MutantOutcome, Mutation, Operator, Tried,
 };
@@ -66,8 +66,8 @@ impl Comparison {
 
     pub(super) fn remarks(&self) -> Vec<Note> {
         let is_scripted = self.cases.iter().any(|case| case.arms[1].replies == Replies::Script);
-        let own =
-            is_scripted.then(|| ("note", "a script's tokens and cost are estimates".to_owned()));
+        let own = is_scripted
+            .then(|| (Level::Note, "a script's tokens and cost are estimates".to_owned()));
         with_common_remarks(
             &self.header,
             self.cases.iter().map(|it| &it.arms[1]),
@@ -93,7 +93,7 @@ impl Mutation {
             let trials = counted(self.screening_trials, "trial");
             let meaning =
                 "A survivor may have passed only beside other edits; --exhaustive tries each alone";
-            ("note", format!("{trials} screened the mutants in groups. {meaning}"))
+            (Level::Note, format!("{trials} screened the mutants in groups. {meaning}"))
         });
         with_common_remarks(&self.header, &self.baseline, Vec::from_iter(screening))
     }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::masking;
-use super::terminal::{TextStyle, details, remarks, tally, totals};
+use super::terminal::{Level, TextStyle, details, remarks, tally, totals};
 use crate::review::Review;
 use crate::suite::Results;
 use crate::util::secrets::Secrets;
@@ -30,7 +30,7 @@ pub(crate) fn summary(results: &Results, style: TextStyle) -> String {
         }
     }
     let mut remarks = remarks(results);
-    remarks.sort_by_key(|(level, _)| *level != "error");
+    remarks.sort_by_key(|(level, _)| *level != Level::Error);
     let remarks = remarks.into_iter().map(|(level, text)| {
         format!("\n**{level}:** {}\n", as_text(&printable(&clip(&text, MAX_TEXT))))
     });
@@ -76,7 +76,7 @@ pub(crate) fn annotations(results: &Results, style: TextStyle, secrets: &Secrets
     let mut out = String::new();
     for case in results.cases.iter().filter(|case| case.verdict != Verdict::Pass) {
         let is_tolerated = case.verdict == Verdict::Unstable && !results.gate.strict;
-        let level = if is_tolerated || case.is_excused() { "warning" } else { "error" };
+        let level = if is_tolerated || case.summary().is_excused() { "warning" } else { "error" };
         let file = property(case.file.as_deref().unwrap_or_default());
         let line = case.line.unwrap_or(1);
         let title = property(&format!("{} {} {}", case.verdict, style.title(case), tally(case)));
@@ -86,7 +86,7 @@ pub(crate) fn annotations(results: &Results, style: TextStyle, secrets: &Secrets
             data(masking::plain(secrets, &details(case)).trim_end())
         );
     }
-    for (_, error) in remarks(results).iter().filter(|(level, _)| *level == "error") {
+    for (_, error) in remarks(results).iter().filter(|(level, _)| *level == Level::Error) {
         let _ = writeln!(out, "::error title=skilljig::{}", data(&masking::plain(secrets, error)));
     }
     out

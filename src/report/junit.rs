@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::terminal::{TextStyle, details, remarks, tally};
+use super::terminal::{Level, TextStyle, details, remarks, tally};
 use crate::error::{Error, Result};
 use crate::suite::{Exit, Results};
 use crate::util::text::printable;
@@ -20,15 +20,15 @@ pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
     for case in &results.cases {
         let summary = format!("{} {}", case.verdict, tally(case));
         let status = match case.verdict {
-            _ if results.gate.counts_as_failure(case) => {
+            _ if results.gate.counts_as_failure(case.summary()) => {
                 problem(NonSuccessKind::Failure, summary.clone(), details(case))
             }
-            _ if case.failed_as_known() => {
+            _ if case.summary().failed_as_known() => {
                 let mut status = TestCaseStatus::skipped();
                 status.set_message(summary.clone()).set_description(details(case));
                 status
             }
-            Verdict::Error | Verdict::Stale if !case.is_excused() => {
+            Verdict::Error | Verdict::Stale if !case.summary().is_excused() => {
                 problem(NonSuccessKind::Error, summary.clone(), details(case))
             }
             _ => TestCaseStatus::success(),
@@ -43,7 +43,7 @@ pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
     // A changed pin or a missed gate fails the run, so the report must not be all green.
     let mut errors: Vec<String> = remarks(results)
         .into_iter()
-        .filter(|(level, _)| *level == "error")
+        .filter(|(level, _)| *level == Level::Error)
         .map(|(_, text)| printable(&text))
         .collect();
     errors.extend(
@@ -61,4 +61,24 @@ pub(crate) fn render(results: &Results, style: TextStyle) -> Result<String> {
     let xml = report.to_string().map_err(Error::unmeasured)?;
     // XML has no way to write these two, and quick-junit removes only control characters.
     Ok(xml.replace('\u{fffe}', r"\u{fffe}").replace('\u{ffff}', r"\u{ffff}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::suite::CaseResult;
+
+    #[test]
+    fn a_known_failure_is_skipped_and_a_stale_case_is_an_error() {
+        let known_failure = Some("too hard".to_owned());
+        let cases = vec![
+            CaseResult { known_failure, ..CaseResult::example("known", Verdict::Fail, "-") },
+            CaseResult::example("failed", Verdict::Fail, "-"),
+            CaseResult::example("stale", Verdict::Stale, ""),
+            CaseResult::example("unstable", Verdict::Unstable, "+-"),
+        ];
+        let xml = render(&Results { cases, ..Results::default() }, TextStyle::default()).unwrap();
+        let counts = ["<skipped", "<failure", "<error"].map(|tag| xml.matches(tag).count());
+        assert_eq!(counts, [1, 1, 1], "{xml}");
+    }
 }

@@ -11,8 +11,7 @@ use crate::recording::Endpoint;
 use crate::run::{Replies, Usage};
 use crate::suite::{CaseResult, Exit, Header, Results};
 use crate::util::text::{counted, indent, printable};
-use crate::verdict::{Grounds, Verdict};
-use crate::verdict::{Outcome, TrialResult};
+use crate::verdict::{Grounds, Outcome, TrialResult, Verdict};
 
 /// How many different failures of one case are shown.
 const MAX_FAILURES: usize = 3;
@@ -40,7 +39,7 @@ impl TextStyle {
 
     pub fn case(self, case: &CaseResult) -> String {
         let colour = match case.verdict {
-            _ if case.failed_as_known() => AnsiColor::Yellow,
+            _ if case.summary().failed_as_known() => AnsiColor::Yellow,
             Verdict::Pass => AnsiColor::Green,
             Verdict::Unstable | Verdict::Stale | Verdict::Ran => AnsiColor::Yellow,
             _ => AnsiColor::Red,
@@ -216,7 +215,11 @@ pub(crate) fn details(case: &CaseResult) -> String {
     }
     if !failures.is_empty() {
         let is_stale = case.verdict == Verdict::Stale;
-        let command = if is_stale { case.command_to_run("record") } else { case.command_to_show() };
+        let command = if is_stale {
+            case.summary().command_to_record()
+        } else {
+            case.summary().command_to_show()
+        };
         let _ = writeln!(out, "{command}");
     }
     printable(&out)
@@ -276,27 +279,37 @@ pub(crate) fn trial_details(trial: &TrialResult) -> String {
     details
 }
 
-/// A level, such as "note" or "error", and a text.
-pub(crate) type Note = (&'static str, String);
+/// What a remark is labelled with.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Level {
+    Triggers,
+    Note,
+    Warning,
+    Error,
+}
+
+pub(crate) type Note = (Level, String);
 
 /// What concerns the run as a whole.
 pub(crate) fn remarks(results: &Results) -> Vec<Note> {
     let pins = |state| results.pins.iter().filter(move |pin| pin.state == state);
-    let mut own = Vec::from_iter(results.triggers.iter().map(|it| ("triggers", it.to_string())));
-    let is_mended =
+    let mut own =
+        Vec::from_iter(results.triggers.iter().map(|it| (Level::Triggers, it.to_string())));
+    let is_fixed =
         |case: &&CaseResult| case.known_failure.is_some() && case.verdict == Verdict::Pass;
-    for CaseResult { id, .. } in results.cases.iter().filter(is_mended) {
+    for CaseResult { id, .. } in results.cases.iter().filter(is_fixed) {
         let note = format!(
             "{id} is a known failure, and passed; if that holds, take `known_failure` away"
         );
-        own.push(("note", note));
+        own.push((Level::Note, note));
     }
     let in_rust = results.cases.iter().any(|case| case.file.is_none());
     let tests = if in_rust { " -- cargo test" } else { "" };
     let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(|pin| &*pin.name)).join(", ");
     if !unpinned.is_empty() {
         own.push((
-            "note",
+            Level::Note,
             format!("not pinned: {unpinned}; `skilljig bless{tests}` pins what passes"),
         ));
     }
@@ -315,10 +328,10 @@ pub(crate) fn remarks(results: &Results) -> Vec<Note> {
         } else {
             format!("if the change is meant, run `{bless}`")
         };
-        own.push(("error", format!("{pin}\nhelp: {remedy}")));
+        own.push((Level::Error, format!("{pin}\nhelp: {remedy}")));
     }
-    let by_gate = results.gate.min_pass_rate.and_then(|_| results.gate.failure(&results.cases));
-    own.extend(by_gate.map(|error| ("error", error)));
+    let by_gate = results.gate.min_pass_rate.and_then(|_| results.gate_failure());
+    own.extend(by_gate.map(|failure| (Level::Error, failure.to_string())));
     with_common_remarks(&results.header, &results.cases, own)
 }
 
@@ -328,21 +341,21 @@ pub(crate) fn with_common_remarks<'a>(
     cases: impl IntoIterator<Item = &'a CaseResult>,
     own: Vec<Note>,
 ) -> Vec<Note> {
-    let mut remarks = Vec::from_iter(header.notes.iter().map(|note| ("note", note.clone())));
+    let mut remarks = Vec::from_iter(header.notes.iter().map(|note| (Level::Note, note.clone())));
     let is_scripted =
         |case: &&CaseResult| case.replies == Replies::Script && !case.trials.is_empty();
     if let scripted @ 1.. = cases.into_iter().filter(is_scripted).count() {
         let caveat = "got scripted replies, which test the plumbing and not what a model would do";
-        remarks.push(("note", format!("{} {caveat}", counted(scripted, "case"))));
+        remarks.push((Level::Note, format!("{} {caveat}", counted(scripted, "case"))));
     }
-    remarks.extend(own.into_iter().chain(header.error.clone().map(|error| ("error", error))));
+    remarks.extend(own.into_iter().chain(header.error.clone().map(|error| (Level::Error, error))));
     remarks
 }
 
 /// "3 pass, 1 fail; 12 trials; spent 1200 tokens, $0.0100".
 pub(crate) fn totals(results: &Results) -> String {
     let (known, others): (Vec<_>, Vec<_>) =
-        results.cases.iter().partition(|case| case.is_excused());
+        results.cases.iter().partition(|case| case.summary().is_excused());
     let verdicts = [
         Verdict::Pass,
         Verdict::Ran,
@@ -368,5 +381,54 @@ pub(crate) fn spending(header: &Header) -> String {
     match header.spent.requests {
         0 => "nothing spent".to_owned(),
         _ => format!("spent {}", header.spent),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verdict::Gate;
+
+    fn with_grounds(id: &str, verdict: Verdict, signs: &str, grounds: Grounds) -> CaseResult {
+        CaseResult { grounds: Some(grounds), ..CaseResult::example(id, verdict, signs) }
+    }
+
+    fn printed(cases: Vec<CaseResult>, gate: Gate) -> String {
+        let style = TextStyle::default();
+        let results = Results::new(Header::default(), Vec::new(), cases, gate);
+        let cases: String = results.cases.iter().map(|case| style.case(case)).collect();
+        cases + &style.summary(&results)
+    }
+
+    #[test]
+    fn each_verdict_comes_with_its_evidence_and_the_next_command() {
+        let cases = vec![
+            CaseResult::example("sound", Verdict::Pass, "+++"),
+            with_grounds("slipped", Verdict::Pass, "+-+++++", Grounds::Reliable),
+            with_grounds("counted", Verdict::Unstable, "+-+", Grounds::FixedCount),
+            with_grounds("leaked", Verdict::Fail, "+-", Grounds::Prohibition),
+            with_grounds("unreliable", Verdict::Fail, "+----", Grounds::Unreliable),
+            CaseResult::example("broken", Verdict::Error, "+?"),
+        ];
+        insta::assert_snapshot!(printed(cases, Gate::default()));
+    }
+
+    #[test]
+    fn known_failures_are_counted_apart_and_the_gate_names_a_critical_case() {
+        let known_failure = Some("no model can".to_owned());
+        let cases = vec![
+            CaseResult {
+                known_failure: known_failure.clone(),
+                ..CaseResult::example("hard", Verdict::Fail, "-")
+            },
+            CaseResult { known_failure, ..CaseResult::example("fixed", Verdict::Pass, "+") },
+            CaseResult {
+                critical: true,
+                owner: Some("platform".to_owned()),
+                ..with_grounds("incident", Verdict::Fail, "-", Grounds::Critical)
+            },
+        ];
+        let gate = Gate { strict: false, min_pass_rate: 0.1.try_into().ok() };
+        insta::assert_snapshot!(printed(cases, gate));
     }
 }

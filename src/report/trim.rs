@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use anstyle::AnsiColor;
 
-use super::terminal::{Note, TextStyle, spending, with_common_remarks};
+use super::terminal::{Level, Note, TextStyle, spending, with_common_remarks};
 use crate::experiment::{COLLAPSE, Fate, TrimVerdict, TrimmedPart, Trimming};
 use crate::util::text::{clip, counted, printable, shell_quote};
 
@@ -50,7 +50,8 @@ impl Trimming {
     }
 
     pub(super) fn remarks(&self) -> Vec<Note> {
-        let unreached = |file| ("note", format!("no trial was sent {file}, so it stays as it is"));
+        let unreached =
+            |file| (Level::Note, format!("no trial was sent {file}, so it stays as it is"));
         with_common_remarks(
             &self.header,
             &self.baseline,

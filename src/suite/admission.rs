@@ -8,7 +8,6 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use crate::gateway::Budget;
-use crate::util::sync::locked;
 
 pub(super) struct Admission {
     budget: Arc<Budget>,
@@ -39,10 +38,13 @@ impl Admission {
     }
 
     fn try_to_admit(&self, state: &mut State) -> bool {
-        let spent = locked(&self.budget.spent).cost.unwrap_or_default();
         let has_room = match (self.budget.limit, state.highest_cost) {
             (None, _) => true,
-            (Some(limit), Some(cost)) => spent + cost * (state.running + 1) as f64 <= limit,
+            (Some(limit), Some(cost)) => {
+                // A ledger that cannot be read stops the run at its next request.
+                let spent = self.budget.spent().unwrap_or_default().cost.unwrap_or_default();
+                spent + cost * (state.running + 1) as f64 <= limit.0
+            }
             (Some(_), None) => false,
         };
         let is_admitted = has_room || state.running == 0;
@@ -70,10 +72,12 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
+    use crate::run::price::{Dollars, Prices};
 
     #[test]
     fn trials_start_alone_and_then_as_many_as_the_limit_lets_finish() {
-        let admission = Admission::new(Arc::new(Budget { limit: Some(2.5), ..Budget::default() }));
+        let budget = Budget::new(Prices::default(), Some(Dollars(2.5)), None);
+        let admission = Admission::new(Arc::new(budget));
         let admit = || admission.wait().now_or_never();
         let first = admit().unwrap();
         assert!(admit().is_none());

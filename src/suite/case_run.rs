@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::decision::{Decision, command_for, recording_path};
+use super::decision::{Decision, recording_path, written_in};
+use super::earlier_trials::remove_folders;
 use super::sample::{Sample, can_keep_trials};
 use super::series::Role;
-use super::sift::remove_folders;
 use super::{CaseResult, Event, Scheduler, Series};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
@@ -230,16 +230,20 @@ fn ask_for_missing_trials(plan: &Plan, result: &mut CaseResult) {
         return;
     }
     let cause = format!("a verdict needs more than the {} so far", counted(result.graded, "trial"));
-    let remedy = format!("run `{}`, which asks only for the rest", command_for(plan, "record"));
+    let command = written_in(plan).command_to_run(plan.case.name(), Mode::Record);
+    let remedy = format!("run `{command}`, which asks only for the rest");
     result.reason = Some(Error::unmeasured(cause).remedy(remedy).to_string());
     result.verdict = Verdict::Stale;
 }
 
 fn unrun(plan: &Plan, verdict: Verdict, cause: &Error) -> CaseResult {
-    let replies = match plan.mode {
-        Mode::Live | Mode::Record => Replies::Live,
-        Mode::Offline if plan.script.is_none() || verdict == Verdict::Stale => Replies::Replay,
-        _ => Replies::Script,
+    let lacks_recording = plan.script.is_none() || verdict == Verdict::Stale;
+    let replies = if plan.mode.asks_for_model() {
+        Replies::Live
+    } else if plan.mode == Mode::Offline && lacks_recording {
+        Replies::Replay
+    } else {
+        Replies::Script
     };
     let empty = CaseResult::new(plan, replies, Vec::new(), 1, false);
     CaseResult { verdict, reason: Some(cause.to_string()), ..empty }

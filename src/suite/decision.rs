@@ -1,4 +1,4 @@
-//! Which replies a case gets: the user's `Mode`, weighed against the recording, script and pins.
+//! What to do for a case. This gathers the facts from which `recording/choice` picks its replies.
 //!
 //! `series` turns the decision into the `Responder` that answers each trial.
 
@@ -8,17 +8,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::sample::{Sample, can_keep_trials};
-use crate::case::{Outlook, RustTest};
+use crate::case::{PlanSummary, RustTest, WrittenIn};
 use crate::error::{Error, Result};
 use crate::input::script::Step;
 use crate::pin::Lock;
 use crate::plan::Plan;
-use crate::project::{Config, Mode, Project};
-use crate::recording::Recording;
+use crate::project::{Mode, Project};
+use crate::recording::{BlockedCase, NoReplies, PinnedModel, Recording, ReplyFacts, ReplySource};
 use crate::run::Replies;
-use crate::util::text::{command_on, shell_quote};
-use crate::verdict::Rule;
-use crate::verdict::Verdict;
+use crate::verdict::{Rule, TrialResult, Verdict};
 
 /// What to do for a case.
 #[derive(Clone, strum::IntoStaticStr)]
@@ -31,7 +29,7 @@ pub(crate) enum Decision {
     #[strum(serialize = "add-to")]
     AddTo(Box<Sample>),
     /// Grade these saved trials again.
-    Regrade(Vec<crate::verdict::TrialResult>),
+    Regrade(Vec<TrialResult>),
     /// Start this test in a process of its own for each trial. It decides for itself, as foreseen.
     RustTest(Arc<RustTest>, Replies),
     /// Nothing can run, for this reason.
@@ -40,7 +38,7 @@ pub(crate) enum Decision {
 
 impl Decision {
     pub fn choose(project: &Project, plan: &Plan, lock: &Lock, force: bool) -> Result<Self> {
-        if let Some(test) = &plan.case.rust.stands_for {
+        if let Some(test) = &plan.case.rust.external_test {
             return Ok(Self::for_rust_test(test, plan));
         }
         let unsupported = &plan.case.import.unsupported;
@@ -48,38 +46,38 @@ impl Decision {
             let cause = format!("skilljig cannot run this case: {}", unsupported.join("; "));
             return Ok(Self::error(cause, "change it, or write it as a case file"));
         }
-        if let Some(mode) = plan.unconfirmed_mode
-            && (mode == Mode::Live || read_recording(project, plan)?.is_none())
-        {
-            return Ok(Self::unconfirmed(plan, mode));
-        }
-        if plan.agent.profile().protocol.is_none() && plan.mode != Mode::Live {
-            return Ok(Self::without_gateway(plan));
-        }
-        Ok(match plan.mode {
-            Mode::Live => Self::Live,
-            Mode::Record if force => Self::add_to(project, plan, replaceable(project, plan), true)?,
-            Mode::Record if let Some(owner) = other_owner(project, plan)? => Self::error(
-                format!("the recording under this test's name is that of {owner}"),
-                "give one of them an `.id(\"…\")`; or if the test has moved, set SKILLJIG_FORCE=1",
-            ),
-            Mode::Record => Self::add_to(project, plan, read_recording(project, plan)?, false)?,
-            Mode::Script => match &plan.script {
-                Some(steps) => Self::Script(steps.clone()),
-                None => Self::error(
-                    "this case has no script",
-                    "give it a `script`, or record a model's replies with `--mode record`",
-                ),
-            },
-            _ => match read_recording(project, plan)? {
-                Some(recording) => Self::replay(recording, plan),
-                None => Self::without_recording(plan, lock),
-            },
+        let records = plan.mode == Mode::Record;
+        let recording = if records && force {
+            replaceable(project, plan)
+        } else if records || plan.mode == Mode::Offline {
+            read_recording(project, plan)?
+        } else {
+            None
+        };
+        let is_rust_test = plan.case.origin.file().is_none();
+        let facts = ReplyFacts {
+            mode: plan.mode,
+            unconfirmed_mode: plan.unconfirmed_mode,
+            bypasses_gateway: plan.agent.profile().protocol.is_none(),
+            has_network: !plan.network.is_empty(),
+            has_script: plan.script.is_some(),
+            recorded_trials: recording.as_ref().map(|recording| recording.trials.len()),
+            required_trials: plan.trials.filter(|_| plan.are_trials_of_user && is_rust_test),
+            other_owner: if records && !force { other_owner(project, plan)? } else { None },
+            pinned_model: if recording.is_none() { pinned_model(plan, lock) } else { None },
+        };
+        Ok(match (facts.choose(), recording) {
+            (Ok(ReplySource::Live), _) => Self::Live,
+            (Ok(ReplySource::Script), _) => Self::Script(plan.script.clone().unwrap_or_default()),
+            (Ok(ReplySource::Record), committed) => Self::add_to(project, plan, committed, force)?,
+            (Ok(ReplySource::Replay), Some(recording)) => Self::Replay(recording),
+            (Ok(ReplySource::Replay), None) => Self::blocked(&NoReplies::NoRecordingOrScript, plan),
+            (Err(reason), _) => Self::blocked(&reason, plan),
         })
     }
 
     /// What a bless does in its place. A pin counts every trial on its inputs, in whatever mode that
-    /// was made, so that blessing again is never a second throw of the dice.
+    /// was made, so that blessing again is never a second chance.
     pub fn for_bless(self, project: &Project, plan: &Plan, force: bool) -> Result<Self> {
         match self {
             Self::Live if can_keep_trials(plan) => {
@@ -107,10 +105,11 @@ impl Decision {
     }
 
     fn for_rust_test(test: &Arc<RustTest>, plan: &Plan) -> Self {
-        let mut outlooks = test.outlooks.iter();
-        match outlooks.find(|it| it.agent == plan.agent_name() && it.model == plan.model) {
-            Some(Outlook { replies: Ok(replies), .. }) => Self::RustTest(test.clone(), *replies),
-            Some(Outlook { replies: Err(cause), .. }) => {
+        match test.plans.iter().find(|it| it.agent == plan.agent_name() && it.model == plan.model) {
+            Some(PlanSummary { replies: Ok(replies), .. }) => {
+                Self::RustTest(test.clone(), *replies)
+            }
+            Some(PlanSummary { replies: Err(cause), .. }) => {
                 Self::Blocked(Verdict::Error, Error::unmeasured(cause))
             }
             None => Self::error(
@@ -120,92 +119,20 @@ impl Decision {
         }
     }
 
-    /// A free run in its place would be green without the model that the project wants.
-    fn unconfirmed(plan: &Plan, mode: Mode) -> Self {
-        let place = if plan.case.sampling.mode.is_some() { "this case" } else { Config::FILE };
-        let command = command_for(plan, &mode.to_string());
-        Self::error(
-            format!(
-                "{place} sets the mode `{mode}`, but a project's files cannot make a run spend money"
-            ),
-            format!("to ask the model, run `{command}`; to run for free, remove that setting"),
-        )
-    }
-
-    /// Replaying a trial twice would count one sample as two.
-    fn replay(recording: Recording, plan: &Plan) -> Self {
-        let recorded = recording.trials.len();
-        match plan.trials {
-            Some(wanted)
-                if wanted > recorded
-                    && plan.are_trials_of_user
-                    && plan.case.origin.file().is_none() =>
-            {
-                Self::error(
-                    format!("{wanted} trials are asked for, and the recording has {recorded}"),
-                    format!(
-                        "record more with `{}`, or unset SKILLJIG_TRIALS",
-                        command_for(plan, "record")
-                    ),
-                )
-            }
-            _ => Self::Replay(recording),
-        }
-    }
-
-    /// For an agent that reaches its model by itself, when the user has not asked for a live run.
-    fn without_gateway(plan: &Plan) -> Self {
-        // With neither the gateway nor a network, there is no model to spend on.
-        if plan.mode == Mode::Offline && plan.network.is_empty() {
-            return Self::Live;
-        }
-        let agent = plan.agent_name();
-        Self::error(
-            format!(
-                "the agent {agent} has no `protocol`, so its model cannot be scripted or recorded"
-            ),
-            format!("set `protocol` in [agents.{agent}], or run `{}`", command_for(plan, "live")),
-        )
-    }
-
-    /// A script may stand in for a recording, unless a pin rests on a model's replies.
-    fn without_recording(plan: &Plan, lock: &Lock) -> Self {
-        let agent = plan.agent_name();
-        let model = &plan.model;
-        let record = command_for(plan, "record");
-        // A test without an id could be blessed live, and never recorded, in the first release.
-        let behind = lock.evidence_of_models(plan.case.name(), agent);
-        let behind = behind.filter(|evidence| plan.case.id.is_some() || evidence.recorded);
-        let pinned_models = BTreeSet::from_iter(behind.map(|evidence| &*evidence.model));
-        if pinned_models.contains(&**model) {
-            return Self::stale(
-                "a pin rests on a model's replies to this case, but its recording is gone, or was never made",
-                format!("restore it with git, or run `{record}`"),
-            );
-        }
-        if let Some(other) = pinned_models.first() {
-            return Self::stale(
-                format!(
-                    "a pin rests on the replies of {other} to this case, and there is no recording for {model}"
-                ),
-                format!("run `{record}` with this model"),
-            );
-        }
-        match &plan.script {
-            Some(steps) => Self::Script(steps.clone()),
-            None => Self::error(
-                format!("this case has no recording for {agent} with {model}, and no script"),
-                format!("run `{record}`, which calls the model, or give it a script"),
-            ),
-        }
+    fn blocked(reason: &NoReplies, plan: &Plan) -> Self {
+        let case = BlockedCase {
+            id: plan.case.name(),
+            written_in: written_in(plan),
+            agent: plan.agent_name(),
+            model: &plan.model,
+            sets_mode: plan.case.sampling.mode.is_some(),
+        };
+        let verdict = if reason.is_stale() { Verdict::Stale } else { Verdict::Error };
+        Self::Blocked(verdict, reason.to_error(&case))
     }
 
     fn error(cause: impl Display, remedy: impl Display) -> Self {
         Self::Blocked(Verdict::Error, Error::unmeasured(cause).remedy(remedy))
-    }
-
-    fn stale(cause: impl Display, remedy: impl Display) -> Self {
-        Self::Blocked(Verdict::Stale, Error::unmeasured(cause).remedy(remedy))
     }
 
     /// A note where a script stands in although the case was recorded, for another agent or model.
@@ -230,9 +157,7 @@ impl Decision {
             Self::Regrade(saved) => saved.len(),
             Self::RustTest(_, Replies::Replay) => 1,
             // A test that has trials of its own already samples the model.
-            Self::RustTest(test, Replies::Live)
-                if test.outlooks.iter().all(|it| it.trials == 1) =>
-            {
+            Self::RustTest(test, Replies::Live) if test.plans.iter().all(|it| it.trials == 1) => {
                 Rule::of(plan).first_trials()
             }
             Self::RustTest(..) => plan.trials.unwrap_or(1),
@@ -297,19 +222,20 @@ fn other_owner(project: &Project, plan: &Plan) -> Result<Option<String>> {
     })
 }
 
-/// What the user types to run this case in `mode`, and no other.
-pub(super) fn command_for(plan: &Plan, mode: &str) -> String {
-    let test = plan.case.rust.test.as_ref().map(|test| &*test.name);
-    command_to_run(plan.case.name(), plan.case.origin.file().is_some(), test, mode)
+fn pinned_model(plan: &Plan, lock: &Lock) -> Option<PinnedModel> {
+    let evidence = lock.evidence_of_models(plan.case.name(), plan.agent_name());
+    // A Rust test without an id may be blessed live, and then use its script in other runs.
+    let evidence = evidence.filter(|evidence| plan.case.id.is_some() || evidence.recorded);
+    let models = BTreeSet::from_iter(evidence.map(|evidence| &evidence.model));
+    if models.contains(&plan.model) {
+        return Some(PinnedModel::Same);
+    }
+    models.first().map(|model| PinnedModel::Other((*model).clone()))
 }
 
-/// The same for the case `id`, which is in a case file or else in the Rust test `test`.
-pub(super) fn command_to_run(id: &str, has_file: bool, test: Option<&str>, mode: &str) -> String {
-    match (has_file, test) {
-        (true, _) => command_on("test", id, &format!("--mode {mode}")),
-        (false, Some(test)) => {
-            format!("SKILLJIG_MODE={mode} cargo test -- --exact {}", shell_quote(test))
-        }
-        (false, None) => format!("SKILLJIG_MODE={mode} cargo test"),
+pub(super) fn written_in(plan: &Plan) -> WrittenIn<'_> {
+    match plan.case.origin.file() {
+        Some(_) => WrittenIn::CaseFile,
+        None => WrittenIn::RustTest(plan.case.rust.test.as_ref().map(|test| &*test.name)),
     }
 }

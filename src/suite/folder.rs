@@ -23,7 +23,7 @@ const SELECTION: &str = "plan.json";
 const TRIALS: &str = "trials.jsonl";
 const GUARD: &str = "lock";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Line {
     version: Version1,
     pub case: String,
@@ -53,7 +53,7 @@ pub(crate) struct RunFolder {
 }
 
 impl RunFolder {
-    /// Has a line for each reply that an experiment paid for.
+    /// The run's `Ledger`. It exists once a reply has been paid for.
     pub(super) const SPENT: &str = "spent.jsonl";
     /// What `trim` proposes.
     pub const PATCH: &str = "trim.patch";

@@ -5,59 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::Shard;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::project::SandboxKind;
 use crate::run::Usage;
 use crate::util::stored::Version1;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "u8", try_from = "u8")]
-pub(crate) enum Exit {
-    #[default]
-    Passed = 0,
-    Failed = 1,
-    Usage = 2,
-    Unmeasured = 3,
-    Stale = 4,
-    Interrupted = 130,
-}
-
-impl Exit {
-    const BY_PRECEDENCE: [Self; 6] =
-        [Self::Interrupted, Self::Usage, Self::Failed, Self::Unmeasured, Self::Stale, Self::Passed];
-
-    /// The code that wins among those that apply.
-    pub fn first_of(codes: impl IntoIterator<Item = Self>) -> Self {
-        let codes = Vec::from_iter(codes);
-        Self::BY_PRECEDENCE.into_iter().find(|code| codes.contains(code)).unwrap_or_default()
-    }
-}
-
-impl From<Exit> for u8 {
-    fn from(exit: Exit) -> Self {
-        exit as u8
-    }
-}
-
-impl TryFrom<u8> for Exit {
-    type Error = String;
-
-    fn try_from(code: u8) -> Result<Self, String> {
-        let known = Self::BY_PRECEDENCE.into_iter().find(|exit| *exit as u8 == code);
-        known.ok_or_else(|| format!("{code} is not an exit code of skilljig"))
-    }
-}
-
-impl From<ErrorKind> for Exit {
-    fn from(kind: ErrorKind) -> Self {
-        match kind {
-            ErrorKind::Input => Self::Usage,
-            ErrorKind::Failed => Self::Failed,
-            ErrorKind::Stale => Self::Stale,
-            _ => Self::Unmeasured,
-        }
-    }
-}
+use crate::verdict::Exit;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Header {

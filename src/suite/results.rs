@@ -5,22 +5,21 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::Header;
 use super::triggers::TriggerScore;
-use super::{Exit, Header};
+use crate::case::WrittenIn;
 use crate::error::Result;
 use crate::fingerprint;
-use crate::input::syntax::Share;
-use crate::pin::{PinReport, PinState, Subject};
+use crate::pin::{Evidence, PinReport, PinState, Subject, TestResults};
 use crate::plan::Plan;
-use crate::project::{Config, Options};
 use crate::recording::{Discarded, Endpoint};
 use crate::run::{Replies, Run, Usage};
 use crate::suite::stats::Rate;
 use crate::util::stored::is_default;
 use crate::util::text::shell_quote;
-use crate::verdict::{Grounds, Verdict};
-use crate::verdict::{Outcome, TrialResult};
-use crate::verdict::{Rule, count};
+use crate::verdict::{
+    CaseSummary, Gate, GateFailure, Grounds, Outcome, Rule, TrialResult, Verdict, count,
+};
 
 /// What a case's trials ran on.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -233,14 +232,41 @@ impl CaseResult {
             .collect()
     }
 
-    /// Whether it failed as its `known_failure` says. That does not excuse an error or a stale recording.
-    pub(crate) fn failed_as_known(&self) -> bool {
-        self.known_failure.is_some() && matches!(self.verdict, Verdict::Fail | Verdict::Unstable)
+    pub(crate) fn summary(&self) -> CaseSummary<'_> {
+        CaseSummary {
+            id: &self.id,
+            written_in: match self.file {
+                Some(_) => WrittenIn::CaseFile,
+                None => WrittenIn::RustTest(self.test.as_deref()),
+            },
+            verdict: self.verdict,
+            grounds: self.grounds,
+            trials: &self.trials,
+            is_critical: self.critical,
+            is_known_failure: self.known_failure.is_some(),
+            is_expected_failure: self.expected_failure.is_some(),
+            pins_counterexample: self.pins_counterexample,
+            is_tolerated_by_test: self.tolerated_by_test,
+        }
     }
 
-    /// Whether it did not pass, and that does not count against the run.
-    pub(crate) fn is_excused(&self) -> bool {
-        self.tolerated_by_test || self.failed_as_known()
+    /// This case as the lock would have it.
+    fn evidence(&self) -> Evidence {
+        Evidence {
+            case: self.id.clone(),
+            from_rust: self.file.is_none(),
+            agent: self.agent.clone(),
+            model: self.model.clone(),
+            replies: self.replies,
+            endpoint: self.endpoint,
+            recorded: self.recorded,
+            sample: self.sample.clone(),
+            counterexample: self.pins_counterexample && self.expected_failure.is_some(),
+            passed: self.passed,
+            trials: self.graded,
+            ungraded: self.trials.len() - self.graded,
+            discarded: self.discarded,
+        }
     }
 
     /// The trials whose replies came from `replies`. A run that adds live trials to earlier ones also
@@ -280,68 +306,7 @@ pub(crate) struct Results {
     pub gate: Gate,
 }
 
-/// When a run's verdicts fail it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Gate {
-    pub strict: bool,
-    pub min_pass_rate: Option<Share>,
-}
-
-impl Gate {
-    pub fn of(options: &Options, config: &Config) -> Self {
-        Self {
-            strict: options.strict,
-            min_pass_rate: options.min_pass_rate.or(config.min_pass_rate),
-        }
-    }
-
-    pub fn counts_as_failure(self, case: &CaseResult) -> bool {
-        let is_poor =
-            case.verdict == Verdict::Fail || (self.strict && case.verdict == Verdict::Unstable);
-        is_poor && !case.is_excused()
-    }
-
-    /// Why `cases` fail the run, if they do.
-    pub fn failure(self, cases: &[CaseResult]) -> Option<String> {
-        let failed = || cases.iter().filter(|case| self.counts_as_failure(case));
-        let Some(floor) = self.min_pass_rate else {
-            return failed().next().map(|_| {
-                format!("{} failed", crate::util::text::counted(failed().count(), "case"))
-            });
-        };
-        if let Some(case) = failed().find(|case| case.critical) {
-            return Some(format!("the critical case {} failed", case.id));
-        }
-        let counts = |case: &&CaseResult| case.known_failure.is_none() && !case.tolerated_by_test;
-        let cases = Vec::from_iter(cases.iter().filter(counts));
-        let poor = cases
-            .iter()
-            .filter(|case| matches!(case.verdict, Verdict::Fail | Verdict::Unstable))
-            .count();
-        let is_reached = floor.is_reached_by(cases.len() - poor, cases.len());
-        (!is_reached).then(|| {
-            format!(
-                "{poor} of {} cases failed or are unstable, which a pass rate of {} does not allow",
-                cases.len(),
-                floor.get()
-            )
-        })
-    }
-}
-
 impl Results {
-    /// Its cases, with those first that most need a look.
-    pub fn failures_first(&self) -> Vec<&CaseResult> {
-        let mut cases = Vec::from_iter(&self.cases);
-        cases.sort_by_key(|case| match case.verdict {
-            Verdict::Pass | Verdict::Ran => 3,
-            _ if case.is_excused() => 2,
-            Verdict::Fail => 0,
-            _ => 1,
-        });
-        cases
-    }
-
     /// The results of `cases`, with the exit code that they call for.
     pub fn new(
         mut header: Header,
@@ -349,15 +314,56 @@ impl Results {
         cases: Vec<CaseResult>,
         gate: Gate,
     ) -> Self {
-        let has = |verdict| cases.iter().any(|case| case.verdict == verdict && !case.is_excused());
         let has_changed_pin = pins.iter().any(|pin| pin.state == PinState::Changed);
-        if gate.failure(&cases).is_some() {
-            header.raise(Exit::Failed);
-        } else if has(Verdict::Error) {
-            header.raise(Exit::Unmeasured);
-        } else if has(Verdict::Stale) || has_changed_pin {
-            header.raise(Exit::Stale);
-        }
+        header.raise(gate.exit(&summaries(&cases), has_changed_pin));
         Self { header, pins, triggers: super::triggers::scores(&cases), cases, gate }
+    }
+
+    pub fn gate_failure(&self) -> Option<GateFailure> {
+        self.gate.failure(&summaries(&self.cases))
+    }
+
+    /// Its cases, with those first that most need a look.
+    pub fn failures_first(&self) -> Vec<&CaseResult> {
+        let mut cases = Vec::from_iter(&self.cases);
+        cases.sort_by_key(|case| case.summary().rank_in_reports());
+        cases
+    }
+
+    pub fn for_pins(&self) -> TestResults {
+        let mut results = TestResults::default();
+        for case in &self.cases {
+            case.summary().add_to(&mut results, case.subjects.clone(), case.evidence());
+        }
+        results
+    }
+}
+
+fn summaries(cases: &[CaseResult]) -> Vec<CaseSummary<'_>> {
+    cases.iter().map(CaseResult::summary).collect()
+}
+
+#[cfg(test)]
+impl CaseResult {
+    /// A live result of a case file, with a trial for each sign: `+` passed, `-` failed, `?` broke.
+    pub(crate) fn example(id: &str, verdict: Verdict, signs: &str) -> Self {
+        let mut case: Self = serde_json::from_value(serde_json::json!({
+            "id": id, "agent": "claude", "model": "m", "verdict": verdict, "replies": "live",
+            "passed": 0, "graded": 0, "pass_at_k": [], "pass_all_k": [], "judged": false,
+            "usage": Usage::default(), "recorded": false, "basis": Basis::default(),
+            "critical": false, "file": format!("evals/{id}.yaml"), "warnings": [], "trials": [],
+        }))
+        .unwrap();
+        for (trial, sign) in (1..).zip(signs.chars()) {
+            let (outcome, reason) = match sign {
+                '+' => (Outcome::Pass, None),
+                '-' => (Outcome::Fail, Some("failed: changed made".to_owned())),
+                _ => (Outcome::Error, Some("the API answered 500".to_owned())),
+            };
+            let replies = Replies::Live;
+            case.trials.push(TrialResult { trial, outcome, reason, replies, ..Default::default() });
+        }
+        case.count_trials(false);
+        case
     }
 }

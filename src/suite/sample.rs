@@ -1,6 +1,6 @@
 //! The trials that count for a case: all that were ever paid for on the same inputs.
 //!
-//! A `Sample` starts with the stored trials that may be on today's inputs. `sift` replays them to
+//! A `Sample` starts with the stored trials that may be on today's inputs. `earlier_trials` replays them to
 //! find those that are, and `case_run` then buys only what is still missing.
 
 use std::collections::HashSet;
@@ -12,8 +12,7 @@ use crate::input::bundle::Bundle;
 use crate::plan::Plan;
 use crate::project::{Mode, Project};
 use crate::recording::{Answerer, DiscardedTrial, Endpoint, PaidTrials, Recording};
-use crate::verdict::{Outcome, TrialResult};
-use crate::verdict::{Rule, Verdict};
+use crate::verdict::{Outcome, Rule, TrialResult};
 
 #[derive(Clone)]
 pub(crate) struct Sample {
@@ -140,17 +139,7 @@ impl Sample {
 
     /// How many live trials to start with. It is 0 if those that count are enough.
     pub(super) fn trials_to_buy(&self, plan: &Plan) -> usize {
-        let rule = Rule::of(plan);
-        let missing = rule.more_trials(&self.replays);
-        let planned = self.replays.len() + missing;
-        match plan.mode {
-            Mode::Record => missing,
-            Mode::Live if rule.verdict(&self.replays, planned) == Verdict::Fail => 0,
-            // This mode is for what the model does now, so trials that were enough only add to new ones.
-            Mode::Live if missing == 0 => rule.first_trials(),
-            Mode::Live => missing,
-            _ => 0,
-        }
+        Rule::of(plan).trials_to_buy(plan.mode, &self.replays)
     }
 
     /// Whether a replay had a question for the judge that no saved answer fits.

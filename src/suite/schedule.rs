@@ -16,13 +16,12 @@ use super::rust_tests::TestProcesses;
 use super::series::Role;
 use super::{Event, Exit, Forecast, Header, RunFolder, Series, Session};
 use crate::error::{Error, Result};
-use crate::gateway::{Budget, Ledger};
+use crate::gateway::Budget;
 use crate::plan::Plan;
 use crate::project::SandboxKind;
 use crate::run::Replies;
 use crate::runtime::{RUNTIME, on_own_runtime};
 use crate::trial::{PreparedTrial, Resources, Trial};
-use crate::util::sync::locked;
 use crate::verdict::{Outcome, TrialResult};
 
 /// How often a trial is started when it keeps meeting transient faults.
@@ -60,12 +59,7 @@ impl Scheduler {
         let options = &session.selection.options;
         let config = &session.project.config;
         let limit = options.max_cost.or(config.max_cost);
-        let budget = Arc::new(Budget {
-            limit: limit.map(|dollars| dollars.0),
-            prices: config.prices.clone(),
-            ledger: session.ledger.clone(),
-            ..Budget::default()
-        });
+        let budget = Arc::new(Budget::new(config.prices.clone(), limit, session.ledger.clone()));
         let jobs = options.jobs(config);
         let resources = session.resources(budget.clone());
         let Session { selection, resume, listener, counts_earlier_spending, .. } = session;
@@ -93,15 +87,13 @@ impl Scheduler {
             None => RunFolder::create(&resources.project, &selection)?,
         };
         listener(Event::Folder(&folder.path));
-        let account = Ledger { path: folder.path.join(RunFolder::SPENT), limit };
-        if counts_earlier_spending {
-            providers.budget.carry_on(account.clone())?;
-        } else {
-            let _ = std::fs::remove_file(&account.path);
+        let ledger = providers.budget.open_ledger(folder.path.join(RunFolder::SPENT)).clone();
+        if !counts_earlier_spending {
+            let _ = std::fs::remove_file(&ledger.path);
         }
-        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.rust.stands_for.is_some());
+        let has_rust_tests = work.iter().any(|(plan, _)| plan.case.rust.external_test.is_some());
         let rust_tests = has_rust_tests
-            .then(|| TestProcesses::new(&resources.project, &selection.options, account));
+            .then(|| TestProcesses::new(&resources.project, &selection.options, ledger));
         let spare = if sandbox.is_some_and(SandboxKind::has_quota) { 0 } else { 2 + jobs / 4 };
         Ok(Self {
             folder,
@@ -139,6 +131,10 @@ impl Scheduler {
         self.wait_for_sandboxes().await;
         expiry::remove_expired_runs(&self.resources.project, &self.folder.path);
         self.resources.tidy_up().await;
+        let spent = self.providers.budget.spent();
+        if let Err(error) = self.providers.budget.require_whole_ledgers().and(spent.clone()) {
+            let _ = self.fatal_error.set(error);
+        }
         let interrupted = self.resources.interrupt.is_cancelled().then_some(Exit::Interrupted);
         notes.extend(self.advice_after_stop.clone().filter(|_| self.has_stopped()));
         Header {
@@ -146,10 +142,7 @@ impl Scheduler {
             exit: Exit::first_of(
                 self.halted().map(|_| Exit::Unmeasured).into_iter().chain(interrupted),
             ),
-            spent: match &self.rust_tests {
-                Some(processes) => processes.spent(),
-                None => *locked(&self.providers.budget.spent),
-            },
+            spent: spent.unwrap_or_default(),
             error: self.halted().map(Error::to_string),
             dir: Some(self.folder.path.clone()),
             sandbox: self.sandbox,

@@ -70,7 +70,7 @@ impl Series {
     }
 
     pub(super) fn rust_test(&self) -> Option<&RustTest> {
-        self.plan.case.rust.stands_for.as_deref()
+        self.plan.case.rust.external_test.as_deref()
     }
 
     /// The id of trial `number`, whose folder is `dir`.

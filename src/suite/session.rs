@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::folder::Line;
@@ -15,6 +16,7 @@ use crate::case::Case;
 use crate::error::{AtPath, Error, Result};
 use crate::gateway::{Budget, Ledger};
 use crate::judge::Judge;
+use crate::legacy::paid::is_only_in_its_run;
 use crate::pin::{Lock, PinReport, Subject};
 use crate::plan::{Plan, Variation, plan_all};
 use crate::project::{Mode, Options, Project};
@@ -36,7 +38,8 @@ pub(crate) enum Event<'a> {
     Case(&'a CaseResult),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Purpose {
     Test,
     /// Changed pins are expected, every trial must run, and earlier trials count too. If subjects
@@ -47,6 +50,7 @@ pub(crate) enum Purpose {
     /// This run of a Rust test is one trial of an experiment.
     Experiment(Box<Variation>),
     /// Apply the cases' checks to these saved trials.
+    #[serde(skip)]
     Regrade(Vec<Line>),
 }
 
@@ -120,7 +124,7 @@ impl Session {
         let mut work = self.work(&cases, &purpose)?;
 
         let scheduler = Scheduler::open(self, &work.cases).await?;
-        scheduler.sift_all(&mut work.cases).await;
+        scheduler.replay_earlier_trials(&mut work.cases).await;
         let project = &scheduler.resources.project;
         scheduler.announce_spending(&Forecast::of_verdicts(
             project,
@@ -162,7 +166,7 @@ impl Session {
                 tempfile::Builder::new().prefix("dry-").tempdir_in(&state).writing(&state)?;
             self.resume = Some(RunFolder::create_in(runs.path(), &self.selection)?);
             let scheduler = Scheduler::open(self, &to_replay).await?;
-            scheduler.sift_all(&mut work).await;
+            scheduler.replay_earlier_trials(&mut work).await;
             scheduler.wait_for_sandboxes().await;
         }
         // A forecast that left such a case out would be too low.
@@ -247,8 +251,8 @@ impl Session {
         Ok(plans)
     }
 
-    /// A recording goes on from the paid trials, in a run of its own. Releases before 0.3 kept
-    /// those only in the folder of the run that was stopped.
+    /// A recording goes on from the paid trials, in a run of its own. This stores those that only the
+    /// resumed run has.
     fn keep_trials_of_resumed_recording(&mut self, plans: &[Plan]) -> Result<()> {
         let records = self.selection.options.mode == Some(Mode::Record);
         let Some(resumed) = self.resume.take_if(|folder| records && folder.has_earlier_trials())
@@ -257,7 +261,8 @@ impl Session {
         };
         for plan in plans.iter().filter(|plan| can_keep_trials(plan)) {
             let sample = Sample::empty(&self.project, plan);
-            for trial in resumed.earlier_live_trials(plan).filter(|trial| trial.id.is_none()) {
+            for trial in resumed.earlier_live_trials(plan).filter(|trial| is_only_in_its_run(trial))
+            {
                 sample.keep(trial)?;
             }
         }

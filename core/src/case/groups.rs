@@ -155,7 +155,7 @@ pub struct RustTestRole {
     /// The Rust test that is running it, if its name is known.
     pub test: Option<TestName>,
     /// Set where the case only stands for a test in another process, each run of which is a trial.
-    pub stands_for: Option<Arc<RustTest>>,
+    pub external_test: Option<Arc<RustTest>>,
     /// Why its checks are meant to fail. They are inverted already.
     pub expected_failure: Option<String>,
     /// Whether a test that shows a fault on purpose may pin its skills all the same.

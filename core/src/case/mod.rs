@@ -3,6 +3,7 @@
 //! `discover` reads the case files, and `jig` makes cases in Rust. `plan` then makes them ready to run.
 
 mod anywhere;
+mod command;
 mod defaults;
 mod definition;
 mod discover;
@@ -19,6 +20,7 @@ mod task;
 
 pub use crate::input::instruction::Instruction;
 pub use anywhere::CasesAnywhere;
+pub use command::WrittenIn;
 pub use defaults::AllSkills;
 pub use definition::{Case, Import, McpServer, Origin, Stub, StubTool, Trigger, Turn};
 pub use discover::{discover, is_case_path, select};
@@ -26,6 +28,6 @@ pub use groups::{About, Dialog, Grading, RustTestRole, Sampling, SandboxSettings
 pub use import::is_partial;
 pub use places::{Elsewhere, of_project as places_of};
 pub use reading::read_leniently;
-pub use rust_test::{Outlook, RustTest, TestName};
+pub use rust_test::{PlanSummary, RustTest, TestName};
 pub use schema::schema;
 pub use task::{Reach, Stage, Task, Variables};

@@ -38,12 +38,12 @@ pub struct RustTest {
     pub cwd: PathBuf,
     /// What its runner added to the command's own variables.
     pub env: BTreeMap<String, String>,
-    pub outlooks: Vec<Outlook>,
+    pub plans: Vec<PlanSummary>,
 }
 
 /// What a test's first case would do with one agent and one model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Outlook {
+pub struct PlanSummary {
     pub agent: String,
     pub model: String,
     /// `Err` says why it cannot run.

@@ -2,5 +2,7 @@
 //!
 //! The samples in `tests/stored` hold each of these to the files that a release really wrote.
 
+pub mod lock;
+pub mod paid;
 pub mod recording;
 pub mod run;

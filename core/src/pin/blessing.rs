@@ -1,18 +1,17 @@
-//! Blessing: which subjects are pinned, and why the others are refused.
+//! One bless, from choosing its subjects to writing the lock.
 //!
 //! A `Blessing` chooses the subjects, its caller runs their tests, and `conclude` writes the lock.
-
-use std::collections::BTreeSet;
+//! `refusal` decides on each subject.
 
 use indexmap::IndexMap;
 
 use super::due::due;
 use super::{
-    Coverage, Evidence, FailedCase, Lock, PinReport, PinState, Subject, SubjectKind, SubjectUse,
-    TestResults, survey,
+    Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, SubjectUse, TestResults,
+    refusal, survey,
 };
-use crate::case::{Case, TestName};
-use crate::error::{Error, ErrorKind, Result};
+use crate::case::Case;
+use crate::error::{Error, Result};
 use crate::project::{Options, Project, relative_path};
 use crate::util::text::{clip, pattern, suggestion};
 
@@ -104,7 +103,7 @@ impl<'a> Blessing<'a> {
             {
                 continue;
             }
-            match self.evidence_for(&subject, results) {
+            match refusal::decide(&subject, results, &self.lock, self.drops_missing_tests) {
                 Ok(evidence) => {
                     let exercise = results.exercise_of(&subject);
                     blessed
@@ -113,7 +112,10 @@ impl<'a> Blessing<'a> {
                     blessed.notes.extend(self.note_on_other_kind_of_test(&subject, &evidence));
                     blessed.pinned.push((subject, evidence));
                 }
-                Err(refusal) => blessed.refused.push((name.clone(), refusal)),
+                Err(refusal) => {
+                    let error = refusal.to_error(&self.lock.report(&subject));
+                    blessed.refused.push((name.clone(), error));
+                }
             }
         }
         // Those that were tested come last, where the user looks.
@@ -127,48 +129,6 @@ impl<'a> Blessing<'a> {
             })?;
         }
         Ok(blessed)
-    }
-
-    /// The evidence on which `subject` is pinned. `Err` is the reason for which it is refused.
-    fn evidence_for(&self, subject: &Subject, results: &TestResults) -> Result<Vec<Evidence>> {
-        self.refuse_failed_cases(subject, &results.failures_of(&subject.name))?;
-        if !results.has_case_for(&subject.name) && results.shown_faulty.contains(subject) {
-            return Err(Error::failed("its tests expect a failure, or are known to fail, so they do not show that it is sound")
-                .remedy("add a case that passes; or if a Rust test shows that the skill is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"));
-        }
-        if !results.has_case_for(&subject.name) {
-            let remedy = "list it in a case, or for Rust tests run `skilljig bless -- cargo test`";
-            return Err(Error::failed("no case covers it").remedy(remedy));
-        }
-        let evidence = results.evidence_for(subject);
-        if evidence.is_empty() {
-            return Err(Error::new(ErrorKind::Stale, "it changed while its tests ran")
-                .remedy("bless again"));
-        }
-        if !self.drops_missing_tests {
-            let mut old = self.lock.evidence(&subject.name).to_vec();
-            old.retain(|it| !results.without_evidence.contains(&it.case));
-            refuse_missing_tests(&old, &evidence)?;
-        }
-        if let Some(exercise) = results.exercise_of(subject) {
-            exercise.earns_pin(&self.lock.changed_files(subject))?;
-        }
-        Ok(evidence)
-    }
-
-    /// One refusal that names all of `failed`, so that the user need not find them one by one.
-    fn refuse_failed_cases(&self, subject: &Subject, failed: &[&FailedCase]) -> Result<()> {
-        let Some(first) = failed.first() else { return Ok(()) };
-        let causes = Vec::from_iter(failed.iter().map(|case| case.error.cause()));
-        let refusal = Error::new(first.error.kind(), causes.join("\n"));
-        if refusal.kind() == ErrorKind::Stale {
-            let command = self.lock.report(subject).bless_command_for(true, first.from_rust);
-            return Err(refusal.remedy(format!("run `{command}`")));
-        }
-        match first.error.help() {
-            Some(remedy) => Err(refusal.remedy(remedy)),
-            None => Err(refusal),
-        }
     }
 
     /// One bless runs case files or Rust tests, and a changed subject loses the evidence of the others.
@@ -197,27 +157,4 @@ impl<'a> Blessing<'a> {
         let files = clip(&unused.join(", "), 400);
         Some(format!("{}: no trial was seen to use {files}, which changed", subject.name))
     }
-}
-
-/// The first release gave all runs of one test its bare name.
-fn is_same_test(new: &Evidence, old: &Evidence) -> bool {
-    new.case == old.case || TestName::in_id(&new.case) == old.case
-}
-
-/// A test filter must not make a pin forget the Rust tests that it rested on.
-fn refuse_missing_tests(old: &[Evidence], new: &[Evidence]) -> Result<()> {
-    let mut missing = BTreeSet::new();
-    for old in old.iter().filter(|old| old.from_rust) {
-        let is_being_renewed = new.iter().any(|new| new.from_rust && new.agent == old.agent);
-        if is_being_renewed && new.iter().all(|new| !is_same_test(new, old)) {
-            missing.insert(old.case.as_str());
-        }
-    }
-    if missing.is_empty() {
-        return Ok(());
-    }
-    let cause =
-        format!("its pin rests on tests that did not run: {}", Vec::from_iter(missing).join(", "));
-    Err(Error::failed(cause)
-        .remedy("run them too, or if they are gone for good, add --drop-missing"))
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
 use crate::util::stored::is_default;
 
 /// By the subject's name.
@@ -57,37 +56,5 @@ impl SubjectUse {
             }
         }
         Some(all)
-    }
-
-    /// `Err` unless it earns a pin. The files in `changed` differ from the last pin.
-    pub fn earns_pin(&self, changed: &[&str]) -> Result<()> {
-        let is_broken = |file: &&&str| self.scripts.get(**file) == Some(&false);
-        let (cause, remedy) = if let Some(file) = self.edited.first() {
-            (
-                format!("the agent changed its {file}, so the trial passed on other content"),
-                "correct that file, so that the agent need not",
-            )
-        } else if let Some(file) = changed.iter().find(is_broken) {
-            (
-                format!("{file} has changed, and never exited with 0"),
-                "correct it; or if that is meant, check for it with `ran: {program, exit}`",
-            )
-        } else {
-            match &self.unused {
-                None => return Ok(()),
-                Some(Unused::Unloaded) => (
-                    "no trial loaded it".to_owned(),
-                    "add a case that needs it, with the check `skill_used`",
-                ),
-                Some(Unused::Unsent) => (
-                    "it reached the model in no trial".to_owned(),
-                    "import it from CLAUDE.md, or add a case in which the agent reads it",
-                ),
-                Some(Unused::IgnoredBy(agent)) => {
-                    (format!("{agent} does not read it"), "bless it with the agent that it is for")
-                }
-            }
-        };
-        Err(Error::failed(cause).remedy(remedy))
     }
 }

@@ -152,6 +152,9 @@ pub struct PinReport {
     /// Whether it rests on recordings, which a change of wording makes stale.
     #[serde(skip)]
     pub has_recordings: bool,
+    /// Whether one of its Markdown files was added or edited.
+    #[serde(skip)]
+    pub is_reworded: bool,
     /// Whether Rust tests are among its evidence.
     #[serde(skip)]
     pub has_rust_tests: bool,
@@ -201,8 +204,8 @@ impl Evidence {
 
     /// Whether its `recording` has been given other trials since this evidence was taken from it.
     pub fn is_behind(&self, recording: &Recording) -> bool {
-        // A recording from before version 3 has no ids that could tell.
-        recording.conditions.is_some() && self.sample != Some(recording.hash_of_trials())
+        crate::legacy::lock::can_identify_trials(recording)
+            && self.sample != Some(recording.hash_of_trials())
     }
 
     pub fn has_lost_its_recording(&self, project: &Project) -> bool {
@@ -250,6 +253,7 @@ impl Lock {
             needs_rust_tests: all(|it| it.from_rust),
             custom_endpoint: evidence.iter().any(|it| it.endpoint == Some(Endpoint::Custom)),
             has_rust_tests: evidence.iter().any(|it| it.from_rust),
+            is_reworded: self.changed_files(subject).iter().any(|file| file.ends_with(".md")),
             has_recordings: evidence.iter().any(|it| it.recorded),
         }
     }

@@ -1,7 +1,7 @@
 //! Pins: the content of each skill and instruction file that last passed, with the evidence.
 //!
 //! The whole policy of blessing is here: what a case tests (`coverage`), which pins are `due`, why
-//! one is refused (`blessing`), and what `verify` objects to. `suite` runs the cases in between.
+//! one is refused (`refusal`), and what `verify` objects to. `suite` runs the cases in between.
 
 mod blessing;
 mod conflicts;
@@ -11,7 +11,8 @@ mod exercise;
 mod imports;
 pub mod incidents;
 mod lock;
-mod passed_case;
+mod refusal;
+mod refusal_text;
 mod subject;
 mod survey;
 mod test_results;
@@ -23,8 +24,8 @@ pub use coverage::Coverage;
 pub use exercise::{Exercises, SubjectUse, Unused};
 pub use imports::Imported;
 pub use lock::{Evidence, Incident, Lock, PinReport, PinState, TrialCounts};
-pub use passed_case::PassedCase;
+pub use refusal::Refusal;
 pub use subject::{Subject, SubjectKind};
 pub use survey::survey;
-pub use test_results::{FailedCase, TestResults};
+pub use test_results::{CaseFailure, FailedCase, FailedTrials, PassedCase, TestResults};
 pub use verification::Verification;

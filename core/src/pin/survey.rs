@@ -1,12 +1,12 @@
 //! What a project has that can be pinned, and how each stands against the lock.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
-use super::{Coverage, Evidence, Lock, PinReport, PinState, Subject, SubjectKind, TrialCounts};
+use super::{Coverage, Lock, PinReport, PinState, Subject, SubjectKind, TrialCounts};
 use crate::case::Case;
 use crate::error::Result;
+use crate::legacy;
 use crate::project::Project;
-use crate::util::text::base_name;
 
 /// The state of every skill in the project, of all that cases test, and of all that is pinned.
 pub fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<Vec<PinReport>> {
@@ -24,6 +24,7 @@ pub fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<Vec<PinR
             needs_rust_tests: false,
             custom_endpoint: false,
             has_recordings: false,
+            is_reworded: false,
             has_rust_tests: false,
         };
         reports.insert(name.clone(), report.unwrap_or(missing));
@@ -49,11 +50,9 @@ pub fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<Vec<PinR
     }
     let has_rust_tests = project.is_crate();
     for report in reports.values_mut() {
-        // Earlier releases also pinned ignored files that no case named. A caller
-        // that passes no cases cannot tell which those are.
-        let may_be_named =
-            cases.is_empty() || covered.contains(&report.name) || report.has_rust_tests;
-        if !may_be_named && Subject::is_ignored(project, &report.name, report.kind) {
+        // A caller that passes no cases cannot tell what they name.
+        let may_be_named = cases.is_empty() || covered.contains(&report.name);
+        if !may_be_named && legacy::lock::is_of_ignored_files(project, report) {
             report.state = PinState::Missing;
         }
         let may_be_tested_in_rust = has_rust_tests && report.state == PinState::Unpinned;
@@ -61,16 +60,8 @@ pub fn survey(project: &Project, lock: &Lock, cases: &[Case]) -> Result<Vec<PinR
         report.needs_rust_tests &= !covered.contains(&report.name);
     }
 
-    // The first release also pinned the skills that were only the rivals in a trigger set.
-    let triggers =
-        cases.iter().filter_map(|case| Some((case.name(), &case.import.trigger.as_ref()?.skill)));
-    let triggers = HashMap::<_, _>::from_iter(triggers);
-    for report in reports.values_mut().filter(|it| it.state.is_current()) {
-        let is_of_another = |it: &Evidence| {
-            triggers.get(&*it.case).is_some_and(|own| *own != base_name(&report.name))
-        };
-        let evidence = lock.evidence(&report.name);
-        if !evidence.is_empty() && evidence.iter().all(is_of_another) {
+    for name in legacy::lock::pins_of_rivals(lock, cases) {
+        if let Some(report) = reports.get_mut(name).filter(|it| it.state.is_current()) {
             report.state = PinState::Unpinned;
         }
     }

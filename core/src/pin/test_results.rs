@@ -1,7 +1,7 @@
 //! What the tests of one bless said: the cases that passed, and those that did not.
 
-use super::{Evidence, PassedCase, Subject, SubjectUse};
-use crate::error::{Error, ErrorKind};
+use super::{Evidence, Exercises, Subject, SubjectUse};
+use crate::error::ErrorKind;
 
 #[derive(Default)]
 pub struct TestResults {
@@ -13,19 +13,59 @@ pub struct TestResults {
     pub without_evidence: Vec<String>,
 }
 
-pub struct FailedCase {
-    /// Why it did not pass.
-    pub error: Error,
+/// A case that passed, and the exact content that it ran on.
+pub struct PassedCase {
     pub subjects: Vec<Subject>,
-    pub from_rust: bool,
+    pub evidence: Evidence,
+    /// One for each trial that passed.
+    pub exercises: Vec<Exercises>,
 }
 
-impl FailedCase {
-    fn gravity(&self) -> u8 {
-        match self.error.kind() {
-            ErrorKind::Stale => 0,
-            ErrorKind::Unmeasured => 1,
-            ErrorKind::Input | ErrorKind::Failed => 2,
+#[derive(Clone, Debug, PartialEq)]
+pub struct FailedCase {
+    pub subjects: Vec<Subject>,
+    /// Its id and its counts of trials.
+    pub evidence: Evidence,
+    pub failure: CaseFailure,
+}
+
+/// Why a case did not pass.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CaseFailure {
+    StaleRecording,
+    /// Its recording is fresh, and has too few trials for a verdict.
+    TooFewTrials,
+    Unmeasured,
+    Failed(FailedTrials),
+}
+
+/// What the user needs to decide what to do about a case whose trials failed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FailedTrials {
+    pub is_unstable: bool,
+    /// By the trial's number.
+    pub reasons: Vec<(usize, String)>,
+    pub is_critical: bool,
+    pub has_fixed_count: bool,
+    pub command_to_show: String,
+    /// Set if more trials could still decide the case.
+    pub command_to_decide: Option<String>,
+}
+
+impl CaseFailure {
+    pub(super) fn kind(&self) -> ErrorKind {
+        match self {
+            Self::StaleRecording | Self::TooFewTrials => ErrorKind::Stale,
+            Self::Unmeasured => ErrorKind::Unmeasured,
+            Self::Failed(_) => ErrorKind::Failed,
+        }
+    }
+
+    fn severity(&self) -> u8 {
+        match self {
+            Self::StaleRecording | Self::TooFewTrials => 0,
+            Self::Unmeasured => 1,
+            Self::Failed(_) => 2,
         }
     }
 }
@@ -38,17 +78,6 @@ impl TestResults {
             && self.shown_faulty.is_empty()
     }
 
-    /// The error of a bless that pins nothing for this `cause`, with the cases that did not pass.
-    pub fn refusal_of_all(&self, cause: String) -> Error {
-        let of_cases = self.failed.iter().map(|case| case.error.cause());
-        let refusal =
-            Error::failed(Vec::from_iter([&*cause].into_iter().chain(of_cases)).join("\n"));
-        match self.failed.iter().find_map(|case| case.error.help()) {
-            Some(remedy) => refusal.remedy(remedy),
-            None => refusal,
-        }
-    }
-
     /// Whether any case, passed or not, tests the subject called `name`.
     pub(super) fn has_case_for(&self, name: &str) -> bool {
         let of_passed = self.passed.iter().flat_map(|case| &case.subjects);
@@ -56,16 +85,16 @@ impl TestResults {
         of_passed.chain(of_failed).any(|subject| subject.name == name)
     }
 
-    /// The cases of the subject called `name` that did not pass, for the gravest reason that any has.
-    pub(super) fn failures_of(&self, name: &str) -> Vec<&FailedCase> {
-        let mut failed = Vec::from_iter(&self.failed);
-        failed.retain(|case| case.subjects.iter().any(|subject| subject.name == name));
-        let gravest = failed.iter().map(|case| case.gravity()).max();
-        failed.retain(|case| Some(case.gravity()) == gravest);
+    /// The cases of the subject called `name` that did not pass, for the most severe reason.
+    pub(super) fn failures_of(&self, name: &str) -> Vec<FailedCase> {
+        let tests_it = |case: &&FailedCase| case.subjects.iter().any(|it| it.name == name);
+        let mut failed = Vec::from_iter(self.failed.iter().filter(tests_it).cloned());
+        let most_severe = failed.iter().map(|case| case.failure.severity()).max();
+        failed.retain(|case| Some(case.failure.severity()) == most_severe);
         failed
     }
 
-    /// What the trials that passed did with `subject`. `None` if an earlier release ran them all.
+    /// What the trials that passed did with `subject`. `None` if all are counterexamples.
     pub(super) fn exercise_of(&self, subject: &Subject) -> Option<SubjectUse> {
         let trials = self.passed_on(subject).flat_map(|case| &case.exercises);
         SubjectUse::of_all(trials.filter_map(|trial| trial.get(&subject.name)))

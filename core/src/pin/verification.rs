@@ -84,10 +84,7 @@ impl Verification {
             ))),
             PinState::Changed => {
                 // If the model had read a file that is gone, a free bless finds that out and says so.
-                let is_text_to_read =
-                    |change: &String| change.contains(".md (") && !change.ends_with("(deleted)");
-                let is_reworded = pin.changes.iter().any(is_text_to_read);
-                let command = pin.bless_command(is_reworded && pin.has_recordings);
+                let command = pin.bless_command(pin.is_reworded && pin.has_recordings);
                 Some(problem.remedy(format!("if the change is meant, run `{command}`")))
             }
             PinState::Unpinned | PinState::Missing => Some(problem),

@@ -117,27 +117,6 @@ impl Options {
         })
     }
 
-    /// The variables that pass these options on to tests in another process.
-    pub fn variables(&self) -> Vec<(&'static str, String)> {
-        let list = |names: &[String]| (!names.is_empty()).then(|| names.join(","));
-        let variables = [
-            ("SKILLJIG_AGENT", list(&self.agents)),
-            ("SKILLJIG_MODEL", list(&self.models)),
-            ("SKILLJIG_JUDGE_MODEL", self.judge_model.clone()),
-            ("SKILLJIG_MODE", self.mode.map(|mode| mode.to_string())),
-            ("SKILLJIG_TRIALS", self.trials.map(|trials| trials.to_string())),
-            ("SKILLJIG_TIMEOUT", self.timeout.map(|timeout| timeout.to_string())),
-            ("SKILLJIG_JOBS", self.jobs.map(|jobs| jobs.to_string())),
-            ("SKILLJIG_SANDBOX", self.sandbox.map(|kind| kind.to_string())),
-            ("SKILLJIG_MAX_COST", self.max_cost.map(|dollars| dollars.0.to_string())),
-            ("SKILLJIG_MIN_SCORE", self.min_score.map(|score| score.get().to_string())),
-            ("SKILLJIG_FORCE", self.force.then(|| "1".to_owned())),
-            ("SKILLJIG_ACCEPT", self.accept.then(|| "1".to_owned())),
-            ("SKILLJIG_STOP_EARLY", self.stop_early.then(|| "1".to_owned())),
-        ];
-        variables.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
-    }
-
     /// How many sandboxes, or builds, may work at a time.
     pub fn jobs(&self, config: &Config) -> usize {
         const MAX_JOBS: usize = 4096;

@@ -26,10 +26,9 @@ pub struct Inventory {
 
 impl Project {
     /// Whether the project's set of skills and cases is written down. Otherwise all that the
-    /// repository has belongs to it. The first release looked only in the usual places, and a lock
-    /// without settings is of that.
+    /// repository has belongs to it.
     pub fn is_settled(&self) -> bool {
-        self.root.join(Config::FILE).exists() || self.lock().exists()
+        self.root.join(Config::FILE).exists() || crate::legacy::lock::limits_the_search(self)
     }
 
     pub fn looks_beyond_usual_places(&self) -> bool {

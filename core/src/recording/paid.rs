@@ -113,9 +113,8 @@ impl PaidTrials {
         let _ = fs::remove_file(self.folder.join(RESTART_MARK));
     }
 
-    /// A recording from before version 3 does not say its conditions, so it is a group of its own.
     fn file_of(&self, recording: &Recording) -> PathBuf {
-        self.file(recording.conditions.as_ref().unwrap_or(&recording.checksum))
+        self.file(crate::legacy::paid::group_of(recording))
     }
 
     fn file(&self, conditions: &str) -> PathBuf {

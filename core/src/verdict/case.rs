@@ -6,6 +6,7 @@ use super::reliability::{FIRST_TRIALS, MOST_TRIALS, Reliability, Tally};
 use super::{Outcome, TrialResult};
 use crate::input::syntax::Share;
 use crate::plan::Plan;
+use crate::project::Mode;
 use crate::recording::{Drift, Recording};
 
 /// The verdict on a case.
@@ -113,6 +114,19 @@ impl Rule {
             // Whatever kept one trial from being graded would most likely waste the next ones too.
             None if count(trials, Outcome::Error) > 0 => 0,
             None => tally(trials).more_trials(),
+        }
+    }
+
+    /// How many live trials a run in `mode` starts with, when the `earlier` ones count too.
+    pub fn trials_to_buy(self, mode: Mode, earlier: &[TrialResult]) -> usize {
+        let missing = self.more_trials(earlier);
+        match mode {
+            Mode::Offline | Mode::Script => 0,
+            Mode::Record => missing,
+            Mode::Live if self.verdict(earlier, earlier.len() + missing) == Verdict::Fail => 0,
+            // This mode is for what the model does now, so trials that were enough only add to new ones.
+            Mode::Live if missing == 0 => self.first_trials(),
+            Mode::Live => missing,
         }
     }
 
@@ -286,6 +300,23 @@ mod tests {
     ) {
         let trials = Vec::from_iter(results.chars().map(trial));
         assert_eq!(sequential().verdict(&trials, trials.len()), verdict);
+    }
+
+    #[rstest]
+    #[case::nothing_is_bought_twice(Mode::Record, "+++", 0)]
+    #[case::only_the_missing_ones(Mode::Record, "+", 2)]
+    #[case::a_failed_case_gets_no_second_chance(Mode::Record, "---", 0)]
+    #[case::nor_in_another_mode(Mode::Live, "---", 0)]
+    #[case::live_asks_the_model_again(Mode::Live, "+++", 3)]
+    #[case::live_finishes_a_stopped_run(Mode::Live, "++", 1)]
+    #[case::offline_is_free(Mode::Offline, "+", 0)]
+    fn earlier_trials_count_towards_those_to_buy(
+        #[case] mode: Mode,
+        #[case] earlier: &str,
+        #[case] to_buy: usize,
+    ) {
+        let earlier = Vec::from_iter(earlier.chars().map(trial));
+        assert_eq!(sequential().trials_to_buy(mode, &earlier), to_buy);
     }
 
     proptest! {

@@ -145,12 +145,7 @@ impl TrialResult {
         if !is_whole || !file.exists() {
             return Ok(None);
         }
-        Ok(Some(RecordedTrial { id: self.id_or_number(), ..read_json(&file)? }))
-    }
-
-    /// A scripted trial has no id, and neither has one that a release before 0.3 ran.
-    pub fn id_or_number(&self) -> String {
-        self.id.clone().unwrap_or_else(|| self.trial.to_string())
+        Ok(Some(RecordedTrial { id: crate::legacy::paid::trial_id(self), ..read_json(&file)? }))
     }
 
     pub fn judgments(&self) -> Vec<&crate::run::Judgment> {

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::page::{badge, bar, remarks, tone};
 use super::room::Room;
 use super::trial::{MAX_TEXT, elsewhere};
-use crate::report::terminal::{self, exit_word, tally, totals};
+use crate::report::terminal::{self, Level, exit_word, tally, totals};
 use crate::run::Replies;
 use crate::suite::{CaseResult, Results};
 use crate::util::text::{clip, counted, printable};
@@ -55,9 +55,9 @@ pub(super) fn trials(case: &CaseResult, room: &Room) -> Markup {
     listed.truncate(LISTED_TRIALS);
     let open = listed.first().filter(|it| it.outcome != Outcome::Pass).map(|it| it.trial);
     listed.sort_by_key(|trial| trial.trial);
-    let warnings = case.warnings.iter().map(|warning| ("warning", warning.clone()));
+    let warnings = case.warnings.iter().map(|warning| (Level::Warning, warning.clone()));
     html! {
-        (remarks(&Vec::from_iter(case.reason.iter().map(|it| ("error", it.clone())).chain(warnings))))
+        (remarks(&Vec::from_iter(case.reason.iter().map(|it| (Level::Error, it.clone())).chain(warnings))))
         @for trial in &listed {
             details.trial open[open == Some(trial.trial)] {
                 summary {

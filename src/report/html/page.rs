@@ -9,7 +9,7 @@ use super::trial::MAX_TEXT;
 use super::{cases, experiments, history, trim};
 use crate::history::Trends;
 use crate::report::Document;
-use crate::report::terminal::Note;
+use crate::report::terminal::{Level, Note};
 use crate::review::Review;
 use crate::util::text::{clip, printable};
 
@@ -95,12 +95,12 @@ pub(super) fn badge(word: &str) -> Markup {
 pub(super) fn remarks(remarks: &[Note]) -> Markup {
     let mut shown = Vec::from_iter(remarks);
     if shown.len() > MAX_REMARKS {
-        shown.sort_by_key(|(level, _)| *level != "error");
+        shown.sort_by_key(|(level, _)| *level != Level::Error);
         shown.truncate(MAX_REMARKS);
     }
     html! {
         @for (level, text) in shown {
-            p.remark.bad[*level == "error"] { b { (level) ": " } (with_code(&clip(text, MAX_TEXT))) }
+            p.remark.bad[*level == Level::Error] { b { (level) ": " } (with_code(&clip(text, MAX_TEXT))) }
         }
         @if remarks.len() > MAX_REMARKS { p { small { "And " (remarks.len() - MAX_REMARKS) " more." } } }
     }

@@ -16,7 +16,7 @@ use crate::util::text::decode;
 /// A longer line is read in parts.
 const MAX_LINE: u64 = 64 << 10;
 /// How long to wait for the rest of the output. A server that the command started may never close it.
-const AFTERMATH: Duration = Duration::from_secs(3);
+const WAIT_FOR_OUTPUT: Duration = Duration::from_secs(3);
 
 pub(super) struct Ended {
     pub status: ExitStatus,
@@ -61,7 +61,7 @@ pub(super) async fn run(mut command: Command, copy: impl Write + Send + 'static)
         move || read(printed, &output, copy)
     });
     let status = child.wait().await.map_err(unstarted)?;
-    let _ = tokio::time::timeout(AFTERMATH, reading).await;
+    let _ = tokio::time::timeout(WAIT_FOR_OUTPUT, reading).await;
     Ok(Ended { status, output: std::mem::take(&mut locked(&output)) })
 }
 

@@ -4,38 +4,32 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::command;
-use super::order::{self, Event, Listed, Mailbox, Occasion, Task};
+use super::protocol::{Channel, Listed, Task, TestReport, advice_on_silence};
 use crate::case::{Case, Instruction, Origin};
 use crate::error::{Error, Result};
 use crate::input::source::Word;
 use crate::input::syntax::WordOr;
-use crate::suite::{self, Forecast, Session};
+use crate::suite::{Event, Forecast, Purpose, Session};
 use crate::util::text::{indent, last_lines};
 
 impl Session {
-    /// What the tests would spend on `occasion`. It sees only the first cases of each test.
-    pub async fn forecast_rust_tests(&self, occasion: Occasion) -> Result<Forecast> {
-        let task = Task::Forecast { options: self.selection.options.clone(), occasion };
+    /// What the tests would spend for `purpose`. It sees only the first cases of each test.
+    pub async fn forecast_rust_tests(&self, purpose: Purpose) -> Result<Forecast> {
         let mut forecast = Forecast::default();
-        for event in self.ask_rust_tests(task).await? {
-            if let Event::Forecast(of_test) = event {
-                forecast.cases.extend(of_test.cases);
-            }
+        for report in self.ask_rust_tests(purpose, Task::Forecast).await? {
+            forecast.cases.extend(report.forecast.cases);
         }
         forecast.cases.sort_by(|one, other| one.id.cmp(&other.id));
         Ok(forecast)
     }
 
     /// Runs the command with a `task` that ends each test at its first case, so that it is free.
-    async fn ask_rust_tests(&self, task: Task) -> Result<Vec<Event>> {
+    async fn ask_rust_tests(&self, purpose: Purpose, task: Task) -> Result<Vec<TestReport>> {
         let words = &self.selection.rust_tests;
         let line = words.join(" ");
-        (self.listener)(suite::Event::Progress(&format!("finding the tests of `{line}`")));
-        let mailbox = Mailbox::with(&self.project, task)?;
-        let mut listing = command::of(words);
-        // A test with an older skilljig knows no order, and must not spend anything.
-        listing.env(order::VARIABLE, mailbox.order_file()).env("SKILLJIG_MODE", "offline");
-        let ended = command::run(listing, std::io::sink()).await?;
+        (self.listener)(Event::Progress(&format!("finding the tests of `{line}`")));
+        let channel = Channel::open(&self.project, &self.selection.options, purpose, task)?;
+        let ended = channel.run(command::of(words), std::io::sink()).await?;
         if ended.output.stopped_early {
             return Err(Error::input(format!(
                 "`{line}` stops at the first failure, so not all its tests can be found"
@@ -43,39 +37,30 @@ impl Session {
             .remedy("have it pass --no-fail-fast to cargo"));
         }
 
-        let mut answers = Vec::new();
-        for note in mailbox.notes()? {
-            match note.event {
-                Event::Listed(_) | Event::Forecast(_) => answers.push(note.event),
-                Event::Refused(header) => {
-                    let test =
-                        note.test.map(|test| test.to_string()).unwrap_or("a test".to_owned());
-                    return Err(Error::input(header.error.unwrap_or_default()).context(test));
-                }
-                Event::Ran { .. } | Event::Panicked => {}
+        let reports = channel.reports()?;
+        for report in &reports {
+            if let Some(cause) = report.refusal.as_ref().and_then(|it| it.error.as_ref()) {
+                return Err(Error::input(cause).context(report.name()));
             }
         }
-        if answers.is_empty() {
+        if reports.is_empty() {
             let said = indent(&last_lines(&ended.output.last_lines(), 20), 4);
             return Err(Error::input(format!(
                 "`{line}` has no test with a case of this project:\n{}",
                 said.trim_end()
             ))
-            .remedy(
-                "check that it compiles, its filter, and that it has this version of skilljig",
-            ));
+            .remedy(advice_on_silence()));
         }
-        Ok(answers)
+        Ok(reports)
     }
 
     /// A case that stands for each test.
     pub async fn list_rust_tests(&self) -> Result<Vec<Case>> {
         // By their full name, so that every run has them in one order.
         let mut tests = std::collections::BTreeMap::new();
-        for event in self.ask_rust_tests(Task::list(&self.selection.options)).await? {
-            if let Event::Listed(listed) = event {
-                tests.entry(listed.test.name.to_string()).or_insert(listed);
-            }
+        let reports = self.ask_rust_tests(Purpose::TestForCommand, Task::list()).await?;
+        for listed in reports.into_iter().filter_map(|report| report.listed) {
+            tests.entry(listed.test.name.to_string()).or_insert(listed);
         }
         let mut namesakes = HashMap::<_, usize>::new();
         for listed in tests.values() {
@@ -84,20 +69,20 @@ impl Session {
         let case = |(full_name, listed): (String, Listed)| {
             let name = &listed.test.name.name;
             let id = if namesakes[name] == 1 { name.clone() } else { full_name };
-            standing_for(id, listed)
+            proxy_case(id, listed)
         };
         Ok(tests.into_iter().map(case).collect())
     }
 }
 
-/// It has what an experiment needs to choose and vary it. The rest stays with the test.
-fn standing_for(id: String, listed: Listed) -> Case {
+/// A case with just what an experiment needs to choose and vary the test.
+fn proxy_case(id: String, listed: Listed) -> Case {
     let Listed { test, skills, instructions, plugins, home, only_for, known_failure } = listed;
     let words = |texts: Vec<String>| texts.into_iter().map(Word::from).collect();
     let placed = |(from, to): (String, String)| {
         WordOr::Long(Instruction { from: from.into(), to: to.into() })
     };
-    let first = test.outlooks.first();
+    let first = test.plans.first();
     let mut case = Case::with_id(id.as_str());
     case.under_test = crate::case::UnderTest {
         skills: words(skills),
@@ -108,9 +93,9 @@ fn standing_for(id: String, listed: Listed) -> Case {
     case.about.known_failure = known_failure.map(Word::from);
     case.dialog.prompt = Some(format!("the test {}", test.name).into());
     case.sampling.only_for = words(only_for);
-    case.sampling.agent = first.map(|outlook| outlook.agent.as_str().into());
-    case.sampling.model = first.map(|outlook| outlook.model.clone());
+    case.sampling.agent = first.map(|plan| plan.agent.as_str().into());
+    case.sampling.model = first.map(|plan| plan.model.clone());
     case.origin = Origin::Rust(id);
-    case.rust.stands_for = Some(Arc::new(test));
+    case.rust.external_test = Some(Arc::new(test));
     case
 }

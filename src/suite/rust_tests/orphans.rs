@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use tokio::process::Command;
 
-use super::order::Note;
+use super::protocol::TestReport;
 use crate::case::TestName;
 use crate::project::Project;
 use crate::recording::Recording;
@@ -15,10 +15,10 @@ use crate::util::text::{clip, decode};
 /// The test programs that ran cases, each with the tests that did.
 pub(super) type Programs = BTreeMap<PathBuf, HashSet<TestName>>;
 
-pub(super) fn programs_of(notes: &[Note]) -> Programs {
+pub(super) fn programs_of(reports: &[TestReport]) -> Programs {
     let mut programs = Programs::new();
-    for note in notes {
-        programs.entry(note.program.clone()).or_default().extend(note.test.clone());
+    for report in reports {
+        programs.entry(report.program.clone()).or_default().extend(report.test.clone());
     }
     programs
 }

@@ -6,16 +6,14 @@ use std::time::Instant;
 
 use tokio::process::Command;
 
-use super::command;
-use super::order::{self, Event, Mailbox, Occasion, Task};
+use super::protocol::{Channel, Task};
 use crate::case::RustTest;
 use crate::error::{AtPath, Error, Result};
 use crate::gateway::Ledger;
 use crate::pin::{Exercises, SubjectUse};
 use crate::plan::Plan;
 use crate::project::{Options, Project};
-use crate::run::Usage;
-use crate::suite::{CaseResult, Header};
+use crate::suite::{CaseResult, Purpose};
 use crate::util::stored::read_within;
 use crate::util::text::{decode, excerpt, pattern};
 use crate::verdict::Verdict;
@@ -35,10 +33,6 @@ impl TestProcesses {
         Self { project: project.clone(), options: options.clone(), ledger }
     }
 
-    pub fn spent(&self) -> Usage {
-        self.ledger.total().unwrap_or_default()
-    }
-
     /// Runs `test` as `plan` is varied, with its runs in `dir`. The error is one that would meet all
     /// further trials, such as a limit that is spent.
     pub async fn trial(
@@ -49,7 +43,7 @@ impl TestProcesses {
     ) -> (TrialResult, Option<Error>) {
         let started = Instant::now();
         let (result, halt) = match self.run(test, plan, dir).await {
-            Ok(told) => told.conclude(dir),
+            Ok(process) => process.conclude(dir),
             Err(error) => {
                 let reason = Some(error.to_string());
                 (TrialResult { reason, dir: dir.to_owned(), ..TrialResult::default() }, Some(error))
@@ -58,42 +52,31 @@ impl TestProcesses {
         (TrialResult { seconds: started.elapsed().as_millis() as f64 / 1000.0, ..result }, halt)
     }
 
-    async fn run(&self, test: &RustTest, plan: &Plan, dir: &Path) -> Result<Told> {
+    async fn run(&self, test: &RustTest, plan: &Plan, dir: &Path) -> Result<ProcessResult> {
         let _ = std::fs::remove_dir_all(dir);
         std::fs::create_dir_all(dir).writing(dir)?;
-        let variation = Box::new(plan.variation.clone());
-        let task = Task::Run {
-            runs: dir.to_owned(),
-            ledger: self.ledger.clone(),
-            variation,
-            occasion: Occasion::Experiment,
-        };
-        let mailbox = Mailbox::with(&self.project, task)?;
+        let purpose = Purpose::Experiment(Box::new(plan.variation.clone()));
+        let task = Task::Run { runs: dir.to_owned(), ledger: self.ledger.clone() };
+        let channel = Channel::open(&self.project, &self.options_for(plan), purpose, task)?;
         let mut process = Command::new(&test.program);
         process.args([&test.name.name, "--exact", "--include-ignored"]).current_dir(&test.cwd);
         // The experiment's own number of trials is that of these processes.
-        process
-            .envs(&test.env)
-            .env_remove("SKILLJIG_TRIALS")
-            .envs(self.options_for(plan).variables());
-        process.env(order::VARIABLE, mailbox.order_file());
+        process.envs(&test.env).env_remove("SKILLJIG_TRIALS");
         let log = dir.join(LOG_FILE);
-        let ended = command::run(process, File::create(&log).writing(&log)?).await?;
+        let ended = channel.run(process, File::create(&log).writing(&log)?).await?;
 
-        let mut told = Told { has_passed: ended.status.success(), ..Told::default() };
-        told.is_listed_as_failed = ended.output.has_passed(&test.name) == Some(false);
-        told.last_words = failure_in(&decode(&read_within(&log, 64).unwrap_or_default()));
-        for note in mailbox.notes()? {
-            match note.event {
-                Event::Ran { header, cases } => {
-                    told.halt = told.halt.or(header.error);
-                    told.cases.extend(cases.into_iter().map(|(case, _)| case));
-                }
-                Event::Refused(Header { error, .. }) => told.refusal = error,
-                Event::Listed(_) | Event::Forecast(_) | Event::Panicked => {}
-            }
+        let mut result = ProcessResult {
+            has_passed: ended.status.success(),
+            is_listed_as_failed: ended.output.has_passed(&test.name) == Some(false),
+            failure: failure_in(&decode(&read_within(&log, 64).unwrap_or_default())),
+            ..ProcessResult::default()
+        };
+        for report in channel.reports()? {
+            result.halt = result.halt.or(report.stopped_run().and_then(|run| run.error.clone()));
+            result.refusal = result.refusal.or(report.refusal.and_then(|run| run.error));
+            result.cases.extend(report.cases);
         }
-        Ok(told)
+        Ok(result)
     }
 
     fn options_for(&self, plan: &Plan) -> Options {
@@ -109,13 +92,13 @@ impl TestProcesses {
     }
 }
 
-/// What one process of a test said.
+/// How one process of a test ended.
 #[derive(Default)]
-struct Told {
+struct ProcessResult {
     has_passed: bool,
     /// As opposed to a process that was killed.
     is_listed_as_failed: bool,
-    last_words: Option<String>,
+    failure: Option<String>,
     cases: Vec<CaseResult>,
     /// What stopped a run.
     halt: Option<String>,
@@ -123,7 +106,7 @@ struct Told {
     refusal: Option<String>,
 }
 
-impl Told {
+impl ProcessResult {
     fn conclude(self, dir: &Path) -> (TrialResult, Option<Error>) {
         let trials = || self.cases.iter().flat_map(|case| &case.trials);
         let with = |outcome| trials().find(|trial| trial.outcome == outcome);
@@ -136,16 +119,13 @@ impl Told {
                 case.reason.clone().or(with(Outcome::Error).and_then(|it| it.reason.clone())),
             )
         } else if self.cases.is_empty() || self.refusal.is_some() && !self.has_passed {
-            let cause = self.refusal.clone().or(self.last_words.clone());
+            let cause = self.refusal.clone().or(self.failure.clone());
             (Outcome::Error, cause.or(Some("the test ran no case".to_owned())))
         } else if self.has_passed {
             (Outcome::Pass, None)
         } else if self.is_listed_as_failed {
             let of_case = with(Outcome::Fail).and_then(|trial| trial.reason.clone());
-            (
-                Outcome::Fail,
-                of_case.or(self.last_words.clone()).or(Some("the test failed".to_owned())),
-            )
+            (Outcome::Fail, of_case.or(self.failure.clone()).or(Some("the test failed".to_owned())))
         } else {
             (
                 Outcome::Error,
@@ -187,4 +167,29 @@ fn failure_in(log: &str) -> Option<String> {
         .captures_iter(log)
         .last()?;
     Some(format!("the test failed: {}", excerpt(&found[1])))
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case::the_test_passed(Some(Verdict::Ran), true, false, Outcome::Pass)]
+    #[case::an_assertion_failed(Some(Verdict::Ran), false, true, Outcome::Fail)]
+    #[case::the_process_was_killed(Some(Verdict::Pass), false, false, Outcome::Error)]
+    #[case::it_took_any_error(Some(Verdict::Error), true, false, Outcome::Error)]
+    #[case::it_ran_no_case(None, true, false, Outcome::Error)]
+    fn a_tests_own_result_is_the_trials_if_its_case_was_measured(
+        #[case] verdict: Option<Verdict>,
+        #[case] has_passed: bool,
+        #[case] is_listed_as_failed: bool,
+        #[case] outcome: Outcome,
+    ) {
+        let cases = Vec::from_iter(verdict.map(|verdict| CaseResult::example("a", verdict, "")));
+        let process =
+            ProcessResult { has_passed, is_listed_as_failed, cases, ..Default::default() };
+        assert_eq!(process.conclude(Path::new("trial")).0.outcome, outcome);
+    }
 }

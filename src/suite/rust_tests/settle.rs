@@ -5,17 +5,16 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::command::{self, Ended};
-use super::order::{self, Event, Mailbox, Note, Occasion, Task};
 use super::orphans;
+use super::protocol::{Channel, Task, TestReport, VERSION, advice_on_silence};
 use crate::case::TestName;
 use crate::error::{Error, Result};
 use crate::gateway::Ledger;
-use crate::pin::{Lock, PassedCase};
-use crate::project::children;
+use crate::pin::Lock;
 use crate::suite::expiry::remove_expired_runs;
 use crate::suite::session::pin_reports;
-use crate::suite::{self, CaseResult, Exit, Gate, Header, Results, RunFolder, Session};
-use crate::util::stored::{read_json, write_json};
+use crate::suite::{self, CaseResult, Exit, Gate, Header, Purpose, Results, RunFolder, Session};
+use crate::util::stored::write_json;
 use crate::util::text::clip;
 use crate::verdict::Verdict;
 use crate::verdict::{Outcome, TrialResult};
@@ -24,56 +23,34 @@ pub(crate) struct CommandRun {
     pub results: Results,
     /// Why the command failed, if it did. A gate may allow that.
     pub failure: Option<Error>,
-    /// What tests with the first release's library left for a bless.
-    pub from_older_tests: Vec<PassedCase>,
-}
-
-/// What one process said of one test.
-#[derive(Default)]
-struct TestReport {
-    cases: Vec<CaseResult>,
-    /// What stopped its runs, or kept them from starting.
-    errors: Vec<Header>,
-    has_panicked: bool,
-    /// Whether one of its runs gave it an `Err`.
-    got_error: bool,
 }
 
 impl Session {
-    pub async fn run_rust_tests(self, occasion: Occasion) -> Result<CommandRun> {
-        let is_for_bless = matches!(occasion, Occasion::Bless(_));
+    pub async fn run_rust_tests(self, purpose: Purpose) -> Result<CommandRun> {
+        let is_for_bless = matches!(purpose, Purpose::Bless(_));
         let Self { project, selection, listener, interrupt, .. } = &self;
         let folder = RunFolder::create(project, selection)?;
         listener(suite::Event::Folder(&folder.path));
         let limit = selection.options.max_cost.or(project.config.max_cost);
         let ledger = Ledger { path: folder.path.join(RunFolder::SPENT), limit };
         let runs = folder.path.join("rust-tests");
-        let task = Task::Run { runs, ledger: ledger.clone(), variation: Box::default(), occasion };
-        let mailbox = Mailbox::with(project, task)?;
-        let mut tests = command::of(&selection.rust_tests);
-        tests.envs(selection.options.variables()).env(order::VARIABLE, mailbox.order_file());
-        if is_for_bless {
-            tests
-                .env(PassedCase::VARIABLE, mailbox.folder.path())
-                .env_remove("SKILLJIG_STOP_EARLY");
-        }
+        let task = Task::Run { runs, ledger: ledger.clone() };
+        let channel = Channel::open(project, &selection.options, purpose, task)?;
         // The command's output is progress, so it must not mix with a --json document.
-        let ended = interrupt
-            .run_until_cancelled(command::run(tests, std::io::stderr()))
-            .await
-            .transpose()?;
+        let running = channel.run(command::of(&selection.rust_tests), std::io::stderr());
+        let ended = interrupt.run_until_cancelled(running).await.transpose()?;
         let ended = if interrupt.is_cancelled() { None } else { ended };
 
-        let notes = mailbox.notes()?;
+        let reports = channel.reports()?;
         let mut header =
             Header { spent: ledger.total()?, dir: Some(folder.path.clone()), ..Header::default() };
         let line = selection.rust_tests.join(" ");
         match &ended {
             None => header.raise(Exit::Interrupted),
-            Some(ended) => note_other_failures(&mut header, &line, ended, &notes),
+            Some(ended) => note_other_failures(&mut header, &line, ended, &reports),
         }
-        let programs = orphans::programs_of(&notes);
-        let cases = settled_cases(notes, ended.as_ref(), &mut header);
+        let programs = orphans::programs_of(&reports);
+        let cases = settled_cases(reports, ended.as_ref(), &mut header);
         let has_succeeded = ended.as_ref().is_some_and(|ended| ended.status.success());
         if has_succeeded {
             header.notes.extend(orphans::notes(project, &cases, &programs).await);
@@ -81,12 +58,9 @@ impl Session {
         if header.spent.requests > 0 && (ended.is_none() || header.error.is_some()) {
             header.notes.extend(selection.advice_after_stop());
         }
-        let older =
-            children(mailbox.folder.path()).into_iter().filter(|file| file.extension().is_none());
-        let from_older_tests = older.map(|file| read_json(&file)).collect::<Result<Vec<_>>>()?;
-        if cases.is_empty() && from_older_tests.is_empty() && header.exit == Exit::Passed {
+        if cases.is_empty() && header.exit == Exit::Passed {
             let cause = format!("`{line}` ran no trial of this project's skills");
-            header.fail(&Error::input(cause).remedy("check its test filter"));
+            header.fail(&Error::input(cause).remedy(advice_on_silence()));
         }
 
         for case in &cases {
@@ -103,7 +77,7 @@ impl Session {
         let failed = ended.filter(|ended| !ended.status.success());
         let failure =
             failed.map(|ended| Error::failed(format!("`{line}` failed ({})", ended.status)));
-        Ok(CommandRun { results, failure, from_older_tests })
+        Ok(CommandRun { results, failure })
     }
 }
 
@@ -112,65 +86,60 @@ fn note_other_failures(
     header: &mut Header,
     line: &str,
     Ended { status, output }: &Ended,
-    notes: &[Note],
+    reports: &[TestReport],
 ) {
     if status.success() {
         return;
     }
-    let ours = Vec::from_iter(notes.iter().filter_map(|note| note.test.as_ref()));
+    let ours = Vec::from_iter(reports.iter().filter_map(|report| report.test.as_ref()));
     let others = output.other_failures(&ours);
     if !output.is_whole() {
         let cause = format!("`{line}` failed ({status}), and not only by tests that it names");
         header.fail(&Error::failed(cause).remedy("see what it printed above"));
     } else if !others.is_empty() {
-        header.fail(&Error::failed(format!(
+        let mut error = Error::failed(format!(
             "tests without a case failed: {}",
             clip(&others.join(", "), 400)
-        )));
+        ));
+        if reports.is_empty() {
+            error = error.remedy(format!("if they have cases, build them with skilljig {VERSION}"));
+        }
+        header.fail(&error);
     } else if output.stopped_early {
         let cause = format!("`{line}` stopped at a failure, so some tests may not have run");
         header.fail(&Error::failed(cause).remedy("have it pass --no-fail-fast to cargo"));
     }
 }
 
-fn settled_cases(notes: Vec<Note>, ended: Option<&Ended>, header: &mut Header) -> Vec<CaseResult> {
-    let mut reports = IndexMap::<_, TestReport>::new();
-    let mut remarks = IndexSet::new();
-    for note in notes {
-        let report = reports.entry((note.test, note.program, note.process)).or_default();
-        match note.event {
-            Event::Ran { header: own, cases } => {
-                header.sandbox = header.sandbox.or(own.sandbox);
-                remarks.extend(own.notes.iter().cloned());
-                report.got_error |= own.exit != Exit::Passed;
-                report.errors.extend(own.error.is_some().then_some(own));
-                report.cases.extend(
-                    cases.into_iter().map(|(case, subjects)| CaseResult { subjects, ..case }),
-                );
-            }
-            Event::Refused(own) => report.errors.push(own),
-            Event::Panicked => report.has_panicked = true,
-            Event::Listed(_) | Event::Forecast(_) => {}
-        }
+fn settled_cases(
+    reports: Vec<TestReport>,
+    ended: Option<&Ended>,
+    header: &mut Header,
+) -> Vec<CaseResult> {
+    let mut notes = IndexSet::new();
+    for run in reports.iter().flat_map(|report| &report.runs) {
+        header.sandbox = header.sandbox.or(run.sandbox);
+        notes.extend(run.notes.iter().cloned());
     }
-    header.notes.extend(remarks);
+    header.notes.extend(notes);
 
     let mut cases = Vec::new();
     let mut seen = HashSet::new();
-    for ((test, program, _), report) in reports.into_iter().rev() {
+    for report in reports.into_iter().rev() {
+        let test = report.test.clone();
         // Only a test that has failed is started again, as by nextest's retries. Two crates of a
         // workspace may have the same test, so the program counts.
-        let was_retried = test.as_ref().is_some_and(|test| !seen.insert((test.clone(), program)));
+        let was_retried = test.is_some() && !seen.insert((test.clone(), report.program.clone()));
         let has_passed = match ended {
             _ if was_retried => Some(false),
             Some(ended) if ended.status.success() => Some(true),
             Some(ended) => test.as_ref().and_then(|test| ended.output.has_passed(test)),
             None => None,
         };
-        if let Some(own) = report.errors.first()
+        if let Some(own) = report.error()
             && has_passed != Some(true)
         {
-            let name = test.as_ref().map_or("a test".to_owned(), ToString::to_string);
+            let name = report.name();
             header.raise(if own.exit == Exit::Usage { Exit::Usage } else { Exit::Unmeasured });
             header
                 .error
@@ -204,12 +173,18 @@ fn with_namesakes_apart(cases: Vec<(Option<TestName>, CaseResult)>) -> Vec<CaseR
 }
 
 impl TestReport {
+    /// What kept one of its runs from starting, or stopped it.
+    fn error(&self) -> Option<&Header> {
+        self.refusal.as_ref().or(self.stopped_run())
+    }
+
     /// Its cases, with the verdicts that follow from the test's own result, if that is known.
     fn settled(mut self, has_passed: Option<bool>) -> Vec<CaseResult> {
-        let is_explained = !self.errors.is_empty()
+        let got_error = self.runs.iter().any(|run| run.exit != Exit::Passed);
+        let is_explained = self.error().is_some()
             || self.cases.iter().any(|case| {
                 matches!(case.verdict, Verdict::Fail | Verdict::Error | Verdict::Stale)
-                    && !case.failed_as_known()
+                    && !case.summary().failed_as_known()
             });
         for case in &mut self.cases {
             if has_passed == Some(false) && !is_explained {
@@ -220,9 +195,9 @@ impl TestReport {
                 (Some(true), Verdict::Ran) => settle(case, Outcome::Pass, None),
                 // A test that takes any `Err` for the failure that it expects has not seen that one
                 // in an error or a stale recording, so those stand.
-                (Some(true), Verdict::Fail) if !case.failed_as_known() => {
+                (Some(true), Verdict::Fail) if !case.summary().failed_as_known() => {
                     case.tolerated_by_test = true;
-                    if self.got_error {
+                    if got_error {
                         case.expected_failure.get_or_insert("its test expects an error".to_owned());
                     }
                 }
@@ -283,4 +258,64 @@ fn joined(cases: Vec<CaseResult>) -> Vec<CaseResult> {
         row.count_trials(false);
     }
     rows.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use Verdict::{Error, Fail, Pass, Ran};
+    use rstest::rstest;
+
+    use super::*;
+    use crate::verdict::PinBearing;
+
+    fn report(verdict: Verdict) -> TestReport {
+        let mut case = CaseResult::example("a", verdict, if verdict == Fail { "-" } else { "+" });
+        if verdict == Ran {
+            case.trials[0].outcome = Outcome::Ran;
+        }
+        // Settling saves the result, and nothing can be created below a file.
+        case.trials[0].dir = std::env::current_exe().unwrap().join("trial");
+        TestReport { cases: vec![case], ..TestReport::default() }
+    }
+
+    #[rstest]
+    #[case::its_assertions_held(Ran, Some(true), Pass)]
+    #[case::an_assertion_failed(Ran, Some(false), Fail)]
+    #[case::the_runner_did_not_say(Ran, None, Error)]
+    #[case::it_failed_after_its_case_passed(Pass, Some(false), Fail)]
+    #[case::it_took_any_error_for_the_expected_one(Error, Some(true), Error)]
+    #[case::its_own_gate_allowed_a_failure(Fail, Some(true), Fail)]
+    fn a_tests_own_result_settles_its_case_and_hides_nothing(
+        #[case] of_case: Verdict,
+        #[case] has_passed: Option<bool>,
+        #[case] settled: Verdict,
+    ) {
+        assert_eq!(report(of_case).settled(has_passed)[0].verdict, settled);
+    }
+
+    #[rstest]
+    #[case::a_plain_pass(Pass, Exit::Passed, false, PinBearing::Evidence)]
+    #[case::it_should_panic(Pass, Exit::Passed, true, PinBearing::Nothing)]
+    #[case::it_expects_an_error(Fail, Exit::Failed, false, PinBearing::Nothing)]
+    #[case::its_own_gate_allowed_a_failure(Fail, Exit::Passed, false, PinBearing::Refusal)]
+    fn a_test_that_passed_is_evidence_only_if_it_expected_no_fault(
+        #[case] verdict: Verdict,
+        #[case] exit: Exit,
+        #[case] has_panicked: bool,
+        #[case] bearing: PinBearing,
+    ) {
+        let runs = vec![Header { exit, ..Header::default() }];
+        let cases = TestReport { runs, has_panicked, ..report(verdict) }.settled(Some(true));
+        assert_eq!(cases[0].summary().bearing_on_pins(), bearing);
+    }
+
+    #[test]
+    fn tests_of_one_name_in_two_files_are_two_cases() {
+        let cases = [("one", "same"), ("two", "same"), ("two", "other")].map(|(target, name)| {
+            let test = TestName { target: target.to_owned(), name: name.to_owned() };
+            (Some(test), CaseResult::example(name, Pass, "+"))
+        });
+        let ids = Vec::from_iter(with_namesakes_apart(cases.into()).into_iter().map(|it| it.id));
+        assert_eq!(ids, ["one::same", "two::same", "other"]);
+    }
 }

@@ -18,10 +18,9 @@ use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::project::Mode;
 use crate::recording::Recording;
-use crate::verdict::Rule;
-use crate::verdict::Verdict;
-use crate::verdict::{Outcome, TrialResult};
+use crate::verdict::{Outcome, Rule, TrialResult, Verdict};
 
+#[derive(Debug, PartialEq)]
 enum Freshness {
     Fresh,
     /// With the first difference.
@@ -31,14 +30,14 @@ enum Freshness {
 }
 
 impl Scheduler {
-    /// Sifts each sample in `work`.
-    pub(super) async fn sift_all(&self, work: &mut [(Arc<Plan>, Decision)]) {
-        join_all(work.iter_mut().map(|(plan, decision)| self.sift(plan, decision))).await;
+    /// Leaves each sample in `work` with those of its stored trials that still count.
+    pub(super) async fn replay_earlier_trials(&self, work: &mut [(Arc<Plan>, Decision)]) {
+        join_all(work.iter_mut().map(|(plan, decision)| self.replay_for(plan, decision))).await;
     }
 
-    async fn sift(&self, plan: &Arc<Plan>, decision: &mut Decision) {
+    async fn replay_for(&self, plan: &Arc<Plan>, decision: &mut Decision) {
         let Decision::AddTo(sample) = decision else { return };
-        if let Err(error) = self.sift_sample(plan, sample).await {
+        if let Err(error) = self.keep_fresh_trials(plan, sample).await {
             *decision = Decision::Blocked(Verdict::Error, error);
         } else if plan.mode == Mode::Offline
             && sample.replays.is_empty()
@@ -49,7 +48,7 @@ impl Scheduler {
         }
     }
 
-    async fn sift_sample(&self, plan: &Arc<Plan>, sample: &mut Sample) -> Result<()> {
+    async fn keep_fresh_trials(&self, plan: &Arc<Plan>, sample: &mut Sample) -> Result<()> {
         let mut candidates = VecDeque::from(std::mem::take(&mut sample.candidates));
         let mut stale_trials = HashSet::new();
         let mut first_difference = None;
@@ -64,7 +63,7 @@ impl Scheduler {
             let mut joined = sample.recording.clone();
             joined.merge(&group);
             let replays = self.probe(plan, &joined, sample.replays.len() + 1).await?;
-            match freshness(plan, &replays, group.trials.len()) {
+            match freshness(Rule::of(plan), &replays, group.trials.len()) {
                 Freshness::Fresh => {
                     sample.recording = joined;
                     sample.replays.extend(replays);
@@ -115,8 +114,8 @@ impl Scheduler {
     }
 }
 
-fn freshness(plan: &Plan, replays: &[TrialResult], planned: usize) -> Freshness {
-    if Rule::of(plan).verdict(replays, planned) == Verdict::Stale {
+fn freshness(rule: Rule, replays: &[TrialResult], planned: usize) -> Freshness {
+    if rule.verdict(replays, planned) == Verdict::Stale {
         let drifts = replays.iter().filter_map(|replay| replay.drift.as_ref());
         let first = drifts.flat_map(|drift| drift.differences()).next();
         return Freshness::Stale(first.cloned().unwrap_or_default());
@@ -152,5 +151,29 @@ fn take_decisive_failures(
 pub(super) fn remove_folders(replays: &[TrialResult]) {
     for replay in replays {
         let _ = std::fs::remove_dir_all(&replay.dir);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+    use crate::recording::Drift;
+    use crate::suite::CaseResult;
+
+    #[rstest]
+    #[case::failed_trials_count_too("+-", false, Freshness::Fresh)]
+    #[case::one_stale_trial_spoils_its_group("++", true, Freshness::Stale("s changed".into()))]
+    #[case::a_replay_broke("+?", false, Freshness::Unknown("the API answered 500".into()))]
+    #[case::a_replay_did_not_run("+", false, Freshness::Unknown("the run was stopped".into()))]
+    fn a_group_of_two_trials_counts_whole_or_not_at_all(
+        #[case] signs: &str,
+        #[case] has_drift: bool,
+        #[case] expected: Freshness,
+    ) {
+        let mut replays = CaseResult::example("a", Verdict::Pass, signs).trials;
+        replays[0].drift = has_drift.then(|| Drift::Inputs(vec!["s changed".to_owned()]));
+        assert_eq!(freshness(Rule::default(), &replays, 2), expected);
     }
 }

@@ -1,4 +1,4 @@
-//! One limit on cost for all the processes of a `cargo test` or nextest run.
+//! Finding the `Ledger` that all processes of a plain `cargo test` or nextest run share.
 
 use crate::error::Result;
 use crate::gateway::Ledger;
@@ -10,7 +10,7 @@ const VARIABLE: &str = "SKILLJIG_MAX_COST";
 /// How far above a test its cargo may be: rustdoc and a target's runner lie between them.
 const ANCESTORS: usize = 4;
 
-pub(super) fn ledger(project: &Project, limit: Dollars) -> Result<Ledger> {
+pub(super) fn find(project: &Project, limit: Dollars) -> Result<Ledger> {
     // The process's own variable is for all projects of a workspace. One from `host_env` is not.
     let is_of_process =
         std::env::var(VARIABLE).ok().as_deref() == project.env.0.get(VARIABLE).map(String::as_str);

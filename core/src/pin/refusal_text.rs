@@ -1,0 +1,143 @@
+//! A `Refusal` as the user reads it: the cause, and what to do next.
+
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+
+use super::{CaseFailure, FailedCase, FailedTrials, PinReport, Refusal, TestResults, Unused};
+use crate::error::{Error, ErrorKind};
+use crate::util::text::{counted, excerpt};
+
+/// How many different failures of one case a refusal repeats.
+const MAX_FAILURES: usize = 3;
+
+impl Refusal {
+    /// `pin` is the state of the subject that was refused.
+    pub fn to_error(&self, pin: &PinReport) -> Error {
+        match self {
+            Self::FailedCases(cases) => error_of_cases(cases, pin),
+            Self::OnlyExpectedFailures => Error::failed(
+                "its tests expect a failure, or are known to fail, so they do not show that it is sound",
+            )
+            .remedy("add a case that passes; or if a Rust test shows that the skill is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"),
+            Self::NoCase => Error::failed("no case covers it")
+                .remedy("list it in a case, or for Rust tests run `skilljig bless -- cargo test`"),
+            Self::ChangedDuringTests => {
+                Error::new(ErrorKind::Stale, "it changed while its tests ran").remedy("bless again")
+            }
+            Self::MissingTests(tests) => {
+                Error::failed(format!("its pin rests on tests that did not run: {}", tests.join(", ")))
+                    .remedy("run them too, or if they are gone for good, add --drop-missing")
+            }
+            Self::EditedByAgent(file) => Error::failed(format!(
+                "the agent changed its {file}, so the trial passed on other content"
+            ))
+            .remedy("correct that file, so that the agent need not"),
+            Self::BrokenScript(file) => {
+                Error::failed(format!("{file} has changed, and never exited with 0"))
+                    .remedy("correct it; or if that is meant, check for it with `ran: {program, exit}`")
+            }
+            Self::Unused(Unused::Unloaded) => Error::failed("no trial loaded it")
+                .remedy("add a case that needs it, with the check `skill_used`"),
+            Self::Unused(Unused::Unsent) => Error::failed("it reached the model in no trial")
+                .remedy("import it from CLAUDE.md, or add a case in which the agent reads it"),
+            Self::Unused(Unused::IgnoredBy(agent)) => {
+                Error::failed(format!("{agent} does not read it"))
+                    .remedy("bless it with the agent that it is for")
+            }
+        }
+    }
+}
+
+impl TestResults {
+    /// The error of a bless that pins nothing for this `cause`, with the cases that did not pass.
+    pub fn refusal_of_all(&self, cause: &str) -> Error {
+        let refusal = Error::failed(format!("{cause}\n{}", causes(&self.failed)));
+        with_options(refusal, &self.failed)
+    }
+}
+
+/// One error names all `cases`, so that the user need not find them one by one.
+fn error_of_cases(cases: &[FailedCase], pin: &PinReport) -> Error {
+    let kind = cases.first().map_or(ErrorKind::Failed, |case| case.failure.kind());
+    let error = Error::new(kind, causes(cases));
+    if kind == ErrorKind::Stale {
+        let from_rust = cases.iter().any(|case| case.evidence.from_rust);
+        return error.remedy(format!("run `{}`", pin.bless_command_for(true, from_rust)));
+    }
+    with_options(error, cases)
+}
+
+fn causes(cases: &[FailedCase]) -> String {
+    Vec::from_iter(cases.iter().map(cause)).join("\n")
+}
+
+fn cause(FailedCase { evidence, failure, .. }: &FailedCase) -> String {
+    let id = &evidence.case;
+    match failure {
+        CaseFailure::StaleRecording => format!("the recording of {id} is stale"),
+        CaseFailure::TooFewTrials => format!("the recording of {id} needs more trials"),
+        CaseFailure::Unmeasured => format!("{id} could not be measured"),
+        CaseFailure::Failed(trials) => format!(
+            "the verdict on {id} is {}: {} of {} passed{}{}",
+            if trials.is_unstable { "unstable" } else { "fail" },
+            evidence.passed,
+            counted(evidence.trials, "trial"),
+            evidence.discarded.suffix(),
+            lines_of_reasons(trials)
+        ),
+    }
+}
+
+/// A line for each way in which trials failed.
+fn lines_of_reasons(trials: &FailedTrials) -> String {
+    let mut by_reason = IndexMap::<&str, Vec<String>>::new();
+    for (number, reason) in &trials.reasons {
+        let first_line = reason.lines().next().unwrap_or_default();
+        by_reason.entry(first_line).or_default().push(number.to_string());
+    }
+    let mut lines = String::new();
+    for (reason, numbers) in by_reason.iter().take(MAX_FAILURES) {
+        let _ = write!(lines, "\n  trial {}: {}", numbers.join(", "), excerpt(reason));
+    }
+    lines
+}
+
+/// `error` with the options for the first of `cases` whose trials failed.
+fn with_options(error: Error, cases: &[FailedCase]) -> Error {
+    for case in cases {
+        if let CaseFailure::Failed(trials) = &case.failure {
+            return error.remedy(options(trials, case.evidence.from_rust));
+        }
+    }
+    error
+}
+
+/// Running the case again is not among them, because its trials add up.
+fn options(trials: &FailedTrials, from_rust: bool) -> String {
+    let (threshold, quarantine) = if from_rust {
+        ("`.threshold(SHARE)`", "`.known_failure(REASON)`")
+    } else {
+        ("`threshold: SHARE`", "`known_failure: REASON`")
+    };
+    let mut options = vec![
+        "fix the skill, if the model did the wrong thing".to_owned(),
+        "fix the check, if it rejects good work; the trials are then graded again for free"
+            .to_owned(),
+        format!("set {threshold}, if the case may fail in some trials"),
+    ];
+    if trials.has_fixed_count {
+        options.push("remove `trials`, so that a slip calls for more trials".to_owned());
+    }
+    if !trials.is_critical {
+        options.push(format!("quarantine the case with {quarantine}"));
+    }
+    if let Some(command) = &trials.command_to_decide {
+        options.push(format!("add the trials that can decide the case, with `{command}`"));
+    }
+    format!(
+        "look at a failed trial with `{}`, then do one of these:\n  - {}",
+        trials.command_to_show,
+        options.join("\n  - ")
+    )
+}
