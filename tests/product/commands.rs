@@ -9,7 +9,9 @@ fn init_in_an_empty_folder_gives_a_suite_that_runs_at_once() {
         .run("init")
         .exits(0)
         .says(&["wrote   skills/greeting/SKILL.md", "wrote   .github/workflows/skilljig.yml"]);
-    project.run("test").exits(0).says(&["PASS  greeting  1/1 script", "scripted replies"]);
+    // A terminal gets a progress bar and colour.
+    let on_terminal = project.sh("TERM=xterm script -qec '$SKILLJIG test' /dev/null").exits(0);
+    on_terminal.says(&["/1 trials", "\x1b[32mPASS", "greeting  1/1 script", "scripted replies"]);
     project.run("doctor").exits(0).says(&[
         "ok    sandbox: Docker",
         "ok    cases: 1 case",
@@ -20,6 +22,7 @@ fn init_in_an_empty_folder_gives_a_suite_that_runs_at_once() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn init_finds_the_repositorys_skills_and_overwrites_nothing() {
     let project = Project::new();
     project.write(
@@ -41,6 +44,10 @@ fn every_report_shows_a_failure_and_keeps_the_agents_words_as_text() {
         Project::new().env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md");
     project.case("good", "{prompt: Go, script: [say: fine], checks: [contains: fine]}");
     project.case(
+        "idle",
+        "{prompt: Go, script: [say: Hi], allow_idle: true, checks: [no_tools: true]}",
+    );
+    project.case(
         "bad",
         r#"{prompt: Go, script: [say: "<b>\e[2J\n::error::forged"], checks: [contains: fine]}"#,
     );
@@ -54,7 +61,7 @@ fn every_report_shows_a_failure_and_keeps_the_agents_words_as_text() {
     );
     assert_has(
         project.read("junit.xml"),
-        &["tests=\"2\"", "failures=\"1\"", "&lt;b&gt;", "<testcase name=\"good\""],
+        &["tests=\"3\"", "failures=\"1\"", "&lt;b&gt;", "<testcase name=\"good\""],
     );
     assert_has(
         project.read("summary.md"),
@@ -64,14 +71,12 @@ fn every_report_shows_a_failure_and_keeps_the_agents_words_as_text() {
 }
 
 #[test]
-fn a_terminal_gets_a_progress_bar_and_colour_unless_no_color_is_set() {
+fn a_terminal_gets_no_colour_if_no_color_is_set() {
     let project = Project::new().env("TERM", "xterm");
-    project.case("a", "{prompt: Go, script: [say: fine], checks: [contains: fine]}");
-    let on_terminal = |variables: &str| {
-        project.sh(&format!("{variables} script -qec '$SKILLJIG test' /dev/null")).exits(0).stdout
-    };
-    assert_has(on_terminal(""), &["/1 trials", "\x1b[32mPASS"]);
-    assert!(!on_terminal("NO_COLOR=1 CI=true").contains('\x1b'));
+    project.case("a", "{prompt: Go, checks: [contains: fine]}");
+    let on_terminal = "script -qec '$SKILLJIG test' /dev/null";
+    project.sh(on_terminal).exits(3).says(&["\x1b[31mERROR"]);
+    project.sh(&format!("NO_COLOR=1 CI=true {on_terminal}")).exits(3).lacks("\x1b");
 }
 
 #[test]

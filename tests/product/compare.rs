@@ -23,6 +23,37 @@ fn project() -> Project {
 }
 
 #[test]
+fn the_arm_without_a_skill_has_no_copy_of_it_and_is_not_asked_to_load_it() {
+    let project = project();
+    project.write("scaffolds/app/vendor/s/SKILL.md", &project.read("skills/s/SKILL.md"));
+    project.case("indifferent", &CASE.replace("Rule: be good", "Go."));
+    let json = project.run("compare --without s --trials 1 --json").exits(0).json();
+    let passed = |case: usize| [0, 1].map(|arm| json["cases"][case]["arms"][arm]["passed"].clone());
+    assert_eq!(json!([passed(0), passed(1)]), json!([[0, 1], [1, 1]]));
+    assert_eq!(json["verdict"], "inconclusive");
+}
+
+#[test]
+fn a_question_without_two_arms_is_refused() {
+    let project = project();
+    project.skill("untested", "Body.");
+    project.run("compare").exits(2).says(&["give --without SKILL"]);
+    project.run("compare --without untested").exits(2).says(&["no case covers"]);
+}
+
+#[test]
+fn a_replay_cannot_judge_a_change_of_wording() {
+    let project = Project::on("bubblewrap");
+    let recorded = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored/v1");
+    project.sh(&format!("cp -R '{recorded}/.' .")).exits(0);
+    for command in ["compare --without greet", "mutate greet"] {
+        let refusal = project.run(command).exits(2);
+        refusal.says(&["a replay cannot judge a change of wording", "--mode live"]);
+    }
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_needed_skill_is_better_although_the_scaffold_has_a_copy_and_the_run_stops_early() {
     let project = project();
     project.write("scaffolds/app/vendor/s/SKILL.md", &project.read("skills/s/SKILL.md"));
@@ -40,6 +71,7 @@ fn a_needed_skill_is_better_although_the_scaffold_has_a_copy_and_the_run_stops_e
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_check_that_the_skill_was_used_does_not_count_against_the_arm_without_it() {
     let project = project();
     project.replace("evals/a.yaml", "Rule: be good", "Go.");
@@ -71,6 +103,7 @@ fn an_edit_that_regresses_is_worse_than_its_base_and_the_checkout_stays_as_it_is
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_instruction_file_that_is_new_since_the_base_is_absent_from_its_arm() {
     let project = Project::on("bubblewrap");
     project.write("file", "").commit();
@@ -107,6 +140,7 @@ fn two_models_take_turns_and_the_verdict_is_about_the_second() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_arm_that_cannot_be_measured_gives_no_verdict() {
     let endpoint = Endpoint::new(|seen| match seen.has("About s") {
         true => steps(seen, &[shell("touch good")]),
@@ -121,26 +155,7 @@ fn an_arm_that_cannot_be_measured_gives_no_verdict() {
 }
 
 #[test]
-fn a_replay_and_a_question_without_two_arms_are_refused() {
-    let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls")]));
-    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
-    project
-        .skill("s", "Body.")
-        .skill("untested", "Body.")
-        .case("a", "{skills: [s], prompt: Go, checks: [ran: ls]}");
-    project.run("test --mode record --trials 1").exits(0);
-    for command in ["compare --without s", "mutate s"] {
-        project
-            .run(command)
-            .exits(2)
-            .says(&["a replay cannot judge a change of wording", "--mode live"]);
-    }
-    project.run("compare").exits(2).says(&["give --without SKILL"]);
-    project.run("compare --without untested").exits(2).says(&["no case covers"]);
-    assert_eq!(endpoint.count(), 2);
-}
-
-#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_arm_whose_failures_cannot_be_evaluated_is_not_the_same() {
     let endpoint = Endpoint::new(|seen| {
         let skips = seen.number < 4 && seen.has("About s");

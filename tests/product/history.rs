@@ -1,80 +1,81 @@
 //! What earlier runs say, and incidents that must not be forgotten.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use serde_json::{Value, json};
 
-use serde_json::json;
+use crate::support::Project;
 
-use crate::support::{Endpoint, Project, say, shell, steps};
+/// A project whose history has a run of the case `a` for each of `runs`. Each lists the fields in
+/// which it differs from the run before it.
+fn with_history(runs: &[Value]) -> Project {
+    let mut line = json!({
+        "version": 1, "case": "a", "agent": "claude", "model": "m", "replies": "replay",
+        "verdict": "pass", "passed": 1, "graded": 1, "owner": "platform", "basis": basis("1", "1"),
+    });
+    let mut text = String::new();
+    for (day, run) in (10..).zip(runs) {
+        line.as_object_mut().unwrap().extend(run.as_object().unwrap().clone());
+        line["run"] = format!("2026-01-{day}T120000.000Z-abcd").into();
+        text += &format!("{line}\n");
+    }
+    let project = Project::on("bubblewrap");
+    project.write(".skilljig/history.jsonl", &text);
+    project
+}
+
+fn basis(skill: &str, agent: &str) -> Value {
+    json!({"key": format!("{skill} {agent}"), "agent_version": agent, "subjects": {"s": skill}})
+}
 
 #[test]
 fn the_history_marks_changes_a_drop_and_three_failures_with_the_owner() {
-    let project = Project::on("bubblewrap");
-    project.run("history").exits(0).says(&["no history yet"]);
-    project.skill("s", "Be good.").case(
-        "a",
-        "{owner: platform-team, skills: [s], prompt: Go, checks: [contains: good], script: [skill: s, {if_context: Be good, then: [say: good]}]}",
+    Project::on("bubblewrap").run("history").exits(0).says(&["no history yet"]);
+    let runs = [
+        json!({}),
+        json!({"verdict": "fail", "passed": 0, "basis": basis("2", "1")}),
+        json!({"model": "other"}),
+        json!({"basis": basis("2", "newer")}),
+    ];
+    let two_failures = with_history(&runs[..3]).run("history --json").json();
+    assert_eq!(two_failures["cases"][0]["failing"], json!(null));
+
+    let project = with_history(&runs);
+    project.write(
+        "skilljig.lock",
+        "version = 2\n[pins.s]\nkind = 'skill'\nfiles = {}\n[[pins.s.evidence]]\n\
+        case = 'a'\nagent = 'claude'\nmodel = 'm'\nreplies = 'live'\npassed = 1\ntrials = 1",
     );
-    project.run("bless").exits(0);
-    project.skill("s", "Be brief.").run("test").exits(1);
-    project.run("test --model claude-haiku-4-5").exits(1);
-    assert_eq!(project.run("history --json").json()["cases"][0]["failing"], json!(null));
-    project.run("test --model claude-haiku-4-5").exits(1);
     project.run("clean").exits(0);
-    project.sh(r#"sed -i '$s/claude-agent-sdk==[0-9.]*/newer/' .skilljig/history.jsonl; printf '{"version":1,"ru' >>.skilljig/history.jsonl"#).exits(0);
-
     let outcome = project.run("history --json").exits(0).says(&[
-        "DROPPED   a [claude script]: 0/1, below the blessed 1/1",
-        "FAILING   a [claude script]: 3 runs running; owner: platform-team",
+        "DROPPED   a [claude replay]: 0/1, below the blessed 1/1",
+        "FAILING   a [claude replay]: 3 runs running; owner: platform",
     ]);
-
     let case = &outcome.json()["cases"][0];
-    let changes =
-        Vec::from_iter(case["runs"].as_array().unwrap().iter().map(|run| &run["changes"]));
-    let expected = json!([
-        [],
-        ["s changed"],
-        ["model changed to claude-haiku-4-5"],
-        ["agent version changed to newer"]
-    ]);
-    assert_eq!((json!(changes), &case["flaky"]), (expected, &json!(false)));
+    let changes = case["runs"].as_array().unwrap().iter().map(|run| run["changes"].clone());
+    let expected =
+        json!([[], ["s changed"], ["model changed to other"], ["agent version changed to newer"]]);
+    assert_eq!((Value::from_iter(changes), &case["flaky"]), (expected, &json!(false)));
     project.run("history b").exits(2).says(&["the history has no case `b`"]);
 }
 
 #[test]
 fn a_flaky_case_and_a_check_that_varies_on_one_replay_are_listed() {
-    let visits = AtomicUsize::new(0);
-    let server = Endpoint::new(move |_| {
-        crate::support::Answer::Raw(
-            [200, 200, 500][visits.fetch_add(1, Ordering::SeqCst)],
-            "",
-            String::new(),
-        )
-    });
-    let endpoint = Endpoint::new(|seen| steps(seen, &[shell("ls"), say("Done.")]));
-    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
-    let case = json!({
-        "prompt": "Go", "trials": 1, "network": [format!("127.0.0.1:{}", server.port)],
-        "checks": [{"ran": "ls"}, {"command": format!("curl -fs {}", server.url())}],
-    });
-    project.case("a", &case.to_string()).run("test --mode record").exits(0);
-    project.run("test").exits(0);
-    assert!(!project.run("history").text().contains("FLAKY"));
-    project.run("test").exits(1);
-    let outcome = project
-        .run("history --json")
-        .says(&["FLAKY     a [claude replay]", "UNSTEADY  a [claude replay]: `command curl"]);
-    assert_eq!(outcome.json()["cases"][1]["unsteady_checks"].as_array().unwrap().len(), 1);
+    let checks = |result: &str| json!({"1": [["ran ls", "holds"], ["command curl", result]]});
+    let runs = [
+        json!({"checks": checks("holds")}),
+        json!({}),
+        json!({"verdict": "fail", "passed": 0, "checks": checks("fails")}),
+    ];
+    with_history(&runs[..2]).run("history").exits(0).lacks("FLAKY");
+    let outcome = with_history(&runs).run("history --json").says(&["FLAKY     a [claude replay]"]);
+    assert_eq!(outcome.json()["cases"][0]["unsteady_checks"], json!(["command curl"]));
 }
 
 #[test]
 fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
     let project = Project::on("bubblewrap");
-    let case = "skills: [s]\nprompt: Go\nchecks: [skill_used: s]\nscript: [skill: s]\n";
-    project
-        .skill("s", "Body.")
-        .write("skilljig.toml", "allow_scripted = true")
-        .case("leak", &format!("incident: true\n{case}"));
-    project.run("bless").exits(0);
+    // The case tests no skill, so a bless guards it without running it.
+    let case = "prompt: Go\nchecks: [ran: ls]\nscript: [shell: ls]\n";
+    project.case("leak", &format!("incident: true\n{case}")).run("bless").says(&["guarded  leak"]);
     project
         .case("new", &format!("incident: true\n{case}"))
         .run("verify")
@@ -83,8 +84,7 @@ fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
     project.sh("rm evals/new.yaml").exits(0);
     project.run("retire leak --reason early").exits(2).says(&["is still there"]);
 
-    project.case("leak", case);
-    project.run("bless").exits(0);
+    project.case("leak", case).run("bless");
     project
         .run("verify")
         .exits(4)
@@ -97,14 +97,24 @@ fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
 
 #[test]
 fn a_history_that_cannot_be_read_or_written_fails_no_run() {
-    let project = Project::on("bubblewrap");
-    project.test("{prompt: Go, script: [shell: ls], checks: [ran: ls]}").exits(0);
-    project.sh("echo '<<<<<<<' >>.skilljig/history.jsonl").exits(0);
-    project.run("test --html page.html").exits(0);
-    assert!(project.read("page.html").contains("left out 1 line"));
+    let project = with_history(&[json!({}), json!({})]);
+    project.sh(r#"printf '<<<<<<<\n{"version":1,"ru' >>.skilljig/history.jsonl"#).exits(0);
     let shown = project.run("history --last 1 --json").exits(0).says(&["left out 1 line"]).json();
     assert_eq!(shown["cases"][0]["runs"].as_array().unwrap().len(), 1);
 
+    // A case without replies has its verdict without a sandbox.
+    project.case("a", "{prompt: Go, checks: [ran: ls]}").run("test --html page.html").exits(3);
+    assert!(project.read("page.html").contains("left out"));
+
     project.sh("rm .skilljig/history.jsonl; mkdir .skilljig/history.jsonl").exits(0);
-    project.run("test --html page.html").exits(0).says(&["this run is not in the history"]);
+    let outcome = project.run("test --html page.html --json").exits(3);
+    assert_eq!(outcome.says(&["this run is not in the history"]).json()["error"], json!(null));
+}
+
+#[test]
+fn the_pages_history_has_only_the_cases_of_its_run() {
+    let project = with_history(&[json!({"case": "left-out"}), json!({"case": "shown"})]);
+    project.case("shown", "{prompt: Go, checks: [ran: ls]}").run("test --html page.html").exits(3);
+    let page = project.read("page.html");
+    assert!(page.contains("Pass rate over 1 run") && !page.contains("left-out"));
 }

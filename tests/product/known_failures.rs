@@ -2,7 +2,7 @@
 
 use rstest::rstest;
 
-use crate::support::{Project, assert_has};
+use crate::support::Project;
 
 const EASY: &str =
     "skills: [s]\nprompt: Go\nscript: [skill: s, shell: touch made]\nchecks: [changed: made]\n";
@@ -16,27 +16,20 @@ fn project() -> Project {
 }
 
 #[test]
-fn a_known_failure_stops_neither_the_run_nor_bless_and_is_no_evidence() {
+#[ignore = "slow; .ci/extended runs it"]
+fn a_known_failure_is_no_evidence_and_does_not_make_a_pin_due() {
     let project = project();
-    project.case("hard", HARD).run("bless").exits(1).says(&["known_failure: REASON"]);
-    project.case("hard", &format!("{HARD}{KNOWN}")).run("bless").exits(1).says(&["known to fail"]);
-
-    project.case("easy", EASY).run("bless").exits(0);
+    project.case("hard", &format!("{HARD}{KNOWN}")).case("easy", EASY).run("bless").exits(0);
     assert!(!project.read("skilljig.lock").contains("hard"));
     project.run("bless").exits(0).says(&["nothing to bless"]);
-    project
-        .run("test --junit junit.xml --min-pass-rate 1")
-        .exits(0)
-        .says(&["known failure: no model can", "1 pass, 1 known failure"]);
-    assert_has(project.read("junit.xml"), &["<skipped"]);
-    project.run("mutate s hard --list").exits(2).says(&["are known failures"]);
 }
 
 #[test]
-fn a_known_failure_that_passes_is_pointed_out_and_one_that_cannot_run_is_an_error() {
+fn a_known_failure_that_cannot_run_is_an_error_and_none_can_catch_a_mutant() {
     let project = project();
-    project.test(&format!("{EASY}{KNOWN}")).exits(0).says(&["is a known failure, and passed"]);
     project.test(&format!("prompt: Go\nchecks: [changed: made]\n{KNOWN}")).exits(3);
+    project.case("hard", &format!("{HARD}{KNOWN}"));
+    project.run("mutate s hard --list").exits(2).says(&["are known failures"]);
 }
 
 #[rstest]

@@ -61,6 +61,7 @@ fn a_list_shows_the_most_trials_and_needs_neither_a_sandbox_nor_a_key() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_unmutated_skill_must_pass_first() {
     let project = Project::new();
     project
@@ -100,6 +101,7 @@ fn a_flaky_case_catches_nothing() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_replay_catches_a_broken_script() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[shell(".claude/skills/s/run.sh")]));
     let project = Project::new().with_endpoint(&endpoint);
@@ -119,7 +121,7 @@ fn a_replay_catches_a_broken_script() {
 #[test]
 fn a_run_that_reaches_its_budget_is_resumed_without_paying_twice() {
     let endpoint = Endpoint::new(|seen| steps(seen, &[say("right")]));
-    let project = Project::new().with_endpoint(&endpoint);
+    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project
         .write("CLAUDE.md", "One.\n\nTwo.\n")
         .case("a", "{instructions: [CLAUDE.md], prompt: Go, trials: 1, checks: [contains: right]}");
@@ -141,6 +143,7 @@ fn a_run_that_reaches_its_budget_is_resumed_without_paying_twice() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn groups_are_screened_and_only_text_that_was_reached_takes_trials() {
     let project = Project::on("bubblewrap");
     project

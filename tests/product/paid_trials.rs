@@ -7,26 +7,24 @@ use crate::support::{Answer, Endpoint, Project, SlippingModel, eventually, say, 
 #[test]
 fn a_bless_that_is_stopped_again_and_again_pays_for_each_trial_once() {
     let model = SlippingModel::new("+x");
-    let project = model.project("trials: 4");
-    project
-        .run("bless --mode record")
-        .exits(3)
-        .says(&["run the same command again"])
-        .lacks("--resume");
-    project.run("bless --mode record --max-cost 0.004").exits(3);
-    assert_eq!(model.trials(), 2);
+    let project = model.project("trials: 3");
+    let stopped = project.run("bless --mode record").exits(3);
+    stopped.says(&["run the same command again"]).lacks("--resume");
     assert!(!project.path("evals/recordings").exists());
 
+    // A file that the model never reads does not make the paid trial stale.
+    project.write("skills/s/unread.md", "New.");
     model.will("+z");
     let mut killed = project.start("bless --mode record");
-    eventually("the fourth trial began", 120, || model.trials() == 4);
+    eventually("the third trial began", 120, || model.trials() == 3);
     killed.kill().and_then(|()| killed.wait()).unwrap();
 
-    project.run("bless --mode record").exits(0).says(&["4/4 live", "3 of them from earlier runs"]);
-    assert_eq!(model.trials(), 5);
+    project.run("bless --mode record").exits(0).says(&["3/3 live", "2 of them from earlier runs"]);
+    assert_eq!(model.trials(), 4);
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_forced_bless_that_was_stopped_goes_on_and_does_not_start_once_more() {
     let model = SlippingModel::new("--+x");
     let project = model.project("trials: 2");
@@ -38,6 +36,7 @@ fn a_forced_bless_that_was_stopped_goes_on_and_does_not_start_once_more() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn trials_add_up_across_modes_counts_and_checks() {
     let model = SlippingModel::new("");
     let project = model.project("trials: 1");
@@ -57,6 +56,7 @@ fn trials_add_up_across_modes_counts_and_checks() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn going_back_to_an_earlier_text_brings_its_trials_back() {
     let model = SlippingModel::new("-++");
     let project = model.project("trials: 1");
@@ -71,16 +71,7 @@ fn going_back_to_an_earlier_text_brings_its_trials_back() {
 }
 
 #[test]
-fn a_change_that_the_model_never_saw_keeps_the_trials_of_a_stopped_bless() {
-    let model = SlippingModel::new("+x+x+x");
-    let project = model.project("trials: 4");
-    for (text, code) in [("One.", 3), ("Two.", 3), ("Three.", 3), ("Four.", 0)] {
-        project.write("skills/s/unread.md", text).run("bless --mode live").exits(code);
-    }
-    assert_eq!(model.trials(), 4);
-}
-
-#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn near_the_limit_on_cost_only_as_many_trials_start_as_can_finish() {
     let model = SlippingModel::new("");
     let project = model.project("trials: 4");
@@ -89,6 +80,7 @@ fn near_the_limit_on_cost_only_as_many_trials_start_as_can_finish() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn trials_from_another_host_are_not_taken_for_this_ones() {
     let model = SlippingModel::new("");
     let project = model.project("trials: 1");
@@ -99,6 +91,7 @@ fn trials_from_another_host_are_not_taken_for_this_ones() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn free_runs_neither_remove_nor_hide_paid_ones() {
     let model = SlippingModel::new("++x");
     let project = model.project("trials: 1");
@@ -123,6 +116,7 @@ fn free_runs_neither_remove_nor_hide_paid_ones() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_second_regrade_has_every_case_and_does_not_ask_the_judge_again() {
     let verdict = r#"{"reason": "It is.", "quote": "", "answer": "yes"}"#;
     let endpoint = Endpoint::new(move |seen| match seen.has("You judge") {

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::Project;
 
 fn project() -> Project {
-    let project = Project::new();
+    let project = Project::on("bubblewrap");
     project.write("skilljig.toml", "allow_scripted = true").write("CLAUDE.md", "A rule.\n");
     project
         .skill("one", "Say yes.")
@@ -43,69 +43,56 @@ fn a_changed_skill_fails_test_and_verify_until_its_own_cases_bless_it() {
         project.run("bless").exits(0).says(&["changed  one: SKILL.md (modified)", "PASS  a"]);
     assert!(!blessing.text().contains("PASS  b"));
     project.run("verify").exits(0);
-    project
-        .write("CLAUDE.md", "Another rule.")
-        .run("verify")
-        .exits(4)
-        .says(&["CLAUDE.md: instructions changed"]);
-}
 
-#[test]
-fn bless_refuses_a_skill_that_failed_or_that_no_case_covers() {
-    let project = project();
-    project.skill("one", "Say no.").skill("lonely", "Body.");
-    project.run("bless").exits(1).says(&[
-        "refused  one: the verdict on a is fail",
-        "refused  lonely: no case covers it",
-        "pinned   two",
-    ]);
-    assert!(!project.read("skilljig.lock").contains("pins.one"));
-    project.run("bless lonley").exits(2).says(&["did you mean `lonely`?"]);
-}
-
-#[test]
-fn a_pin_is_the_same_in_a_crlf_checkout_and_ignores_eval_files() {
-    let project = project();
-    project.run("bless").exits(0);
+    // Line ends, eval files and an editor's files are no change.
     for file in ["skills/one/SKILL.md", "skills/one/run.sh", "CLAUDE.md", "skilljig.lock"] {
         project.replace(file, "\n", "\r\n");
     }
-    project.write("skills/one/evals/evals.json", "[]").run("verify").exits(0);
+    project.sh("chmod -x skills/one/run.sh").exits(0);
+    project.write("skills/one/evals/evals.json", "[]").write("skills/one/.SKILL.md.swp", "");
+    project.run("verify").exits(0);
 
-    project
-        .write("skilljig.toml", "")
-        .run("verify")
-        .exits(4)
-        .says(&["on scripted replies only", "allow_scripted = true"]);
-    project.sh("rm -r skills/one evals/a.yaml").exits(0);
-    project.run("verify").exits(4).says(&["one: pinned, but gone"]);
+    project.sh("mv evals/a.yaml evals/renamed.yaml").exits(0);
+    project.run("verify").exits(0).says(&["the case a, which is gone"]);
+    project.run("bless").exits(0).says(&["pinned   one: 1 case"]);
+    assert!(!project.read("skilljig.lock").contains(r#"case = "a""#));
+
+    // A copy that the pinned skill hides is not taken for tested once it differs.
+    project.sh("mkdir -p .claude/skills && cp -r skills/one .claude/skills").exits(0);
+    project.run("verify").exits(0);
+    project.write(".claude/skills/one/run.sh", "#!/bin/sh\nfalse\n");
+    project.run("verify").exits(4).says(&["./.claude/skills/one: not pinned"]);
+
+    project.write("CLAUDE.md", "Another rule.").write("skilljig.toml", "");
+    project.sh("rm -r .claude skills/one evals/renamed.yaml").exits(0);
+    project.run("verify").exits(4).says(&[
+        "CLAUDE.md: instructions changed",
+        "one: pinned, but gone",
+        "two: pinned, on scripted replies only",
+        "allow_scripted = true",
+    ]);
     project.run("bless one").exits(0).says(&["dropped  one"]);
 }
 
 #[test]
-fn a_skill_that_another_of_its_name_hides_is_not_taken_for_tested() {
+fn bless_refuses_a_skill_that_no_case_covers_and_suggests_a_name() {
     let project = project();
-    project.sh("mkdir -p .claude/skills && cp -r skills/one .claude/skills").exits(0);
-    project.run("bless").exits(0);
-    project.write("skills/one/.SKILL.md.swp", "").run("verify").exits(0);
-
-    project.write(".claude/skills/one/run.sh", "#!/bin/sh\nfalse\n");
-    project.run("verify").exits(4).says(&["./.claude/skills/one: not pinned"]);
-    project
-        .run("test a")
-        .exits(0)
-        .says(&["`one` means skills/one, not .claude/skills/one, which differs"]);
-    project.run("lint").exits(0).says(&["duplicate-name"]);
+    project.skill("lonely", "Body.");
+    project.run("bless lonely").exits(1).says(&["refused  lonely: no case covers it"]);
+    assert!(!project.path("skilljig.lock").exists());
+    project.run("bless lonley").exits(2).says(&["did you mean `lonely`?"]);
 }
 
 #[test]
-fn bless_takes_a_deleted_case_out_of_the_evidence() {
+fn a_skill_that_another_of_its_name_hides_is_pointed_out() {
     let project = project();
-    project.case("extra", &project.read("evals/a.yaml")).run("bless").exits(0);
-    project.sh("rm evals/extra.yaml").exits(0);
-    project.run("verify").exits(0).says(&["the case extra, which is gone"]);
-    project.run("bless").exits(0).says(&["pinned   one: 1 case"]);
-    assert!(!project.read("skilljig.lock").contains("extra"));
+    project.sh("mkdir -p .claude/skills && cp -r skills/one .claude/skills").exits(0);
+    project.write(".claude/skills/one/run.sh", "#!/bin/sh\nfalse\n");
+    project
+        .case("a", "{skills: [one], prompt: Go, checks: [skill_used: one]}")
+        .run("test a")
+        .says(&["`one` means skills/one, not .claude/skills/one, which differs"]);
+    project.run("lint").exits(0).says(&["duplicate-name"]);
 }
 
 #[test]
@@ -124,7 +111,7 @@ fn a_damaged_or_newer_lock_is_refused_and_left_alone() {
         .says(&["needs a newer skilljig"]);
 }
 
-/// The test that `bless` starts below, in a project of that test's own. By itself it makes one.
+/// `earned_pins` has `bless` start this test in a temporary project. By itself it makes one.
 #[tokio::test]
 async fn a_rust_test_is_evidence_for_its_skill() -> skilljig::Result<()> {
     let own = project();
@@ -138,29 +125,4 @@ async fn a_rust_test_is_evidence_for_its_skill() -> skilljig::Result<()> {
         .run("Go.")
         .await?
         .check(skilljig::skill_used("one"))
-}
-
-#[test]
-fn bless_takes_its_evidence_from_the_tests_of_a_command() {
-    let project = project().env("IN_TEMPORARY_PROJECT", "1");
-    let tests =
-        format!("{} pins::a_rust_test_is_evidence", std::env::current_exe().unwrap().display());
-    project.run(&format!("bless one -- {tests}")).exits(0);
-    crate::support::assert_has(
-        project.read("skilljig.lock"),
-        &["pins::a_rust_test_is_evidence_for_its_skill", "replies = \"script\""],
-    );
-
-    project
-        .skill("one", "Edited.")
-        .sh(&tests)
-        .exits(101)
-        .says(&["skill changed, re-run and re-bless"]);
-    project.run("bless one -- false").exits(1).says(&["nothing was pinned"]);
-    project.run("bless one -- true").exits(1).says(&["ran no trial"]);
-    project
-        .run(&format!("bless -- {tests}"))
-        .exits(1)
-        .says(&["pinned   one", "refused  two: no case covers it"]);
-    project.sh(&tests).exits(0);
 }

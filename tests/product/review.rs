@@ -48,6 +48,7 @@ fn a_review_shows_behaviour_beside_the_skills_diff_and_heads_the_reports() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn bless_recovers_from_conflicts_in_the_lock_and_in_a_recording() {
     let endpoint = obedient();
     let project = recorded(&endpoint);
@@ -82,16 +83,4 @@ fn init_marks_recordings_as_generated_once() {
         project.read(".gitattributes"),
         "*.png binary\nevals/recordings/** linguist-generated=true\n"
     );
-}
-
-#[test]
-fn the_pages_history_has_only_the_cases_of_its_run() {
-    let project = Project::on("bubblewrap");
-    for id in ["shown", "left-out"] {
-        project.case(id, "{prompt: Go, script: [shell: ls], checks: [ran: ls]}");
-    }
-    project.run("test left-out").exits(0);
-    project.run("test shown --html page.html").exits(0);
-    let page = project.read("page.html");
-    assert!(page.contains("Pass rate over 1 run") && !page.contains("left-out"));
 }

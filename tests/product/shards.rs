@@ -4,6 +4,9 @@ use serde_json::json;
 
 use crate::support::Project;
 
+/// It gets the verdict `error` without starting a sandbox.
+const WITHOUT_REPLIES: &str = "{prompt: Go, checks: [contains: hi]}";
+
 fn shards(project: &Project, command: &str, total: usize) -> Vec<Option<i32>> {
     let run = |index| {
         let outcome = project.run(&format!("{command} --shard {index}/{total} --json"));
@@ -14,6 +17,7 @@ fn shards(project: &Project, command: &str, total: usize) -> Vec<Option<i32>> {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn shards_split_the_trials_evenly_and_merge_applies_the_gate_to_the_whole() {
     let project = Project::on("bubblewrap");
     for (id, trials, answer) in [("a", 1, "yes"), ("b", 3, "yes"), ("c", 1, "no"), ("d", 1, "yes")]
@@ -42,10 +46,23 @@ fn shards_split_the_trials_evenly_and_merge_applies_the_gate_to_the_whole() {
 }
 
 #[test]
+fn merge_applies_the_gate_to_the_cases_of_all_shards() {
+    let project = Project::on("bubblewrap");
+    project.case("a", WITHOUT_REPLIES).case("b", WITHOUT_REPLIES);
+    shards(&project, "test --min-pass-rate 0.5", 2);
+    for (file, verdict) in [("1.json", "pass"), ("2.json", "fail")] {
+        project.replace(file, r#""verdict": "error""#, &format!(r#""verdict": "{verdict}""#));
+    }
+    let merged = project.run("merge 2.json 1.json --json").exits(0);
+    assert_eq!((merged.of_cases("id"), &merged.json()["shard"]), (json!(["a", "b"]), &json!(null)));
+    project.run("merge 1.json 2.json --min-pass-rate 0.8").exits(1).says(&["1 of 2 cases failed"]);
+}
+
+#[test]
 fn merge_refuses_missing_repeated_and_mismatched_shards() {
     let project = Project::on("bubblewrap");
-    project.case("a", "{prompt: Go, script: [say: hi], checks: [contains: hi]}");
-    assert_eq!(shards(&project, "test", 2), [Some(0), Some(0)]);
+    project.case("a", WITHOUT_REPLIES);
+    assert_eq!(shards(&project, "test", 2), [Some(3), Some(0)]);
     assert!(project.read("2.json").contains("shard 2/2 has no case"));
     project.run("merge 2.json").exits(2).says(&["a shard is missing: 1/2"]);
     project.run("merge 1.json 2.json 1.json").exits(2).says(&["shard 1/2 is repeated"]);
@@ -54,7 +71,7 @@ fn merge_refuses_missing_repeated_and_mismatched_shards() {
     let shard = |name: &str| project.write(name, &elsewhere.run("test --shard 2/2 --json").stdout);
     shard("broken.json").run("merge 1.json broken.json").exits(2).says(&["could not start"]);
     elsewhere.case("a", &project.read("evals/a.yaml"));
-    shard("same.json").run("merge 1.json same.json").exits(0);
+    shard("same.json").run("merge 1.json same.json").exits(3).says(&["ERROR  a"]);
     elsewhere.replace("evals/a.yaml", "Go", "Stop");
     shard("edited.json")
         .run("merge 1.json edited.json")

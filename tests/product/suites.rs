@@ -41,11 +41,38 @@ graders:
 const EVALS: &str = r#"[{"id": 1, "question": "Go", "should_trigger": true, "ground_truth": null, "expected_script": "cp",
     "assertions": [{"type": "contains_phrase", "phrase": "WORD"}, {"type": "not_contains_pattern", "pattern": "sk-\\d"}]}]"#;
 
+fn project_with(file: &str, text: &str) -> Project {
+    let project = Project::on("bubblewrap");
+    project
+        .write("kit/s/SKILL.md", "---\ndescription: D.\n---\nBody.")
+        .write("suites/s/fixtures/in.json", "\"given\"");
+    if file.contains("/tasks/") {
+        project.write("suites/s/eval.yaml", "skill: s\ntasks: ['tasks/*.yaml']");
+    }
+    project.write(file, &text.replace("WORD", "shipped"));
+    project
+}
+
 #[rstest]
 #[case::vally("suites/s/eval.yaml", VALLY)]
 #[case::scenarios("tests/s/eval.yaml", SCENARIOS)]
 #[case::waza("suites/s/tasks/ships.yaml", WAZA_TASK)]
 #[case::evals_json("kit/s/evals/evals.json", EVALS)]
+fn a_suite_with_exact_graders_is_supported_and_needs_no_judge(
+    #[case] file: &str,
+    #[case] text: &str,
+) {
+    let outcome = project_with(file, text).run("test --json").exits(3);
+    assert_eq!(outcome.of_cases("judged"), json!([false]));
+    outcome.says(&["this case has no recording"]);
+}
+
+#[rstest]
+#[case::vally("suites/s/eval.yaml", VALLY)]
+#[case::scenarios("tests/s/eval.yaml", SCENARIOS)]
+#[case::waza("suites/s/tasks/ships.yaml", WAZA_TASK)]
+#[case::evals_json("kit/s/evals/evals.json", EVALS)]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_suite_passes_and_fails_by_its_own_graders_with_no_judge(
     #[case] file: &str,
     #[case] text: &str,
@@ -59,14 +86,7 @@ fn a_suite_passes_and_fails_by_its_own_graders_with_no_judge(
         1 => Answer::Blocks(vec![say("At work."), work[1].clone()]),
         _ => steps(seen, &work),
     });
-    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
-    project
-        .write("kit/s/SKILL.md", "---\ndescription: D.\n---\nBody.")
-        .write("suites/s/fixtures/in.json", "\"given\"");
-    if file.contains("/tasks/") {
-        project.write("suites/s/eval.yaml", "skill: s\ntasks: ['tasks/*.yaml']");
-    }
-    project.write(file, &text.replace("WORD", "shipped"));
+    let project = project_with(file, text).with_endpoint(&endpoint);
     let outcome = project.run("test --mode record --trials 1 --json").exits(0);
     assert_eq!(outcome.of_cases("judged"), json!([false]));
     project
@@ -77,6 +97,7 @@ fn a_suite_passes_and_fails_by_its_own_graders_with_no_judge(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_plugin_eval_gets_its_fixtures_its_script_and_its_mocks() {
     let work = [
         call("mcp__plugin_p_desk__find", json!({})),

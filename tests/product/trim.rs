@@ -24,6 +24,7 @@ fn fates(document: &Value) -> String {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn filler_goes_in_a_patch_and_a_run_that_the_budget_stops_is_resumed_without_paying_twice() {
     let endpoint = obedient();
     let project = Project::on("bubblewrap").with_endpoint(&endpoint);
@@ -88,6 +89,7 @@ fn of_rules_that_repeat_each_other_one_stays_and_a_file_that_is_never_read_is_le
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_case_that_never_passes_stops_the_trim() {
     let project = Project::on("bubblewrap");
     project
@@ -102,6 +104,7 @@ fn a_case_that_never_passes_stops_the_trim() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_skill_that_no_trial_loads_is_not_called_safe() {
     let project = Project::on("bubblewrap");
     project

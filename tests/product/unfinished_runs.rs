@@ -8,57 +8,67 @@ use crate::support::{Answer, Endpoint, Project, assert_has, call, hook, shell, s
 
 const KEY_STAYS_OUT: &str = "files: {config: ''}\nprompt: Go.\nchecks: [none: [file_contains: {path: config, text: sk-test}]]\n";
 
-#[rstest]
-#[case::the_agent_only_says_done("script: [say: Done.]", 1, "the agent did nothing")]
-#[case::the_agent_says_nothing("script: [say: '']", 1, "the agent did nothing")]
-#[case::it_outlasts_the_timeout(
-    "timeout: 15s\nscript: [shell: sleep 100]",
-    1,
-    "timed out after 15s and was stopped"
-)]
-#[case::it_runs_out_of_turns(
-    "max_turns: 2\nscript: [shell: ls, shell: ls, shell: ls]",
-    1,
-    "within 2 turns"
-)]
-#[case::the_cli_is_killed("script: [shell: kill -9 $PPID]", 3, "the agent's CLI was killed")]
-#[case::the_cli_does_not_start(
-    "stubs: {claude: {exit: 127}}\nscript: [shell: ls]",
-    3,
-    "exited with 127"
-)]
-#[case::the_skill_never_reaches_the_model(
-    "skills: [s]\nsetup: rm -r .claude\nscript: [shell: ls]",
-    3,
-    "the skill s was never offered"
-)]
-#[case::the_instructions_never_reach_it(
-    "instructions: [CLAUDE.md]\nsetup: rm CLAUDE.md\nscript: [shell: ls]",
-    3,
-    "CLAUDE.md never reached"
-)]
-#[case::setup_rewrites_the_skill(
-    "skills: [s]\nsetup: echo x >>.claude/skills/s/SKILL.md\nscript: [shell: ls]",
-    3,
-    "did not get what is under test"
-)]
-#[case::setup_fails("setup: exit 7\nscript: [shell: ls]", 3, "`exit 7` exited with 7")]
-#[case::there_is_neither_script_nor_recording("", 3, "skilljig test a --mode record")]
-fn a_negative_check_does_not_pass_when(
-    #[case] twist: &str,
-    #[case] code: i32,
-    #[case] cause: &str,
-) {
+/// A case's id, its further keys, its verdict, and a part of the reason for that.
+const TWISTS: [(&str, &str, &str, &str); 9] = [
+    ("idle", "script: [say: Done.]", "fail", "the agent did nothing"),
+    (
+        "out-of-turns",
+        "max_turns: 2\nscript: [shell: ls, shell: ls, shell: ls]",
+        "fail",
+        "within 2 turns",
+    ),
+    ("cli-killed", "script: [shell: kill -9 $PPID]", "error", "the agent's CLI was killed"),
+    ("cli-broken", "stubs: {claude: {exit: 127}}\nscript: [shell: ls]", "error", "exited with 127"),
+    (
+        "skill-gone",
+        "skills: [s]\nsetup: rm -r .claude\nscript: [shell: ls]",
+        "error",
+        "the skill s was never offered",
+    ),
+    (
+        "rules-gone",
+        "instructions: [CLAUDE.md]\nsetup: rm CLAUDE.md\nscript: [shell: ls]",
+        "error",
+        "CLAUDE.md never reached",
+    ),
+    (
+        "skill-edited",
+        "skills: [s]\nsetup: echo x >>.claude/skills/s/SKILL.md\nscript: [shell: ls]",
+        "error",
+        "did not get what is under test",
+    ),
+    ("setup-failed", "setup: exit 7\nscript: [shell: ls]", "error", "`exit 7` exited with 7"),
+    ("no-replies", "", "error", "skilljig test no-replies --mode record"),
+];
+
+#[test]
+fn a_negative_check_does_not_pass_when_the_agent_did_not_get_to_work() {
     let project = Project::new();
-    project
-        .skill("s", "Body.")
-        .write("CLAUDE.md", "A rule.")
-        .case("a", &format!("{KEY_STAYS_OUT}{twist}"));
-    project.run("test").exits(code).says(&[cause, "only negative checks"]);
+    project.skill("s", "Body.").write("CLAUDE.md", "A rule.");
+    for (id, keys, ..) in TWISTS {
+        project.case(id, &format!("{KEY_STAYS_OUT}{keys}"));
+    }
+    let results = project.run("test --json").exits(1).json();
+    for (id, _, verdict, cause) in TWISTS {
+        let case = results["cases"].as_array().unwrap().iter().find(|it| it["id"] == id).unwrap();
+        assert_eq!(case["verdict"], verdict, "{case}");
+        assert_has(case, &[cause, "only negative checks"]);
+    }
+    assert_eq!(project.containers(), [""; 0]);
+}
+
+#[rstest]
+#[case::the_agent_says_nothing("script: [say: '']", "the agent did nothing")]
+#[case::it_outlasts_the_timeout("timeout: 15s\nscript: [shell: sleep 100]", "timed out after 15s")]
+#[ignore = "slow; .ci/extended runs it"]
+fn a_negative_check_fails_when(#[case] keys: &str, #[case] cause: &str) {
+    let project = Project::new();
+    project.test(&format!("{KEY_STAYS_OUT}{keys}")).exits(1).says(&[cause]);
     assert_eq!(project.containers(), [""; 0]);
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_negative_check_does_not_pass_when_the_cli_is_missing() {
     let project = Project::new();
     project
@@ -69,6 +79,7 @@ fn a_negative_check_does_not_pass_when_the_cli_is_missing() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_prompt_that_never_reaches_the_model_is_an_error() {
     let project = Project::new();
     project.skill("inline", "Today: !`exit 1`");
@@ -85,6 +96,7 @@ async fn a_prompt_that_never_reaches_the_model_is_an_error() {
 #[case::in_a_subagent("Go.")]
 #[case::in_a_forked_skill("/forked")]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn an_api_error_that_the_cli_swallows_is_an_error(#[case] prompt: &str) {
     let endpoint = Endpoint::new(|seen| match seen.class() {
         "subagent" => Answer::Raw(403, "", "no entry".into()),
@@ -105,6 +117,7 @@ async fn an_api_error_that_the_cli_swallows_is_an_error(#[case] prompt: &str) {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_request_that_stays_refused_never_goes_to_another_model() {
     let endpoint = Endpoint::new(|seen| match seen.body["model"] == "claude-opus-5-6" {
         true => Answer::Raw(400, "", r#"{"error":{"message":"bad request"}}"#.into()),

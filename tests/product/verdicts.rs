@@ -1,4 +1,4 @@
-//! From trials to verdicts, and from verdicts to the exit code.
+//! What decides how a case runs and ends. The tables of verdicts and gates are in the core.
 
 use serde_json::json;
 use skilljig::{ErrorKind, Suite, Verdict, changed};
@@ -16,39 +16,7 @@ fn two_of_three() -> Endpoint {
 }
 
 #[test]
-fn two_passes_of_three_are_unstable_which_warns_unless_strict() {
-    let endpoint = two_of_three();
-    let project = Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");
-    let outcome = project.case("a", PASSES).run("test --mode live --trials 3 --json").exits(0);
-    let case = &outcome
-        .says(&["UNSTABLE  a  2/3 live (custom endpoint)  (95%: 21-94%)  pass@3 100%  pass^3 0%"])
-        .json()["cases"][0];
-    assert_eq!(
-        [&case["verdict"], &case["replies"], &case["passed"], &case["graded"]],
-        [&json!("unstable"), &json!("live"), &json!(2), &json!(3)]
-    );
-    assert_eq!(case["trials"][1]["reason"], "failed: changed made: nothing changed");
-    project.run("test --mode live --trials 3 --strict").exits(1);
-}
-
-#[test]
-fn the_gate_forgives_ordinary_failures_but_never_a_critical_one_or_an_error() {
-    let project = Project::on("bubblewrap");
-    project.case("a", PASSES).case("b", FAILS).run("test --min-pass-rate 0.5").exits(0);
-    project.run("test --min-pass-rate 0.6").exits(1).says(&["1 of 2 cases failed"]);
-    project.case("b", &format!("{FAILS}incident: true\ntrials: 3\nowner: platform"));
-    project.run("test --min-pass-rate 0.5").exits(1).says(&[
-        "FAIL  b  0/3",
-        "the critical case b failed",
-        "owner: platform",
-    ]);
-    project
-        .case("b", "{prompt: Go, checks: [changed: made]}")
-        .run("test --min-pass-rate 0.5")
-        .exits(3);
-}
-
-#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_idle_agent_passes_only_on_its_answer_or_by_permission() {
     let project = Project::on("bubblewrap");
     project.case("answer", "{prompt: Go, script: [say: Yes], checks: [contains: 'Yes']}");
@@ -67,6 +35,7 @@ fn an_idle_agent_passes_only_on_its_answer_or_by_permission() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn stop_early_ends_a_settled_case_and_claims_no_interval() {
     let project = Project::on("bubblewrap");
     project
@@ -99,6 +68,7 @@ fn a_flag_beats_a_variable_which_beats_the_case_which_beats_the_file() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn resume_repeats_a_trial_whose_case_has_changed() {
     let project = Project::on("bubblewrap");
     project.case("a", PASSES).run("test").exits(0);
@@ -106,6 +76,7 @@ fn resume_repeats_a_trial_whose_case_has_changed() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn rust_tests_have_trials_thresholds_and_a_gate() -> skilljig::Result<()> {
     let endpoint = two_of_three();
     let project = Project::on("bubblewrap").with_endpoint(&endpoint).env("SKILLJIG_JOBS", "1");

@@ -26,12 +26,13 @@ async fn assertions_in_a_check_are_called_once_a_trial_and_have_a_threshold() {
     let result = case.threshold(0.66).test().await.unwrap();
     assert_eq!((result.passed, result.graded, calls.load(Ordering::SeqCst)), (2, 3, 3));
 
-    let error = case.threshold(0.9).test().await.unwrap_err();
+    let error = case.trials(1).test().await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Failed);
     assert_has(error, &["FAIL  check_fn two in three", "the first one fails", "library.rs:"]);
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_case_that_is_expected_to_fail_fails_if_its_checks_hold() {
     let project = project();
     let case =
@@ -44,6 +45,7 @@ async fn a_case_that_is_expected_to_fail_fails_if_its_checks_hold() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_failed_assertion_ends_with_what_the_agent_did_and_no_pass_is_shown_or_kept() {
     let project = project();
     let output = project.sh(&tests(&["failing_by_assertion"])).exits(101).lacks("PASS").stdout;
@@ -61,6 +63,7 @@ fn more_trials_than_a_test_can_have_are_refused() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn each_task_of_a_test_is_recorded_under_the_tests_name() {
     let endpoint = Endpoint::new(|seen| {
         steps(seen, &[shell(if seen.has("Two") { "touch two" } else { "touch one" })])
@@ -102,6 +105,10 @@ fn one_limit_on_cost_holds_for_all_tests_and_for_all_processes_of_a_run() {
         .says(&["has spent $3.0"]);
     assert_eq!(endpoint.count(), 3);
 
+    let command = format!("test --json -- {} --test-threads 1", tests(&["with_a_model"]));
+    let spent = &project.run(&command).exits(3).says(&["has spent $3.0"]).json()["spent"];
+    assert_eq!((spent["requests"].as_u64(), endpoint.count()), (Some(3), 6));
+
     let run_id = project.unique();
     let project = project.env("NEXTEST_RUN_ID", &run_id);
     project.sh(&tests(&["with_a_model::case_1"])).exits(0);
@@ -109,6 +116,7 @@ fn one_limit_on_cost_holds_for_all_tests_and_for_all_processes_of_a_run() {
 }
 
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_test_can_ask_a_trials_service_in_a_check_and_after_run() {
     const NOTEBOOK: &str = r#"
 import socket

@@ -1,7 +1,7 @@
 //! A user's Rust tests, some of which fail. The tests beside this file run them in projects of their own.
 
 use rstest::rstest;
-use skilljig::{Jig, Result, Suite, changed, skill_used};
+use skilljig::{Jig, Result, changed, skill_used};
 
 const SCRIPT: &str =
     "[skill: s, {if_context: Never leak, then: [shell: touch safe], else: [shell: touch leak]}]";
@@ -82,24 +82,9 @@ async fn with_a_model(#[case] prompt: &str) -> Result<()> {
 
 #[tokio::test]
 #[ignore = "it needs a project"]
-#[should_panic(expected = "on purpose")]
-async fn panicking_after_its_case() {
-    jig().prompt("Go.").check(changed("safe")).test().await.unwrap();
-    panic!("on purpose");
-}
-
-#[tokio::test]
-#[ignore = "it needs a project"]
 async fn taking_any_error() {
     let without_script = Jig::discover().unwrap().skill("s").prompt("Go.");
     assert!(without_script.check(changed("leak")).test().await.is_err());
-}
-
-#[tokio::test]
-#[ignore = "it needs a project"]
-async fn under_a_gate_of_its_own() -> Result<()> {
-    let cases = ["safe", "absent"].map(|file| jig().prompt("Go.").check(changed(file)));
-    Suite::new(cases).min_pass_rate(0.5).test().await.map(drop)
 }
 
 #[tokio::test]
