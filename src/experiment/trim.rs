@@ -158,7 +158,7 @@ fn never_passed(target: &Target, result: &CaseResult) -> Error {
     let cause =
         format!("{} never passed on the whole of {}: {reason}", result.id, target.subject.name);
     let error = if result.graded == 0 { Error::unmeasured(cause) } else { Error::failed(cause) };
-    error.remedy("mend the case, or give it `known_failure: REASON` to trim without it")
+    error.remedy("fix the case, or give it `known_failure: REASON` to trim without it")
 }
 
 /// A resumed run may withdraw the patch that it wrote before.
@@ -213,7 +213,7 @@ impl TrialLog {
         if self.ungraded.len() > UNGRADED_TO_BEAR && self.ungraded.len() * 5 > self.trials {
             let cause =
                 format!("too many trials could not be graded, such as one of {}", self.ungraded[0]);
-            let remedy = "make that check able to fail, as `all: [file_exists: …, …]` does, or mend the cause and add --resume";
+            let remedy = "make that check able to fail, as `all: [file_exists: …, …]` does, or fix the cause and add --resume";
             self.fault.get_or_insert(Error::unmeasured(cause).remedy(remedy));
         }
     }

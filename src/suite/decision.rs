@@ -135,7 +135,7 @@ impl Decision {
         Self::Blocked(Verdict::Error, Error::unmeasured(cause).remedy(remedy))
     }
 
-    /// A note where a script stands in although the case was recorded, for another agent or model.
+    /// A note where a script is used although the case was recorded, for another agent or model.
     pub fn fallback_note(&self, project: &Project, plan: &Plan) -> Option<String> {
         let name = plan.case.name();
         let falls_back = matches!(self, Self::Script(_)) && plan.mode == Mode::Offline;
@@ -143,7 +143,7 @@ impl Decision {
             let agent = plan.agent_name();
             let model = &plan.model;
             format!(
-                "{name} has a recording, but not for {agent} with {model}, so its script stands in"
+                "{name} has a recording, but not for {agent} with {model}, so its script is used instead"
             )
         })
     }
