@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::RunFolder;
+use super::{RunFolder, Selection};
 use crate::project::Project;
 
 /// Each Rust test is a run, and a failure's message must still lead to it when the last one ends.
@@ -11,6 +11,7 @@ const GRACE_FOR_RUST_TESTS: Duration = Duration::from_secs(3600);
 
 /// Removes the runs beyond the project's `keep_runs`, if it has that setting. `own` is the run that
 /// is ending. Paid runs and free runs are counted apart, so a free run never removes a paid one.
+/// So are regrades, which would otherwise remove the run that the next one needs.
 pub(super) fn remove_expired_runs(project: &Project, own: &Path) {
     let Some(kept) = project.config.keep_runs else { return };
     let is_paid = RunFolder::is_paid(own);
@@ -18,7 +19,11 @@ pub(super) fn remove_expired_runs(project: &Project, own: &Path) {
     if runs.len() <= kept.get() {
         return;
     }
-    runs.retain(|run| !run.is_symlink() && RunFolder::is_paid(run) == is_paid);
+    runs.retain(|run| {
+        !run.is_symlink()
+            && RunFolder::is_paid(run) == is_paid
+            && is_regrade(run) == is_regrade(own)
+    });
     for run in runs.iter().skip(kept.get()) {
         let is_still_needed = RunFolder::is_going(run)
             || RunFolder::has_patch(run)
@@ -28,6 +33,10 @@ pub(super) fn remove_expired_runs(project: &Project, own: &Path) {
             let _ = std::fs::remove_dir_all(run);
         }
     }
+}
+
+fn is_regrade(run: &Path) -> bool {
+    RunFolder::selection(run).is_ok_and(|selection| selection.is_for(Selection::REGRADE))
 }
 
 fn has_had_its_time(run: &Path) -> bool {

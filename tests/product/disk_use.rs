@@ -76,6 +76,8 @@ fn saved_runs_expire_only_under_keep_runs_which_init_writes() {
 
     project.sh("rm skilljig.toml; $SKILLJIG init").exits(0);
     project.replace("skilljig.toml", "keep_runs = 20", "keep_runs = 2").run("regrade").exits(0);
-    assert_eq!(count(&project, ".skilljig/runs/*"), 2);
+    // Two regrades, and the run that they grade.
+    assert_eq!(count(&project, ".skilljig/runs/*"), 3);
+    project.run("regrade").exits(0);
     project.run("show greets").exits(0);
 }
