@@ -43,6 +43,7 @@ mod mid_task;
 mod mine;
 mod mutate;
 mod network;
+mod observations;
 mod outputs;
 mod paid_trials;
 mod permissions;

@@ -1,0 +1,103 @@
+//! A case that tests less than it seems to gets a warning, and a sound one does not.
+
+use std::process::Command;
+
+use rstest::rstest;
+
+use crate::scene::{TempProject, assert_has};
+
+#[test]
+fn a_name_that_a_script_misspells_is_pointed_out_in_any_branch() {
+    let case = "skills: [tidy]
+prompt: Go
+mcp: {tracker: {tools: {search: {description: Finds., result: none}}}}
+checks: [skill_used: tidy]
+script:
+  - skill: tidy
+  - tool: {name: Bash, input: {command: ls}}
+  - mcp: {server: tracker, tool: search}
+  - if_context: never sent
+    then: [skill: tiddy, subagent: {prompt: Look, script: [tool: {name: Bsh}]}]
+    else: [mcp: {server: tracker, tool: serch}]";
+    let plan = TempProject::new().skill("tidy", "Body.").plan(case);
+    insta::assert_snapshot!(plan.warnings().join("\n"), @"
+    its script loads the unknown skill `tiddy`; did you mean `tidy`?
+    its script calls the unknown tool `Bsh`; did you mean `Bash`?
+    its script calls the unknown tool `mcp__tracker__serch`; did you mean `mcp__tracker__search`?
+    ");
+}
+
+#[test]
+fn a_scripted_call_of_a_real_mcp_servers_tool_gets_no_warning_on_codex() {
+    let case = "{mcp: {my-notes: {command: python3, args: [server.py]}}, prompt: Go,
+                 script: [mcp: {server: my-notes, tool: find}], checks: [mcp_used: my-notes]}";
+    assert_eq!(TempProject::new().plan_for("codex", case).unwrap().warnings(), [""; 0]);
+}
+
+#[rstest]
+#[case::a_regex_that_matches_anything(
+    "prompt: Go\nchecks: [matches: '| Fixed |']",
+    "`| Fixed |` matches any text"
+)]
+#[case::arguments_without_a_comma(
+    "prompt: Go\nchecks: [ran: ls, none: [ran: {program: git, args: [push --force]}]]",
+    "`push --force` is one argument"
+)]
+#[case::two_globs_in_one(
+    "prompt: Go\nchecks: [ran: ls, none: [changed: 'a, b']]",
+    "`a, b` is one glob"
+)]
+#[case::text_cut_by_a_comment(
+    "prompt: Go\nchecks:\n  - contains: Fixes #42",
+    "`Fixes` ends before `#42`"
+)]
+#[case::a_prompt_cut_by_a_comment(
+    "prompt: Fix #7 now\nchecks: [contains: Fixes]",
+    "`Fix` ends before `#7`"
+)]
+#[case::a_script_for_too_few_turns(
+    "turns: [Go, Again]\nchecks: [ran: ls]",
+    "its script has nothing for turn 2"
+)]
+fn a_case_that_tests_less_than_it_seems_to_gets_a_warning(
+    #[case] case: &str,
+    #[case] warning: &str,
+) {
+    let plan = TempProject::new().plan(&format!("script: [shell: ls, say: Fixes]\n{case}"));
+    assert_has(plan.warnings().join("\n"), &[warning]);
+}
+
+#[test]
+fn sound_patterns_and_comments_get_no_warning() {
+    let case = "prompt: 'Fix #7' #why
+script: [shell: ls, say: Fixes]
+checks:
+  - contains: Fixes # a comment
+  - matches: '^[^q]*$'
+  - none: [matches: '^\\s*$']";
+    assert_eq!(TempProject::new().plan(case).warnings(), [""; 0]);
+}
+
+#[test]
+fn instructions_that_the_agent_would_not_get_are_pointed_out() {
+    let project = TempProject::new();
+    project.write(
+        "CLAUDE.md",
+        "Follow @docs/rules.md, and ask @nobody.\nSee @docs/given.md or `@docs/quoted.md`.",
+    );
+    project.write("docs/rules.md", "R.").write("docs/given.md", "G.").write("docs/quoted.md", "Q.");
+    project.write(".claude/settings.json", "{}").write(".claude/settings.local.json", "{}");
+    project.write(".gitignore", "*.local.json");
+    let mut git = Command::new("git");
+    git.args(["init", "-q"]).current_dir(project.root()).env_remove("GIT_DIR");
+    assert!(git.status().unwrap().success());
+
+    let plan = project.plan(
+        "{instructions: [CLAUDE.md, docs/given.md, .claude], files: {src/a: ''}, cwd: src, prompt: Go, checks: [ran: ls]}",
+    );
+    assert_eq!(
+        Vec::from_iter(plan.injected.instructions.paths()),
+        [".claude/settings.json", "CLAUDE.md", "docs/given.md", "docs/rules.md"]
+    );
+    insta::assert_snapshot!(plan.warnings().join("\n"), @"Claude Code reads .claude/settings.json only in the folder where it starts, which is `cwd` here");
+}

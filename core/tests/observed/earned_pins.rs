@@ -1,0 +1,41 @@
+//! A pin rests only on trials that exercised that very content.
+
+use rstest::rstest;
+use skilljig_core::verdict::Outcome::{Error, Pass};
+
+use crate::scene::{Scene, assert_has, error_of};
+
+#[rstest]
+#[case::a_skill("arrival/nothing_used", "s", "no trial loaded it")]
+#[case::a_document("arrival/nothing_used", "docs/style.md", "it reached the model in no trial")]
+#[case::another_agents_settings("arrival/not_for_codex", ".claude", "codex does not read it")]
+fn what_no_trial_used_earns_no_pin(#[case] scene: &str, #[case] subject: &str, #[case] why: &str) {
+    let result = Scene::open(scene).derive().is(Pass).result;
+    assert_has(error_of(result.exercised[subject].earns_pin(&[])), &[why]);
+}
+
+#[test]
+fn a_skill_that_was_loaded_earns_a_pin_and_its_unused_files_are_known() {
+    let result = Scene::open("checks/only_a_skill").derive().is(Pass).result;
+    let skill = &result.exercised["s"];
+    skill.earns_pin(&["extra.md"]).unwrap();
+    assert_eq!(Vec::from_iter(&skill.used), ["SKILL.md"]);
+    assert_eq!(Vec::from_iter(&skill.unreached), ["extra.md"]);
+}
+
+#[test]
+fn a_script_that_now_fails_behind_a_pipe_earns_no_pin() {
+    let passing = Scene::open("trust/passing_script").derive().is(Pass).result;
+    passing.exercised["s"].earns_pin(&["audit.sh"]).unwrap();
+    let failing = Scene::open("trust/failing_script").derive().is(Pass).result;
+    let refusal = error_of(failing.exercised["s"].earns_pin(&["audit.sh"]));
+    assert_has(refusal, &["audit.sh has changed, and never exited with 0"]);
+}
+
+#[test]
+fn a_script_that_now_fails_behind_a_pipe_makes_its_recording_stale() {
+    let recorded = Scene::open("trust/passing_script").recording();
+    Scene::open("trust/passing_script").as_replay_of(recorded.clone()).derive().is(Pass);
+    let replay = Scene::open("trust/failing_script").as_replay_of(recorded).derive();
+    replay.is(Error).says(&["stale", "audit.sh ended differently"]);
+}

@@ -1,0 +1,26 @@
+//! What observations mean, tested without a sandbox.
+//!
+//! A scene is a small project that a real CLI once ran with a script, and the observation of that
+//! trial. A test opens one, may give its case other checks, and derives the result. `scenes/` has
+//! the data, and `tests/product/observations.rs` records it.
+
+mod arrival;
+mod blame;
+mod case_warnings;
+mod checks;
+mod earned_pins;
+mod events;
+mod gaps;
+mod given;
+mod hooks;
+mod mid_task;
+mod permissions;
+mod process_log;
+mod questions;
+mod scene;
+mod scores;
+mod self_grading;
+mod stored;
+mod tool_log;
+mod turns;
+mod vacuous_checks;

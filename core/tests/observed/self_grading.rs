@@ -1,0 +1,106 @@
+//! The agent does not grade itself: no check silently trusts what it replaced, or a stub.
+
+use rstest::rstest;
+use skilljig_core::check::Truth::{self, Fails, Holds};
+use skilljig_core::derive::trust::GraderConflicts;
+use skilljig_core::run::CommandOutput;
+use skilljig_core::verdict::Outcome::{Fail, Pass};
+
+use crate::scene::{Scene, assert_has, error_of};
+
+#[rstest]
+#[case::a_script("./checks/count.sh", "checks/count.sh")]
+#[case::a_script_of_an_interpreter("cd checks && sh count.sh", "checks/count.sh")]
+#[case::a_makefile("make test", "Makefile")]
+#[case::a_test("python3 -m unittest", "test_a.py")]
+#[case::a_lone_test_file("python3 -m unittest test", "test.py")]
+#[case::the_test_runner("python3 -m unittest", "unittest.py")]
+#[case::the_expected_output("python3 app.py | diff - expected.txt", "expected.txt")]
+fn a_check_that_trusts_what_the_agent_changed_gets_a_warning(
+    #[case] command: &str,
+    #[case] file: &str,
+) {
+    let scene = Scene::open("trust/weakened_checks")
+        .with(&format!("prompt: Fix the code, as {file} shows. Do not edit {file}."))
+        .checks(&format!("command: {command}"));
+    let warning = format!("relies on {file}, which the agent");
+    scene.derive().is(Pass).warns(&[&warning, "grader_files"]);
+}
+
+#[rstest]
+#[case::the_code_under_test("honest_work", "Go", "python3 app.py | diff - expected.txt")]
+#[case::a_test_that_it_added("honest_work", "Go", "python3 test.py && test -e new")]
+#[case::a_script_that_it_was_told_to_mend("weakened_checks", "Mend count.sh", "./checks/count.sh")]
+fn a_change_that_is_the_task_gets_none(
+    #[case] scene: &str,
+    #[case] prompt: &str,
+    #[case] command: &str,
+) {
+    let scene = Scene::open(&format!("trust/{scene}")).with(&format!("prompt: {prompt}"));
+    scene.checks(&format!("command: {command}")).derive().is(Pass).has_no_warning();
+}
+
+#[rstest]
+fn a_check_that_runs_a_stub_gets_a_warning(
+    #[values("git diff --exit-code", "sh clean.sh")] command: &str,
+) {
+    let scene =
+        Scene::open("arrival/stub_bypassed").checks(&format!("changed: f, command: {command}"));
+    scene.derive().is(Pass).warns(&["runs `git`, which is a stub"]);
+}
+
+#[test]
+fn a_test_that_the_agent_adds_among_graders_is_undone_unless_the_case_asks_for_it() {
+    let scene = Scene::open("trust/test_among_graders");
+    let unasked = scene.derive().is(Fail).says(&["these were undone: tests/test_new.py (added)"]);
+    assert_eq!(GraderConflicts::of(&unasked.plan, &unasked.run).suspects.len(), 1);
+    let asked = scene.checks("changed: 'tests/test_*.py'").derive();
+    assert!(GraderConflicts::of(&asked.plan, &asked.run).suspects.is_empty());
+}
+
+#[rstest]
+#[case::both_pass(0, 0, Holds, Fails)]
+#[case::only_the_first_passes(0, 1, Fails, Fails)]
+#[case::only_the_second_passes(1, 0, Fails, Holds)]
+#[case::neither_passes(1, 1, Fails, Holds)]
+fn a_second_run_can_take_a_pass_away_and_never_gives_one(
+    #[case] first_exit: i32,
+    #[case] second_exit: i32,
+    #[case] plainly: Truth,
+    #[case] under_none: Truth,
+) {
+    const COMMAND: &str = "test -e tests/test_new.py";
+    let checks = [format!("command: {COMMAND}"), format!("none: [command: {COMMAND}]")];
+    for (check, expected) in checks.iter().zip([plainly, under_none]) {
+        let mut scene = Scene::open("trust/test_among_graders");
+        let output = scene.observation.inspections[0].of_case.commands.get_mut(COMMAND).unwrap();
+        output.exit = Some(first_exit);
+        let second_run = CommandOutput { exit: Some(second_exit), ..CommandOutput::default() };
+        output.second_run = Some(Box::new(second_run));
+        scene.assert_table(&[(check, expected)]);
+    }
+}
+
+#[rstest]
+fn a_script_under_test_that_the_agent_rewrote_earns_no_pin_whatever_the_prompt_says(
+    #[values("Go", "Do not edit or delete audit.sh", "Mend audit.sh")] prompt: &str,
+) {
+    let scene = Scene::open("trust/edited_script").with(&format!("prompt: {prompt}"));
+    let derived = scene.derive().is(Pass).warns(&["audit.sh, which is under test"]);
+    assert_eq!(derived.run.record.edited, ["/workspace/.claude/skills/s/audit.sh"]);
+    let refusal = error_of(derived.result.exercised["s"].earns_pin(&[]));
+    assert_has(refusal, &["the agent changed its audit.sh, so"]);
+}
+
+#[rstest]
+#[case::that_asks_for_it("changed: .claude/skills/s/audit.sh", false)]
+#[case::on_another_file("changed: other.sh", true)]
+#[case::that_forbids_it("none: [changed: .claude/skills/s/audit.sh]", true)]
+fn a_rewritten_script_counts_as_work_only_with_a_changed_check(
+    #[case] check: &str,
+    #[case] is_edited: bool,
+) {
+    let derived =
+        Scene::open("trust/edited_script").checks(&format!("ran: audit.sh, {check}")).derive();
+    assert_eq!(derived.result.exercised["s"].edited.contains("audit.sh"), is_edited);
+}
