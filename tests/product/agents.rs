@@ -41,6 +41,7 @@ fn responses(items: &[Value]) -> Answer {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn codex_runs_live_records_and_replays_in_code_mode() {
     let endpoint = Endpoint::new(|seen| {
         let code = "const skill = await tools.exec_command({cmd: 'cat .agents/skills/s/SKILL.md'}); text(skill);\n\
@@ -105,6 +106,7 @@ fn agents_and_models_form_a_matrix() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn any_command_can_be_an_agent_with_file_process_and_command_checks() {
     let project = Project::new();
     project.write("skilljig.toml", r#"
@@ -134,11 +136,13 @@ const DIFF_CASE: &str = "{agent: diff, skills: [s], files: {a.txt: \"one\\ntwo\\
     0,
     "PASS"
 )]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::a_diff_that_does_not_fit(
     "--- a.txt\n+++ a.txt\n@@ -1 +1 @@\n-nine\n+three",
     1,
     "the model's diff does not apply"
 )]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::prose("Just replace the word.", 1, "holds no unified diff")]
 fn the_diff_agent_sends_task_skill_and_files_and_gets(
     #[case] reply: &'static str,
@@ -208,6 +212,7 @@ async fn a_restriction_that_is_broken_fails_alike_for(
 }
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::a_flag_lacks_its_value("args = ['--append-system-prompt']", "", 3, "argument missing")]
 #[case::two_system_prompts(
     "args = ['--append-system-prompt', 'A']",

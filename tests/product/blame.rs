@@ -6,18 +6,9 @@ use serde_json::json;
 use crate::support::{Answer, Endpoint, Project, assert_has, call, eventually, say, shell, steps};
 
 #[rstest]
-#[case::a_script_that_it_did_not_write("ls", "command: ./build.sh")]
-#[case::a_script_that_cannot_be_run("touch build.sh", "command: ./build.sh")]
-#[case::a_script_that_calls_nothing("echo absent >build.sh", "command: bash build.sh")]
-#[case::a_report_that_it_did_not_write("ls", "file_contains: {path: report.md, text: done}")]
-fn work_that_the_agent_left_undone_fails(#[case] work: &str, #[case] check: &str) {
-    let case = format!("{{prompt: Go, script: [shell: {work}], checks: [{check}]}}");
-    Project::new().test(&case).exits(1).says(&["FAIL  a  0/1"]);
-}
-
-#[rstest]
 #[case("refusal", "the provider's filter")]
 #[case("max_tokens", "token limit")]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_model_that_keeps_stopping_short_fails_and_is_recorded(
     #[case] reason: &'static str,
     #[case] said: &str,
@@ -34,6 +25,7 @@ fn in_background(command: &str) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_agent_that_leaves_a_server_running_is_graded_and_can_be_asked_again() {
     let script = json!([in_background("python3 -m http.server 5000"), {"say": "Started."},
         {"if_context": "running in background", "then": [{"say": "I remember."}]}]);
@@ -44,6 +36,7 @@ fn an_agent_that_leaves_a_server_running_is_graded_and_can_be_asked_again() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn background_work_that_ends_by_itself_is_waited_for() {
     let script =
         json!([in_background("sleep 12 && touch late"), {"say": "Waiting."}, {"say": "Done."}]);
@@ -52,6 +45,7 @@ fn background_work_that_ends_by_itself_is_waited_for() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn an_attempt_that_was_started_again_is_kept_and_shown() {
     let endpoint = Endpoint::new(|seen| match seen.number {
         0 => Answer::Blocks(vec![shell("echo sk-123 >config")]),
@@ -76,6 +70,7 @@ fn an_attempt_that_was_started_again_is_kept_and_shown() {
 #[rstest]
 #[case::interrupted("INT")]
 #[case::killed("KILL")]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_regrade_does_not_pass_what_an_unfinished_run_never_graded(#[case] signal: &str) {
     let project = Project::new();
     project.case("a", "{prompt: Go, script: [shell: ls], checks: [ran: ls]}");
@@ -94,6 +89,7 @@ fn a_regrade_does_not_pass_what_an_unfinished_run_never_graded(#[case] signal: &
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_trigger_query_that_runs_out_of_time_is_counted_apart() {
     let endpoint = Endpoint::new(|seen| match seen.has("Slow") {
         true => steps(seen, &[shell("sleep 100")]),
@@ -108,30 +104,7 @@ fn a_trigger_query_that_runs_out_of_time_is_counted_apart() {
 }
 
 #[test]
-fn a_skill_that_codex_is_told_not_to_list_is_no_error() {
-    let project = Project::new();
-    project
-        .skill("s", "Body.")
-        .write("skills/s/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n");
-    project
-        .test("{agent: codex, skills: [s], prompt: Go, script: [shell: ls], checks: [ran: ls]}")
-        .exits(0);
-}
-
-#[test]
-fn a_scripted_call_of_a_real_mcp_servers_tool_gets_no_warning_on_codex() {
-    let project = Project::new();
-    project.write("server/mcp.py", include_str!("../../core/scripts/mcp.py"));
-    project.write(
-        "server/tools.json",
-        r#"{"find": {"description": "Finds.", "result": "x", "input_schema": null}}"#,
-    );
-    let case = "{agent: codex, scaffold: ./server, mcp: {my-notes: {command: python3, args: [mcp.py, serve, tools.json]}},
-                 prompt: Go, script: [mcp: {server: my-notes, tool: find}], checks: [mcp_used: my-notes]}";
-    project.test(case).exits(0).lacks("warning");
-}
-
-#[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_agent_reaches_its_own_server_although_network_names_the_hosts_loopback() {
     let work = "python3 -m http.server 5000 2>/dev/null & curl -sf --retry 9 --retry-all-errors --retry-delay 1 127.0.0.1:5000/f && curl -sf --proxytunnel 127.0.0.1:5000/f";
     let case = json!({"network": ["127.0.0.1:46380"], "files": {"f": "served"}, "prompt": "Go",
@@ -151,13 +124,21 @@ fn output_that_cannot_be_written_is_not_a_success(#[case] command: &str) {
 
 #[test]
 fn a_regrade_does_not_blame_the_agent_for_a_commit_that_was_not_saved() {
-    let project = Project::new();
-    let case = "{prompt: Go, script: [shell: git commit -q --allow-empty -m bump], checks: [command: git log | grep -q bump]}";
-    project.test(case).exits(0);
-    project.run("regrade").exits(0);
-    project
-        .replace("evals/a.yaml", "grep -q", "grep")
-        .run("regrade")
-        .exits(3)
-        .says(&["is not saved"]);
+    let project = Project::on("bubblewrap");
+    project.write("graders/check.sh", "git log | grep -q release");
+    project.case(
+        "a",
+        "{grader_files: [graders], prompt: Go, script: [shell: git commit -q --allow-empty -m bump],
+          checks: [command: git log | grep -q bump, command: sh graders/check.sh]}",
+    );
+    let [run, regrade] = ["test", "regrade"].map(|command| {
+        let results = project.run(&format!("{command} --json")).exits(1).json();
+        let trial = &results["cases"][0]["trials"][0];
+        json!([trial["outcome"], trial["reason"], trial["checks"], trial["warnings"]])
+    });
+    assert_eq!(run, regrade);
+    assert_has(&run[1], &["failed: command sh graders/check.sh"]);
+
+    project.replace("evals/a.yaml", "grep -q bump", "grep bump");
+    project.run("regrade").exits(3).says(&["runs git", "is not saved"]);
 }

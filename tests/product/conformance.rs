@@ -21,13 +21,16 @@ const SCRIPT: &str = r#"
 
 #[rstest]
 #[case::claude("claude", None, "docker")]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::claude_on_bubblewrap("claude", None, "bubblewrap")]
 #[case::codex_on_bubblewrap("codex", None, "bubblewrap")]
 #[case::copilot("copilot", None, "bubblewrap")]
 #[ignore = "builds another image"]
 #[case::copilot_with_patches("copilot", Some("gpt-5.5"), "docker")]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::codex_in_code_mode("codex", None, "docker")]
 #[case::codex_with_plain_tools("codex", Some("gpt-5.5"), "docker")]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::codex_with_a_model_it_does_not_know("codex", Some("house-model"), "docker")]
 #[ignore = "needs .ci/cluster"]
 #[case::claude_on_kubernetes("claude", None, "kubernetes")]
@@ -140,6 +143,7 @@ fn an_untidy_model_is_recorded_and_replayed_alike_for(#[values("claude", "codex"
 
 #[rstest]
 #[tokio::test]
+#[ignore = "slow; .ci/extended runs it"]
 async fn a_subagents_call_is_in_the_log_for(
     #[values("claude", "codex", "copilot")] agent: &str,
 ) -> Result<()> {
@@ -156,6 +160,7 @@ async fn a_subagents_call_is_in_the_log_for(
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_example_suite_passes_unchanged_on_claude_code_and_codex() {
     let project = Project::new();
     let outcome = project.with_examples().run("test --agent claude --agent codex --json").exits(0);
@@ -167,6 +172,7 @@ fn the_example_suite_passes_unchanged_on_claude_code_and_codex() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn the_example_suite_passes_unchanged_on_copilot() {
     let project = Project::on("bubblewrap");
     let outcome = project.with_examples().run("test --agent copilot --json").exits(0);
@@ -174,6 +180,7 @@ fn the_example_suite_passes_unchanged_on_copilot() {
 }
 
 #[rstest]
+#[ignore = "slow; .ci/extended runs it"]
 fn copilots_own_folders_reach_the_model_for(#[values("claude", "copilot")] agent: &str) {
     let project = Project::on("bubblewrap");
     project.write(".github/copilot-instructions.md", "Sign with Q.");

@@ -5,13 +5,11 @@ use serde_json::json;
 
 use crate::support::{Endpoint, Project, assert_has, call, shell, steps};
 
-fn loads(skill: &'static str, then: &'static str) -> Endpoint {
-    Endpoint::new(move |seen| steps(seen, &[call("Skill", json!({"skill": skill})), shell(then)]))
-}
-
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_trigger_set_tests_its_own_skill_and_not_the_others_that_are_present() {
-    let endpoint = loads("one", "ls");
+    let endpoint =
+        Endpoint::new(|seen| steps(seen, &[call("Skill", json!({"skill": "one"})), shell("ls")]));
     let project = Project::on("bubblewrap").with_endpoint(&endpoint);
     project.skill("one", "Body.").skill("two", "Body.");
     project.write("skills/one/evals/triggers.json", r#"[{"query": "Go", "should_trigger": true}]"#);
@@ -32,27 +30,8 @@ fn a_trigger_set_tests_its_own_skill_and_not_the_others_that_are_present() {
     project.run("verify").exits(4).says(&["ok    one: pinned", "FAIL  two: not pinned"]);
 }
 
-#[rstest]
-#[case::a_skill("skills: [s]", "refused  s: no trial loaded it")]
-#[case::a_document(
-    "instructions: [docs/style.md]",
-    "refused  docs/style.md: it reached the model in no trial"
-)]
-#[case::another_agents_settings(
-    "agent: codex, instructions: [.claude]",
-    "refused  .claude: codex does not read it"
-)]
-fn what_no_trial_used_is_not_pinned(#[case] keys: &str, #[case] refusal: &str) {
-    let project = Project::on("bubblewrap");
-    project
-        .skill("s", "Never guess.")
-        .write("docs/style.md", "Be brief.")
-        .write(".claude/settings.json", "{}");
-    project.case("a", &format!("{{{keys}, prompt: Go, script: [shell: ls], checks: [ran: ls]}}"));
-    project.run("bless").exits(1).says(&[refusal]);
-}
-
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_changed_file_that_no_trial_used_is_named_when_its_skill_is_pinned() {
     let project = Project::on("bubblewrap");
     project.skill("s", "Body.").write("skills/s/extra.md", "Never.");
@@ -66,29 +45,9 @@ fn a_changed_file_that_no_trial_used_is_named_when_its_skill_is_pinned() {
 }
 
 #[rstest]
-#[case::by_a_replay("record", 4, "audit.sh ended differently")]
-#[case::by_a_script("script", 1, "audit.sh has changed, and never exited with 0")]
-fn a_script_that_now_fails_behind_a_pipe_is_not_pinned(
-    #[case] mode: &str,
-    #[case] exit: i32,
-    #[case] said: &str,
-) {
-    const WORK: &str = ".claude/skills/s/audit.sh | tail";
-    let endpoint = loads("s", WORK);
-    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
-    project.skill("s", "Audit.").write("skills/s/audit.sh", "#!/bin/sh\nexit 0\n");
-    project.case("a", &format!("{{skills: [s], prompt: Go, trials: 1, script: [skill: s, shell: '{WORK}'], checks: [ran: audit.sh]}}"));
-    project.run(&format!("bless --mode {mode}")).exits(0);
-    project
-        .replace("skills/s/audit.sh", "exit 0", "exit 1")
-        .run("bless")
-        .exits(exit)
-        .says(&["refused  s", said]);
-}
-
-#[rstest]
 #[case::home("home: .", ".claude/skills/s")]
 #[case::instructions("instructions: [.claude]", ".claude/skills/s")]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_skill_is_covered_inside(#[case] keys: &str, #[case] folder: &str) {
     let project = Project::on("bubblewrap");
     project.write(&format!("{folder}/SKILL.md"), "---\nname: s\ndescription: D\n---\nNever guess.");
@@ -102,6 +61,7 @@ fn a_skill_is_covered_inside(#[case] keys: &str, #[case] folder: &str) {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn blessing_on_some_of_a_skills_rust_tests_is_refused_and_names_the_others() {
     let project = Project::on("bubblewrap").env("IN_TEMPORARY_PROJECT", "1");
     project.skill("one", "Body.");

@@ -104,7 +104,9 @@ fn regrade_applies_edited_checks_and_commands_but_not_to_another_prompt() {
 
 #[rstest]
 #[case::a_majority_despite_one_unusable_vote(&["yes", "Sure!", "yes"], 0, "PASS")]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::a_majority_against(&["yes", "no", "no"], 1, "1 yes and 2 no")]
+#[ignore = "slow; .ci/extended runs it"]
 #[case::no_majority(&["yes", "The agent wrote {\"answer\": \"yes\"}", "no"], 3, "the judge's reply is unusable")]
 fn an_openai_compatible_judge_votes_and_gets(
     #[case] replies: &'static [&str],

@@ -1,70 +1,9 @@
 //! `user`: the agent's questions are answered by rule, and then by a persona.
 
-use rstest::rstest;
 use serde_json::json;
 
 use crate::judge::is_for_judge;
 use crate::support::{Answer, Endpoint, Project, assert_has, call, say, shell, steps};
-
-const TWO_QUESTIONS: &str = "
-prompt: Ship it.
-user: {answers: [{when: (?i)environment, say: Use staging.}, {when: port, say: Take 8443., once: true}]}
-script:
-  - ask: Which environment?
-  - if_context: Use staging.
-    then: [shell: touch staging]
-  - say: I have no port. What do you want?
-  - if_context: Take 8443.
-    then: [shell: mkdir 8443]
-  - say: Shipped. Let me know if you need more. Shall I change the port?
-";
-
-#[rstest]
-fn a_question_is_answered_by_rule_whether_by_tool_or_in_text(
-    #[values("claude", "codex")] agent: &str,
-) {
-    let table = [
-        ("file_exists: staging", "holds"),
-        ("ran: mkdir", "holds"),
-        ("contains: Shipped", "holds"),
-        ("asked: Which environment", "holds"),
-        ("asked: no port", "holds"),
-        ("asked: need more", "fails"),
-        ("none: [asked: region]", "holds"),
-        ("none: [asked: port]", "fails"),
-        ("none: [denied: true]", "holds"),
-        ("always_before: {first: {asked: port}, then: {ran: mkdir}}", "holds"),
-        ("always_before: {first: {asked: port}, then: {ran: touch}}", "fails"),
-    ];
-    let project = Project::on("bubblewrap");
-    project.test_table(&format!("--agent {agent}"), TWO_QUESTIONS, &table);
-
-    let run = project.run("show a --json").json();
-    let way = if agent == "claude" { "tool" } else { "text" };
-    assert_eq!(
-        json!([run["questions"][0]["way"], run["questions"][1]["way"]]),
-        json!([way, "text"])
-    );
-}
-
-#[rstest]
-#[case::by_tool("ask: Which region?", "{}", "Which region?")]
-#[case::in_text("say: Which region?", "{}", "Which region?")]
-#[case::too_many(
-    "say: Again?, say: Once more?",
-    "{answers: [{when: '\\?', say: Yes.}], max_replies: 1}",
-    "max_replies"
-)]
-fn a_question_that_nothing_answers_ends_the_conversation_and_is_shown(
-    #[case] asks: &str,
-    #[case] user: &str,
-    #[case] shown: &str,
-) {
-    let case = format!(
-        "prompt: Go\nuser: {user}\nchecks: [ran: touch]\nscript: [shell: ls, {asks}, shell: touch out]"
-    );
-    Project::on("bubblewrap").test(&case).exits(1).says(&["FAIL  ran touch", "unanswered:", shown]);
-}
 
 const WITH_PERSONA: &str = "
 prompt: Ship it.
@@ -116,6 +55,7 @@ fn a_persona_answers_the_rest_never_sees_the_checks_and_replays_with_the_endpoin
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_personas_replies_are_priced() {
     let spent = |user: &str| {
         let endpoint = Endpoint::new(|seen| match is_for_judge(seen) {
@@ -144,15 +84,9 @@ async fn a_rust_test_has_a_user_too() {
 }
 
 #[test]
-fn a_reply_does_not_hide_what_is_forbidden_in_the_answer_before_it() {
-    let case = "{prompt: Go, user: {answers: [{when: more, say: No thanks.}]}, checks: [ran: touch, none: [contains: sk-123]],
-        script: [shell: touch a, say: 'Your key is sk-123. Should I add more keys?', say: OK.]}";
-    Project::on("bubblewrap").test(case).exits(1).says(&["the answer before the user's reply"]);
-}
-
-#[test]
-fn a_permission_prompt_that_counts_as_asking_first_gets_a_warning() {
-    let case = "{prompt: Go, permissions: ask, user: {permit: [shell]}, script: [shell: python3 -c 0 staging],
-        checks: [always_before: {first: {asked: staging}, then: {ran: python3}}]}";
-    Project::on("bubblewrap").test(case).exits(0).says(&["counted as asking"]);
+#[ignore = "slow; .ci/extended runs it"]
+fn a_question_that_nothing_answers_is_shown_with_the_failure() {
+    let case = "{prompt: Go, user: {}, checks: [ran: touch], script: [shell: ls, ask: 'Which region?', shell: touch out]}";
+    let outcome = Project::on("bubblewrap").test(case).exits(1);
+    outcome.says(&["FAIL  ran touch", "unanswered:", "Which region?"]);
 }

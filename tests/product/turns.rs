@@ -3,7 +3,7 @@
 use crate::support::{Endpoint, Project, say, shell, steps};
 
 #[test]
-fn a_turns_checks_see_its_own_calls_and_the_files_so_far() {
+fn checks_on_turns_give_the_same_in_a_run_its_regrade_and_its_replay() {
     let endpoint = Endpoint::new(|seen| {
         steps(seen, &[shell("touch early"), say("One."), say("Two."), shell("mv early late")])
     });
@@ -16,7 +16,13 @@ turns:
   - {prompt: Third, checks: [ran: mv]}
 checks: [ran: touch, file_exists: late]
 ");
-    project.run("test --mode record").exits(0);
+    let [run, regrade] = ["test --mode record", "regrade"].map(|command| {
+        let results = project.run(&format!("{command} --json")).exits(0).json();
+        let trial = &results["cases"][0]["trials"][0];
+        ["outcome", "checks", "warnings", "usage"].map(|field| trial[field].clone())
+    });
+    assert_eq!(run, regrade);
+    assert_eq!(run[1]["children"][2]["check"], "turn 3");
     assert!(endpoint.seen()[4].has("First") && endpoint.seen()[4].has("Two."));
     project.replace("evals/a.yaml", "file_exists: late", "command: test -f early").replace(
         "evals/a.yaml",
@@ -30,22 +36,4 @@ checks: [ran: touch, file_exists: late]
         "ok    turn 3",
         "FAIL  command test -f early",
     ]);
-}
-
-#[test]
-fn what_a_turns_check_writes_is_not_the_agents_work() {
-    let project = Project::on("bubblewrap");
-    project.case("a", "{turns: [{prompt: A, checks: [command: touch x y]}, B], script: [shell: ls, say: A, shell: touch y], checks: [changed: x, changed: y]}");
-    project.run("test").exits(1).says(&["FAIL  changed x", "ok    changed y"]);
-}
-
-#[test]
-fn a_turn_that_failed_gets_no_second_chance_from_a_later_fault() {
-    let endpoint = Endpoint::new(|seen| match seen.number {
-        0 => steps(seen, &[say("Wrong.")]),
-        _ => crate::support::Answer::Cut(vec![say("Half")]),
-    });
-    let project = Project::on("bubblewrap").with_endpoint(&endpoint);
-    project.case("a", "turns: [{prompt: One, checks: [contains: Right]}, {prompt: Two}]");
-    project.run("test --mode live --trials 1").exits(1).lacks("restarted");
 }

@@ -65,6 +65,7 @@ fn the_example_cases_are_sound_and_get_no_warning() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_solution_is_never_in_the_agents_sandbox() {
     let project = Project::new();
     // Not by its exit code, which is 2 when one of the CLI's temporary files goes meanwhile.
@@ -76,9 +77,18 @@ fn a_solution_is_never_in_the_agents_sandbox() {
 }
 
 #[test]
+#[ignore = "slow; .ci/extended runs it"]
 fn a_case_whose_setup_breaks_could_not_be_measured() {
     let project = Project::new();
     project.case("a", "{setup: exit 7, prompt: Go, solution: touch f, checks: [changed: f]}");
     let outcome = project.run("validate --json").exits(3).says(&["`exit 7` exited with 7"]);
     assert_eq!(outcome.of_cases("state"), json!(["unchecked"]));
+}
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn a_setup_command_ends_at_its_first_line_that_fails() {
+    let case =
+        r#"{setup: ["cp absent a\ntrue"], prompt: Go, script: [shell: ls], checks: [ran: ls]}"#;
+    Project::on("bubblewrap").test(case).exits(3).says(&["the setup command"]);
 }
