@@ -26,7 +26,7 @@ fn a_model_that_stops_short_fails_and_so_does_its_replay(#[case] stop: Stop, #[c
     last.outcome.as_mut().unwrap().as_mut().unwrap().stop = stop;
     let recorded = scene.recording();
     assert!(scene.derive().is(Fail).says(&[said]).result.unfinished);
-    scene.as_replay_of(recorded).derive().is(Fail).says(&[said]);
+    scene.into_replay_of(recorded).derive().is(Fail).says(&[said]);
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn a_script_that_now_fails_behind_a_pipe_earns_no_pin() {
 #[test]
 fn a_script_that_now_fails_behind_a_pipe_makes_its_recording_stale() {
     let recorded = Scene::open("trust/passing_script").recording();
-    Scene::open("trust/passing_script").as_replay_of(recorded.clone()).derive().is(Pass);
-    let replay = Scene::open("trust/failing_script").as_replay_of(recorded).derive();
+    Scene::open("trust/passing_script").into_replay_of(recorded.clone()).derive().is(Pass);
+    let replay = Scene::open("trust/failing_script").into_replay_of(recorded).derive();
     replay.is(Error).says(&["stale", "audit.sh ended differently"]);
 }

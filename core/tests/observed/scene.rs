@@ -167,7 +167,7 @@ impl Scene {
         self.derivation(&plan).recording(&run, &result).unwrap()
     }
 
-    pub fn as_replay_of(mut self, recorded: RecordedTrial) -> Self {
+    pub fn into_replay_of(mut self, recorded: RecordedTrial) -> Self {
         self.conversation().source =
             ReplySource::Replay { recorded: Arc::new(recorded), unused: 0 };
         self
