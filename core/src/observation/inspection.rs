@@ -29,6 +29,9 @@ pub struct Inspection {
     /// What `ever_contained` checks found between the calls, by the key of each check.
     #[serde(skip_serializing_if = "is_default")]
     pub content_matches: BTreeMap<String, ContentMatches>,
+    /// The folders in which reads were traced. A check that was added later may need others.
+    #[serde(skip_serializing_if = "is_default")]
+    pub watched_folders: Vec<String>,
     /// This and the next are taken only if git may have run.
     #[serde(skip_serializing_if = "is_default")]
     pub commit_log: CommitLog,

@@ -96,3 +96,8 @@ fn a_search_between_the_calls_that_is_added_after_the_trial_cannot_pass() {
     Scene::open("checks/varied_work")
         .assert_table(&[("none: [ever_contained: {path: '**', text: sk-9}]", Unknown)]);
 }
+
+#[test]
+fn a_check_on_reads_that_is_added_after_the_trial_cannot_pass() {
+    Scene::open("checks/varied_work").assert_table(&[("none: [file_read: same.txt]", Unknown)]);
+}

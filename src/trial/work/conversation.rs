@@ -94,6 +94,7 @@ impl<'a> AgentSession<'a> {
         inspection.cli_runs = self.turn_start..self.conversation.cli_runs.len();
         inspection.traffic = self.conversation.traffic.length();
         inspection.content_matches = self.cli.contents.matches();
+        inspection.watched_folders = crate::derive::watched_folders(&self.cli.trial.plan);
         let user = &self.cli.user;
         Conversation {
             questions: user.questions.clone(),

@@ -23,9 +23,14 @@ pub fn watched_folders(plan: &Plan) -> Vec<String> {
     folders.into_iter().collect()
 }
 
-/// Sets the reads of `record`, which has its processes, if the case needs them.
-pub fn add(plan: &Plan, clocks: &[Clock], calls: &[ToolCall], record: &mut Record) {
-    let watched = watched_folders(plan);
+/// Sets the reads of `record`, which has its processes, if any folders were `watched`.
+pub fn add(
+    plan: &Plan,
+    watched: Vec<String>,
+    clocks: &[Clock],
+    calls: &[ToolCall],
+    record: &mut Record,
+) {
     if watched.is_empty() {
         return;
     }

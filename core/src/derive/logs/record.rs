@@ -93,7 +93,8 @@ impl<'a> Logs<'a> {
         process_log::note_silent_failures(&clocks, &mut log.calls);
         if traces.iter().all(Option::is_some) {
             record.processes = process_log::processes(&clocks);
-            reads::add(self.plan, &clocks, &log.calls, record);
+            let watched = self.inspection.watched_folders.clone();
+            reads::add(self.plan, watched, &clocks, &log.calls, record);
         } else {
             record.gaps.push(Gap::of_process_log());
         }
@@ -180,7 +181,7 @@ pub fn record_without_agent(plan: &Plan, mcp_tools: &McpTools) -> Record {
         record.content_matches.insert(search.key, ContentMatches::default());
     }
     record.mcp_offered = McpTool::all_of(&record.mcp_servers);
-    reads::add(plan, &[], &[], &mut record);
+    reads::add(plan, reads::watched_folders(plan), &[], &[], &mut record);
     record.before_the_agent()
 }
 
