@@ -13,6 +13,7 @@ use crate::pin::{Subject, SubjectKind};
 use crate::run::{CallStatus, Change, Outputs, Run, ToolCall};
 use crate::sandbox::Recipe;
 use crate::util::text::{pattern, short_hash, without_volatile};
+use crate::util::unicode;
 
 /// All that a trial's result depends on.
 pub struct TrialInputs<'a> {
@@ -122,8 +123,8 @@ pub fn evidence(run: &Run) -> String {
 pub fn outputs(run: &Run, programs: &BTreeSet<String>) -> Outputs {
     let printed = without_volatile(&list(run.tools().iter().map(|call| &call.output)));
     // Durations and other long numbers differ between runs of one program. Counts do not.
-    let printed = pattern!(r"\d+\.\d+|\d{4,}|\d+ ?m?s\b").replace_all(&printed, "…");
-    Outputs { programs: short_hash(set(programs)), printed: short_hash(&*printed) }
+    let printed = unicode::replace_all(pattern!(r"\d+\.\d+|\d{4,}|\d+ ?m?s\b"), &printed, "…");
+    Outputs { programs: short_hash(set(programs)), printed: short_hash(printed) }
 }
 
 /// The `contents` of the files that a judge is shown, and what made them: the `start` and the calls.

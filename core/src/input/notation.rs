@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::input::source::Word;
 use crate::input::syntax::{Share, Timeout, WordOr};
+use crate::util::unicode;
 
 pub trait HashText {
     fn spell(&self) -> String;
@@ -86,8 +87,8 @@ impl HashText for str {
                 '\r' => quoted += "\\r",
                 '\n' => quoted += "\\n",
                 ' '..='~' => quoted.push(character),
-                // Invisible and combining characters become `\u{…}`, by Unicode's tables.
-                _ => quoted.extend(character.escape_debug()),
+                _ if unicode::is_escaped(character) => quoted.extend(character.escape_unicode()),
+                _ => quoted.push(character),
             }
         }
         quoted + "\""
@@ -220,6 +221,8 @@ mod tests {
     #[rstest]
     #[case(&"it's \"a\\b\"\t\r\n\0\x1b\x7f", r#""it's \"a\\b\"\t\r\n\0\u{1b}\u{7f}""#)]
     #[case(&"Zoë 日本 🙂 e\u{301}\u{a0}\u{200b}", r#""Zoë 日本 🙂 e\u{301}\u{a0}\u{200b}""#)]
+    // The first is new in Unicode 17, and the second was not assigned then.
+    #[case(&"\u{10940}\u{20c2}", "\"\u{10940}\\u{20c2}\"")]
     #[case(&vec![1.0, 0.25, 0.0, 1e-7, 1e16], "[1.0, 0.25, 0.0, 1e-7, 1e16]")]
     #[case(&vec![timeout("5m"), timeout("1s 50ms")], "[Timeout(300s), Timeout(1.05s)]")]
     #[case(&vec![timeout("500ms"), timeout("10ns")], "[Timeout(500ms), Timeout(10ns)]")]

@@ -8,3 +8,4 @@ pub mod shell;
 pub mod stored;
 pub mod sync;
 pub mod text;
+pub mod unicode;

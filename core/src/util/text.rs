@@ -192,7 +192,7 @@ pub fn without_volatile(text: &str) -> String {
           | \d{{4}}-\d\d-\d\d (T[\d:.+Z]+)? | \d\d?:\d\d(:\d\d)? | \d+\.\d+\.\d+-[\w.-]+
           | \b[0-9a-f]{{7,}} (-[0-9a-f]{{4,}})* \b | tmp[./]\w+"
     ));
-    volatile.replace_all(text, "…").into_owned()
+    super::unicode::replace_all(volatile, text, "…")
 }
 
 /// A unified diff between two texts, each with its name.

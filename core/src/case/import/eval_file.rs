@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::input::skill::{SKILL_FILE, folder_name};
 use crate::input::source::{Source, Word};
 use crate::project::Project;
+use crate::util::unicode;
 
 pub(super) type Fields = Map<String, Value>;
 
@@ -23,10 +24,10 @@ pub(super) struct EvalFile<'a> {
     last_place: Cell<usize>,
 }
 
-/// Lowercase words with `-` between them.
+/// Lowercase words with `-` between them. Recordings are stored under this.
 pub(in crate::case) fn id_from(label: &str) -> String {
-    let words = label.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    Vec::from_iter(words).join("-").to_lowercase()
+    let words = label.split(|c: char| !unicode::is_alphanumeric(c)).filter(|word| !word.is_empty());
+    unicode::to_lowercase(&Vec::from_iter(words).join("-"))
 }
 
 pub(super) fn is_blank(value: &Value) -> bool {
