@@ -351,6 +351,8 @@ pub(super) fn crashed(output: &Output) -> Ending {
 }
 
 /// The skills in an `<available_skills>` list, the form that the Agent Skills specification suggests.
+///
+/// It is no XML: a CLI need not escape a description, and recordings hold a hash of it as it was sent.
 pub(super) fn skills_in_xml(text: &str) -> Vec<OfferedSkill> {
     let list = text.split_once("<available_skills>").map_or("", |(_, list)| list);
     let skills = crate::util::text::pattern!(

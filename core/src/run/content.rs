@@ -1,9 +1,9 @@
 //! The texts that a file holds, for checks that search it.
 
-use std::borrow::Cow;
 use std::io::{Cursor, Read};
 
-use crate::util::text::{decode, pattern};
+use super::xml;
+use crate::util::text::decode;
 
 /// The most that one archive is unpacked to, in memory.
 const MAX_UNPACKED_BYTES: u64 = 256 << 20;
@@ -53,14 +53,15 @@ pub fn search<T>(bytes: &[u8], find: &impl Fn(&str) -> Option<T>) -> Search<T> {
         return Search::Absent;
     }
     let Some(members) = unpack(bytes) else { return Search::Packed };
+    let mut has_unread_member = false;
     for (name, content) in &members {
-        let in_markup = || name.ends_with(".xml").then(|| find(&xml_text(&decode(content))))?;
-        if let Some(found) = find_in_text(content, find).or_else(in_markup) {
+        let in_markup = name.ends_with(".xml").then(|| xml::text(&decode(content)));
+        has_unread_member |= is_packed(content) || in_markup == Some(None);
+        if let Some(found) = find_in_text(content, find).or_else(|| find(&in_markup??)) {
             return Search::Found(found, Some(name.clone()).filter(|name| !name.is_empty()));
         }
     }
-    let has_packed_member = members.iter().any(|(_, content)| is_packed(content));
-    if has_packed_member { Search::Packed } else { Search::Absent }
+    if has_unread_member { Search::Packed } else { Search::Absent }
 }
 
 fn find_in_text<T>(bytes: &[u8], find: &impl Fn(&str) -> Option<T>) -> Option<T> {
@@ -90,17 +91,4 @@ pub(super) fn unpack(bytes: &[u8]) -> Option<Vec<(String, Vec<u8>)>> {
         members.push((decode(member.name_raw()).into_owned(), read(&mut member)?));
     }
     Some(members)
-}
-
-/// Office documents split a word over tags, and escape some of its characters.
-pub(super) fn xml_text(xml: &str) -> String {
-    let plain = |markup: &regex::Captures| match &markup[0] {
-        "&amp;" => Cow::Borrowed("&"),
-        "&lt;" => Cow::Borrowed("<"),
-        "&gt;" => Cow::Borrowed(">"),
-        "&quot;" => Cow::Borrowed("\""),
-        "&apos;" => Cow::Borrowed("'"),
-        _ => Cow::Borrowed(""),
-    };
-    pattern!(r"<[^>]*>|&(amp|lt|gt|quot|apos);").replace_all(xml, plain).into_owned()
 }

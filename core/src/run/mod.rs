@@ -19,6 +19,7 @@ mod tree;
 mod usage;
 mod watched;
 mod workspace;
+mod xml;
 
 pub use content::{Search, media_type, search};
 pub use definition::{Companion, Run};
