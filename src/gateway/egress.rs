@@ -1,6 +1,8 @@
 //! The proxy through which a sandbox reaches the hosts in a case's `network`, and no others.
 
 use std::convert::Infallible;
+use std::io;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use hyper::{Method, StatusCode, Uri};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite, DuplexStream};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, ToSocketAddrs, lookup_host};
 
 use crate::agent::traffic::Traffic;
 use crate::run::NetworkAttempt;
@@ -23,9 +25,24 @@ use crate::util::sync::locked;
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 
 type Request = hyper::Request<Incoming>;
-/// The server's response, or one of our own.
-type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
+/// One that is passed on, or one of our own.
+type Body = Either<Incoming, Full<Bytes>>;
+type Response = hyper::Response<Body>;
 type Fault = Box<dyn std::error::Error + Send + Sync>;
+
+trait Stream: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+impl<T: AsyncRead + AsyncWrite + Unpin + Send + 'static> Stream for T {}
+
+/// Where a request may go.
+enum Route {
+    NotListed,
+    /// The user named the host, so its address does not matter.
+    ByName,
+    /// Only `*` allows the host. It has these addresses that are not local, and is not resolved again.
+    ByAddress(Vec<SocketAddr>),
+    /// Only `*` allows the host, and all its addresses are local.
+    Local,
+}
 
 /// Serves one connection of a sandbox, and notes in `log` each host that it asks for.
 pub(super) async fn serve(
@@ -56,17 +73,23 @@ async fn respond(request: Request, allowed: &[AllowedHost], log: &Mutex<Traffic>
         );
     }
     let port = request.uri().port_u16().unwrap_or(if is_tunnel { 443 } else { 80 });
-    let is_allowed = allowed.iter().any(|entry| entry.covers(&host, port));
+    let route = route_to(&host, port, allowed).await;
+    let is_allowed = !matches!(route, Ok(Route::NotListed | Route::Local));
     tracing::debug!(host, port, is_allowed, "the sandbox asks for a host");
     locked(log).network.push(NetworkAttempt::new(&host, port, is_allowed));
-    if !is_allowed {
-        let reason = format!("{host}:{port} is not in this case's `network`");
-        return refusal(StatusCode::FORBIDDEN, &reason);
-    }
-    let passed_on = if is_tunnel {
-        tunnel(request, &host, port).await
-    } else {
-        forward(request, &host, port).await
+    let proxy = upstream_proxy(if is_tunnel { "https" } else { "http" }, &host, port);
+    let passed_on = match route {
+        Ok(Route::NotListed) => {
+            let reason = format!("{host}:{port} is not in this case's `network`");
+            return refusal(StatusCode::FORBIDDEN, &reason);
+        }
+        Ok(Route::Local) => {
+            let reason = format!("{host} is at a local address, which '*' does not allow");
+            return refusal(StatusCode::FORBIDDEN, &reason);
+        }
+        Ok(Route::ByName) => pass_on_by_name(request, &host, port, proxy).await,
+        Ok(Route::ByAddress(addresses)) => pass_on_to(&addresses, request, &host, proxy).await,
+        Err(cause) => Err(cause),
     };
     passed_on.unwrap_or_else(|cause| {
         locked(log).silent_hosts.push(host.clone());
@@ -74,24 +97,105 @@ async fn respond(request: Request, allowed: &[AllowedHost], log: &Mutex<Traffic>
     })
 }
 
-/// Answers a CONNECT. The bytes are copied by a task of their own, after this has returned.
-async fn tunnel(mut request: Request, host: &str, port: u16) -> Result<Response, Fault> {
-    let client = hyper::upgrade::on(&mut request);
-    match upstream_proxy("https", host, port) {
-        None => join(client, connect(host, port).await?),
-        Some(proxy) => {
-            let response = send(request, connect_to_proxy(&proxy).await?, Some(&proxy)).await?;
-            if !response.status().is_success() {
-                return Ok(last_of_connection(response.map(Either::Left)));
-            }
-            join(client, TokioIo::new(hyper::upgrade::on(response).await?));
-        }
+async fn route_to(host: &str, port: u16, allowed: &[AllowedHost]) -> Result<Route, Fault> {
+    let entries = Vec::from_iter(allowed.iter().filter(|entry| entry.covers(host, port)));
+    if entries.is_empty() {
+        return Ok(Route::NotListed);
     }
-    Ok(Response::new(Either::Right(Full::default())))
+    if entries.iter().any(|entry| !entry.is_remote_only) {
+        return Ok(Route::ByName);
+    }
+    let resolved =
+        tokio::time::timeout(CONNECT_TIME, lookup_host((unbracketed(host), port))).await?;
+    let resolved = resolved.map_err(|cause| {
+        format!("{cause}; if only a proxy can resolve it, allow it by its name and not by '*'")
+    })?;
+    let remote = Vec::from_iter(resolved.filter(|it| !AllowedHost::is_local(it.ip(), is_own)));
+    Ok(if remote.is_empty() { Route::Local } else { Route::ByAddress(remote) })
+}
+
+/// Only an address of this machine can be bound, and binding sends nothing. A doubt counts as yes.
+fn is_own(address: IpAddr) -> bool {
+    !UdpSocket::bind((address, 0)).is_err_and(|it| it.kind() == io::ErrorKind::AddrNotAvailable)
+}
+
+fn unbracketed(host: &str) -> &str {
+    host.trim_matches(['[', ']'])
+}
+
+/// Passes `request` on to one of `addresses`, of which there is at least one.
+async fn pass_on_to(
+    addresses: &[SocketAddr],
+    request: Request,
+    host: &str,
+    proxy: Option<Intercept>,
+) -> Result<Response, Fault> {
+    let Some(proxy) = proxy else {
+        return pass_on_over(connect(addresses).await?, request, host, addresses[0].port()).await;
+    };
+    // A proxy would resolve a name again, so it is asked for a tunnel to the address, also for
+    // plain HTTP. Whether it has IPv6 is not known.
+    let address = addresses.iter().find(|it| it.is_ipv4()).unwrap_or(&addresses[0]);
+    let authority = address.to_string();
+    let opening = hyper::Request::connect(&authority).header(HOST, &authority);
+    let opening = opening.body(Either::Right(Full::default()))?;
+    let response = send(opening, connect_to_proxy(&proxy).await?, Some(&proxy)).await?;
+    if !response.status().is_success() {
+        let status = response.status();
+        let remedy = "allow the host by its name and not by '*'";
+        return Err(
+            format!("this machine's proxy answered {status} for {address}; {remedy}").into()
+        );
+    }
+    let server = TokioIo::new(hyper::upgrade::on(response).await?);
+    pass_on_over(server, request, host, address.port()).await
+}
+
+/// `server` is a connection to the host itself.
+async fn pass_on_over(
+    server: impl Stream,
+    mut request: Request,
+    host: &str,
+    port: u16,
+) -> Result<Response, Fault> {
+    if request.method() == Method::CONNECT {
+        join(hyper::upgrade::on(&mut request), server);
+        return Ok(Response::new(Either::Right(Full::default())));
+    }
+    address_to(&mut request, host, port)?;
+    // Only a proxy takes a whole URL.
+    let path = request.uri().path_and_query().cloned();
+    *request.uri_mut() = path.map(Uri::from).unwrap_or_default();
+    let response = send(request.map(Either::Left), server, None).await?;
+    Ok(last_of_connection(response.map(Either::Left)))
+}
+
+async fn pass_on_by_name(
+    mut request: Request,
+    host: &str,
+    port: u16,
+    proxy: Option<Intercept>,
+) -> Result<Response, Fault> {
+    let Some(proxy) = proxy else {
+        return pass_on_over(connect((unbracketed(host), port)).await?, request, host, port).await;
+    };
+    let client = (request.method() == Method::CONNECT).then(|| hyper::upgrade::on(&mut request));
+    if client.is_none() {
+        address_to(&mut request, host, port)?;
+    }
+    let server = connect_to_proxy(&proxy).await?;
+    let response = send(request.map(Either::Left), server, Some(&proxy)).await?;
+    match client {
+        Some(client) if response.status().is_success() => {
+            join(client, TokioIo::new(hyper::upgrade::on(response).await?));
+            Ok(Response::new(Either::Right(Full::default())))
+        }
+        _ => Ok(last_of_connection(response.map(Either::Left))),
+    }
 }
 
 /// Copies between the two sides of a tunnel, once the client has had its response.
-fn join(client: OnUpgrade, mut server: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) {
+fn join(client: OnUpgrade, mut server: impl Stream) {
     tokio::spawn(async move {
         if let Ok(client) = client.await {
             // A connection that breaks is the agent's to notice.
@@ -100,23 +204,12 @@ fn join(client: OnUpgrade, mut server: impl AsyncRead + AsyncWrite + Unpin + Sen
     });
 }
 
-async fn forward(mut request: Request, host: &str, port: u16) -> Result<Response, Fault> {
+fn address_to(request: &mut Request, host: &str, port: u16) -> Result<(), Fault> {
     request.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
     // A server with many sites goes by this header, so it must name the host that was checked.
     let authority = if port == 80 { host.to_owned() } else { format!("{host}:{port}") };
     request.headers_mut().insert(HOST, HeaderValue::try_from(authority)?);
-    let proxy = upstream_proxy("http", host, port);
-    let server = match &proxy {
-        Some(proxy) => connect_to_proxy(proxy).await?,
-        None => {
-            // Only a proxy takes a whole URL.
-            let path = request.uri().path_and_query().cloned();
-            *request.uri_mut() = path.map(Uri::from).unwrap_or_default();
-            connect(host, port).await?
-        }
-    };
-    let response = send(request, server, proxy.as_ref()).await?;
-    Ok(last_of_connection(response.map(Either::Left)))
+    Ok(())
 }
 
 /// The proxy that this machine's own variables name for the host.
@@ -131,17 +224,17 @@ async fn connect_to_proxy(proxy: &Intercept) -> Result<TcpStream, Fault> {
             "this machine's proxy is not an http:// one, and no other kind is supported".into()
         );
     }
-    connect(proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16().unwrap_or(80)).await
+    let host = unbracketed(proxy.uri().host().unwrap_or_default());
+    connect((host, proxy.uri().port_u16().unwrap_or(80))).await
 }
 
-async fn connect(host: &str, port: u16) -> Result<TcpStream, Fault> {
-    let connecting = TcpStream::connect((host.trim_matches(['[', ']']), port));
-    Ok(tokio::time::timeout(CONNECT_TIME, connecting).await??)
+async fn connect(server: impl ToSocketAddrs) -> Result<TcpStream, Fault> {
+    Ok(tokio::time::timeout(CONNECT_TIME, TcpStream::connect(server)).await??)
 }
 
 async fn send(
-    mut request: Request,
-    server: TcpStream,
+    mut request: hyper::Request<Body>,
+    server: impl Stream,
     proxy: Option<&Intercept>,
 ) -> Result<hyper::Response<Incoming>, Fault> {
     let headers = request.headers_mut();
@@ -179,27 +272,86 @@ mod tests {
     use super::*;
 
     async fn response_to(request: &str) -> String {
+        response_under(AllowedHost::parse("127.0.0.1").unwrap(), request).await
+    }
+
+    async fn response_under(allowed: AllowedHost, request: &str) -> String {
         let (mut sandbox, proxy) = tokio::io::duplex(4096);
         sandbox.write_all(request.as_bytes()).await.unwrap();
-        serve(proxy, &[AllowedHost::parse("127.0.0.1").unwrap()], &Mutex::default()).await.unwrap();
+        sandbox.shutdown().await.unwrap();
+        serve(proxy, &[allowed], &Mutex::default()).await.unwrap();
         let mut response = String::new();
         sandbox.read_to_string(&mut response).await.unwrap();
         response
+    }
+
+    /// Reads the head of a request, and answers with `status`.
+    async fn answer(stream: &mut TcpStream, status: &str) -> String {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(format!("HTTP/1.1 {status}\r\n\r\n").as_bytes()).await.unwrap();
+        String::from_utf8(head).unwrap()
+    }
+
+    #[rstest::rstest]
+    #[tokio::test]
+    async fn a_star_does_not_allow_this_machine_in_any_spelling(
+        #[values("localhost", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]")]
+        host: &str,
+    ) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let request = format!("CONNECT {host}:{port} HTTP/1.1\r\n\r\n");
+        let response = response_under(AllowedHost::any(), &request).await;
+        assert!(response.starts_with("HTTP/1.1 403"), "{response}");
+        assert!(response.contains("local address"), "{response}");
+    }
+
+    #[test]
+    fn an_address_that_can_be_bound_is_of_this_machine() {
+        assert!(is_own([127, 0, 0, 1].into()));
+    }
+
+    /// The listener plays the proxy too. The name `site.test` is never resolved.
+    #[rstest::rstest]
+    #[tokio::test]
+    async fn the_connection_goes_to_the_address_that_was_judged(
+        #[values(false, true)] by_proxy: bool,
+    ) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let url = format!("http://site.test:{}/a", address.port());
+        let proxies = Matcher::builder().all(format!("http://{address}")).build();
+        let proxy = proxies.intercept(&url.parse().unwrap()).filter(|_| by_proxy);
+        let (mut sandbox, gateway) = tokio::io::duplex(4096);
+        sandbox.write_all(format!("GET {url} HTTP/1.1\r\n\r\n").as_bytes()).await.unwrap();
+        let addresses = [address];
+        let service = hyper::service::service_fn(|request| {
+            pass_on_to(&addresses, request, "site.test", proxy.clone())
+        });
+        let gateway = hyper::server::conn::http1::Builder::new()
+            .serve_connection(TokioIo::new(gateway), service);
+        let server = async {
+            let (mut stream, _) = listener.accept().await.unwrap();
+            if by_proxy {
+                let opening = answer(&mut stream, "200 OK").await;
+                assert!(opening.starts_with(&format!("CONNECT {address} ")), "{opening}");
+            }
+            answer(&mut stream, "204 No Content").await
+        };
+        let (head, served) = tokio::join!(server, gateway);
+        served.unwrap();
+        assert!(head.starts_with("GET /a ") && head.contains("Host: site.test:"), "{head}");
     }
 
     #[tokio::test]
     async fn the_server_is_told_the_host_that_was_checked() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
-        let server = async {
-            let (mut stream, _) = listener.accept().await.unwrap();
-            let mut head = Vec::new();
-            while !head.ends_with(b"\r\n\r\n") {
-                head.push(stream.read_u8().await.unwrap());
-            }
-            stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").await.unwrap();
-            String::from_utf8(head).unwrap()
-        };
+        let server =
+            async { answer(&mut listener.accept().await.unwrap().0, "204 No Content").await };
         let request = format!("GET http://{address}/a HTTP/1.1\r\nHost: unlisted.test\r\n\r\n");
         let (head, response) = tokio::join!(server, response_to(&request));
         assert!(head.starts_with(&format!("GET /a HTTP/1.1\r\nHost: {address}\r\n")), "{head}");

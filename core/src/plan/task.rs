@@ -150,14 +150,24 @@ impl Host<'_> {
 /// What both the task asks for and the user has `allowed`.
 fn granted(asked: &Reach, allowed: &[String]) -> Result<Vec<AllowedHost>> {
     let is_all_allowed = allowed.iter().any(|host| host == "*");
+    let named = allowed.iter().filter(|host| *host != "*");
     let hosts = match asked {
         Reach::Closed => return Ok(Vec::new()),
-        Reach::Open if is_all_allowed => return Ok(vec![AllowedHost::any()]),
         Reach::Hosts(hosts) if is_all_allowed => hosts.iter().collect(),
-        Reach::Hosts(hosts) => Vec::from_iter(allowed.iter().filter(|it| hosts.contains(it))),
-        Reach::Open => allowed.iter().collect(),
+        Reach::Hosts(hosts) => Vec::from_iter(named.filter(|it| hosts.contains(it))),
+        Reach::Open => named.collect(),
     };
-    hosts.into_iter().map(|host| AllowedHost::parse(host)).collect()
+    let mut granted = Vec::new();
+    for text in hosts {
+        let mut host = AllowedHost::parse(text)?;
+        // A task must not get to this machine by listing it.
+        host.is_remote_only = !allowed.contains(text);
+        granted.push(host);
+    }
+    if is_all_allowed && *asked == Reach::Open {
+        granted.push(AllowedHost::any());
+    }
+    Ok(granted)
 }
 
 #[cfg(test)]
@@ -182,5 +192,13 @@ mod tests {
         let allowed = Vec::from_iter(allowed.iter().map(|host| host.to_string()));
         let hosts = granted(&asked, &allowed).unwrap();
         assert_eq!(Vec::from_iter(hosts.iter().map(|it| &it.host)), expected);
+    }
+
+    #[rstest]
+    #[case(Reach::Open)]
+    #[case(Reach::Hosts(vec!["a.example".into(), "localhost".into()]))]
+    fn only_a_host_that_the_user_names_may_be_local(#[case] asked: Reach) {
+        let hosts = granted(&asked, &["*".into(), "a.example".into()]).unwrap();
+        assert_eq!(Vec::from_iter(hosts.iter().map(|it| it.is_remote_only)), [false, true]);
     }
 }
