@@ -30,10 +30,10 @@ pub(super) fn read(import: &EvalFile, keys: &Fields, entries: Vec<Fields>) -> Re
     Ok(import.or_empty(&skill, cases.collect()))
 }
 
-/// An assertion with a `pattern` or a `phrase` needs no judge.
+/// An assertion with a `pattern` or a `phrase` needs no judge, if its `type` is understood.
 fn exact(parts: &mut Fields) -> Option<Result<Check>> {
-    let kind = parts.get("type").and_then(text).unwrap_or_default().to_lowercase();
-    if kind.contains("file") || parts.contains_key("path") {
+    let is_negative = forbids_its_text(&parts.get("type").and_then(text).unwrap_or_default())?;
+    if parts.contains_key("path") {
         return None;
     }
     let found = match take_text(parts, &["pattern"]) {
@@ -41,10 +41,25 @@ fn exact(parts: &mut Fields) -> Option<Result<Check>> {
         None => Ok(contains(&take_text(parts, &["phrase"])?)),
     };
     take(parts, "type");
-    let is_negative =
-        crate::util::text::pattern!(r"(^|[_-])(not?|absent|excludes?|forbidden)($|[_-])")
-            .is_match(&kind);
     Some(found.map(|found| graders::negated_if(is_negative, found)))
+}
+
+/// `None` for a `type` with a word that is not known, since that could turn its meaning round.
+fn forbids_its_text(kind: &str) -> Option<bool> {
+    let mut is_negative = false;
+    for word in kind.to_ascii_lowercase().split(['_', '-', ' ']) {
+        match word {
+            "not" | "no" | "never" | "absent" | "exclude" | "excludes" | "forbidden" => {
+                is_negative = !is_negative;
+            }
+            "" | "contain" | "contains" | "include" | "includes" | "match" | "matches" | "has"
+            | "mention" | "mentions" | "present" | "required" | "must" | "should" | "does"
+            | "pattern" | "regex" | "phrase" | "keyword" | "substring" | "string" | "text"
+            | "content" | "output" | "response" | "answer" | "check" => {}
+            _ => return None,
+        }
+    }
+    Some(is_negative)
 }
 
 fn case(
@@ -165,5 +180,27 @@ fn attach(import: &EvalFile, skill: &Path, file: &Value, case: &mut Case) {
         _ => case.cannot_honour(format!(
             "its file {path} is ambiguous: it is both in the skill and beside the evals"
         )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    #[rstest]
+    #[case("", Some(false))]
+    #[case("contains_phrase", Some(false))]
+    #[case("not_contains_pattern", Some(true))]
+    #[case("never-mentions", Some(true))]
+    #[case("avoids_phrase", None)]
+    #[case("notContains", None)]
+    #[case("file_contains", None)]
+    fn only_a_type_of_known_words_gives_an_exact_check(
+        #[case] kind: &str,
+        #[case] forbids: Option<bool>,
+    ) {
+        assert_eq!(forbids_its_text(kind), forbids);
     }
 }
