@@ -12,7 +12,7 @@ use super::{Check, Finding, Kind, Truth};
 use crate::error::{Error, ErrorKind};
 use crate::input::source::{Mistake, Word};
 use crate::run::Run;
-use crate::util::text::{excerpt, likely_meant, pattern};
+use crate::util::text::{decode, excerpt, likely_meant, pattern};
 
 /// A check on one field of a JSON document. See [`json`](crate::json()).
 ///
@@ -124,8 +124,14 @@ impl JsonField {
             Some(path) => (&**path, parse(&run.read_file(path)?)),
             None => ("the answer", in_answer(run.answer())),
         };
-        parsed
-            .map_err(|cause| Error::new(ErrorKind::Failed, format!("{name} is not JSON: {cause}")))
+        parsed.map_err(|cause| {
+            let at_start = self.path.as_ref().and_then(|path| run.workspace.before.read(path).ok());
+            if at_start.is_some_and(|bytes| has_comments(&decode(&bytes))) {
+                let cause = format!("{name} had comments from the start, and JSON has none");
+                return Error::unmeasured(cause).remedy("check it with `file_contains`");
+            }
+            Error::new(ErrorKind::Failed, format!("{name} is not JSON: {cause}"))
+        })
     }
 
     fn missing_field(&self, document: &Value) -> Finding {
@@ -148,6 +154,15 @@ impl JsonField {
 
 fn parse(text: &str) -> Result<Value, String> {
     serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|cause| cause.to_string())
+}
+
+/// Whether a comment is the first thing that keeps `text` from being JSON, as in a tsconfig.json.
+fn has_comments(text: &str) -> bool {
+    let text = text.trim_start_matches('\u{feff}');
+    let Err(cause) = serde_json::from_str::<Value>(text) else { return false };
+    let line = text.lines().nth(cause.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(cause.column().saturating_sub(1)..).unwrap_or_default();
+    rest.starts_with("//") || rest.starts_with("/*")
 }
 
 /// Models put JSON into a code block or onto lines of its own, with a sentence around it.
@@ -242,5 +257,12 @@ mod tests {
     fn a_misspelt_key_under_none_is_pointed_out() {
         let found = on_answer(r#"{"a": {"debug": true}}"#, none([json("/a/debgu").equals(true)]));
         assert!(found.all_warnings()[0].contains("did you mean `debug`"));
+    }
+
+    #[test]
+    fn a_file_with_comments_is_told_from_one_that_is_broken() {
+        assert!(has_comments("{\n  // Checks\n  \"strict\": true\n}"));
+        assert!(has_comments("{\"a\": 1 /* one */}"));
+        assert!(!has_comments("{\"url\": \"http://a\",}"));
     }
 }
