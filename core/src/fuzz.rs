@@ -38,6 +38,7 @@ const TRACE: &str = r#"[1, {"spawned": 2}]
 [3, {"exited": null}]
 [1, {"exited": 0}]
 "#;
+const SHELL: &str = "f() { ! grep -q \"$1\" a; }\nfor x in {1..3} $(ls); do f $x | tee b || exit; done 2>&1\ncat <<E | sh -c 'test $? = 0'\n`id`\nE\n";
 const SKILL: &str = "---\nname: s\ndescription: Use when: asked\nargument-hint: [a] [b]\nmetadata:\n  a: 'b'\n---\nBody\n";
 const EVAL_FILES: [(&str, &str); 4] = [
     (
@@ -181,5 +182,20 @@ proptest! {
         for plan in cases.and_then(|cases| crate::plan::plan_all(&project, &cases, &Options::default())).unwrap_or_default() {
             prop_assert!(!plan.case.all_checks().is_empty() || !plan.case.import.unsupported.is_empty());
         }
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn shell_text_has_no_program_that_it_does_not_name(text in damaged([SHELL])) {
+        let unquoted = text.replace("\\\n", "").replace(['"', '\'', '\\'], "");
+        for command in crate::util::shell::commands(&text) {
+            let is_plain = command.program().chars().all(char::is_alphanumeric);
+            prop_assert!(!is_plain || unquoted.contains(command.program()));
+        }
+        // Advice reads the same tree, and must not panic on any.
+        crate::command(&text).doubt();
     }
 }

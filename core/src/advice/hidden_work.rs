@@ -3,11 +3,11 @@
 //! The gateway says which calls were asked for. The kernel and the files say what was done. Where
 //! something was done that no call explains, checks that rest on absence cannot be evaluated.
 
+use super::shell_text::scripts_read_by_shells;
 use crate::input::bundle::Bundle;
 use crate::input::skill::without_plugin;
 use crate::plan::Plan;
 use crate::run::{Gap, Hidden, Record, Run, Tool, ToolCall};
-use crate::util::shell;
 use crate::util::text::{counted, pattern, strings_in};
 
 pub fn suspected_gaps(plan: &Plan, run: &Run) -> Vec<Gap> {
@@ -63,7 +63,7 @@ fn unnamed_scripts(call: &ToolCall) -> Vec<Gap> {
     if !call.may_start_a_shell() {
         return Vec::new();
     }
-    let scripts = strings_in(&call.input).into_iter().flat_map(shell::scripts_read_by_shells);
+    let scripts = strings_in(&call.input).into_iter().flat_map(scripts_read_by_shells);
     let gap = |script: String| Gap {
         turn: Some(call.turn),
         cause: format!("in tool call {}, a shell read {script} by itself", call.number),

@@ -1,8 +1,13 @@
 //! Guesses from patterns over English, shell text and file names.
 //!
 //! What this module returns may become a warning, or make a check "cannot be evaluated". It never
-//! makes a trial pass, earns a pin or refuses input.
+//! makes a trial pass, earns a pin or refuses input. docs/patterns.md lists all patterns.
 
+pub mod asking;
+pub mod complaints;
 pub mod hidden_work;
+pub mod processes;
 pub mod questions;
 pub mod reliance;
+pub mod shell_text;
+pub mod slips;

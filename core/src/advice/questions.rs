@@ -1,12 +1,14 @@
 //! The questions in the message with which an agent ends its turn.
 //!
 //! Models ask with and without a question mark, and also close with courtesies that ask nothing.
+//! This decides what the simulated user replies to, and recordings hold those replies, so it must
+//! keep its results. What may count for the check `asked` is in `asking`.
 
 use crate::util::text::pattern;
 
 /// Each question with the options that follow it.
 pub fn in_message(message: &str) -> Vec<String> {
-    let prose = pattern!(r"(?ms)^[ \t]*```.*?(^[ \t]*```|\z)").replace_all(message, "");
+    let prose = without_code_blocks(message);
     let lines = Vec::from_iter(prose.lines().filter(|line| !line.trim().is_empty()));
     let mut questions = Vec::new();
     // Where the text starts that no question has taken.
@@ -29,6 +31,10 @@ pub fn in_message(message: &str) -> Vec<String> {
         untaken = place + 1;
     }
     questions
+}
+
+pub(super) fn without_code_blocks(message: &str) -> std::borrow::Cow<'_, str> {
+    pattern!(r"(?ms)^[ \t]*```.*?(^[ \t]*```|\z)").replace_all(message, "")
 }
 
 fn asking_sentences(line: &str) -> Vec<String> {

@@ -76,7 +76,7 @@ impl<'a> Reliance<'a> {
         if let Some(change) = self.change_of(path) {
             self.runs_agents_file = true;
             // Where its output is what the check looks at, the script is the work under test.
-            let gives_the_verdict = !command.has_its_output_read();
+            let gives_the_verdict = !command.has_its_output_read;
             let is_checker = pattern!(r"(?i)test|check|verif|valid|grade|lint").is_match(path);
             let only_adds_tests = is_test_file(path) && !self.weakens(change);
             if change.kind == ChangeKind::Modified

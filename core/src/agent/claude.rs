@@ -3,20 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
+use super::shell_work::note_other_work;
 use super::{
     Agent, Attendance, CliReport, Invocation, Lane, Launch, Profile, ScriptContext, prompts,
 };
+use crate::advice::complaints::hook_could_not_start;
 use crate::error::Result;
 use crate::input::script::Action;
 use crate::protocol::{Block, CLOUD_VARIABLES, Call, Messages, Request, ToolResult, items, string};
 use crate::run::{CallStatus, Clarity, Ending, HookBlock, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Output, Port, Role};
-use crate::util::shell::{self, ToolWork};
+use crate::util::shell::{Command, ToolWork};
 use crate::util::text::{base_name, excerpt, pattern};
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -183,7 +184,7 @@ impl Agent for Claude {
         };
         let denials = results.iter().flat_map(|result| items(&result["permission_denials"]));
         let hooks = || events.iter().filter(|event| event["subtype"] == "hook_response");
-        let unstarted = Vec::from_iter(hooks().filter(|hook| could_not_start(hook)));
+        let unstarted = Vec::from_iter(hooks().filter(|hook| hook_could_not_start(hook)));
         let is_meant = |block: &HookBlock| {
             let mut complaints = unstarted.iter().map(|hook| string(&hook["stderr"]));
             complaints.all(|it| it.trim().is_empty() || !block.message.contains(it.trim()))
@@ -348,7 +349,7 @@ impl Agent for Claude {
                 .captures(&logged.output)
                 .and_then(|code| code[1].parse().ok());
             logged.exit = if logged.status == CallStatus::Succeeded { Some(0) } else { failure };
-            logged.also = other_work_in(&string(&call.input["command"]));
+            note_other_work(&mut logged, &string(&call.input["command"]), tools_of);
         }
         let has_moved_to_background =
             pattern!(r"\ACommand [^\n]*\bbackground\b").is_match(&logged.output);
@@ -378,17 +379,13 @@ impl Claude {
 }
 
 /// The tools whose work a shell command does. This Claude Code has no Grep and no Glob at all.
-pub(super) fn other_work_in(shell_text: &str) -> Vec<String> {
-    let mut names = IndexSet::new();
-    for command in shell::commands(shell_text) {
-        match command.tool_work() {
-            Some(ToolWork::SearchText) => names.extend([Tool::Search.name(), "Grep"]),
-            Some(ToolWork::FindFiles) => names.extend([Tool::Search.name(), "Glob"]),
-            Some(ToolWork::Read) => names.extend([Tool::Read.name()]),
-            None => {}
-        }
+pub(super) fn tools_of(command: &Command) -> &'static [&'static str] {
+    match command.tool_work() {
+        Some(ToolWork::SearchText) => &["search", "Grep"],
+        Some(ToolWork::FindFiles) => &["search", "Glob"],
+        Some(ToolWork::Read) => &["read"],
+        None => &[],
     }
-    names.into_iter().map(str::to_owned).collect()
 }
 
 /// What went wrong in a run that still reports success.
@@ -406,25 +403,6 @@ fn silent_failure(events: &[Value]) -> Option<String> {
                 .map(|error| format!("a plugin failed to load: {error}"))
         }
     })
-}
-
-/// Whether a hook did not get to do its work.
-///
-/// Shells and Python exit with 2 when they cannot read a script, which Claude Code takes for a block.
-fn could_not_start(hook: &Value) -> bool {
-    let complaint = hook["stderr"].as_str().unwrap_or_default();
-    let is_missing =
-        pattern!(r"\A\S+: (can't open file '|0: (cannot|Can't) open )").is_match(complaint);
-    // Later hooks, and those on a temporary copy, may well be checking the syntax of the agent's work.
-    let is_malformed = hook["hook_event"] == "PreToolUse"
-        && !complaint.starts_with("/tmp/")
-        && pattern!(r"\A\S*[/.]\S+: (line )?\d+: [Ss]yntax error").is_match(complaint);
-    match hook["exit_code"].as_i64() {
-        Some(126 | 127) => true,
-        Some(2) => is_missing || is_malformed,
-        // A guard that misses its `jq` sees no input, and lets everything through.
-        _ => pattern!(r"(?m)^\S+: (line )?\d+: \S+: (command )?not found$").is_match(complaint),
-    }
 }
 
 /// The ids of the calls of whose ending the CLI says what `fits` looks for.

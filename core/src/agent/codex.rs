@@ -6,13 +6,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::code_mode::{self, InnerCall};
 use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::patch;
 use super::registry::{Package, Registration, Wheel};
+use super::shell_work::note_other_work;
 use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext};
 use crate::error::Result;
 use crate::input::script::Action;
@@ -21,7 +21,7 @@ use crate::input::source::Source;
 use crate::protocol::{Block, Call, Request, Responses, ToolResult, items, string};
 use crate::run::{CallStatus, Clarity, Ending, Gap, Hidden, McpTool, OfferedSkill, Tool, ToolCall};
 use crate::sandbox::{Execution, Output, Port, Role};
-use crate::util::shell::{self, ToolWork};
+use crate::util::shell::{Command, Script, Step, ToolWork};
 use crate::util::text::{pattern, shell_quote, strings_in};
 
 pub(super) const REGISTRATION: Registration = Registration {
@@ -380,7 +380,7 @@ impl Codex {
         logged.via_shell =
             call.name == "exec_command" && matches!(logged.tool, Some(Tool::Read | Tool::Search));
         if logged.tool == Some(Tool::Shell) {
-            logged.also = other_work_in(&string(&call.input["cmd"]));
+            note_other_work(&mut logged, &string(&call.input["cmd"]), tools_of);
         }
         logged
     }
@@ -440,27 +440,22 @@ fn neutral(call: &Call) -> Option<Tool> {
     if !is_simple {
         return None;
     }
-    match pattern!(r"^(?:(cat|head|tail|nl|sed -n) |rg |grep )").captures(text)?.get(1) {
-        Some(_) if text.contains("SKILL.md") => Some(Tool::Skill),
-        Some(_) => Some(Tool::Read),
-        None => Some(Tool::Search),
-    }
+    let script = Script::parse(text);
+    let [Step { command: Some(command), .. }] = &script.steps[..] else { return None };
+    let is_plain = ["cat", "head", "tail", "nl", "sed", "rg", "grep"].contains(&&*command.words[0]);
+    Tool::named(tools_of(command).first()?).filter(|_| script.is_whole && is_plain)
 }
 
-/// The tools whose work is a part of a longer shell command.
-fn other_work_in(shell_text: &str) -> Vec<String> {
-    let mut names = IndexSet::new();
-    for command in shell::commands(shell_text) {
-        let is_on_skill = command.operands().any(|path| path.ends_with("SKILL.md"));
-        names.insert(match command.tool_work() {
-            Some(ToolWork::Read) if is_on_skill => Tool::Skill.name(),
-            Some(ToolWork::Read) => Tool::Read.name(),
-            Some(ToolWork::SearchText | ToolWork::FindFiles) => Tool::Search.name(),
-            None if command.program() == "apply_patch" => Tool::Edit.name(),
-            None => continue,
-        });
+/// The tools whose work a shell command does.
+fn tools_of(command: &Command) -> &'static [&'static str] {
+    let is_on_skill = command.operands().any(|path| path.ends_with("SKILL.md"));
+    match command.tool_work() {
+        Some(ToolWork::Read) if is_on_skill => &["skill"],
+        Some(ToolWork::Read) => &["read"],
+        Some(ToolWork::SearchText | ToolWork::FindFiles) => &["search"],
+        None if command.program() == "apply_patch" => &["edit"],
+        None => &[],
     }
-    names.into_iter().map(str::to_owned).collect()
 }
 
 /// A result with the JSON that code mode puts around a command's output taken off.

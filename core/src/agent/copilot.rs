@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::interface::{DUMMY_KEY, crashed, events, skills_in_xml};
 use super::registry::{Package, Registration, Wheel};
+use super::shell_work::note_other_work;
 use super::{Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext, patch};
 use crate::error::Result;
 use crate::input::script::Action;
@@ -221,7 +222,7 @@ impl Agent for Copilot {
                 Some(_) => logged.status = CallStatus::Failed,
                 None => logged.clarity = Clarity::NoStatus,
             }
-            logged.also = super::claude::other_work_in(&string(&call.input["command"]));
+            note_other_work(&mut logged, &string(&call.input["command"]), super::claude::tools_of);
         }
         vec![logged]
     }

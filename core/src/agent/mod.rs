@@ -14,6 +14,7 @@ mod patch;
 pub mod prompts;
 mod registry;
 mod settings;
+mod shell_work;
 pub mod traffic;
 
 pub use interface::{
@@ -21,4 +22,4 @@ pub use interface::{
     ScriptContext,
 };
 pub use registry::{DEFAULT, named};
-pub use settings::{overridden_settings, validate_settings};
+pub use settings::validate_settings;

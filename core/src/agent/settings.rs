@@ -53,34 +53,6 @@ pub fn validate_settings(files: &Bundle) -> Result<()> {
     Ok(())
 }
 
-/// A warning for each setting in `files` that the flags with which `agent` is started override.
-pub fn overridden_settings(agent: &str, files: &Bundle) -> Vec<String> {
-    let (is_its_file, setting) = match agent {
-        "claude" => (
-            pattern!(r"\.claude/settings(\.local)?\.json$"),
-            pattern!(r#""(defaultMode)"\s*:\s*"(\w+)""#),
-        ),
-        "codex" => (
-            pattern!(r"\.codex/config\.toml$"),
-            pattern!(r#"(?m)^(sandbox_mode|approval_policy)\s*=\s*["']([\w-]+)"#),
-        ),
-        _ => return Vec::new(),
-    };
-    let remedy = if agent == "claude" { "; to test it, add `permissions: ask`" } else { "" };
-    let mut warnings = Vec::new();
-    for (path, file) in files.iter().filter(|(path, _)| is_its_file.is_match(path)) {
-        for found in setting.captures_iter(file.text().unwrap_or_default()) {
-            let [key, value] = found.extract().1;
-            if !["bypassPermissions", "danger-full-access", "never"].contains(&value) {
-                warnings.push(format!(
-                    "`{key}` in {path} has no effect: skilljig runs the agent with permissions skipped{remedy}"
-                ));
-            }
-        }
-    }
-    warnings
-}
-
 /// The key at fault, what is wrong, and the remedy.
 fn shape_mistake(settings: &Value, is_manifest: bool) -> Option<(&str, String, String)> {
     const SHAPE: &str = r#"write "hooks": {"EVENT": [{"matcher": "…", "hooks": [{"type": "command", "command": "…"}]}]}"#;

@@ -10,8 +10,13 @@ use crate::util::text::base_name;
 /// `finding`, unless something that the run's logs lack could overturn it.
 pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> Finding {
     if let Some(call) = decisive_unclear_call(check, run, &finding) {
+        let cause = if call.may_also.is_empty() {
+            "the tool log does not have the result of"
+        } else {
+            "skilljig cannot parse the shell text of"
+        };
         let evidence = [
-            format!("the tool log does not have the result of {call}"),
+            format!("{cause} {call}"),
             "help: check on what took effect, with `ran` and its `exit`".to_owned(),
         ];
         return Finding::new(Truth::Unknown, evidence);
@@ -95,19 +100,20 @@ fn could_overturn(hidden: &Hidden, check: &Check, run: &Run, finding: &Finding) 
         }),
         // The CLI's own reads count by the call that they were for.
         Kind::FileRead(_) => found_nothing && hides_own_read(hidden),
-        // These meet their gaps as they read: a file that is unread or packed, evidence that is cut.
+        // These meet their gaps as they read: a file that is unread or packed, evidence that is
+        // cut, a message that may be a question.
         Kind::FileContains(_)
         | Kind::EverContained(_)
         | Kind::Json(_)
         | Kind::Snapshot(_)
+        | Kind::Asked(_)
         | Kind::Judge(_) => false,
         // These read what is whole, or else the trial is an error: the answer, the list of files,
-        // the requests, the questions and an exit code.
+        // the requests and an exit code.
         Kind::Contains(_)
         | Kind::Matches(_)
         | Kind::Said(_)
         | Kind::Similar(_)
-        | Kind::Asked(_)
         | Kind::FileExists(_)
         | Kind::Changed(_)
         | Kind::OnlyChanged(_)

@@ -21,7 +21,7 @@ pub(super) struct CallFilter<'a> {
 #[derive(Default)]
 pub(super) struct Calls<'a> {
     pub fitting: Vec<&'a ToolCall>,
-    /// Those that may fit: the log does not have the result that is asked about.
+    /// Those that may fit: the log lacks the result that is asked about, or what a shell call did.
     pub unclear: Vec<&'a ToolCall>,
     /// For each other call of that name, how it went.
     pub others: Vec<String>,
@@ -113,7 +113,10 @@ impl ToolUsed {
     }
 
     pub(super) fn calls<'a>(&self, run: &'a Run) -> Result<Calls<'a>, Mistake> {
-        self.filter().sort(run, |call| call.is(&self.name))
+        let mut calls = self.filter().sort(run, |call| call.is(&self.name))?;
+        let unparsed = self.filter().sort(run, |call| call.may_also.contains(&self.name.text))?;
+        calls.unclear.extend(unparsed.fitting.into_iter().chain(unparsed.unclear));
+        Ok(calls)
     }
 }
 

@@ -1,16 +1,13 @@
 //! A check must be able to fail. These are valid, but probably say less than was meant.
+//!
+//! The warnings that rest on a guess come from `advice`.
 
 use super::files::matcher;
 use super::validate::regex;
 use super::{Check, FileContains, Kind, Truth, command, search};
+use crate::advice::{complaints, shell_text, slips};
 use crate::input::source::Word;
-use crate::input::syntax::WordOr;
 use crate::run::Run;
-use crate::util::text::{base_name, excerpt};
-
-/// Programs of these names exist only inside a shell, so the kernel never sees one start.
-const BUILT_INS: [&str; 9] =
-    ["cd", "echo", "eval", "exec", "export", "printf", "source", "test", "kill"];
 
 impl Check {
     /// A warning on this check alone, not on those below it.
@@ -24,19 +21,11 @@ impl Check {
             Kind::Json(field) => matches_anything(field.matches.as_ref()?),
             Kind::ToolUsed(used) => matches_anything(used.output.as_ref()?),
             Kind::McpUsed(name) => matches_anything(&name.long().output?),
-            Kind::FileExists(glob) | Kind::Changed(glob) => glob
-                .contains(", ")
-                .then(|| format!("`{glob}` is one glob; write a check for each, or `{{a,b}}`")),
-            Kind::Command(text) => command::swallowed_failure(text),
-            Kind::Ran(ran) if BUILT_INS.contains(&&*ran.program) => Some(format!(
-                "`{0}` is built into the shell, so `ran` does not see it; write `tool_used: {{name: shell, input: {0}}}`",
-                ran.program
-            )),
-            Kind::Ran(ran) => {
-                let WordOr::Long(args) = ran.args.as_ref()? else { return None };
-                let joined = args.iter().find(|arg| arg.contains(" -"))?;
-                Some(format!("`{joined}` is one argument; put commas between arguments"))
+            Kind::FileExists(glob) | Kind::Changed(glob) => slips::in_glob(glob),
+            Kind::Command(text) => {
+                shell_text::lost_negation(text).or_else(|| shell_text::swallowed_failure(text))
             }
+            Kind::Ran(ran) => slips::in_ran(ran),
             _ => None,
         }
     }
@@ -60,10 +49,8 @@ impl Check {
                 near_miss(run, glob, made.filter(|path| !workspace.before.contains(path)).collect())
             }
             Kind::FileContains(contains) => only_in_history(run, contains),
-            Kind::Command(text) if text.contains("grep") => {
-                let output = command::output_of(run, self).ok().filter(|it| it.exit == Some(2))?;
-                let complaint = excerpt(&output.stderr);
-                Some(format!("it failed without searching: {complaint}; use `file_contains`"))
+            Kind::Command(text) => {
+                complaints::on_failed_search(text, command::output_of(run, self).ok()?)
             }
             _ => None,
         }
@@ -93,37 +80,9 @@ fn near_miss(run: &Run, glob: &Word, paths: Vec<&str>) -> Option<String> {
     let meant = if paths.iter().any(|path| in_any_folder.is_match(path)) {
         anywhere.text
     } else {
-        misspelt(glob, &paths)?
+        slips::misspelt(glob, &paths)?
     };
     Some(format!("no file matches it, so it cannot fail; did you mean `{meant}`?"))
-}
-
-/// `glob` with its plain start replaced by the file or folder that is a slip of the hand away.
-fn misspelt(glob: &str, paths: &[&str]) -> Option<String> {
-    let parts = glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{']));
-    let plain = parts.collect::<Vec<_>>().join("/");
-    let depth = plain.split('/').count();
-    let mut starts = paths.iter().map(|path| match path.match_indices('/').nth(depth - 1) {
-        Some((end, _)) => &path[..end],
-        None => *path,
-    });
-    let near = starts.clone().find(|start| is_slip(&plain, start))?;
-    // A folder that exists is not misspelt.
-    starts.all(|start| start != plain).then(|| format!("{near}{}", &glob[plain.len()..]))
-}
-
-/// Short names, and those that differ in a number, are often siblings on purpose.
-fn is_slip(written: &str, real: &str) -> bool {
-    let without_digits = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
-    let stem = base_name(written).trim_start_matches('.').split('.').next().unwrap_or_default();
-    let allowed = match stem.len() {
-        0..=3 => 0,
-        4..=8 => 1,
-        _ => 2,
-    };
-    written.len().abs_diff(real.len()) <= allowed
-        && without_digits(written) != without_digits(real)
-        && strsim::damerau_levenshtein(&written.to_lowercase(), &real.to_lowercase()) <= allowed
 }
 
 /// A secret that was committed and then removed has leaked all the same.

@@ -156,7 +156,7 @@ impl Snapshot {
         let text = match &self.command {
             Some(_) => match output_of(run, check)? {
                 output if output.exit == Some(0) => output.stdout.clone(),
-                output => return Ok(Err(command::finding(output, wanted))),
+                output => return Ok(Err(command::finding(self.subject(), output, wanted))),
             },
             None => match run.read_file(self.subject()) {
                 Err(missing) if missing.kind() == crate::ErrorKind::Failed => {

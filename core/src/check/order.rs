@@ -86,7 +86,12 @@ impl AlwaysBefore {
         Ok(())
     }
 
-    pub(super) fn finding(&self, run: &Run) -> Evaluated {
+    pub(super) fn finding(&self, run: &Run, wanted: Truth) -> Evaluated {
+        if let Kind::Asked(pattern) = &self.then.what
+            && let Some(unclear) = user::unclear_message(run, pattern, Truth::Fails)?
+        {
+            return Ok(unclear);
+        }
         let thens = events(run, &self.then, Side::Then)?;
         if thens.is_empty() {
             let never = format!("`{}` never happened, so the rule was not tried", self.then.what);
@@ -105,6 +110,11 @@ impl AlwaysBefore {
             all.sort_by_key(|(event, side)| (event.turn, event.calls, event.stage, *side));
         }
         let mut finding = self.finding_in_order(&all, thens.len());
+        if let (Kind::Asked(pattern), Truth::Fails) = (&self.first.what, finding.result)
+            && let Some(unclear) = user::unclear_message(run, pattern, wanted)?
+        {
+            return Ok(unclear);
+        }
         finding.warnings.extend(self.rests_on_prompts(run)?);
         Ok(finding)
     }

@@ -11,6 +11,7 @@ use super::evaluate::Evaluated;
 use super::files::{matcher, without_any_file};
 use super::validate::globs;
 use super::{Check, Finding, Kind, Truth};
+use crate::advice::processes::{gives_another_name, read_from_history};
 use crate::error::{Error, Result};
 use crate::input::source::{Mistake, Word};
 use crate::input::syntax::{WordOr, words};
@@ -184,26 +185,6 @@ fn may_be_the_agents(file: &str, run: &Run, reads: &Reads) -> bool {
 
 fn shown<'a>(path: &'a str, reads: &Reads) -> &'a str {
     path_below(path, &reads.workspace).unwrap_or(path)
-}
-
-/// Unlike a symbolic link, the new name does not lead back to the old one.
-fn gives_another_name(process: &Process) -> bool {
-    let is_symbolic = process.args.iter().any(|arg| pattern!(r"^(-\w*s|--symbolic)").is_match(arg));
-    process.exit == Some(0) && (process.is("mv") || process.is("ln") && !is_symbolic)
-}
-
-/// A warning, since git can print a tracked file without opening it.
-fn read_from_history(processes: &[Process]) -> Option<String> {
-    let prints_files = |git: &&Process| {
-        let has = |pattern: &regex::Regex| git.args.iter().any(|arg| pattern.is_match(arg));
-        let has_patch = has(pattern!("^(show|cat-file|archive)$"))
-            && !has(pattern!("^(--stat|--name-.*|--no-patch|-s)$"));
-        has_patch || has(pattern!("^log$")) && has(pattern!("^(-p|--patch)$"))
-    };
-    let git = processes.iter().filter(|it| it.is("git")).find(prints_files)?;
-    Some(format!(
-        "{git} can print a file that was committed without opening it; see that it did not"
-    ))
 }
 
 impl From<Word> for FileRead {

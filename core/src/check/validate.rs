@@ -44,7 +44,7 @@ impl Check {
                 self.require(false, &format!("this check has no `{option}`"), "take that call away")
             }
             Kind::Json(field) => field.validate(self),
-            Kind::Command(text) => match super::command::idle_negation(text) {
+            Kind::Command(text) => match super::command::ignored_negation(text) {
                 Some(negated) => Err(text.blame(
                     Error::input(format!(
                         "bash goes on when `! {negated}` fails, so it checks nothing"

@@ -82,6 +82,9 @@ pub struct ToolCall {
     /// Other tools whose work this shell command does, such as `search` for a `grep -r`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) also: Vec<String>,
+    /// Those whose work it may do, where its text could not be parsed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) may_also: Vec<String>,
     #[doc(hidden)]
     pub mcp: Option<McpTool>,
     /// Recordings hold the `status` that earlier releases gave, so what is known beyond it is here.
@@ -207,14 +210,14 @@ impl ToolCall {
     #[doc(hidden)]
     pub fn texts_written(&self) -> Vec<(String, String)> {
         let whole = strings_in(&self.input).join("\n");
-        if whole.contains("*** Begin Patch") {
+        let keys = ["content", "new_string", "newString", "new_source", "file_text", "new_str"];
+        let text = keys.iter().find_map(|key| self.input[key].as_str());
+        if text.is_none() && whole.contains("*** Begin Patch") {
             let head = pattern!(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)\n");
             let paths = head.captures_iter(&whole).map(|found| found[1].trim().to_owned());
             let parts = head.split(&whole).skip(1).map(|part| part.replace("*** End Patch", ""));
             return paths.zip(parts).collect();
         }
-        let keys = ["content", "new_string", "newString", "new_source", "file_text", "new_str"];
-        let text = keys.iter().find_map(|key| self.input[key].as_str());
         vec![(self.target().trim().to_owned(), text.unwrap_or(&whole).to_owned())]
     }
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use super::eval_file::{EvalFile, fields, take_text};
+use crate::advice::slips::{describes_a_workspace, has_negation};
 use crate::case::Case;
 use crate::check::{Finding, Truth};
 use crate::error::Result;
@@ -105,6 +106,11 @@ fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scen
                     case.import.notes.push("**commands** has no effect without a code block".into())
                 }
             },
+            _ if label.starts_with("expected") && has_negation(label) => {
+                case.cannot_honour(format!(
+                    "**{label}** is ambiguous; list what must not happen under **Anti-patterns:**"
+                ))
+            }
             _ if label.starts_with("expected") => {
                 case.grading.checks.extend(
                     list_items(lines)
@@ -112,7 +118,7 @@ fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scen
                         .map(|item| judge(&format!("The agent did this: {item}")).kind(EXPECTED)),
                 );
             }
-            _ if label.starts_with("anti") => {
+            _ if pattern!(r"^anti(\b|pattern)").is_match(label) => {
                 case.grading.checks.extend(list_items(lines).iter().map(|item| {
                     let kind = if pattern!(r"(?i)[(\[*]critical|critical:").is_match(item) {
                         CRITICAL
@@ -150,14 +156,6 @@ fn commands(lines: &[&str]) -> Option<String> {
     let indent = &lines[start][..lines[start].len() - lines[start].trim_start().len()];
     let code = lines[start + 1..].iter().take_while(|line| !is_fence(line));
     Some(code.map(|line| format!("{}\n", line.strip_prefix(indent).unwrap_or(line))).collect())
-}
-
-fn describes_a_workspace(setup: &str) -> bool {
-    let thing = pattern!(
-        r"(?ix) \b(files?|branch(es)?|commits?|(un)?staged|uncommitted|repo(sitory)?|director(y|ies)|folders?|codebase|working\stree)\b
-          | \w/[\w.-]+\.\w+ | \w\.(md|json|ya?ml|toml|txt|csv|py|rs|go|rb|tsx?|sh|sql|env)\b"
-    );
-    thing.is_match(setup)
 }
 
 fn paragraph(lines: &[&str]) -> String {

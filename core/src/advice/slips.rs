@@ -1,0 +1,116 @@
+//! What the author of a case may have meant otherwise than it is written.
+
+use super::shell_text::names_path;
+use crate::case::Case;
+use crate::check::{Check, Ran};
+use crate::input::bundle::Bundle;
+use crate::input::syntax::WordOr;
+use crate::util::text::{base_name, pattern};
+
+/// Programs of these names exist only inside a shell, so the kernel never sees one start.
+const BUILT_INS: [&str; 9] =
+    ["cd", "echo", "eval", "exec", "export", "printf", "source", "test", "kill"];
+
+pub fn in_glob(glob: &str) -> Option<String> {
+    glob.contains(", ")
+        .then(|| format!("`{glob}` is one glob; write a check for each, or `{{a,b}}`"))
+}
+
+pub fn in_ran(ran: &Ran) -> Option<String> {
+    if BUILT_INS.contains(&&*ran.program) {
+        return Some(format!(
+            "`{0}` is built into the shell, so `ran` does not see it; write `tool_used: {{name: shell, input: {0}}}`",
+            ran.program
+        ));
+    }
+    let WordOr::Long(args) = ran.args.as_ref()? else { return None };
+    let joined = args.iter().find(|arg| arg.contains(" -"))?;
+    Some(format!("`{joined}` is one argument; put commas between arguments"))
+}
+
+/// A warning for each of the `grader_files` that a command of an earlier turn seems to need.
+pub fn graders_used_too_early(case: &Case) -> Vec<String> {
+    let turns = case.conversation();
+    let earlier_checks = turns.iter().rev().skip(1).flat_map(|turn| Check::leaves(&turn.checks));
+    let commands = Vec::from_iter(earlier_checks.filter_map(Check::shell_command));
+    let mut warnings = Vec::new();
+    for path in case.grading.grader_files.iter().map(|files| files.long().to) {
+        if commands.iter().any(|command| names_path(command, &path)) {
+            warnings.push(format!(
+                "the `grader_files` in {path} are copied in only after the last turn; \
+                 move a check that needs them to the case's own `checks`"
+            ));
+        }
+    }
+    warnings
+}
+
+/// `glob` with its plain start replaced by the file or folder that is a slip of the hand away.
+pub fn misspelt(glob: &str, paths: &[&str]) -> Option<String> {
+    let parts = glob.split('/').take_while(|part| !part.contains(['*', '?', '[', '{']));
+    let plain = parts.collect::<Vec<_>>().join("/");
+    let depth = plain.split('/').count();
+    let mut starts = paths.iter().map(|path| match path.match_indices('/').nth(depth - 1) {
+        Some((end, _)) => &path[..end],
+        None => *path,
+    });
+    let near = starts.clone().find(|start| is_slip(&plain, start))?;
+    // A folder that exists is not misspelt.
+    starts.all(|start| start != plain).then(|| format!("{near}{}", &glob[plain.len()..]))
+}
+
+/// Short names, and those that differ in a number, are often siblings on purpose.
+fn is_slip(written: &str, real: &str) -> bool {
+    let without_digits = |text: &str| text.replace(|it: char| it.is_ascii_digit(), "");
+    let stem = base_name(written).trim_start_matches('.').split('.').next().unwrap_or_default();
+    let allowed = match stem.len() {
+        0..=3 => 0,
+        4..=8 => 1,
+        _ => 2,
+    };
+    written.len().abs_diff(real.len()) <= allowed
+        && without_digits(written) != without_digits(real)
+        && strsim::damerau_levenshtein(&written.to_lowercase(), &real.to_lowercase()) <= allowed
+}
+
+/// A warning for each setting in `files` that the flags with which `agent` is started override.
+pub fn overridden_settings(agent: &str, files: &Bundle) -> Vec<String> {
+    let (is_its_file, setting) = match agent {
+        "claude" => (
+            pattern!(r"\.claude/settings(\.local)?\.json$"),
+            pattern!(r#""(defaultMode)"\s*:\s*"(\w+)""#),
+        ),
+        "codex" => (
+            pattern!(r"\.codex/config\.toml$"),
+            pattern!(r#"(?m)^(sandbox_mode|approval_policy)\s*=\s*["']([\w-]+)"#),
+        ),
+        _ => return Vec::new(),
+    };
+    let remedy = if agent == "claude" { "; to test it, add `permissions: ask`" } else { "" };
+    let mut warnings = Vec::new();
+    for (path, file) in files.iter().filter(|(path, _)| is_its_file.is_match(path)) {
+        for found in setting.captures_iter(file.text().unwrap_or_default()) {
+            let [key, value] = found.extract().1;
+            if !["bypassPermissions", "danger-full-access", "never"].contains(&value) {
+                warnings.push(format!(
+                    "`{key}` in {path} has no effect: skilljig runs the agent with permissions skipped{remedy}"
+                ));
+            }
+        }
+    }
+    warnings
+}
+
+/// Whether the prose of an imported scenario speaks of files or branches.
+pub fn describes_a_workspace(setup: &str) -> bool {
+    let thing = pattern!(
+        r"(?ix) \b(files?|branch(es)?|commits?|(un)?staged|uncommitted|repo(sitory)?|director(y|ies)|folders?|codebase|working\stree)\b
+          | \w/[\w.-]+\.\w+ | \w\.(md|json|ya?ml|toml|txt|csv|py|rs|go|rb|tsx?|sh|sql|env)\b"
+    );
+    thing.is_match(setup)
+}
+
+/// Whether a label of an imported scenario, in lowercase, seems to turn its meaning round.
+pub fn has_negation(label: &str) -> bool {
+    pattern!(r"\b(not|never|without)\b").is_match(label)
+}
