@@ -1,5 +1,6 @@
 //! The checks as Rust functions, under the names that case files use.
 
+use std::num::NonZeroU8;
 use std::sync::Arc;
 
 use super::function::Function;
@@ -322,7 +323,7 @@ pub fn max_tool_calls(calls: usize) -> Check {
 
 impl Check {
     /// How much the check counts in a score, where the others count 1. See
-    /// `Jig::min_score`.
+    /// `Jig::min_score`. Only an outermost check can have one.
     ///
     /// ```
     /// # use skilljig_core as skilljig;
@@ -345,7 +346,7 @@ impl Check {
         self
     }
 
-    /// Has a [`judge`] check decided by the majority of this many votes. Other checks ignore it.
+    /// Has a [`judge`] check decided by the majority of this many votes.
     ///
     /// ```
     /// # use skilljig_core as skilljig;
@@ -353,8 +354,12 @@ impl Check {
     /// let is_small = judge("Is the change as small as it can be?").votes(3);
     /// ```
     pub fn votes(mut self, votes: u8) -> Self {
-        if let Kind::Judge(asked) = &mut self.what {
-            *asked = WordOr::Long(Question { votes: votes.try_into().ok(), ..asked.long() });
+        match (&mut self.what, NonZeroU8::new(votes)) {
+            (Kind::Judge(_), None) => self.what = Kind::Misused("votes(0)".to_owned()),
+            (Kind::Judge(asked), votes) => {
+                *asked = WordOr::Long(Question { votes, ..asked.long() })
+            }
+            _ => self.what = Kind::Misused("votes".to_owned()),
         }
         self
     }

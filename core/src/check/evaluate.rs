@@ -183,6 +183,9 @@ impl Run {
     /// ```
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
         let Some(check) = self.fair_part_of(&check.into()) else { return Ok(()) };
+        if check.weight.is_some() || !check.weighted_parts().is_empty() {
+            function::warn("a `weight` has no effect here; give the check to `Jig::check`".into());
+        }
         let finding = check.evaluate(self);
         for warning in finding.all_warnings() {
             function::warn(printable(&warning));
@@ -306,6 +309,21 @@ mod tests {
             let culprit = finding.culprit();
             prop_assert!(finding.result == Truth::Holds || culprit.contains("contains") || culprit.contains("command"));
         }
+    }
+
+    #[rstest::rstest]
+    #[case(contains("yes").votes(3), "`votes`")]
+    #[case(all([crate::judge("Is it done?")]).votes(3), "`votes`")]
+    #[case(crate::judge("Is it done?").votes(0), "`votes(0)`")]
+    #[case(contains("yes").files(["a"]), "`files`")]
+    #[case(contains("yes").input("a"), "`input`")]
+    #[case(contains("yes").output("a"), "`output`")]
+    #[case(crate::mcp_available("a", None).succeeded(true), "`succeeded`")]
+    #[case(crate::always_before(crate::asked("a").votes(3), crate::ran("b")), "take `votes`")]
+    fn a_builder_method_that_does_not_apply_is_an_error(#[case] check: Check, #[case] named: &str) {
+        let error = run().check(check).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unmeasured);
+        assert!(error.to_string().contains(named), "{error}");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What a check found, and how that is shown.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +35,18 @@ impl std::ops::Not for Truth {
             Self::Holds => Self::Fails,
         }
     }
+}
+
+/// How the title of a turn's finding starts.
+pub(super) const TURN: &str = "turn ";
+
+/// What a finding with children combines them by.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Group {
+    All,
+    Any,
+    None,
+    Turn,
 }
 
 /// The result of one check, in the shape of the check tree.
@@ -110,6 +122,16 @@ impl Finding {
         Self { check: check.into(), children, ..Self::new(result, None::<String>) }
     }
 
+    /// `None` for a leaf. Stored results have a group only as its key in `check`, so it is read there.
+    pub fn group(&self) -> Option<Group> {
+        match &*self.check {
+            "all" => Some(Group::All),
+            "any" => Some(Group::Any),
+            "none" => Some(Group::None),
+            other => other.starts_with(TURN).then_some(Group::Turn),
+        }
+    }
+
     /// The checks at the ends of this tree, in order.
     pub fn leaves(&self) -> Vec<&Self> {
         if self.children.is_empty() {
@@ -145,9 +167,7 @@ impl Finding {
     }
 
     pub fn title(&self) -> String {
-        let kind = self.kind.as_ref().map(|kind| format!("[{kind}] "));
-        let name = self.name.as_ref().map(|name| format!("{name}: "));
-        format!("{}{}{}", kind.unwrap_or_default(), name.unwrap_or_default(), self.check)
+        title(&self.kind, &self.name, &self.check)
     }
 
     /// Under `none`, "ok" beside the plain title would say that the thing happened.
@@ -157,14 +177,14 @@ impl Finding {
     }
 
     pub fn wanted_of_children(&self, wanted: Truth) -> Truth {
-        if self.check == "none" { !wanted } else { wanted }
+        if self.group() == Some(Group::None) { !wanted } else { wanted }
     }
 
     /// The first `none` check in this tree that fails. One below `any` is only an alternative.
     pub fn broken_prohibition(&self) -> Option<&Self> {
-        match &*self.check {
-            "none" => (self.result == Truth::Fails).then_some(self),
-            "any" => None,
+        match self.group() {
+            Some(Group::None) => (self.result == Truth::Fails).then_some(self),
+            Some(Group::Any) => None,
             _ => self.children.iter().find_map(Self::broken_prohibition),
         }
     }
@@ -194,7 +214,8 @@ impl Finding {
     /// The whole tree, with the evidence of each branch that broke.
     pub fn render(&self) -> String {
         let mut out = String::new();
-        let is_plain_list = self.check == "all" && self.name.is_none() && self.kind.is_none();
+        let is_plain_list =
+            self.group() == Some(Group::All) && self.name.is_none() && self.kind.is_none();
         let roots = if is_plain_list { &self.children[..] } else { std::slice::from_ref(self) };
         for root in roots.iter() {
             root.render_into(&mut out, 0, Truth::Holds);
@@ -219,4 +240,11 @@ impl Finding {
             child.render_into(out, depth + 2, self.wanted_of_children(wanted));
         }
     }
+}
+
+/// A check with its labels, as reports show it.
+pub(super) fn title(kind: &Option<String>, name: &Option<String>, check: impl Display) -> String {
+    let kind = kind.as_ref().map(|kind| format!("[{kind}] "));
+    let name = name.as_ref().map(|name| format!("{name}: "));
+    format!("{}{}{check}", kind.unwrap_or_default(), name.unwrap_or_default())
 }

@@ -29,7 +29,7 @@ mod verifier;
 
 pub use ever::ContentSearch;
 pub use ever::ever_contained;
-pub use finding::{Finding, Truth};
+pub use finding::{Finding, Group, Truth};
 pub use json::{JsonField, json};
 pub use order::AlwaysBefore;
 pub use order::always_before;

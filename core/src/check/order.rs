@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::calls::places_in_input;
 use super::evaluate::Evaluated;
+use super::finding::title;
 use super::validate::regex;
 use super::{Check, Finding, Kind, Ran, ToolUsed, Truth, Vocabulary, activity, user};
 use crate::input::source::{Mistake, Word};
@@ -71,6 +72,7 @@ impl AlwaysBefore {
 
     pub(super) fn validate(&self, check: &Check, known: &Vocabulary) -> Result<(), Mistake> {
         for side in self.sides() {
+            side.validate(known)?;
             let is_event = match &side.what {
                 Kind::ToolUsed(used) => used.min.is_none() && used.max.is_none(),
                 other => matches!(other, Kind::Ran(_) | Kind::Asked(_)),
@@ -81,7 +83,6 @@ impl AlwaysBefore {
                 &cause,
                 "use `ran`, `asked`, or `tool_used` without a count",
             )?;
-            side.validate(known)?;
         }
         Ok(())
     }
@@ -251,6 +252,7 @@ fn unclear_order(these: &[Event], others: &[Event]) -> Option<String> {
 
 impl fmt::Display for AlwaysBefore {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}, then {}", self.first.what, self.then.what)
+        let [first, then] = self.sides().map(|side| title(&side.kind, &side.name, &side.what));
+        write!(f, "{first}, then {then}")
     }
 }

@@ -1,10 +1,25 @@
 //! Partial credit: a trial's score, and how `min_score` makes a pass or a fail of it.
 
-use super::{Finding, Truth};
+use super::finding::{Group, TURN};
+use super::{Check, Finding, Kind, Truth};
 use crate::input::syntax::Share;
 
 /// So that 0.1 + 0.7 reaches 0.8.
 const ROUNDING: f64 = 1e-9;
+
+impl Check {
+    /// The checks inside this one that have a `weight`.
+    pub(crate) fn weighted_parts(&self) -> Vec<&Self> {
+        let mut parts = Vec::from_iter(self.walk().into_iter().skip(1));
+        for check in self.walk() {
+            if let Kind::AlwaysBefore(rule) = &check.what {
+                parts.extend(rule.sides());
+            }
+        }
+        parts.retain(|part| part.weight.is_some());
+        parts
+    }
+}
 
 impl Finding {
     /// The checks of one turn, which count for a score as they would each by itself.
@@ -33,7 +48,7 @@ impl Finding {
     fn scored_parts(&self) -> Vec<&Self> {
         let mut parts = Vec::new();
         for child in &self.children {
-            if child.check.starts_with(TURN) {
+            if child.group() == Some(Group::Turn) {
                 parts.extend(&child.children);
             } else {
                 parts.push(child);
@@ -42,8 +57,6 @@ impl Finding {
         parts
     }
 }
-
-const TURN: &str = "turn ";
 
 /// The least and the most that the score can be, since a check may not have been evaluated.
 fn mean_credit(parts: &[&Finding]) -> Option<[f64; 2]> {

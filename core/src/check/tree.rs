@@ -129,7 +129,7 @@ pub enum Kind {
     /// An imported task's own grader, for its stage at this place.
     #[serde(skip)]
     Verifier(usize),
-    /// What a check becomes in Rust when it is given the option of this name, which it does not have.
+    /// What a check becomes in Rust when it is given this option, which it does not take.
     #[serde(skip)]
     Misused(String),
 }

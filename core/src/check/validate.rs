@@ -40,9 +40,11 @@ impl Check {
             ),
             Kind::Contains(text) => self.not_blank(text),
             Kind::Function(_) | Kind::Verifier(_) => Ok(()),
-            Kind::Misused(option) => {
-                self.require(false, &format!("this check has no `{option}`"), "take that call away")
-            }
+            Kind::Misused(option) => self.require(
+                false,
+                &format!("this check does not take `{option}`"),
+                "remove that call",
+            ),
             Kind::Json(field) => field.validate(self),
             Kind::Command(text) => match super::command::ignored_negation(text) {
                 Some(negated) => Err(text.blame(

@@ -18,7 +18,7 @@ impl Plan {
         mistakes.extend(self.missing_id());
         mistakes.extend(self.invalid_ignore());
         mistakes.extend(self.invalid_known_failure());
-        mistakes.extend(self.graders_used_too_early());
+        mistakes.extend(self.nested_weights());
         if mistakes.is_empty()
             && let Err(error) = self.try_launch()
         {
@@ -132,20 +132,17 @@ impl Plan {
         Some(error.remedy("give it one with `.id(\"…\")`").into())
     }
 
-    fn graders_used_too_early(&self) -> Vec<Mistake> {
-        let turns = self.case.conversation();
-        let earlier_turns = turns.iter().rev().skip(1);
-        let mut mistakes = Vec::new();
-        for check in earlier_turns.flat_map(|turn| &turn.checks).flat_map(Check::walk) {
-            let Some(command) = check.shell_command() else { continue };
-            let mut graders = self.case.grading.grader_files.iter().map(|files| files.long().to);
-            if let Some(path) = graders.find(|path| command.contains(&**path)) {
-                let error = Error::input(format!("{path} is copied in only after the last turn"))
-                    .remedy("move this check to the case's own `checks`");
-                mistakes.push(check.key.blame(error));
-            }
+    /// A score is the mean of the outermost checks, so a `weight` below those would do nothing.
+    fn nested_weights(&self) -> Vec<Mistake> {
+        // We put its checks into a `none` ourselves. It has no score, and gets a warning.
+        if self.case.rust.expected_failure.is_some() {
+            return Vec::new();
         }
-        mistakes
+        let error = Error::input("a `weight` inside another check has no effect")
+            .remedy("give it to the outermost check, or move this one out");
+        let checks = self.case.all_checks();
+        let nested = checks.iter().flat_map(Check::weighted_parts);
+        nested.map(|check| check.key.blame(error.clone())).collect()
     }
 
     /// Has the agent write its command line, which it refuses for what it cannot do.
@@ -182,4 +179,59 @@ fn validate_user(user: &User, known: &Vocabulary) -> Result<(), Mistake> {
         return Err(error.remedy("lower `max_replies`").into());
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use crate::project::{Options, Project};
+    use crate::util::stored::write_atomically;
+
+    /// The mistake or the warnings of a case with these `keys`.
+    fn complaints(keys: &str) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        for (path, text) in [("evals/a.yaml", &*format!("{{{keys}}}")), ("checks/run.sh", "true")] {
+            write_atomically(&folder.path().join(path), text.as_bytes()).unwrap();
+        }
+        let project = Project::at(folder.path()).unwrap();
+        let cases = crate::case::select(&project, &[], &[]).unwrap();
+        match crate::plan::plan_all(&project, &cases, &Options::default()) {
+            Ok(plans) => plans[0].warnings().concat(),
+            Err(error) => format!("refused: {}", error.in_one_line()),
+        }
+    }
+
+    #[rstest]
+    #[case("min_score: 0.5, checks: [any: [{ran: ls, weight: 2}]]", true, "inside another check")]
+    #[case("checks: [always_before: {first: {ran: a, weight: 2}, then: {ran: b}}]", true, "inside")]
+    #[case("checks: [{ran: ls, weight: 2}]", false, "without `min_score`")]
+    fn a_weight_is_never_ignored_in_silence(
+        #[case] keys: &str,
+        #[case] is_refused: bool,
+        #[case] said: &str,
+    ) {
+        let complaints = complaints(&format!("prompt: Go, {keys}"));
+        assert!(complaints.contains(said), "{complaints}");
+        assert_eq!(complaints.starts_with("refused"), is_refused);
+    }
+
+    #[test]
+    fn a_weight_that_counts_is_silent() {
+        assert_eq!(
+            complaints("prompt: Go, min_score: 0.5, checks: [{any: [ran: ls], weight: 2}]"),
+            ""
+        );
+    }
+
+    #[test]
+    fn a_grader_that_an_earlier_turn_seems_to_need_is_only_a_warning() {
+        let with = |command| {
+            complaints(&format!(
+                "grader_files: [checks], turns: [{{prompt: A, checks: [command: {command}]}}, {{prompt: B}}]"
+            ))
+        };
+        assert!(with("sh checks/run.sh").starts_with("the `grader_files` in checks"));
+        assert_eq!(with("test -e prechecks.txt"), "");
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::Plan;
-use crate::agent::overridden_settings;
+use crate::advice::slips::{graders_used_too_early, overridden_settings};
 use crate::case::Origin;
 use crate::check::{Check, is_among_tools};
 use crate::input::script::{Action, Step, actions_in};
@@ -27,6 +27,8 @@ impl Plan {
             .chain(self.unreal_setup())
             .chain(self.cut_descriptions())
             .chain(self.doubtful_checks())
+            .chain(self.weights_without_score())
+            .chain(graders_used_too_early(&self.case))
             .chain(self.cut_texts())
             .chain(self.unreached_steps(steps))
             .chain(self.unscripted_turn(steps))
@@ -59,6 +61,17 @@ impl Plan {
 
     fn doubtful_checks(&self) -> Vec<String> {
         self.case.all_checks().iter().flat_map(Check::walk).filter_map(Check::doubt).collect()
+    }
+
+    /// Without `min_score`, a trial has a score only if a command gives one.
+    fn weights_without_score(&self) -> Option<String> {
+        const WARNING: &str =
+            "a `weight` has no effect without `min_score`; add that, or remove the weight";
+        let checks = self.case.all_checks();
+        let may_have_score = self.case.grading.min_score.is_some()
+            || checks.iter().any(|check| check.command_key().is_some());
+        let has_weight = checks.iter().flat_map(Check::walk).any(|check| check.weight.is_some());
+        (has_weight && !may_have_score && !self.case.import.is_foreign).then(|| WARNING.to_owned())
     }
 
     fn settings_out_of_reach(&self) -> Option<String> {
