@@ -346,6 +346,29 @@ mod tests {
         assert!(head.starts_with("GET /a ") && head.contains("Host: site.test:"), "{head}");
     }
 
+    #[rstest::rstest]
+    #[case("GET http://site.test:81/a")]
+    #[case("CONNECT site.test:81")]
+    #[tokio::test]
+    async fn the_machines_proxy_gets_the_name_of_a_listed_host(#[case] line: &str) {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let proxy =
+            Matcher::builder().all(url).build().intercept(&Uri::from_static("http://site.test"));
+        assert!(proxy.is_some());
+        let (mut sandbox, gateway) = tokio::io::duplex(4096);
+        sandbox.write_all(format!("{line} HTTP/1.1\r\n\r\n").as_bytes()).await.unwrap();
+        let service = hyper::service::service_fn(|request| {
+            pass_on_by_name(request, "site.test", 81, proxy.clone())
+        });
+        let gateway = hyper::server::conn::http1::Builder::new()
+            .serve_connection(TokioIo::new(gateway), service);
+        let server = async { answer(&mut listener.accept().await.unwrap().0, "200 OK").await };
+        let (head, served) = tokio::join!(server, gateway.with_upgrades());
+        served.unwrap();
+        assert!(head.starts_with(line), "{head}");
+    }
+
     #[tokio::test]
     async fn the_server_is_told_the_host_that_was_checked() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
