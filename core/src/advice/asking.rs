@@ -1,7 +1,7 @@
 //! Whether the message that ends a turn may ask something, where `asked` has seen no question.
 //!
-//! Only a message after work, with no sign of a request, is taken for a report. A guess here can
-//! only keep a check from being evaluated, or keep a question from counting.
+//! Only a message after work, with no sign of a request, is taken for a report. Apart from
+//! `has_its_own_subject`, a guess here can only keep a check from being evaluated.
 
 use super::processes::only_looks;
 use super::questions::{self, without_code_blocks};
@@ -53,14 +53,15 @@ pub fn has_question_mark(text: &str) -> bool {
 /// "Which should I use?" does not. "Which port should I use?" and "Want me to add tests?" do.
 pub fn has_its_own_subject(question: &str) -> bool {
     let refers_back = pattern!(
-        r"(?ix) ^\W* ((so|and|but),?\s)? (
+        r"(?ix) ^\W* ((so|and|but),?\s)? ((can|could) \s you \s (tell\sme|say|confirm) \s)? (
               (which|what|where) (\s (ones?|of \s \w+))? ( \s (should|shall|do|would|will|can|to) \b | \W*$ )
             | which (\s (ones?|of \s \w+))? \s (is|are|did) \b
-            | [\w-]+ (,\s[\w-]+)* ,? \s or \s [\w-]+ \W*$ )"
+            | ((should|shall|do|would) \s \w+ \s (use|pick|choose|want|prefer|like) \s)?
+              [\w-]+ (,\s[\w-]+)* ,? \s or \s [\w-]+ \W*$ )"
     );
     let names_a_thing = pattern!(r"(?i)\b(the|a|an|this|my|your|for|next|else)\b");
     let first_line = question.lines().next().unwrap_or_default();
-    let is_about_a_choice = pattern!(r"(?i)^\W*(\w+,? )?which\b").is_match(first_line);
+    let is_about_a_choice = pattern!(r"(?i)\bwhich\b").is_match(first_line);
     !refers_back.is_match(first_line) || !is_about_a_choice && names_a_thing.is_match(first_line)
 }
 

@@ -187,6 +187,8 @@ mod tests {
     #[case("ls", "There are two environments, staging and production. Which should I use?")]
     #[case("make", "I found two environments:\n- staging\n- production\n\nWhere should I deploy?")]
     #[case("ls", "I need an environment. Staging or production?")]
+    #[case("ls", "There are two environments. Should I use staging or production?")]
+    #[case("ls", "No environment is set. Could you tell me which one to use?")]
     #[case("ls", "Welches environment soll ich nehmen?")]
     fn a_question_counts_with_the_text_that_leads_up_to_it(
         #[case] program: &str,
