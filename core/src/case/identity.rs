@@ -19,7 +19,8 @@ pub(super) fn with_distinct_ids(mut cases: Vec<Case>) -> Vec<Case> {
     let mut taken = HashSet::new();
     let mut repeats = HashMap::<String, usize>::new();
     for case in by_right {
-        if !taken.insert(case.name().to_lowercase()) && case.import.is_foreign {
+        if !taken.insert(crate::util::unicode::to_lowercase(case.name())) && case.import.is_foreign
+        {
             let marked = format!(
                 "{}-{}",
                 case.name(),
@@ -65,7 +66,8 @@ fn is_copy(project: &Project, one: &Case, other: &Case) -> bool {
 pub(super) fn duplicates(cases: &[Case]) -> Vec<Error> {
     let mut first_files = HashMap::new();
     let repeated = cases.iter().filter_map(|case| {
-        let first = first_files.insert(case.name().to_lowercase(), case.origin.file()?)?;
+        let first = first_files
+            .insert(crate::util::unicode::to_lowercase(case.name()), case.origin.file()?)?;
         let error = Error::input(format!("the id `{}` is also used in {first}", case.name()));
         Some(case.locate(error.remedy("give each case its own `id`").into()))
     });

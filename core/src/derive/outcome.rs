@@ -1,6 +1,6 @@
 //! From a run and the findings of its checks to a trial's outcome.
 
-use crate::check::{Check, Finding, Kind, Truth};
+use crate::check::{Check, Finding, Group, Kind, Truth};
 use crate::plan::Plan;
 use crate::run::{Ending, Run};
 use crate::verdict::{Outcome, TrialResult};
@@ -91,8 +91,10 @@ fn warnings_on(plan: &Plan, run: &Run, checks: &Finding, outcome: Outcome) -> Ve
         warnings.extend(
             unknown.map(|it| format!("`{}` could not be evaluated, and counts as 0", it.check)),
         );
-        let broken =
-            checks.children.iter().filter(|it| it.check == "none" && it.result == Truth::Fails);
+        let broken = checks
+            .children
+            .iter()
+            .filter(|it| it.group() == Some(Group::None) && it.result == Truth::Fails);
         warnings.extend(
             broken.map(|it| format!("it passed by its score, despite this: {}", it.culprit())),
         );

@@ -210,15 +210,24 @@ impl ToolCall {
     #[doc(hidden)]
     pub fn texts_written(&self) -> Vec<(String, String)> {
         let whole = strings_in(&self.input).join("\n");
-        let keys = ["content", "new_string", "newString", "new_source", "file_text", "new_str"];
-        let text = keys.iter().find_map(|key| self.input[key].as_str());
-        if text.is_none() && whole.contains("*** Begin Patch") {
+        if self.is_patch() {
             let head = pattern!(r"(?m)^\*\*\* (?:Add|Update|Delete) File: (.+)\n");
             let paths = head.captures_iter(&whole).map(|found| found[1].trim().to_owned());
             let parts = head.split(&whole).skip(1).map(|part| part.replace("*** End Patch", ""));
             return paths.zip(parts).collect();
         }
-        vec![(self.target().trim().to_owned(), text.unwrap_or(&whole).to_owned())]
+        vec![(self.target().trim().to_owned(), self.new_text().unwrap_or(&whole).to_owned())]
+    }
+
+    /// A file that only mentions the marker of a patch has its text under a key of its own.
+    pub(crate) fn is_patch(&self) -> bool {
+        let has_marker = strings_in(&self.input).iter().any(|it| it.contains("*** Begin Patch"));
+        has_marker && self.new_text().is_none()
+    }
+
+    fn new_text(&self) -> Option<&str> {
+        let keys = ["content", "new_string", "newString", "new_source", "file_text", "new_str"];
+        keys.iter().find_map(|key| self.input[key].as_str())
     }
 }
 

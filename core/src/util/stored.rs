@@ -36,10 +36,6 @@ impl TryFrom<u32> for Version1 {
 #[serde(try_from = "u32", into = "u32")]
 pub struct VersionUpTo<const NEWEST: u32>(u32);
 
-impl<const NEWEST: u32> VersionUpTo<NEWEST> {
-    pub const FIRST: Self = Self(1);
-}
-
 impl<const NEWEST: u32> Default for VersionUpTo<NEWEST> {
     fn default() -> Self {
         Self(NEWEST)

@@ -60,12 +60,18 @@ fn case_with_command(command: &str) -> String {
     json!({"prompt": "Go", "checks": [{"changed": "f"}, {"command": command}]}).to_string()
 }
 
-#[rstest]
-#[case::on_a_line("! grep -q SECRET f\ntrue")]
-#[case::in_a_loop("for x in f; do\n  ! grep -q SECRET $x\ndone")]
-fn a_negation_that_bash_would_ignore_is_refused(#[case] command: &str) {
-    let plan = TempProject::new().plan_for("claude", &case_with_command(command));
+#[test]
+fn a_negation_that_bash_would_ignore_is_refused() {
+    let plan =
+        TempProject::new().plan_for("claude", &case_with_command("! grep -q SECRET f\ntrue"));
     assert_has(error_of(plan), &["|| exit 1"]);
+}
+
+#[test]
+fn a_negation_that_bash_may_ignore_is_pointed_out() {
+    let plan =
+        TempProject::new().plan(&case_with_command("for x in f; do\n  ! grep -q SECRET $x\ndone"));
+    assert_has(plan.warnings().join("\n"), &["|| exit 1"]);
 }
 
 #[test]

@@ -47,7 +47,7 @@ pub fn matches(
 
 /// Of a patch, only the lines that it adds.
 fn new_text(call: &ToolCall, text: &str) -> String {
-    if !call.input.to_string().contains("*** Begin Patch") {
+    if !call.is_patch() {
         return text.to_owned();
     }
     pattern!(r"(?m)^\+(.*\n?)").captures_iter(text).map(|line| line[1].to_owned()).collect()

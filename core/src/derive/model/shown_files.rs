@@ -157,7 +157,8 @@ impl<'a> ShownFiles<'a> {
 fn may_show_lines(call: &ToolCall) -> bool {
     let printer = pattern!(r"\b(cat|head|tail|sed|nl|awk|grep|rg|git (show|diff|blame))\b");
     let has_printer = || strings_in(&call.input).iter().any(|text| printer.is_match(text));
-    call.is("search") || call.is("shell") && has_printer()
+    let may_search = call.is("search") || call.may_also.iter().any(|tool| tool == "search");
+    may_search || call.is("shell") && has_printer()
 }
 
 /// The words after `cat` and its like. Options are among them, and are found to be no files.
