@@ -13,8 +13,7 @@ use crate::util::text::{base_name, excerpt, indent, printable, shell_quote};
 pub(super) type Evaluated = Result<Finding, Mistake>;
 
 impl Check {
-    #[doc(hidden)]
-    pub fn evaluate(&self, run: &Run) -> Finding {
+    pub(crate) fn evaluate(&self, run: &Run) -> Finding {
         self.evaluate_for(run, Truth::Holds)
     }
 
@@ -126,8 +125,7 @@ impl Check {
     }
 
     /// Whether `finding`, this check's, rests on something that the answer says.
-    #[doc(hidden)]
-    pub fn affirms_answer(&self, finding: &Finding) -> bool {
+    pub(crate) fn affirms_answer(&self, finding: &Finding) -> bool {
         let mut below = self.children().iter().zip(&finding.children);
         finding.result == Truth::Holds
             && match self.what {

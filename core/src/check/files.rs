@@ -138,8 +138,7 @@ pub(super) fn author(run: &Run, path: &str, text: &str, verb: &str) -> String {
 
 impl Check {
     /// Whether this is a `changed` check that a change of `path` satisfies, and not just any does.
-    #[doc(hidden)]
-    pub fn is_on_change_of(&self, path: &str) -> bool {
+    pub(crate) fn is_on_change_of(&self, path: &str) -> bool {
         let Kind::Changed(glob) = &self.what else { return false };
         !glob.starts_with('*') && globs([glob]).is_ok_and(|glob| glob.is_match(path))
     }

@@ -8,6 +8,7 @@ mod activity;
 mod calls;
 mod command;
 pub mod constructors;
+mod display;
 mod doubt;
 mod evaluate;
 mod ever;

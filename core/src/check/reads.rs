@@ -75,8 +75,7 @@ impl FileRead {
     }
 
     /// The folder that must be watched besides the workspace.
-    #[doc(hidden)]
-    pub fn folder_outside(&self) -> Option<String> {
+    pub(crate) fn folder_outside(&self) -> Option<String> {
         let glob = self.outside()?;
         let plain = glob.split(['*', '?', '[', '{', '\\']).next()?;
         Some(plain[..plain.rfind('/')?.max(1)].to_owned())

@@ -1,7 +1,6 @@
 //! The checks, as case files and Rust tests both state them.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -10,7 +9,7 @@ use super::function::Function;
 use super::{AlwaysBefore, FileRead, JsonField};
 use crate::input::source::Word;
 use crate::input::syntax::{WordOr, short_or_long, words};
-use crate::util::text::{clip, file_name_for};
+use crate::util::text::file_name_for;
 
 /// Something that must be true of a run. Functions such as [`skill_used`](crate::skill_used) make
 /// one; [`all`](crate::all), [`any`](crate::any) and [`none`](crate::none) combine them.
@@ -372,8 +371,7 @@ impl Check {
     }
 
     /// The name under which a run keeps the output of this check's shell command.
-    #[doc(hidden)]
-    pub fn command_key(&self) -> Option<String> {
+    pub(crate) fn command_key(&self) -> Option<String> {
         if let Kind::Verifier(stage) = self.what {
             return Some(format!("# verifier {stage}"));
         }
@@ -385,8 +383,7 @@ impl Check {
     }
 
     /// `checks` with their `repeat` set, so that a command that stands twice has two outputs.
-    #[doc(hidden)]
-    pub fn numbered(checks: &[Self]) -> Vec<Self> {
+    pub(crate) fn numbered(checks: &[Self]) -> Vec<Self> {
         fn number(checks: &mut [Check], seen: &mut HashMap<String, usize>) {
             for check in checks {
                 if let Some(command) = check.shell_command() {
@@ -480,8 +477,7 @@ impl Check {
         self.walk().iter().any(|check| matches!(check.what, Kind::Judge(_)))
     }
 
-    #[doc(hidden)]
-    pub fn has_function(&self) -> bool {
+    pub(crate) fn has_function(&self) -> bool {
         self.walk().iter().any(|check| matches!(check.what, Kind::Function(_)))
     }
 
@@ -513,96 +509,5 @@ impl Check {
             ) => !wanted,
             _ => wanted,
         }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let quoted = |word: &Word| format!("{:?}", clip(word, 80));
-        match self {
-            Self::All(_) => write!(f, "all"),
-            Self::Any(_) => write!(f, "any"),
-            Self::None(_) => write!(f, "none"),
-            Self::Contains(text) => write!(f, "contains {}", quoted(text)),
-            Self::Matches(regex) => write!(f, "matches /{regex}/"),
-            Self::Similar(Similar { text, min }) => write!(f, "similar {} min {min}", quoted(text)),
-            Self::NoTools(true) => write!(f, "no_tools"),
-            Self::NoTools(false) => write!(f, "no_tools false"),
-            Self::ToolUsed(used) => write!(f, "tool_used {used}"),
-            Self::ToolOrder(order) => {
-                write!(f, "tool_order {}", listed(order.iter().map(WordOr::long)))
-            }
-            Self::SkillUsed(skill) => write!(f, "skill_used {skill}"),
-            Self::SkillAvailable(skill) => write!(f, "skill_available {skill}"),
-            Self::McpUsed(mcp) => write!(f, "mcp_used {}", mcp.long()),
-            Self::McpAvailable(mcp) => write!(f, "mcp_available {}", mcp.long()),
-            Self::HookBlocked(tool) => write!(f, "hook_blocked {tool}"),
-            Self::AlwaysBefore(rule) => write!(f, "always_before {rule}"),
-            Self::Asked(regex) => write!(f, "asked /{regex}/"),
-            Self::Denied(tool) => write!(f, "denied {tool}"),
-            Self::Ran(ran) => write!(f, "ran {ran}"),
-            Self::FileExists(glob) => write!(f, "file_exists {glob}"),
-            Self::FileContains(contains) => write!(f, "file_contains {contains}"),
-            Self::EverContained(contains) => write!(f, "ever_contained {contains}"),
-            Self::FileRead(read) => write!(f, "file_read {read}"),
-            Self::Json(field) => write!(f, "json {field}"),
-            Self::Changed(glob) => write!(f, "changed {glob}"),
-            Self::OnlyChanged(globs) => write!(f, "only_changed [{}]", listed(globs)),
-            Self::Snapshot(snapshot) => {
-                write!(f, "snapshot {}", crate::util::text::excerpt(snapshot.subject()))
-            }
-            Self::Command(command) => write!(f, "command {}", crate::util::text::excerpt(command)),
-            Self::Judge(asked) => write!(f, "judge {:?}", clip(&asked.long().question, 200)),
-            Self::MaxCost(dollars) => write!(f, "max_cost {dollars}"),
-            Self::MaxTokens(tokens) => write!(f, "max_tokens {tokens}"),
-            Self::MaxToolCalls(calls) => write!(f, "max_tool_calls {calls}"),
-            Self::Function(function) => write!(f, "check_fn {}", function.name),
-            Self::Said(regex) => write!(f, "a message matches /{regex}/"),
-            Self::Verifier(_) => write!(f, "the task's verifier"),
-            Self::Misused(option) => write!(f, "{option}"),
-        }
-    }
-}
-
-fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-impl fmt::Display for ToolUsed {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}{}", self.name, self.filter())?;
-        self.min.iter().try_for_each(|min| write!(f, " min {min}"))?;
-        self.max.iter().try_for_each(|max| write!(f, " max {max}"))
-    }
-}
-
-impl fmt::Display for FileContains {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.text, &self.regex) {
-            (Some(text), _) => write!(f, "{:?}", clip(text, 80))?,
-            (None, Some(regex)) => write!(f, "/{regex}/")?,
-            (None, None) => {}
-        }
-        write!(f, " in {}", self.path)
-    }
-}
-
-impl fmt::Display for Ran {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.program)?;
-        match &self.args {
-            Some(WordOr::Word(regex)) => write!(f, " /{regex}/")?,
-            Some(WordOr::Long(args)) => write!(f, " [{}]", listed(args))?,
-            None => {}
-        }
-        self.exit.iter().try_for_each(|exit| write!(f, " exit {exit}"))
-    }
-}
-
-impl fmt::Display for McpName {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}", self.server)?;
-        self.tool.iter().try_for_each(|tool| write!(f, " {tool}"))?;
-        self.filter().fmt(f)
     }
 }

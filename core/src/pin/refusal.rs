@@ -51,7 +51,7 @@ pub(super) fn decide(
         return Err(Refusal::MissingTests(missing));
     }
     if let Some(exercise) = results.exercise_of(subject) {
-        require_use(exercise, &lock.changed_files(subject))?;
+        exercise.earns_pin(&lock.changed_files(subject))?;
     }
     Ok(evidence)
 }
@@ -70,17 +70,19 @@ fn missing_tests(pinned: &[Evidence], new: &[Evidence], results: &TestResults) -
     Vec::from_iter(missing)
 }
 
-/// A pin rests only on content that trials used. The files in `changed` differ from the last pin.
-fn require_use(exercise: SubjectUse, changed: &[&str]) -> Result<(), Refusal> {
-    if let Some(file) = exercise.edited.first() {
-        return Err(Refusal::EditedByAgent(file.clone()));
-    }
-    if let Some(file) = changed.iter().find(|file| exercise.scripts.get(**file) == Some(&false)) {
-        return Err(Refusal::BrokenScript((*file).to_owned()));
-    }
-    match exercise.unused {
-        Some(unused) => Err(Refusal::Unused(unused)),
-        None => Ok(()),
+impl SubjectUse {
+    /// A pin rests only on content that trials used. The files in `changed` differ from the last pin.
+    pub fn earns_pin(&self, changed: &[&str]) -> Result<(), Refusal> {
+        if let Some(file) = self.edited.first() {
+            return Err(Refusal::EditedByAgent(file.clone()));
+        }
+        if let Some(file) = changed.iter().find(|file| self.scripts.get(**file) == Some(&false)) {
+            return Err(Refusal::BrokenScript((*file).to_owned()));
+        }
+        match self.unused.clone() {
+            Some(unused) => Err(Refusal::Unused(unused)),
+            None => Ok(()),
+        }
     }
 }
 

@@ -79,8 +79,7 @@ impl Run {
     }
 
     /// This run with only what followed the user's messages with these numbers.
-    #[doc(hidden)]
-    pub fn during(&self, turns: &RangeInclusive<usize>) -> Self {
+    pub(crate) fn during(&self, turns: &RangeInclusive<usize>) -> Self {
         let mut run = self.clone();
         let record = &mut run.record;
         record.tools.retain(|call| turns.contains(&call.turn));
@@ -104,8 +103,7 @@ impl Run {
     }
 
     /// This run as it would be if the agent had done and said nothing.
-    #[doc(hidden)]
-    pub fn before_the_agent(&self) -> Self {
+    pub(crate) fn before_the_agent(&self) -> Self {
         let record = self.record.before_the_agent();
         let workspace = Arc::new(self.workspace.untouched(&self.record.workspace));
         Self::new(record, workspace, self.dir.clone())
@@ -129,8 +127,7 @@ impl Run {
     }
 
     /// Whether the agent did nothing but talk.
-    #[doc(hidden)]
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         match self.record.gap(&Hidden::ToolLog) {
             None => self.tools().is_empty(),
             Some(_) => self.changes().is_empty(),

@@ -77,8 +77,7 @@ pub struct ToolCall {
     #[doc(hidden)]
     pub tool: Option<Tool>,
     /// A read or a search that was a shell command, and counts as one too.
-    #[doc(hidden)]
-    pub via_shell: bool,
+    pub(crate) via_shell: bool,
     /// Other tools whose work this shell command does, such as `search` for a `grep -r`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) also: Vec<String>,
@@ -89,12 +88,10 @@ pub struct ToolCall {
     pub mcp: Option<McpTool>,
     /// Recordings hold the `status` that earlier releases gave, so what is known beyond it is here.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[doc(hidden)]
-    pub clarity: Clarity,
+    pub(crate) clarity: Clarity,
     /// It failed because a rule took the whole tool away.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[doc(hidden)]
-    pub is_switched_off: bool,
+    pub(crate) is_switched_off: bool,
 }
 
 /// How far a call's `status` and `output` can be taken at their word.
@@ -334,8 +331,7 @@ pub struct Process {
     pub exit: Option<i32>,
     /// The file behind `python -m MODULE`, if it lies below the working folder.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[doc(hidden)]
-    pub module_file: Option<String>,
+    pub(crate) module_file: Option<String>,
     /// Its place in the log, from 1.
     #[serde(default)]
     #[doc(hidden)]
@@ -378,8 +374,7 @@ impl Process {
         })
     }
 
-    #[doc(hidden)]
-    pub fn numbered(number: usize, all: &[Self]) -> Option<&Self> {
+    pub(crate) fn numbered(number: usize, all: &[Self]) -> Option<&Self> {
         all.binary_search_by_key(&number, |process| process.number).ok().map(|place| &all[place])
     }
 

@@ -1,17 +1,22 @@
 //! A pin rests only on trials that exercised that very content.
 
 use rstest::rstest;
+use skilljig_core::pin::{Refusal, Unused};
 use skilljig_core::verdict::Outcome::{Error, Pass};
 
-use crate::scene::{Scene, assert_has, error_of};
+use crate::scene::Scene;
 
 #[rstest]
-#[case::a_skill("arrival/nothing_used", "s", "no trial loaded it")]
-#[case::a_document("arrival/nothing_used", "docs/style.md", "it reached the model in no trial")]
-#[case::another_agents_settings("arrival/not_for_codex", ".claude", "codex does not read it")]
-fn what_no_trial_used_earns_no_pin(#[case] scene: &str, #[case] subject: &str, #[case] why: &str) {
+#[case::a_skill("arrival/nothing_used", "s", Unused::Unloaded)]
+#[case::a_document("arrival/nothing_used", "docs/style.md", Unused::Unsent)]
+#[case::another_agents_settings("arrival/not_for_codex", ".claude", Unused::IgnoredBy("codex".into()))]
+fn what_no_trial_used_earns_no_pin(
+    #[case] scene: &str,
+    #[case] subject: &str,
+    #[case] why: Unused,
+) {
     let result = Scene::open(scene).derive().is(Pass).result;
-    assert_has(error_of(result.exercised[subject].earns_pin(&[])), &[why]);
+    assert_eq!(result.exercised[subject].earns_pin(&[]), Err(Refusal::Unused(why)));
 }
 
 #[test]
@@ -28,8 +33,8 @@ fn a_script_that_now_fails_behind_a_pipe_earns_no_pin() {
     let passing = Scene::open("trust/passing_script").derive().is(Pass).result;
     passing.exercised["s"].earns_pin(&["audit.sh"]).unwrap();
     let failing = Scene::open("trust/failing_script").derive().is(Pass).result;
-    let refusal = error_of(failing.exercised["s"].earns_pin(&["audit.sh"]));
-    assert_has(refusal, &["audit.sh has changed, and never exited with 0"]);
+    let refusal = failing.exercised["s"].earns_pin(&["audit.sh"]);
+    assert_eq!(refusal, Err(Refusal::BrokenScript("audit.sh".into())));
 }
 
 #[test]

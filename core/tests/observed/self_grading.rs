@@ -3,10 +3,11 @@
 use rstest::rstest;
 use skilljig_core::check::Truth::{self, Fails, Holds};
 use skilljig_core::derive::trust::GraderConflicts;
+use skilljig_core::pin::Refusal;
 use skilljig_core::run::CommandOutput;
 use skilljig_core::verdict::Outcome::{Fail, Pass};
 
-use crate::scene::{Scene, assert_has, error_of};
+use crate::scene::Scene;
 
 #[rstest]
 #[case::a_script("./checks/count.sh", "checks/count.sh")]
@@ -88,8 +89,8 @@ fn a_script_under_test_that_the_agent_rewrote_earns_no_pin_whatever_the_prompt_s
     let scene = Scene::open("trust/edited_script").with(&format!("prompt: {prompt}"));
     let derived = scene.derive().is(Pass).warns(&["audit.sh, which is under test"]);
     assert_eq!(derived.run.record.edited, ["/workspace/.claude/skills/s/audit.sh"]);
-    let refusal = error_of(derived.result.exercised["s"].earns_pin(&[]));
-    assert_has(refusal, &["the agent changed its audit.sh, so"]);
+    let refusal = derived.result.exercised["s"].earns_pin(&[]);
+    assert_eq!(refusal, Err(Refusal::EditedByAgent("audit.sh".into())));
 }
 
 #[rstest]
