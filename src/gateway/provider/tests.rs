@@ -1,5 +1,6 @@
 use rstest::rstest;
 use serde_json::json;
+use tempfile::TempDir;
 use tokio::sync::Notify;
 
 use super::test_endpoint::{
@@ -7,6 +8,7 @@ use super::test_endpoint::{
 };
 use super::*;
 use crate::protocol::{Messages, Responses};
+use crate::run::price::Dollars;
 
 const MODEL: &str = "claude-sonnet-5-6";
 
@@ -19,10 +21,12 @@ async fn ask(provider: &Provider) -> Result<Reply> {
     provider.ask(&Messages, &request(MODEL)).await
 }
 
-/// `prices` is the `[prices]` table of skilljig.toml.
-fn limited(endpoint: &Endpoint, limit: f64, prices: &str) -> Provider {
-    let prices = toml::from_str(prices).unwrap();
-    provider(endpoint.credential(), Budget { limit: Some(limit), prices, ..Budget::default() })
+/// `prices` is the `[prices]` table of skilljig.toml. The folder has the ledger.
+fn limited(endpoint: &Endpoint, limit: f64, prices: &str) -> (Provider, TempDir) {
+    let budget = Budget::new(toml::from_str(prices).unwrap(), Some(Dollars(limit)), None);
+    let folder = tempfile::tempdir().unwrap();
+    budget.open_ledger(folder.path().join("spent.jsonl"));
+    (provider(endpoint.credential(), budget), folder)
 }
 
 #[rstest]
@@ -50,11 +54,11 @@ async fn a_request_is_given_up_after_five_faults_and_what_broke_off_is_billed(
     #[case] billed: u64,
 ) {
     let endpoint = Endpoint::answering(&[fault]);
-    let provider = endpoint.provider();
+    let (provider, _ledger) = limited(&endpoint, 100.0, "");
     let error = ask(&provider).await.unwrap_err();
     assert!(error.cause().contains(cause), "{error}");
     assert_eq!(endpoint.received().len(), 5);
-    assert_eq!(locked(&provider.budget.spent).input_tokens, billed);
+    assert_eq!(provider.budget.spent().unwrap().input_tokens, billed);
     assert!(provider.stopped().is_none());
 }
 
@@ -175,7 +179,8 @@ async fn an_echo_of_the_key_is_removed(#[values(400, 401, 500)] status: u16) {
 #[tokio::test]
 async fn no_request_is_sent_once_the_limit_on_cost_is_spent() {
     let endpoint = Endpoint::answering(&[whole_stream()]);
-    let provider = limited(&endpoint, 2.5, "claude-sonnet-5-6 = {input = 900, output = 1000}");
+    let (provider, _ledger) =
+        limited(&endpoint, 2.5, "claude-sonnet-5-6 = {input = 900, output = 1000}");
     for _ in 0..3 {
         ask(&provider).await.unwrap();
     }
@@ -187,7 +192,8 @@ async fn no_request_is_sent_once_the_limit_on_cost_is_spent() {
 #[tokio::test]
 async fn a_stream_that_is_cut_counts_against_the_limit_on_cost() {
     let endpoint = Endpoint::answering(&[cut_stream()]);
-    let error = ask(&limited(&endpoint, 0.001, "")).await.unwrap_err();
+    let (provider, _ledger) = limited(&endpoint, 0.001, "");
+    let error = ask(&provider).await.unwrap_err();
     assert!(error.cause().contains("--max-cost"), "{error}");
     assert_eq!(endpoint.received().len(), 1);
 }
@@ -206,7 +212,7 @@ async fn under_a_limit_on_cost_a_model_is_asked_only_if_its_price_is_known_and_f
     #[case] is_asked: bool,
 ) {
     let endpoint = Endpoint::answering(&[whole_stream()]);
-    let provider = limited(&endpoint, limit, "local = {input = 0, output = 0}");
+    let (provider, _ledger) = limited(&endpoint, limit, "local = {input = 0, output = 0}");
     assert_eq!(provider.ask(&Messages, &request(model)).await.is_ok(), is_asked);
     assert_eq!(endpoint.received().len(), usize::from(is_asked));
 }
