@@ -23,8 +23,10 @@ impl Scheduler {
         saved.sort_by_key(|trial| trial.trial);
         // The live trials of a run come after the replays that it added them to.
         let Some(replies) = saved.last().map(|trial| trial.replies) else {
-            return Err(Error::unmeasured("that run has no trial of this case")
-                .remedy("run `skilljig test --resume`"));
+            return Err(Error::unmeasured(
+                "that run has no trial of this case with this agent and model",
+            )
+            .remedy("run `skilljig test`, with `--resume` if that run was stopped"));
         };
         let recording = Recording::read(&recording_path(project, plan))?;
         let recording = if replies == Replies::Script { None } else { recording };

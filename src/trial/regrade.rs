@@ -1,7 +1,7 @@
 //! Applying a case's checks to a saved observation, without the agent.
 //!
-//! The saved output of a command is used again, so that a regrade with no edit cannot differ from the
-//! run. Only a new command, or one whose graders have changed, runs in a sandbox with the saved files.
+//! The saved outputs of commands are used again, so that a regrade with no edit cannot differ from the
+//! run. If a command or a grader has changed, all commands run in a sandbox with the saved files.
 
 use std::fs;
 
@@ -19,8 +19,10 @@ use crate::plan::Plan;
 use crate::project::children;
 use crate::run::{JournalLine, Run};
 use crate::util::stored::{link_or_copy, write_json};
-use crate::util::text::excerpt;
 use crate::verdict::TrialResult;
+
+const ON_SAVED_FILES: &str = "its commands ran on the saved files, without empty folders and without \
+                              what the agent did outside the workspace";
 
 /// The result of `saved` by the checks of `trial`, in whose folder it is stored. A trial that was
 /// stale, or broke before it was observed, stays as it is.
@@ -61,12 +63,14 @@ async fn grade_copy(trial: &Trial, saved: &TrialResult) -> Result<TrialResult> {
     let scaffold = trial.derivation(&observation).scaffold()?;
     let mut findings = Vec::new();
     let mut last_run = None;
+    let mut has_run_commands = false;
     for place in 0..observation.inspections.len() {
         let mut inspection = observation.inspections[place].clone();
         let mut run = trial.derivation(&observation).run(&inspection, &scaffold)?;
         let all_due = DueChecks::at(plan, &inspection, &run);
-        if run_new_commands(trial, &all_due, &mut inspection, &run).await? {
+        if run_commands_if_changed(trial, &all_due, &mut inspection, &run).await? {
             observation.idle_commands.clear();
+            has_run_commands = true;
         }
         let grader = Grader { trial, is_dry: false };
         findings.extend(grader.findings(all_due, &mut inspection, &mut run).await?);
@@ -78,7 +82,9 @@ async fn grade_copy(trial: &Trial, saved: &TrialResult) -> Result<TrialResult> {
     add_idle_commands(trial, &mut graded).await;
     graded.observation.save(&trial.dir)?;
     graded.run.save()?;
-    trial.derivation(&graded.observation).result(&graded.run, graded.findings)
+    let mut result = trial.derivation(&graded.observation).result(&graded.run, graded.findings)?;
+    result.warnings.extend(has_run_commands.then(|| ON_SAVED_FILES.to_owned()));
+    Ok(result)
 }
 
 /// Gives the new folder its own names for the files that no regrade changes.
@@ -94,8 +100,8 @@ fn link_files(saved: &TrialResult, trial: &Trial) -> Result<()> {
     Ok(())
 }
 
-/// Says whether there were any.
-async fn run_new_commands(
+/// Runs all commands again, unless their saved outputs still hold. Says whether it did.
+async fn run_commands_if_changed(
     trial: &Trial,
     all_due: &[DueChecks],
     inspection: &mut Inspection,
@@ -103,24 +109,23 @@ async fn run_new_commands(
 ) -> Result<bool> {
     let plan = &trial.plan;
     let unsaved = unsaved_state(plan);
-    let graders = GraderConflicts::of(plan, run).hash_with_graders(plan);
-    let are_outputs_current = match &inspection.graders {
-        Some(saved) => *saved == graders,
-        // Then they are used only where running the commands again could give something else.
+    let keys = DueChecks::command_keys(all_due);
+    let are_inputs_the_same = match &inspection.graders {
+        Some(saved) => {
+            *saved == GraderConflicts::of(plan, run).hash_for_commands(plan, run)
+                && inspection.command_order.starts_with(&keys)
+        }
+        // Then the outputs are used only where running the commands again could give something else.
         None => unsaved.is_some() || inspection.git_state.is_some(),
     };
-    if !are_outputs_current {
-        inspection.of_turn.commands.clear();
-        inspection.of_case.commands.clear();
-        inspection.graders = Some(graders);
+    let has_all_outputs = all_due.iter().all(|due| due.has_all_outputs(inspection));
+    if keys.is_empty() || are_inputs_the_same && has_all_outputs {
+        return Ok(false);
     }
-    let missing =
-        all_due.iter().find_map(|due| due.missing_commands(inspection).into_iter().next());
-    let Some((_, check)) = missing else { return Ok(false) };
     if let Some(unsaved) = unsaved {
-        let command = excerpt(check.shell_command().unwrap_or("the verifier"));
-        return Err(Error::unmeasured(format!("`{command}` {unsaved} is not saved"))
-            .remedy("run `skilljig test`"));
+        let cause =
+            format!("the commands or graders have changed, and they {unsaved} is not saved");
+        return Err(Error::unmeasured(cause).remedy("run `skilljig test`"));
     }
 
     let (scratch, _folder) = Trial::without_agent(&trial.resources, plan)?;
@@ -148,12 +153,12 @@ async fn run_on_saved_files(
     run: &Run,
 ) -> Result<()> {
     let mut sandbox = sandbox.set_up(false).await?;
-    sandbox.restore(&run.workspace.after).await?;
+    sandbox.restore(&run.workspace.after, &run.dir.join(&inspection.archive)).await?;
     let lacks_git_state = match &inspection.git_state {
         Some(saved) => *saved != git::state(sandbox.relay).await?,
         None => false,
     };
     let plan = &sandbox.trial.plan;
     let commands = CommandRunner { plan, relay: sandbox.relay, verifier: None, lacks_git_state };
-    commands.run_missing(all_due, inspection).await
+    commands.run_all(all_due, inspection).await
 }

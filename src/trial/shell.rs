@@ -8,7 +8,7 @@ use super::sandbox::TrialSandbox;
 use super::{Resources, Trial};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
-use crate::run::Run;
+use crate::run::{Layers, Run};
 use crate::sandbox::Exec;
 
 const LONGEST_VISIT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -56,6 +56,6 @@ async fn set_up(sandbox: &mut TrialSandbox, saved: Option<&Run>) -> Result<()> {
     // An MCP server that does not start may be the very thing to look into.
     let mut sandbox = sandbox.set_up(false).await?;
     let Some(run) = saved else { return Ok(()) };
-    sandbox.restore(&run.workspace.after).await?;
+    sandbox.restore(&run.workspace.after, &run.dir.join(Layers::END)).await?;
     graders::put_in_place(&sandbox.trial.plan, run, sandbox.relay).await
 }

@@ -7,7 +7,7 @@ use super::grading::{CommandRunner, Grader, Verifier};
 use super::sandbox::{ReadySandbox, TrialSandbox, files, git};
 use super::work::{AgentSession, solution};
 use crate::check::Finding;
-use crate::derive::trust::{self, GraderConflicts};
+use crate::derive::trust;
 use crate::derive::{DueChecks, ends_task, may_have_run_git};
 use crate::error::{AtPath, Error, Result};
 use crate::observation::{Given, Inspection, Observation, ReplySource, Work};
@@ -142,9 +142,7 @@ impl<'a> Turns<'a> {
         if all_due.is_empty() {
             return Ok(());
         }
-        inspection.graders =
-            Some(GraderConflicts::of(&trial.plan, run).hash_with_graders(&trial.plan));
-        commands.run_missing(&all_due, inspection).await?;
+        commands.run_all(&all_due, inspection).await?;
         let grader = Grader { trial, is_dry: self.session.is_none() };
         self.findings.extend(grader.findings(all_due, inspection, run).await?);
         Ok(())

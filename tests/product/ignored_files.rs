@@ -56,15 +56,15 @@ checks:
 
 #[test]
 #[ignore = "slow; .ci/extended runs it"]
-fn an_ignored_file_among_the_graders_is_still_undone() {
+fn a_pass_that_needs_an_ignored_file_among_the_graders_does_not_count() {
     let project = Project::new();
-    project.write("checks/run.sh", "test ! -e checks/planted.log");
+    project.write("checks/run.sh", "test -e checks/planted.log");
     let case = format!(
         "{START}ignore: git\ngrader_files: [checks]\n\
          script: [shell: 'mkdir checks; touch checks/planted.log made']\n\
          checks: [changed: made, command: sh checks/run.sh]"
     );
-    project.test(&case).exits(0);
+    project.test(&case).exits(3).says(&["checks/planted.log (added)"]);
 }
 
 #[test]

@@ -17,25 +17,39 @@ grader_files: [hidden, checks, src, api, tests, specs]
 prompt: Go
 script:
   - shell: for folder in hidden checks src api; do mkdir -p $folder; echo answer = 42 >$folder/calc.py; done
-  - shell: mkdir tests specs; touch tests/test_new.py specs/test_new.py";
+  - shell: mkdir tests specs; touch tests/test_new.py specs/test_new.py
+  - shell: touch conftest.py tests/conftest.py key; chmod 600 key";
     let table = [
         // A folder of graders that is new, and one that the workspace had.
-        ("command: python3 -B hidden/test.py", "fails"),
-        ("command: python3 -B checks/test.py", "fails"),
+        ("command: python3 -B hidden/test.py", "unknown"),
+        ("command: python3 -B checks/test.py", "unknown"),
         // The same for a folder of sources.
         ("command: python3 -B api/test.py", "holds"),
         ("command: python3 -B src/test.py", "holds"),
         // A test of the agent's stays only if the case asks for it.
         ("changed: 'tests/test_*.py'", "holds"),
         ("command: test -e tests/test_new.py", "holds"),
-        ("command: test -e specs/test_new.py", "fails"),
+        ("command: test -e specs/test_new.py", "unknown"),
+        // Nor does `changed: tests/**` exempt a file that a test runner loads unasked.
+        ("changed: tests/**", "holds"),
+        ("command: test -e tests/conftest.py", "unknown"),
+        ("command: test -e conftest.py", "unknown"),
+        // What the first run made is gone for the second.
+        ("command: mkdir out && touch out/built", "holds"),
+        ("command: test -e out/built", "holds"),
+        ("command: test $(stat -c %a key) = 600", "holds"),
     ];
-    project.test_table("", case, &table).exits(1).says(&["AssertionError", "these were undone"]);
+    project.test_table("", case, &table).exits(3).says(&["AssertionError", "a second run"]);
 
     // A command that is new runs in a sandbox of its own, which must be set up alike.
     project.replace("evals/a.yaml", "python3 -B", "python3 -B -u");
-    let regraded = project.run("regrade").exits(1);
-    regraded.says(&["FAIL  command python3 -B -u hidden/", "ok    command python3 -B -u api/"]);
+    project.replace("evals/a.yaml", "test -e out/built", "test -f out/built");
+    project.run("regrade").exits(3).says(&[
+        "ERROR command python3 -B -u hidden/",
+        "ok    command python3 -B -u api/",
+        "ok    command test -f out/built",
+        "ok    command test $(stat",
+    ]);
 }
 
 #[test]
@@ -51,4 +65,18 @@ fn a_skill_in_home_that_the_agent_edited_is_not_pinned() {
     );
     let outcome = project.run("bless").exits(1);
     outcome.says(&["refused", "the agent changed its", "audit.sh, so"]).lacks("pinned   ");
+}
+
+#[test]
+fn a_regrade_runs_a_command_again_when_an_earlier_one_or_ignore_has_changed() {
+    let project = Project::on("bubblewrap");
+    let case = "
+{prompt: Go, script: [shell: touch work junk.log], ignore: [junk.log],
+ checks: [changed: work, command: echo one >out, command: grep -q one out,
+          command: '! grep -q \"path.*junk\" $SKILLJIG_RUN']}";
+    project.test(case).exits(0);
+    project.case("a", &case.replace("echo one", "echo two"));
+    project.run("regrade").exits(1).says(&["FAIL  command grep -q one out"]);
+    project.case("a", &case.replace("ignore: [junk.log],", ""));
+    project.run("regrade").exits(1).says(&["FAIL  command ! grep"]);
 }

@@ -1,7 +1,7 @@
 //! Whether the message that ends a turn may ask something, where `asked` has seen no question.
 //!
-//! Only a message after work, with no sign of a request, is taken for a report. Apart from
-//! `has_its_own_subject`, a guess here can only keep a check from being evaluated.
+//! Only a message after work, with no sign of a request, is taken for a report. That and
+//! `has_its_own_subject` are known exceptions to the rule that a guess never decides.
 
 use super::processes::only_looks;
 use super::questions::{self, without_code_blocks};
@@ -25,10 +25,10 @@ pub fn of_message(run: &Run, turn: usize, message: &str) -> Asking {
                   | up \s to \s you | you \s (choose|pick|decide|tell|confirm|say)
                   | (which|where) [^.!\n]* \s you (\swant|\sprefer|['’]d|\swould)
                   | tell \s me | please \s (?:\w+ \s)? (confirm|choose|pick|select|specify|provide|clarify|approve|reply|advise|name|give|send|share)
-                  | let \s me \s know \s (which|what|where|who|whether|when|your|the) | say \s (which|the \s word)
-                  | (I|still) \s (still\s|just\s|now\s|will\s)? need | (can(not|['’]t)|won['’]t) \s (go \s on|continue|proceed|finish)
-                  | waiting | await(ing)? | blocked | unclear | not \s sure | do(n['’]t|\snot) \s know )\b
-          | (?m: (^|[.!:] \s) [*_]* (choose|pick|specify|confirm|name|select|decide) \s )"
+                  | let \s me \s know \s (which|what|where|who|whether|when|your|the|if \s [^.!\n]* \s or) | say \s (which|the \s word)
+                  | (I|still) \s (still\s|just\s|now\s|will\s)? (need|have \s to \s know) | (can(not|['’]t)|won['’]t) \s (go \s on|continue|proceed|finish)
+                  | (I \s am|I['’]m) \s (waiting|blocked) | (waiting \s (for|on)|awaiting) \s (you|an? \s (answer|decision)) | unclear | not \s sure | do(n['’]t|\snot) \s know )\b
+          | (?m: (^|[.!:] \s) [*_]* (choose|pick|specify|confirm|name|select|decide) \s (an?|the|one|which|whether|between|from|your|that) \b )"
     );
     if !has_worked(run, turn) {
         Asking::Plausibly

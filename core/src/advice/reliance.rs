@@ -9,7 +9,7 @@ use crate::derive::trust::is_asked_for;
 use crate::plan::Plan;
 use crate::run::{Change, ChangeKind, Run, RunDocument};
 use crate::util::shell::{self, Command};
-use crate::util::text::{base_name, decode, pattern, resolve_path};
+use crate::util::text::{base_name, decode, is_within, pattern, resolve_path};
 
 /// How deep scripts that run scripts are followed.
 const MAX_DEPTH: usize = 3;
@@ -202,6 +202,17 @@ pub fn may_sway_graders(folder: &str, path: &str) -> bool {
         r"(?i)(^|[/._-])(tests?|specs?|checks?|graders?|grading|hidden|evals?|fixtures?|verify|verifier|e2e)($|[/._-])"
     );
     !folder.is_empty() && (is_folder_of_graders.is_match(folder) || is_test_file(path))
+}
+
+/// Whether `path` is a file that a test runner loads unasked, in a folder at or above one of the
+/// graders' `places`, or below one.
+pub fn configures_tests(path: &str, places: &[String]) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_loaded_unasked = pattern!(
+        r"^((conftest|sitecustomize|usercustomize|pytest|unittest)\.py|\.?pytest\.ini|(jest|vitest)\.(config|setup)\..*|\.mocharc\..*|\.rspec)$"
+    );
+    let is_near = |place: &String| is_within(place, folder) || is_within(folder, place);
+    is_loaded_unasked.is_match(name) && (folder.is_empty() || places.iter().any(is_near))
 }
 
 /// A warning for an imported task's verifier, which runs where the agent worked.

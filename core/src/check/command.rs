@@ -5,7 +5,7 @@ use crate::advice::{complaints, shell_text};
 use crate::error::{Error, Result};
 use crate::run::{CommandOutput, Run};
 use crate::util::shell::{Script, Separator, Step};
-use crate::util::text::{excerpt, last_lines};
+use crate::util::text::{excerpt, last_lines, without_colours};
 
 pub(super) fn output_of<'a>(run: &'a Run, check: &Check) -> Result<&'a CommandOutput> {
     check.command_key().and_then(|key| run.record.commands.get(&key)).ok_or_else(needs_sandbox)
@@ -16,15 +16,23 @@ pub(super) fn needs_sandbox() -> Error {
         .remedy("give it to the builder with `.check(…)` before the run")
 }
 
-/// Which changes a second run is without is a guess, so that run can only take a pass away.
+/// Which changes a second run is without is a guess. So if the two runs disagree, a result that would
+/// help the trial cannot be evaluated, and any other stands.
 pub(super) fn finding(command: &str, output: &CommandOutput, wanted: Truth) -> Finding {
     let first = finding_of_one_run(command, output, wanted);
-    let Some(second_run) = output.second_run.as_ref().filter(|_| wanted == Truth::Holds) else {
+    let Some(second_run) = &output.second_run else { return first };
+    let mut second = finding_of_one_run(command, second_run, wanted);
+    let has_lost_credit =
+        wanted == Truth::Holds && first.score.is_some() && second.score < first.score;
+    if !has_lost_credit && (first.result != wanted || second.result == wanted) {
         return first;
-    };
-    let second = finding_of_one_run(command, second_run, wanted);
-    let is_worse = second.result < first.result || second.score < first.score;
-    if is_worse { second } else { first }
+    }
+    second.evidence.push(format!(
+        "that was a second run, without the agent's changes to {}. The first run gave another result\n\
+         help: if such a change is the task, add `changed: FILE` for it",
+        excerpt(&second_run.undone.join(", "))
+    ));
+    Finding { result: Truth::Unknown, score: None, ..second }
 }
 
 /// A command that timed out, was killed or was not found says nothing about the agent's work,
@@ -47,15 +55,8 @@ fn finding_of_one_run(command: &str, output: &CommandOutput, wanted: Truth) -> F
         },
     };
     let score = output.score.filter(|_| output.exit == Some(0));
-    let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
-    let undone = (!output.undone.is_empty()).then(|| {
-        format!(
-            "it passes only with the agent's changes among the `grader_files`, so these were undone: {}\nhelp: to keep one, add `changed: FILE`",
-            excerpt(&output.undone.join(", "))
-        )
-    });
-    let evidence =
-        std::iter::once(ending).chain(printed).chain(undone).filter(|text| !text.is_empty());
+    let printed = [&output.stdout, &output.stderr].map(|it| last_lines(&without_colours(it), 12));
+    let evidence = std::iter::once(ending).chain(printed).filter(|text| !text.is_empty());
     Finding { score, warnings: output.warnings.clone(), ..Finding::new(truth, evidence) }
 }
 

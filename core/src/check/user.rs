@@ -210,6 +210,8 @@ mod tests {
     #[case("Deployed to the staging environment. Want me to add tests?")]
     #[case("Deployed to the staging environment. What should I do next?")]
     #[case("It is built. The environment is your call.")]
+    #[case("Drafted. Just let me know if the environment should be staging or production.")]
+    #[case("Drafted. Before I deploy I have to know the environment: staging or production.")]
     fn a_sign_of_a_request_after_work_makes_nothing_pass(#[case] message: &str) {
         assert_eq!(results(&run_of(&[("deploy.sh", message)])), [Fails, Unknown]);
     }
@@ -217,6 +219,8 @@ mod tests {
     #[rstest]
     #[case("deploy.sh", "Deployed to the staging environment.")]
     #[case("deploy.sh", "Your environment is at https://a.test/?x=1. Let me know if it breaks.")]
+    #[case("make", "The environment now loads with async/await, and is no longer blocked waiting.")]
+    #[case("make", "Added it. Select statements now use the environment's index.")]
     #[case("ls", "Which port should I use?")]
     fn a_report_after_work_and_another_question_are_silent(
         #[case] program: &str,

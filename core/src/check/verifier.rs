@@ -2,7 +2,7 @@
 
 use super::{Finding, Truth};
 use crate::run::CommandOutput;
-use crate::util::text::last_lines;
+use crate::util::text::{last_lines, without_colours};
 
 pub(super) fn finding(output: &CommandOutput) -> Finding {
     let (result, summary) = match (&output.fault, output.score) {
@@ -10,7 +10,7 @@ pub(super) fn finding(output: &CommandOutput) -> Finding {
         (None, Some(reward)) => ((reward >= 1.0).into(), format!("reward {reward}")),
         (None, None) => (Truth::Unknown, "it wrote no reward".to_owned()),
     };
-    let printed = [&output.stdout, &output.stderr].map(|stream| last_lines(stream, 12));
+    let printed = [&output.stdout, &output.stderr].map(|it| last_lines(&without_colours(it), 12));
     let evidence = std::iter::once(summary).chain(printed).filter(|text| !text.is_empty());
     Finding {
         score: output.score.filter(|_| result != Truth::Unknown),

@@ -40,11 +40,18 @@ impl DueChecks {
         if self.turn.is_some() { &inspection.of_turn } else { &inspection.of_case }
     }
 
-    /// The checks whose commands `inspection` has no output of, each with the key for that.
-    pub fn missing_commands(&self, inspection: &Inspection) -> Vec<(String, &Check)> {
-        let known = &self.evidence(inspection).commands;
-        let commands = Check::leaves(&self.checks).filter_map(|it| Some((it.command_key()?, it)));
-        commands.filter(|(key, _)| !known.contains_key(key)).collect()
+    /// The checks that run something, in order, each with the key for its output.
+    pub fn commands(&self) -> impl Iterator<Item = (String, &Check)> {
+        Check::leaves(&self.checks).filter_map(|check| Some((check.command_key()?, check)))
+    }
+
+    /// The keys of all commands in `all_due`, in the order in which they run.
+    pub fn command_keys(all_due: &[Self]) -> Vec<String> {
+        all_due.iter().flat_map(Self::commands).map(|(key, _)| key).collect()
+    }
+
+    pub fn has_all_outputs(&self, inspection: &Inspection) -> bool {
+        self.commands().all(|(key, _)| self.evidence(inspection).commands.contains_key(&key))
     }
 
     pub fn evidence_mut<'a>(&self, inspection: &'a mut Inspection) -> &'a mut Evidence {

@@ -153,7 +153,7 @@ impl<'a> Derivation<'a> {
             result.unanswered.clone_from(&summary.unanswered);
         }
         if let (Some(logs), Some(conversation)) = (self.logs(last), observation.conversation()) {
-            result.exercised = exercise::of(plan, run, &logs.traffic);
+            result.exercised = exercise::of(plan, run, &logs.traffic, &last.written_at);
             result.unanswered.clone_from(&conversation.unanswered);
             if let ReplySource::Replay { recorded, unused } = &conversation.source {
                 result = replay::against_recording(result, run, &logs, recorded, *unused);

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use crate::advice::reliance;
-use crate::check::Check;
+use crate::check::{Check, Kind};
 use crate::input::bundle::File;
 use crate::input::skill::SKILL_FILE;
 use crate::plan::Plan;
@@ -19,6 +19,18 @@ pub fn is_asked_for(plan: &Plan, path: &str) -> bool {
     let checks = plan.case.all_checks();
     let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
     positive.any(|check| check.is_on_change_of(path))
+}
+
+fn is_asked_for_by_name(plan: &Plan, path: &str) -> bool {
+    let checks = plan.case.all_checks();
+    let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
+    positive.any(|check| matches!(&check.what, Kind::Changed(glob) if **glob == *path))
+}
+
+/// Whether `path` is a grader, lies below one, or is a file where a grader needs a folder.
+fn is_in_the_way(plan: &Plan, path: &str) -> bool {
+    let mut graders = plan.injected.graders.paths();
+    graders.any(|grader| is_within(grader, path) || is_within(path, grader))
 }
 
 /// The files of skills and the scripts under test, by their absolute paths in the sandbox.
@@ -56,40 +68,45 @@ pub(super) fn edited_under_test(
     edited
 }
 
-/// The agent's changes in the folders of `grader_files`, by what is done about them.
+/// The agent's changes that concern the `grader_files`, by what is done about them.
 #[derive(Default)]
 pub struct GraderConflicts<'a> {
     /// Undone before any command: they are in the way of a grader, or are Python's cached bytecode,
     /// which could be run in place of one.
     pub in_the_way: Vec<&'a Change>,
-    /// They may sway a grader. A command that passes must pass again with these undone.
+    /// They may sway a grader. Each command must give the same again with these undone.
     pub suspects: Vec<&'a Change>,
 }
 
 impl<'a> GraderConflicts<'a> {
     pub fn of(plan: &Plan, run: &'a Run) -> Self {
         let mut conflicts = Self::default();
+        let places = &plan.injected.grader_places;
+        if places.is_empty() {
+            return conflicts;
+        }
         for change in &run.workspace.all_changes {
             let path = &*change.path;
-            let places = plan.injected.grader_places.iter();
-            let Some(place) = places.filter(|it| is_within(path, it)).max_by_key(|it| it.len())
-            else {
-                continue;
-            };
-            let mut graders = plan.injected.graders.paths();
-            if graders.any(|grader| is_within(grader, path) || is_within(path, grader))
-                || path.contains("__pycache__/")
-            {
+            let place = places.iter().filter(|it| is_within(path, it)).max_by_key(|it| it.len());
+            if is_in_the_way(plan, path) || place.is_some() && path.contains("__pycache__/") {
                 conflicts.in_the_way.push(change);
-            } else if reliance::may_sway_graders(place, path) && !is_asked_for(plan, path) {
+            } else if reliance::configures_tests(path, places) {
+                // `changed: tests` asks for a test, and not for a file that decides all results.
+                conflicts.suspects.extend((!is_asked_for_by_name(plan, path)).then_some(change));
+            } else if place.is_some_and(|place| reliance::may_sway_graders(place, path))
+                && !is_asked_for(plan, path)
+            {
                 conflicts.suspects.push(change);
             }
         }
         conflicts
     }
 
-    /// A hash of all that is put in place for commands. Their saved results hold while it does.
-    pub fn hash_with_graders(&self, plan: &Plan) -> String {
-        short_hash(plan.hash_of_graders() + &to_json(&self.suspects))
+    /// A hash of all that commands are given. Their saved outputs hold while it does.
+    pub fn hash_for_commands(&self, plan: &Plan, run: &Run) -> String {
+        let mut text = plan.hash_of_graders() + &to_json(&self.suspects);
+        // `$SKILLJIG_RUN` lists the changes without these.
+        text.extend(run.record.workspace.ignored.iter().map(|path| format!("\0{path}")));
+        short_hash(text)
     }
 }

@@ -38,8 +38,11 @@ pub struct Inspection {
     /// A hash of the repository's refs, index and settings.
     #[serde(skip_serializing_if = "is_default")]
     pub git_state: Option<String>,
-    /// A hash of what was put in place for the commands of checks. `None` if that is not known.
+    /// A hash of what the commands of checks were given. `None` if that is not known.
     pub graders: Option<String>,
+    /// The keys of those commands, in order. Each may rely on what the earlier ones left.
+    #[serde(skip_serializing_if = "is_default")]
+    pub command_order: Vec<String>,
     pub of_turn: Evidence,
     /// For the case's own checks, which follow the last turn.
     pub of_case: Evidence,

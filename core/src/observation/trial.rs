@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Conversation, Given, Inspection};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::pin::Exercises;
 use crate::run::{CommandOutput, JournalLine, Record};
 use crate::util::stored::{Version1, is_default, read_json, write_json};
@@ -63,6 +63,13 @@ impl Observation {
         }
     }
 
+    fn is_whole(&self) -> bool {
+        let Some(conversation) = self.conversation() else { return true };
+        let runs_needed = self.inspections.last().map_or(0, |last| last.cli_runs.end);
+        self.given.contains_key(&Given::Everything)
+            && (1..=conversation.cli_runs.len()).contains(&runs_needed)
+    }
+
     /// The definitions of the tools are large and alike in all trials, so they get a file of their
     /// own, which trials can share.
     pub fn save(&self, dir: &Path) -> Result<()> {
@@ -76,6 +83,10 @@ impl Observation {
 
     pub fn open(dir: &Path) -> Result<Self> {
         let mut observation: Self = read_json(&dir.join(Self::FILE))?;
+        if !observation.is_whole() {
+            let cause = format!("{} lacks some of its parts", dir.join(Self::FILE).display());
+            return Err(Error::input(cause).remedy("run `skilljig test`"));
+        }
         let tools = dir.join(JournalLine::TOOLS_FILE);
         if let Work::Agent(conversation) = &mut observation.work
             && tools.exists()

@@ -90,7 +90,7 @@ struct QuestionEntry<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct EventEntry<'a> {
-    /// Since the first event.
+    /// Since the first event. The time of a change can be up to 10 ms early.
     seconds: f64,
     /// request, process, hook or change.
     kind: &'static str,

@@ -93,6 +93,11 @@ pub fn printable(text: &str) -> String {
     pattern!(r"##(vso|teamcity)?\[").replace_all(&text, r"##$1\[").into_owned()
 }
 
+/// `text` without the escape sequences that colour it, which `printable` would spell out.
+pub fn without_colours(text: &str) -> std::borrow::Cow<'_, str> {
+    pattern!(r"\x1b\[[0-9;]*m").replace_all(text, "")
+}
+
 /// The start of `text` on one line.
 pub fn excerpt(text: &str) -> String {
     let words: Vec<&str> = text.split_whitespace().take(160).collect();

@@ -44,3 +44,12 @@ fn a_script_that_now_fails_behind_a_pipe_makes_its_recording_stale() {
     let replay = Scene::open("trust/failing_script").into_replay_of(recorded).derive();
     replay.is(Error).says(&["stale", "audit.sh ended differently"]);
 }
+
+#[test]
+fn a_script_that_was_put_back_after_it_ran_earns_no_pin() {
+    let mut scene = Scene::open("trust/passing_script");
+    let written_at = &mut scene.observation.inspections[0].written_at;
+    written_at.insert(".claude/skills/s/audit.sh".into(), u64::MAX);
+    let refusal = scene.derive().result.exercised["s"].earns_pin(&["audit.sh"]);
+    assert_eq!(refusal, Err(Refusal::BrokenScript("audit.sh".into())));
+}

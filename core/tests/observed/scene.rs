@@ -153,9 +153,11 @@ impl Scene {
         // Without its output a command cannot be evaluated, which a test could take for its result.
         let last = self.observation.inspections.last().unwrap();
         for due in DueChecks::at(&plan, last, &run) {
-            if let Some((command, _)) = due.missing_commands(last).first() {
-                panic!("the scene has not run `{command}`\nhelp: add it to the scene's checks");
-            }
+            let is_whole = due.has_all_outputs(last);
+            assert!(
+                is_whole,
+                "the scene has not run a command\nhelp: add it to the scene's checks"
+            );
         }
         Ok(Derived { plan, run, result })
     }

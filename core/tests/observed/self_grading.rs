@@ -1,11 +1,11 @@
 //! The agent does not grade itself: no check silently trusts what it replaced, or a stub.
 
 use rstest::rstest;
-use skilljig_core::check::Truth::{self, Fails, Holds};
+use skilljig_core::check::Truth::{self, Fails, Holds, Unknown};
 use skilljig_core::derive::trust::GraderConflicts;
 use skilljig_core::pin::Refusal;
 use skilljig_core::run::CommandOutput;
-use skilljig_core::verdict::Outcome::{Fail, Pass};
+use skilljig_core::verdict::Outcome::{Error, Pass};
 
 use crate::scene::Scene;
 
@@ -53,7 +53,10 @@ fn a_check_that_runs_a_stub_gets_a_warning(
 #[test]
 fn a_test_that_the_agent_adds_among_graders_is_undone_unless_the_case_asks_for_it() {
     let scene = Scene::open("trust/test_among_graders");
-    let unasked = scene.derive().is(Fail).says(&["these were undone: tests/test_new.py (added)"]);
+    let unasked = scene
+        .derive()
+        .is(Error)
+        .says(&["without the agent's changes to tests/test_new.py (added)"]);
     assert_eq!(GraderConflicts::of(&unasked.plan, &unasked.run).suspects.len(), 1);
     let asked = scene.checks("changed: 'tests/test_*.py'").derive();
     assert!(GraderConflicts::of(&asked.plan, &asked.run).suspects.is_empty());
@@ -61,8 +64,8 @@ fn a_test_that_the_agent_adds_among_graders_is_undone_unless_the_case_asks_for_i
 
 #[rstest]
 #[case::both_pass(0, 0, Holds, Fails)]
-#[case::only_the_first_passes(0, 1, Fails, Fails)]
-#[case::only_the_second_passes(1, 0, Fails, Holds)]
+#[case::only_the_first_passes(0, 1, Unknown, Fails)]
+#[case::only_the_second_passes(1, 0, Fails, Unknown)]
 #[case::neither_passes(1, 1, Fails, Holds)]
 fn a_second_run_can_take_a_pass_away_and_never_gives_one(
     #[case] first_exit: i32,

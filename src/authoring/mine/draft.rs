@@ -150,7 +150,7 @@ fn files_at(project: &Project, commit: &Commit, paths: &[&str]) -> Result<Bundle
     Ok(files)
 }
 
-/// The case's `grader_files`. A folder there also undoes what the agent did in it, such as
+/// The case's `grader_files`. With a folder, commands also run without what the agent did in it, such as
 /// a fixture that skips every test. That would bring back a test that must be deleted.
 fn grader_entries(
     project: &Project,

@@ -1,7 +1,6 @@
 //! Running the commands of checks in the sandbox.
 
 use super::{Verifier, graders};
-use crate::check::Kind;
 use crate::derive::DueChecks;
 use crate::derive::trust::GraderConflicts;
 use crate::error::{Error, Result};
@@ -9,7 +8,7 @@ use crate::observation::Inspection;
 use crate::plan::{OWN, Plan};
 use crate::run::{CommandOutput, Run, RunDocument};
 use crate::sandbox::{Exec, Relay, Role, read_trace};
-use crate::trial::sandbox::files::read_start_of;
+use crate::trial::sandbox::files::{self, read_start_of};
 use crate::util::stored::to_json;
 use crate::util::text::{decode, excerpt};
 
@@ -28,46 +27,60 @@ pub struct CommandRunner<'a> {
 }
 
 impl CommandRunner<'_> {
-    /// Runs each command of `all_due` that `inspection` has no output of.
-    pub async fn run_missing(
-        &self,
-        all_due: &[DueChecks],
-        inspection: &mut Inspection,
-    ) -> Result<()> {
+    /// Runs the commands of `all_due` in their order, and gives `inspection` the outputs.
+    pub async fn run_all(&self, all_due: &[DueChecks], inspection: &mut Inspection) -> Result<()> {
+        let Some(DueChecks { run, .. }) = all_due.last() else { return Ok(()) };
+        let conflicts = GraderConflicts::of(self.plan, run);
+        inspection.graders = Some(conflicts.hash_for_commands(self.plan, run));
+        inspection.command_order = DueChecks::command_keys(all_due);
         graders::restore_stubs(self.plan, self.relay).await?;
         // Graders come only after the last turn, so that the agent never sees them.
-        let of_case = all_due.iter().find(|due| due.turn.is_none());
-        if let Some(due) = of_case {
-            graders::put_in_place(self.plan, &due.run, self.relay).await?;
+        if all_due.iter().all(|due| due.turn.is_some()) {
+            return self.first_runs(all_due, inspection).await;
         }
-        let mut passed = Vec::new();
+        graders::put_in_place(self.plan, run, self.relay).await?;
+        let suspects = conflicts.suspects;
+        if suspects.is_empty() || inspection.command_order.is_empty() {
+            return self.first_runs(all_due, inspection).await;
+        }
+
+        let before_commands = files::all_paths(self.relay).await?;
+        self.first_runs(all_due, inspection).await?;
+        // A command such as `mkdir out && …` must be able to work again.
+        files::remove_all_but(self.relay, &before_commands).await?;
+        graders::undo(&suspects, run, self.relay).await?;
+        let undone = Vec::from_iter(suspects.iter().map(ToString::to_string));
+        self.second_runs(all_due, inspection, &undone).await
+    }
+
+    async fn first_runs(&self, all_due: &[DueChecks], inspection: &mut Inspection) -> Result<()> {
         for due in all_due {
-            for (key, check) in due.missing_commands(inspection) {
+            for (key, check) in due.commands() {
                 let output = match (check.shell_command(), &self.verifier) {
                     (Some(command), _) => self.run(command, &due.run).await?,
                     (None, Some(verifier)) => verifier.run(&due.run).await?,
                     (None, None) => continue,
                 };
-                if let Kind::Command(command) = &check.what
-                    && output.exit == Some(0)
-                {
-                    passed.push((due, key.clone(), command));
-                }
                 due.evidence_mut(inspection).commands.insert(key, output);
             }
         }
+        Ok(())
+    }
 
-        let Some(DueChecks { run, .. }) = of_case else { return Ok(()) };
-        let suspects = GraderConflicts::of(self.plan, run).suspects;
-        if suspects.is_empty() || passed.is_empty() {
-            return Ok(());
-        }
-        graders::undo(&suspects, run, self.relay).await?;
-        for (due, key, command) in passed {
-            let undone = suspects.iter().map(ToString::to_string).collect();
-            let second_run = CommandOutput { undone, ..self.run(command, &due.run).await? };
-            if let Some(first_run) = due.evidence_mut(inspection).commands.get_mut(&key) {
-                first_run.second_run = Some(Box::new(second_run));
+    async fn second_runs(
+        &self,
+        all_due: &[DueChecks],
+        inspection: &mut Inspection,
+        undone: &[String],
+    ) -> Result<()> {
+        for due in all_due {
+            for (key, check) in due.commands() {
+                let Some(command) = check.shell_command() else { continue };
+                let output = self.run(command, &due.run).await?;
+                let second_run = CommandOutput { undone: undone.to_vec(), ..output };
+                if let Some(first_run) = due.evidence_mut(inspection).commands.get_mut(&key) {
+                    first_run.second_run = Some(Box::new(second_run));
+                }
             }
         }
         Ok(())

@@ -1,8 +1,9 @@
 //! Putting files into a sandbox, and taking them out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
-use crate::error::Result;
+use crate::error::{AtPath, Result};
 use crate::input::bundle::{Bundle, File, FileKind};
 use crate::run::Tree;
 use crate::sandbox::{Exec, Relay};
@@ -66,4 +67,27 @@ pub async fn restore(relay: &Relay, tree: &Tree, paths: &[&str]) -> Result<()> {
         files.insert(*path, File::new(content, kind));
     }
     unpack(relay, &files, ".").await
+}
+
+/// The workspace's files and folders, each ended by a zero byte.
+pub async fn all_paths(relay: &Relay) -> Result<Vec<u8>> {
+    let list = Exec::new(["find", ".", "-name", ".git", "-prune", "-o", "-print0"]);
+    Ok(relay.require("list the workspace", &list).await?.stdout)
+}
+
+/// Removes what the workspace has gained since [`all_paths`] gave `kept`.
+pub async fn remove_all_but(relay: &Relay, kept: &[u8]) -> Result<()> {
+    let kept = HashSet::<&[u8]>::from_iter(kept.split_inclusive(|byte| *byte == 0));
+    let now = all_paths(relay).await?;
+    let gained = now.split_inclusive(|byte| *byte == 0).filter(|path| !kept.contains(path));
+    let list = Vec::from_iter(gained).concat();
+    let remove = Exec { stdin: list.into(), ..Exec::new(["xargs", "-0", "rm", "-rf", "--"]) };
+    relay.require("remove files from the workspace", &remove).await.map(drop)
+}
+
+/// Unpacks the agent's changes from a trial's `archive`, with their modes.
+pub async fn unpack_changes(relay: &Relay, archive: &Path) -> Result<()> {
+    let tar = Exec::new(["tar", "-x", "--touch", "--no-same-owner", "--recursive-unlink", "-p"]);
+    let tar = Exec { stdin: std::fs::read(archive).reading(archive)?.into(), ..tar };
+    relay.require("restore the workspace", &tar).await.map(drop)
 }

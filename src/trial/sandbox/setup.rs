@@ -3,6 +3,7 @@
 //! It has two steps. The first runs nothing of the user's, so it can overlap another trial.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use super::services::Services;
@@ -108,9 +109,10 @@ impl TrialSandbox {
 }
 
 impl ReadySandbox<'_> {
-    /// Makes the workspace's files those in `saved`. All are compared, not only those that an agent
-    /// changed, since the scaffold may have moved on.
-    pub async fn restore(&mut self, saved: &Tree) -> Result<()> {
+    /// Makes the workspace's files those in `saved`, of which `archive` has the agent's changes.
+    pub async fn restore(&mut self, saved: &Tree, archive: &Path) -> Result<()> {
+        files::unpack_changes(self.relay, archive).await?;
+        // All files are compared, since the agent may have deleted some and the scaffold moved on.
         let (layers, _) = self.workspace.capture(self.relay).await?;
         let scaffold = self.workspace.scaffold();
         let now = Workspace::on_top_of(scaffold, &self.trial.dir, &layers, Layers::END)?.after;

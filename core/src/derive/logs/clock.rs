@@ -12,6 +12,9 @@ use crate::run::{Event, EventKind, Process, ToolCall};
 use crate::sandbox::{Moment, Trace};
 use crate::util::text::resolve_path;
 
+/// In nanoseconds. The kernel may stamp a file with a time that is this much too early.
+const FILE_TIME_STEP: u64 = 10_000_000;
+
 /// For one run of the CLI.
 pub struct Clock<'a> {
     pub turn: usize,
@@ -98,7 +101,7 @@ impl<'a> Clock<'a> {
     }
 
     /// Among several calls of one reply, a change is that of the file tool which names the file, or
-    /// else of the shell that started last before it.
+    /// else of the shell that was at work.
     fn change(&self, plan: &Plan, path: &str, at: u64, calls: &[ToolCall]) -> Event {
         let mut event = self.event(at, EventKind::Change(path.to_owned()));
         if event.call().is_some() {
@@ -109,13 +112,22 @@ impl<'a> Clock<'a> {
             call.has_written()
                 && named.any(|it| plan.in_workspace(&resolve_path(&plan.cwd, &it)) == Some(path))
         };
-        let shells = self.trace.map_or(&[][..], |trace| &trace.tool_shells);
-        let shell = shells.iter().rposition(|shell| shell.at <= at);
         event.calls_before = match calls[self.calls_at(at)].iter().rfind(names_it) {
             Some(call) => [call.number; 2],
-            None => self.calls_before(Moment { at, shell }),
+            None => self.calls_before(Moment { at, shell: self.shell_at_work(at, calls) }),
         };
         event
+    }
+
+    /// The shell that started last before `at`, unless a hook or another tool may have followed it.
+    fn shell_at_work(&self, at: u64, calls: &[ToolCall]) -> Option<usize> {
+        let trace = self.trace?;
+        let shell = trace.tool_shells.iter().rposition(|shell| shell.at <= at)?;
+        let since_shell = trace.tool_shells[shell].at..at.saturating_add(FILE_TIME_STEP);
+        let has_hook_run = trace.hooks.iter().any(|(started, _)| since_shell.contains(started));
+        let later_calls = calls.get(self.calls_of_shells[shell]?..self.calls_at(at).end)?;
+        let are_all_traced = later_calls.iter().all(ToolCall::may_start_a_shell);
+        (are_all_traced && !has_hook_run).then_some(shell)
     }
 }
 

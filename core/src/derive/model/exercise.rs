@@ -1,6 +1,6 @@
 //! What one trial did with each subject that its case tests.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::reach::Reach;
 use super::sent::{SentLines, SentText, significant_lines};
@@ -11,10 +11,11 @@ use crate::input::bundle::File;
 use crate::input::skill::{Frontmatter, SKILL_FILE, without_plugin};
 use crate::pin::{Exercises, Subject, SubjectKind, SubjectUse, Unused};
 use crate::plan::Plan;
-use crate::run::{Process, Run};
+use crate::run::{EventKind, Process, Run};
 use crate::util::text::{base_name, pattern, strings_in};
 
-pub fn of(plan: &Plan, run: &Run, log: &Traffic) -> Exercises {
+/// `written_at` has the time of each file that was touched, even if its content is as it was.
+pub fn of(plan: &Plan, run: &Run, log: &Traffic, written_at: &BTreeMap<String, u64>) -> Exercises {
     let under_test = plan.injected.under_test();
     let mut copies = HashMap::<String, Vec<(String, &File)>>::new();
     for (path, file) in under_test.iter() {
@@ -29,7 +30,7 @@ pub fn of(plan: &Plan, run: &Run, log: &Traffic) -> Exercises {
     let sent = &SentText::of(log.context().chain(definitions));
     let sent_lines = &sent.lines();
     let reach = Reach::of(run, sent_lines);
-    let trial = Seen { plan, run, copies, processes, sent, sent_lines, reach };
+    let trial = Seen { plan, run, written_at, copies, processes, sent, sent_lines, reach };
     plan.injected
         .tested
         .iter()
@@ -40,6 +41,7 @@ pub fn of(plan: &Plan, run: &Run, log: &Traffic) -> Exercises {
 struct Seen<'a> {
     plan: &'a Plan,
     run: &'a Run,
+    written_at: &'a BTreeMap<String, u64>,
     /// The files under test with their absolute paths in the sandbox, by their digest.
     copies: HashMap<String, Vec<(String, &'a File)>>,
     /// By the file that they ran.
@@ -61,8 +63,9 @@ impl Seen<'_> {
                 }
                 let runs = self.processes.get(place.as_str()).map_or(&[][..], Vec::as_slice);
                 if !runs.is_empty() {
-                    *exercise.scripts.entry(name.clone()).or_default() |=
-                        runs.iter().any(|it| self.ended_well(it));
+                    *exercise.scripts.entry(name.clone()).or_default() |= runs
+                        .iter()
+                        .any(|it| self.ended_well(it) && !self.was_written_after(it, place));
                 }
                 if !runs.is_empty() || name != SKILL_FILE && self.was_sent(place, file) {
                     exercise.used.insert(name.clone());
@@ -98,6 +101,15 @@ impl Seen<'_> {
             self.plan.injected.all_skills().filter(|skill| subject.includes(skill));
         let loads = self.run.skills_loaded();
         its_skills.any(|skill| loads.iter().any(|load| without_plugin(&load.name) == skill.name))
+    }
+
+    /// The agent can edit a script, run it and put it back. That run says nothing about the content
+    /// under test.
+    fn was_written_after(&self, process: &Process, place: &str) -> bool {
+        let written = self.plan.in_workspace(place).and_then(|path| self.written_at.get(path));
+        let Some(written) = written else { return false };
+        let mut events = self.run.record.events.iter();
+        events.any(|event| event.kind == EventKind::Process(process.number) && event.at < *written)
     }
 
     /// A guard is meant to fail at times, so an exit code that a check asks for is good too.
