@@ -360,10 +360,10 @@ fn lenient_json(bytes: &[u8]) -> Option<Value> {
     serde_json::from_slice(bytes).ok().or_else(|| {
         let escapes =
             pattern!(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.");
-        let mend = |escape: &regex::Captures| {
+        let repair = |escape: &regex::Captures| {
             escape.get(1).map_or(&escape[0], |_half| "\u{fffd}").to_owned()
         };
-        serde_json::from_str(&escapes.replace_all(std::str::from_utf8(bytes).ok()?, mend)).ok()
+        serde_json::from_str(&escapes.replace_all(std::str::from_utf8(bytes).ok()?, repair)).ok()
     })
 }
 

@@ -60,7 +60,7 @@ pub(crate) trait SandboxRunner: Send + Sync {
     /// Its version and its place, for people.
     fn describe(&self) -> String;
 
-    /// For `doctor`: what should be mended, though it stops no run.
+    /// For `doctor`: what should be fixed, though it stops no run.
     fn advice(&self) -> BoxFuture<'_, Option<Error>> {
         Box::pin(async { None })
     }

@@ -147,7 +147,6 @@ fn steps_have_their_own_files_and_rewards_and_a_sidecar_has_its_name() {
 }
 
 #[test]
-#[ignore = "slow; .ci/extended runs it"]
 fn an_allowed_value_is_in_nothing_that_is_saved_and_its_recording_still_replays() {
     const VALUE: &str = "of-this-host-4711";
     let endpoint = Endpoint::new(|seen| {

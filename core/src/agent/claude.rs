@@ -9,7 +9,7 @@ use super::interface::{DUMMY_KEY, PATIENCE_MS, crashed, events};
 use super::registry::{Package, Registration, Wheel};
 use super::shell_work::note_other_work;
 use super::{
-    Agent, Attendance, CliReport, Invocation, Lane, Launch, Profile, ScriptContext, prompts,
+    Agent, CliReport, Invocation, Lane, Launch, Profile, ScriptContext, UserPresence, prompts,
 };
 use crate::advice::complaints::hook_could_not_start;
 use crate::error::Result;
@@ -107,7 +107,7 @@ impl Agent for Claude {
         ];
         env.extend(CLOUD_VARIABLES.map(|name| (name, "0")));
         let asks_always =
-            matches!(launch.attendance, Attendance::Prompts { asks_always: true, .. });
+            matches!(launch.user_presence, UserPresence::Prompts { asks_always: true, .. });
         let skip = if asks_always { "" } else { "--dangerously-skip-permissions" };
         let mut claude = self.0.invocation(
             &format!(
@@ -128,7 +128,7 @@ impl Agent for Claude {
         }
         let mut servers =
             launch.mcp_settings(|at| json!({"type": "http", "url": at.url, "headers": at.headers}));
-        if launch.attendance != Attendance::Nobody {
+        if launch.user_presence != UserPresence::Nobody {
             if let Some(flag) = self
                 .0
                 .args

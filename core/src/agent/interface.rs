@@ -186,11 +186,11 @@ impl Profile {
         if !launch.plugins.is_empty() || launch.system_prompt.is_some() {
             return Err(self.cannot("take `plugins` or `append_system_prompt`"));
         }
-        match launch.attendance {
-            Attendance::Prompts { asks_always: true, .. } => {
+        match launch.user_presence {
+            UserPresence::Prompts { asks_always: true, .. } => {
                 Err(self.cannot("take `permissions: ask`"))
             }
-            Attendance::Prompts { may_permit: true, .. } => {
+            UserPresence::Prompts { may_permit: true, .. } => {
                 Err(self.cannot("take `user.permit`: it shows no permission prompts"))
             }
             _ => Ok(()),
@@ -222,12 +222,12 @@ pub struct Launch<'a> {
     pub cwd: &'a str,
     /// What the case puts into its HOME.
     pub home: &'a Bundle,
-    pub attendance: Attendance,
+    pub user_presence: UserPresence,
 }
 
 /// Whether somebody answers the CLI while it works.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Attendance {
+pub enum UserPresence {
     Nobody,
     /// The gateway takes its questions and permission prompts.
     Prompts {

@@ -18,8 +18,8 @@ mod shell_work;
 pub mod traffic;
 
 pub use interface::{
-    Agent, Attendance, CliReport, Invocation, Lane, Launch, McpAddress, McpCommand, Profile,
-    ScriptContext,
+    Agent, CliReport, Invocation, Lane, Launch, McpAddress, McpCommand, Profile, ScriptContext,
+    UserPresence,
 };
 pub use registry::{DEFAULT, named};
 pub use settings::validate_settings;

@@ -40,7 +40,7 @@ pub fn always_before(first: impl Into<Check>, then: impl Into<Check>) -> Check {
 /// One time that a side of the rule happened.
 struct Event {
     turn: usize,
-    /// The fewest and the most tool calls that had begun. `None` for a process of an older run.
+    /// The fewest and the most tool calls that had begun. `None` if that is not known.
     calls: Option<[usize; 2]>,
     stage: Stage,
     text: String,

@@ -1,4 +1,4 @@
-//! The check of an imported task: a script of its own that gives a reward. `trial/verifier` runs it.
+//! The check of an imported task: a script of its own that gives a reward. `trial/grading` runs it.
 
 use super::{Finding, Truth};
 use crate::run::CommandOutput;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::injected::InjectedFiles;
 use super::{PlannedTask, Variation};
-use crate::agent::{Agent, Attendance, Launch};
+use crate::agent::{Agent, Launch, UserPresence};
 use crate::case::Case;
 use crate::check::Check;
 use crate::fingerprint;
@@ -127,16 +127,16 @@ impl Plan {
             system_prompt: self.case.dialog.append_system_prompt.as_deref(),
             cwd: &self.cwd,
             home: &self.injected.home,
-            attendance: self.attendance(),
+            user_presence: self.user_presence(),
         }
     }
 
-    fn attendance(&self) -> Attendance {
+    fn user_presence(&self) -> UserPresence {
         if !self.case.has_user() {
-            return Attendance::Nobody;
+            return UserPresence::Nobody;
         }
         let may_permit = self.case.dialog.user.as_ref().is_some_and(|user| !user.permit.is_empty());
-        Attendance::Prompts { asks_always: self.case.asks_permission(), may_permit }
+        UserPresence::Prompts { asks_always: self.case.asks_permission(), may_permit }
     }
 
     /// Each MCP server, with its tools if the case declares them or `probed` has them.

@@ -18,7 +18,7 @@ pub struct Judgment {
     /// The parts of the evidence that the judge did not see whole.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cut: Vec<String>,
-    /// `None` in a judgment of the first release.
+    /// `None` where that was not recorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outputs: Option<Outputs>,
     /// The same for the check's `files`: what they were made from, and their bytes.

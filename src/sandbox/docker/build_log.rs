@@ -3,11 +3,13 @@
 use std::collections::HashSet;
 
 use bollard::errors::Error as DockerError;
-use bollard::models::{BuildInfo, BuildInfoAux};
+use bollard::models::BuildInfo;
+#[cfg(feature = "buildkit")]
+use bollard::models::BuildInfoAux;
 
 use crate::error::with_causes;
 use crate::sandbox::Progress;
-use crate::util::text::{decode, excerpt, last_lines, pattern};
+use crate::util::text::{decode, excerpt, last_lines, pattern, without_colours};
 
 const LINES: usize = 20;
 const MAX_BYTES: usize = 1 << 20;
@@ -24,7 +26,13 @@ pub(super) struct BuildLog {
 impl BuildLog {
     pub fn add_event(&mut self, event: BuildInfo, progress: &Progress) {
         self.add(&event.stream.unwrap_or_default(), progress);
-        let Some(BuildInfoAux::BuildKit(status)) = event.aux else { return };
+        #[cfg(feature = "buildkit")]
+        self.add_buildkit_status(event.aux, progress);
+    }
+
+    #[cfg(feature = "buildkit")]
+    fn add_buildkit_status(&mut self, aux: Option<BuildInfoAux>, progress: &Progress) {
+        let Some(BuildInfoAux::BuildKit(status)) = aux else { return };
         for step in status.vertexes.iter().filter(|it| it.started.is_some() && !it.cached) {
             if !step.name.starts_with("[internal]") && self.steps.insert(step.digest.clone()) {
                 progress(&format!("  {}", excerpt(&step.name)));
@@ -37,7 +45,7 @@ impl BuildLog {
     }
 
     fn add(&mut self, output: &str, progress: &Progress) {
-        let text = pattern!(r"\x1b\[[0-9;]*m").replace_all(output, "");
+        let text = without_colours(output);
         if let Some(step) = pattern!(r"^ ?---?> ([0-9a-f]{11,12})\s*$").captures(&text) {
             self.last_step = Some(step[1].to_owned());
         } else if !pattern!(r"^((?i:step) \d| ---> |Removing intermediate|Successfully )")

@@ -1,11 +1,10 @@
 //! Building a scaffold's own Dockerfile, as `docker build` would.
 
-use bollard::query_parameters::BuilderVersion;
+use bollard::query_parameters::BuildImageOptions;
 
 use super::Engine;
 use super::base::login_for;
 use super::build::Build;
-use super::container::unique_name;
 use super::engine::PREFIX;
 use crate::error::{Error, Result};
 use crate::input::bundle::Bundle;
@@ -42,8 +41,7 @@ impl Engine {
         options.buildargs.get_or_insert_default().extend(dockerfile.args.clone());
         // Podman's own builder has BuildKit's syntax, and not its protocol.
         if !self.is_podman() {
-            options.version = BuilderVersion::BuilderBuildKit;
-            options.session = Some(unique_name());
+            options = with_buildkit(options)?;
         }
         let mut context = dockerfile.context.clone();
         let own_place = dockerfile.place.as_deref().filter(|path| context.get(path).is_some());
@@ -62,4 +60,17 @@ impl Engine {
             "correct it until `docker build` takes it; its context here has no .git, cases or skills",
         ))
     }
+}
+
+#[cfg(feature = "buildkit")]
+fn with_buildkit(options: BuildImageOptions) -> Result<BuildImageOptions> {
+    let version = bollard::query_parameters::BuilderVersion::BuilderBuildKit;
+    Ok(BuildImageOptions { version, session: Some(super::container::unique_name()), ..options })
+}
+
+/// The engine's older builder would make another image of some Dockerfiles, so it is not used instead.
+#[cfg(not(feature = "buildkit"))]
+fn with_buildkit(_: BuildImageOptions) -> Result<BuildImageOptions> {
+    Err(Error::input("this build of skilljig cannot build a Dockerfile")
+        .remedy(r#"add `features = ["buildkit"]` to skilljig in Cargo.toml"#))
 }

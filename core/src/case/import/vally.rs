@@ -54,7 +54,7 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, mut stimulus: Field
         let tags = take_variables(part, "tags").into_iter();
         case.about.tags.extend(tags.map(|(key, value)| format!("{key}={value}").into()));
         if let Some(environment) = take(part, "environment") {
-            furnish(import, &mut case, &environment);
+            add_environment(import, &mut case, &environment);
         }
     }
     let mut limits = take_fields(&mut suite, "config");
@@ -78,7 +78,7 @@ fn case(import: &EvalFile, mut suite: Fields, number: usize, mut stimulus: Field
 }
 
 /// An `environment`, or the name of one in the nearest settings.
-fn furnish(import: &EvalFile, case: &mut Case, written: &Value) {
+fn add_environment(import: &EvalFile, case: &mut Case, written: &Value) {
     let mut folder = import.folder();
     let mut environment = fields(written);
     if let Some(name) = written.as_str() {
