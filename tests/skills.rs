@@ -71,6 +71,7 @@ async fn a_silent_edit_to_a_skill_fails_the_build() -> Result<()> {
 
 #[rstest]
 #[tokio::test]
+#[ignore = "it builds an image with a Rust toolchain; .ci/extended runs it"]
 async fn a_build_in_a_prebuilt_scaffold_compiles_only_what_changed(jig: Jig) -> Result<()> {
     let script = "[{shell: sed -i 's/ is / equals /' src/main.rs && cargo build --offline}]";
     let prompt = "In src/main.rs, make the message say `equals` instead of `is`. Then run `cargo build --offline`.";
