@@ -16,15 +16,16 @@ use crate::util::text::{is_within, sha256, short_hash};
 
 /// Whether the case has a `changed` check that asks for a change of `path`.
 pub fn is_asked_for(plan: &Plan, path: &str) -> bool {
-    let checks = plan.case.all_checks();
-    let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
-    positive.any(|check| check.is_on_change_of(path))
+    has_positive_check(plan, |check| check.is_on_change_of(path))
 }
 
 fn is_asked_for_by_name(plan: &Plan, path: &str) -> bool {
+    has_positive_check(plan, |check| matches!(&check.what, Kind::Changed(glob) if **glob == *path))
+}
+
+fn has_positive_check(plan: &Plan, fits: impl Fn(&Check) -> bool) -> bool {
     let checks = plan.case.all_checks();
-    let mut positive = checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk);
-    positive.any(|check| matches!(&check.what, Kind::Changed(glob) if **glob == *path))
+    checks.iter().filter(|check| check.is_positive()).flat_map(Check::walk).any(fits)
 }
 
 /// Whether `path` is a grader, lies below one, or is a file where a grader needs a folder.
