@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::grading::graders;
 use super::sandbox::TrialSandbox;
 use super::{Resources, Trial};
+use crate::derive::trust::GraderConflicts;
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 use crate::run::{Layers, Run};
@@ -57,5 +58,6 @@ async fn set_up(sandbox: &mut TrialSandbox, saved: Option<&Run>) -> Result<()> {
     let mut sandbox = sandbox.set_up(false).await?;
     let Some(run) = saved else { return Ok(()) };
     sandbox.restore(&run.workspace.after, &run.dir.join(Layers::END)).await?;
-    graders::put_in_place(&sandbox.trial.plan, run, sandbox.relay).await
+    let plan = &sandbox.trial.plan;
+    graders::put_in_place(plan, run, &GraderConflicts::of(plan, run), sandbox.relay).await
 }

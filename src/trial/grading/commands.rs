@@ -38,7 +38,7 @@ impl CommandRunner<'_> {
         if all_due.iter().all(|due| due.turn.is_some()) {
             return self.first_runs(all_due, inspection).await;
         }
-        graders::put_in_place(self.plan, run, self.relay).await?;
+        graders::put_in_place(self.plan, run, &conflicts, self.relay).await?;
         let suspects = conflicts.suspects;
         if suspects.is_empty() || inspection.command_order.is_empty() {
             return self.first_runs(all_due, inspection).await;

@@ -23,9 +23,14 @@ pub async fn restore_stubs(plan: &Plan, relay: &Relay) -> Result<()> {
     files::unpack(relay, &stubs, OWN).await
 }
 
-/// Copies in the `grader_files`.
-pub async fn put_in_place(plan: &Plan, run: &Run, relay: &Relay) -> Result<()> {
-    undo(&GraderConflicts::of(plan, run).in_the_way, run, relay).await?;
+/// Copies in the `grader_files`. `conflicts` are those of `run`.
+pub async fn put_in_place(
+    plan: &Plan,
+    run: &Run,
+    conflicts: &GraderConflicts<'_>,
+    relay: &Relay,
+) -> Result<()> {
+    undo(&conflicts.in_the_way, run, relay).await?;
     files::unpack(relay, &plan.injected.graders, plan.workspace()).await
 }
 
