@@ -54,17 +54,17 @@ fn the_tutorial_ends_with_a_committed_pin() {
 }
 
 #[rstest]
-#[case("existing-suites")]
-#[case("personal-configuration")]
-#[case("plugins")]
-#[case("read-a-failure")]
-#[case("scripts-documents-databases")]
+#[case("advanced/existing-suites")]
+#[case("guides/personal-configuration")]
+#[case("guides/plugins")]
+#[case("guides/read-a-failure")]
+#[case("guides/scripts-documents-databases")]
 #[ignore = "slow; .ci/extended runs it"]
-#[case("triggering")]
+#[case("guides/triggering")]
 #[ignore = "slow; .ci/extended runs it"]
-#[case("upgrade-and-trim")]
+#[case("guides/upgrade-and-trim")]
 fn a_guide_works_in_an_empty_folder(#[case] guide: &str) {
-    follow(&format!("guides/{guide}"), &Project::on("bubblewrap"));
+    follow(guide, &Project::on("bubblewrap"));
 }
 
 #[test]
@@ -111,5 +111,5 @@ fn the_guide_to_ci_works() {
 #[test]
 #[ignore = "needs .ci/cluster"]
 fn the_guide_to_kubernetes_works() {
-    follow("guides/clusters", Project::on("kubernetes").case("a", LS));
+    follow("advanced/clusters", Project::on("kubernetes").case("a", LS));
 }

@@ -1,7 +1,7 @@
 //! Guesses from patterns over English, shell text and file names.
 //!
 //! What this module returns may become a warning or a doubt, or make a check "cannot be evaluated". It never
-//! makes a trial pass, earns a pin or refuses input. docs/patterns.md lists all patterns.
+//! makes a trial pass, earns a pin or refuses input. README.md in this folder lists all patterns.
 
 pub mod asking;
 pub mod attempts;

@@ -15,7 +15,7 @@ use super::manifest::LABEL;
 use crate::error::{Error, Result};
 
 const REMEDY: &str =
-    "apply docs/kubernetes.yaml from skilljig's source, as docs/guides/clusters.md shows";
+    "apply docs/kubernetes.yaml from skilljig's source, as docs/advanced/clusters.md shows";
 /// Each has its group, its resource and its verb. An `exec` takes `create` from Kubernetes 1.35 on.
 const RIGHTS: [(&str, &str, &str); 9] = [
     ("batch", "jobs", "create"),
