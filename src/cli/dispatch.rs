@@ -42,7 +42,7 @@ async fn run(command: Command, console: &Console) -> Result<u8> {
     let project = Project::discover;
     let exit = match command {
         Command::Shell(args) => return shell::run(project()?, args, console).await,
-        Command::Init => init::run(&project()?, console),
+        Command::Init { skill } => init::run(&project()?, skill, console),
         Command::Doctor { sandbox } => Ok(doctor::run(sandbox, console).await),
         Command::Build(args) => build::run(&project()?, args, console).await,
         Command::List(cases) => list::run(&project()?, cases, console),

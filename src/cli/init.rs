@@ -1,10 +1,11 @@
-//! `skilljig init`: the files for a first run. It never overwrites anything.
+//! `skilljig init`: the files for a first run. It never overwrites a file of the user's.
 
 use std::path::PathBuf;
 
 use super::console::Console;
 use super::origin::Origin;
 use super::overview::Overview;
+use super::shipped_skill;
 use super::starter_cases::{self, filled, prompt_and_step, quoted};
 use super::workflow::Workflow;
 use crate::case::{Case, Elsewhere};
@@ -20,8 +21,12 @@ use crate::util::text::{counted, printable};
 const EXAMPLE_SKILL: &str = "greeting";
 /// In the project's state, which git ignores.
 const SCHEMA: &str = "case.schema.json";
+const NEXT_WITH_SKILL: &str =
+    "Then ask your coding agent: \"Write skilljig cases for this project.\"";
+const NEXT_WITHOUT_SKILL: &str = "Then give each case a real prompt and checks, and run `skilljig bless --mode record`.\n\
+    To have your coding agent write the cases, run `skilljig init --skill`.";
 
-pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
+pub(super) fn run(project: &Project, with_skill: bool, console: &Console) -> Result<Exit> {
     write_if_new(project, &project.root.join(Config::FILE), &settings(project), console)?;
     let project = &Project::at(&project.root)?;
     let write = |path: PathBuf, content: &str| write_if_new(project, &path, content, console);
@@ -46,6 +51,11 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     let inventory = Inventory::of(project)?;
     let cases = crate::case::discover(project).unwrap_or_default();
     write_starter_cases(project, &inventory, &cases, console)?;
+
+    if with_skill {
+        let folder = shipped_skill::install(project)?;
+        console.say(&printable(&format!("wrote   {folder}, which git ignores")));
+    }
 
     let mut skills = inventory.of_kind(ItemKind::Skill);
     let first_skill = skills.find_map(|item| project.skill(&format!("./{}", item.path)).ok());
@@ -76,15 +86,13 @@ pub(super) fn run(project: &Project, console: &Console) -> Result<Exit> {
     }
     if let imported @ 1.. = cases.iter().filter(|case| case.import.is_foreign).count() {
         console.say(&format!(
-            "note: other tools' evals gave {} with no script. `test` and `bless` count each as an error until you \
-             record it with `--mode record`, or name its file under `exclude` in skilljig.toml",
+            "note: found {} in other tools' evals. Such a case has no script, so it is an error until you \
+             record it with `--mode record`, or add its file to `exclude` in skilljig.toml",
             counted(imported, "case")
         ));
     }
-    console.say(
-        "\nNext: `skilljig test` runs these with a scripted stand-in for the model, for free.",
-    );
-    console.say("Then give each case a real prompt, and run `skilljig bless --mode record`.");
+    console.say("\nNext, run `skilljig test`. It is free, because a script replaces the model.");
+    console.say(if with_skill { NEXT_WITH_SKILL } else { NEXT_WITHOUT_SKILL });
     Ok(Exit::Passed)
 }
 
@@ -148,15 +156,15 @@ fn write_workflow(project: &Project, workflow: &Workflow, console: &Console) -> 
     let mut steps = Vec::new();
     if workflow.origin == Origin::Local {
         steps.push(
-            "fill in its install step: this skilljig came from a local file or folder".to_owned(),
+            "fill in the workflow's install step, because this skilljig was installed from a local path".to_owned(),
         );
     }
     for key in &workflow.keys {
-        steps.push(format!("its paid jobs need the repository secret {key}"));
+        steps.push(format!("the workflow's paid jobs need the repository secret {key}"));
     }
     for model in &workflow.models_without_price {
         steps.push(format!(
-            "their limit on cost needs a price: add [prices.{}] to {}, with `input` and `output` in US dollars per million tokens",
+            "the workflow's cost limit needs the model's price: add [prices.{}] to {}, with `input` and `output` in US dollars per million tokens",
             quoted(model),
             Config::FILE
         ));

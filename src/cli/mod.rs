@@ -30,6 +30,7 @@ mod report;
 mod request;
 mod review;
 mod shell;
+mod shipped_skill;
 mod show;
 mod starter_cases;
 mod test;

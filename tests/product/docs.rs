@@ -13,8 +13,8 @@ fn files_below(folder: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs =
-        files_below("docs").into_iter().filter(|it| it.extension().is_some_and(|it| it == "md"));
+    let docs = [files_below("docs"), files_below("skills/skilljig")].concat();
+    let docs = docs.into_iter().filter(|it| it.extension().is_some_and(|it| it == "md"));
     let pages = ["README.md", "ARCHITECTURE.md", "CONTRIBUTING.md", "CHANGELOG.md"]
         .map(PathBuf::from)
         .into_iter()

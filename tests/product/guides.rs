@@ -19,7 +19,7 @@ fn follow(page: &str, project: &Project) {
 }
 
 /// Saves the files of `text` and runs its commands, in their order.
-fn follow_text(text: &str, project: &Project) {
+pub fn follow_text(text: &str, project: &Project) {
     let block = Regex::new(r"(?s)(?:`([^`\s]+)`:\n\n)?```(\w+)\n(.*?)```").unwrap();
     let mut commands = 0;
     for found in block.captures_iter(text) {

@@ -72,6 +72,7 @@ mod secrets;
 mod self_grading;
 mod services;
 mod shards;
+mod shipped_skill;
 mod slips;
 mod spending;
 mod stored;

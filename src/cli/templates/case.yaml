@@ -4,12 +4,12 @@
 # Replace this with a request that the skill should handle, without naming the skill.
 prompt: {{prompt}}
 
-# Add what the skill should bring about: file_contains, ran, command, none, …
+# Add checks for what the skill should make the agent do: file_contains, ran, command, none, …
 checks:
   - skill_used: {{name}}
 
-# A stand-in for the model until the case has a recording. It shows that the skill loads, not that
-# a model would choose or follow it.
+# These steps replace the model until the case has a recording. They show that the skill loads,
+# but not that a model would choose or follow it.
 script:
   - {{step}}
   - say: Done.
