@@ -161,10 +161,15 @@ impl Finding {
         title(&self.kind, &self.name, &self.check)
     }
 
-    /// Under `none`, "ok" beside the plain title would say that the thing happened.
+    /// Under `none`, the plain title would say the opposite: "ok" beside it reads as if the thing
+    /// happened, and "FAIL" as if it did not.
     pub fn title_when(&self, wanted: Truth) -> String {
-        let is_rightly_absent = wanted == Truth::Fails && self.result == Truth::Fails;
-        format!("{}{}", if is_rightly_absent { "not: " } else { "" }, self.title())
+        let prefix = match (wanted, self.result) {
+            (Truth::Fails, Truth::Fails) => "not: ",
+            (Truth::Fails, Truth::Holds) => "forbidden: ",
+            _ => "",
+        };
+        format!("{prefix}{}", self.title())
     }
 
     pub fn wanted_of_children(&self, wanted: Truth) -> Truth {
@@ -240,4 +245,21 @@ pub(super) fn title(kind: &Option<String>, name: &Option<String>, check: impl Di
     let kind = kind.as_ref().map(|kind| format!("[{kind}] "));
     let name = name.as_ref().map(|name| format!("{name}: "));
     format!("{}{}{check}", kind.unwrap_or_default(), name.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Finding, Truth};
+
+    #[test]
+    fn a_check_under_none_says_whether_the_forbidden_thing_happened() {
+        let children = vec![
+            Finding::parent("changed a", Truth::Holds, Vec::new()),
+            Finding::parent("changed b", Truth::Fails, Vec::new()),
+        ];
+        assert_eq!(
+            Finding::parent("none", Truth::Fails, children).render(),
+            "FAIL  none\n  FAIL  forbidden: changed a\n  ok    not: changed b\n"
+        );
+    }
 }
