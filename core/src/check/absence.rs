@@ -17,7 +17,7 @@ pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> F
         };
         let evidence = [
             format!("{cause} {call}"),
-            "help: check on what took effect, with `ran` and its `exit`".to_owned(),
+            "help: check what actually ran instead, with `ran` and its `exit`".to_owned(),
         ];
         return Finding::new(Truth::Unknown, evidence);
     }
@@ -26,8 +26,8 @@ pub(super) fn unless_over_a_gap(check: &Check, run: &Run, finding: Finding) -> F
     let Some(gap) = gap else { return finding };
     let log = if matches!(gap.hides, Hidden::Script(_)) { "process" } else { "tool" };
     let evidence = [
-        format!("the {log} log is not whole: {}", gap.cause),
-        "help: check on what took effect, with `ran` or a check on files".to_owned(),
+        format!("the {log} log is incomplete: {}", gap.cause),
+        "help: check the effects instead, with `ran` or a check on files".to_owned(),
     ];
     Finding::new(Truth::Unknown, evidence)
 }

@@ -103,8 +103,9 @@ pub(super) fn skill_used(run: &Run, skill: &str, wanted: Truth) -> Evaluated {
     }
     Ok(Finding::if_any(ways, || {
         let offer = record.skills_offered.iter().find(|offer| record.is_skill(&offer.name, skill));
-        let offer =
-            offer.map(|offer| format!("it was offered as {:?}", excerpt(&offer.description)));
+        let offer = offer.map(|offer| {
+            format!("the skill was offered with the description {:?}", excerpt(&offer.description))
+        });
         let loaded = summary("skills loaded", record.skills_loaded.iter().map(|load| &load.name));
         loaded.into_iter().chain(offer).collect()
     }))

@@ -12,8 +12,8 @@ pub(super) fn output_of<'a>(run: &'a Run, check: &Check) -> Result<&'a CommandOu
 }
 
 pub(super) fn needs_sandbox() -> Error {
-    Error::unmeasured("this check needs the sandbox, which is gone")
-        .remedy("give it to the builder with `.check(…)` before the run")
+    Error::unmeasured("this check needs the sandbox, which has already been removed")
+        .remedy("pass the check to the builder's `.check(…)` before the run")
 }
 
 /// Whether the agent's changes to tests were the task or a way round it cannot be observed. So if the
@@ -27,7 +27,8 @@ pub(super) fn finding(command: &str, output: &CommandOutput, wanted: Truth) -> F
     if has_lost_credit || first.result == wanted && second.result != wanted {
         first.doubts.push(Doubt::ChangedTests.because(format!(
             "this result holds only with the agent's changes to {}\n\
-             help: to make such a change a failure, add `none: [changed: FILE]`; if it is the task, add `changed: FILE`",
+             help: to make such a change a failure, add `none: [changed: FILE]`; if the change is part \
+             of the task, add `changed: FILE`",
             excerpt(&second_run.undone.join(", "))
         )));
         first.evidence.push("without those changes:".to_owned());
@@ -42,8 +43,8 @@ fn finding_of_one_run(command: &str, output: &CommandOutput, wanted: Truth) -> F
     let is_agents_fault = output.runs_agents_file && wanted == Truth::Holds;
     let broken = if is_agents_fault { Truth::Fails } else { Truth::Unknown };
     let (truth, ending) = match output.exit {
-        None => (broken, "it ran out of time".to_owned()),
-        Some(137) => (broken, "it was killed, perhaps for lack of memory".to_owned()),
+        None => (broken, "the command timed out".to_owned()),
+        Some(137) => (broken, "the command was killed, perhaps for lack of memory".to_owned()),
         _ if let Some(doubt) = complaints::on_command(command, output) => (Truth::Unknown, doubt),
         Some(0) if let Some(doubt) = shell_text::lost_negation(command) => (Truth::Unknown, doubt),
         Some(code @ (126 | 127)) => {

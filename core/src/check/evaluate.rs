@@ -42,9 +42,11 @@ impl Check {
         finding = unsaved::unless_overturned(self, run, finding);
         finding.weigh_doubts(self, run, wanted);
         if finding.result == Truth::Fails && wanted == Truth::Holds && self.holds_for_lead_in(run) {
-            finding
-                .evidence
-                .insert(0, "only the lead-in did this, which earns no check".to_owned());
+            finding.evidence.insert(
+                0,
+                "only the lead-in did this, and the lead-in's steps do not count for checks"
+                    .to_owned(),
+            );
         }
         Finding {
             check: self.what.to_string(),
@@ -66,7 +68,10 @@ impl Check {
 
     fn observe(&self, run: &Run, wanted: Truth) -> Evaluated {
         if run.record.is_of_solution && self.is_on_how_the_agent_worked() {
-            return Ok(Finding::new(Truth::Unknown, ["only an agent's run can show this"]));
+            return Ok(Finding::new(
+                Truth::Unknown,
+                ["this check needs a run of an agent, and cannot be evaluated on a solution"],
+            ));
         }
         if let Some(unknown) = unsaved::without_evidence(self, run) {
             return Ok(unknown);
@@ -104,7 +109,10 @@ impl Check {
                     ratio if ratio > 10.0 && 1.0 / ratio < similar.min => ("at most ", 1.0 / ratio),
                     _ => ("", strsim::normalized_levenshtein(texts[0], texts[1])),
                 };
-                let evidence = format!("{bound}{likeness:.2} for the answer {:?}", excerpt(answer));
+                let evidence = format!(
+                    "the similarity is {bound}{likeness:.2} for the answer {:?}",
+                    excerpt(answer)
+                );
                 Finding::new(likeness >= similar.min, [evidence])
             }
             Kind::NoTools(none) => activity::call_count(run, |calls| (calls == 0) == *none)?,
@@ -133,7 +141,7 @@ impl Check {
             Kind::Verifier(_) => verifier::finding(command::output_of(run, self)?),
             Kind::Judge(asked) => judged::finding(run, &asked.long(), wanted)?,
             Kind::Function(function) => function.finding(run),
-            Kind::Misused(_) => Finding::new(Truth::Unknown, ["it is not valid"]),
+            Kind::Misused(_) => Finding::new(Truth::Unknown, ["this check is not valid"]),
             Kind::MaxTokens(most) => {
                 activity::observed(run).map(|_| of_usage(usage.tokens() <= *most))?
             }
@@ -174,7 +182,7 @@ impl Run {
     pub fn check(&self, check: impl Into<Check>) -> Result<()> {
         let Some(check) = self.fair_part_of(&check.into()) else { return Ok(()) };
         if check.weight.is_some() || !check.weighted_parts().is_empty() {
-            eprintln!("warning: a `weight` has no effect here; give the check to `Jig::check`");
+            eprintln!("warning: a `weight` has no effect here; pass the check to `Jig::check`");
         }
         // A check knows which gaps matter to it, so a function that only uses checks reads no log.
         let (finding, _) = noting_log_reads(|| check.evaluate(self));

@@ -68,7 +68,8 @@ impl ContentSearch {
             Ok(Search::Found(Err(error), _)) => unsearched.push(format!("{path}, {when}: {error}")),
             Ok(Search::Found(Ok(hit), _)) => hits.push(format!("{path}   {}   {when}", hit.line)),
             Ok(Search::Packed) => unsearched.push(format!(
-                "{path} was not searched {when}, since its text is compressed\nhelp: `exclude` it"
+                "{path} was not searched {when}, since its text is compressed\nhelp: add the file to \
+                 the check's `exclude`"
             )),
             Err(cause) => unsearched.push(format!("{path} was not searched {when}: {cause}")),
         }
@@ -98,7 +99,7 @@ pub(super) fn finding(run: &Run, check: &FileContains, wanted: Truth) -> Evaluat
         let is_packed = added.text.starts_with("PK\u{3}\u{4}") || added.text.starts_with('\u{1f}');
         // A patch does not keep an archive's bytes. One that is still there is searched at the end.
         let content = if is_packed && !run.workspace.after.contains(&added.path) {
-            Err(std::io::Error::other("it is compressed, and gone since"))
+            Err(std::io::Error::other("the file is compressed, and has since been deleted"))
         } else {
             Ok(added.text.clone().into_bytes())
         };
@@ -141,5 +142,5 @@ pub(super) fn finding(run: &Run, check: &FileContains, wanted: Truth) -> Evaluat
     if !unsearched.is_empty() {
         return Ok(Finding::new(Truth::Unknown, unsearched));
     }
-    Ok(Finding::new(false, ["no file had it after any tool call, or in any commit"]))
+    Ok(Finding::new(false, ["no file contained the text after any tool call, or in any commit"]))
 }

@@ -117,7 +117,9 @@ pub(super) fn exists(run: &Run, glob: &Word, wanted: Truth) -> Evaluated {
 pub(super) fn no_visible_match(run: &Run, wanted: &GlobSet) -> String {
     match run.workspace.after.paths().find(|path| wanted.is_match(path)) {
         Some(path) if !run.workspace.ignored.is_searched_by(wanted, path) => not_named(path),
-        Some(path) => format!("{path} was injected and is unchanged, so checks do not see it"),
+        Some(path) => format!(
+            "{path} was added by skilljig and the agent did not change it, so checks do not see it"
+        ),
         None => "no file matches".to_owned(),
     }
 }
@@ -151,8 +153,10 @@ pub(super) fn edits_of<'a>(run: &'a Run, glob: &Word) -> Result<Vec<&'a FileEdit
     let adds_worktree =
         |it: &&Process| it.is("git") && it.args.windows(2).any(|pair| pair == ["worktree", "add"]);
     if let Some(git) = run.record.processes.iter().find(adds_worktree) {
-        let cause = format!("the agent made a worktree, whose files have other paths: {git}");
-        let remedy = "use `tool_used` on `edit` and `write` as the event";
+        let cause = format!(
+            "the agent created a git worktree, so its edits may be under other paths: {git}"
+        );
+        let remedy = "in this rule, replace `changed` with `tool_used` on `edit` and `write`";
         return Err(Error::unmeasured(cause).remedy(remedy).into());
     }
     let matcher = matcher(run, [glob])?;
@@ -235,8 +239,11 @@ impl Snapshot {
         let text = match &self.command {
             Some(_) => match output_of(run, check)? {
                 output if output.is_cut => {
-                    let cause = "the command printed more than 4 MiB, which is all that is kept";
-                    return Err(Error::unmeasured(cause).remedy("end it with `| sha256sum`"));
+                    let cause =
+                        "the command printed more than 4 MiB, and skilljig keeps only that much";
+                    return Err(
+                        Error::unmeasured(cause).remedy("end the command with `| sha256sum`")
+                    );
                 }
                 output if output.exit == Some(0) => output.stdout.clone(),
                 output => return Ok(Err(command::finding(self.subject(), output, wanted))),
@@ -264,10 +271,10 @@ pub(super) fn snapshot(run: &Run, check: &Check, snapshot: &Snapshot, wanted: Tr
     Ok(match copy {
         Some(copy) if *copy == actual => Finding {
             doubts: output_of(run, check).map(|it| it.doubts.clone()).unwrap_or_default(),
-            ..Finding::new(true, ["it equals the committed copy"])
+            ..Finding::new(true, ["the text equals the committed copy"])
         },
         Some(copy) => {
-            Finding::new(false, ["it differs from the committed copy", &diff(copy), ACCEPT])
+            Finding::new(false, ["the text differs from the committed copy", &diff(copy), ACCEPT])
         }
         None => Finding::new(Truth::Unknown, ["there is no committed copy yet", &diff(""), ACCEPT]),
     })

@@ -42,18 +42,18 @@ impl Function {
             noting_log_reads(|| catch_unwind(AssertUnwindSafe(|| (self.assertions)(run))));
         let heard = HEARD.replace(outer).unwrap_or_default();
         let (result, evidence) = match outcome {
-            Ok(Ok(())) => (Truth::Holds, "its assertions held".to_owned()),
+            Ok(Ok(())) => (Truth::Holds, "the function's assertions passed".to_owned()),
             // That the run could not be read is no fault of the agent's.
             Ok(Err(error)) if is_unmeasured(&*error) => (Truth::Unknown, error.to_string()),
             Ok(Err(error)) => (Truth::Fails, error.to_string()),
             Err(_) => {
                 let result = if heard.is_unmeasured { Truth::Unknown } else { Truth::Fails };
-                (result, heard.panic.unwrap_or("it panicked".to_owned()))
+                (result, heard.panic.unwrap_or("the function panicked".to_owned()))
             }
         };
         let mut finding = Finding::new(result, [clip(&evidence, MAX_MESSAGE)]);
         if has_read_log && let Some(gap) = run.record.missing_entries().next() {
-            let text = format!("it read a log that is not whole: {}", gap.cause);
+            let text = format!("the function read a log that is incomplete: {}", gap.cause);
             finding.doubts.push(Doubt::LogGap.because(text));
         }
         finding
@@ -80,7 +80,7 @@ fn listen_for_panics() {
     INSTALLED.call_once(|| {
         let earlier = std::panic::take_hook();
         std::panic::set_hook(Box::new(move |panic| {
-            let message = panic.payload_as_str().unwrap_or("it panicked");
+            let message = panic.payload_as_str().unwrap_or("the function panicked");
             let place = panic.location().map(|at| format!("\nat {}:{}", at.file(), at.line()));
             let keep = |heard: &RefCell<Option<Heard>>| {
                 heard.try_borrow_mut().ok()?.as_mut()?.panic =

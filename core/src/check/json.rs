@@ -34,7 +34,7 @@ pub struct JsonField {
     /// The value that the field must have.
     #[serde(deserialize_with = "even_if_null")]
     pub(crate) equals: Option<Value>,
-    /// A regular expression on the field's text, or on its JSON if it is no text.
+    /// A regular expression that the field must match. A field that is not a string is matched as JSON.
     #[doc(hidden)]
     pub matches: Option<Word>,
 }
@@ -89,11 +89,11 @@ impl JsonField {
         if !pattern!(r"\A(/([^~]|~[01])*)?\z").is_match(&self.pointer) {
             let error = Error::input(format!("`{}` is not a JSON Pointer", self.pointer));
             let remedy =
-                "write `/` before each key, as in `/items/0/name`, and `~1` for a `/` in one";
+                "write `/` before each key, as in `/items/0/name`, and `~1` for a `/` inside a key";
             return Err(self.pointer.blame(error.remedy(remedy)));
         }
         let is_glob = self.path.as_ref().is_some_and(|path| path.contains('*'));
-        check.require(!is_glob, "`json` reads one file", "name it without `*`")?;
+        check.require(!is_glob, "`json` reads one file", "write its `path` without `*`")?;
         let has_one = self.equals.is_some() != self.matches.is_some();
         check.require(has_one, "`json` needs `equals` or `matches`", "give exactly one")?;
         self.matches.iter().try_for_each(|pattern| regex(pattern).map(drop))
@@ -116,7 +116,7 @@ impl JsonField {
             (Some(pattern), _) => regex(pattern)?.is_match(&field.to_string()),
             (None, _) => self.equals.as_ref().is_some_and(|expected| is_same(field, expected)),
         };
-        Ok(Finding::new(holds, [format!("it is {}", excerpt(&field.to_string()))]))
+        Ok(Finding::new(holds, [format!("the value is {}", excerpt(&field.to_string()))]))
     }
 
     fn document(&self, run: &Run) -> Result<Value, Error> {
@@ -127,8 +127,12 @@ impl JsonField {
         parsed.map_err(|cause| {
             let at_start = self.path.as_ref().and_then(|path| run.workspace.before.read(path).ok());
             if at_start.is_some_and(|bytes| has_comments(&decode(&bytes))) {
-                let cause = format!("{name} had comments from the start, and JSON has none");
-                return Error::unmeasured(cause).remedy("check it with `file_contains`");
+                let cause = format!(
+                    "{name} already had comments before the agent started, and JSON \
+                     does not allow comments"
+                );
+                return Error::unmeasured(cause)
+                    .remedy("check this file with `file_contains` instead");
             }
             Error::new(ErrorKind::Failed, format!("{name} is not JSON: {cause}"))
         })
@@ -180,7 +184,10 @@ fn in_answer(answer: &str) -> Result<Value, String> {
     match documents[..] {
         [] => parse(bare).map_err(|cause| format!("{cause}, in {:?}", excerpt(answer))),
         [only] => parse(only).map_err(|cause| format!("{cause}, in {:?}", excerpt(only))),
-        _ => Err(format!("it has {} blocks of JSON, and not one", documents.len())),
+        _ => Err(format!(
+            "it has {} blocks of JSON, and the check needs exactly one",
+            documents.len()
+        )),
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn finding(run: &Run, asked: &Question, wanted: Truth) -> Result<Find
     }
     let Some(answer) = run.record.judgments.get(&asked.key()) else {
         let error = Error::unmeasured("the judge was not asked");
-        return Err(error.remedy("give this check to the builder with `.check(…)`"));
+        return Err(error.remedy("pass this check to the builder's `.check(…)` before the run"));
     };
     let judgment = answer.as_ref().map_err(Error::unmeasured)?;
     let is_yes = judgment.count(true) > judgment.count(false);
@@ -44,7 +44,7 @@ pub(super) fn finding(run: &Run, asked: &Question, wanted: Truth) -> Result<Find
 fn doubts_on(judgment: &Judgment, has_seen_breach: bool) -> Vec<Doubted> {
     let mut doubts = Vec::new();
     if judgment.is_unfounded() {
-        let text = "the judge's yes quotes a text that is not in the evidence";
+        let text = "the judge answered yes, but quoted text that is not in the evidence";
         doubts.push(Doubt::JudgeQuote.because(text));
     }
     if !judgment.cut.is_empty() && !has_seen_breach {
@@ -67,7 +67,7 @@ fn evidence(judgment: &Judgment) -> Vec<String> {
     )];
     if !vote.quote.is_empty() {
         let doubt = if vote.quote_found { "" } else { ", which is not in the evidence" };
-        evidence.push(format!("it quotes {:?}{doubt}", excerpt(&vote.quote)));
+        evidence.push(format!("the judge quotes {:?}{doubt}", excerpt(&vote.quote)));
     }
     evidence
 }

@@ -24,7 +24,7 @@ use crate::run::Run;
 pub struct Order {
     /// What must come first: `ran`, `tool_used`, `asked`, `skill_used`, `changed`, or `any` of them.
     pub first: Box<Check>,
-    /// What must follow, in the same terms.
+    /// What must come afterwards. It takes the same checks as `first`.
     pub then: Box<Check>,
 }
 
@@ -97,7 +97,7 @@ impl Order {
             };
             check.require(
                 is_event,
-                &format!("this rule cannot put `{}` in order", part.what),
+                &format!("`{}` cannot be used as `first` or `then`", part.what),
                 "use `ran`, `asked`, `skill_used`, `changed`, `tool_used` without a count, or `any` of them",
             )?;
         }

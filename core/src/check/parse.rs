@@ -38,7 +38,7 @@ impl<'de> de::Visitor<'de> for CheckVisitor {
                 ("weight", _) => weight = Some(map.next_value()?),
                 (_, Some((first, _))) => {
                     return Err(de::Error::custom(format!(
-                        "`{key}` cannot stand beside `{first}`: start each check with its own `-`, \
+                        "`{key}` cannot be in the same entry as `{first}`: start each check with its own `-`, \
                          and indent a check's options below it"
                     )));
                 }
@@ -49,7 +49,9 @@ impl<'de> de::Visitor<'de> for CheckVisitor {
                 }
             }
         }
-        let (key, what) = found.ok_or_else(|| de::Error::custom("this entry names no check"))?;
+        let (key, what) = found.ok_or_else(|| {
+            de::Error::custom("this entry has no check; add one, such as `contains: TEXT`")
+        })?;
         Ok(Check { what, key, name, kind, weight, repeat: 0 })
     }
 }

@@ -31,7 +31,7 @@ impl Pattern {
                 let error =
                     Error::input(format!("`{pattern}` is not a regular expression: {cause}"));
                 Err(pattern.blame(
-                    error.remedy(r"put `\` before a special character to match it as it is"),
+                    error.remedy(r"put `\` before a special character to match it literally"),
                 ))
             }
         }
@@ -43,8 +43,10 @@ impl Pattern {
             Self::Linear(regex) => Ok(regex.find(text).map(|found| found.range())),
             Self::Backtracking(regex) => match regex.find(text) {
                 Ok(found) => Ok(found.map(|found| found.range())),
-                Err(_) => Err(Error::unmeasured("the pattern took too many steps")
-                    .remedy("write it without look-around")),
+                Err(_) => {
+                    Err(Error::unmeasured("the regular expression needed too many steps to match")
+                        .remedy("write it without look-around or backreferences"))
+                }
             },
         }
     }

@@ -262,7 +262,10 @@ pub(super) fn doubt_about(attempt: &Attempt) -> [String; 2] {
     let name = base_name(&attempt.process.program);
     if attempt.is_built_in {
         return [
-            format!("{}, so the kernel cannot show whether it ran", describe(attempt)),
+            format!(
+                "{}, so it starts no process and skilljig cannot see whether it ran",
+                describe(attempt)
+            ),
             format!(
                 "help: check the command's text, with `tool_used: {{name: shell, input: {name}}}`"
             ),
@@ -270,6 +273,8 @@ pub(super) fn doubt_about(attempt: &Attempt) -> [String; 2] {
     }
     [
         describe(attempt),
-        format!("help: install it or add `stubs: {{{name}: {{}}}}`, so that a run is seen"),
+        format!(
+            "help: install the program or add `stubs: {{{name}: {{}}}}`, so that skilljig can see it run"
+        ),
     ]
 }

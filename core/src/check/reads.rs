@@ -33,7 +33,7 @@ pub struct FileRead {
     /// A glob in the workspace, or one that starts with `/` or `~/`.
     #[doc(hidden)]
     pub path: Word,
-    /// Programs or scripts whose reads do not count, with those of all that they start.
+    /// Programs or scripts whose reads do not count. Nor do the reads of the processes that they start.
     #[serde(default, deserialize_with = "words")]
     #[schemars(with = "WordOr<Vec<Word>>")]
     pub(crate) except_by: Vec<Word>,
@@ -139,7 +139,9 @@ impl FileRead {
         };
         if let Some(renaming) = processes.iter().filter(|it| gives_another_name(it)).find(names_one)
         {
-            let cause = format!("after {renaming}, such a file could be read by another name");
+            let cause = format!(
+                "after {renaming}, a matching file could have been read under another name"
+            );
             return Ok(Finding::new(Truth::Unknown, [cause]));
         }
         let in_workspace =
@@ -163,7 +165,9 @@ impl FileRead {
             let calls = record.tools.iter().filter(|call| (first..=last).contains(&call.number));
             let output = Vec::from_iter(calls.map(|call| &*call.output)).join("\n");
             if may_print_from_history(git, &tracked, &output) && !self.excuses(git, run, reads) {
-                let text = format!("{git} may have printed such a file without opening it");
+                let text = format!(
+                    "{git} may have printed a matching file from git's history, without opening the file"
+                );
                 return Some(Doubt::GitHistory.because(text));
             }
         }
@@ -189,8 +193,10 @@ impl FileRead {
 }
 
 pub(super) fn not_followed() -> Error {
-    Error::unmeasured("this check must be followed during the run, and was not")
-        .remedy("run the case again; in Rust, give it to the builder with `.check(…)`")
+    Error::unmeasured(
+        "this check needs files to be tracked during the run, and they were not tracked",
+    )
+    .remedy("run the case again; in Rust, pass the check to the builder's `.check(…)`")
 }
 
 /// The agent must not get an exception by writing a program of that name, or by editing it.

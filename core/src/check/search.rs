@@ -72,7 +72,8 @@ pub(super) fn contains(run: &Run, check: &FileContains, wanted: Truth) -> Evalua
             Some(Some(Ok(hit))) => hits.push(format!("{change}   {}", hit.line)),
             Some(Some(Err(error))) => unsearched.push(format!("{change}: {error}")),
             None => unsearched.push(format!(
-                "{change} was not searched, since it is compressed or too large\nhelp: `exclude` it"
+                "{change} was not searched, since it is compressed or too large\nhelp: add the file to \
+                 the check's `exclude`"
             )),
         }
         if hits.len() > MAX_EVIDENCE {
@@ -110,7 +111,7 @@ fn in_workspace(run: &Run, check: &FileContains, wanted: Truth) -> Evaluated {
             Ok(Search::Packed) if workspace.has_changed(path) || paths.len() == 1 => {
                 unsearched.push(format!(
                     "{path} was not searched, since its text is compressed\n\
-                     help: `exclude` it, and search it with a `command`"
+                     help: add the file to the check's `exclude`, and search it with a `command`"
                 ));
             }
             Ok(Search::Absent | Search::Packed) => {}

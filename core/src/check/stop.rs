@@ -17,7 +17,7 @@ use crate::run::{Record, Run, ToolCall};
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct EarlyStop {
-    /// A `tool_used` check, or `any` of them. The trial ends once such a call of the model has ended.
+    /// A `tool_used` check, or `any` of them. The trial ends once a matching tool call has finished.
     pub when: Option<Check>,
     /// The trial ends once the model has given this many replies, and their calls have ended.
     pub replies: Option<NonZeroUsize>,

@@ -63,9 +63,9 @@ pub enum Kind {
     ),
     /// The first calls of these tools came in this order.
     ToolOrder(Vec<WordOr<ToolUsed>>),
-    /// The earliest `then` had a `first` before it. It fails without any `then`.
+    /// `first` happened before the earliest `then`. The check fails if `then` never happened.
     Before(Order),
-    /// Each `then` had a `first` since the `then` before it. It fails without any `then`.
+    /// `first` happened before each `then`, and after the previous one. The check fails if `then` never happened.
     AlwaysBefore(Order),
     /// This skill's text reached the model.
     SkillUsed(Word),
@@ -79,7 +79,7 @@ pub enum Kind {
     HookBlocked(Word),
     /// The user got a question or a permission prompt that matches this regular expression.
     Asked(Word),
-    /// A permission rule or the user refused a call of this tool. With `true`, of any tool.
+    /// A permission rule or the user refused a call of this tool. With `true`, a call of any tool.
     Denied(Word),
     /// This program or script was executed. Under `none`, an attempt to start it counts too.
     Ran(
@@ -91,9 +91,9 @@ pub enum Kind {
     FileExists(Word),
     /// A file has this text or regular expression.
     FileContains(FileContains),
-    /// A file had this text or regular expression after any tool call, or in a commit of the agent's.
+    /// A file had this text or regular expression after any tool call, or in one of the agent's commits.
     EverContained(FileContains),
-    /// The agent's tools, or a process that they started, opened such a file for reading.
+    /// The agent's tools, or a process that they started, opened a matching file for reading.
     FileRead(
         #[serde(deserialize_with = "short_or_long")]
         #[schemars(with = "WordOr<FileRead>")]
@@ -166,10 +166,10 @@ pub struct ToolUsed {
     pub output: Option<Word>,
     /// With `true`, only calls that succeeded. With `false`, only failed and refused ones.
     pub(crate) succeeded: Option<bool>,
-    /// The fewest calls: 1, or 0 when `max` is 0.
+    /// The minimum number of calls. The default is 1, or 0 when `max` is 0.
     #[doc(hidden)]
     pub min: Option<usize>,
-    /// The most calls.
+    /// The maximum number of calls.
     #[doc(hidden)]
     pub max: Option<usize>,
     /// What another tool's eval asks of the call.
@@ -253,7 +253,7 @@ pub struct McpName {
 #[serde(deny_unknown_fields)]
 pub struct Question {
     pub question: Word,
-    /// How often to ask. The majority decides.
+    /// How many times to ask the judge. The majority decides.
     pub votes: Option<std::num::NonZeroU8>,
     /// Globs of files that the judge gets too: text, images, PDF and Office documents.
     #[serde(default, deserialize_with = "words")]

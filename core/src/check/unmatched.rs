@@ -30,7 +30,8 @@ fn near_miss(
     }
     let text = slips::in_glob(glob).or_else(|| {
         let meant = find_meant(run, &glob.trim_start_matches("./").replace('\\', "/"))?;
-        let text = format!("no file matches it, so it cannot fail; did you mean `{meant}`?");
+        let text =
+            format!("no file matches `{glob}`, so this check cannot fail; did you mean `{meant}`?");
         (!is_against_the_case(run, &meant)).then_some(text)
     });
     Some(Doubt::NearMiss.because(text?))
@@ -90,9 +91,11 @@ fn only_in_history(run: &Run, check: &FileContains) -> Option<Doubted> {
     let mut commits = run.record.commits.iter();
     let leak = commits.find(|it| search.is_about(&it.path) && search.find_in(&it.text).is_some());
     let cause = match leak {
-        Some(leak) => format!("the agent's commit {} of {} has it", leak.commit, leak.path),
+        Some(leak) => format!("the agent's commit {} added it to {}", leak.commit, leak.path),
         None => run.record.gap(&Hidden::Commits)?.cause.clone(),
     };
-    let text = format!("no file has it now, but {cause}; to forbid that, use `ever_contained`");
+    let text = format!(
+        "no file contains the text now, but {cause}; to forbid the text in commits too, use `ever_contained`"
+    );
     Some(Doubt::GitHistory.because(text))
 }

@@ -4,7 +4,8 @@ use super::validate::regex;
 use super::{Check, Finding, JsonField, Kind, Truth};
 use crate::run::{Hidden, Run, UserQuestion};
 
-const HELP: &str = "check on the calls instead, as with `tool_used: {name: shell, input: …}`";
+const HELP: &str =
+    "check the tool calls instead, for example with `tool_used: {name: shell, input: …}`";
 
 /// The finding in place of `check`'s own, if `run` has none of its evidence.
 pub(super) fn without_evidence(check: &Check, run: &Run) -> Option<Finding> {

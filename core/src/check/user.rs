@@ -103,8 +103,11 @@ pub(super) fn unclear_message(
             || pattern.is_match(message) && asking::of_message(run, turn, message) >= least
         {
             let evidence = [
-                &format!("skilljig cannot tell whether this asks for it: {:?}", excerpt(message)),
-                r"help: end the pattern with `.*\?` to count only a question with its mark, or use `matches` or `judge`",
+                &format!(
+                    "skilljig cannot tell whether this message asks a matching question: {:?}",
+                    excerpt(message)
+                ),
+                r"help: end the pattern with `.*\?` to count only text with a question mark, or use `matches` or `judge`",
             ];
             return Ok(Some(Finding::new(Truth::Unknown, evidence)));
         }

@@ -35,7 +35,11 @@ impl Check {
     #[doc(hidden)]
     pub fn validate(&self, known: &Vocabulary) -> Result<(), Mistake> {
         let has_fit_weight = self.weight.is_none_or(|weight| (0.0..=1e9).contains(&weight));
-        self.require(has_fit_weight, "a `weight` cannot be negative", "write 0 or more")?;
+        self.require(
+            has_fit_weight,
+            "a `weight` cannot be negative, or above a billion",
+            "write a number such as 2",
+        )?;
         match &self.what {
             Kind::All(checks) | Kind::Any(checks) | Kind::None(checks) => self.require(
                 !checks.is_empty(),
@@ -53,7 +57,7 @@ impl Check {
             Kind::Command(text) => match super::command::ignored_negation(text) {
                 Some(negated) => Err(text.blame(
                     Error::input(format!(
-                        "bash goes on when `! {negated}` fails, so it checks nothing"
+                        "bash continues when `! {negated}` fails, so that line checks nothing"
                     ))
                     .remedy("add `|| exit 1` after it"),
                 )),
@@ -68,7 +72,7 @@ impl Check {
                 globs(&asked.long().files)?;
                 self.require(
                     asked.long().votes.is_none_or(|votes| votes.get() % 2 == 1),
-                    "an even number of votes can tie",
+                    "an even number of votes can end in a tie",
                     "use 3 or 5",
                 )
             }
@@ -86,14 +90,14 @@ impl Check {
             Kind::ToolOrder(order) => {
                 self.require(
                     order.len() > 1,
-                    "an order needs two tools or more",
+                    "`tool_order` needs at least two tools",
                     "use `tool_used`",
                 )?;
                 order.iter().map(WordOr::long).try_for_each(|used| {
                     let uncounted = used.min.is_none() && used.max.is_none();
                     self.require(
                         uncounted,
-                        "an order takes no `min` or `max`",
+                        "`tool_order` does not take `min` or `max`",
                         "use `tool_used` for counts",
                     )?;
                     used.validate(known)
@@ -125,7 +129,11 @@ impl Check {
             Kind::McpUsed(mcp) => mcp.long().validate(known),
             Kind::McpAvailable(mcp) => {
                 let is_plain = mcp.long().filter().is_empty();
-                self.require(is_plain, "`mcp_available` is not about calls", "use `mcp_used`")?;
+                self.require(
+                    is_plain,
+                    "`mcp_available` does not take `input`, `output` or `succeeded`",
+                    "to check calls, use `mcp_used`",
+                )?;
                 mcp.long().validate(known)
             }
             Kind::HookBlocked(tool) => self.tool_or_true("hook_blocked", tool, known),
@@ -188,7 +196,8 @@ impl ToolUsed {
         }
         if known.lacking_tools.contains(&self.name.text) {
             let message = format!("with this model, {} has no `{}` tool", known.agent, self.name);
-            let remedy = "check on its shell, as with `ran: curl`, or give the case `only_for`";
+            let remedy = "check the programs that it runs instead, for example with `ran: curl`, or \
+                          limit the case with `only_for`";
             return Err(self.name.blame(Error::input(message).remedy(remedy)));
         }
         self.filter().validate()
@@ -239,13 +248,13 @@ fn unknown<S: AsRef<str>>(noun: &str, word: &Word, known: impl IntoIterator<Item
 /// `^` and `$` match at every line, as they do in grep.
 pub fn regex(pattern: &Word) -> Result<Regex, Mistake> {
     if pattern.contains('\u{8}') {
-        let error = Error::input(r"in double quotes, `\b` is a backspace and no word boundary");
+        let error = Error::input(r"in double quotes, `\b` is a backspace, not a word boundary");
         return Err(pattern.blame(error.remedy("use single quotes")));
     }
     compiled(pattern).map_err(|cause| {
         let cause = last_lines(&cause.to_string(), 1).replace("error: ", "");
         let error = Error::input(format!("`{pattern}` is not a regular expression: {cause}"));
-        pattern.blame(error.remedy(r"put `\` before a special character to match it as it is"))
+        pattern.blame(error.remedy(r"put `\` before a special character to match it literally"))
     })
 }
 
@@ -274,5 +283,7 @@ pub fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<GlobSet
             pattern.blame(error.remedy("write a relative path, such as `src/**/*.py`"))
         })?);
     }
-    Ok(GlobSet::new(all).map_err(Error::input)?)
+    let too_complex = Error::input("the globs of this check are too long or too complex")
+        .remedy("use fewer or simpler globs");
+    Ok(GlobSet::new(all).map_err(|_| too_complex)?)
 }

@@ -8,15 +8,16 @@ pub(super) fn finding(output: &CommandOutput) -> Finding {
     let (result, summary) = match (&output.fault, output.score) {
         (Some(fault), _) => (Truth::Unknown, fault.clone()),
         (None, Some(reward)) if !(0.0..=1.0).contains(&reward) => {
-            let cause =
-                format!("its reward is {reward}, and skilljig can grade only one from 0 to 1");
+            let cause = format!(
+                "the verifier's reward is {reward}, but skilljig can only grade a reward from 0 to 1"
+            );
             (
                 Truth::Unknown,
                 format!("{cause}\nhelp: have the verifier divide by the highest reward"),
             )
         }
         (None, Some(reward)) => ((reward >= 1.0).into(), format!("reward {reward}")),
-        (None, None) => (Truth::Unknown, "it wrote no reward".to_owned()),
+        (None, None) => (Truth::Unknown, "the verifier wrote no reward".to_owned()),
     };
     let printed = [&output.stdout, &output.stderr].map(|it| last_lines(&without_colours(it), 12));
     let evidence = std::iter::once(summary).chain(printed).filter(|text| !text.is_empty());

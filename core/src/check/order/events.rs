@@ -240,11 +240,11 @@ fn questions_as_first<'a>(run: &'a Run, pattern: &Word) -> Result<Vec<Event<'a>>
         {
             event.doubt = Some([
                 format!(
-                    "{} came from the CLI, and may not count as asking",
+                    "{} is a permission prompt from the agent's CLI, so it may not count as a question",
                     user::describe(prompt)
                 ),
                 format!(
-                    r"help: to count it, start the pattern with `{tool}: .*`; to count only the agent's questions, end it with `.*\?`"
+                    r"help: to count permission prompts, start the pattern with `{tool}: .*`; to count only the agent's questions, end it with `.*\?`"
                 ),
             ]);
         }
@@ -294,13 +294,15 @@ fn edits<'a>(run: &'a Run, glob: &Word) -> Result<Vec<Event<'a>>, Mistake> {
     run.processes()?;
     if let Some(gap) = record.gap(&Hidden::Edits) {
         let error = Error::unmeasured(format!("not every change was seen: {}", gap.cause));
-        return Err(error.remedy("name a smaller folder, or use `tool_used`").into());
+        return Err(error.remedy("give `changed` a smaller folder, or use `tool_used`").into());
     }
     let bounds = PathBounds::of_check(glob, &record.renamed);
     if !record.followed.iter().any(|followed| followed.covers(&bounds)) {
-        let error = Error::unmeasured(format!("`{glob}` was not followed while the agent worked"));
+        let error = Error::unmeasured(format!(
+            "changes to `{glob}` were not tracked while the agent worked"
+        ));
         return Err(error
-            .remedy("run the case again with this check; in Rust, give it to `.check(…)`")
+            .remedy("run the case again with this check; in Rust, pass the check to the builder's `.check(…)`")
             .into());
     }
     let mut events = Vec::new();

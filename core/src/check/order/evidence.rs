@@ -13,7 +13,7 @@ use crate::util::text::{counted, excerpt};
 pub fn never_tried(run: &Run, then: &Check) -> Finding {
     let parts = alternatives(then);
     let names = Vec::from_iter(parts.iter().map(|part| format!("`{}`", part.what)));
-    let never = format!("{} never happened, so the rule was not tried", names.join(" or "));
+    let never = format!("{} never happened, so the order could not be tested", names.join(" or "));
     let instead = parts.iter().flat_map(|part| part.evaluate(run).evidence);
     Finding::new(false, [never].into_iter().chain(IndexSet::<String>::from_iter(instead)))
 }
@@ -28,7 +28,7 @@ pub fn finding(first: &Check, firsts: &Events, rulings: &[Ruling]) -> Finding {
             (Truth::Holds, Some(first)) => lines.push(format!("{then} came after {first}")),
             (Truth::Unknown, Some(first)) => {
                 lines.push(format!("the logs do not tell whether {first} came in time for {then}"));
-                lines.push("help: use `ran` or `changed` for both".to_owned());
+                lines.push("help: use `ran` or `changed` for both `first` and `then`".to_owned());
                 break;
             }
             _ => {
@@ -47,7 +47,7 @@ fn breach(first: &Check, ruling: &Ruling) -> String {
     let needed = Vec::from_iter(alternatives(first).into_iter().map(needed)).join(" or ");
     let since = match ruling.previous {
         None => "before it".to_owned(),
-        Some(Event { what: What::Edit(number, _), .. }) => format!("after edit {number}"),
+        Some(Event { what: What::Edit(number, _), .. }) => format!("after edit #{number}"),
         Some(previous) => format!("after {}", placed(previous)),
     };
     format!("{} came with no {needed} {since}", placed(ruling.then))
@@ -89,7 +89,7 @@ fn placed(event: &Event) -> String {
         What::SkillLoad(skill) => format!("the loading of the skill {skill}"),
         What::Edit(number, paths) => {
             let paths = Vec::from_iter(IndexSet::<&str>::from_iter(paths.iter().copied()));
-            format!("edit {number} of {}", excerpt(&paths.join(", ")))
+            format!("edit #{number} to {}", excerpt(&paths.join(", ")))
         }
     };
     match event.start.unwrap_or(event.time).call() {

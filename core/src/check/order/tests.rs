@@ -144,7 +144,7 @@ fn what_two_alternatives_name_happened_once() {
 }
 
 #[rstest]
-#[case::not_followed(|it: &mut Record| it.followed.clear(), "was not followed")]
+#[case::not_followed(|it: &mut Record| it.followed.clear(), "were not tracked")]
 #[case::a_gap(|it: &mut Record| it.gaps.push(Gap::new(Hidden::Edits, "too many")), "too many")]
 #[case::no_time(|it: &mut Record| it.edits[0].time = None, "do not tell")]
 fn edits_that_were_not_seen_decide_nothing(#[case] spoil: fn(&mut Record), #[case] cause: &str) {
@@ -161,19 +161,19 @@ fn a_failure_shows_the_events_around_the_first_breach_in_order() {
     let run = session("ls; pytest 1; edit src/a; pytest 0; edit src/a; edit src/b; pytest 0; ls");
     let finding = rule("always_before", RED, "{changed: src}").evaluate(&run);
     insta::assert_snapshot!(finding.evidence.join("\n"), @"
-    edit 2 of src/a (tool call 5) came with no failing `pytest` or `unittest` after edit 1
+    edit #2 to src/a (tool call 5) came with no failing `pytest` or `unittest` after edit #1
       1. `pytest` (tool call 2)  [exit 1]
-      2. edit 1 of src/a (tool call 3)
+      2. edit #1 to src/a (tool call 3)
       3. `pytest` (tool call 4)  [exit 0]
-      4. edit 2 of src/a (tool call 5)
+      4. edit #2 to src/a (tool call 5)
       5. `pytest` (tool call 7)  [exit 0]
     the rule was broken 1 more time
     ");
 }
 
 #[rstest]
-#[case("before: {first: {contains: a}, then: {ran: b}}", "cannot put `contains")]
-#[case("before: {first: {any: [ran: a, none: [ran: c]]}, then: {ran: b}}", "cannot put `none`")]
+#[case("before: {first: {contains: a}, then: {ran: b}}", "`contains \"a\"` cannot be used as")]
+#[case("before: {first: {any: [ran: a, none: [ran: c]]}, then: {ran: b}}", "`none` cannot be used")]
 #[case("before: {first: {any: []}, then: {ran: b}}", "is empty")]
 #[case("before: {first: {skill_used: ttd}, then: {ran: b}}", "unknown skill")]
 #[case("ran: {program: []}", "is empty")]
