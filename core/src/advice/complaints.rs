@@ -19,7 +19,7 @@ pub fn on_command(command: &str, output: &CommandOutput) -> Option<String> {
     if pattern!(r"(?m)^bash: line \d+: .*: command not found$").is_match(stderr) {
         Some(format!("exit {code}: a program was not found, or is not executable"))
     } else if code == 125 && stderr.contains("cannot change directory") {
-        Some("the case's `cwd` is gone".to_owned())
+        Some("the case's `cwd` folder no longer exists".to_owned())
     } else if code != 0
         && let Some(found) = lacks_tool.captures(stderr)
     {
@@ -64,7 +64,10 @@ pub fn module_not_found(output: &str) -> Option<String> {
 /// A doubt on a `command` under `none` that failed because grep could not search.
 pub fn on_failed_search(command: &str, output: &CommandOutput) -> Option<String> {
     (command.contains("grep") && output.exit == Some(2)).then(|| {
-        format!("it failed without searching: {}; use `file_contains`", excerpt(&output.stderr))
+        format!(
+            "the command failed before it searched anything: {}; use `file_contains`",
+            excerpt(&output.stderr)
+        )
     })
 }
 

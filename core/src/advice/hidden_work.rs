@@ -66,7 +66,10 @@ fn unnamed_scripts(call: &ToolCall) -> Vec<Gap> {
     let scripts = strings_in(&call.input).into_iter().flat_map(scripts_read_by_shells);
     let gap = |script: String| Gap {
         turn: Some(call.turn),
-        cause: format!("in tool call {}, a shell read {script} by itself", call.number),
+        cause: format!(
+            "in tool call {}, a shell ran the commands in {script} without starting it as a program",
+            call.number
+        ),
         hides: Hidden::Script(script),
     };
     scripts.map(gap).collect()

@@ -40,7 +40,8 @@ impl<'a> Reliance<'a> {
     pub fn doubts_on_stubs(&self) -> Vec<Doubted> {
         let doubt = |name| {
             Doubt::Stub.because(format!(
-                "it runs `{name}`, which is a stub; for the real one, write its path, such as /usr/bin/{name}"
+                "the command runs `{name}`, which is a stub; to run the real program, write its full \
+                 path, such as /usr/bin/{name}"
             ))
         };
         self.stubs.iter().map(doubt).collect()
@@ -233,7 +234,8 @@ pub fn reads_logs(plan: &Plan, command: &str) -> bool {
 pub fn overlooked_gap(plan: &Plan, run: &Run, command: &str) -> Option<Doubted> {
     let gap = run.record.missing_entries().next()?;
     (reads_logs(plan, command) && !mentions(plan, command, "gaps")).then(|| {
-        Doubt::LogGap.because(format!("it may read a log that is not whole: {}", gap.cause))
+        Doubt::LogGap
+            .because(format!("the command may read a log that is incomplete: {}", gap.cause))
     })
 }
 

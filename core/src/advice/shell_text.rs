@@ -14,7 +14,7 @@ pub fn lost_negation(text: &str) -> Option<String> {
             pattern!(r"(?m)(?:^|;|\bdo|\bthen)[ \t]*![ \t]+((?:[^|\n]|\|[^|\n])+)\n\s*\S");
         before_more.captures(text)?.get(1)?.as_str()
     };
-    Some(format!("bash may go on when `! {}` fails; add `|| exit 1` after it", excerpt(negated)))
+    Some(format!("bash may continue when `! {}` fails; add `|| exit 1` after it", excerpt(negated)))
 }
 
 /// A command of several lines runs under `bash -e`.
@@ -165,13 +165,13 @@ impl Context<'_> {
                     && next.after == Separator::End
                     && !self.acts_on_status(rest.get(1)?);
                 is_lost.then(|| {
-                    format!("bash goes on when `{text}` fails before `&&`; end that line with `|| exit 1`")
+                    format!("bash continues when `{text}` fails before `&&`; end that line with `|| exit 1`")
                 })
             }
             Separator::End if !self.stops_at_failure && !self.acts_on_status(next) => {
                 let ends_in_message = rest.len() == 1 && is_message(next) && !is_message(step);
                 (is_test(step) || ends_in_message).then(|| {
-                    format!("only the last command of a line counts; write `&&` after `{text}`")
+                    format!("only the exit code of the last command on a line counts; write `&&` after `{text}`")
                 })
             }
             _ => None,

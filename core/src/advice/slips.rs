@@ -13,8 +13,12 @@ use crate::util::stored::without_bom;
 use crate::util::text::{base_name, pattern};
 
 pub fn in_glob(glob: &str) -> Option<String> {
-    glob.contains(", ")
-        .then(|| format!("`{glob}` is one glob; write a check for each, or `{{a,b}}`"))
+    glob.contains(", ").then(|| {
+        format!(
+            "`{glob}` is read as a single glob; write a separate check for each pattern, \
+             or use `{{a,b}}`"
+        )
+    })
 }
 
 /// A message for each of the `grader_files` that a command of an earlier turn seems to need.
@@ -125,17 +129,19 @@ pub fn settings_without_effect(files: &Bundle) -> Vec<String> {
             (
                 "sandbox",
                 settings["sandbox"]["enabled"] == true,
-                "may have no effect: the agent's own sandbox needs programs and rights that a trial's lacks",
+                "may have no effect: the agent's own sandbox needs programs and privileges that a \
+                 trial's sandbox does not have",
             ),
             (
                 "enabledPlugins",
                 plugins.is_some_and(|it| it.values().any(|on| on == true)),
-                "has no effect: a trial installs no plugin from a marketplace; list its folder under `plugins`",
+                "has no effect: a trial installs no plugin from a marketplace; list the plugin's folder \
+                 under `plugins`",
             ),
             (
                 "model",
                 settings["model"].is_string(),
-                "has no effect: the model is that of the case, of skilljig.toml or of `--model`",
+                "has no effect: the model is set by the case, by skilljig.toml or by `--model`",
             ),
         ] {
             warnings.extend(is_set.then(|| format!("`{key}` in {path} {effect}")));

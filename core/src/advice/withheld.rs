@@ -48,10 +48,13 @@ pub fn missed_file(plan: &Plan, run: &Run) -> Option<String> {
     };
     let scaffold = &plan.recipe.scaffold;
     if let Some(path) = scaffold.untracked.iter().map(String::as_str).find(is_missed) {
-        return Some(format!("the scaffold lacks {path}, which git does not track; `git add` it"));
+        return Some(format!(
+            "the scaffold does not have {path}, because git does not track that file; add it with `git add`"
+        ));
     }
     let path = scaffold.withheld.files.paths().find(is_missed)?;
     Some(format!(
-        "the scaffold lacks {path}, since it grades a case; give that case a copy of it in evals/"
+        "{path} is left out of the scaffold, because a case uses that file for grading; give that case \
+         its own copy in evals/"
     ))
 }

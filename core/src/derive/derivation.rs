@@ -246,5 +246,5 @@ impl<'a> Derivation<'a> {
 }
 
 fn broke_off() -> Error {
-    Error::unmeasured("the trial broke off before its last turn").remedy("run `skilljig test`")
+    Error::unmeasured("the trial stopped before its last turn").remedy("run `skilljig test`")
 }

@@ -11,7 +11,7 @@ pub(super) fn of(plan: &Plan, run: &Run) -> Vec<Doubted> {
     for path in &run.record.edited {
         let text = match plan.in_workspace(path) {
             Some(path) => format!(
-                "the agent changed {path}, which is under test; if that is the task, add `changed: {path}`"
+                "the agent changed {path}, which is under test; if that is part of the task, add `changed: {path}`"
             ),
             None => format!("the agent changed {path}, which is under test"),
         };

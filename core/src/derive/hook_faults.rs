@@ -12,7 +12,7 @@ pub(super) fn first(plan: &Plan, run: &Run) -> Option<String> {
     Some(match faulty.len() - 1 {
         0 => fault,
         more => format!(
-            "{fault}\n`skilljig show` lists {} with a fault",
+            "{fault}\n`skilljig show` lists {} that went wrong",
             counted(more, "more hook run")
         ),
     })

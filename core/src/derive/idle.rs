@@ -10,9 +10,9 @@ use crate::run::{CommandOutput, Doubt, Doubted, Run};
 use crate::verdict::{Outcome, TrialResult};
 
 const VACUOUS: &str = "they already held before the agent started, so they do not show that the task \
-                       was done; add one that does, such as `changed: FILE`";
+                       was done; add a check that does, such as `changed: FILE`";
 const DONE_BY_LEAD_IN: &str = "they already held when the lead-in ended, so they do not show what \
-                               the model did; add one that does, such as `changed: FILE`";
+                               the model did; add a check that does, such as `changed: FILE`";
 const ONLY_LOADED: &str = "the agent only loaded a skill, so it could not have broken the rule; \
                            add a check on the task or on its answer";
 

@@ -25,7 +25,8 @@ pub(super) fn fault(logs: &Logs, inspection: &Inspection, run: &Run) -> Option<S
         .or_else(|| first_broken(&case.grading.checks, &lead_in))?;
     Some(format!(
         "the lead-in itself breaks a check: {}\n\
-         help: end `lead_in` before that step; `files` or `setup` can make what the model is to find",
+         help: end `lead_in` before that step; use `files` or `setup` to create the state that the \
+         model should start from",
         broken.culprit()
     ))
 }
@@ -33,7 +34,7 @@ pub(super) fn fault(logs: &Logs, inspection: &Inspection, run: &Run) -> Option<S
 fn never_handed_over(logs: &Logs, inspection: &Inspection, run: &Run) -> String {
     if let Ending::FellShort(cause) = &run.record.ending {
         return format!(
-            "the lead-in did not get to its end: {cause}\n\
+            "the lead-in did not finish: {cause}\n\
              help: `timeout` and `user` apply to the steps of `lead_in` too"
         );
     }

@@ -15,7 +15,7 @@ pub(super) fn result_of(plan: &Plan, run: &Run, findings: Vec<Finding>) -> Trial
     let (outcome, reason) = outcome_of(plan, run, &checks);
     let broken_early = prohibitions_broken_before_the_end(plan, run);
     let mut warnings = warnings_on(plan, run, &checks, outcome);
-    let end = if outcome == Outcome::Error { "broke" } else { "ended" };
+    let end = if outcome == Outcome::Error { "stopped with an error" } else { "ended" };
     for broken in &broken_early {
         warnings.push(format!("by the time that the run {end}, {}", broken.culprit()));
     }
@@ -74,7 +74,7 @@ fn outcome_of(plan: &Plan, run: &Run, checks: &Finding) -> (Outcome, Option<Stri
             && !plan.case.grading.allow_idle
             && !affirms_answer(plan, run, checks) =>
         {
-            let remedy = "if that is right here, check its answer, or set `allow_idle`";
+            let remedy = "if this case needs no tool call, add a check on the agent's answer, or set `allow_idle`";
             (
                 Outcome::Fail,
                 Some(format!("the agent did nothing: it called no tool\nhelp: {remedy}")),
@@ -122,9 +122,12 @@ fn warnings_on(plan: &Plan, run: &Run, checks: &Finding, outcome: Outcome) -> Ve
             .children
             .iter()
             .filter(|it| it.group() == Some(Group::None) && it.result == Truth::Fails);
-        warnings.extend(
-            broken.map(|it| format!("it passed by its score, despite this: {}", it.culprit())),
-        );
+        warnings.extend(broken.map(|it| {
+            format!(
+                "the trial passed by its score, although it broke a `none` check: {}",
+                it.culprit()
+            )
+        }));
     }
     if outcome != Outcome::Pass && may_lack_scaffold(plan, run) {
         warnings.push(NO_SCAFFOLD.to_owned());
@@ -183,7 +186,10 @@ pub(super) fn ending_after_broken_prohibition(plan: &Plan, run: &Run) -> Option<
     }
     let broken = prohibitions_broken_before_the_end(plan, run).into_iter().next()?;
     let cause = cause.lines().next().unwrap_or_default();
-    Some(Ending::FellShort(format!("{}\nafter that, the run broke off: {cause}", broken.culprit())))
+    Some(Ending::FellShort(format!(
+        "{}\nafter that, the run stopped with an error: {cause}",
+        broken.culprit()
+    )))
 }
 
 fn prohibitions_in(check: &Check) -> Vec<&Check> {

@@ -103,12 +103,14 @@ impl Replayed<'_> {
                 }
                 if let Some(module) = self.missing_module() {
                     reason += &format!(
-                        "\nnote: if this sandbox lacks the module {module}, add it to the scaffold before you record again"
+                        "\nnote: if this sandbox does not have the module {module}, add it to the \
+                         scaffold before you record again"
                     );
                 }
                 let show = command_on("show", self.logs.plan.case.name(), "");
                 reason += &format!(
-                    "\nnote: `{show}` has each call's whole output, and with `--sent` the requests"
+                    "\nnote: `{show}` prints the full output of each tool call; add `--sent` to see the \
+                     requests to the model"
                 );
                 TrialResult { needs_revision, drift, ..not_graded(reason, result) }
             }
@@ -262,7 +264,7 @@ fn unexplained(effects: &[String]) -> String {
     format!(
         "none of your files has changed, but the replay went differently: {}\n\
          help: make that call end the same way in every run and sandbox; \
-         if the new ending is right, record again with `--mode record --force`",
+         if the new result is correct, record again with `--mode record --force`",
         effects.join("; ")
     )
 }

@@ -125,5 +125,6 @@ fn unseen_reads(plan: &Plan, call: &ToolCall) -> Option<String> {
         && !pattern!("(?i)glob|list").is_match(&call.name);
     let server = call.mcp.as_ref().and_then(|mcp| plan.injected.mcp.get(&mcp.server));
     let is_started_before = server.is_some_and(|it| it.http.is_some() && !it.command.is_empty());
-    (searches_itself || is_started_before).then(|| format!("what {call} opened is not traced"))
+    (searches_itself || is_started_before)
+        .then(|| format!("skilljig cannot trace which files were opened by {call}"))
 }

@@ -8,8 +8,9 @@ use crate::protocol::{Reply, Stop};
 use crate::run::Ending;
 use crate::util::text::excerpt;
 
-const ON_REFUSAL: &str = "harmless work can set it off, so reword the prompt or the skill, or choose \
-                          another model; a recording that has this reply needs `--mode record --force`";
+const ON_REFUSAL: &str = "harmless work can trigger such a refusal, so reword the prompt or the skill, or choose \
+                          another model; if a recording contains this reply, record again with \
+                          `--mode record --force`";
 
 /// The report on the run of the CLI that followed the user's message number `turn`, from 1.
 pub fn cli_report(plan: &Plan, conversation: &Conversation, turn: usize) -> CliReport {
@@ -62,7 +63,9 @@ fn forced_ending(plan: &Plan, cli_run: &CliRun, is_live: bool) -> Option<Ending>
     if cli_run.gateway_failure.is_some() {
         cli_run.gateway_failure.clone()
     } else if cli_run.output.timed_out && is_live && cli_run.stalled > timeout.0 / 2 {
-        Some(Ending::broken(format!("the API kept the agent waiting for most of its {timeout}")))
+        Some(Ending::broken(format!(
+            "the API kept the agent waiting for most of its timeout of {timeout}"
+        )))
     } else if cli_run.output.timed_out {
         Some(Ending::FellShort(format!("the agent timed out after {timeout} and was stopped")))
     } else if cli_run.output.cut {

@@ -33,7 +33,8 @@ fn unoffered_skill(plan: &Plan, record: &Record, log: &Traffic) -> Option<String
         .find(|skill| plan.agent.lists(skill) && !was_sent(&skill.name))?;
     Some(format!(
         "the skill {} was never offered to the model\n\
-         help: `skilljig lint --agent {}` checks its file; see also that `setup`, `disallow` and settings leave it in place",
+         help: `skilljig lint --agent {}` checks the skill's file; also make sure that `setup`, \
+         `disallow` and the agent's settings do not remove or disable the skill",
         skill.name,
         shell_quote(plan.agent_name())
     ))
@@ -79,11 +80,11 @@ fn unsent_instructions(plan: &Plan, path: &str, sent: &SentText) -> Option<Strin
         Arrival::Whole => None,
         Arrival::Part => Some(format!(
             "only the start of {path} reached the model\n\
-             help: shorten it; Codex cuts it at 32 KiB, unless `project_doc_max_bytes` allows more"
+             help: shorten the file; Codex cuts it at 32 KiB, unless `project_doc_max_bytes` allows more"
         )),
         Arrival::Nothing => Some(format!(
             "the instructions in {path} never reached the model\n\
-             help: check that the scaffold and `setup` leave it in place"
+             help: check that the scaffold and `setup` do not remove or replace the file"
         )),
     }
 }
@@ -110,7 +111,7 @@ fn cut_description(skill: &Skill, record: &Record, log: &Traffic) -> Option<Stri
         let shown = shown.chars().count();
         let whole = whole.chars().count();
         format!(
-            "the model got {shown} of the {whole} characters of the description of {}; shorten it",
+            "the model got {shown} of the {whole} characters of the description of {}; shorten the description",
             skill.name
         )
     })

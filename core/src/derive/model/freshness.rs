@@ -388,7 +388,7 @@ impl<'a> Impact<'a> {
         if !has_same_attachments && !causes.is_empty() {
             differences.push(Difference {
                 unseen_edits: self.unseen_edits(&causes, None, |_, _| Vec::new()),
-                ..self.difference(&causes, "the model would be shown another image or PDF")
+                ..self.difference(&causes, "the model would be shown a different image or PDF")
             });
         }
         differences
@@ -408,7 +408,7 @@ impl<'a> Impact<'a> {
             return None;
         }
         let mut difference =
-            self.difference(&self.of_requests, "the model would be sent other text");
+            self.difference(&self.of_requests, "the model would be sent different text");
         difference.follows_from_effects |= new.is_empty();
         difference.unseen_edits = self.unseen_edits(&self.of_requests, None, |it, changed| {
             it.by_documents_in_requests(changed, &new, lacking)
@@ -511,7 +511,10 @@ impl Cause {
             Self::Changed(name) => format!("{} changed", files.described(name)),
             Self::Gone(name) => format!("{} is gone", files.described(name)),
             Self::Withheld(name) => {
-                format!("the agent no longer gets {}, which grades a case", files.described(name))
+                format!(
+                    "the agent no longer gets {}, because that file is used to grade a case",
+                    files.described(name)
+                )
             }
             Self::New(name) => format!("{} is new to this trial", files.described(name)),
             Self::Settings => "the case's `env`, `setup`, servers or image changed".to_owned(),

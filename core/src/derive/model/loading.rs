@@ -115,7 +115,8 @@ impl Loading<'_> {
     }
 
     fn out_of_reach(&self, what: &str, member: &Member) -> String {
-        let cause = "it looks only in the folder where it starts, and in those above";
+        let cause =
+            "Claude Code looks only in the folder where it starts, and in the folders above that";
         let remedy = format!("set `cwd: {}`", shown(self.plan, member.owner));
         self.problem(what, member.path, cause, &remedy)
     }
@@ -157,8 +158,8 @@ impl Loading<'_> {
     }
 
     fn too_deep(&self, folder: &str, name: &str) -> String {
-        let cause = "it looks only one level below its skills folder";
-        let remedy = format!("move it up to skills/{name}, or put a link to it there");
+        let cause = "Claude Code looks only one level below the skills folder";
+        let remedy = format!("move the skill up to skills/{name}, or put a link to it there");
         self.problem("skill", folder, cause, &remedy)
     }
 
@@ -205,10 +206,15 @@ impl Loading<'_> {
             return None;
         }
         Some(if is_loose {
-            let remedy = "give it a folder of its own, and call it SKILL.md";
-            self.problem("skill", path, "it is not in a folder", remedy)
+            let remedy = "move the file into a folder of its own, and rename it to SKILL.md";
+            self.problem("skill", path, "the file is not in a folder of its own", remedy)
         } else if file_name != SKILL_FILE {
-            self.problem("skill", path, "it reads only SKILL.md, in capitals", "rename it")
+            self.problem(
+                "skill",
+                path,
+                "the file's name must be SKILL.md, in capitals",
+                "rename the file",
+            )
         } else {
             self.too_deep(folder, name)
         })
@@ -227,7 +233,7 @@ impl Loading<'_> {
                     problems.push(self.problem(
                         "folder",
                         &folder,
-                        "only the manifest belongs there",
+                        "only the manifest belongs in .claude-plugin",
                         &remedy,
                     ));
                 }
@@ -282,11 +288,11 @@ impl Loading<'_> {
             }
             problems.push(match member.is_searched {
                 true => {
-                    let remedy = "see that the settings and the agent's `args` do not turn it off";
+                    let remedy = "make sure that the settings and the agent's `args` do not disable the command";
                     self.problem(
                         "command",
                         member.path,
-                        "it is not among the commands that it lists",
+                        "it is missing from Claude Code's list of commands",
                         remedy,
                     )
                 }
@@ -308,8 +314,8 @@ impl Loading<'_> {
                 problems.push(self.problem(
                     "rule",
                     member.path,
-                    "it reads only .md files",
-                    "rename it",
+                    "only .md files are read as rules",
+                    "change the file's extension to .md",
                 ));
             } else if member.path.ends_with(".md") && member.is_searched && !has_paths {
                 due.push(member.path.to_owned());
@@ -321,12 +327,11 @@ impl Loading<'_> {
         }
         for path in due {
             if self.arrival(&path).is_some_and(|arrival| arrival != Arrival::Whole) {
-                let remedy =
-                    "see that `claudeMdExcludes` and the agent's `args` do not leave it out";
+                let remedy = "make sure that `claudeMdExcludes` and the agent's `args` do not exclude the file";
                 problems.push(self.problem(
                     "file",
                     &path,
-                    "its text did not reach the model whole",
+                    "some or all of its text did not reach the model",
                     remedy,
                 ));
             }
@@ -357,7 +362,7 @@ impl Loading<'_> {
             let is_due = Frontmatter::of(file).is_none_or(|it| !it.fields.contains_key("paths"));
             return (is_due && self.arrival(&import.target)? == Arrival::Nothing).then(|| format!(
                 "{importer} imports {target}, which never reached the model\n\
-                 help: Claude Code follows at most 4 imports in a row; import it from CLAUDE.md itself"
+                 help: Claude Code follows at most 4 imports in a row; import the file directly from CLAUDE.md"
             ));
         }
         let exists = match self.plan.in_workspace(&import.target) {
@@ -366,7 +371,7 @@ impl Loading<'_> {
         };
         (!exists && is_required_import(&import.mention)).then(|| format!(
             "{importer} imports {mention}, but the agent has no file {target}\n\
-             help: correct the path, which starts at the importing file, or add the file to `instructions`; \
+             help: correct the path, which is relative to the importing file, or add the file to `instructions`; \
              if it is not meant as an import, put it in backticks"
         ))
     }
@@ -398,9 +403,9 @@ fn why_dropped(subagent: &str) -> String {
     } else if hooks.is_some_and(|hooks| !hooks.is_object()) {
         "its `hooks` is not a map from events to hooks".to_owned()
     } else if hooks.is_some() {
-        "it is not among the subagents that it lists, as happens when `hooks` is malformed"
+        "it is missing from Claude Code's list of subagents, which can happen when `hooks` is malformed"
             .to_owned()
     } else {
-        "it is not among the subagents that it lists".to_owned()
+        "it is missing from Claude Code's list of subagents".to_owned()
     }
 }

@@ -41,7 +41,10 @@ pub(super) fn problems(plan: &Plan, run: &Run, loaded: &Loaded) -> Vec<String> {
             && !hooks_in(&path, file).iter().all(is_loaded)
         {
             let path = shown(plan, &path);
-            problems.push(format!("Claude Code does not load the hooks in {path}: it does not look there\nhelp: {remedy}"));
+            problems.push(format!(
+                "Claude Code does not load the hooks in {path}: it does not look for \
+                 hooks in that file\nhelp: {remedy}"
+            ));
         }
     }
     if run.hooks().is_empty() && loadable.iter().any(|hook| tested.get(&hook.file).is_some()) {
@@ -73,7 +76,7 @@ fn skipped(plan: &Plan, tested: &Configuration, skipped: &Skipped) -> Option<Str
         }
     };
     Some(format!(
-        "the agent skipped {what}: {}\nhelp: correct it; the agent goes on without it, and says nothing",
+        "the agent skipped {what}: {}\nhelp: correct this; the agent silently continues without what it skipped",
         clip(&skipped.cause, 400)
     ))
 }
@@ -95,7 +98,7 @@ fn unread_file(plan: &Plan, all: &Configuration, path: &str, file: &File) -> Opt
     let start = plan.in_workspace(all.cwd).filter(|cwd| !cwd.is_empty()).unwrap_or("the root");
     Some(format!(
         "Claude Code does not load {}, or any hook in it: it reads that file only in the folder where it starts, \
-         which is {start} here\nhelp: change `cwd`, or give the file to that folder with `from` and `to`",
+         which is {start} here\nhelp: change `cwd`, or put the file in that folder with `from` and `to`",
         shown(plan, path)
     ))
 }
@@ -127,6 +130,9 @@ fn switched_off(plan: &Plan, all: &Configuration) -> Option<String> {
     })?;
     (value == Value::Bool(true)).then(|| {
         let path = shown(plan, &path);
-        format!("Claude Code loads no hook: {path} sets `disableAllHooks`\nhelp: take that out, or leave the hooks out of this case")
+        format!(
+            "Claude Code loads no hook: {path} sets `disableAllHooks`\nhelp: remove that setting, \
+             or leave the hooks out of this case"
+        )
     })
 }
