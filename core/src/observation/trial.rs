@@ -84,7 +84,7 @@ impl Observation {
     pub fn open(dir: &Path) -> Result<Self> {
         let mut observation: Self = read_json(&dir.join(Self::FILE))?;
         if !observation.is_whole() {
-            let cause = format!("{} lacks some of its parts", dir.join(Self::FILE).display());
+            let cause = format!("{} is incomplete", dir.join(Self::FILE).display());
             return Err(Error::input(cause).remedy("run `skilljig test`"));
         }
         let tools = dir.join(JournalLine::TOOLS_FILE);

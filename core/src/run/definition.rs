@@ -370,13 +370,19 @@ impl Run {
     pub fn service(&self, name: &str) -> Result<SocketAddr> {
         let address = self.services.get(name).ok_or_else(|| {
             let remedy = match self.services.is_empty() {
-                true => "name it with `.service(…)`, and ask for it in a `check_fn`".to_owned(),
+                true => "declare the service with `.service(…)`, and ask for its address inside a \
+                         `check_fn`"
+                    .to_owned(),
                 false => suggestion(name, self.services.keys()),
             };
-            Error::input(format!("this run has no service `{name}` that is running")).remedy(remedy)
+            Error::input(format!("this run has no running service called `{name}`")).remedy(remedy)
         })?;
         let resolved = address.to_socket_addrs().ok().and_then(|mut all| all.next());
-        resolved.ok_or_else(|| Error::unmeasured(format!("cannot resolve {address}")))
+        resolved.ok_or_else(|| {
+            Error::unmeasured(format!(
+                "cannot resolve {address}, the address of the service `{name}`"
+            ))
+        })
     }
 
     /// The agent's last word.

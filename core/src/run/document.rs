@@ -15,15 +15,15 @@ use super::{Change, Event, EventKind, HookRun, Process, Record, Run, ToolCall, U
 #[derive(Serialize, JsonSchema)]
 #[schemars(title = "skilljig run")]
 pub struct RunDocument<'a> {
-    /// 1. Later releases may add fields.
+    /// The version of this format, which is 1. Later releases may add fields.
     version: u8,
     agent: &'a str,
     model: &'a str,
     /// Where the model's replies came from: live, replay or script.
     replies: String,
-    /// What the case had the user say.
+    /// The prompts that the case sent as the user.
     prompts: Vec<&'a String>,
-    /// The agent's last word.
+    /// The agent's final answer.
     answer: &'a str,
     /// Every call that the model asked for. Null for an agent whose calls cannot be seen.
     tools: Option<Vec<CallEntry<'a>>>,
@@ -34,24 +34,24 @@ pub struct RunDocument<'a> {
     questions: Vec<QuestionEntry<'a>>,
     /// Each run of a hook, for Claude Code and Codex.
     hooks: Vec<HookEntry<'a>>,
-    /// Requests, processes, hook runs and the last write of each changed file, in the order of time.
+    /// Requests, processes, hook runs and the last write of each changed file, in chronological order.
     events: Vec<EventEntry<'a>>,
-    /// Why `tools` or `processes` may lack something. Unless this is empty, absence proves nothing.
+    /// Reasons why `tools` or `processes` may be incomplete. If there are any, a missing entry proves nothing.
     gaps: Vec<&'a str>,
 }
 
 #[derive(Serialize, JsonSchema)]
 struct CallEntry<'a> {
-    /// From 1.
+    /// The call's number, counted from 1.
     number: usize,
-    /// The prompt or reply of the user that it followed, from 1.
+    /// The number of the user's prompt or reply that came before this, counted from 1.
     turn: usize,
     /// The agent's own name for the tool.
     name: &'a str,
     /// The neutral name, such as shell, if there is one.
     tool: Option<&'static str>,
     input: &'a Value,
-    /// What the model was told in return.
+    /// The result that the model received.
     output: &'a str,
     /// succeeded, failed, refused or unfinished.
     status: String,
@@ -63,7 +63,7 @@ struct CallEntry<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct ProcessEntry<'a> {
-    /// The prompt or reply of the user that it followed, from 1.
+    /// The number of the user's prompt or reply that came before this, counted from 1.
     turn: usize,
     program: &'a str,
     args: &'a [String],
@@ -98,11 +98,11 @@ struct QuestionEntry<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct HookEntry<'a> {
-    /// The prompt or reply of the user that it followed, from 1.
+    /// The number of the user's prompt or reply that came before this, counted from 1.
     turn: usize,
-    /// Such as PreToolUse. Empty if that could not be told.
+    /// Such as PreToolUse. Empty if that is not known.
     event: &'a str,
-    /// The shell command, prompt or address, as it was declared. Null if that could not be told.
+    /// The shell command, prompt or address, as it was declared. Null if that is not known.
     command: Option<&'a str>,
     /// The file that declares it, by its absolute path in the sandbox.
     file: Option<&'a str>,
@@ -110,7 +110,7 @@ struct HookEntry<'a> {
     call: Option<usize>,
     /// completed, blocked, unfinished, timed_out, crashed, rejected, cut, overridden or unanswered.
     outcome: String,
-    /// Null if it was killed, or is no program.
+    /// Null if it was killed, or is not a program.
     exit: Option<i32>,
     /// At most 20,000 characters. Codex does not show its hooks' output.
     stdout: &'a str,
@@ -122,7 +122,7 @@ struct HookEntry<'a> {
 
 #[derive(Serialize, JsonSchema)]
 struct EventEntry<'a> {
-    /// Since the first event. The time of a change can be up to 10 ms early.
+    /// Seconds since the first event. The time of a change can be up to 10 ms early.
     seconds: f64,
     /// request, process, hook or change.
     kind: &'static str,

@@ -29,15 +29,15 @@ pub enum Doubt {
     CutEvidence,
     /// The model's server counted too few tokens to have read a whole request.
     CutPrompt,
-    /// YAML took the end of a prompt or a check for a comment.
+    /// YAML read the end of a prompt or a check as a comment.
     CutText,
     /// What is forbidden is not in the files, but may be in git's history.
     GitHistory,
     /// A command exits with 0 although a part of it may have failed.
     HiddenFailure,
-    /// The judge's yes quotes a text that is not in the evidence.
+    /// The judge answered yes, but quoted text that is not in the evidence.
     JudgeQuote,
-    /// A function or a command read a log that is not whole.
+    /// A function or a command read a log that is incomplete.
     LogGap,
     /// A regular expression matches any text.
     MatchesAnything,
@@ -45,11 +45,11 @@ pub enum Doubt {
     NearMiss,
     /// The checks do not show that the agent did any work.
     NoWork,
-    /// A reply named another model than the one that was asked for.
+    /// A reply came from a different model than the one that was asked for.
     OtherModel,
-    /// A setting that the checks rely on has another effect in a trial than for its user.
+    /// A setting that the checks rely on behaves differently in a trial than in normal use.
     Setting,
-    /// A stub answered a check, or the agent went around a stub.
+    /// A stub answered a check, or the agent bypassed a stub.
     Stub,
     /// Another tool's eval has a key, a value or a file that skilljig does not understand.
     UnreadKey,

@@ -53,7 +53,7 @@ impl Gap {
     }
 
     pub fn of_process_log() -> Self {
-        Self::new(Hidden::ProcessLog, "the run could not be traced whole")
+        Self::new(Hidden::ProcessLog, "some or all of the run could not be traced")
     }
 
     pub fn of_hook_log(agent: &str) -> Self {

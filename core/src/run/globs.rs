@@ -29,11 +29,11 @@ fn parse_as_written(text: &str) -> Result<Vec<Glob>, String> {
         path_below(text, WORKSPACE).unwrap_or(text).trim_start_matches("./").trim_end_matches('/');
     let path = if path == "." { "**" } else { path };
     if path.is_empty() || path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..") {
-        return Err("it names nothing inside".to_owned());
+        return Err("it does not match a path inside the workspace".to_owned());
     }
     if is_within(path, ".git") && !is_watched(path) {
         return Err(
-            "in .git, checks see only `config` and `hooks`, but a `command` sees all".into()
+            "in .git, checks see only `config` and `hooks`; use a `command` check for the other files".into()
         );
     }
     let mut readings = Vec::new();

@@ -137,7 +137,7 @@ impl HookRun {
         facts.extend(self.exit.filter(|code| *code != 0).map(|code| format!("exit {code}")));
         facts.extend(self.reached_model.map(|has_reached| match has_reached {
             true => "its text reached the model".to_owned(),
-            false => "its text did not reach the model whole".to_owned(),
+            false => "some or all of its text did not reach the model".to_owned(),
         }));
         facts
     }
@@ -149,8 +149,8 @@ impl HookRun {
             HookOutcome::TimedOut => ("timed out", "make it faster, or raise its `timeout`"),
             HookOutcome::Crashed => (
                 "crashed",
-                "correct it, or give the sandbox what it needs through `instructions` or the scaffold; \
-                 a hook agrees with exit 0, and blocks with exit 2",
+                "fix the hook, or add what it needs to the sandbox through `instructions` or the scaffold; \
+                 a hook exits with 0 to allow an action, and with 2 to block it",
             ),
             HookOutcome::Rejected => (
                 "gave an answer that the agent cannot use",
@@ -158,11 +158,12 @@ impl HookRun {
             ),
             HookOutcome::Cut => (
                 "added more text than the agent passes on, so the model got only a part",
-                "keep it under 10,000 characters",
+                "keep the hook's text under 10,000 characters",
             ),
             HookOutcome::Overridden if self.event.ends_with("Stop") => (
                 "kept blocking until the agent overrode it",
-                "let it pass when `stop_hook_active` is true, or give the script the steps that satisfy it",
+                "make the hook pass when `stop_hook_active` is true, or add the steps that satisfy the \
+                 hook to the case's script",
             ),
             HookOutcome::Overridden => (
                 "was overridden by another hook that rewrote the same call",

@@ -475,7 +475,10 @@ pub struct AbortedLoad {
 impl fmt::Display for AbortedLoad {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { name, call, cause } = self;
-        write!(f, "tool call {call} chose the skill {name}, but its load was aborted: {cause}")
+        write!(
+            f,
+            "tool call {call} chose the skill {name}, but loading the skill was aborted: {cause}"
+        )
     }
 }
 

@@ -101,7 +101,7 @@ impl Tree {
 
     /// The content of a file. A link reads as its target's name, as it does in git.
     pub fn read(&self, path: &str) -> io::Result<Vec<u8>> {
-        match self.0.get(path).ok_or(io::ErrorKind::NotFound)? {
+        match self.0.get(path).ok_or_else(no_such_file)? {
             Node::Link(target) => Ok(target.clone().into_bytes()),
             Node::Unread => {
                 Err(io::Error::other("it was too large, or not readable in the sandbox"))
@@ -111,7 +111,7 @@ impl Tree {
                 archive.seek(SeekFrom::Start(*offset))?;
                 let mut content = Vec::new();
                 let read = (&mut *archive).take(*size).read_to_end(&mut content)?;
-                (read as u64 == *size).then_some(content).ok_or(io::ErrorKind::UnexpectedEof.into())
+                (read as u64 == *size).then_some(content).ok_or_else(cut_short)
             }
         }
     }
@@ -125,8 +125,27 @@ impl Tree {
     }
 }
 
+fn no_such_file() -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, "the file does not exist")
+}
+
+fn cut_short() -> io::Error {
+    io::Error::new(io::ErrorKind::UnexpectedEof, "the saved copy of the file is incomplete")
+}
+
 /// A path as text. Bytes that are not UTF-8 become `\xNN`, so that names stay distinct.
 pub fn path_from_bytes(bytes: &[u8]) -> String {
     let chunks = bytes.strip_prefix(b"./").unwrap_or(bytes).utf8_chunks();
     chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Tree;
+
+    #[test]
+    fn reading_a_missing_file_gives_a_plain_error() {
+        let error = Tree::default().read("absent").unwrap_err();
+        assert_eq!(error.to_string(), "the file does not exist");
+    }
 }

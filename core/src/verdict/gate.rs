@@ -85,7 +85,8 @@ impl fmt::Display for GateFailure {
             Self::CriticalCase(id) => write!(f, "the critical case {id} failed"),
             Self::PassRate { not_passed, cases, minimum } => write!(
                 f,
-                "{not_passed} of {cases} cases failed or are unstable, which a pass rate of {} does not allow",
+                "{not_passed} of {cases} cases failed or are unstable, which is too many for the \
+                 minimum pass rate of {}",
                 minimum.get()
             ),
         }
