@@ -114,10 +114,10 @@ pub(crate) fn exit_word(exit: Exit) -> &'static str {
     }
 }
 
-/// "2/3 live  (95%: 21-94%)".
+/// "3/3 replay", or "6/7 live  (95%: 49-97%)".
 pub(crate) fn tally(case: &CaseResult) -> String {
     if case.verdict == Verdict::Ran {
-        return format!("{}; the test's own assertions decide", case.replies);
+        return format!("{}; the test's own assertions decide the result", case.replies);
     }
     let mut out = format!("{}/{} {}", case.passed, case.graded, case.replies);
     if case.endpoint == Some(Endpoint::Custom) {
@@ -128,7 +128,7 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     }
     out += &case.discarded.suffix();
     if case.trials.iter().any(|trial| !trial.unseen_edits.is_empty()) {
-        out += ", from before a deferred edit";
+        out += ", recorded before a deferred edit";
     }
     if case.expected_failure.is_some() {
         out += ", expected to fail";
@@ -150,21 +150,7 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     if partial > 0 {
         let _ = write!(out, ", {partial} partial");
     }
-    // Repeating a script samples nothing, so an interval would suggest what was not measured.
-    if case.replies != Replies::Script
-        && let Some([low, high]) = case.interval
-    {
-        let _ = write!(out, "  (95%: {:.0}-{:.0}%)", low * 100.0, high * 100.0);
-    }
-    let k = case.pass_at_k.len().min(3);
-    if k > 1 && 0 < case.passed && case.passed < case.graded {
-        let _ = write!(
-            out,
-            "  pass@{k} {:.0}%  pass^{k} {:.0}%",
-            case.pass_at_k[k - 1] * 100.0,
-            case.pass_all_k[k - 1] * 100.0
-        );
-    }
+    out += &estimates(case);
     if case.trials.len() > case.graded && case.verdict != Verdict::Stale {
         let _ = write!(out, "  {} not graded", case.trials.len() - case.graded);
     }
@@ -174,6 +160,34 @@ pub(crate) fn tally(case: &CaseResult) -> String {
     let usage: Usage = case.own_trials().map(|trial| trial.usage).sum();
     if case.replies == Replies::Live && usage.requests > 0 {
         let _ = write!(out, "  {usage}");
+    }
+    out
+}
+
+/// The interval, pass@k and pass^k, for a case whose verdict depends on how often it passes.
+fn estimates(case: &CaseResult) -> String {
+    let mut out = String::new();
+    let is_mixed = 0 < case.passed && case.passed < case.graded;
+    let one_failure_decides =
+        matches!(case.grounds, Some(Grounds::Prohibition | Grounds::Critical));
+    // Repeating a script samples nothing, so an interval would suggest what was not measured.
+    if !is_mixed || one_failure_decides || case.replies == Replies::Script {
+        return out;
+    }
+    if let Some([low, high]) = case.interval {
+        let _ = write!(out, "  (95%: {:.0}-{:.0}%)", low * 100.0, high * 100.0);
+    }
+    // When a failure added trials, the line below the result already says what they showed.
+    let added_trials =
+        matches!(case.grounds, Some(Grounds::Reliable | Grounds::Unreliable | Grounds::Undecided));
+    let k = case.pass_at_k.len().min(3);
+    if k > 1 && !added_trials {
+        let _ = write!(
+            out,
+            "  pass@{k} {:.0}%  pass^{k} {:.0}%",
+            case.pass_at_k[k - 1] * 100.0,
+            case.pass_all_k[k - 1] * 100.0
+        );
     }
     out
 }
@@ -205,7 +219,7 @@ pub(crate) fn details(case: &CaseResult) -> String {
         let _ = writeln!(out, "unanswered: {question}");
     }
     if case.tolerated_by_test {
-        out += "this does not fail the run: its test passed all the same\n";
+        out += "this case does not fail the run, because its Rust test passed\n";
     } else if let Some(reason) = &case.known_failure {
         let _ = writeln!(out, "known failure: {reason}");
     }
@@ -242,26 +256,28 @@ fn grounds(case: &CaseResult) -> Option<String> {
     }
     Some(match case.grounds? {
         Grounds::Prohibition => {
-            "a `none` check is a prohibition, so one trial that breaks it fails \
-            the case; set a `threshold` to allow some failures\n"
+            "a `none` check is a prohibition, so the case fails if any trial breaks it; set a \
+             `threshold` to allow some failures\n"
                 .to_owned()
         }
         Grounds::FixedCount => {
-            "with `trials` and no `threshold`, every trial must pass for a pass\n".to_owned()
+            "`trials` is set without a `threshold`, so every trial must pass\n".to_owned()
         }
         Grounds::Critical => "the case is critical, so one failed trial fails it\n".to_owned(),
         Grounds::Reliable => {
             let reason = first_failure.and_then(|trial| trial.reason.as_deref()?.lines().next());
             format!(
-                "trial {number}: {}\nthat failure called for more trials; {passes} passed, which shows that the case is reliable\n",
+                "trial {number}: {}\nmore trials were run after that failure; {passes} passed, \
+                 which shows that the case is reliable\n",
                 reason.unwrap_or("failed")
             )
         }
         Grounds::Unreliable => format!(
-            "the failure of trial {number} called for more trials; {passes} passed, which shows that the case is not reliable\n"
+            "more trials were run after trial {number} failed; {passes} passed, which shows that \
+             the case is not reliable\n"
         ),
         Grounds::Undecided => format!(
-            "a failure calls for more trials; {passes} passed, which does not show whether the case is reliable\n"
+            "{passes} passed; more trials are needed to show whether the case is reliable\n"
         ),
     })
 }
@@ -306,7 +322,8 @@ pub(crate) fn remarks(results: &Results) -> Vec<Note> {
         |case: &&CaseResult| case.known_failure.is_some() && case.verdict == Verdict::Pass;
     for CaseResult { id, .. } in results.cases.iter().filter(is_fixed) {
         let note = format!(
-            "{id} is a known failure, and passed; if that holds, take `known_failure` away"
+            "{id} is marked as a known failure, but it passed; if it keeps passing, remove \
+             `known_failure` from the case"
         );
         own.push((Level::Note, note));
     }
@@ -316,14 +333,14 @@ pub(crate) fn remarks(results: &Results) -> Vec<Note> {
     if !unpinned.is_empty() {
         own.push((
             Level::Note,
-            format!("not pinned: {unpinned}; `skilljig bless{tests}` pins what passes"),
+            format!("not pinned: {unpinned}; run `skilljig bless{tests}` to pin what passes"),
         ));
     }
     for pin in results.pins.iter().filter(|pin| !pin.deferred.is_empty()) {
         let (files, command) = (pin.deferred_files(), pin.command_to_settle());
         own.push((
             Level::Note,
-            format!("{}: deferred: {files}; `{command}` settles that", pin.name),
+            format!("{}: deferred: {files}; run `{command}` to test the deferred edits", pin.name),
         ));
     }
     for pin in pins(PinState::Changed) {
@@ -339,9 +356,9 @@ pub(crate) fn remarks(results: &Results) -> Vec<Note> {
                 "the test's assertions have not run, so this edit may have broken the skill; `{bless}` runs them"
             )
         } else if is_stale && pin.is_reworded {
-            format!("if the change is meant, run `{bless}`; {}", pin.advice_without_key(in_rust))
+            format!("if the change is intended, run `{bless}`; {}", pin.advice_without_key(in_rust))
         } else {
-            format!("if the change is meant, run `{bless}`")
+            format!("if the change is intended, run `{bless}`")
         };
         own.push((Level::Error, format!("{pin}\nhelp: {remedy}")));
     }
@@ -360,7 +377,8 @@ pub(crate) fn with_common_remarks<'a>(
     let is_scripted =
         |case: &&CaseResult| case.replies == Replies::Script && !case.trials.is_empty();
     if let scripted @ 1.. = cases.into_iter().filter(is_scripted).count() {
-        let caveat = "got scripted replies, which test the plumbing and not what a model would do";
+        let caveat =
+            "got scripted replies, which test the setup but not what a real model would do";
         remarks.push((Level::Note, format!("{} {caveat}", counted(scripted, "case"))));
     }
     remarks.extend(own.into_iter().chain(header.error.clone().map(|error| (Level::Error, error))));
