@@ -57,7 +57,7 @@ fn write_uses(out: &mut String, title: &str, uses: &[Use]) {
         return;
     }
     let (used, unused): (Vec<&Use>, Vec<&Use>) = uses.iter().partition(|it| it.sessions > 0);
-    let _ = writeln!(out, "{title}, by the conversations that used them");
+    let _ = writeln!(out, "{title}, with the number of conversations that used each");
     for Use { name, sessions } in used.iter().take(MOST_NAMES) {
         let _ = writeln!(out, "{sessions:>7}  {}", excerpt(name));
     }
@@ -194,13 +194,15 @@ fn next_step(audit: &Audit) -> String {
         return format!("at most {questions} for the judge, at {cost}\ndry run: nothing was spent");
     }
     if audit.rules.is_empty() && audit.sessions > 0 {
-        return "To see where a rule was kept, add `rules:` to a file in the folder of cases."
+        return "To check whether conversations followed your rules, add `rules:` to a case file."
             .to_owned();
     }
     let mut rules = audit.rules.iter();
     let command =
         rules.find_map(|rule| rule.breaches.iter().find_map(|it| capture_command(rule, it)));
-    command.map(|command| format!("To make a case of a breach: {command}")).unwrap_or_default()
+    command
+        .map(|command| format!("To turn a broken rule into a case: {command}"))
+        .unwrap_or_default()
 }
 
 /// One dated section for each skill, and one for the project's own rules, to be appended.

@@ -36,7 +36,9 @@ impl Document {
             }
         };
         let mut document = read().map_err(|error: Error| {
-            error.remedy("give the folder of a finished run, or what `--json` printed for it")
+            error.remedy(
+                "give the folder of a finished run, or a file with the run's `--json` output",
+            )
         })?;
         let trials = document.cases_mut().flat_map(|case| &mut case.trials);
         for trial in trials {

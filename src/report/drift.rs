@@ -43,17 +43,21 @@ fn counts(result: &CaseResult) -> String {
 impl Cause {
     fn sentence(self) -> &'static str {
         match self {
-            Self::Model => "the model; the drop needs neither a new CLI nor a new tree",
+            Self::Model => {
+                "the model; the pass rate also drops without a newer CLI or newer project files"
+            }
             Self::ModelOrDeferredEdit => {
                 "the model, or an edit that was deferred since the recording"
             }
             Self::Cli => "the CLI; the version that made the recording still passes",
-            Self::Tree => "the tree; the case still passes at its `revision`",
-            Self::CliAndTree => "the CLI and the tree together; neither shows the drop alone",
-            Self::NotReproduced => {
-                "none found; the drop did not show again, so it may have been luck"
+            Self::Tree => "the project's files; the case still passes at its `revision`",
+            Self::CliAndTree => {
+                "the CLI and the project's files together; neither causes the drop alone"
             }
-            Self::Unknown => "unknown; the further trials did not decide",
+            Self::NotReproduced => {
+                "none found; the drop did not happen again, so it may have been chance"
+            }
+            Self::Unknown => "unknown; the extra trials were inconclusive",
         }
     }
 }
@@ -109,7 +113,7 @@ impl Comparison {
             (Some(Standing::Dropped), false) => format!("{dropped} dropped, and so did the suite"),
             (_, false) => format!("{dropped} dropped; over all cases"),
             (Some(Standing::Suspect), true) => {
-                "the suite is lower, but luck may explain that".to_owned()
+                "the suite's pass rate is lower, but that may be chance".to_owned()
             }
             (_, true) => "no drop was found".to_owned(),
         };

@@ -48,7 +48,7 @@ impl Comparison {
             if ids.is_empty() || self.cases.len() == 1 {
                 String::new()
             } else {
-                format!(", on its own in {ids}")
+                format!(", also when measured separately in {ids}")
             }
         };
         let verdict = match (self.estimate.verdict, self.more_trials) {
@@ -57,7 +57,7 @@ impl Comparison {
             }
             (Conclusion::Inconclusive, Some(more)) => {
                 format!(
-                    "inconclusive; about {} per case and arm would decide",
+                    "inconclusive; it would take about {} per case on each side to decide",
                     counted(more, "more trial")
                 )
             }
@@ -95,7 +95,8 @@ impl Mutation {
         let screening = (self.screening_trials > 0).then(|| {
             let trials = counted(self.screening_trials, "trial");
             let meaning =
-                "A survivor may have passed only beside other edits; --exhaustive tries each alone";
+                "A surviving mutant may have passed only in combination with others; --exhaustive \
+                 tries each one separately";
             (Level::Note, format!("{trials} screened the mutants in groups. {meaning}"))
         });
         with_common_remarks(&self.header, &self.baseline, Vec::from_iter(screening))
@@ -127,7 +128,8 @@ impl Mutation {
             (Some(most), Some(expected)) => format!(
                 "At the cost of recent trials: at most ${most:.2}, and about ${expected:.2} expected."
             ),
-            _ => "Their cost is unknown without a recording and a price.".to_owned(),
+            _ => "Their cost cannot be estimated without a recording and a price for the model."
+                .to_owned(),
         };
         printable(&out)
     }
@@ -151,15 +153,15 @@ impl Tried {
     /// What its fate means.
     pub(super) fn explanation(&self) -> Option<String> {
         let weight = match self.mutant.operator {
-            Operator::BreakScript => "this script is dead weight".to_owned(),
+            Operator::BreakScript => "this script is not needed".to_owned(),
             _ => format!(
-                "this text is dead weight, at about {} on every load",
+                "this text is not needed (it costs about {} on every load)",
                 counted(self.mutant.tokens, "token")
             ),
         };
         match self.outcome? {
             MutantOutcome::Survived if self.unreached => Some(
-                "no trial reached this, so none was spent on it: write a case that needs it"
+                "no trial used this part, so the mutant was not run; write a case that needs it"
                     .to_owned(),
             ),
             MutantOutcome::Survived => Some(format!("either {weight}, or a test is missing")),

@@ -31,8 +31,8 @@ pub(crate) fn render(review: &Review) -> String {
     );
     out += &notes_on_grades(review);
     if changed.is_empty() && !review.diffs.is_empty() {
-        out +=
-            "note: a review sees only recordings; `skilljig test` says whether they still hold\n";
+        out += "note: a review only compares recordings; run `skilljig test` to check that they are \
+            still up to date\n";
     }
     printable(&out)
 }
@@ -46,12 +46,14 @@ fn moved_checks(review: &Review) -> String {
         return match graded.count() {
             0 => String::new(),
             count => format!(
-                "No check's pass rate moved, in {} made again.\n\n",
+                "No check's pass rate changed in the {} that changed.\n\n",
                 counted(count, "recording")
             ),
         };
     }
-    let mut out = "Checks whose pass counts moved, by today's checks on both sides:\n".to_owned();
+    let mut out =
+        "Checks whose pass counts changed (both sides were graded with the current checks):\n"
+            .to_owned();
     for moved @ MovedCheck { id, agent, check, before, after } in &review.moved_checks {
         let sign = if moved.gain() > 0.0 { '+' } else { '-' };
         let _ = writeln!(out, "{sign} {before} → {after}  {id} [{agent}]: {}", excerpt(check));
@@ -73,7 +75,7 @@ fn notes_on_grades(review: &Review) -> String {
     for (reason, ids) in ids_by_reason {
         let ids = clip(&Vec::from_iter(ids).join(", "), 400);
         let reason = indent(&clip(reason, 400), 2);
-        let _ = writeln!(out, "note: today's checks could not grade {ids}: {}", reason.trim());
+        let _ = writeln!(out, "note: the current checks could not grade {ids}: {}", reason.trim());
     }
     out
 }
@@ -85,7 +87,7 @@ fn passes(behaviour: &Behaviour) -> String {
         let _ = write!(out, ", {} more not graded", behaviour.ungraded);
     }
     if !behaviour.regraded {
-        out += " by the checks of that time";
+        out += " as graded when recorded";
     }
     out + &behaviour.discarded.suffix()
 }
@@ -134,7 +136,7 @@ fn differences(before: &Behaviour, after: &Behaviour) -> String {
         let diff = unified_diff((path, &old), (path, &new));
         let _ = write!(out, "what was written:\n{}", indent(&clip(&diff, MAX_DIFF), 2));
     }
-    let _ = writeln!(out, "a trial: {} → {}", spent(before), spent(after));
+    let _ = writeln!(out, "per trial: {} → {}", spent(before), spent(after));
     out
 }
 

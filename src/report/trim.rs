@@ -9,7 +9,8 @@ use super::terminal::{Level, Note, TextStyle, spending, with_common_remarks};
 use crate::experiment::{COLLAPSE, Fate, TrimVerdict, TrimmedPart, Trimming};
 use crate::util::text::{clip, counted, printable, shell_quote};
 
-pub(super) const UNDEFENDED: &str = "no case defends this: write one, or let it go";
+pub(super) const UNDEFENDED: &str =
+    "Removed, but no case tests these (write a case for any that you want to keep)";
 
 impl Trimming {
     /// "CLAUDE.md: from 900 to 300 tokens, 600 fewer on each load".
@@ -36,7 +37,11 @@ impl Trimming {
                     cases => format!("these {cases} cases"),
                 }
             ),
-            TrimVerdict::Nothing => "All that the cases were sent is needed, or marked to keep.".to_owned(),
+            TrimVerdict::Nothing => {
+                "Nothing can be removed: all of the text that the model was sent is needed or \
+                 marked to keep."
+                    .to_owned()
+            }
             TrimVerdict::Inconclusive if self.is_worse => {
                 "The shorter text did worse in fresh trials, so there is no patch.".to_owned()
             }
@@ -44,14 +49,20 @@ impl Trimming {
                 "The run ended early, so nothing here is confirmed.".to_owned()
             }
             TrimVerdict::Inconclusive => {
-                "The fresh trials neither confirmed nor refuted the shorter text. To go on, add --resume and a higher --trials.".to_owned()
+                "The fresh trials neither confirmed nor refuted the shorter text. To continue, \
+                 run the command again with --resume and a higher --trials."
+                    .to_owned()
             }
         }
     }
 
     pub(super) fn remarks(&self) -> Vec<Note> {
-        let unreached =
-            |file| (Level::Note, format!("no trial was sent {file}, so it stays as it is"));
+        let unreached = |file| {
+            (
+                Level::Note,
+                format!("{file} was not sent to the model in any trial, so it stays as it is"),
+            )
+        };
         with_common_remarks(
             &self.header,
             &self.baseline,
@@ -87,12 +98,12 @@ impl TrimmedPart {
         let cases = self.cases.join(", ");
         match self.fate {
             Fate::Removed => {
-                self.undefended.map_or("goes".to_owned(), |kind| format!("goes: a {kind}"))
+                self.undefended.map_or("removed".to_owned(), |kind| format!("removed: a {kind}"))
             }
             Fate::Needed => format!("needed by {cases}"),
             Fate::Unsure => format!("may be needed by {cases}"),
             Fate::Protected => "marked to keep".to_owned(),
-            Fate::Context => "introduces what stays".to_owned(),
+            Fate::Context => "introduces text that is kept".to_owned(),
         }
     }
 }
@@ -102,9 +113,7 @@ impl TextStyle {
         let mut details = String::new();
         let staying = trimming.quoted(|part| matches!(part.fate, Fate::Needed | Fate::Unsure));
         let undefended = trimming.quoted(|part| part.undefended.is_some());
-        for (title, parts) in
-            [("Stays".to_owned(), staying), (format!("Goes, and {UNDEFENDED}"), undefended)]
-        {
+        for (title, parts) in [("Kept".to_owned(), staying), (UNDEFENDED.to_owned(), undefended)] {
             if !parts.is_empty() {
                 let _ = writeln!(details, "{title}");
             }

@@ -160,7 +160,7 @@ fn plot(weeks: &[Week], changes: &[Change]) -> Markup {
             }
         }
         p { small {
-            "How often the rule held, by week. A larger point has more conversations. "
+            "How often the rule held, by week. A larger point means more conversations. "
             "A dashed line is a commit that changed instructions."
         } }
     }

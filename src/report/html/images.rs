@@ -39,9 +39,11 @@ pub(super) fn section(dir: &Path, layers: &Layers) -> Markup {
 }
 
 fn source(files: &Tree, path: &str, room: &mut u64) -> Result<String, &'static str> {
-    *room = room.checked_sub(files.size(path)).ok_or("a trial's images have 2 MB of the page")?;
+    *room = room
+        .checked_sub(files.size(path))
+        .ok_or("the report shows at most 2 MB of images per trial")?;
     let bytes = files.read(path).map_err(|_| "it was not saved")?;
     let media_type = media_type(&bytes).filter(|it| it.starts_with("image/"));
-    let media_type = media_type.ok_or("it is no PNG, JPEG, GIF or WebP")?;
+    let media_type = media_type.ok_or("it is not a PNG, JPEG, GIF or WebP image")?;
     Ok(format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(bytes)))
 }

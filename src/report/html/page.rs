@@ -62,7 +62,7 @@ pub(super) fn frame(content: Markup) -> String {
                 header {
                     h1 { "skilljig" }
                     label { "Filter " input #filter type="search" placeholder="press /"; }
-                    label { input #problems type="checkbox"; " Only what needs a look" }
+                    label { input #problems type="checkbox"; " Only what needs attention" }
                     output #shown aria-live="polite" {}
                 }
                 main { (content) }

@@ -82,8 +82,8 @@ impl Room {
         }
         (!missing.is_empty()).then(|| {
             format!(
-                "To stay small, this page has failures first and leaves out {}. \
-                 `skilljig show` has every trial, and `--json` every result.",
+                "To stay small, this page shows failures first and leaves out {}. Use `skilljig \
+                 show` to see any trial, or `--json` to get every result.",
                 missing.join(" and ")
             )
         })

@@ -53,7 +53,7 @@ pub(super) fn section(subjects: &Subjects, trends: &Trends, room: &Room) -> Mark
         section {
             h2 { "Suite" }
             p {
-                (counted(BTreeSet::from_iter(ids).len(), "case")) ", " (counted(rows.len(), "subject"))
+                (counted(BTreeSet::from_iter(ids).len(), "case")) ", " (counted(rows.len(), "item")) " to pin"
                 @if !states.is_empty() { ": " (states.join(", ")) }
             }
             p { small { "Each dot is a run, from 0% to 100% passed. A dashed line marks a change of skill, model or agent version." } }
@@ -62,7 +62,7 @@ pub(super) fn section(subjects: &Subjects, trends: &Trends, room: &Room) -> Mark
             @if !subjects.other_cases.is_empty() {
                 @let group = Group::of(&subjects.other_cases, &[], &by_case);
                 details.row data-tone=(if group.needs_look() { "bad" } else { "good" }) open[is_open || group.needs_look()] {
-                    summary { span.name { "Cases that test no subject" } (group.summary()) }
+                    summary { span.name { "Cases that test no skill, plugin or configuration" } (group.summary()) }
                     (group.table())
                 }
             }

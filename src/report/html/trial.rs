@@ -16,7 +16,7 @@ pub(super) const MAX_TEXT: usize = 4_000;
 const MAX_DIFF: usize = 100_000;
 
 pub(super) fn elsewhere(trial: &TrialResult) -> Markup {
-    html! { p { small { "The rest is in " code { (trial.dir.display()) } ", for " code { "skilljig show" } "." } } }
+    html! { p { small { "The rest is in " code { (trial.dir.display()) } ". Give that folder to " code { "skilljig show" } " to see it." } } }
 }
 
 pub(super) fn details(trial: &TrialResult) -> Markup {

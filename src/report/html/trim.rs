@@ -21,7 +21,7 @@ pub(super) fn section(trimming: &Trimming, room: &Room) -> Markup {
                 (marked(file, text, &Vec::from_iter(trimming.parts.iter().filter(|it| it.file == *file))))
             }
             @if !undefended.is_empty() {
-                h3 { "Goes, and " (UNDEFENDED) }
+                h3 { (UNDEFENDED) }
                 ul { @for (part, quote) in &undefended { li { code { (printable(&part.file)) ":" (part.line) } " " (printable(quote)) } } }
             }
             @if !trimming.confirmation.is_empty() {
@@ -33,7 +33,7 @@ pub(super) fn section(trimming: &Trimming, room: &Room) -> Markup {
                     }
                 }
             }
-            h3 { "On the whole text" }
+            h3 { "Results with the original text" }
             @for case in &trimming.baseline { (row(case, room)) }
         }
     }
