@@ -73,10 +73,11 @@ pub(super) fn choose(
     notes.extend(left_out(&lacking, "they have no recording and no earlier live run"));
     for case in kept.iter().filter(|case| case.has_deferred_edit) {
         let name = case.name();
-        notes.push(format!("{name} runs with a deferred edit, which its recording has not seen"));
+        notes.push(format!("{name} runs with a deferred edit, which was made after its recording"));
     }
     if kept.is_empty() && !cases.is_empty() {
-        let message = format!("no case has a baseline to drift from\n{}", notes.join("\n"));
+        let message =
+            format!("no case has a baseline to measure drift against\n{}", notes.join("\n"));
         return Err(Error::input(message.trim_end())
             .remedy("record the cases first, with `skilljig bless --mode record`"));
     }

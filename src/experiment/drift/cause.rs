@@ -169,8 +169,9 @@ impl Search<'_> {
             ..self.options.clone()
         };
         let plan = plan_all(self.project, std::slice::from_ref(&case.case), &options)?.pop();
-        let plan =
-            plan.ok_or_else(|| Error::input(format!("{} is not for its agent", case.name())))?;
+        let plan = plan.ok_or_else(|| {
+            Error::input(format!("{} no longer runs with this agent", case.name()))
+        })?;
         Ok(as_arm(plan, setup.name, self.project))
     }
 

@@ -45,9 +45,11 @@ impl DriftCheck {
         let options = selection.options.clone();
         if let Some(mode) = options.mode.filter(|mode| *mode != Mode::Live) {
             return Err(Error::input(format!(
-                "--drift runs live trials, and the mode is `{mode}`"
+                "--drift runs live trials, but the mode is `{mode}`"
             ))
-            .remedy("leave out --mode and SKILLJIG_MODE, or use `test` for a free check"));
+            .remedy(
+                "leave out --mode, and unset SKILLJIG_MODE; only a live model can show drift",
+            ));
         }
         let mut notes = Vec::new();
         let cases = cases::choose(project, cases, &options, &mut notes)?;
@@ -66,7 +68,8 @@ impl DriftCheck {
     /// `Err` if nothing could run.
     pub async fn run(mut self, session: Session) -> Result<Comparison> {
         let margin = session.selection.margin.map_or(DEFAULT_MARGIN, Share::get);
-        let scheduler = Scheduler::open(session, &self.work).await?;
+        let scheduler =
+            Scheduler::open(session, &self.work).await.map_err(without_offline_advice)?;
         let (mut sampler, faults) = self.find_baselines(&scheduler).await?;
         scheduler.announce_spending(&self.forecast);
         let mut series = Vec::new();
@@ -130,7 +133,10 @@ impl DriftCheck {
                 continue;
             }
             if let Some(fault) = &case.fault {
-                self.notes.push(format!("{}; its earlier live runs are used alone", fault.cause()));
+                self.notes.push(format!(
+                    "{}; only its earlier live runs are used as the baseline",
+                    fault.cause()
+                ));
             }
             kept.push(baseline);
             self.cases.push(case);
@@ -154,8 +160,10 @@ impl DriftCheck {
         let suspects = sampler.open_suspects(assessment).into_iter();
         let names = Vec::from_iter(suspects.map(|index| self.cases[index].name()));
         if !names.is_empty() {
-            let cause =
-                format!("--max-cost left too little to confirm or clear {}", names.join(", "));
+            let cause = format!(
+                "--max-cost did not allow enough trials to confirm or rule out a drop in {}",
+                names.join(", ")
+            );
             header.fail(&Error::unmeasured(cause).remedy("add `--resume` to run the rest"));
         }
     }
@@ -173,6 +181,16 @@ async fn play(scheduler: &Scheduler, series: &[Arc<Series>], sampler: &mut Sampl
             sampler.add(*case, (outcome != Outcome::Error).then_some(outcome == Outcome::Pass));
         }
     }
+}
+
+/// The error for missing credentials also offers the offline mode, which cannot measure drift.
+fn without_offline_advice(error: Error) -> Error {
+    let offline = Mode::Offline.to_string();
+    let Some(help) = error.help().filter(|help| help.contains(&offline)) else { return error };
+    let mut advice = Vec::from_iter(help.split("; ").filter(|part| !part.contains(&offline)));
+    advice.push("only a live model can show drift");
+    let remedy = advice.join("; ");
+    error.remedy(remedy)
 }
 
 /// A case that could not be measured must not leave the run green.
@@ -237,5 +255,20 @@ fn concluded(
         estimate,
         margin,
         cases,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::HostEnv;
+    use crate::protocol::{Client, Protocol, Responses};
+
+    #[test]
+    fn without_a_key_the_advice_is_to_set_one_and_not_to_run_offline() {
+        let missing = Responses.credential(&HostEnv::default(), Client::Judge).err().unwrap();
+        let message = without_offline_advice(missing).to_string();
+        assert!(message.contains("OPENAI_API_KEY"), "{message}");
+        assert!(!message.contains("offline"), "{message}");
     }
 }
