@@ -40,7 +40,7 @@ impl ComparisonKind {
             (_, 2) => Ok(Self::Models),
             (2, 0 | 1) => Ok(Self::Agents),
             (0 | 1, 0 | 1) if options.latest => Ok(Self::Latest),
-            _ => Err(Error::input("there are not two things to compare").remedy(
+            _ => Err(Error::input("`compare` needs exactly two things to compare").remedy(
                 "give --without SKILL, --base REV, --drift, --latest, or two different --model or --agent",
             )),
         }
@@ -54,7 +54,7 @@ impl ComparisonKind {
     ) -> Result<Arms> {
         let plans = crate::plan::plan_all(project, cases, options)?;
         if plans.is_empty() && !cases.is_empty() {
-            return Err(Error::input("no case is for that agent")
+            return Err(Error::input("none of the selected cases is for that agent")
                 .remedy("choose another agent, or other cases"));
         }
         match self {
@@ -82,16 +82,17 @@ impl ComparisonKind {
         let name = control.case.name();
         match self {
             Self::Models if replies.contains(&Replies::Script) => Err(Error::input(format!(
-                "{name} would get its script, which is the same for every model"
+                "{name} would use its script, which is the same for every model"
             ))
             .remedy("add `--mode live`, or record it with each model")),
             Self::Agents if replies[0] != replies[1] => Err(Error::input(format!(
-                "{name} would get its {} with one agent, and its {} with the other",
+                "{name} would get a different kind of replies with each agent: {} and {}",
                 replies[0], replies[1]
             ))
             .remedy("add `--mode live` or `--mode script`, or record it with each agent")),
             Self::Latest if replies.contains(&Replies::Replay) => Err(Error::input(format!(
-                "{name} would be replayed, so both arms would get the same replies"
+                "{name} would be replayed, so both sides of the comparison would get the same \
+                 replies"
             ))
             .remedy("add `--mode live`, or replay it for free with `skilljig test --latest`")),
             Self::Without(_) | Self::Base(_) if replies.contains(&Replies::Replay) => {
@@ -117,7 +118,8 @@ fn of_agents(plans: Vec<Plan>, names: [String; 2]) -> Result<Arms> {
     for of_case in plans.chunk_by(|one, next| one.case.name() == next.case.name()) {
         let [control, candidate] = of_case else {
             let (name, agent) = (of_case[0].case.name(), of_case[0].agent_name());
-            arms.notes.push(format!("{name} was left out: of the two, it is only for {agent}"));
+            arms.notes
+                .push(format!("{name} was left out: of the two agents, it is only for {agent}"));
             continue;
         };
         // The project's `model` is for its default agent only, which is easy to overlook for a preset.
@@ -129,7 +131,8 @@ fn of_agents(plans: Vec<Plan>, names: [String; 2]) -> Result<Arms> {
     }
     for (first, second) in other_models {
         arms.notes.push(format!(
-            "the agents also differ in their model, {first} and {second}; `--model` gives both the same"
+            "the agents also use different models, {first} and {second}; use `--model` to give \
+             both the same one"
         ));
     }
     if arms.cases.is_empty() && !plans.is_empty() {
@@ -152,7 +155,9 @@ fn pinned_and_latest(
     {
         if pinned.has_cli_and_tree_of(&latest) {
             let name = latest.case.name();
-            arms.notes.push(format!("{name} was left out: its CLI and its tree are the latest"));
+            arms.notes.push(format!(
+                "{name} was left out: it already uses the latest CLI and project files"
+            ));
         } else {
             arms.add(project, [(pinned, arm("pinned")), (latest, arm("latest"))], &[])?;
         }
@@ -163,7 +168,8 @@ fn pinned_and_latest(
 /// Like [`Decision::choose`], for a run that needs every case to run and saves no recording.
 pub(super) fn decision_for(project: &Project, plan: &Plan, lock: &Lock) -> Result<Decision> {
     if plan.mode == Mode::Record {
-        return Err(Error::input("only `test` and `bless` record").remedy("use `--mode live`"));
+        return Err(Error::input("`--mode record` works only with `test` and `bless`")
+            .remedy("use `--mode live`"));
     }
     match Decision::choose(project, plan, lock, false)? {
         Decision::Blocked(_, cause) => Err(cause.context(plan.case.name())),
@@ -237,11 +243,16 @@ fn since(
         };
         if !project.git_sees(&path) {
             return Err(Error::input(format!(
-                "git does not see {name}, so it cannot tell what that was at {revision}"
+                "git does not track {name}, so its content at {revision} is unknown"
             ))
-            .remedy("leave out the cases of what is ignored, or in another repository"));
+            .remedy(
+                "leave out the cases that test files which git ignores or which are in another \
+                 repository",
+            ));
         }
-        arms.notes.push(format!("{name} did not exist at {revision}, so that arm does without it"));
+        arms.notes.push(format!(
+            "{name} did not exist at {revision}, so that side of the comparison runs without it"
+        ));
     }
     if differs { arms.unless_empty() } else { Ok(arms) }
 }
@@ -249,8 +260,11 @@ fn since(
 impl Arms {
     fn unless_empty(self) -> Result<Self> {
         if self.cases.is_empty() {
-            return Err(Error::input(format!("no case can tell\n{}", self.notes.join("\n")))
-                .remedy("add a check on what the skill should bring about"));
+            return Err(Error::input(format!(
+                "no case can show a difference\n{}",
+                self.notes.join("\n")
+            ))
+            .remedy("add a check on the result that the skill should produce"));
         }
         Ok(self)
     }

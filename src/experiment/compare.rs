@@ -139,7 +139,7 @@ impl Comparer {
             if matches!(question, ComparisonKind::Base(_) | ComparisonKind::Latest) {
                 (estimate.verdict, estimate.interval) = (Conclusion::Same, [0.0; 2]);
             }
-            notes.push("no case differs between the arms, so nothing ran".to_owned());
+            notes.push("no case differs between the two sides, so nothing ran".to_owned());
         }
         let cases = cases_arms.iter().zip(of_cases).map(|(case_arms, estimate)| {
             CaseComparison::new(estimate, case_arms.arms.each_ref().map(|it| it.result(None)))
@@ -242,7 +242,8 @@ impl CaseComparison {
             names.filter(|name| run.skills_offered().iter().any(|skill| skill.name == *name));
         let note = |name| {
             format!(
-                "{}: {} has a skill of its own called {name}, which the arm without yours gets; rename yours to compare with none",
+                "{}: {} has a built-in skill called {name}, which it uses when yours is left out; \
+                 rename your skill to compare it with no skill at all",
                 self.id, control.agent
             )
         };
@@ -260,7 +261,9 @@ impl CaseComparison {
             errors.iter().find_map(|trial| trial.reason.as_deref()).unwrap_or("it did not run");
         let loss = format!("{id}: {} could not be graded: {cause}", counted(errors.len(), "trial"));
         if pairs == 0 {
-            Err(Error::unmeasured(format!("{id} has no graded pair: {cause}")))
+            Err(Error::unmeasured(format!(
+                "{id} has no trial that was graded on both sides: {cause}"
+            )))
         } else if errors.len() * 4 > pairs || errors.iter().any(|trial| trial.checks.is_some()) {
             Err(Error::unmeasured(loss))
         } else {

@@ -63,7 +63,8 @@ impl Mutator {
         // `run` refuses to replay such mutants, so what trying them takes is a live run.
         if mutation.has_rewordings() && target.first_replayed().is_some() {
             mutation.header.notes.push(
-                "a recording cannot try reworded text, so this is for `--mode live`".to_owned(),
+                "a recording cannot test reworded text, so these figures are for `--mode live`"
+                    .to_owned(),
             );
             for (plan, decision) in work.iter_mut().filter(|it| it.0.mode != Mode::Script) {
                 *plan = Arc::new(Plan { mode: Mode::Live, ..Plan::clone(plan) });

@@ -134,8 +134,10 @@ impl Mutation {
                 Verdict::Stale => ErrorKind::Stale,
                 _ => ErrorKind::Failed,
             };
-            let message =
-                format!("{} must pass unmutated first, and {} does not", self.subject, case.id);
+            let message = format!(
+                "the cases of {} must pass before it is mutated, but {} does not pass",
+                self.subject, case.id
+            );
             self.header.fail(&Error::new(kind, message));
         }
         if self.mutants.iter().any(|tried| tried.ungraded) {

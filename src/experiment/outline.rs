@@ -239,7 +239,7 @@ fn without_code(text: &str) -> String {
 }
 
 fn unpaired(file: &str, line: usize) -> Error {
-    Error::input(format!("{file}:{}: this marker has no partner", line + 1))
+    Error::input(format!("{file}:{}: this `keep` or `end` marker has no matching marker", line + 1))
         .remedy("put `<!-- skilljig: keep -->` before the text that must stay, and `<!-- skilljig: end -->` after it")
 }
 

@@ -34,13 +34,12 @@ impl Target {
             covering(project, crate::plan::plan_all(project, cases, options)?, name)?;
         // A case that fails anyway can defend nothing.
         let known_failures = plans.extract_if(.., |plan| plan.case.about.known_failure.is_some());
-        let note = |plan: Plan| {
-            format!("{} is a known failure, so it defends nothing here", plan.case.name())
-        };
+        let note =
+            |plan: Plan| format!("{} is a known failure, so it was left out", plan.case.name());
         let notes = known_failures.map(note).collect();
         if plans.is_empty() {
             let cause = format!("all cases that cover {} are known failures", subject.name);
-            return Err(Error::input(cause).remedy("add one that passes"));
+            return Err(Error::input(cause).remedy("add a case that passes"));
         }
         let lock = Lock::read(project)?;
         let mut work = Vec::new();

@@ -135,7 +135,7 @@ fn searched_case(
     let reached =
         Vec::from_iter(texts.files.iter().filter(|it| target.was_reached(&it.path, result)));
     if reached.is_empty() && result.passed > 0 {
-        return Err("none of its trials was sent the text");
+        return Err("the text was not sent to the model in any of its trials");
     }
     let parts = reached.into_iter().flat_map(Text::parts).filter(|(_, part)| !part.is_protected);
     Ok(SearchedCase {
@@ -146,7 +146,7 @@ fn searched_case(
 
 fn never_sent(target: &Target) -> Error {
     Error::unmeasured(format!(
-        "no trial was sent {}, so nothing is known of it",
+        "{} was not sent to the model in any trial, so it cannot be trimmed",
         target.subject.name
     ))
     .remedy("write a case in which the agent loads it")
@@ -155,8 +155,10 @@ fn never_sent(target: &Target) -> Error {
 fn never_passed(target: &Target, result: &CaseResult) -> Error {
     let reason =
         result.trials.iter().find_map(|trial| trial.reason.as_deref()).unwrap_or("it did not run");
-    let cause =
-        format!("{} never passed on the whole of {}: {reason}", result.id, target.subject.name);
+    let cause = format!(
+        "{} never passed with the original text of {}: {reason}",
+        result.id, target.subject.name
+    );
     let error = if result.graded == 0 { Error::unmeasured(cause) } else { Error::failed(cause) };
     error.remedy("fix the case, or give it `known_failure: REASON` to trim without it")
 }
@@ -211,8 +213,10 @@ impl TrialLog {
             }
         }
         if self.ungraded.len() > UNGRADED_TO_BEAR && self.ungraded.len() * 5 > self.trials {
-            let cause =
-                format!("too many trials could not be graded, such as one of {}", self.ungraded[0]);
+            let cause = format!(
+                "too many trials could not be graded, such as a trial of {}",
+                self.ungraded[0]
+            );
             let remedy = "make that check able to fail, as `all: [file_exists: …, …]` does, or fix the cause and add --resume";
             self.fault.get_or_insert(Error::unmeasured(cause).remedy(remedy));
         }
@@ -222,7 +226,8 @@ impl TrialLog {
         let first = self.ungraded.first()?;
         let trials = counted(self.ungraded.len(), "trial");
         Some(format!(
-            "{trials} could not be graded, and counted against the shorter text. The first was of {first}"
+            "{trials} could not be graded, and counted against the shorter text. The first was a \
+             trial of {first}"
         ))
     }
 }

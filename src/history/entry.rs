@@ -67,7 +67,7 @@ impl HistoryLine {
         );
         let added = project.create_state("").and_then(|it| append_lines(&it.join(FILE), &entries));
         if let Err(error) = added {
-            header.notes.push(format!("this run is not in the history: {error}"));
+            header.notes.push(format!("this run could not be added to the history: {error}"));
         }
     }
 

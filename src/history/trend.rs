@@ -155,9 +155,11 @@ impl Trend {
     pub fn remarks(&self) -> Vec<(&'static str, String)> {
         let owner = self.owner.as_ref().map_or("no owner".to_owned(), |it| format!("owner: {it}"));
         let dropped = self.dropped_from.iter().map(|from| ("dropped", from.to_string()));
-        let failing = self.failing.map(|runs| ("failing", format!("{runs} runs running; {owner}")));
-        let flaky =
-            self.flaky.then(|| ("flaky", "it passes and fails with nothing changed".to_owned()));
+        let failing =
+            self.failing.map(|runs| ("failing", format!("{runs} runs in a row; {owner}")));
+        let flaky = self
+            .flaky
+            .then(|| ("flaky", "it both passed and failed although nothing changed".to_owned()));
         let unsteady = self.unsteady_checks.iter().map(|check| {
             ("unsteady", format!("`{check}` gave different results on the same replay"))
         });

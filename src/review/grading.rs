@@ -55,7 +55,7 @@ impl ReplayPlanner<'_> {
         let case = self.cases.iter().find(|case| case.name() == recording.case);
         case.ok_or_else(|| match recording.from_rust {
             true => Error::unmeasured("its checks are in a Rust test"),
-            false => Error::unmeasured("its case is gone"),
+            false => Error::unmeasured("its case no longer exists"),
         })
     }
 
@@ -91,7 +91,9 @@ impl Grades {
             let first = drift.differences().first().cloned().unwrap_or_default();
             return Err(Error::unmeasured(format!("in a replay, {first}")));
         } else if let Some(trial) = trials.iter().find(is_ungraded) {
-            return Err(Error::unmeasured(trial.reason.as_deref().unwrap_or("a replay broke off")));
+            return Err(Error::unmeasured(
+                trial.reason.as_deref().unwrap_or("a replay ended early"),
+            ));
         } else if trials.len() < recording.trials.len() {
             return Err(Error::unmeasured("the replay was stopped"));
         }
