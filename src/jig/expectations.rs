@@ -72,13 +72,15 @@ impl Jig {
         if let Some(reason) = &case.rust.expected_failure {
             if case.grading.checks.is_empty() {
                 return Err(Error::input(
-                    "this case is expected to fail, and has no check that could",
+                    "this case is expected to fail, but it has no check that could fail",
                 )
                 .remedy("add one with `.check(…)` or `.check_fn(…)`"));
             }
             if case.grading.min_score.is_some() {
                 return Err(Error::input("a case with a `min_score` cannot be expected to fail")
-                    .remedy("check on what the bad skill does instead"));
+                    .remedy(
+                        "remove `expect_failure`, and add a check for what the faulty skill does",
+                    ));
             }
             let name = Some(format!("expected to fail, since {reason}"));
             case.grading.checks = vec![Check { name, ..none([all(case.grading.checks)]) }];

@@ -60,7 +60,7 @@ pub(super) fn named(
     let mut names = HashSet::new();
     if let Some(twin) = cases.iter().find(|case| !names.insert(case.name().to_lowercase())) {
         return Err(Error::input(format!("two cases have the id `{}`", twin.name()))
-            .remedy("give each its own"));
+            .remedy("give each case its own id"));
     }
     Ok(cases)
 }

@@ -60,13 +60,13 @@ impl Jig {
     fn unfit_for_one_trial(&self) -> Result<Option<Error>> {
         let is_many = |trials: Option<NonZeroUsize>| trials.is_some_and(|trials| trials.get() > 1);
         let cause = if is_many(self.case.sampling.trials) {
-            "`run` gives one trial, and this case asks for more"
+            "`run` runs only one trial, but this case asks for more"
         } else if is_many(Request::options_in(&self.project.env)?.trials) {
-            "`run` gives one trial, and SKILLJIG_TRIALS or --trials asks for more"
+            "`run` runs only one trial, but SKILLJIG_TRIALS or --trials asks for more"
         } else if self.case.rust.expected_failure.is_some() {
-            "`expect_failure` is about a case's checks, and not about assertions after `run`"
+            "`expect_failure` applies to a case's checks, not to assertions after `run`"
         } else if self.case.about.known_failure.is_some() {
-            "`known_failure` is about a case's checks, and not about assertions after `run`"
+            "`known_failure` applies to a case's checks, not to assertions after `run`"
         } else {
             return Ok(None);
         };

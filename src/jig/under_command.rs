@@ -37,7 +37,7 @@ pub(super) async fn carry_out(
         }
     };
     let Some(results) = results else {
-        return Err(Error::unmeasured("skilljig is only looking at the tests, so no case runs"));
+        return Err(Error::unmeasured("skilljig is only listing the tests, so no case runs"));
     };
     if let Some(test) = test {
         report_panics(request, test);

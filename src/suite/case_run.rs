@@ -103,7 +103,7 @@ impl Scheduler {
             let tally = tally(&trials);
             if tally.failed > 0 && rule.is_sequential() {
                 (self.listener)(Event::Progress(&format!(
-                    "{}: {} of {} passed, which does not decide the case; running {more} more",
+                    "{}: {} of {} passed, which is not enough for a verdict; running {more} more",
                     series.plan.case.name(),
                     tally.passed,
                     counted(trials.len(), "trial")
@@ -168,10 +168,10 @@ impl Scheduler {
             let cause = "not recorded yet, because a trial could not be run";
             let is_lasting = |it: &TrialResult| it.outcome == Outcome::Error && !it.transient;
             let remedy = if result.trials.iter().all(is_lasting) {
-                "first remove the cause, or the next trials will be paid for and end the same way; \
-                 `skilljig lint` finds faults in the configuration for free"
+                "fix the cause first, or you will pay for more trials that end the same way; \
+                 `skilljig lint` checks the configuration for free"
             } else {
-                "run the same command again, which asks only for the missing trials"
+                "run the same command again, which runs only the missing trials"
             };
             Err(Error::unmeasured(cause).remedy(remedy))
         };
@@ -246,9 +246,12 @@ fn ask_for_missing_trials(plan: &Plan, result: &mut CaseResult) {
     if result.verdict != Verdict::Error || count(&result.trials, Outcome::Error) > 0 {
         return;
     }
-    let cause = format!("a verdict needs more than the {} so far", counted(result.graded, "trial"));
+    let cause = format!(
+        "a verdict needs more than the {} recorded so far",
+        counted(result.graded, "trial")
+    );
     let command = written_in(plan).command_to_run(plan.case.name(), Mode::Record);
-    let remedy = format!("run `{command}`, which asks only for the rest");
+    let remedy = format!("run `{command}`, which runs only the missing trials");
     result.reason = Some(Error::unmeasured(cause).remedy(remedy).to_string());
     result.verdict = Verdict::Stale;
 }

@@ -109,9 +109,10 @@ fn difference(expected: &TrialResult, replay: &TrialResult) -> Option<String> {
         // A check that could not be evaluated then may be evaluated now.
         (Outcome::Error, _) => None,
         (then, now) if then == now => None,
-        (Outcome::Fail, Outcome::Pass | Outcome::Ran) => {
-            Some(format!("it passes in the replay, and had failed: {}", reason(expected)))
-        }
+        (Outcome::Fail, Outcome::Pass | Outcome::Ran) => Some(format!(
+            "it passes in the replay, but the original trial failed: {}",
+            reason(expected)
+        )),
         _ => Some(reason(replay)),
     }
 }

@@ -44,7 +44,10 @@ impl Decision {
         let unsupported = &plan.case.import.unsupported;
         if !unsupported.is_empty() {
             let cause = format!("skilljig cannot run this case: {}", unsupported.join("; "));
-            return Ok(Self::error(cause, "change it, or write it as a case file"));
+            return Ok(Self::error(
+                cause,
+                "remove what is not supported, or rewrite it as a skilljig case file",
+            ));
         }
         let records = plan.mode == Mode::Record;
         let recording = if records && force {
@@ -118,7 +121,7 @@ impl Decision {
             }
             None => Self::error(
                 "the test is not for this agent and model",
-                "leave it out with a filter",
+                "leave the test out with the test runner's filter",
             ),
         }
     }

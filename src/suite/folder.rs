@@ -89,7 +89,7 @@ impl RunFolder {
     pub fn open(path: &Path) -> Result<Self> {
         let guard = open_lock(&path.join(GUARD))?;
         guard.try_lock().map_err(|_| {
-            Error::input(format!("the run in {} is still going", path.display()))
+            Error::input(format!("the run in {} is still in progress", path.display()))
                 .remedy("wait for it to end")
         })?;
         let mut earlier = HashMap::<_, Vec<_>>::new();

@@ -280,7 +280,7 @@ impl fmt::Display for CaseForecast {
         }
         write!(f, "{}", self.amount)?;
         if self.kept_trials > 0 {
-            write!(f, "; it also counts {}", counted(self.kept_trials, "earlier trial"))?;
+            write!(f, "; the verdict also uses {}", counted(self.kept_trials, "earlier trial"))?;
         }
         Ok(())
     }
@@ -300,7 +300,10 @@ impl fmt::Display for Amount {
                 write!(f, ", about ${expected:.4} (at most about ${most:.4})")
             }
             (Some(expected), _) => write!(f, ", about ${expected:.4}"),
-            (None, _) => write!(f, ", no estimate of the cost without a recording and a price"),
+            (None, _) => write!(
+                f,
+                ", cost unknown (an estimate needs a recording and a price for the model)"
+            ),
         }
     }
 }

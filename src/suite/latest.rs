@@ -26,16 +26,22 @@ pub(crate) async fn choose_latest_clis(
 ) -> Result<Vec<String>> {
     if options.mode == Some(Mode::Record) || options.accept {
         return Err(Error::input(
-            "recordings and snapshots are made with the pinned CLI and revision",
+            "--latest cannot write recordings or snapshots, because they are made with the pinned \
+             CLI and revision",
         )
-        .remedy("leave out --latest; to move on, change the pins in skilljig.toml"));
+        .remedy(
+            "leave out --latest; to upgrade, change the CLI version or the revision in \
+             skilljig.toml",
+        ));
     }
     let plans = plan_all(project, cases, options)?;
     let mut newest = HashMap::new();
     let mut lines = Vec::new();
     for agent in BTreeSet::from_iter(plans.iter().map(|plan| plan.agent_name())) {
         let Some(releases) = Releases::of(agent, project) else {
-            lines.push(format!("note: {agent} is not from PyPI or npm, so --latest keeps its CLI"));
+            lines.push(format!(
+                "note: {agent} is not from PyPI or npm, so --latest does not change its version"
+            ));
             continue;
         };
         // A resumed run goes on with the version that it began with.
@@ -50,7 +56,7 @@ pub(crate) async fn choose_latest_clis(
         lines.push(if *version == pinned {
             format!("latest: {agent} runs {version}, which is also the pinned version")
         } else {
-            format!("latest: {agent} runs {version}, in place of {pinned}")
+            format!("latest: {agent} runs {version} instead of the pinned {pinned}")
         });
     }
     Ok(lines)

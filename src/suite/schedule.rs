@@ -234,7 +234,7 @@ impl Scheduler {
         {
             let message =
                 "the case has changed since the run began, so its trials would be paid for again";
-            return Err(Error::input(message).remedy("run it without --resume"));
+            return Err(Error::input(message).remedy("run the command without --resume"));
         }
         let building = self.resources.prepare_images(&series.plan);
         let image = self.resources.interrupt.run_until_cancelled(building).await;

@@ -59,9 +59,9 @@ impl Selection {
         let is_on_rust_tests = self.is_from_rust || !self.rust_tests.is_empty();
         let way = if records && self.options.force && is_on_rust_tests {
             // Each test that got to its end has finished starting again, and would do so once more.
-            "run the same command without --force or SKILLJIG_FORCE to go on"
+            "run the same command without --force or SKILLJIG_FORCE to continue"
         } else if records || self.is_for(Self::BLESS) || self.is_for(Self::REGRADE) {
-            "run the same command again to go on"
+            "run the same command again to continue"
         } else if self.is_from_rust || (is_on_rust_tests && self.is_for(Self::TEST)) {
             return None;
         } else {

@@ -27,8 +27,10 @@ impl Session {
             None => case::select(&self.project, &[target.to_owned()], &[])?,
         };
         let Ok([plan]) = <[_; 1]>::try_from(plan_all(&self.project, &cases, &options)?) else {
-            return Err(Error::input(format!("`{target}` is not one case for one agent"))
-                .remedy("give a case's id, or a trial's folder as `skilljig show` prints it"));
+            return Err(Error::input(format!(
+                "`{target}` does not select exactly one case and one agent"
+            ))
+            .remedy("give a case's id, or a trial's folder as `skilljig show` prints it"));
         };
         let resources = self.resources(Arc::default());
         let opened = Box::pin(Shell::open(&resources, plan, saved.as_ref())).await;

@@ -148,7 +148,7 @@ impl<'a> Validator<'a> {
         let all_checks = case.all_checks();
         match idle.result {
             Truth::Holds if case.grading.allow_idle => {
-                return unchecked("doing nothing passes, as `allow_idle` allows");
+                return unchecked("doing nothing passes, which the case permits with `allow_idle`");
             }
             Truth::Holds => {
                 let reason = "doing nothing passes; add a check that shows the task was done";
@@ -169,19 +169,20 @@ impl<'a> Validator<'a> {
         let final_checks = without_graders_of_logs(&plan, &final_checks);
         if Check::leaves(&final_checks).all(Check::is_on_how_the_agent_worked) {
             return unchecked(
-                "doing nothing fails; only an agent can pass, since no check is on files",
+                "doing nothing fails; no check looks at files, so only an agent can show that the \
+                 case can be passed",
             );
         }
         if case.grading.solution.is_none() {
             return unchecked(
-                "doing nothing fails; add a `solution` to show that it can be passed",
+                "doing nothing fails; add a `solution` to show that the case can be passed",
             );
         }
         let (state, reason) = self.state_with_solution(&final_checks, trials).await?;
         if state == State::Sound && only_conduct_fails(&all_checks, idle) {
             return unchecked(
-                "its checks on files hold before anything is done, so the solution shows nothing; \
-                 add one that shows the task was done",
+                "the checks on files already pass before anything is done, so the solution proves \
+                 nothing; add a check that shows the task was done",
             );
         }
         Ok((state, reason))

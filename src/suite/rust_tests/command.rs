@@ -48,7 +48,7 @@ pub(super) async fn run(mut command: Command, copy: impl Write + Send + 'static)
     let program = command.as_std().get_program().to_string_lossy().into_owned();
     let unstarted = |cause| {
         Error::input(format!("cannot run `{program}`: {cause}"))
-            .remedy("after `--` comes a command, such as `cargo test`")
+            .remedy("give a command after `--`, such as `cargo test`")
     };
     // One pipe for both streams keeps cargo's line on each target before that target's results.
     let (printed, writer) = std::io::pipe().map_err(unstarted)?;

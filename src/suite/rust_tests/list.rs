@@ -34,7 +34,7 @@ impl Session {
             return Err(Error::input(format!(
                 "`{line}` stops at the first failure, so not all its tests can be found"
             ))
-            .remedy("have it pass --no-fail-fast to cargo"));
+            .remedy("make the command pass --no-fail-fast to cargo"));
         }
 
         let reports = channel.reports()?;
@@ -46,7 +46,7 @@ impl Session {
         if reports.is_empty() {
             let said = indent(&last_lines(&ended.output.last_lines(), 20), 4);
             return Err(Error::input(format!(
-                "`{line}` has no test with a case of this project:\n{}",
+                "`{line}` has no test that runs a case of this project:\n{}",
                 said.trim_end()
             ))
             .remedy(advice_on_silence()));

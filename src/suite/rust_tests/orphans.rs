@@ -51,7 +51,8 @@ pub(super) async fn notes(
     if !unclaimed.is_empty() {
         let folders = clip(&Vec::from_iter(unclaimed).join(", "), 1000);
         notes.insert(format!(
-            "no test of this command used {folders}; if it ran all tests, those are orphans"
+            "no test of this command used {folders}; if the command ran all your tests, those \
+             recordings are orphans"
         ));
     }
     notes.into_iter().collect()

@@ -133,10 +133,12 @@ impl Request {
         let request: Value = read_json(path)?;
         if request["version"] != VERSION {
             let cause = format!(
-                "this test was built with skilljig {VERSION}, and another version of the command started it"
+                "this test was built with skilljig {VERSION}, but it was started by a different \
+                 version of the `skilljig` command"
             );
-            return Err(Error::input(cause)
-                .remedy("use the version that `skilljig --version` prints in Cargo.toml too"));
+            return Err(Error::input(cause).remedy(
+                "in Cargo.toml, set skilljig to the version that `skilljig --version` prints",
+            ));
         }
         serde_json::from_value(request).reading(path)
     }
@@ -236,7 +238,10 @@ impl TestReport {
 
 /// Advice for a command from which no test was heard.
 pub(super) fn advice_on_silence() -> String {
-    format!("check that its tests compile, its test filter, and that it uses skilljig {VERSION}")
+    format!(
+        "check that the tests compile, that the test filter matches them, and that they use \
+         skilljig {VERSION}"
+    )
 }
 
 #[cfg(test)]

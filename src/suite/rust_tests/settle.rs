@@ -94,7 +94,10 @@ fn note_other_failures(
     let ours = Vec::from_iter(reports.iter().filter_map(|report| report.test.as_ref()));
     let others = output.other_failures(&ours);
     if !output.is_whole() {
-        let cause = format!("`{line}` failed ({status}), and not only by tests that it names");
+        let cause = format!(
+            "`{line}` failed ({status}), and the failed tests that it lists do not fully explain \
+             why"
+        );
         header.fail(&Error::failed(cause).remedy("see what it printed above"));
     } else if !others.is_empty() {
         let mut error = Error::failed(format!(
@@ -102,12 +105,13 @@ fn note_other_failures(
             clip(&others.join(", "), 400)
         ));
         if reports.is_empty() {
-            error = error.remedy(format!("if they have cases, build them with skilljig {VERSION}"));
+            error = error
+                .remedy(format!("if these tests do run cases, build them with skilljig {VERSION}"));
         }
         header.fail(&error);
     } else if output.stopped_early {
         let cause = format!("`{line}` stopped at a failure, so some tests may not have run");
-        header.fail(&Error::failed(cause).remedy("have it pass --no-fail-fast to cargo"));
+        header.fail(&Error::failed(cause).remedy("make the command pass --no-fail-fast to cargo"));
     }
 }
 
@@ -213,7 +217,7 @@ impl TestReport {
                 (_, Verdict::Ran) => settle(
                     case,
                     Outcome::Error,
-                    Some("it is not known whether the test's assertions held"),
+                    Some("skilljig cannot see whether the test's own assertions passed"),
                 ),
                 _ => {}
             }

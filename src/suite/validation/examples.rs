@@ -68,7 +68,7 @@ impl Shown {
                 self.warnings.extend(result.warnings.iter().cloned());
             }
             (_, false) => {
-                let evidence = format!("{name} passed; add or tighten a check, so that it fails");
+                let evidence = format!("{name} passed, but it should fail; add or tighten a check");
                 self.wrong.push((State::Vacuous, evidence));
             }
         }
@@ -87,7 +87,10 @@ impl Shown {
         } else if self.passed == 0 && (on_conduct.is_some() || by_solution.is_none()) {
             Some("add a `pass` example to show that an agent can pass".to_owned())
         } else if let Some(check) = on_conduct.filter(|_| !self.has_broken_conduct) {
-            Some(format!("add a `fail` example that breaks a check on conduct, such as `{check}`"))
+            Some(format!(
+                "add a `fail` example that breaks a check on how the agent worked, such as \
+                 `{check}`"
+            ))
         } else if self.failed == 0 && idle != Truth::Fails && by_solution.is_none() {
             Some("add a `fail` example to show that an agent can fail".to_owned())
         } else {
