@@ -16,7 +16,7 @@ pub(super) fn of_case(planner: &mut Planner, case: &Case) -> Vec<LintFinding> {
             line,
             "unsupported",
             format!("{} cannot be run: {what}", case.name()),
-            "change it, or write it as a case file",
+            "remove what is not supported, or rewrite it as a skilljig case file",
         )
     });
     let mut findings: Vec<LintFinding> = unsupported.collect();

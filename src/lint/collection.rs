@@ -131,7 +131,7 @@ impl LintReport {
                 _ => item.shown_path().to_owned(),
             };
             let message = format!("no case covers this {}", item.kind);
-            let fix = "`skilljig init` writes a first one";
+            let fix = "run `skilljig init` to write a starter case";
             self.findings.push(LintFinding::warning(&path, 1, UNCOVERED, message, fix));
         }
     }

@@ -83,7 +83,7 @@ impl HookCheck<'_> {
                 Some(hooks) => hooks.iter().for_each(|hook| self.hook(line, hook)),
                 None => self.malformed(
                     line,
-                    &format!("an entry of `{event}` has no list `hooks`"),
+                    &format!("an entry of `{event}` has no `hooks` list"),
                     FORM,
                 ),
             }
@@ -109,7 +109,7 @@ impl HookCheck<'_> {
     fn matcher(&mut self, event_line: usize, event: &str, matcher: &Value) {
         let Some(text) = matcher.as_str() else {
             let line = self.line_from(event_line, &matcher_key_before(matcher));
-            return self.malformed(line, "this `matcher` is not a text", r#"write "Edit|Write""#);
+            return self.malformed(line, "this `matcher` is not a string", r#"write "Edit|Write""#);
         };
         if TOOL_EVENTS.contains(&event)
             && let Some((message, fix)) = matchers::mistake_in(text)
@@ -159,7 +159,12 @@ impl HookCheck<'_> {
         if cfg!(unix) && only.words[0] == written && file.is_ok_and(|it| it.kind == FileKind::Plain)
         {
             let message = format!("the hook runs {path}, which is not executable");
-            self.error(line, "hook-script", message, "run `chmod +x` on it, and commit that");
+            self.error(
+                line,
+                "hook-script",
+                message,
+                "run `chmod +x` on the script, and commit the change",
+            );
         }
     }
 

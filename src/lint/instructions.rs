@@ -44,7 +44,10 @@ fn missing_imports(scope: &Scope, source: &Source) -> Vec<LintFinding> {
         }
         let fix = match resolve("", &path).filter(|path| scope.inventory.files.has(path)) {
             Some(_) => {
-                format!("an import starts at its own file: write `@{}{path}`", way_up(&source.name))
+                format!(
+                    "an import is relative to the file that contains it; write `@{}{path}`",
+                    way_up(&source.name)
+                )
             }
             None => "add the file, or correct the path".to_owned(),
         };
@@ -82,8 +85,9 @@ fn cut_by_codex(project: &Project, file: &Path) -> Option<LintFinding> {
     // If there is no room at all, the finding is on a file above.
     let room = limit.checked_sub(size_above)?;
     (file.metadata().ok()?.len() > room).then(|| {
-        let message =
-            format!("Codex reads {limit} bytes of instructions, and drops the rest from here on");
+        let message = format!(
+            "Codex reads only {limit} bytes of instructions, and drops the rest from here on"
+        );
         let fix = "shorten it, or raise `project_doc_max_bytes` in .codex/config.toml";
         LintFinding::warning(
             &source.name,

@@ -42,8 +42,10 @@ pub(super) fn mistake_in(matcher: &str) -> Option<(String, String)> {
     }
     let is_condition = matcher.contains("==") && !TOOLS.into_iter().any(matches);
     (expression.is_err() || is_condition).then(|| {
-        let message =
-            format!("`{matcher}` is no regular expression for a tool's name, so it matches none");
+        let message = format!(
+            "`{matcher}` is not a valid regular expression for a tool's name, so it matches \
+             no tool"
+        );
         (message, r#"write the names, as in "Edit|Write""#.to_owned())
     })
 }
@@ -52,7 +54,9 @@ fn mistake_in_names(names: &[&str]) -> Option<(String, String)> {
     for name in names {
         let meant = TOOLS.into_iter().find(|tool| tool.eq_ignore_ascii_case(name));
         let fix = match meant {
-            Some(tool) if !names.contains(&tool) => format!("write `{tool}`; letter case counts"),
+            Some(tool) if !names.contains(&tool) => {
+                format!("write `{tool}`; names are case-sensitive")
+            }
             _ if name.contains(' ') => "put `|` between the names of tools".to_owned(),
             _ if name.starts_with("mcp__")
                 && (name.ends_with("__") || !name[5..].contains("__")) =>

@@ -41,7 +41,7 @@ fn broken_link(scope: &Scope, link: &str) -> Option<LintFinding> {
     if path.exists() {
         return None;
     }
-    let message = "this is a link that leads nowhere or in a circle";
+    let message = "this symbolic link is broken or circular";
     let finding = LintFinding::warning(link, 1, "dangling-link", message, "repair or remove it");
     let is_loaded = pattern!(
         r"(^|/)((SKILL|CLAUDE|AGENTS|GEMINI)\.md|skills/[^/]+|\.claude/(skills|rules|commands|agents)(/[^/]+)?)$"

@@ -26,7 +26,7 @@ pub(super) fn findings(scope: &Scope, item: &Item, source: &Source) -> Vec<LintF
             let message =
                 format!("Claude Code ignores `{other}`, and loads this rule for every file");
             let line = line_of_key(source, other);
-            LintFinding::warning(&item.path, line, RULE, message, "call the key `paths`")
+            LintFinding::warning(&item.path, line, RULE, message, "rename the key to `paths`")
         }));
     };
     // The rules of a ~/.claude folder are for other projects.
@@ -101,6 +101,6 @@ fn fixed_start(glob: &str) -> &str {
 fn fix_for(glob: &str) -> &'static str {
     match glob.starts_with("./") {
         true => "leave out the `./`",
-        false => "correct the glob; it starts at the folder in which the agent starts",
+        false => "correct the glob; it is relative to the folder in which the agent starts",
     }
 }

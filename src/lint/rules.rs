@@ -49,8 +49,7 @@ impl Rules<'_> {
             self.add(Level::Error, 1, "byte-order-mark", message, "save it as UTF-8 without one");
         }
         if folder == "synced" && self.is_for("claude") {
-            let message =
-                "Claude Code keeps the folder name `synced` for itself, and drops this skill";
+            let message = "Claude Code reserves the folder name `synced`, and drops this skill";
             self.add(Level::Error, 1, "reserved-name", message, "rename the folder");
         }
         if let Some(key) = &self.frontmatter.unquoted {
@@ -58,7 +57,8 @@ impl Rules<'_> {
                 true => (Level::Error, "Copilot drops such a skill"),
                 false => (Level::Warning, "only lenient agents accept it"),
             };
-            let message = format!("the value of `{key}` is not YAML without quotes, and {effect}");
+            let message =
+                format!("the value of `{key}` is not valid YAML without quotes, and {effect}");
             self.add(
                 level,
                 self.line_of(key),
@@ -96,7 +96,7 @@ impl Rules<'_> {
         };
         if let Some(comment) = self.frontmatter.comment_in_description() {
             let message =
-                format!("the description ends before `{comment}`, which YAML takes for a comment");
+                format!("the description ends before `{comment}`, which YAML reads as a comment");
             self.add(Level::Error, line, "cut-description", &message, "put the value in quotes");
         }
         // Claude Code lists the two as one text.
@@ -107,12 +107,16 @@ impl Rules<'_> {
             (
                 Level::Error,
                 for_claude,
-                format!("Claude Code drops all after {CLAUDE_DESCRIPTION_LIMIT}"),
+                format!("Claude Code drops everything after the first {CLAUDE_DESCRIPTION_LIMIT}"),
             )
         } else if length <= SPECIFIED_DESCRIPTION_LIMIT {
             return;
         } else if self.is_for("codex") {
-            (Level::Error, length, format!("Codex drops all after {SPECIFIED_DESCRIPTION_LIMIT}"))
+            (
+                Level::Error,
+                length,
+                format!("Codex drops everything after the first {SPECIFIED_DESCRIPTION_LIMIT}"),
+            )
         } else {
             (
                 Level::Warning,
@@ -140,7 +144,8 @@ impl Rules<'_> {
         if is_too_long || !pattern!(r"^[\p{Ll}\p{Lo}\d]+(-[\p{Ll}\p{Lo}\d]+)*$").is_match(name) {
             let level =
                 if is_too_long && self.is_for("codex") { Level::Error } else { Level::Warning };
-            let message = format!("the name `{name}` is not of the specified form");
+            let message =
+                format!("the name `{name}` does not have the form that the specification requires");
             self.add(
                 level,
                 line,
@@ -149,13 +154,13 @@ impl Rules<'_> {
                 "use up to 64 lowercase letters, digits and single inner hyphens",
             );
         } else if name != folder {
-            let message = format!("the name `{name}` is not the folder's, `{folder}`");
+            let message = format!("the name `{name}` differs from the folder's name, `{folder}`");
             self.add(Level::Warning, line, "name-mismatch", &message, "make them the same");
         }
     }
 
     fn check_other_keys(&mut self) {
-        const FIX_FORM: &str = "write it so, with each text in quotes";
+        const FIX_FORM: &str = "write it in that form, with each string in quotes";
         let fields = &self.frontmatter.fields;
         if let Some(metadata) = fields.get("metadata")
             && !metadata.as_object().is_some_and(|map| map.values().all(Value::is_string))
@@ -165,16 +170,17 @@ impl Rules<'_> {
             } else {
                 Level::Warning
             };
-            let message = "the specification wants `metadata` to be a map of texts";
+            let message = "the specification requires `metadata` to be a map of strings";
             self.add(level, self.line_of("metadata"), "key-form", message, FIX_FORM);
         }
         let line = self.line_of("compatibility");
         if fields.get("compatibility").is_some_and(|value| !value.is_string()) {
-            let message = "the specification wants `compatibility` to be a text";
+            let message = "the specification requires `compatibility` to be a string";
             self.add(Level::Warning, line, "key-form", message, FIX_FORM);
         }
         if self.length_of("compatibility") > Some(500) {
-            let message = "`compatibility` is longer than the specified 500 characters";
+            let message =
+                "`compatibility` is longer than the 500 characters that the specification allows";
             self.add(Level::Warning, line, "long-compatibility", message, "shorten it");
         }
 

@@ -51,7 +51,7 @@ pub(super) fn of_plugin(scope: &Scope, item: &Item) -> Vec<LintFinding> {
     let mut findings = Vec::from_iter(json_in(&source).err());
     for key in PATH_KEYS {
         for missing in plugin.declared(key).iter().filter(|path| scope.is_missing(path)) {
-            let message = format!("`{key}` names {missing}, which does not exist");
+            let message = format!("`{key}` refers to {missing}, which does not exist");
             let fix = "give its path from the plugin's folder, starting with `./`";
             let line = line_of_key(&source, key);
             findings
@@ -77,8 +77,9 @@ fn json_in(source: &Source) -> Result<Value, LintFinding> {
         return Ok(Value::Null);
     }
     serde_json::from_str(&source.text).map_err(|cause| {
-        let message = format!("this is not JSON ({cause}), so the agent ignores all of it");
-        let fix = "correct it; JSON has no comments or trailing commas";
+        let message =
+            format!("this file is not valid JSON ({cause}), so the agent ignores all of it");
+        let fix = "correct the syntax; JSON does not allow comments or trailing commas";
         LintFinding::warning(&source.name, cause.line().max(1), "syntax", message, fix).into_error()
     })
 }

@@ -46,7 +46,7 @@ pub(super) fn examine(
         plugin: plugin.map(str::to_owned),
     };
     if base_name(file) != SKILL_FILE {
-        let message = "agents do not find a skill under this spelling";
+        let message = "agents do not find a skill whose file name is spelled this way";
         let fix = format!("rename it to {SKILL_FILE}");
         findings.push(LintFinding::warning(file, 1, "file-name", message, fix).into_error());
     }
@@ -63,7 +63,8 @@ pub(super) fn examine(
             if scope.agents.iter().all(|it| it == "claude")
                 && Frontmatter::of_plain_text(&source).is_some() =>
         {
-            let message = "it has no frontmatter, so Claude Code chooses it by its first line, and other agents drop it";
+            let message = "the file has no frontmatter, so Claude Code chooses this skill by its first \
+                line, and other agents drop it";
             let fix = "start it with `---`, `name:`, `description:` and `---`";
             if base_name(file) == SKILL_FILE {
                 findings.push(LintFinding::warning(file, 1, "frontmatter", message, fix));

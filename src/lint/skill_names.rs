@@ -64,7 +64,7 @@ impl<'a> SkillNames<'a> {
                 let is_real = is_whole && !is_placeholder(name) && !is_an_example(line);
                 if is_reference && is_real && seen.insert((plugin, name)) {
                     let message =
-                        format!("`{reference}` is no skill, command or subagent of that plugin");
+                        format!("`{reference}` is not a skill, command or subagent of that plugin");
                     let fix = suggestion(name, known);
                     findings.push(LintFinding::warning(
                         &source.name,

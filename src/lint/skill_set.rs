@@ -51,7 +51,8 @@ pub(super) fn long_listings(skills: &[Summary]) -> Vec<LintFinding> {
         had_room && *length > CLAUDE_LISTING_LIMIT
     });
     let message = format!(
-        "with this one, its folder's descriptions pass about {CLAUDE_LISTING_LIMIT} characters, and Claude Code would list some skills without theirs"
+        "with this skill, the descriptions in its folder exceed about {CLAUDE_LISTING_LIMIT} \
+         characters, so Claude Code would list some skills without a description"
     );
     overflows
         .map(|skill| {

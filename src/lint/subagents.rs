@@ -45,8 +45,10 @@ pub(super) fn findings(scope: &Scope, item: &Item, source: &Source) -> Vec<LintF
     if frontmatter.text("name").is_some_and(|name| name.contains(':')) {
         let message = "the name has a colon, so Claude Code drops this subagent";
         let line = line_of_key(source, "name");
-        findings
-            .push(LintFinding::warning(&item.path, line, RULE, message, "use `-`").into_error());
+        findings.push(
+            LintFinding::warning(&item.path, line, RULE, message, "replace the colon with `-`")
+                .into_error(),
+        );
     }
     findings.extend(hooks.into_iter().flat_map(|it| hooks::findings(scope, item, source, it)));
     findings
@@ -76,7 +78,8 @@ fn without_frontmatter(item: &Item) -> Option<LintFinding> {
     let is_meant = item.plugin.is_none()
         && base_name(folder_of(&item.path)) == "agents"
         && !is_document.is_match(base_name(&item.path));
-    let message = "the file does not start with frontmatter, so Claude Code has no such subagent";
+    let message =
+        "the file does not start with frontmatter, so Claude Code does not load it as a subagent";
     let fix = "make `---` the very first line, then `name:`, `description:` and `---`";
     is_meant.then(|| LintFinding::warning(&item.path, 1, RULE, message, fix))
 }

@@ -81,5 +81,5 @@ pub(crate) fn sentence_on(uncovered: &[Item]) -> String {
         count => format!(" and {count} more"),
     };
     let tally = Inventory::tally(uncovered);
-    format!("no case covers {tally} ({named}{others}); `skilljig init` writes first cases")
+    format!("no case covers {tally} ({named}{others}); run `skilljig init` to write starter cases")
 }
