@@ -87,7 +87,11 @@ pub(crate) async fn audit(
         auditor.audit.notes.push(nothing_found(project));
     }
     if options.mode.is_some_and(Mode::asks_for_model) && mode.is_none() {
-        auditor.audit.notes.push("no rule and no skill's case has a `judge` check".to_owned());
+        auditor.audit.notes.push(
+            "the judge was not asked, because none of the rules or the skills' cases has a \
+             `judge` check"
+                .to_owned(),
+        );
     }
     for (path, reason) in found.unlisted {
         auditor.audit.unreadable.push(Unreadable { file: path.display().to_string(), reason });
@@ -114,7 +118,8 @@ fn nothing_found(project: &Project) -> String {
     let folders = find::usual_folders(project);
     let folders = Vec::from_iter(folders.iter().map(|folder| folder.display().to_string()));
     format!(
-        "no conversation of this repository was found in {}; name files or folders to audit others",
+        "no conversation of this repository was found in {}; to audit other conversations, give \
+         their files or folders",
         if folders.is_empty() { "HOME, which is not set".to_owned() } else { folders.join(", ") }
     )
 }
@@ -193,7 +198,7 @@ impl Auditor<'_> {
         for AuditedRule { rule, skill, mut tally } in rules {
             if let Err(mistake) = rule.validate(&names) {
                 let doubt = format!(
-                    "{}, which neither the project nor any conversation has; {}",
+                    "{}, which is not in the project or in any conversation; {}",
                     mistake.error.cause(),
                     mistake.error.help().unwrap_or_default()
                 );
@@ -236,7 +241,10 @@ impl Auditor<'_> {
             notes.push(format!("the weekly rates leave out {conversations} with no date"));
         }
         if let Some(error) = self.grader.judging.stopped() {
-            notes.push(format!("the judge was not asked everything: {}", error.in_one_line()));
+            notes.push(format!(
+                "some questions were not sent to the judge: {}",
+                error.in_one_line()
+            ));
         }
     }
 }

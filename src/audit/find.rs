@@ -32,7 +32,10 @@ pub(super) fn named(places: &[PathBuf]) -> Result<Found> {
     for place in places {
         if !place.exists() {
             let error = Error::input(format!("there is no file or folder {}", place.display()));
-            return Err(error.remedy("give saved conversations, or nothing for this repository's"));
+            return Err(error.remedy(
+                "give the paths of saved conversations, or give no path to audit this \
+                 repository's conversations",
+            ));
         }
         found.add(place);
     }

@@ -143,7 +143,10 @@ pub(crate) async fn first_breach(
         Grade::Broken { call: None, .. } => return Ok(None),
         Grade::Broken { call: Some(number), .. } => match steps_of_calls[number - 1] {
             Some(step) => return Ok(Some(step)),
-            None => "was broken by a subagent that no saved call started".to_owned(),
+            None => {
+                "was broken by a subagent, but the call that started the subagent was not saved"
+                    .to_owned()
+            }
         },
         Grade::DoesNotApply => "does not apply to this conversation".to_owned(),
         Grade::Held => "held in this conversation".to_owned(),

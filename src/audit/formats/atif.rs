@@ -86,7 +86,7 @@ pub(super) fn read(text: &str) -> Result<SavedConversation> {
         .map_err(|cause| {
             let fault = if cause.is_eof() { "cut off" } else { "damaged" };
             Error::input(format!("this ATIF file is {fault} at line {}", cause.line()))
-                .remedy("copy it again, whole")
+                .remedy("copy the whole file again")
         })?;
     let Agent { name, extra } = trajectory.agent.object().unwrap_or_default();
     let mut reader = Reader::default();

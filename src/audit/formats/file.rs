@@ -148,7 +148,10 @@ fn has_atif_mark(text: &str) -> bool {
 
 fn of_another_kind() -> Error {
     Error::input(
-        "this is no conversation of Claude Code, Codex (0.87 or later) or Copilot, and no ATIF file",
+        "this is not a saved conversation of Claude Code, Codex (0.87 or later) or Copilot, or an \
+         ATIF file",
     )
-    .remedy("give a .jsonl file from ~/.claude/projects, ~/.codex/sessions or ~/.copilot/session-state")
+    .remedy(
+        "give a .jsonl file from ~/.claude/projects, ~/.codex/sessions or ~/.copilot/session-state",
+    )
 }

@@ -24,7 +24,7 @@ pub(super) fn turns_before(conversation: &SavedConversation, end: usize) -> Resu
         next = prompt.follows;
     }
     if turns.is_empty() {
-        return Err(Error::input("this conversation has no prompt of a user")
+        return Err(Error::input("this conversation has no prompt from a user")
             .remedy("give the main conversation as the CLI saved it, and not a filtered export"));
     }
     turns.reverse();
@@ -74,15 +74,19 @@ pub(super) fn notes_on(conversation: &SavedConversation, turns: &[Turn]) -> Vec<
     let calls = turns.iter().flat_map(|turn| calls_in(turn.steps));
     let left_out = calls.filter(|call| !was_carried_out(call)).count();
     if left_out > 0 {
-        notes.push(format!("left out {} as refused or failed", counted(left_out, "call")));
+        notes.push(format!(
+            "left out {} that failed or had been refused",
+            counted(left_out, "call")
+        ));
     }
     if conversation.has_other_context {
-        let note = "the prompts lack the user's images and `!` commands, which a model may need";
+        let note =
+            "the prompts do not include the user's images and `!` commands, which a model may need";
         notes.push(note.to_owned());
     }
     if conversation.unread_lines > 0 {
         let lines = counted(conversation.unread_lines, "line");
-        notes.push(format!("left out {lines} as cut off or damaged"));
+        notes.push(format!("left out {lines} that could not be read (cut off or damaged)"));
     }
     notes
 }

@@ -107,7 +107,7 @@ impl<'a> ScriptWriter<'a> {
         let step = match &*call.name {
             "Bash" | "exec_command" | "bash" | "run_shell_command" => match self.command(input) {
                 Some(command) => json!({"shell": command}),
-                None => return self.leave_out("a shell, with no command saved".to_owned()),
+                None => return self.leave_out("a shell whose command was not saved".to_owned()),
             },
             "apply_patch" => {
                 let patch =
@@ -129,7 +129,8 @@ impl<'a> ScriptWriter<'a> {
             "Skill" | "skill" => {
                 let name = string(&input["skill"]);
                 if !self.use_skill(&name) {
-                    return self.leave_out(format!("the skill {name}, which this project lacks"));
+                    return self
+                        .leave_out(format!("the skill {name}, which this project does not have"));
                 }
                 json!({"skill": name})
             }
@@ -168,7 +169,7 @@ impl<'a> ScriptWriter<'a> {
         let block = Block::Call(Call::new(&program.name, program.input.clone()));
         if !self.codex.gaps(&block).is_empty() {
             return self.leave_out(
-                "a program of Codex whose calls cannot be told from its text".to_owned(),
+                "a Codex program whose tool calls cannot be read from its source".to_owned(),
             );
         }
         let calls =

@@ -52,7 +52,8 @@ impl Start {
 
 fn revision_of(project: &Project, conversation: &SavedConversation) -> (Option<String>, String) {
     if let Some(commit) = conversation.commit.as_ref().and_then(|it| project.commit_called(it)) {
-        let note = "the revision is the one that the conversation names; what was not committed then is missing";
+        let note = "the revision is the commit saved in the conversation; changes that were not \
+            committed at the time are missing";
         return (Some(commit), note.to_owned());
     }
     let of_branch = conversation
@@ -77,7 +78,7 @@ fn revision_of(project: &Project, conversation: &SavedConversation) -> (Option<S
     let lacking = conversation
         .commit
         .as_ref()
-        .map(|it| format!("; this clone lacks {it}, which the conversation names"));
+        .map(|it| format!("; this clone does not have {it}, the commit saved in the conversation"));
     (Some(commit), format!("the revision is a guess: {guess}{}", lacking.unwrap_or_default()))
 }
 

@@ -94,7 +94,7 @@ pub(crate) async fn capture(
     let (known, _) = crate::case::read_leniently(project, &[project.evals()]);
     if path.exists() || known.iter().any(|case| case.name().to_lowercase() == id.to_lowercase()) {
         return Err(Error::input(format!("there is already a case `{id}`"))
-            .remedy("choose another with --id"));
+            .remedy("choose another id with --id"));
     }
     case["id"] = id.clone().into();
     let comment = "Written by `skilljig capture`. The script is what the agent did, and not what it should do.";
@@ -255,10 +255,10 @@ fn lead_in_and_script(
 fn refuse_too_large(case: &Value) -> Result<()> {
     let steps = items(&case["lead_in"]).len() + items(&case["script"]).len();
     let cause = if steps > MAX_STEPS {
-        format!("the conversation has {steps} steps, and a case takes {MAX_STEPS}")
+        format!("the conversation has {steps} steps, but a case can have at most {MAX_STEPS}")
     } else if case.to_string().len() > MAX_BYTES {
         format!(
-            "the conversation's prompts, calls and files are more than the {} MB that a case takes",
+            "the conversation's prompts, calls and files exceed the limit of {} MB for a case",
             MAX_BYTES >> 20
         )
     } else {

@@ -192,7 +192,7 @@ fn refuse_unfit(tests: &[&str], graders: &[&str], sources: &[&str]) -> Result<()
     } else if sources.len() > MAX_SOURCE_FILES {
         format!("it changes more than {MAX_SOURCE_FILES} source files")
     } else if graders.len() > MAX_TEST_FILES {
-        format!("it changes more than {MAX_TEST_FILES} files of tests")
+        format!("it changes more than {MAX_TEST_FILES} test files")
     } else {
         return Ok(());
     };

@@ -34,7 +34,7 @@ impl Masking {
         }
         if left > 0 {
             let reason = format!(
-                "it has {} that may be secret, not masked because HEAD has the same",
+                "it has {} that may be secret, not masked because HEAD contains the same text",
                 counted(left, "value")
             );
             flags.push(Flag { tag: "has-secret", reason });

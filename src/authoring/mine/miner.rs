@@ -202,7 +202,7 @@ impl Harvest {
             unmeasured.len()
         );
         Err(Error::unmeasured(cause).remedy(format!(
-            "mend the sandbox or scaffold.toml; the first was {}",
+            "fix the sandbox or scaffold.toml; the first failure was: {}",
             unmeasured[0].reason
         )))
     }

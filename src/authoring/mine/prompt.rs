@@ -31,7 +31,7 @@ fn gives_away(prompt: &str, solution: &str) -> Option<String> {
     let is_code =
         |line: &&str| line.len() >= TELLING_LINE && pattern!(r"^[^#/*].*[=(]").is_match(line);
     let quoted = lines_marked(solution, '+').filter(is_code).find(|line| prompt.contains(line))?;
-    Some(format!("the prompt has a line of the solution: {quoted}"))
+    Some(format!("the prompt contains a line of the solution: {quoted}"))
 }
 
 fn says_little(prompt: &str, solution: &str, tests: &str) -> Option<String> {
