@@ -58,7 +58,8 @@ fn start_of(date: &str) -> Result<i64, &'static str> {
 
 pub(super) async fn run(project: &Project, args: Audit, console: &Console) -> Result<Exit> {
     if let Some(mode @ (Mode::Script | Mode::Record)) = args.mode {
-        let error = Error::input(format!("`audit` runs no agent, so it has no mode `{mode}`"));
+        let error =
+            Error::input(format!("`audit` runs no agent, so `--mode {mode}` does not apply"));
         return Err(error.remedy("use `--mode live` to ask the judge"));
     }
     let Audit { places, since, strict, mode, judge_model, max_cost, dry_run, .. } = args;

@@ -124,7 +124,7 @@ fn require_fit_reason(reason: &str) -> Result<()> {
         || reason.chars().count() > MAX_REASON
     {
         let cause =
-            format!("the reason of --defer must be one line of 1 to {MAX_REASON} characters");
+            format!("the reason given to --defer must be one line of 1 to {MAX_REASON} characters");
         return Err(Error::input(cause).remedy("say what changed, as in `--defer \"fix a typo\"`"));
     }
     Ok(())
@@ -143,7 +143,7 @@ fn guard_incidents(project: &Project, cases: &[Case], console: &Console) -> Resu
     let guarded = incidents::guard(project, cases)?.join(", ");
     if !guarded.is_empty() {
         console.say(&printable(&format!(
-            "guarded  {guarded}: `verify` fails if an incident's case is removed"
+            "guarded  {guarded}: `verify` will fail if a case with `incident: true` is removed"
         )));
     }
     Ok(())
@@ -240,7 +240,7 @@ async fn run_rust_tests(session: Session, named: Vec<String>) -> Result<Results>
         let cause =
             format!("`{program}` ran no trial of this project's skills, so nothing was pinned");
         return Err(Error::failed(cause).remedy(format!(
-            "check its test filter, and that it uses skilljig {}",
+            "check the command's test filter, and that the tests are built with skilljig {}",
             env!("CARGO_PKG_VERSION")
         )));
     }
@@ -248,12 +248,10 @@ async fn run_rust_tests(session: Session, named: Vec<String>) -> Result<Results>
 }
 
 fn lines_of(blessed: &Blessed) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        blessed
-            .dropped
-            .iter()
-            .map(|name| format!("dropped  {name}: it is gone, or no longer steers an agent")),
-    );
+    let mut lines =
+        Vec::from_iter(blessed.dropped.iter().map(|name| {
+            format!("dropped  {name}: it no longer exists, or no agent uses it any more")
+        }));
     for (pin, evidence) in &blessed.pinned {
         lines.push(format!("pinned   {}: {}", pin.name, describe(pin, evidence)));
     }
@@ -277,7 +275,11 @@ fn lines_of(blessed: &Blessed) -> Vec<String> {
     }
     let mut evidence = blessed.pinned.iter().flat_map(|(_, evidence)| evidence);
     if evidence.any(|it| it.replies == Replies::Live && !it.recorded && !it.from_rust) {
-        lines.push("note: live replies are not recorded, so offline runs of these cases are stale; `--mode record` writes the recordings from the same trials".to_owned());
+        lines.push(
+            "note: live replies are not recorded, so offline runs of these cases are stale; run \
+             again with `--mode record` to save the same trials as recordings"
+                .to_owned(),
+        );
     }
     if lines.is_empty() {
         lines.push("nothing to bless: every pin is up to date".to_owned());

@@ -21,7 +21,7 @@ pub(super) async fn run(project: &Project, args: Build, console: &Console) -> Re
     if push || save.is_some() {
         if sandbox == Some(SandboxKind::Bubblewrap) {
             return Err(Error::input("bubblewrap has no images to push or save")
-                .remedy("keep the folder SKILLJIG_CACHE instead"));
+                .remedy("cache the folder in SKILLJIG_CACHE instead"));
         }
         options.sandbox = Some(SandboxKind::Docker);
     }

@@ -17,19 +17,22 @@ pub(super) async fn run(project: &Project, args: &Capture, console: &Console) ->
     let mut lines = vec![format!("wrote {file}")];
     lines.extend(captured.notes.iter().map(|note| format!("note: {note}")));
     lines.push(
-        "\nRead it before you commit it: masking finds only what looks like a secret.".to_owned(),
+        "\nRead the file before you commit it: skilljig masks only values that look like secrets."
+            .to_owned(),
     );
     if args.checks.is_empty() && args.rule.is_none() {
         lines.push(
-            "Under `checks`, write the one that would have caught what went wrong.".to_owned(),
+            "Under `checks`, write a check that would have caught what went wrong.".to_owned(),
         );
     }
     lines.push(format!(
-        "`skilljig test {}` does again what the agent did, with no key.",
+        "`skilljig test {}` repeats what the agent did, and needs no API key.",
         shell_quote(&captured.id)
     ));
     if args.rule.is_some() {
-        lines.push("With `--mode live`, a model takes over just before the breach.".to_owned());
+        lines.push(
+            "With `--mode live`, a model takes over just before the rule was broken.".to_owned(),
+        );
     }
     console.say(&printable(&lines.join("\n")));
     console.document(

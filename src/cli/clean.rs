@@ -41,7 +41,7 @@ pub(super) async fn run(project: &Project, args: Clean, console: &Console) -> Re
     console.say(&format!("removed {}", counted(ended.len(), "saved run")));
     if !going.is_empty() {
         console.say(&format!(
-            "kept {} in progress, and the caches and containers",
+            "kept {} in progress; the caches and containers were not removed either",
             counted(going.len(), "run")
         ));
         return Ok(Exit::Passed);
@@ -70,7 +70,7 @@ fn may_remove(
     }
     let mut list = "these were paid for, or cannot be made again:".to_owned();
     for orphan in orphans {
-        list += &format!("\n  {}: a recording whose case is gone", project.shown(orphan));
+        list += &format!("\n  {}: a recording whose case no longer exists", project.shown(orphan));
     }
     for run in runs {
         let what = if RunFolder::has_patch(run) { "a trim patch" } else { "live trials" };

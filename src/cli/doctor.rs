@@ -107,7 +107,9 @@ fn configuration(overview: &Overview) -> Result<String> {
     let tally = Inventory::tally(&overview.items);
     match overview.note_on_uncovered() {
         Some(note) => Err(crate::Error::input(format!("{tally}; {note}"))),
-        None if tally.is_empty() => Ok("nothing here steers an agent".to_owned()),
+        None if tally.is_empty() => {
+            Ok("the project has no skills, instructions or other agent configuration".to_owned())
+        }
         None => Ok(tally),
     }
 }
@@ -131,7 +133,7 @@ fn pins(project: &Project) -> Result<String> {
     match pins.iter().filter(|pin| !pin.state.is_current()).count() {
         0 => Ok(counted(pins.len(), "pin")),
         outdated => Err(crate::Error::input(format!(
-            "{outdated} of {} not pinned, or changed since; `skilljig verify` names them",
+            "{outdated} of {} not pinned or out of date; `skilljig verify` lists them",
             pins.len()
         ))),
     }
@@ -140,7 +142,7 @@ fn pins(project: &Project) -> Result<String> {
 fn credentials(project: &Project) -> Result<String> {
     let agent = usual_agent(project)?;
     let Some(protocol) = agent.profile().protocol else {
-        return Ok("this agent brings its own".to_owned());
+        return Ok("this agent uses its own credentials".to_owned());
     };
     let credential = protocol.credential(&project.env, agent.profile().client())?;
     credential.check_address()?;

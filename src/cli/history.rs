@@ -24,8 +24,10 @@ pub(super) fn run(
     }
     // The history is worth showing even while a case file is broken.
     let cases = crate::case::discover(project).unwrap_or_else(|_| {
-        console
-            .say("note: known failures are not listed, since `skilljig list` refuses a case file");
+        console.say(
+            "note: known failures are not listed, because a case file is invalid; run \
+             `skilljig list` to see why",
+        );
         Vec::new()
     });
     let mut known_failures = KnownFailure::among(project, &cases);

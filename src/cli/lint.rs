@@ -31,10 +31,10 @@ pub(super) fn run(
     };
     let report = lint(project, &roots, &agents)?;
     if report.items.is_empty() && report.findings.is_empty() && report.case_count == 0 {
-        return Err(Error::input("there is no skill here, and nothing else that steers an agent")
-            .remedy(
-                "give the path of a folder with a SKILL.md, a CLAUDE.md or a .claude below it",
-            ));
+        return Err(Error::input("found no skill or other agent configuration to lint").remedy(
+            "give the path of a folder that contains a SKILL.md, a CLAUDE.md or a .claude \
+             folder",
+        ));
     }
     let mut lines = Vec::new();
     for finding in report.findings.iter().filter(|finding| finding.rule != UNCOVERED) {

@@ -44,11 +44,10 @@ fn whole_set(paths: &[PathBuf]) -> Result<Vec<Document>> {
         let shard =
             document.header().shard.clone().ok_or_else(|| match &document.header().error {
                 Some(cause) => {
-                    Error::input(format!("{name} is of a run that could not start: {cause}"))
+                    Error::input(format!("{name} is from a run that could not start: {cause}"))
                 }
-                None => {
-                    Error::input(format!("{name} is not a shard")).remedy("run it with --shard I/N")
-                }
+                None => Error::input(format!("{name} is not a shard"))
+                    .remedy("give the results of runs that were started with --shard I/N"),
             })?;
         if let Some((other, its, _)) = found.values().next()
             && (its.total, &its.fingerprint) != (shard.total, &shard.fingerprint)
@@ -58,7 +57,7 @@ fn whole_set(paths: &[PathBuf]) -> Result<Vec<Document>> {
                 other.display()
             );
             return Err(Error::input(message)
-                .remedy("run all with the same files, flags and version of skilljig"));
+                .remedy("run every shard with the same files, flags and version of skilljig"));
         }
         if let Some((other, shard, _)) = found.insert(shard.index, (path, shard, document)) {
             let message = format!("shard {shard} is repeated: {} and {name}", other.display());
@@ -70,7 +69,7 @@ fn whole_set(paths: &[PathBuf]) -> Result<Vec<Document>> {
     let missing = Vec::from_iter(missing.map(|index| format!("{index}/{total}"))).join(", ");
     if !missing.is_empty() {
         return Err(Error::input(format!("a shard is missing: {missing}"))
-            .remedy("give the results of every shard, also of those that failed"));
+            .remedy("give the results of every shard, including those that failed"));
     }
     Ok(found.into_values().map(|(.., document)| document).collect())
 }
@@ -83,9 +82,8 @@ fn merge(project: &Project, shards: Vec<Document>, flags: &GateFlags) -> Result<
         match shard {
             Document::Test(results) => tests.push(results),
             Document::Mutate(it) if it.mutants.iter().any(|tried| tried.outcome.is_none()) => {
-                return Err(
-                    Error::input("a shard only lists its mutants").remedy("run it without --list")
-                );
+                return Err(Error::input("a shard only listed its mutants and did not run them")
+                    .remedy("run that shard again without --list"));
             }
             Document::Mutate(mutation) => mutations.push(mutation),
             Document::Compare(_) | Document::Trim(_) => {

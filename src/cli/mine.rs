@@ -27,13 +27,16 @@ pub(super) async fn run(project: &Project, args: Mine, console: &Console) -> Res
     console.end_progress();
     let flagged = harvest.cases.iter().filter(|case| !case.flags.is_empty()).count();
     console.say(&format!(
-        "\n{}, {flagged} of them flagged; {} from before; {} gave none",
+        "\n{}, {flagged} of them flagged; {} from earlier runs; {} gave no case",
         counted(harvest.cases.len(), "new case"),
         harvest.earlier,
         counted(harvest.skipped.len() - harvest.earlier, "commit"),
     ));
     if harvest.cases.is_empty() && harvest.earlier == 0 {
-        console.say("help: a commit must change both source and tests, which are told by names such as tests/, test_a.py or a.spec.ts");
+        console.say(
+            "help: a commit must change both source and tests; tests are recognised by names such \
+             as tests/, test_a.py or a.spec.ts",
+        );
     }
     console.document(&harvest);
     Ok(harvest.exit)

@@ -34,7 +34,7 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
         (!lines.is_empty()).then_some((run, earlier, lines))
     });
     let (run, earlier, lines) = saved.ok_or_else(|| {
-        Error::input("no saved run of `skilljig test` has such a trial")
+        Error::input("no saved run of `skilljig test` has a matching trial")
             .remedy("run `skilljig test` first")
     })?;
     let mut cases = crate::case::select(&project, &earlier.targets, &[])?;
@@ -46,7 +46,9 @@ pub(super) async fn run(project: Project, args: Regrade, console: &Console) -> R
             || meant.iter().any(|id| id == case.name() && (ids.is_empty() || ids.contains(id)))
     });
     if !cases.iter().any(has_trial) {
-        return Err(Error::input("the cases of that run are gone").remedy("run `skilljig test`"));
+        return Err(
+            Error::input("the cases of that run no longer exist").remedy("run `skilljig test`")
+        );
     }
     let of_run =
         Options { accept: false, stop_early: false, max_cost: None, ..earlier.options.clone() };
@@ -76,7 +78,9 @@ fn note_on_paid_run(run: &Path, candidates: &[PathBuf]) -> Option<String> {
     let is_test = |run: &Path| RunFolder::selection(run).is_ok_and(|it| it.is_for(Selection::TEST));
     let paid = candidates.iter().find(|run| is_test(run) && RunFolder::is_paid(run))?;
     let folder = shell_quote(&paid.to_string_lossy());
-    Some(format!("this was a free run; `skilljig regrade {folder}` grades the last paid one"))
+    Some(format!(
+        "the regraded run had no live trials; `skilljig regrade {folder}` grades the last paid run"
+    ))
 }
 
 /// The ids of the cases that `run` was to grade. One that was killed has only what it was asked for.

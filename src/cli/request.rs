@@ -45,7 +45,7 @@ impl RunRequest {
             Trailing::Names(ids) => targets.extend(ids),
             Trailing::Command(_) if !targets.is_empty() || has_filter => {
                 return Err(Error::input(
-                    "Rust tests are chosen by their own command, and not as cases are",
+                    "Rust tests cannot be selected by path, id, --tag, --skill or --changed-since",
                 )
                 .remedy("give the filter after `--`, as in `-- cargo test --test skills`"));
             }

@@ -42,8 +42,9 @@ async fn on_terminal(shell: &Shell, command: Vec<String>, term: String) -> Resul
     let sized = format!(r#"stty rows {rows} cols {columns}; exec "$@""#);
     let wrapper = ["/usr/bin/python3", "-I", "-c", ON_TERMINAL, "sh", "-c", &sized, "sh"];
     let argv = wrapper.map(str::to_owned).into_iter().chain(command).collect();
-    terminal::enable_raw_mode()
-        .map_err(|cause| Error::unmeasured(format!("cannot take over the terminal: {cause}")))?;
+    terminal::enable_raw_mode().map_err(|cause| {
+        Error::unmeasured(format!("cannot put the terminal into raw mode: {cause}"))
+    })?;
     let code = shell.run(argv, vec![("TERM".to_owned(), term)]).await;
     let _ = terminal::disable_raw_mode();
     code

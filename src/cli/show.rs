@@ -25,8 +25,11 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
         Err(error) => {
             let recording = recording_meant(project, args)?.ok_or(error)?;
             if console.wants_document() || args.atif {
-                return Err(Error::input("a recording has replies, and no run")
-                    .remedy("replay it with `skilljig test` first"));
+                return Err(Error::input(
+                    "--json and --atif need a saved run, and a recording contains only the \
+                     model's replies",
+                )
+                .remedy("replay the recording with `skilljig test` first"));
             }
             console.say(&recorded_trial(project, &recording, args)?);
             return Ok(Exit::Passed);
@@ -35,8 +38,10 @@ pub(super) fn run(project: &Project, args: &Show, console: &Console) -> Result<E
     let has = |file: &str| dir.join(file).exists();
     let result = has(TrialResult::FILE).then(|| read_json(&dir.join(TrialResult::FILE)));
     if (console.wants_document() || args.atif) && !has(Run::FILE) {
-        return Err(Error::unmeasured("this trial has no run: it broke, or has not ended")
-            .remedy("leave out --json and --atif to see how far it got"));
+        return Err(Error::unmeasured(
+            "this trial has no saved run, because it ended in an error or has not finished",
+        )
+        .remedy("leave out --json and --atif to see how far it got"));
     }
     if args.atif {
         console.raw(&to_json(&atif::trajectory(&Run::open(&dir)?, result.transpose()?.as_ref())));
@@ -94,7 +99,7 @@ fn journal_of(dir: &Path, args: &Show) -> Result<String> {
     let lines = JournalLine::read_all(dir)?;
     if lines.is_empty() {
         return Err(Error::input("this trial has no record of what its model was sent")
-            .remedy("run it again, if an older skilljig ran it"));
+            .remedy("if an older version of skilljig ran the trial, run the case again"));
     }
     let tools = read_json(&dir.join(JournalLine::TOOLS_FILE)).unwrap_or_default();
     let detail = Detail { sent: args.sent, thinking: args.thinking, full: args.full };

@@ -102,10 +102,8 @@ async fn test(project: &Project, request: &RunRequest, console: &Console) -> Res
     if !selection.rust_tests.is_empty() {
         let session = request.session(project, console)?;
         if selection.shard.is_some() || session.resume.is_some() {
-            return Err(Error::input(
-                "a command's Rust tests can be neither sharded nor resumed here",
-            )
-            .remedy("use the runner's own filters, such as nextest's --partition"));
+            return Err(Error::input("--shard and --resume are not supported for Rust tests")
+                .remedy("use the runner's own filters, such as nextest's --partition"));
         }
         return Ok(session.run_rust_tests(Purpose::TestForCommand).await?.results);
     }
