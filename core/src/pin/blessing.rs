@@ -185,7 +185,8 @@ impl<'a> Blessing<'a> {
         }
         if !uncovered.is_empty() {
             blessed.notes.push(format!(
-                "no case in this run covers {}; `verify` fails until one does, or `exclude` names it",
+                "no case in this run covers {}; `skilljig verify` fails until you add a case, or \
+                 list the name under `exclude` in skilljig.toml",
                 clip(&uncovered.join(", "), 400)
             ));
         }
@@ -261,7 +262,7 @@ impl<'a> Blessing<'a> {
         for (agent, model) in BTreeSet::from_iter(old.map(|it| (&it.agent, &it.model))) {
             if pin.evidence.iter().all(|it| (&it.agent, &it.model) != (agent, model)) {
                 notes.push(format!(
-                    "{}: its pin no longer has trials of {agent} with {model}",
+                    "{}: the pin no longer includes trials of {agent} with {model}",
                     report.name
                 ));
             }

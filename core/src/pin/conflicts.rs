@@ -24,25 +24,32 @@ pub fn resolve_conflicts(project: &Project) -> Result<Vec<String>> {
             let lock = Source::new(&name, text).toml::<Lock>();
             lock.map_err(|error| {
                 error.remedy(format!(
-                    "take one side, as with `git checkout --ours {}`",
+                    "keep one branch's version of the lock, for example with `git checkout \
+                     --ours {}`",
                     shell_quote(&name)
                 ))
             })
         };
         joined(project, read(&ours)?, read(&theirs)?).write(project)?;
-        resolved.push(format!("{name}: it has the pins and incidents of both sides"));
+        resolved.push(format!("{name}: merged the pins and incidents from both branches"));
     }
     for path in Recording::all_files(project) {
         let Some([ours, theirs]) = sides(project, &path) else { continue };
         let name = project.shown(&path);
         let mut sides = [("our", ours), ("their", theirs)].into_iter();
         let Some((whose, text)) = sides.find(|(_, text)| Recording::is_whole(text)) else {
-            return Err(Error::input(format!("neither side of the conflict in {name} is a whole recording"))
-                .remedy("restore one with `git checkout BRANCH -- FILE`, or delete it and add `--mode record`"));
+            return Err(Error::input(format!(
+                "neither version of {name} in the merge conflict is a complete recording"
+            ))
+            .remedy(
+                "restore one with `git checkout BRANCH -- FILE`, or delete the file and run \
+                 again with `--mode record`",
+            ));
         };
         write_atomically(&path, text.as_bytes())?;
         resolved.push(format!(
-            "{name}: it is {whose} recording, and a replay will tell if that is stale"
+            "{name}: kept {whose} version of the recording; the next replay will show whether it \
+             is stale"
         ));
     }
     Ok(resolved)

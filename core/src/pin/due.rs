@@ -20,8 +20,8 @@ pub(super) fn due(
     options: &Options,
 ) -> Result<Vec<PinReport>> {
     if known.is_empty() {
-        let message =
-            "there is nothing to bless: no skill, no instructions, and no case that lists any";
+        let message = "there is nothing to bless: no skills or instruction files were found, and no case \
+            lists any";
         return Err(Error::input(message).remedy("start with `skilljig init`"));
     }
     if options.force || !options.agents.is_empty() || !options.models.is_empty() {

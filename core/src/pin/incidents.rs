@@ -32,11 +32,14 @@ pub fn problems(lock: &Lock, cases: &[Case]) -> Vec<Error> {
     let gone =
         lock.incidents.iter().filter(|(id, it)| it.retired.is_none() && !is_guarded(id, cases));
     let error = |(id, incident): (&String, &Incident)| {
-        Error::input(format!("{id}: this incident's case is gone from {}", incident.file))
-            .remedy(format!("restore it, or run `{}`", command_on("retire", id, "--reason \"…\"")))
+        Error::input(format!("{id}: the case for this incident is no longer in {}", incident.file))
+            .remedy(format!(
+                "restore the case, or run `{}`",
+                command_on("retire", id, "--reason \"…\"")
+            ))
     };
     let unguarded = unlocked(lock, cases).into_iter().map(|(id, _)| {
-        Error::input(format!("{id}: the lock does not guard this incident yet"))
+        Error::input(format!("{id}: this incident is not in the lock yet"))
             .remedy("run `skilljig bless`")
     });
     gone.map(error).chain(unguarded).collect()
@@ -53,8 +56,10 @@ pub fn retire(project: &Project, id: &str, reason: &str) -> Result<()> {
         return Err(error.remedy(suggestion(id, known.keys())));
     }
     if is_guarded(id, &case::discover(project)?) {
-        return Err(Error::input(format!("the case {id} is still there"))
-            .remedy("remove it, or its `incident: true`, first"));
+        return Err(Error::input(format!(
+            "cannot retire the incident {id}, because its case still exists"
+        ))
+        .remedy("first remove the case, or remove `incident: true` from it"));
     }
     if reason.trim().is_empty() {
         return Err(

@@ -127,7 +127,7 @@ impl Lock {
         let read = Source::read(&path, project.shown(&path))?.toml();
         read.map_err(|error| {
             crate::input::conflict::as_error(&path).unwrap_or_else(|| {
-                error.remedy("restore it with git, or delete it and run `skilljig bless`")
+                error.remedy("restore the lock with git, or delete it and run `skilljig bless`")
             })
         })
     }

@@ -17,46 +17,52 @@ impl Refusal {
         match self {
             Self::FailedCases(cases) => error_of_cases(cases, pin, is_deferring),
             Self::OnlyExpectedFailures => Error::failed(
-                "its tests expect a failure, or are known to fail, so they do not show that it is sound",
+                "all of its tests are expected or known to fail, so none shows that it works",
             )
             .remedy("add a case that passes; or if a Rust test shows that the skill is faulty on purpose, use `.expect_failure(…).pin_as_counterexample()`"),
             Self::NoCase => Error::failed("no case covers it")
-                .remedy("list it in a case, name it under `exclude`, or for Rust tests run `skilljig bless -- cargo test`"),
+                .remedy("list it in a case, or under `exclude` in skilljig.toml; if Rust tests cover \
+                    it, run `skilljig bless -- cargo test`"),
             Self::ChangedDuringTests => {
-                Error::new(ErrorKind::Stale, "it changed while its tests ran").remedy("bless again")
+                Error::new(ErrorKind::Stale, "its files changed while the tests were running")
+                    .remedy("run the same `skilljig bless` command again")
             }
             Self::MissingTests(tests) => {
-                Error::failed(format!("its pin rests on tests that did not run: {}", tests.join(", ")))
-                    .remedy("run them too, or if they are gone for good, add --drop-missing")
+                Error::failed(format!("its pin depends on tests that did not run: {}", tests.join(", ")))
+                    .remedy("run those tests too, or add --drop-missing if you removed them on \
+                        purpose")
             }
             Self::EditedByAgent(file) => Error::failed(format!(
-                "the agent changed its {file}, so the trial passed on other content"
+                "the agent edited {file} during a trial, so the trial did not test your version \
+                 of that file"
             ))
-            .remedy("correct that file, so that the agent need not"),
+            .remedy("fix that file, so that the agent does not need to edit it"),
             Self::BrokenScript(file) => {
-                Error::failed(format!("{file} is new or has changed, and never exited with 0"))
-                    .remedy("correct it; or if that is meant, check for it with `ran: {program, exit}`")
+                Error::failed(format!("{file} is new or has changed, and never exited with 0 in any trial"))
+                    .remedy("fix the script; or if it is meant to fail, check its exit code with \
+                        `ran: {program, exit}`")
             }
             Self::UntestedChange(files) => Error::new(
                 ErrorKind::Stale,
-                format!("after this change, no passing trial vouches for {}", clip(&files.join(", "), 400)),
+                format!("no passing trial tested the change to {}", clip(&files.join(", "), 400)),
             )
             .remedy(format!(
-                "add a case in which a model reads it or it runs, and run `{}`, or accept the change with `skilljig bless --defer REASON {}`",
+                "add a case in which the model reads or runs each changed file, then run `{}`; \
+                 or accept the change with `skilljig bless --defer REASON {}`",
                 pin.bless_command(true),
                 shell_quote(&pin.name)
             )),
-            Self::Unused(Unused::Unloaded) => Error::failed("no trial loaded it")
+            Self::Unused(Unused::Unloaded) => Error::failed("the agent did not load it in any trial")
                 .remedy("add a case that needs it, with the check `skill_used`"),
-            Self::Unused(Unused::Unsent) => Error::failed("it reached the model in no trial")
+            Self::Unused(Unused::Unsent) => Error::failed("its text was not sent to the model in any trial")
                 .remedy("import it from CLAUDE.md, or add a case in which the agent reads it"),
             Self::Unused(Unused::OnlyByLeadIn) => {
-                Error::failed("only a lead-in used it, which earns no pin")
+                Error::failed("only a case's `lead_in` used it, and that does not count as a test")
                     .remedy("add a case in which the model itself loads or reads it")
             }
             Self::Unused(Unused::IgnoredBy(agent)) => {
                 Error::failed(format!("{agent} does not read it"))
-                    .remedy("bless it with the agent that it is for")
+                    .remedy("use --agent to bless it with an agent that reads it")
             }
         }
     }
@@ -78,7 +84,8 @@ fn error_of_cases(cases: &[FailedCase], pin: &PinReport, is_deferring: bool) -> 
         let from_rust = cases.iter().any(|case| case.evidence.from_rust);
         let mut remedy = format!("run `{}`", pin.bless_command_for(true, from_rust));
         if is_deferring {
-            remedy += "; `--defer` accepts only edits of a subject's text, after which every call ends as it did";
+            remedy += "; `--defer` accepts only edits to the text of a skill or instruction file, and \
+                only if every tool call still ends as it was recorded";
         } else if cases.iter().all(|case| case.failure == CaseFailure::StaleRecording) {
             remedy += &format!("; {}", pin.advice_without_key(from_rust));
         }
@@ -146,13 +153,14 @@ fn options(trials: &FailedTrials, from_rust: bool) -> String {
         format!("set {threshold}, if the case may fail in some trials"),
     ];
     if trials.has_fixed_count {
-        options.push("remove `trials`, so that a slip calls for more trials".to_owned());
+        options
+            .push("remove `trials`, so that skilljig runs more trials after a failure".to_owned());
     }
     if !trials.is_critical {
         options.push(format!("quarantine the case with {quarantine}"));
     }
     if let Some(command) = &trials.command_to_decide {
-        options.push(format!("add the trials that can decide the case, with `{command}`"));
+        options.push(format!("run more trials to decide the case, with `{command}`"));
     }
     format!(
         "look at a failed trial with `{}`, then do one of these:\n  - {}",

@@ -211,7 +211,7 @@ impl PinReport {
     /// What to offer beside a command that records, to someone who has no key.
     pub fn advice_without_key(&self, from_rust: bool) -> String {
         format!(
-            "without a key, `{}` accepts an edit of text",
+            "if you have no API key, `{}` accepts an edit that changes only text",
             command_with(" --defer REASON", from_rust)
         )
     }
@@ -221,7 +221,8 @@ impl PinReport {
         let commands =
             self.outdated_runs.iter().map(|options| format!("`skilljig bless {options}`"));
         format!(
-            "run {}; or if those tests are gone for good, `skilljig bless --drop-missing {}`",
+            "run {}; or if you removed those tests on purpose, run `skilljig bless \
+             --drop-missing {}`",
             Vec::from_iter(commands).join(" and "),
             shell_quote(&self.name)
         )
@@ -314,11 +315,12 @@ impl fmt::Display for PinReport {
             PinState::Untested => write!(f, "{name}: pinned as untested, because no trial used it"),
             PinState::Outdated if self.outdated_runs.is_empty() => write!(
                 f,
-                "{name}: its pin rests on cases that are gone, are quarantined or no longer cover it: {}",
+                "{name}: the pin depends on cases that were removed, are quarantined or no \
+                 longer cover it: {}",
                 Vec::from_iter(self.lost_cases.iter().cloned()).join(", ")
             ),
             PinState::Outdated => {
-                write!(f, "{name}: some of its tests have not run on its last change")
+                write!(f, "{name}: some of its tests have not run since it last changed")
             }
             PinState::Changed => write!(
                 f,
@@ -329,10 +331,13 @@ impl fmt::Display for PinReport {
                 write!(f, "{name}: not pinned, and no case covers it")
             }
             PinState::Unpinned => {
-                write!(f, "{name}: not pinned; `{}` pins it", self.bless_command(false))
+                write!(f, "{name}: not pinned; run `{}` to pin it", self.bless_command(false))
             }
             PinState::Missing => {
-                write!(f, "{name}: pinned, but gone; `skilljig bless` drops the pin")
+                write!(
+                    f,
+                    "{name}: pinned, but no longer exists; run `skilljig bless` to remove the pin"
+                )
             }
         }
     }

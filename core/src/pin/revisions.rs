@@ -58,7 +58,8 @@ fn refusal(project: &Project, revision: &str, commit: &str, default_branch: &str
         "the revision `{revision}` is not on the default branch, so a squash merge or a rebase will lose it"
     ))
     .remedy(format!(
-        "name a commit of the default branch{example}; or keep this one with `git tag {tag} {commit} && git push origin {tag}`"
+        "use a commit of the default branch{example}; or keep this commit with `git tag {tag} \
+         {commit} && git push origin {tag}`"
     ))
 }
 

@@ -29,7 +29,8 @@ impl Verification {
         let mut pins = survey_with(project, &lock, cases, &witnesses)?;
         if pins.is_empty() && lock.incidents.is_empty() {
             let error = Error::input(
-                "there is nothing to verify: no skill, no instructions, and no case that lists any",
+                "there is nothing to verify: no skills or instruction files were found, and no \
+                 case lists any",
             );
             return Err(error.remedy("run this in your project, or start with `skilljig init`"));
         }
@@ -53,11 +54,15 @@ impl Verification {
         let mut other_problems = Vec::new();
         for (path, (name, evidence)) in recordings {
             let Some(recording) = Recording::read(&path)? else {
-                let cause = format!("a pin rests on {}, which is gone", project.shown(&path));
+                let cause = format!(
+                    "a pin depends on the recording {}, which is missing",
+                    project.shown(&path)
+                );
                 let [agent, name] = [&evidence.agent, name].map(|word| shell_quote(word));
                 let tests = if evidence.from_rust { " -- cargo test" } else { "" };
                 let remedy = format!(
-                    "restore it, or run `skilljig bless --mode record --agent {agent} {name}{tests}`"
+                    "restore the recording with git, or run `skilljig bless --mode record \
+                     --agent {agent} {name}{tests}`"
                 );
                 other_problems.push(Error::new(ErrorKind::Stale, cause).remedy(remedy));
                 continue;
@@ -83,10 +88,18 @@ impl Verification {
         }
         let sound = pins.iter().filter(|pin| pin.state.is_current());
         for case in BTreeSet::from_iter(sound.flat_map(|pin| &pin.lost_cases)) {
-            notes.push(format!("a pin counts the case {case}, which is gone or no longer vouches for it; `skilljig bless` renews the pin"));
+            notes.push(format!(
+                "a pin includes the case {case}, which was removed or no longer counts towards \
+                 that pin; run `skilljig bless` to update the pin"
+            ));
         }
         if pins.iter().any(|pin| pin.state == PinState::Unpinned && pin.lacks_case) {
-            notes.push("for what no case covers, write a case or name it under `exclude` in skilljig.toml; `skilljig verify NAME…` checks only those that you name".to_owned());
+            notes.push(
+                "if no case covers a skill or file, write a case for it or list it under \
+                 `exclude` in skilljig.toml; to check only some pins, run `skilljig verify \
+                 NAME…`"
+                    .to_owned(),
+            );
         }
         let allows_scripted = project.config.allow_scripted;
         Ok(Self { pins, other_problems, notes, allows_scripted, is_strict: false })
@@ -97,15 +110,17 @@ impl Verification {
         let problem = Error::new(ErrorKind::Stale, pin);
         match pin.state {
             _ if self.is_strict && pin.state.is_current() && !pin.deferred.is_empty() => {
-                Some(problem.remedy(format!("`{}` settles it", pin.command_to_settle())))
+                Some(problem.remedy(format!(
+                    "run `{}` to test the deferred edits",
+                    pin.command_to_settle()
+                )))
             }
             PinState::Ok | PinState::Untested | PinState::Deferred => None,
             PinState::Scripted if self.allows_scripted => None,
-            PinState::Outdated if pin.outdated_runs.is_empty() => {
-                Some(problem.remedy(
-                    "restore them, or run `skilljig bless` to pin what the other cases show",
-                ))
-            }
+            PinState::Outdated if pin.outdated_runs.is_empty() => Some(problem.remedy(
+                "restore those cases, or run `skilljig bless` to pin it with the remaining \
+                 cases",
+            )),
             PinState::Outdated => Some(problem.remedy(pin.advice_on_outdated_runs())),
             PinState::Scripted => Some(problem.remedy(format!(
                 "run `{}`, or set `allow_scripted = true` in skilljig.toml",
@@ -115,14 +130,15 @@ impl Verification {
                 // If the model had read a file that is gone, a free bless finds that out and says so.
                 let records = pin.is_reworded && pin.has_recordings;
                 let mut remedy =
-                    format!("if the change is meant, run `{}`", pin.bless_command(records));
+                    format!("if the change is intended, run `{}`", pin.bless_command(records));
                 if records {
                     remedy += &format!("; {}", pin.advice_without_key(pin.needs_rust_tests));
                 }
                 Some(problem.remedy(remedy))
             }
             PinState::Missing if pin.has_recordings => Some(problem.remedy(
-                "if the model was sent it, add `--mode record`, or without a key `--defer REASON`",
+                "if its text was sent to the model in a recording, add `--mode record`, or \
+                 `--defer REASON` if you have no API key",
             )),
             PinState::Unpinned | PinState::Missing => Some(problem),
         }
@@ -135,9 +151,11 @@ impl Verification {
 }
 
 fn made_on_another_text(OlderRecording { case, subject, file, .. }: &OlderRecording) -> Error {
-    let cause = format!("{subject}: the recording of {case} was made with another text of {file}");
+    let cause =
+        format!("{subject}: the recording of {case} was made with a different version of {file}");
     Error::new(ErrorKind::Stale, cause).remedy(
-        "`skilljig bless` shows for free whether that matters; if it does, add `--mode record`, or without a key `--defer REASON`",
+        "run `skilljig bless` to check for free whether the difference matters; if it does, add \
+         `--mode record`, or `--defer REASON` if you have no API key",
     )
 }
 
@@ -150,6 +168,7 @@ fn other_trials_than_pinned(recording: &Recording, from_rust: bool) -> Error {
         recording.count_discarded().suffix()
     );
     let tests = if from_rust { " -- cargo test" } else { "" };
-    Error::new(ErrorKind::Stale, cause)
-        .remedy(format!("`skilljig bless{tests}` shows for free whether the pin still holds"))
+    Error::new(ErrorKind::Stale, cause).remedy(format!(
+        "run `skilljig bless{tests}` to check for free whether the pin still holds"
+    ))
 }
