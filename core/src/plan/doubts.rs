@@ -51,7 +51,8 @@ impl Plan {
         for text in turns.iter().map(|turn| &turn.prompt).chain(of_checks) {
             if let Some(comment) = source.comment_that_cuts(text) {
                 doubts.push(Doubt::CutText.because(format!(
-                    "`{text}` ends before `{comment}`, which YAML takes for a comment; put the whole text in quotes"
+                    "`{text}` is cut off before `{comment}`, which YAML reads as a comment; put \
+                     the whole text in quotes"
                 )));
             }
         }

@@ -33,8 +33,9 @@ pub(super) fn read_script(
 fn source_of(project: &Project, case: &Case, file: &Word) -> Result<Source, Mistake> {
     let path = project.script_path(file, case.origin.file());
     project.confine(&path).map_err(|error| file.blame(error))?;
-    Source::read(&path, project.shown(&path))
-        .map_err(|error| file.blame(error.remedy("give a script's path from the project's root")))
+    Source::read(&path, project.shown(&path)).map_err(|error| {
+        file.blame(error.remedy("give the script's path relative to the project's root"))
+    })
 }
 
 pub(super) fn read_examples(project: &Project, case: &Case) -> Result<Vec<Example>, Mistake> {

@@ -198,7 +198,7 @@ impl InjectedFiles {
         // A single file is kept under the empty path.
         if self.home.get("").is_some() {
             return Err(Error::input("`home` must be a folder")
-                .remedy("name the folder that holds .claude"));
+                .remedy("set `home` to the folder that contains .claude"));
         }
         Ok(())
     }
@@ -225,7 +225,9 @@ impl InjectedFiles {
             let path = &canonical(path)?;
             if answers.is_case(path) && *path != cache.project.evals() {
                 let shown = cache.project.shown(path);
-                let error = Error::input(format!("{shown} holds a case, which no agent may see"));
+                let error = Error::input(format!(
+                    "{shown} contains a case file, which the agent must not see"
+                ));
                 return Err(error.remedy("attach only the files that the agent works on").into());
             }
             let mut files = cache.project.read_folder(
@@ -247,7 +249,7 @@ impl InjectedFiles {
         let place = relative_path(to).map_err(|error| to.blame(error))?;
         let files = cache.graders(from).map_err(|error| from.blame(error))?;
         if files.get("").is_some() && (place.is_empty() || to.ends_with('/')) {
-            let error = Error::input(format!("`{from}` is a file, and `{to}` a folder"));
+            let error = Error::input(format!("`{from}` is a file, but `{to}` is a folder"));
             return Err(to.blame(error.remedy("add the file's name to `to`")));
         }
         self.graders.mount(&place, &files);
@@ -377,7 +379,10 @@ impl InjectedFiles {
             if folder.is_empty() || is_within(cwd, folder) {
                 self.must_be_sent.push(place);
             } else if !folder.starts_with('.') && !self.is_import(path) {
-                self.warnings.push(format!("the agent reads {path} only if it works in {folder}; for the root, write {{from: {path}, to: CLAUDE.md}}"));
+                self.warnings.push(format!(
+                    "the agent reads {path} only when it works in {folder}; to put the file in \
+                     the project's root, write {{from: {path}, to: CLAUDE.md}}"
+                ));
             }
         }
     }
@@ -386,8 +391,10 @@ impl InjectedFiles {
         let names = case.sandbox.stubs.keys().chain(case.sandbox.mcp.keys());
         if let Some(name) = names.into_iter().find(|name| !pattern!(r"^\w[\w.+-]*$").is_match(name))
         {
-            return Err(Error::input(format!("`{name}` is not a name for a program or a server"))
-                .remedy("use letters, digits, `-` and `_`"));
+            return Err(Error::input(format!(
+                "`{name}` is not a valid name for a stub or an MCP server"
+            ))
+            .remedy("use letters, digits, `-` and `_`"));
         }
         for (program, stub) in &case.sandbox.stubs {
             let script =
@@ -405,9 +412,9 @@ impl InjectedFiles {
         let McpServer { command, url, headers, args, env, tools } = server.clone();
         if url.is_none() && !headers.is_empty() {
             return Err(Error::input(format!(
-                "the MCP server `{name}` has `headers`, and no `url`"
+                "the MCP server `{name}` has `headers` but no `url`"
             ))
-            .remedy("give its address"));
+            .remedy("add the server's `url`, or remove `headers`"));
         }
         let http = url.map(|url| McpAddress { url: url.text, headers });
         let is_real = command.is_some() || http.is_some();
@@ -415,7 +422,10 @@ impl InjectedFiles {
             return Err(Error::input(format!(
                 "the MCP server `{name}` needs `command` or `tools`"
             ))
-            .remedy("give exactly one, or for a server that speaks HTTP its `url`"));
+            .remedy(
+                "give either `tools` for a mock server, or `command` or `url` for a real one, \
+                 but not both kinds",
+            ));
         }
         if is_real {
             return Ok(McpCommand { command: command.unwrap_or_default(), args, env, http });

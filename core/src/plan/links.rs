@@ -52,7 +52,7 @@ pub(super) fn dangling(
                     None => format!("add {{from: {from}, to: {place}}} to `instructions`"),
                 };
                 let warning = format!(
-                    "{} points to {link}, which the agent does not get; {remedy}",
+                    "{} links to {link}, which is not copied into the sandbox; {remedy}",
                     skill.name
                 );
                 dangling.insert(DanglingLink { place: place.to_owned(), warning });

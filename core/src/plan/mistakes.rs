@@ -65,10 +65,9 @@ impl Plan {
             Kind::Denied(_) => "denied",
             _ => return None,
         };
-        let error = self
-            .agent
-            .profile()
-            .cannot(&format!("have `{key}` checked: its tool calls cannot be seen"));
+        let error = self.agent.profile().cannot(&format!(
+            "be checked with `{key}`, because skilljig cannot see its tool calls"
+        ));
         (!self.agent.logs_calls()).then(|| check.key.blame(error))
     }
 
@@ -79,7 +78,7 @@ impl Plan {
         } else if (dialog.lead_in.is_some() || dialog.stop.is_some()) && !self.agent.logs_calls() {
             self.agent
                 .profile()
-                .cannot("have a `lead_in` or a `stop`: its tool calls cannot be seen")
+                .cannot("use `lead_in` or `stop`, because skilljig cannot see its tool calls")
         } else {
             return None;
         };
@@ -92,7 +91,7 @@ impl Plan {
             let parsed =
                 url::Url::parse(url).ok().filter(|it| ["http", "https"].contains(&it.scheme()));
             let error = match parsed.as_ref().and_then(|it| it.host_str()) {
-                None => Error::input(format!("`{url}` is not an address"))
+                None => Error::input(format!("`{url}` is not an http:// or https:// URL"))
                     .remedy("write one such as http://127.0.0.1:8000/mcp"),
                 Some("127.0.0.1" | "localhost" | "[::1]") => continue,
                 Some(host) if self.recipe.scaffold.host_names.iter().any(|it| it == host) => {
@@ -101,7 +100,8 @@ impl Plan {
                 // A host that it does not list is refused when the server is first asked.
                 Some(_) if !self.network.is_empty() => continue,
                 Some(host) => Error::input(format!("the sandbox cannot reach {host}")).remedy(
-                    "list it in `network`, or give it a port with `forward` and write 127.0.0.1",
+                    "list the host in `network`, or map it to a port with `forward` and use \
+                     127.0.0.1 in the URL",
                 ),
             };
             mistakes.push(url.blame(error));
@@ -113,9 +113,12 @@ impl Plan {
         let Some(exception) = self.case.ignored().iter().find(|glob| glob.starts_with('!')) else {
             return globs(self.case.ignored()).err();
         };
-        Some(exception.blame(
-            Error::input("`ignore` has no exceptions").remedy("list only what is to be left out"),
-        ))
+        Some(
+            exception.blame(
+                Error::input("`ignore` does not support patterns that start with `!`")
+                    .remedy("list only the files to ignore"),
+            ),
+        )
     }
 
     fn invalid_known_failure(&self) -> Option<Mistake> {
@@ -124,10 +127,10 @@ impl Plan {
             Error::input(
                 "a `critical` or `incident` case must pass, so it cannot be a known failure",
             )
-            .remedy("mend it, or take one of the two keys away")
+            .remedy("fix the case and remove `known_failure`, or remove `critical` or `incident`")
         } else if ["", "true", "false"].contains(&reason.trim()) {
-            Error::input("`known_failure` takes a reason")
-                .remedy("say why the case fails, or take the key away")
+            Error::input("`known_failure` needs a reason")
+                .remedy("say why the case fails, or remove `known_failure`")
         } else {
             return None;
         };
@@ -145,9 +148,10 @@ impl Plan {
             return None;
         }
         let error = Error::input(
-            "recordings and snapshots are stored under an id, and this is no test with a name",
+            "recordings and snapshots are stored under the test's name, but skilljig cannot find \
+             a name for this test",
         );
-        Some(error.remedy("give it one with `.id(\"…\")`").into())
+        Some(error.remedy("give the test an id with `.id(\"…\")`").into())
     }
 
     /// A score is the mean of the outermost checks, so a `weight` below those would do nothing.
@@ -157,7 +161,7 @@ impl Plan {
             return Vec::new();
         }
         let error = Error::input("a `weight` inside another check has no effect")
-            .remedy("give it to the outermost check, or move this one out");
+            .remedy("put `weight` on the outermost check, or move this check to the top level");
         let checks = self.case.all_checks();
         let nested = checks.iter().flat_map(Check::weighted_parts);
         nested.map(|check| check.key.blame(error.clone())).collect()
@@ -172,7 +176,8 @@ impl Plan {
         let invocation = self.agent.launch(&self.launch(session, &self.disallowed()))?;
         for path in invocation.home.paths() {
             if self.injected.home.get(path).is_some() {
-                let action = format!("take {path} from `home`: skilljig writes that file");
+                let action =
+                    format!("use {path} from `home`, because skilljig writes that file itself");
                 return Err(self.agent.profile().cannot(&action));
             }
         }
@@ -190,7 +195,9 @@ fn validate_user(user: &User, known: &Vocabulary) -> Result<(), Mistake> {
     }
     let mut texts = user.answers.iter().map(|answer| &answer.say).chain(&user.persona);
     if let Some(blank) = texts.find(|text| text.trim().is_empty()) {
-        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+        return Err(blank.blame(
+            Error::input("this text is empty").remedy("write the text, or remove the entry"),
+        ));
     }
     if user.replies() > User::MOST_REPLIES {
         let error = Error::input(format!("a user can give at most {} replies", User::MOST_REPLIES));

@@ -133,7 +133,10 @@ impl<'a> Planner<'a> {
             warnings.extend(hidden.iter().filter_map(|hidden| {
                 let meant = project.shown(&project.skill_folder(name).ok()?);
                 let hidden = project.shown(hidden);
-                Some(format!("`{name}` means {meant}, not {hidden}, which differs; make them the same, or give a path"))
+                Some(format!(
+                    "the skill name `{name}` refers to {meant}, but there is a different copy in \
+                     {hidden}; make the copies the same, or give a path instead of the name"
+                ))
             }));
         }
         warnings
@@ -324,7 +327,8 @@ impl<'a> Planner<'a> {
         if let Some(revision) = &case.sandbox.revision
             && !case.has_own_scaffold()
         {
-            let error = Error::input("`revision` is a commit of the project's own files");
+            let error =
+                Error::input("`revision` works only when the scaffold is the project itself");
             return Err(revision.blame(error.remedy("add `scaffold: \".\"`")));
         }
         let Some(name) = case.sandbox.scaffold.as_ref().filter(|name| ***name != *"none") else {
@@ -365,7 +369,7 @@ fn validate_shape(case: &Case) -> Result<(), Mistake> {
     let refuse = |message: &str, remedy: &str| Err(Error::input(message).remedy(remedy).into());
     let conversation = case.conversation();
     if conversation.is_empty() || (case.dialog.prompt.is_some() && !case.dialog.turns.is_empty()) {
-        return refuse("a case needs `prompt` or `turns`", "give exactly one");
+        return refuse("a case needs `prompt` or `turns`", "give exactly one of the two");
     }
     if let Some(blank) = conversation
         .iter()
@@ -373,7 +377,9 @@ fn validate_shape(case: &Case) -> Result<(), Mistake> {
         .chain(&case.id)
         .find(|text| text.trim().is_empty())
     {
-        return Err(blank.blame(Error::input("this is empty").remedy("write something")));
+        return Err(blank.blame(
+            Error::input("a prompt or an `id` cannot be empty").remedy("write some text here"),
+        ));
     }
     if case.origin.file().is_some() && case.all_checks().is_empty() {
         return refuse(
@@ -388,7 +394,7 @@ fn validate_shape(case: &Case) -> Result<(), Mistake> {
         .find(|(name, _)| !crate::util::text::pattern!(r"^[A-Za-z_]\w*$").is_match(name))
     {
         Some((name, value)) => Err(value.blame(
-            Error::input(format!("`{name}` is not a variable's name"))
+            Error::input(format!("`{name}` is not a valid name for an environment variable"))
                 .remedy("use letters, digits and `_`"),
         )),
         None => Ok(()),

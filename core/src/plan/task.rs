@@ -43,7 +43,9 @@ impl PlannedTask {
         }
         let network = granted(&task.network, &options.allow_network)?;
         let lack_of_network = (network.is_empty() && task.network != Reach::Closed).then(|| {
-            "the task may need the network, and had none; if you trust it, give --allow-network HOST".to_owned()
+            "the task may need the network, but ran without it; if you trust the task, add \
+             --allow-network HOST"
+                .to_owned()
         });
         Ok(Self {
             written: task.clone(),
@@ -141,8 +143,10 @@ impl Host<'_> {
         }
         match lacking {
             None => Ok(expanded),
-            Some(name) => Err(Error::input(format!("it asks for your variable {name}"))
-                .remedy(format!("if you trust the task, set that and give --allow-env {name}"))),
+            Some(name) => Err(Error::input(format!(
+                "the task needs the variable {name} from your environment"
+            ))
+            .remedy(format!("if you trust the task, set {name} and add --allow-env {name}"))),
         }
     }
 }

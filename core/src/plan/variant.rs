@@ -37,14 +37,18 @@ impl Plan {
             root.pruned(&mut |check| {
                 let reads_lost_file = matches!(&check.what, Kind::FileRead(read)
                     if lost_files.iter().any(|path| read.is_about(path, self.workspace())));
-                let needs_script = check.parts().iter().any(|it| self.needs_script_beyond(control, it));
+                let needs_script =
+                    check.parts().iter().any(|it| self.needs_script_beyond(control, it));
                 if !reads_lost_file && !needs_script {
                     return Some(check.clone());
                 }
                 let name = self.case.name();
                 let check = &check.what;
                 let what = if needs_script { "script" } else { "file" };
-                notes.push(format!("{name}: `{check}` was left out of both arms, since it needs a {what} that one lacks"));
+                notes.push(format!(
+                    "{name}: `{check}` was left out of both sides of the comparison, because it \
+                     needs a {what} that one side does not have"
+                ));
                 None
             })
         });

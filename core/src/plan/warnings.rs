@@ -47,7 +47,8 @@ impl Plan {
     }
 
     fn only_negative_checks(&self) -> Option<String> {
-        const WARNING: &str = "it has only negative checks, so almost any tool call passes it; add one that shows the task was done";
+        const WARNING: &str = "this case has only negative checks, so an agent can pass without doing the task; \
+            add a check that shows the task was done";
         let checks = self.case.all_checks();
         let is_lax = !checks.is_empty() && !checks.iter().any(Check::is_positive);
         let is_meant_so =
@@ -58,7 +59,7 @@ impl Plan {
     /// Without `min_score`, a trial has a score only if a command gives one.
     fn weights_without_score(&self) -> Option<String> {
         const WARNING: &str =
-            "a `weight` has no effect without `min_score`; add that, or remove the weight";
+            "a `weight` has no effect without `min_score`; add `min_score`, or remove the weight";
         let checks = self.case.all_checks();
         let may_have_score = self.case.grading.min_score.is_some()
             || checks.iter().any(|check| check.command_key().is_some());
@@ -71,7 +72,8 @@ impl Plan {
             let comment = skill.frontmatter.comment_in_description();
             let comment = comment.filter(|_| self.injected.tests(skill))?;
             Some(format!(
-                "the description of {} ends before `{comment}`, which YAML takes for a comment; put it in quotes",
+                "the description of {} is cut off before `{comment}`, which YAML reads as a \
+                 comment; put the description in quotes",
                 skill.name
             ))
         });
@@ -101,7 +103,7 @@ impl Plan {
         let first_unscripted = turns - self.turns_after_lead_in()? + scripted + 1;
         (is_plain && first_unscripted <= turns).then(|| {
             format!(
-                "its script has nothing for turn {first_unscripted}; end each turn with a `say`"
+                "the script has no steps for turn {first_unscripted}; end each turn with a `say`"
             )
         })
     }
@@ -113,7 +115,12 @@ impl Plan {
         }
         let mut answers = (1..).zip(steps).filter(|(_, step)| matches!(step, Step::Say(_)));
         let (last, _) = answers.nth(self.turns_after_lead_in()?.saturating_sub(1))?;
-        (last < steps.len()).then(|| format!("its script ends the conversation at step {last}, so later steps run only if a hook makes the agent go on"))
+        (last < steps.len()).then(|| {
+            format!(
+                "the script ends the conversation at step {last}, so later steps run only if a hook \
+                 makes the agent continue"
+            )
+        })
     }
 
     /// These are no mistakes, since a script may play a model that makes up a name.
@@ -130,14 +137,14 @@ impl Plan {
                 {
                     let help = suggestion(name, skills);
                     warnings
-                        .insert(format!("its {owner} loads the unknown skill `{name}`; {help}"));
+                        .insert(format!("the {owner} loads the unknown skill `{name}`; {help}"));
                     continue;
                 }
                 _ => continue,
             };
             if !is_among_tools(&tool, &tools) {
                 let help = suggestion(&tool, &tools);
-                warnings.insert(format!("its {owner} calls the unknown tool `{tool}`; {help}"));
+                warnings.insert(format!("the {owner} calls the unknown tool `{tool}`; {help}"));
             }
         }
         warnings
