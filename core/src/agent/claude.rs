@@ -165,9 +165,9 @@ impl Agent for Claude {
                 .iter()
                 .find(|arg| pattern!("^--(permission-prompt|dangerously-skip)").is_match(arg))
             {
-                return Err(self
-                    .0
-                    .cannot(&format!("take `user` or `permissions` with {flag} in its `args`")));
+                return Err(self.0.cannot(&format!(
+                    "use `user` or `permissions` while its `args` contain {flag}"
+                )));
             }
             prompts::send_to_gateway(&mut claude, &mut servers);
         }
@@ -181,7 +181,7 @@ impl Agent for Claude {
             if self.0.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
                 return Err(self
                     .0
-                    .cannot("take `append_system_prompt` both from a case and from `args`"));
+                    .cannot("use `append_system_prompt` from both a case and its `args`"));
             }
             claude.option("--append-system-prompt", text);
         }

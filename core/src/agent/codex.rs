@@ -130,7 +130,7 @@ impl Agent for Codex {
                 "web" | "web_search" => ("web_search".into(), json!("disabled")),
                 "subagent" | "spawn_agent" => ("agents.enabled".into(), json!(false)),
                 "view_image" => ("features.view_image".into(), json!(false)),
-                _ => return Err(self.0.cannot(&format!("do without `{tool}`"))),
+                _ => return Err(self.0.cannot(&format!("disable the tool `{tool}`"))),
             });
         }
         for (name, mut server) in

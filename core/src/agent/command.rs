@@ -85,8 +85,8 @@ impl Agent for CommandAgent {
     fn launch(&self, launch: &Launch) -> Result<Invocation> {
         self.profile.refuse_claude_features(launch)?;
         let wishes = [
-            (launch.session.is_some(), "hold a conversation"),
-            (!launch.disallow.is_empty(), "do without a tool"),
+            (launch.session.is_some(), "hold a conversation of several turns"),
+            (!launch.disallow.is_empty(), "disable a tool"),
             (!launch.mcp.is_empty(), "be given MCP servers"),
         ];
         if let Some((_, wish)) = wishes.iter().find(|(is_wanted, _)| *is_wanted) {
@@ -122,7 +122,7 @@ impl Agent for CommandAgent {
             Action::Tool(tool) => Ok(vec![Call::new(&tool.name, tool.input.clone())]),
             _ => Err(self
                 .profile
-                .cannot("take script steps other than `say`, `tool` and `if_context`")),
+                .cannot("run script steps other than `say`, `tool` and `if_context`")),
         }
     }
 

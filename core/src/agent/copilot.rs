@@ -126,8 +126,10 @@ impl Agent for Copilot {
             Some("responses") => true,
             Some("completions") => false,
             Some(_) => {
-                return Err(Error::input(format!("{WIRE_API} names no API that Copilot CLI has"))
-                    .remedy("set it to `responses` or `completions`, or unset it"));
+                return Err(Error::input(format!(
+                    "{WIRE_API} is set to an API that Copilot CLI does not support"
+                ))
+                .remedy("set it to `responses` or `completions`, or unset it"));
             }
             None => pattern!(r"(?i)\bgpt-([5-9]|[1-2]\d)\b").is_match(model),
         };

@@ -205,14 +205,14 @@ impl Profile {
 
     pub(super) fn refuse_claude_features(&self, launch: &Launch) -> Result<()> {
         if !launch.plugins.is_empty() || launch.system_prompt.is_some() {
-            return Err(self.cannot("take `plugins` or `append_system_prompt`"));
+            return Err(self.cannot("use `plugins` or `append_system_prompt`"));
         }
         match launch.user_presence {
             UserPresence::Prompts { asks_always: true, .. } => {
-                Err(self.cannot("take `permissions: ask`"))
+                Err(self.cannot("use `permissions: ask`"))
             }
             UserPresence::Prompts { may_permit: true, .. } => {
-                Err(self.cannot("take `user.permit`: it shows no permission prompts"))
+                Err(self.cannot("use `user.permit`, because it shows no permission prompts"))
             }
             _ => Ok(()),
         }

@@ -109,8 +109,11 @@ pub(super) fn trust_workspace(claude: &mut Invocation, launch: &Launch) -> Resul
     let mut state: State = given
         .transpose()
         .map_err(|cause| {
-            Error::input(format!("{STATE_FILE} in `home` cannot be read: {cause}"))
-                .remedy("correct it")
+            let (line, column) = (cause.line(), cause.column());
+            Error::input(format!(
+                "{STATE_FILE} in `home` is invalid at line {line}, column {column}"
+            ))
+            .remedy("write a JSON object, in which `projects` maps each folder to an object")
         })?
         .unwrap_or_default();
     for folder in [launch.workspace, launch.cwd] {

@@ -128,10 +128,11 @@ impl Wheel {
 /// The version in `locked`, if it starts with the `prefix` of the package that is installed by default.
 fn number_in<'a>(locked: Option<&'a InstalledCli>, prefix: &str) -> Result<Option<&'a str>> {
     match locked.and_then(|it| it.version.strip_prefix(prefix)) {
-        Some(number) if !is_exact(number) => {
-            Err(Error::input(format!("skilljig.lock has `{number}` for its version"))
-                .remedy("restore the lock with git, or delete this agent's table from it"))
-        }
+        Some(number) if !is_exact(number) => Err(Error::input(format!(
+            "skilljig.lock has `{number}` as this agent's version, which is not an exact \
+             version"
+        ))
+        .remedy("restore the lock with git, or delete this agent's table from it")),
         number => Ok(number),
     }
 }
@@ -191,10 +192,12 @@ fn refuse_idle_tables(project: &Project) -> Result<()> {
         if is_built_in || config.command.is_some() || config.extends.is_some() {
             continue;
         }
-        let message =
-            format!("skilljig.toml, [agents.{name}]: it has no `command`, and is not built in");
+        let message = format!(
+            "skilljig.toml, [agents.{name}]: this agent is not built in, and has no `command`"
+        );
         return Err(Error::input(message).remedy(format!(
-            "give the shell command that runs it, or the agent that it `extends`; {}",
+            "set `command` to the shell command that runs the agent, or `extends` to a built-in \
+             agent; {}",
             suggestion(name, built_in_names())
         )));
     }
@@ -205,7 +208,7 @@ impl Registration {
     fn configured(&self, name: &str, config: &AgentConfig, project: &Project) -> Result<Profile> {
         if let Some(arg) = config.args.iter().find(|arg| self.is_own_flag(arg)) {
             let error =
-                Error::input(format!("`args` cannot have `{arg}`, which skilljig sets itself"));
+                Error::input(format!("`args` cannot contain `{arg}`, which skilljig sets itself"));
             return Err(error.remedy("use `model`, the endpoint's usual variables, or a settings file under `instructions`"));
         }
         Ok(Profile {
@@ -256,12 +259,15 @@ impl Registration {
             (Some(version), None, None, Some(Wheel { oldest: Some(oldest), .. }))
                 if version_numbers(version) < version_numbers(oldest) =>
             {
-                Err(Error::input(format!("the CLI in {version} lacks flags that skilljig needs"))
-                    .remedy(format!("set `pypi` to \"{oldest}\" or later")))
+                Err(Error::input(format!(
+                    "the CLI in version {version} does not have the flags that skilljig needs"
+                ))
+                .remedy(format!("set `pypi` to \"{oldest}\" or later")))
             }
             (Some(version), None, None, Some(wheel)) => Ok(wheel.install(version, false, locked)),
             (Some(_), None, None, None) => {
-                Err(Error::input("its makers publish no wheel").remedy("use `npm` or `binary`"))
+                Err(Error::input("this CLI is not published on PyPI")
+                    .remedy("use `npm` or `binary`"))
             }
             (None, Some(version), None, _) => Ok(self.package.install_by_npm(version)),
             (None, None, Some(path), _) => {
@@ -274,7 +280,7 @@ impl Registration {
                 let file = File::executable(content);
                 Ok(Install::Binary { name: self.name, hash: short_hash(file.digest()), file })
             }
-            _ => Err(Error::input("the CLI can have one source only")
+            _ => Err(Error::input("more than one source is set for the CLI")
                 .remedy("keep one of `pypi`, `npm` and `binary`")),
         }
     }
@@ -289,7 +295,7 @@ fn validate_for_built_in(config: &AgentConfig) -> Result<()> {
     if defines_an_agent {
         let cause =
             "a built-in agent takes only `pypi`, `npm`, `binary`, `model`, `args` and `env`";
-        return Err(Error::input(cause).remedy("give an agent of your own another name"));
+        return Err(Error::input(cause).remedy("to define your own agent, give it another name"));
     }
     for version in config.pypi.iter().chain(&config.npm) {
         if !is_exact(version) {

@@ -41,8 +41,8 @@ pub fn validate_settings(files: &Bundle) -> Result<()> {
             let at = source.offset_of(cause.line(), cause.column());
             refuse(
                 Some(at),
-                format!("this is not JSON ({cause})"),
-                "correct it; JSON has no comments or trailing commas",
+                format!("this file is not valid JSON ({cause})"),
+                "fix the syntax; JSON does not allow comments or trailing commas",
             )
         })?;
         if let Some((word, message, remedy)) =

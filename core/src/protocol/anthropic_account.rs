@@ -35,7 +35,8 @@ pub(super) fn credential(env: &HostEnv, client: Client) -> Result<Credential> {
         [other, ..] => {
             let cause = format!("{other} is set, and skilljig cannot sign in to that cloud");
             return Err(Error::unmeasured(cause).remedy(
-                "unset it, and set ANTHROPIC_API_KEY, or ANTHROPIC_BASE_URL for a gateway of your own",
+                "unset that variable, then set ANTHROPIC_API_KEY, or set ANTHROPIC_BASE_URL to \
+                 use your own gateway",
             ));
         }
     };
@@ -65,12 +66,14 @@ fn of_anthropic(env: &HostEnv, client: Client) -> Result<Credential> {
     let token = env.get("CLAUDE_CODE_OAUTH_TOKEN");
     if token.is_none() && !(folder.is_absolute() && login_file.exists()) {
         return Err(Credential::missing(
-            "set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN, or for a subscription CLAUDE_CODE_OAUTH_TOKEN \
-             (from `claude setup-token`: a login in a Mac's Keychain is not read)",
+            "set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN; for a subscription, set \
+             CLAUDE_CODE_OAUTH_TOKEN to the token from `claude setup-token` (skilljig does not \
+             read a login from the macOS Keychain)",
         ));
     }
     if client != Client::ClaudeCode {
-        let error = Error::unmeasured("a Claude subscription's login serves Claude Code only");
+        let error =
+            Error::unmeasured("a Claude subscription's login can be used only by Claude Code");
         return Err(error.remedy("set ANTHROPIC_API_KEY"));
     }
     let login = match token {
@@ -91,8 +94,12 @@ fn of_bedrock(env: &HostEnv, clouds: &[&str]) -> Result<Credential> {
     if clouds.contains(&BEDROCK) {
         let invoke = of_bedrock_endpoint(env, BEDROCK, region)?;
         if invoke.source != credential.source {
-            let cause = format!("{MANTLE} and {BEDROCK} are set, and sign in in different ways");
-            return Err(Error::unmeasured(cause).remedy("skip the sign-in of both, or of neither"));
+            let cause = format!(
+                "{MANTLE} and {BEDROCK} are both set, but they use different ways to sign in"
+            );
+            return Err(
+                Error::unmeasured(cause).remedy("skip authentication for both, or for neither")
+            );
         }
         credential.is_provider &= invoke.is_provider;
         invoke_url = Some(invoke.base_url);
@@ -150,10 +157,10 @@ fn of_gateway(env: &HostEnv, url: &str) -> Credential {
 
 fn required<'a>(env: &'a HostEnv, cloud: &str, name: &str) -> Result<&'a str> {
     env.get(name).ok_or_else(|| {
-        Error::unmeasured(format!(
-            "{cloud} is set, and skilljig reaches that cloud only with {name}"
-        ))
-        .remedy(format!("set {name}, or unset {cloud}; no other account is used in its place"))
+        Error::unmeasured(format!("{cloud} is set, but skilljig needs {name} to reach that cloud"))
+            .remedy(format!(
+                "set {name}, or unset {cloud}; skilljig does not fall back to another account"
+            ))
     })
 }
 
@@ -167,7 +174,7 @@ fn custom_headers(env: &HostEnv) -> Result<Vec<(String, secrecy::SecretString)>>
             .split_once(':')
             .filter(|(name, _)| http::header::HeaderName::try_from(name.trim()).is_ok());
         let (name, value) = header.ok_or_else(|| {
-            Error::input(format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is no header"))
+            Error::input(format!("line {number} of ANTHROPIC_CUSTOM_HEADERS is not a valid header"))
                 .remedy("write `Name: Value`")
         })?;
         headers.push((name.trim().to_owned(), value.trim().into()));
@@ -190,7 +197,8 @@ fn refuse_other_account(file: &Path) -> Result<()> {
             file.display()
         ))
         .remedy(
-            "skilljig takes accounts from the environment only: export that account's variables",
+            "skilljig reads credentials only from the environment, so export that account's \
+             variables",
         )),
     }
 }
@@ -199,7 +207,7 @@ fn refuse_other_account(file: &Path) -> Result<()> {
 fn saved_login(file: &Path) -> Result<String> {
     let unusable = |why: &str| {
         Error::unmeasured(format!("the login in {} {why}", file.display()))
-            .remedy("start `claude` once to renew it, or set ANTHROPIC_API_KEY")
+            .remedy("start `claude` once to renew the login, or set ANTHROPIC_API_KEY")
     };
     let saved: Value =
         crate::util::stored::read_json(file).map_err(|_| unusable("cannot be read"))?;
@@ -261,7 +269,7 @@ mod tests {
         #[values(Client::Judge, Client::OtherAgent)] client: Client,
     ) {
         let error = chosen(&[], client).err().unwrap();
-        assert_eq!(error.cause(), "a Claude subscription's login serves Claude Code only");
+        assert_eq!(error.cause(), "a Claude subscription's login can be used only by Claude Code");
     }
 
     const URLS: [(&str, &str); 3] = [
@@ -324,6 +332,6 @@ mod tests {
     fn a_line_that_is_no_header_is_refused_without_being_quoted() {
         let headers = ("ANTHROPIC_CUSTOM_HEADERS", "X-Team: north\r\nX-Pass a secret");
         let error = chosen(&[headers], Client::ClaudeCode).err().unwrap();
-        assert_eq!(error.cause(), "line 2 of ANTHROPIC_CUSTOM_HEADERS is no header");
+        assert_eq!(error.cause(), "line 2 of ANTHROPIC_CUSTOM_HEADERS is not a valid header");
     }
 }

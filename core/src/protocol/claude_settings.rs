@@ -72,7 +72,8 @@ pub(super) fn refuse_bypass_of_gateway(env: &HostEnv, folder: &Path, url: &str) 
             if is_address && host_of(&value) != host_of(url) {
                 // The address is not quoted, since it can hold a password.
                 let cause = format!(
-                    "{} names a gateway in {name}, and your credentials would go past it to {url}",
+                    "{} sets a gateway in {name}, but your credentials would bypass that gateway \
+                     and go to {url}",
                     file.display()
                 );
                 return Err(Error::unmeasured(cause).remedy(format!(

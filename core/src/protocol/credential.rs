@@ -83,8 +83,9 @@ impl Credential {
     }
 
     pub(super) fn missing(where_to_put: &str) -> Error {
-        Error::unmeasured("a live model needs credentials, and there are none")
-            .remedy(format!("{where_to_put}; or use the default mode, offline, which needs none"))
+        Error::unmeasured("a live model needs credentials, but none were found").remedy(format!(
+            "{where_to_put}; or use the default mode, offline, which needs no credentials"
+        ))
     }
 
     /// "https://api.anthropic.com, with the key in ANTHROPIC_API_KEY".

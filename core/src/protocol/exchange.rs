@@ -241,9 +241,9 @@ impl Reply {
         let mut doubts = Vec::new();
         if let Some(other) = &self.other_model {
             doubts.push(Doubt::OtherModel.because(format!(
-                "{model} was asked, but the reply came from {other}; \
-                 turn off the endpoint's fallback, or ask for that model. \
-                 A deployment with a name of its own, as on Azure, always answers so"
+                "the request was for {model}, but the reply came from {other}; turn off the \
+                 endpoint's fallback, or ask for that model. This always happens with a \
+                 deployment that has its own name, as on Azure"
             )));
         }
         if let Some(sent) = self.cut_from {

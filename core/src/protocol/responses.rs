@@ -52,7 +52,7 @@ impl Protocol for Responses {
         if let Some(status @ ("queued" | "in_progress" | "failed" | "cancelled")) =
             response["status"].as_str()
         {
-            return Err(format!("the endpoint gave no reply, but the status `{status}`"));
+            return Err(format!("the endpoint returned the status `{status}` instead of a reply"));
         }
         let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
         let streamed: Vec<Value> = done.map(|event| event["item"].clone()).collect();

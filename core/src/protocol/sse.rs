@@ -18,7 +18,7 @@ pub(super) fn objects(body: &str) -> Result<Vec<Value>, String> {
         return Err(format!("the model's reply ended in an error: {}", excerpt(&message)));
     }
     if objects.is_empty() {
-        return Err(format!("the endpoint's answer is no reply of a model: {:?}", excerpt(body)));
+        return Err(format!("the endpoint's response is not a model's reply: {:?}", excerpt(body)));
     }
     Ok(objects.into_iter().filter(Value::is_object).collect())
 }

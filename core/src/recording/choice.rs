@@ -136,39 +136,50 @@ impl NoReplies {
                 ),
             ),
             Self::BypassesGateway => (
-                format!("the agent {agent} has no `protocol`, so its model cannot be scripted or recorded"),
+                format!(
+                    "the agent {agent} has no `protocol`, so its model cannot be scripted or recorded"
+                ),
                 format!(
                     "set `protocol` in [agents.{agent}], or run `{}`",
                     written_in.command_to_run(id, Mode::Live)
                 ),
             ),
             Self::RecordingOfAnother(owner) => (
-                format!("the recording under this test's name is that of {owner}"),
-                "give one of them an `.id(\"…\")`; or if the test has moved, set SKILLJIG_FORCE=1".into(),
+                format!("the recording stored under this test's name belongs to {owner}"),
+                "give one of the two tests an `.id(\"…\")`; or if the test has moved, set \
+                 SKILLJIG_FORCE=1"
+                    .into(),
             ),
             Self::NoScript => (
                 "this case has no script".into(),
                 "give it a `script`, or record a model's replies with `--mode record`".into(),
             ),
             Self::TooFewRecorded { required, recorded } => (
-                format!("{required} trials are asked for, and the recording has {recorded}"),
+                format!("{required} trials are required, but the recording has only {recorded}"),
                 format!("record more with `{record}`, or unset SKILLJIG_TRIALS"),
             ),
             Self::PinnedRecordingMissing(PinnedModel::Same) => (
-                "a pin rests on a model's replies to this case, but its recording is gone, or was never made".into(),
-                format!("restore it with git, or run `{record}`"),
+                "a pin depends on a model's replies to this case, but the recording is missing \
+                 or was never made"
+                    .into(),
+                format!("restore the recording with git, or run `{record}`"),
             ),
             Self::PinnedRecordingMissing(PinnedModel::Other(other)) => (
-                format!("a pin rests on the replies of {other} to this case, and there is no recording for {model}"),
+                format!(
+                    "a pin depends on the replies of {other} to this case, but there is no \
+                     recording for {model}"
+                ),
                 format!("run `{record}` with this model"),
             ),
             Self::RecordedOtherwise => (
                 format!("this case has a recording, but none for {agent} with {model}"),
-                format!("run `{record}` with this agent and model, or play the case's script with `--mode script`"),
+                format!(
+                    "run `{record}` with this agent and model, or play the case's script with `--mode script`"
+                ),
             ),
             Self::NoRecordingOrScript => (
                 format!("this case has no recording for {agent} with {model}, and no script"),
-                format!("run `{record}`, which calls the model, or give it a script"),
+                format!("run `{record}`, which calls the model, or give the case a `script`"),
             ),
         };
         Error::unmeasured(cause).remedy(remedy)

@@ -125,7 +125,8 @@ impl Recording {
         }
         let damaged = |cause: &str| {
             Error::input(format!("a recording is damaged: {cause}")).remedy(
-                "restore it with git, or replace it with `skilljig test CASE --mode record --force`",
+                "restore the recording with git, or replace it with `skilljig test CASE --mode \
+                 record --force`",
             )
         };
         let mut recording: Self = read_json(path).map_err(|error| {

@@ -48,7 +48,8 @@ pub fn orphans(project: &Project, cases: &[Case]) -> Vec<PathBuf> {
 pub fn notes_on_orphans(project: &Project, cases: &[Case]) -> Vec<String> {
     let note = |path: PathBuf| {
         format!(
-            "{} is an orphan: its case is gone; rename its folder if the case has a new id, or remove it with `skilljig clean`",
+            "{} is an orphan: its case no longer exists; rename its folder if the case has a new \
+             id, or remove the recording with `skilljig clean`",
             project.shown(&path)
         )
     };

@@ -55,7 +55,7 @@ impl AllowedHost {
             Some(Self { host: unicode::to_lowercase(&parts[1]), port, is_remote_only: false })
         });
         parsed.ok_or_else(|| {
-            Error::input(format!("`{text}` is not a host"))
+            Error::input(format!("`{text}` is not a valid host"))
                 .remedy("write HOST, HOST:PORT or *.DOMAIN, without a scheme or a path")
         })
     }

@@ -45,7 +45,7 @@ impl Output {
     pub fn describe(&self) -> String {
         let ending = match self.code {
             _ if self.timed_out => "ran out of time".to_owned(),
-            137 => "was killed, perhaps for lack of memory".to_owned(),
+            137 => "was killed, perhaps because it ran out of memory".to_owned(),
             code => format!("exited with {code}"),
         };
         let stream = if self.stderr.trim_ascii().is_empty() { &self.stdout } else { &self.stderr };

@@ -58,7 +58,7 @@ impl Wheel {
         for (platform, actual) in &installed.sha256 {
             if let Some(expected) = self.sha256.get(platform).filter(|it| *it != actual) {
                 return Err(Error::unmeasured(format!(
-                    "the installed {} has the SHA-256 {actual}, and should have {expected}",
+                    "the installed {} has the SHA-256 {actual}, but {expected} was expected",
                     self.requirement
                 ))
                 .remedy("check your package index, and then run `skilljig clean --images`"));
