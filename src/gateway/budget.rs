@@ -40,7 +40,7 @@ impl Budget {
     pub fn require_whole_ledgers(&self) -> Result<()> {
         match self.write_error.get() {
             Some(error) => {
-                Err(error.clone().context("the run has spent more than it could record"))
+                Err(error.clone().context("skilljig could not record all that the run has spent"))
             }
             None => Ok(()),
         }
@@ -106,7 +106,8 @@ impl Budget {
                 "--max-cost cannot be enforced: a reply did not report its tokens",
             )
             .remedy(
-                "have the agent ask for them (`stream_options.include_usage`), or set no limit",
+                "make the agent request token counts (`stream_options.include_usage`), or remove \
+                 the limit",
             )),
         }
     }

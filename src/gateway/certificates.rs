@@ -27,8 +27,13 @@ pub(super) fn with_certificates(
         let key_variable = Certificates::CLIENT_KEY;
         let pem = [read(Certificates::CLIENT_CERTIFICATE, certificate)?, read(key_variable, key)?];
         let identity = Identity::from_pem(&pem.join(&b'\n')).map_err(|_| {
-            Error::input(format!("{certificate} and {key} are not a certificate and its key"))
-                .remedy(format!("give both in PEM format, and {key_variable} without a passphrase"))
+            Error::input(format!(
+                "{certificate} and {key} are not a valid certificate and private key"
+            ))
+            .remedy(format!(
+                "give both files in PEM format; the key in {key_variable} must have no \
+                 passphrase"
+            ))
         })?;
         client = client.identity(identity);
     }

@@ -8,6 +8,7 @@ use tokio::net::TcpStream;
 
 use crate::error::Error;
 use crate::run::NetworkAttempt;
+use crate::sandbox::readable_cause;
 
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 
@@ -42,7 +43,10 @@ impl Forward {
 
     pub(super) fn unreachable(&self, cause: &io::Error) -> Error {
         let Self { port, address, .. } = self;
-        Error::input(format!("port {port} leads to {address}, which cannot be reached: {cause}"))
-            .remedy("start the server there, or correct `forward`")
+        let cause = readable_cause(cause);
+        Error::input(format!(
+            "`forward` maps port {port} to {address}, which cannot be reached: {cause}"
+        ))
+        .remedy("start the server there, or correct `forward`")
     }
 }

@@ -20,11 +20,11 @@ use super::refusal::{Meaning, Refusal};
 use super::repeated_refusal::RepeatedRefusal;
 use super::{Budget, Waits, event_stream};
 use crate::advice::cut_prompt;
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 use crate::input::syntax::Timeout;
 use crate::project::HostEnv;
 use crate::protocol::{Credential, Protocol, Rejection, Reply, Request, error_in, other_model_in};
-use crate::sandbox::Progress;
+use crate::sandbox::{Progress, readable_cause};
 use crate::util::sync::locked;
 use crate::util::text::decode;
 
@@ -110,7 +110,9 @@ impl Provider {
         let client =
             client.connect_timeout(Duration::from_secs(20)).read_timeout(LONGEST_SILENCE).build();
         let client = client.map_err(|cause| {
-            Error::unmeasured(with_causes(&cause)).remedy("check the system's CA certificates")
+            Error::unmeasured(readable_cause(&cause))
+                .context("cannot set up HTTPS")
+                .remedy("check the system's CA certificates")
         })?;
         Ok(Self {
             client,
@@ -191,8 +193,7 @@ impl Provider {
             let has_lasted = backoff.is_past_the_first_retries();
             not_before = Instant::now() + self.pause_after(fault, call.request, &mut backoff)?;
             if has_lasted {
-                let line =
-                    format!("{cause}; each request is repeated for about {}", self.retry_time);
+                let line = format!("{cause}; retrying each request for about {}", self.retry_time);
                 self.announced_retries.call_once(|| (self.progress)(&line));
             }
         }
@@ -330,7 +331,7 @@ impl Provider {
         });
         let url = self.credential.url_for(&request.path);
         let sent = self.client.post(url).headers(headers).body(body).send().await;
-        sent.map_err(|cause| Fault::Unreachable(with_causes(&cause.without_url())))
+        sent.map_err(|cause| Fault::Unreachable(readable_cause(&cause.without_url())))
     }
 
     fn headers(&self, request: &Request) -> Result<HeaderMap> {
@@ -342,7 +343,9 @@ impl Provider {
         if !key.expose_secret().is_empty() {
             let value = secret_header(&format!("{scheme}{}", key.expose_secret()));
             let invalid = || {
-                Error::unmeasured(format!("the key in {source} has a character that no key has"))
+                Error::unmeasured(format!(
+                    "the key in {source} contains a character that is not valid in an API key"
+                ))
             };
             headers.insert(*header, value.ok_or_else(invalid)?);
         }
@@ -350,7 +353,8 @@ impl Provider {
             let header = HeaderName::try_from(name).ok().zip(secret_header(value.expose_secret()));
             let invalid = || {
                 Error::unmeasured(format!(
-                    "the custom header `{name}` has a character that no header has"
+                    "the custom header `{name}` contains a character that is not valid in an \
+                     HTTP header"
                 ))
             };
             let (name, value) = header.ok_or_else(invalid)?;

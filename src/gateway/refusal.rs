@@ -115,10 +115,11 @@ impl Refusal {
             && (self.status == 402
                 || says(pattern!("insufficient_quota|billing_error|credit balance is too low")))
         {
-            ("has no credit left".to_owned(), format!("add some to the account of {source}"))
+            ("has no credit left".to_owned(), format!("add credit to the account of {source}"))
         } else if is_out_of_quota || is_over_limit {
-            let remedy =
-                format!("raise the limit of the account of {source}, or wait until it resets");
+            let remedy = format!(
+                "raise the limit of the account of {source}, or wait until the limit resets"
+            );
             ("says that a limit is reached".to_owned(), remedy)
         } else if let Some(agent) = self.outdated_cli() {
             let remedy = format!(
@@ -137,13 +138,14 @@ impl Refusal {
             )
         } else if (300..400).contains(&self.status) {
             (
-                "sent a redirect, which could take the key elsewhere".to_owned(),
-                "give the endpoint's final address".to_owned(),
+                "sent a redirect, which skilljig does not follow because it could leak the key"
+                    .to_owned(),
+                "set the base URL to the endpoint's final address".to_owned(),
             )
         } else if self.text.contains("does not support tools") {
             (
-                format!("cannot give tools to {model}"),
-                "choose a model whose template has tools".to_owned(),
+                format!("does not support tools with {model}"),
+                "choose a model that supports tool calls".to_owned(),
             )
         } else {
             return None;

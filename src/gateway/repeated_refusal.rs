@@ -64,13 +64,15 @@ fn wording(rejection: &Rejection) -> String {
 
 fn remedy(message: &str) -> &'static str {
     if pattern!(r"(?i)\bbeta|extra inputs are not permitted").is_match(message) {
-        "the endpoint lacks a feature; for Claude Code, export CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS=1"
+        "the endpoint does not support a feature that the agent uses; for Claude Code, export \
+         CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS=1"
     } else if message.contains("/responses") {
         "for Copilot CLI, export COPILOT_PROVIDER_WIRE_API=responses; or choose another model"
     } else if pattern!("(?i)too long|context (length|size|window)").is_match(message) {
         "raise the server's context length, or choose a model with a larger one"
     } else {
-        "correct what it names in the agent's `args` or `env` or at the endpoint, or choose another model"
+        "fix what the API reports, in the agent's `args` or `env` or at the endpoint; or choose \
+         another model"
     }
 }
 

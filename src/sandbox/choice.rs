@@ -24,14 +24,19 @@ pub(crate) async fn choose(
             Box::pin(super::kubernetes::Cluster::connect(env, progress)).await.map(Backend::of)
         }
         #[cfg(not(feature = "kubernetes"))]
-        SandboxKind::Kubernetes => Err(Error::input("this build of skilljig has no Kubernetes")
-            .remedy("in Cargo.toml, give skilljig `features = [\"kubernetes\"]`")),
+        SandboxKind::Kubernetes => {
+            Err(Error::input("this build of skilljig does not support Kubernetes")
+                .remedy("in Cargo.toml, give skilljig `features = [\"kubernetes\"]`"))
+        }
         SandboxKind::Auto => match docker.await {
             Err(no_docker) => {
                 let found = bubblewrap.await.map_err(|no_bubblewrap: Error| {
-                    Error::unmeasured(format!("there is no sandbox, and either of these would do:\n\n{no_docker}\n\n{no_bubblewrap}"))
+                    Error::unmeasured(format!(
+                        "no sandbox is available; skilljig needs either Docker or \
+                         bubblewrap:\n\n{no_docker}\n\n{no_bubblewrap}"
+                    ))
                 })?;
-                progress("Docker does not answer, so the sandbox is bubblewrap");
+                progress("Docker does not answer, so bubblewrap is used instead");
                 Ok(found)
             }
             found => found,
@@ -48,9 +53,9 @@ pub(crate) async fn clean_all(env: &HostEnv, project: &Path, images: bool) -> Re
     }
     match Engine::connect(env).await {
         Ok(engine) => lines.extend(engine.clean(&owner, images).await?),
-        Err(_) => lines.push(
-            "Docker does not answer, so its containers and images were not looked for".to_owned(),
-        ),
+        Err(_) => {
+            lines.push("Docker does not answer, so no containers or images were removed".to_owned())
+        }
     }
     Ok(lines)
 }

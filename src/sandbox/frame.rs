@@ -9,6 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 pub(super) const CHUNK: usize = 1 << 16;
 /// Anything longer means that the stream is out of step.
 const MAX_PAYLOAD: u32 = 4 << 20;
+pub(super) const MALFORMED: &str = "the sandbox sent malformed data to skilljig";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FrameKind {
@@ -66,7 +67,7 @@ impl Frame {
         let length = input.read_u32().await?;
         let kind = match KINDS.get(usize::from(kind)) {
             Some(kind) if length <= MAX_PAYLOAD => *kind,
-            _ => return Err(io::Error::other("the relay sent a malformed frame")),
+            _ => return Err(io::Error::other(MALFORMED)),
         };
         let mut payload = vec![0; length as usize];
         input.read_exact(&mut payload).await?;

@@ -45,7 +45,8 @@ fn finding(output: &Output, cli: &str) -> Result<String> {
         return Err(Error::unmeasured(
             "a sandbox starts, but its processes cannot be traced, so checks such as `ran` cannot be evaluated",
         )
-        .remedy(format!("emulators have no ptrace, so {NATIVE}; on Linux, `kernel.yama.ptrace_scope` must be 0 or 1")));
+        .remedy(format!("emulators do not support ptrace, so {NATIVE}; on Linux, `kernel.yama.ptrace_scope` \
+            must be 0 or 1")));
     }
     Ok(match decode(&output.stdout).lines().next() {
         Some(version) => format!("a sandbox starts, and traces {cli} {}", excerpt(version)),

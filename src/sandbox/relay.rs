@@ -15,8 +15,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::backend::{MAX_PROCESSES, MEMORY_BYTES};
 use super::connection::bridge;
-use super::frame::{CHUNK, Frame, FrameKind};
-use super::{Connection, Exec, GATEWAY_HOST, Output, Port};
+use super::frame::{CHUNK, Frame, FrameKind, MALFORMED};
+use super::{Connection, Exec, GATEWAY_HOST, Output, Port, readable_cause};
 use crate::error::{Error, Result};
 use crate::runtime::spawn;
 use crate::util::stored::to_json;
@@ -238,7 +238,7 @@ impl Relay {
         let mut answer = Vec::new();
         self.follow(channel, frames, &Exec::new(["identify"]), &mut answer, &mut std::io::sink())
             .await?;
-        serde_json::from_slice(&answer).map_err(Error::unmeasured)
+        serde_json::from_slice(&answer).map_err(|_| Error::unmeasured(MALFORMED))
     }
 
     fn open(&self, kind: FrameKind, request: String) -> (u32, UnboundedReceiver<Frame>) {
@@ -280,8 +280,8 @@ impl Relay {
                 FrameKind::Stderr => pass_on(&frame.payload, stderr)?,
                 FrameKind::Trace => output.trace.extend(frame.payload),
                 _ => {
-                    let exit: Output =
-                        serde_json::from_slice(&frame.payload).map_err(Error::unmeasured)?;
+                    let exit: Output = serde_json::from_slice(&frame.payload)
+                        .map_err(|_| Error::unmeasured(MALFORMED))?;
                     return Ok(Output {
                         code: exit.code,
                         cut: exit.cut,
@@ -296,7 +296,7 @@ impl Relay {
     fn ended(&self) -> Error {
         let said = last_lines(&decode(&locked(&self.complaints)), 8);
         let remedy = if self.is_remote {
-            "`kubectl get events` tells whether its pod was evicted, or its node lost"
+            "run `kubectl get events` to see whether the pod was evicted or its node was lost"
         } else {
             "check that the machine has enough memory, and that Docker is still running if it is used"
         };
@@ -312,8 +312,11 @@ fn subscribe(routes: &Routes, channel: u32) -> UnboundedReceiver<Frame> {
 
 fn pass_on(printed: &[u8], target: &mut impl Write) -> Result<()> {
     target.write_all(printed).and_then(|()| target.flush()).map_err(|cause| {
-        Error::unmeasured(format!("cannot write what a command printed: {cause}"))
-            .remedy("check the free disk space")
+        Error::unmeasured(format!(
+            "cannot write what a command printed: {}",
+            readable_cause(&cause)
+        ))
+        .remedy("check the free disk space")
     })
 }
 

@@ -45,7 +45,7 @@ async fn after_a_transient_fault_the_same_request_is_sent_again(#[case] fault: S
 
 #[rstest]
 #[case::an_outage(response(503, "", "down"), "the API answered 503: down", 11, 0)]
-#[case::a_wrong_address(response(200, "", "<html>"), "no reply of a model", 5, 0)]
+#[case::a_wrong_address(response(200, "", "<html>"), "not a model's reply", 5, 0)]
 #[case::an_error_inside_a_stream(stream_with_error("api_error"), "ended in an error", 11, 11_000)]
 #[tokio::test]
 async fn a_request_is_given_up_in_the_end_and_what_broke_off_is_billed(
@@ -66,15 +66,15 @@ async fn a_request_is_given_up_in_the_end_and_what_broke_off_is_billed(
 #[rstest]
 #[case::a_wrong_key(response(401, "", ""), "check the key in THE_VARIABLE")]
 #[case::a_wrong_key_of_gemini(response(400, "", "API_KEY_INVALID"), "check the key")]
-#[case::no_credit(response(429, "", "insufficient_quota"), "add some to the account")]
-#[case::no_credit_inside_a_stream(stream_with_error("billing_error"), "add some to the account")]
+#[case::no_credit(response(429, "", "insufficient_quota"), "add credit to the account")]
+#[case::no_credit_inside_a_stream(stream_with_error("billing_error"), "add credit to the account")]
 #[case::a_spending_limit(response(400, "", "your specified API usage limits"), "raise the limit")]
 #[case::an_enforced_limit(response(429, "", "enforced_spend_limit_reached"), "raise the limit")]
 #[case::a_subscriptions_limit(
     response(429, "anthropic-ratelimit-unified-status: rejected\r\n", ""),
-    "until it resets"
+    "until the limit resets"
 )]
-#[case::a_long_pause(response(429, "retry-after: 9000\r\n", ""), "until it resets")]
+#[case::a_long_pause(response(429, "retry-after: 9000\r\n", ""), "until the limit resets")]
 #[case::an_old_claude_code(response(400, "", "claude_code_version_too_old"), "[agents.claude]")]
 #[case::an_old_codex(response(400, "", "It requires a newer version of Codex."), "[agents.codex]")]
 #[case::no_permission(response(403, "", ""), "access to claude-sonnet-5-6")]

@@ -17,7 +17,7 @@ use crate::runtime::wait_for_lock;
 use crate::sandbox::building::{
     BUILD_TIME, INDEX_VARIABLES, INSTALL_WHEEL, OTHER_SOURCE, PROXY_VARIABLES, exports,
 };
-use crate::sandbox::{Claim, Cleanup, Install, Progress, Wheel};
+use crate::sandbox::{Claim, Cleanup, Install, Progress, Wheel, readable_cause};
 use crate::util::stored::to_json;
 use crate::util::text::{decode, indent, last_lines, short_hash};
 
@@ -171,7 +171,7 @@ impl Cache {
     ) -> Result<String> {
         let entry = self.folder.join(name);
         if !entry.exists() {
-            let waiting = || progress(&format!("waiting until {name} is made"));
+            let waiting = || progress(&format!("waiting for another process to build {name}"));
             let _held = wait_for_lock(&entry.with_extension("lock"), waiting).await?;
             if !entry.exists() {
                 let draft = tempfile::tempdir_in(&self.folder).writing(&self.folder)?;
@@ -207,7 +207,7 @@ async fn finish(mut command: Command, input: Vec<u8>, action: &str, remedy: &str
             .remedy(remedy)
     };
     let child = command.stdin(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true).spawn();
-    let mut child = child.map_err(|cause| failed(&cause.to_string()))?;
+    let mut child = child.map_err(|cause| failed(&readable_cause(&cause)))?;
     let stdin = child.stdin.take();
     let feed = async move {
         if let Some(mut stdin) = stdin {
@@ -218,7 +218,7 @@ async fn finish(mut command: Command, input: Vec<u8>, action: &str, remedy: &str
     let ended =
         tokio::time::timeout(BUILD_TIME, async { tokio::join!(feed, child.wait_with_output()).1 });
     let output = ended.await.map_err(|_| failed("it took more than an hour"))?;
-    let output = output.map_err(|cause| failed(&cause.to_string()))?;
+    let output = output.map_err(|cause| failed(&readable_cause(&cause)))?;
     let log = format!("{}\n{}", decode(&output.stderr).trim_end(), output.status);
     if output.status.success() { Ok(()) } else { Err(failed(&last_lines(&log, 20))) }
 }

@@ -14,7 +14,9 @@ use crate::project::{HostEnv, SandboxKind};
 use crate::sandbox::AGENT;
 use crate::sandbox::backend::{Attachment, Part};
 use crate::sandbox::relay::Duties;
-use crate::sandbox::{Image, ImageBuilder, Install, Progress, Recipe, Relay, SandboxRunner};
+use crate::sandbox::{
+    Image, ImageBuilder, Install, Progress, Recipe, Relay, SandboxRunner, readable_cause,
+};
 use crate::util::text::{decode, last_lines};
 
 /// Prints the first program that trials need and the sandbox lacks.
@@ -42,18 +44,17 @@ impl Bubblewrap {
         let cache = Cache::of(env)?;
         let isolation = Isolation::new(program, env, &cache.folder, project)?;
         let probe = isolation.command(&[], &["sh", "-c", PROBE].map(str::to_owned)).output().await;
-        let probe =
-            probe.map_err(|cause| Error::unmeasured(format!("cannot run bwrap: {cause}")))?;
+        let probe = probe.map_err(cannot_run)?;
         let [missing, complaint] =
             [probe.stdout, probe.stderr].map(|it| last_lines(&decode(&it), 4));
         if !probe.status.success() {
-            return Err(Error::unmeasured(format!("bubblewrap cannot make a sandbox: {complaint}")).remedy(
+            return Err(Error::unmeasured(format!("bubblewrap cannot create a sandbox: {complaint}")).remedy(
                 "allow user namespaces; on Ubuntu, `sysctl kernel.apparmor_restrict_unprivileged_userns=0`",
             ));
         }
         if !missing.is_empty() {
             return Err(Error::unmeasured(format!(
-                "bubblewrap uses the host's programs, and {missing} is not among them"
+                "bubblewrap uses the host's programs, but {missing} is not installed on the host"
             ))
             .remedy("install it with the system's package manager"));
         }
@@ -74,12 +75,11 @@ impl Bubblewrap {
         let databases =
             ["/var/lib/dpkg", "/var/lib/rpm"].map(|it| ["--ro-bind-try", it, it]).concat();
         let listing = self.isolation.command(&databases, &argv).output().await;
-        let listing =
-            listing.map_err(|cause| Error::unmeasured(format!("cannot run bwrap: {cause}")))?;
+        let listing = listing.map_err(cannot_run)?;
         if !listing.status.success() {
             let complaint = last_lines(&decode(&listing.stderr), 4);
             return Err(Error::unmeasured(format!(
-                "cannot look for the host's packages: {complaint}"
+                "cannot check which packages are installed on the host: {complaint}"
             )));
         }
         let missing = Vec::from_iter(decode(&listing.stdout).lines().map(str::to_owned));
@@ -87,7 +87,8 @@ impl Bubblewrap {
             return Ok(());
         }
         Err(Error::input(format!(
-            "bubblewrap has only the host's programs, and the host lacks these `packages` of the scaffold: {}",
+            "bubblewrap has only the host's programs, and these `packages` of the scaffold are \
+             not installed on the host: {}",
             missing.join(", ")
         ))
         .remedy("install them with the system's package manager, or run this case with Docker"))
@@ -145,13 +146,10 @@ impl Bubblewrap {
             Relay::command(Duties::Limits),
         ]
         .concat();
-        let unstarted =
-            |cause: &dyn std::fmt::Display| Error::unmeasured(format!("cannot run bwrap: {cause}"));
-        let mut child =
-            self.isolation.command(&mounts, &argv).spawn().map_err(|it| unstarted(&it))?;
+        let mut child = self.isolation.command(&mounts, &argv).spawn().map_err(cannot_run)?;
         let ((stdin, stdout), stderr) = (child.stdin.take().zip(child.stdout.take()))
             .zip(child.stderr.take())
-            .ok_or_else(|| unstarted(&"it has no pipes"))?;
+            .ok_or_else(|| Error::unmeasured("cannot connect to the input and output of bwrap"))?;
         // The relay ends with its input, and the kernel then ends the rest. Failing that, the drop kills it.
         let removal =
             async move { _ = tokio::time::timeout(Duration::from_secs(10), child.wait()).await };
@@ -202,4 +200,8 @@ impl SandboxRunner for Bubblewrap {
             "run this case with Docker, or start the server yourself and name it in `forward`",
         )
     }
+}
+
+fn cannot_run(cause: std::io::Error) -> Error {
+    Error::unmeasured(format!("cannot run bwrap: {}", readable_cause(&cause)))
 }

@@ -11,8 +11,8 @@ use tokio::process::Command;
 
 use super::Engine;
 use super::engine::{PREFIX, failed};
-use crate::error::{AtPath, Error, Result, with_causes};
-use crate::sandbox::Progress;
+use crate::error::{AtPath, Error, Result};
+use crate::sandbox::{Progress, readable_cause};
 use crate::util::text::{last_lines, short_hash};
 
 const DEFAULT: &str = "debian:bookworm-slim";
@@ -20,7 +20,7 @@ const DEFAULT: &str = "debian:bookworm-slim";
 const DOCKER_HUB_LOGIN: &str = "https://index.docker.io/v1/";
 const BOOTSTRAP: &str = include_str!("../../../docker/bootstrap-base.sh");
 const SUPPLY_ONE: &str =
-    "load an image with glibc (`docker load`), and name it as `base` in skilljig.toml";
+    "load an image that has glibc (`docker load`), and set `base` to its name in skilljig.toml";
 
 /// What a base is called in an archive or a registry. All layers on it depend on its content, so another
 /// machine needs this very one, and not what has its name today.
@@ -52,8 +52,10 @@ impl Engine {
             }
             progress(&format!("pulling {name}"));
             let Err(refusal) = self.pull(name).await else { return Ok(()) };
-            let unavailable =
-                format!("the base image {name} is not here and cannot be pulled ({refusal})");
+            let unavailable = format!(
+                "the base image {name} is not on this machine and cannot be pulled \
+                 ({refusal})"
+            );
             if chosen.is_some() {
                 return Err(Error::unmeasured(unavailable)
                     .remedy(format!("check its name, or {SUPPLY_ONE}")));
@@ -63,9 +65,9 @@ impl Engine {
                     .remedy(format!("run `docker login`, try again later, or {SUPPLY_ONE}")));
             }
             progress(&format!(
-                "no registry can be reached for {name}, so skilljig now makes a base image from this \
-                 host's package mirror. That runs debootstrap on this host, as root. To avoid it, \
-                 press Ctrl-C, {SUPPLY_ONE}"
+                "no registry can be reached for {name}, so skilljig is building a base image \
+                 from this host's package mirror. That runs debootstrap on this host, as root. \
+                 To avoid this, press Ctrl-C, {SUPPLY_ONE}"
             ));
             self.bootstrap(&bootstrapped, progress).await.map_err(|error| {
                 Error::new(error.kind(), format!("{unavailable}, and {}", error.cause()))
@@ -81,7 +83,7 @@ impl Engine {
             progress(&format!("pulling {name}"));
             self.pull(name).await.map_err(|refusal| {
                 Error::unmeasured(format!(
-                    "the image {name} is not here and cannot be pulled ({refusal})"
+                    "the image {name} is not on this machine and cannot be pulled ({refusal})"
                 ))
                 .remedy("check its name, or load it with `docker load`")
             })
@@ -99,7 +101,7 @@ impl Engine {
             .create_image(Some(options), None, login_for(name))
             .try_collect::<Vec<_>>()
             .await;
-        pulled.map(drop).map_err(|cause| with_causes(&cause))
+        pulled.map(drop).map_err(|cause| readable_cause(&cause))
     }
 
     async fn bootstrap(&self, tag: &str, progress: &Progress) -> Result<()> {

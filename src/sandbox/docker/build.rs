@@ -217,13 +217,18 @@ impl Engine {
         static TURNS: LazyLock<Memo<Arc<tokio::sync::Mutex<()>>>> = LazyLock::new(Memo::default);
         let _turn = TURNS.get(name, async { Arc::default() }).await.lock_owned().await;
         let lock = std::env::temp_dir().join(format!("{PREFIX}{}.lock", short_hash(name)));
-        let _held =
-            wait_for_lock(&lock, || progress(&format!("waiting until {name} is made"))).await?;
+        let _held = wait_for_lock(&lock, || {
+            progress(&format!("waiting for another process to build {name}"))
+        })
+        .await?;
         if find().await?.is_none() {
             make.await?;
         }
         find().await?.ok_or_else(|| {
-            Error::unmeasured(format!("the image {name} is gone again")).remedy("run again")
+            Error::unmeasured(format!(
+                "the image {name} was removed just after it was built or pulled"
+            ))
+            .remedy("run the command again")
         })
     }
 
@@ -307,8 +312,14 @@ fn refuse_volumes_at(image: ImageInspect, workspace: &str) -> Result<()> {
     for volume in image.config.and_then(|config| config.volumes).unwrap_or_default() {
         let folder = volume.trim_end_matches('/');
         if is_within(folder, workspace) || is_within(workspace, folder) {
-            return Err(Error::input(format!("the image has `VOLUME {volume}`, which would lose files of the workspace {workspace}"))
-                .remedy("move that line to a later stage and set `target`, or choose another `workdir`"));
+            return Err(Error::input(format!(
+                "the image has `VOLUME {volume}`, so files in the workspace {workspace} would be \
+                 lost"
+            ))
+            .remedy(
+                "move the `VOLUME` line to a later stage of the Dockerfile and set `target`, \
+                 or choose another `workdir`",
+            ));
         }
     }
     Ok(())

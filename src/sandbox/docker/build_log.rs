@@ -7,8 +7,7 @@ use bollard::models::BuildInfo;
 #[cfg(feature = "buildkit")]
 use bollard::models::BuildInfoAux;
 
-use crate::error::with_causes;
-use crate::sandbox::Progress;
+use crate::sandbox::{Progress, readable_cause};
 use crate::util::text::{decode, excerpt, last_lines, pattern, without_colours};
 
 const LINES: usize = 20;
@@ -73,7 +72,7 @@ impl BuildLog {
             .replace(&error, "it exited with $1")
             .into_owned(),
             DockerError::RequestTimeoutError => "it took more than an hour".to_owned(),
-            other => with_causes(&other),
+            other => readable_cause(&other),
         };
         Self { printed: format!("{}\n{cause}", self.printed.trim_end()), ..self }
     }

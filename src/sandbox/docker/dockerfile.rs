@@ -57,7 +57,8 @@ impl Engine {
         let said = indent(&log.last_lines().replace(ADDED_NAME, &dockerfile.name), 4);
         let message = format!("building {} failed:\n{said}", dockerfile.name);
         Err(Error::unmeasured(message.trim_end()).remedy(
-            "correct it until `docker build` takes it; its context here has no .git, cases or skills",
+            "fix the Dockerfile so that `docker build` succeeds; skilljig leaves .git, cases and \
+             skills out of the build context",
         ))
     }
 }

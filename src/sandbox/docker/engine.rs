@@ -11,11 +11,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::address::Address;
 use super::store::Store;
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 use crate::input::service::Service;
 use crate::project::{Dockerfile, HostEnv, SandboxKind};
 use crate::sandbox::backend::Attachment;
-use crate::sandbox::{Image, ImageBuilder, Progress, Recipe, RunningService, SandboxRunner};
+use crate::sandbox::{
+    Image, ImageBuilder, Progress, Recipe, RunningService, SandboxRunner, readable_cause,
+};
 
 const ANSWER_TIME: Duration = Duration::from_secs(20);
 /// On every container of ours. Its value is the root of the project that started it.
@@ -65,15 +67,17 @@ impl Engine {
             Ok::<_, DockerError>((docker, product, architecture, is_desktop))
         };
         let (docker, product, architecture, is_desktop) = connect.await.map_err(|cause| {
-            let cause = with_causes(&cause);
+            let cause = readable_cause(&cause);
             let remedy = if address.host.starts_with("ssh:") {
-                "forward its socket (`ssh -L SOCKET:/var/run/docker.sock`), and set DOCKER_HOST=unix://SOCKET"
+                "forward the engine's socket (`ssh -L SOCKET:/var/run/docker.sock HOST`), and \
+                 set DOCKER_HOST=unix://SOCKET"
             } else if cause.to_lowercase().contains("permission denied") {
                 "add your user to the `docker` group, then log in again"
             } else {
                 "install Docker and start it, or set DOCKER_HOST to a running engine"
             };
-            Error::unmeasured(format!("no Docker engine answers at {}: {cause}", address.host)).remedy(remedy)
+            Error::unmeasured(format!("no Docker engine answers at {}: {cause}", address.host))
+                .remedy(remedy)
         })?;
         let store = Arc::new(Store::new(env, architecture)?);
         let is_local = ["unix:", "npipe:"].iter().any(|scheme| address.host.starts_with(scheme));
@@ -173,6 +177,6 @@ impl SandboxRunner for Engine {
 }
 
 pub(super) fn failed(action: &str, cause: &DockerError) -> Error {
-    Error::unmeasured(format!("Docker could not {action}: {}", with_causes(cause)))
+    Error::unmeasured(format!("Docker could not {action}: {}", readable_cause(cause)))
         .remedy("run `skilljig doctor`")
 }

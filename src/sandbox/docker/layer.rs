@@ -50,7 +50,7 @@ impl Layer {
     pub fn required_tools() -> Self {
         Self::tools(
             "required",
-            "have the Dockerfile install python3 and git, on an image with glibc",
+            "use a base image that has glibc, and install python3 and git in the Dockerfile",
         )
     }
 
@@ -137,7 +137,8 @@ impl Layer {
         ]);
         let mut layers = Vec::new();
         if let Some(Dependencies { files, run }) = &scaffold.dependencies {
-            let remedy = "check `dependencies` in scaffold.toml: its `run` sees only its `files`, and of those only what a case's `revision` has";
+            let remedy = "check `dependencies` in scaffold.toml: its `run` commands see only the listed \
+                `files`, and if a case sets `revision`, only those that exist in that commit";
             layers.push(Self {
                 settings: assignments(&settings),
                 env: scaffold.env.clone(),

@@ -10,11 +10,11 @@ use futures_util::TryStreamExt;
 use super::Engine;
 use super::base::login_for;
 use super::engine::{PREFIX, failed};
-use crate::error::{AtPath, Error, Result, with_causes};
+use crate::error::{AtPath, Error, Result};
 use crate::project::HostEnv;
 use crate::runtime::wait_for_lock;
 use crate::sandbox::building::{BUILD_TIME, INDEX_VARIABLES, PROXY_VARIABLES};
-use crate::sandbox::{Image, Progress};
+use crate::sandbox::{Image, Progress, readable_cause};
 use crate::util::stored::draft_of;
 use crate::util::text::{pattern, short_hash};
 
@@ -88,7 +88,7 @@ impl Engine {
         let pushed = events.try_for_each(async |_| Ok(())).await;
         let _ = self.docker.remove_image(&name, None::<RemoveImageOptions>, None).await;
         pushed.map_err(|cause| {
-            Error::unmeasured(format!("cannot push {name}: {}", with_causes(&cause)))
+            Error::unmeasured(format!("cannot push {name}: {}", readable_cause(&cause)))
                 .remedy("check SKILLJIG_REGISTRY, and log in to it with `docker login`")
         })?;
         Ok(name)
@@ -110,8 +110,13 @@ impl Engine {
             chunks.try_next().await.map_err(|cause| failed("save the images", &cause))?
         {
             if let Some(variable) = search.variable_in(&chunk) {
-                return Err(Error::input(format!("an image has the password of {variable} in a file"))
-                    .remedy("find the scaffold's command that stores it, such as `pip config set`, and remove that"));
+                return Err(Error::input(format!(
+                    "a file in an image contains the password from {variable}"
+                ))
+                .remedy(
+                    "find the scaffold's command that stores the password, such as `pip \
+                     config set`, and remove that command",
+                ));
             }
             target.write_all(&chunk).writing(path)?;
         }

@@ -21,11 +21,11 @@ use super::container::unique_name;
 use super::engine::{LABEL, PREFIX, failed};
 use super::guard::Guard;
 use super::service_image::ServiceImage;
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 use crate::input::service::{Ready, Service};
 use crate::project::Dockerfile;
 use crate::sandbox::backend::MEMORY_BYTES;
-use crate::sandbox::{Progress, RunningService};
+use crate::sandbox::{Progress, RunningService, readable_cause};
 use crate::util::text::{decode, excerpt, indent, last_lines};
 
 const ASK_EVERY: Duration = Duration::from_millis(100);
@@ -39,9 +39,12 @@ impl Engine {
     ) -> Result<String> {
         if which::which("docker").is_err() {
             return Err(Error::input(
-                "`services` need the `docker` command, which removes them if skilljig is killed",
+                "`services` need the `docker` command, which removes their containers if \
+                 skilljig is killed",
             )
-            .remedy("install it; with Podman, the package podman-docker"));
+            .remedy(
+                "install the `docker` command; with Podman, install the package podman-docker",
+            ));
         }
         if !self.is_that_of_testcontainers().await {
             let host = &self.address.host;
@@ -115,8 +118,11 @@ impl Engine {
             Err(cause) => {
                 self.remove_container(&name).await;
                 guard.disarm();
-                return Err(Error::input(format!("it could not start: {}", with_causes(&cause)))
-                    .remedy("check its image and command, and what it waits for"));
+                return Err(Error::input(format!(
+                    "it could not start: {}",
+                    readable_cause(&cause)
+                ))
+                .remedy("check the service's image, its command and its `ready` condition"));
             }
         };
         let mut started = Box::new(Started { container, guard, address: String::new() });
@@ -158,7 +164,7 @@ impl Started {
                 match self.what_it_lacks(service).await {
                     Ok(None) => return Ok(()),
                     Ok(Some(what)) => lacking = what,
-                    Err(cause) => lacking = with_causes(&cause),
+                    Err(cause) => lacking = readable_cause(&cause),
                 }
                 tokio::time::sleep(ASK_EVERY).await;
             }
@@ -168,12 +174,13 @@ impl Started {
             return outcome;
         }
         if lacking.is_empty() {
-            lacking = "its `ready` did not end".to_owned();
+            lacking = "its `ready` check did not finish".to_owned();
         }
         let cause =
             format!("it was not ready after {timeout}: {lacking}{}", self.last_words().await);
         Err(Error::input(cause).remedy(
-            "check its `port` and `ready`, which is a text in its log or `{command: SHELL}`, or raise its `timeout`",
+            "check the service's `port` and `ready` (a text in its log, or `{command: SHELL}`), \
+             or raise its `timeout`",
         ))
     }
 
@@ -185,7 +192,7 @@ impl Started {
         if let Some(text) = log
             && !self.log().await.contains(&*text)
         {
-            return Ok(Some(format!("its log does not have `{text}`")));
+            return Ok(Some(format!("its log does not contain `{text}`")));
         }
         if let Some(command) = command {
             // The crate gives either a command's exit code or its output, so the one is printed.
@@ -202,8 +209,13 @@ impl Started {
         let published = self.container.get_host_port_ipv4(service.port.get()).await?;
         self.address = format!("{host}:{published}");
         let is_open = holds_a_connection(&self.address).await;
-        Ok((!is_open)
-            .then(|| format!("nothing listens on port {} of all its addresses", service.port)))
+        Ok((!is_open).then(|| {
+            format!(
+                "nothing accepts connections on port {}; the service must listen on all \
+                 addresses (0.0.0.0)",
+                service.port
+            )
+        }))
     }
 
     async fn log(&self) -> String {

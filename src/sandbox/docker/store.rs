@@ -13,11 +13,11 @@ use tokio_util::io::ReaderStream;
 
 use super::Engine;
 use super::engine::PREFIX;
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 use crate::project::{HostEnv, children};
 use crate::runtime::Memo;
-use crate::sandbox::Progress;
 use crate::sandbox::building::BUILD_TIME;
+use crate::sandbox::{Progress, readable_cause};
 use crate::util::text::pattern;
 
 const MAX_MANIFEST_BYTES: u64 = 16 << 20;
@@ -55,7 +55,7 @@ impl Store {
     pub fn repository(&self) -> Result<&str> {
         self.repository.as_deref().ok_or_else(|| {
             Error::input("there is no registry to push images to")
-                .remedy("set SKILLJIG_REGISTRY to one, as HOST or HOST/PATH")
+                .remedy("set SKILLJIG_REGISTRY to a registry, as HOST or HOST/PATH")
         })
     }
 
@@ -74,7 +74,7 @@ fn repository_in(registry: &str) -> Result<String> {
     let place = pattern!("^https?://").replace(registry.trim_end_matches('/'), "");
     if !pattern!(r"^[\w.:\[\]-]+(/[a-z0-9._-]+)*$").is_match(&place) {
         // Its value is not shown, since it may have a password.
-        return Err(Error::input("SKILLJIG_REGISTRY is no registry's name")
+        return Err(Error::input("SKILLJIG_REGISTRY is not a valid registry name")
             .remedy("write HOST or HOST/PATH in lower case, and log in with `docker login`"));
     }
     Ok(format!("{place}/skilljig"))
@@ -134,7 +134,7 @@ impl Engine {
                 continue;
             }
             let note_damage = |cause: String| {
-                progress(&format!("note: {name} is damaged, and is left aside: {cause}"))
+                progress(&format!("note: skipping {name}, which is damaged: {cause}"))
             };
             let read = async {
                 tags_in(&archive).inspect_err(|it| note_damage(it.to_string())).unwrap_or_default()
@@ -157,12 +157,12 @@ impl Engine {
 
     /// The engine checks each layer against its digest.
     async fn load(&self, archive: &Path) -> Result<(), String> {
-        let file = tokio::fs::File::open(archive).await.map_err(|cause| cause.to_string())?;
+        let file = tokio::fs::File::open(archive).await.map_err(|cause| readable_cause(&cause))?;
         let body = ReaderStream::with_capacity(file, 1 << 20);
         let quiet = ImportImageOptions { quiet: true, ..Default::default() };
         let docker = self.docker.clone().with_timeout(BUILD_TIME);
         let loaded = docker.import_image_stream(quiet, body, None).try_collect::<Vec<_>>().await;
-        loaded.map(drop).map_err(|cause| with_causes(&cause))
+        loaded.map(drop).map_err(|cause| readable_cause(&cause))
     }
 }
 
@@ -176,7 +176,7 @@ fn tags_in(archive: &Path) -> io::Result<Vec<String>> {
             return Ok(images.into_iter().filter_map(|image| image.tags).flatten().collect());
         }
     }
-    Err(io::Error::other("it ends before its list of images"))
+    Err(io::Error::other("the archive ends before its list of images"))
 }
 
 #[cfg(test)]

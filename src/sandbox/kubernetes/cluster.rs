@@ -11,12 +11,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::trial_job::TrialJob;
 use super::{manifest, setup};
-use crate::error::{Error, ErrorKind, Result, with_causes};
+use crate::error::{Error, ErrorKind, Result};
 use crate::input::service::Service;
 use crate::project::{Dockerfile, HostEnv, SandboxKind};
 use crate::sandbox::backend::Attachment;
 use crate::sandbox::docker::{Engine, unique_name};
-use crate::sandbox::{Image, ImageBuilder, Progress, Recipe, RunningService, SandboxRunner};
+use crate::sandbox::{
+    Image, ImageBuilder, Progress, Recipe, RunningService, SandboxRunner, readable_cause,
+};
 use crate::util::sync::locked;
 use crate::util::text::printable;
 
@@ -52,15 +54,18 @@ impl Cluster {
     pub async fn connect(env: &HostEnv, progress: &Progress) -> Result<Self> {
         // So a project's `sandbox` cannot by itself start pods in whichever context is current.
         let namespace = env.get("SKILLJIG_NAMESPACE").ok_or_else(|| {
-            Error::input("there is no namespace for the pods")
-                .remedy("set SKILLJIG_NAMESPACE to one that is for skilljig alone")
+            Error::input("no Kubernetes namespace is set for the pods")
+                .remedy("set SKILLJIG_NAMESPACE to a namespace that only skilljig uses")
         })?;
-        let mut engine = Engine::connect(env).await.map_err(|it| it.context("to build images"))?;
+        let mut engine = Engine::connect(env)
+            .await
+            .map_err(|it| it.context("Docker is needed to build images"))?;
         engine.require_registry()?;
         engine.only_builds = true;
         let config = configuration(env).await.map_err(|cause| {
-            Error::input(format!("there is no cluster to use: {cause}"))
-                .remedy("set KUBECONFIG, or choose one with `kubectl config use-context`")
+            Error::input(format!("cannot find a Kubernetes cluster to use: {cause}")).remedy(
+                "set KUBECONFIG, or choose a cluster with `kubectl config use-context NAME`",
+            )
         })?;
         let address = config.cluster_url.to_string();
         let client = Client::try_from(config).map_err(|cause| failed("be set up", &cause))?;
@@ -147,7 +152,7 @@ async fn configuration(env: &HostEnv) -> Result<Config, String> {
     };
     let (files, missing): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.is_file());
     if files.is_empty() && env.get("KUBERNETES_SERVICE_HOST").is_some() {
-        return Config::incluster().map_err(|cause| cause.to_string());
+        return Config::incluster().map_err(|cause| readable_cause(&cause));
     }
     if let ([], [file, ..]) = (&files[..], &missing[..]) {
         return Err(format!("{} does not exist", file.display()));
@@ -177,10 +182,10 @@ pub(super) async fn ask<T>(
 fn failed(action: &str, cause: &kube::Error) -> Error {
     let cause = match cause {
         kube::Error::Api(status) => status.message.clone(),
-        other => with_causes(other),
+        other => readable_cause(other),
     };
     Error::unmeasured(format!("Kubernetes could not {action}: {cause}"))
-        .remedy("check the current context with `kubectl version`, and SKILLJIG_NAMESPACE")
+        .remedy("check SKILLJIG_NAMESPACE, and run `kubectl version` to check the current context")
 }
 
 impl ImageBuilder for Cluster {

@@ -25,7 +25,7 @@ impl PodState {
         if closes_network && has_sidecar(pod) {
             return Self::Refused(
                 Error::input("the cluster added a container to the pod, through which the agent could reach the network")
-                    .remedy(format!("turn injection off for the namespace, or set {ALLOW_NETWORK}=1")),
+                    .remedy(format!("turn off sidecar injection for the namespace, or set {ALLOW_NETWORK}=1")),
             );
         }
         if pod.metadata.deletion_timestamp.is_some() {
@@ -63,9 +63,10 @@ impl PodState {
     /// A Job is accepted even if its pod will not be, and only its events say so.
     pub fn of_warning(message: String) -> Self {
         let remedy = if message.contains("violates PodSecurity") {
-            "a case whose scaffold has `user = \"root\"` needs a namespace at the level `baseline`"
+            "a case whose scaffold has `user = \"root\"` needs a namespace with the Pod Security \
+             level `baseline`"
         } else if message.contains("must specify") {
-            "give the namespace a LimitRange with that default"
+            "add a LimitRange to the namespace that sets a default for that resource"
         } else if pattern!("denied (the )?request|is invalid|(maximum|minimum) .* usage")
             .is_match(&message)
         {

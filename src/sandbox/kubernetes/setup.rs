@@ -35,8 +35,11 @@ pub(super) async fn require_rights(cluster: &Cluster) -> Result<()> {
     if lacking.is_empty() {
         return Ok(());
     }
-    let message =
-        format!("in the namespace {}, you may not {}", cluster.namespace, lacking.join(", "));
+    let message = format!(
+        "in the namespace {}, you do not have permission to {}",
+        cluster.namespace,
+        lacking.join(", ")
+    );
     Err(Error::unmeasured(message).remedy(format!("check SKILLJIG_NAMESPACE, or {REMEDY}")))
 }
 
@@ -58,7 +61,8 @@ async fn lacking(
         SelfSubjectAccessReviewSpec { resource_attributes: Some(right), ..Default::default() };
     let question = SelfSubjectAccessReview { spec, ..Default::default() };
     let reviews = Api::all(cluster.client.clone());
-    let answer = ask("tell your rights", reviews.create(&PostParams::default(), &question)).await?;
+    let answer =
+        ask("check your permissions", reviews.create(&PostParams::default(), &question)).await?;
     let is_allowed = answer.status.is_some_and(|status| status.allowed);
     Ok((!is_allowed).then(|| format!("{verb} {path}")))
 }
@@ -76,12 +80,14 @@ pub(super) async fn require_network_policy(cluster: &Cluster) -> Result<()> {
         return Ok(());
     }
     let consequence = if cluster.closes_network {
-        "the relay's filter is all that keeps them off the network"
+        "only skilljig's filter inside each pod keeps agents off the network"
     } else {
         "agents can reach the network"
     };
-    Err(Error::input(format!("no NetworkPolicy denies our pods all egress, so {consequence}"))
-        .remedy(REMEDY))
+    Err(Error::input(format!(
+        "no NetworkPolicy denies all egress from skilljig's pods, so {consequence}"
+    ))
+    .remedy(REMEDY))
 }
 
 fn selects_our_pods(spec: &NetworkPolicySpec) -> bool {

@@ -126,7 +126,7 @@ impl<'a> TrialJob<'a> {
                 PodState::CannotPull(reason) => self.bear_failed_pull(&mut wait, reason)?,
                 PodState::Lost(reason) => {
                     return Err(Error::unmeasured(format!(
-                        "a pod was lost before its trial: {reason}"
+                        "a pod was lost before its trial started: {reason}"
                     )));
                 }
                 PodState::Refused(error) => return Err(error.clone()),
@@ -139,7 +139,7 @@ impl<'a> TrialJob<'a> {
     }
 
     fn bear(&self, wait: &mut Wait, reason: &str) -> Result<()> {
-        self.cluster.say_once(&format!("a pod waits: {reason}"));
+        self.cluster.say_once(&format!("a pod is waiting: {reason}"));
         wait.check(self.cluster, reason)
     }
 
@@ -150,7 +150,8 @@ impl<'a> TrialJob<'a> {
             return Ok(());
         }
         Err(Error::input(message).remedy(
-            "the nodes must reach SKILLJIG_REGISTRY; for a login, give the namespace's default service account `imagePullSecrets`",
+            "make sure that the nodes can reach SKILLJIG_REGISTRY; if it needs a login, add \
+             `imagePullSecrets` to the namespace's default service account",
         ))
     }
 
@@ -194,7 +195,7 @@ impl<'a> TrialJob<'a> {
         let pod = self.pod.as_deref().unwrap_or_default();
         let stub = [&PYTHON[..], &[STUB]].concat();
         let mut process = ask("reach a pod", self.pods().exec(pod, stub, &streams)).await?;
-        let silent = || Error::unmeasured("the relay in a pod did not answer");
+        let silent = || Error::unmeasured("skilljig's process in a pod did not answer");
         let (Some(stdin), Some(stdout), Some(stderr)) =
             (process.stdin(), process.stdout(), process.stderr())
         else {
@@ -206,7 +207,8 @@ impl<'a> TrialJob<'a> {
         match readiness.strip_suffix('\n') {
             Some("") => self.set_deadline(None).await?,
             Some(cause) => {
-                return Err(Error::input(format!("the pod can reach the network, and cannot close it: {cause}")).remedy(format!(
+                return Err(Error::input(format!("the pod can reach the network, and skilljig cannot block that access: \
+                    {cause}")).remedy(format!(
                     "use nodes with Linux 5.14 or later; or, if a NetworkPolicy is enforced there, set {ALLOW_NETWORK}=1"
                 )));
             }
@@ -269,7 +271,7 @@ impl Wait {
         }
         let waited = humantime::format_duration(PATIENCE);
         Err(Error::input(format!("a pod has waited for {waited}: {reason}"))
-            .remedy("make room in the namespace"))
+            .remedy("free up resources in the namespace, or raise its quota"))
     }
 }
 
