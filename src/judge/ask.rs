@@ -98,13 +98,13 @@ impl Judge {
         }
         if !may_ask {
             let cause = if earlier().any(|(_, then)| then.subject == basis.subject) {
-                "the agent's changes or the `files` are not those that the judge saw".to_owned()
+                "the agent's changes or the `files` differ from those that the judge saw".to_owned()
             } else {
-                format!("there is no saved reply of {model} to this question on this evidence")
+                format!("there is no saved reply from {model} for this question and this evidence")
             };
             return Err(Error::unmeasured(cause).remedy(
-                "`skilljig regrade` asks the judge, without running the agent again; \
-                 only a case with a recording (`--mode record`) keeps its reply",
+                "run `skilljig regrade` to ask the judge without running the agent again; the \
+                 judge's reply is saved only for a case with a recording (`--mode record`)",
             ));
         }
         let judgment = Judgment {
@@ -150,10 +150,12 @@ impl Judge {
                 None if let Some(refusal) = reply.refusal(model) => {
                     fault = Error::unmeasured(refusal).remedy("choose another --judge-model")
                 }
-                None if reply.stop == Stop::Unmatched => fault = Error::unmeasured(
-                    "the judge's replies kept missing their JSON schema",
-                )
-                .remedy("ask a question that has a yes or a no, or choose another --judge-model"),
+                None if reply.stop == Stop::Unmatched => {
+                    fault = Error::unmeasured(
+                        "the judge's replies repeatedly did not match the required JSON schema",
+                    )
+                    .remedy("ask a yes-or-no question, or choose another --judge-model")
+                }
                 None if reply.stop != Stop::Done => {
                     fault =
                         Error::unmeasured(format!("the judge's reply was cut off ({})", reply.stop))

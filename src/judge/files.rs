@@ -36,8 +36,13 @@ impl Files {
         let wanted = globs(patterns).map_err(|mistake| mistake.error)?;
         let paths = Vec::from_iter(run.files().filter(|path| wanted.is_match(path)));
         if paths.len() > MAX_FILES {
-            let cause = format!("{} files match, and the judge takes {MAX_FILES}", paths.len());
-            return Err(Error::unmeasured(cause).remedy("narrow `files`"));
+            let cause = format!(
+                "{} files match, but the judge can be shown at most {MAX_FILES}",
+                paths.len()
+            );
+            return Err(
+                Error::unmeasured(cause).remedy("make the patterns in `files` match fewer files")
+            );
         }
         let mut files = Self::default();
         for path in paths {
@@ -59,14 +64,14 @@ impl Files {
             let text = office_text(&bytes).or_else(plain);
             return text
                 .map(Shown::Text)
-                .ok_or("it is no UTF-8 text, image, PDF or Office document");
+                .ok_or("it is not UTF-8 text, an image, a PDF or an Office document");
         };
         if media_type.starts_with("image/") && bytes.len() > MAX_IMAGE_BYTES {
-            return Err("it is an image of more than 3.5 MB");
+            return Err("the image is larger than 3.5 MB");
         }
         let attached: usize = self.attachments.iter().map(|it| it.bytes.len()).sum();
         if attached + bytes.len() > MAX_ATTACHED_BYTES {
-            return Err("with it, the images and PDFs have more than 20 MB");
+            return Err("the images and PDFs would total more than 20 MB");
         }
         self.attachments.push(Attachment { media_type, bytes });
         Ok(Shown::Attachment(self.attachments.len()))

@@ -50,8 +50,8 @@ pub(crate) async fn play_user(
     let reply = model.ask(&query).await?;
     let said = json_in(&reply).and_then(|said| Some(said["reply"].as_str()?.trim().to_owned()));
     let text = said.ok_or_else(|| {
-        Error::unmeasured(format!("its reply is unusable: {:?}", excerpt(&reply.text())))
-            .remedy("name a model in [judge] that keeps to a JSON schema")
+        Error::unmeasured(format!("the model's reply is unusable: {:?}", excerpt(&reply.text())))
+            .remedy("set `model` in [judge] to a model that can follow a JSON schema")
     })?;
     Ok(PersonaReply { model: model.name()?.to_owned(), text, usage: model.usage_of(&reply)? })
 }

@@ -16,7 +16,10 @@ pub(crate) async fn run_example(
 ) -> Result<TrialResult> {
     // Such an agent would ask its real model.
     if plan.agent.profile().protocol.is_none() {
-        return Err(plan.agent.profile().cannot("run `examples`, since it takes no script"));
+        return Err(plan
+            .agent
+            .profile()
+            .cannot("run `examples`, because its replies cannot be scripted"));
     }
     let plan = Plan { mode: Mode::Script, script: Some(example.steps.clone()), ..plan.clone() };
     let script = Scripted::new(&example.steps, plan.workspace(), &plan.cwd);

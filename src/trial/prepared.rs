@@ -149,7 +149,7 @@ fn advice_on_revision(Trial { plan, resources, .. }: &Trial) -> String {
     let recording = Recording::path(project, plan.case.name(), plan.agent_name(), &plan.model);
     let commit = project.last_commit_of(&recording).unwrap_or("COMMIT".to_owned());
     format!(
-        "\nhelp: only the project's files moved on; to start from them as they were, \
-         add `revision: \"{commit}\"`"
+        "\nhelp: only the project's files have changed; to start from the files as they were \
+         recorded, add `revision: \"{commit}\"`"
     )
 }

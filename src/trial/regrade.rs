@@ -73,7 +73,8 @@ async fn grade_copy(trial: &Trial, saved: &TrialResult) -> Result<TrialResult> {
         observation.inspections[place] = inspection;
         last_run = Some(run);
     }
-    let run = last_run.ok_or_else(|| Error::unmeasured("the trial was never inspected"))?;
+    let run =
+        last_run.ok_or_else(|| Error::unmeasured("the trial has no saved results to grade"))?;
     let mut graded = Graded { observation, run, findings };
     add_idle_commands(trial, &mut graded).await;
     graded.observation.save(&trial.dir)?;
@@ -117,8 +118,10 @@ async fn run_commands_if_changed(
         return Ok(false);
     }
     if let Some(unsaved) = unsaved {
-        let cause =
-            format!("the commands or graders have changed, and they {unsaved} is not saved");
+        let cause = format!(
+            "the commands or graders have changed and must run again, but they {unsaved} was \
+             not saved"
+        );
         return Err(Error::unmeasured(cause).remedy("run `skilljig test`"));
     }
 
@@ -136,7 +139,7 @@ fn unsaved_state(plan: &Plan, all_due: &[DueChecks]) -> Option<&'static str> {
     if plan.task.is_some() {
         Some("may look anywhere, and what the agent did outside the workspace")
     } else if plan.has_servers() {
-        Some("may ask a server, and what the agent did there")
+        Some("may contact a server, and what the agent did on that server")
     } else if commands.any(|command| reliance::looks_beyond_saved_files(plan, command)) {
         Some("may look at an empty folder or outside the workspace, and what the agent did there")
     } else {

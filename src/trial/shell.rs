@@ -43,7 +43,10 @@ impl Shell {
         let output =
             relay.converse(&exec, stdin, &mut std::io::stdout(), &mut std::io::stderr()).await?;
         if output.timed_out {
-            return Err(Error::unmeasured("the shell was open for a week").remedy("open another"));
+            return Err(Error::unmeasured(
+                "the shell was closed because it had been open for a week",
+            )
+            .remedy("open a new shell"));
         }
         Ok(output.code)
     }

@@ -112,11 +112,13 @@ impl<'a> Turns<'a> {
                 return Ok(());
             }
             if let Ending::FellShort(cause) | Ending::Broken { cause, .. } = session.ending() {
-                return Err(Error::input(format!("the lead-in did not get to its end: {cause}")));
+                return Err(Error::input(format!("the lead-in did not finish: {cause}")));
             }
         }
-        Err(Error::input("the lead-in plays the whole conversation")
-            .remedy("end `lead_in` before the `say` of the last turn, or add a turn"))
+        Err(Error::input(
+            "the lead-in covers the whole conversation, so nothing is left for the model",
+        )
+        .remedy("end `lead_in` before the `say` of the last turn, or add a turn"))
     }
 
     /// Adds an inspection after the turn `number` to the observation, and gives the run so far.

@@ -118,7 +118,7 @@ impl CommandRunner<'_> {
         let trace = read_trace(&output, |_| Role::Work);
         if self.lacks_git_state && trace.as_ref().is_none_or(|trace| trace.has_run("git")) {
             return Err(Error::unmeasured(format!(
-                "`{}` runs git, and what the agent did to the repository is not saved",
+                "`{}` runs git, but the agent's changes to the repository were not saved",
                 excerpt(command)
             ))
             .remedy("run `skilljig test`"));
@@ -147,6 +147,9 @@ async fn read_score(relay: &Relay, path: &str) -> Result<Result<Option<f64>, Str
     let Some(text) = read_start_of(relay, path).await? else { return Ok(Ok(None)) };
     Ok(match text.trim().parse() {
         Ok(score) if (0.0..=1.0).contains(&score) => Ok(Some(score)),
-        _ => Err(format!("${SCORE_VARIABLE} has {:?}, and no number from 0 to 1", excerpt(&text))),
+        _ => Err(format!(
+            "${SCORE_VARIABLE} contains {:?}, which is not a number from 0 to 1",
+            excerpt(&text)
+        )),
     })
 }

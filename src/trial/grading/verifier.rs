@@ -62,7 +62,7 @@ impl<'a> Verifier<'a> {
                 return Ok(CommandOutput { fault: Some(fault), ..CommandOutput::default() });
             }
             if before != now && !run.record.is_of_solution {
-                let text = format!("it may run `{program}`, which the agent put there");
+                let text = format!("the verifier may run `{program}`, which the agent added");
                 doubts.push(Doubt::ChangedTests.because(text));
             }
         }
@@ -92,11 +92,11 @@ impl<'a> Verifier<'a> {
         let reward = self.reward().await?;
         let is_full = reward.as_ref().is_ok_and(|reward| *reward >= 1.0);
         let fault = if output.timed_out {
-            Some("it ran out of time".to_owned())
+            Some("the verifier ran out of time".to_owned())
         } else if !is_full && let Some(lack) = earlier.lack_of_network(gateway) {
             Some(lack)
         } else if output.code != 0 && task.written.verifier_must_succeed {
-            Some(format!("it exited with {}, which means that it is broken", output.code))
+            Some(format!("the verifier exited with {}, which means that it is broken", output.code))
         } else {
             reward.clone().err()
         };
@@ -128,7 +128,7 @@ impl<'a> Verifier<'a> {
                 let number = text.trim().parse().ok().filter(|it: &f64| it.is_finite());
                 number.ok_or_else(|| unreadable("reward.txt", &text))
             }
-            None => Err(format!("it wrote no reward to {folder}")),
+            None => Err(format!("the verifier wrote no reward to {folder}")),
         })
     }
 
@@ -167,13 +167,17 @@ impl EarlierTraffic {
         let refused = Vec::from_iter(IndexSet::<&str>::from_iter(refused.map(|it| &*it.host)));
         if !refused.is_empty() {
             return Some(format!(
-                "it was not let through to {}, so its reward may say nothing about the work\n\
-                 help: if you trust the task, give --allow-verifier-network HOST, or '*'",
+                "the verifier was not allowed to reach {}, so its reward may say nothing about \
+                 the agent's work\nhelp: if you trust the task, add --allow-verifier-network \
+                 HOST, or '*' for any host",
                 refused.join(", ")
             ));
         }
         let silent = log.silent_hosts.get(self.silent_hosts)?;
-        Some(format!("it could not reach {silent}, so its reward may say nothing about the work"))
+        Some(format!(
+            "the verifier could not reach {silent}, so its reward may say nothing about the \
+             agent's work"
+        ))
     }
 }
 
@@ -199,7 +203,7 @@ fn reward_in_json(text: &str) -> Option<f64> {
 }
 
 fn unreadable(file: &str, text: &str) -> String {
-    format!("its {file} has no reward from 0 to 1: {:?}", excerpt(text))
+    format!("the verifier's {file} does not contain a reward from 0 to 1: {:?}", excerpt(text))
 }
 
 #[cfg(test)]

@@ -38,8 +38,9 @@ impl InstalledClis {
         let wanted = plan.recipe.install.version();
         if cli.version != wanted && all.values().all(|known| *known != cli) {
             progress(&format!(
-                "note: {wanted} is gone from the package index, so {} runs on the nearest later version, {}; \
-                 the next `skilljig bless` that pins something keeps it in the lock",
+                "note: {wanted} is no longer in the package index, so {} runs on the nearest \
+                 later version, {}; the next `skilljig bless` that pins something will save that \
+                 version in the lock",
                 plan.agent_name(),
                 cli.version
             ));
@@ -53,7 +54,8 @@ async fn receipt(relay: &Relay) -> Result<InstalledCli> {
     let text = read_start_of(relay, Wheel::RECEIPT).await?.unwrap_or_default();
     serde_json::from_str(&text).map_err(|_| {
         Error::unmeasured(format!("the sandbox has no readable {}", Wheel::RECEIPT)).remedy(
-            "see that the scaffold leaves /opt/agent alone, and run `skilljig clean --images`",
+            "make sure that the scaffold does not change /opt/agent, then run `skilljig clean \
+             --images`",
         )
     })
 }

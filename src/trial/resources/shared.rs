@@ -85,7 +85,12 @@ impl Resources {
             &self.progress,
         ))
         .await;
-        again.map(drop).map_err(|error| error.remedy("bring it back"))
+        again.map(drop).map_err(|error| {
+            error.remedy(
+                "make the sandbox available again (for Docker, restart the engine), then run the \
+                 command again",
+            )
+        })
     }
 
     pub async fn image(&self, plan: &Plan) -> Result<Image> {

@@ -92,11 +92,15 @@ async fn over_http(
         address.url,
         last_words().await
     );
-    Err(Error::input(message.trim_end())
-        .remedy("start it with `command` or `setup`, or reach it with `forward`; it must speak streamable HTTP"))
+    Err(Error::input(message.trim_end()).remedy(
+        "start the server with `command` or `setup`, or reach it with `forward`; the server \
+         must support streamable HTTP",
+    ))
 }
 
 fn failed_to_start(name: &str, ending: &str) -> Error {
-    Error::input(format!("the MCP server `{name}` failed to start: it {ending}"))
-        .remedy("check its `command`; it runs in the sandbox, so the scaffold must provide it")
+    Error::input(format!("the MCP server `{name}` failed to start: it {ending}")).remedy(
+        "check the server's `command`; it runs in the sandbox, so the scaffold must provide \
+         the program",
+    )
 }

@@ -94,8 +94,13 @@ impl Services {
     pub async fn require_running(&self) -> Result<()> {
         for Started { name, running, .. } in &self.0 {
             if let Some(ending) = running.ending().await {
-                return Err(Error::input(format!("the service {name} did not last the trial: {ending}"))
-                    .remedy("`skilljig show` tells whether the agent stopped it; if not, check its `env` and `command`"));
+                return Err(Error::input(format!(
+                    "the service {name} stopped during the trial: {ending}"
+                ))
+                .remedy(
+                    "run `skilljig show` to see whether the agent stopped the service; if \
+                     not, check the service's `env` and `command`",
+                ));
             }
         }
         Ok(())

@@ -200,7 +200,8 @@ async fn run_setup(plan: &Plan, relay: &Relay) -> Result<()> {
         if output.code != 0 {
             let ending = plan.masker().mask(&output.describe());
             let remedy = if plan.has_servers() && ending.contains("Address already in use") {
-                "the ports of `services` and `forward` are taken in the sandbox; give this server another"
+                "the ports of `services` and `forward` are already in use in the sandbox; give \
+                 this server another port"
             } else {
                 "correct `setup`"
             };

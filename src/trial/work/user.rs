@@ -187,8 +187,8 @@ impl<'a> TrialUser<'a> {
                 played.map_err(|error| Ending::broken(error.context("for the persona")))
             }
             _ => Err(Ending::broken(format!(
-                "no rule answers {:?}, and a persona needs a model\n\
-                 help: add a rule to `user.answers`, or run with `--mode record`",
+                "no rule in `user.answers` matches {:?}, and a persona can answer only with a \
+                 live model\nhelp: add a rule to `user.answers`, or run with `--mode record`",
                 excerpt(question)
             ))),
         };
