@@ -1,5 +1,7 @@
 //! The one error type: what went wrong, and what to do about it.
 
+pub mod causes;
+
 use std::fmt::{self, Display};
 use std::path::Path;
 
@@ -78,7 +80,8 @@ impl Error {
 
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, cause: impl Display) -> Self {
-        Self { kind, cause: cause.to_string(), place: None, remedy: None, others: Vec::new() }
+        let cause = causes::without_error_numbers(cause.to_string());
+        Self { kind, cause, place: None, remedy: None, others: Vec::new() }
     }
 
     #[doc(hidden)]
@@ -185,11 +188,15 @@ pub trait AtPath<T> {
 
 impl<T, E: Display> AtPath<T> for Result<T, E> {
     fn reading(self, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::input(format!("cannot read {}: {cause}", path.display())))
+        self.map_err(|cause| {
+            let cause = causes::in_plain_words(&cause.to_string());
+            Error::input(format!("cannot read {}: {cause}", path.display()))
+        })
     }
 
     fn writing(self, path: &Path) -> Result<T> {
         self.map_err(|cause| {
+            let cause = causes::in_plain_words(&cause.to_string());
             Error::unmeasured(format!("cannot write {}: {cause}", path.display()))
                 .remedy("check the folder's permissions and the free disk space")
         })
@@ -199,5 +206,5 @@ impl<T, E: Display> AtPath<T> for Result<T, E> {
 /// An error with its causes, since HTTP clients keep the useful part at the bottom.
 pub fn with_causes(error: &dyn std::error::Error) -> String {
     let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    causes::without_error_numbers(chain.map(ToString::to_string).collect::<Vec<_>>().join(": "))
 }

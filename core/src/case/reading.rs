@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use super::identity::{duplicates, with_distinct_ids, without_copies};
 use super::{AllSkills, Case, Origin, import, own_file, places};
-use crate::error::Error;
+use crate::error::{Error, causes};
 use crate::input::skill::{SKILL_FILE, folder_name, is_eval_file};
 use crate::input::source::Source;
 use crate::project::{Project, is_among_fixtures};
@@ -67,7 +67,8 @@ pub fn read_leniently(project: &Project, roots: &[PathBuf]) -> (Vec<Case>, Vec<(
                         .or_insert_with_key(|path| read_file(&all_skills, path));
                 }
                 Err(cause) if cause.path().is_some_and(has_case_extension) => {
-                    errors.push((root.clone(), Error::input(cause)))
+                    let cause = causes::in_plain_words(&cause.to_string());
+                    errors.push((root.clone(), Error::input(format!("cannot read {cause}"))))
                 }
                 _ => {}
             }
@@ -229,7 +230,8 @@ fn unrunnable(project: &Project, path: &Path, unread: &Unread) -> Case {
     let cause = match unread.kind {
         FileKind::KnownFormat => unread.error.in_one_line(),
         _ => format!(
-            "{name} is in no format that skilljig reads; to leave it out, list it under `exclude` in skilljig.toml"
+            "{name} is not in a format that skilljig can read; to leave it out, \
+             list it under `exclude` in skilljig.toml"
         ),
     };
     let skill = path.ancestors().take(4).find(|folder| folder.join(SKILL_FILE).exists());

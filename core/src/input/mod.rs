@@ -9,6 +9,8 @@ pub mod dockerignore;
 mod file;
 pub mod instruction;
 pub mod notation;
+mod parse_errors;
+mod position;
 pub mod script;
 pub mod service;
 pub mod skill;

@@ -9,11 +9,11 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::de::DeserializeOwned;
 use serde_saphyr::granit_parser::{Parser, Tag};
 
+use super::parse_errors::{self, QUOTE_IT};
 use crate::error::{Error, Place, Result};
-use crate::util::text::{decode, decode_exactly, pattern, suggestion};
+use crate::util::text::{decode, decode_exactly, pattern};
 
 const MAX_MEGABYTES: u64 = 16;
-const QUOTE_IT: &str = "if this is one text, put it in quotes";
 
 /// The text of a file, with LF line ends and no byte order mark.
 #[derive(Debug)]
@@ -48,7 +48,8 @@ impl Source {
     /// Parses YAML, and so JSON too. A tag is refused: it would turn `! grep …` into `grep …`.
     pub fn yaml<T: DeserializeOwned>(&self) -> Result<T> {
         let Some(start) = self.first_tag() else { return self.yaml_ignoring_tags() };
-        let error = Error::input("YAML would drop this `!` and take it for a tag").remedy(QUOTE_IT);
+        let error = Error::input("YAML reads this `!` as the start of a tag, and would drop it")
+            .remedy(QUOTE_IT);
         Err(self.point_at(Some(start..start + 1), error))
     }
 
@@ -63,37 +64,7 @@ impl Source {
     pub fn yaml_ignoring_tags<T: DeserializeOwned>(&self) -> Result<T> {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| {
-            // A syntax error has a line and a column, but no span.
-            let start_of = |at: serde_saphyr::Location| {
-                self.offset_of(at.line() as usize, at.column() as usize)
-            };
-            let span =
-                error.location().map(|at| byte_range(at).unwrap_or(start_of(at)..start_of(at)));
-            let rendered =
-                error.original_error().render_with_formatter(&serde_saphyr::UserMessageFormatter);
-            let message = pattern!(r" at line \d+, column \d+").replace_all(&rendered, "");
-            if let Some(error) = self.editors_slip() {
-                return error;
-            }
-            let is_quoted = span
-                .as_ref()
-                .and_then(|span| self.text.get(span.start..))
-                .is_some_and(|rest| pattern!(r#"\A["']([\d.]+|true|false)["']"#).is_match(rest));
-            if is_quoted && pattern!(r"(?i)^invalid|bool").is_match(&message) {
-                let error =
-                    Error::input("this key takes no text, and the quotes make its value one");
-                return self.point_at(span, error.remedy("write it without quotes"));
-            }
-            let error = self.parse_error(span, &message);
-            if message.starts_with("expected sequence") {
-                error.remedy("this key takes a list: `[one, two]`, or a line with `- ` for each")
-            } else if pattern!("^(expected string|while scanning a tag)|not a finite number")
-                .is_match(&message)
-            {
-                error.remedy(QUOTE_IT)
-            } else {
-                error
-            }
+            self.editors_slip().unwrap_or_else(|| parse_errors::of_yaml(self, &error))
         })
     }
 
@@ -103,7 +74,7 @@ impl Source {
         let no_break_space = pattern!(r"(?m)^ *(?:- +)*(?:-|[\w-]+:)? *([\u{a0}\u{202f}\u{2007}])");
         if let Some(space) = no_break_space.captures(&self.text).and_then(|found| found.get(1)) {
             let error =
-                Error::input("this is a no-break space, as web pages and chats leave behind");
+                Error::input("this is a no-break space, probably pasted from a web page or a chat");
             return Some(
                 self.point_at(Some(space.range()), error.remedy("replace it with a plain space")),
             );
@@ -113,32 +84,13 @@ impl Source {
         }
         let mut tokens = pattern!(r#""(?:[^"\\\n]|\\.)*"|/[/*]"#).find_iter(&self.text);
         let comment = tokens.find(|token| token.as_str().starts_with('/'))?;
-        let error =
-            Error::input("JSON has no comments").remedy("remove it, or write this file as YAML");
+        let error = Error::input("JSON does not allow comments")
+            .remedy("remove the comment, or write this file as YAML");
         Some(self.point_at(Some(comment.range()), error))
     }
 
     pub fn toml<T: DeserializeOwned>(&self) -> Result<T> {
-        toml::from_str(&self.text).map_err(|error| self.parse_error(error.span(), error.message()))
-    }
-
-    /// Words serde's complaint about an unknown name for a user, with the nearest known name.
-    fn parse_error(&self, span: Option<Range<usize>>, message: &str) -> Error {
-        let unknown = pattern!(r"unknown (field|variant) `(.*?)`, expected (?:one of )?(.*)");
-        let Some(found) = unknown.captures(message) else {
-            return self.point_at(
-                span,
-                Error::input(message.trim().replace("a nonzero usize", "a whole number above 0")),
-            );
-        };
-        let word = &found[2];
-        let known = found[3].replace('`', "").replace(" or ", ", ");
-        let noun = if &found[1] == "field" { "key" } else { "name" };
-        let error = Error::input(format!("unknown {noun} `{word}`"));
-        let from = span.as_ref().map_or(0, |span| span.start);
-        let exact = self.text.get(from..).and_then(|rest| rest.find(word));
-        let exact = exact.map(|at| from + at..from + at + word.len());
-        self.point_at(exact.or(span), error.remedy(suggestion(word, known.split(", "))))
+        toml::from_str(&self.text).map_err(|error| parse_errors::of_toml(self, &error))
     }
 
     /// Adds the file, the line and a caret to `error`.

@@ -14,6 +14,10 @@ use serde_saphyr::Spanned;
 
 use crate::input::source::{Word, byte_range};
 
+// In an error about a file, "expected" becomes "`KEY` must be".
+const EXPECTED_TIME_LIMIT: &str = "expected a time limit such as `90s` or `5m`, up to `7d`";
+const EXPECTED_SHARE: &str = "expected a number above 0 and at most 1, such as 0.8 for 80%";
+
 impl<'de> Deserialize<'de> for Word {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let spanned = Spanned::<String>::deserialize(input)?;
@@ -157,9 +161,7 @@ impl FromStr for Timeout {
             !crate::util::text::pattern!(r"\d[\d\s]{12}").is_match(text) && text.len() < 64;
         let limit = seconds.or_else(|| is_modest.then(|| humantime::parse_duration(text).ok())?);
         let limit = limit.filter(|limit| !limit.is_zero() && *limit <= LONGEST).map(Self);
-        limit.ok_or_else(|| {
-            format!("`{text}` is not a time limit such as `90s` or `5m`, up to `7d`")
-        })
+        limit.ok_or_else(|| EXPECTED_TIME_LIMIT.to_owned())
     }
 }
 
@@ -171,9 +173,9 @@ impl fmt::Display for Timeout {
 
 impl<'de> Deserialize<'de> for Timeout {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        match Unplaced::<de::IgnoredAny>::deserialize(input)?.0 {
-            WordOr::Word(word) => word.parse().map_err(de::Error::custom),
-            WordOr::Long(_) => Err(de::Error::custom("expected a time limit such as `5m`")),
+        match Unplaced::<de::IgnoredAny>::deserialize(input) {
+            Ok(Unplaced(WordOr::Word(word))) => word.parse().map_err(de::Error::custom),
+            _ => Err(de::Error::custom(EXPECTED_TIME_LIMIT)),
         }
     }
 }
@@ -205,7 +207,7 @@ impl TryFrom<f64> for Share {
 
     fn try_from(share: f64) -> Result<Self, String> {
         let valid = (share > 0.0 && share <= 1.0).then_some(Self(share));
-        valid.ok_or_else(|| format!("{share} is not above 0 and at most 1; write 80% as 0.8"))
+        valid.ok_or_else(|| EXPECTED_SHARE.to_owned())
     }
 }
 
@@ -213,8 +215,7 @@ impl FromStr for Share {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number: f64 =
-            text.parse().map_err(|_| format!("`{text}` is not a share such as 0.8"))?;
+        let number: f64 = text.parse().map_err(|_| EXPECTED_SHARE.to_owned())?;
         number.try_into()
     }
 }

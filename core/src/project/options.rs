@@ -9,7 +9,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::{Config, Mode, SandboxKind};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, causes};
 use crate::input::syntax::{Share, Timeout};
 use crate::run::price::Dollars;
 use crate::util::stored::is_default;
@@ -46,7 +46,10 @@ impl HostEnv {
 
     pub fn parsed<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Option<T>> {
         let parse = |value: &str| {
-            value.parse().map_err(|cause| Error::input(format!("{name}={value}: {cause}")))
+            value.parse::<T>().map_err(|cause| {
+                let cause = causes::in_plain_words(&cause.to_string());
+                Error::input(format!("{name}={value}: {cause}"))
+            })
         };
         self.get(name).map(parse).transpose()
     }

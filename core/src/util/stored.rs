@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{AtPath, Error, Result};
+use crate::error::{AtPath, Error, Result, causes};
 
 const MAX_MEGABYTES: u64 = 256;
 
@@ -55,7 +55,9 @@ impl<const NEWEST: u32> TryFrom<u32> for VersionUpTo<NEWEST> {
         if (1..=NEWEST).contains(&version) {
             Ok(Self(version))
         } else {
-            Err(format!("format version {version} needs a newer skilljig: upgrade it"))
+            Err(format!(
+                "format version {version} needs a newer skilljig: upgrade skilljig to read it"
+            ))
         }
     }
 }
@@ -88,7 +90,7 @@ pub fn read_within(path: &Path, megabytes: u64) -> Result<Vec<u8>> {
     let about = path.metadata().reading(path)?;
     if !about.is_file() {
         return Err(Error::input(format!("{} is not a regular file", path.display()))
-            .remedy("replace it with one"));
+            .remedy("replace it with a regular file"));
     }
     if about.len() > megabytes << 20 {
         return Err(Error::input(format!("{} is larger than {megabytes} MB", path.display()))
@@ -147,6 +149,9 @@ pub fn read_lines<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
         match serde_json::from_slice(line) {
             Ok(item) => items.push(item),
             Err(cause) if !cause.is_eof() => {
+                // Each line is parsed alone, so the parser calls every one the first.
+                let cause = causes::in_plain_words(&cause.to_string());
+                let cause = cause.trim_start_matches("line 1, ");
                 return Err(Error::input(format!("{}:{number}: {cause}", path.display()))
                     .remedy("remove that line, unless a newer skilljig wrote it"));
             }
