@@ -49,7 +49,9 @@ pub(super) fn add_services(import: &EvalFile, case: &mut Case, task: &mut Task) 
         if !volumes.is_empty()
             || ["privileged", "cap_add", "devices"].iter().any(|key| keys.contains_key(*key))
         {
-            case.cannot_honour(format!("its service {name} needs volumes or privileges"));
+            case.cannot_honour(format!(
+                "the service {name} needs volumes or privileges, which skilljig does not support"
+            ));
         }
         if name == "main" {
             task.env.extend(variables(&mut keys));
@@ -63,7 +65,7 @@ pub(super) fn add_services(import: &EvalFile, case: &mut Case, task: &mut Task) 
                 case.doubt_the_rest(&keys);
                 drop(case.sandbox.services.get_or_insert_default().insert(name.clone(), service))
             }
-            Err(why) => case.cannot_honour(format!("its service {name}: {}", why.in_one_line())),
+            Err(why) => case.cannot_honour(format!("the service {name}: {}", why.in_one_line())),
         }
         task.image.host_names.push(name.clone());
     }
@@ -85,7 +87,9 @@ fn variables(keys: &mut Fields) -> Variables {
 fn service(import: &EvalFile, task: &mut Task, name: &str, keys: &mut Fields) -> Result<Service> {
     let env = variables(keys);
     if keys.contains_key("depends_on") || env.values().any(|value| value.contains("${")) {
-        return Err(Error::input("it needs another service, or a variable of the host"));
+        return Err(Error::input(
+            "`depends_on` and the host's environment variables are not supported",
+        ));
     }
     let mut image = take_text(keys, &["image"]);
     let ports = [take_texts(keys, "expose"), take_texts(keys, "ports")].concat();
@@ -94,7 +98,9 @@ fn service(import: &EvalFile, task: &mut Task, name: &str, keys: &mut Fields) ->
         .and_then(|it| pattern!(r"(\d+)(/tcp)?$").captures(it)?[1].parse::<u16>().ok());
     if let Some(build) = take(keys, "build") {
         if fields(&build).keys().any(|key| !["context", "dockerfile"].contains(&key.as_str())) {
-            return Err(Error::input("its `build` has more than a `context` and a `dockerfile`"));
+            return Err(Error::input(
+                "only `context` and `dockerfile` are supported under `build`",
+            ));
         }
         let context =
             task.image.folder.join(text(&build).or(text(&build["context"])).unwrap_or_default());
@@ -105,14 +111,14 @@ fn service(import: &EvalFile, task: &mut Task, name: &str, keys: &mut Fields) ->
         image = Some(name.to_owned());
     }
     let command = match take_if(keys, "command", |it| it.as_str().map(shlex::split)) {
-        Some(words) => words.ok_or_else(|| Error::input("its `command` has an open quote"))?,
+        Some(words) => words.ok_or_else(|| Error::input("`command` has an unclosed quote"))?,
         None => take_texts(keys, "command"),
     };
     Ok(Service {
-        image: image.ok_or_else(|| Error::input("it has no `image` and no `build`"))?.into(),
+        image: image.ok_or_else(|| Error::input("`image` or `build` is required"))?.into(),
         port: port
             .and_then(|it| it.try_into().ok())
-            .ok_or_else(|| Error::input("it names no port in `expose`"))?,
+            .ok_or_else(|| Error::input("a port is required under `expose` or `ports`"))?,
         env: env.into_iter().map(|(name, value)| (name, value.into())).collect(),
         command: command.into_iter().map(Into::into).collect(),
         ready: health_check(keys)

@@ -137,7 +137,7 @@ impl<'a> EvalFile<'a> {
     pub fn or_empty(&self, skill: &Path, mut cases: Vec<Case>) -> Vec<Case> {
         if cases.is_empty() {
             let mut case = self.case(skill, &folder_name(self.path), "");
-            case.cannot_honour(format!("{} holds no scenario", self.source.name));
+            case.cannot_honour(format!("{} does not contain a scenario", self.source.name));
             cases.push(case);
         }
         cases

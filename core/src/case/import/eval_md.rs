@@ -99,7 +99,7 @@ fn case(import: &EvalFile, skill: &Path, scaffold: Option<&str>, scenario: &Scen
     for (label, lines) in &scenario.parts {
         match &**label {
             "prompt" if !prompt.is_empty() => {
-                case.cannot_honour("it is ambiguous: it has two prompts")
+                case.cannot_honour("the scenario has more than one **Prompt:**")
             }
             "prompt" => prompt = unquoted(&paragraph(lines)),
             "setup" => setup = paragraph(lines),

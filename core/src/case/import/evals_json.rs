@@ -167,7 +167,9 @@ fn attach(import: &EvalFile, skill: &Path, file: &Value, case: &mut Case) {
     let Some(Ok(path)) =
         text(file).or_else(|| take_text(&mut parts, &["path"])).map(|path| relative_path(&path))
     else {
-        return case.cannot_honour(format!("the file {file} has no path inside the skill"));
+        return case.cannot_honour(format!(
+            "the entry {file} under `files` does not give a path inside the skill"
+        ));
     };
     let content = take_if(&mut parts, "content", |it| it.as_str().map(str::to_owned));
     case.note_unread(&parts);

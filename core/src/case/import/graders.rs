@@ -23,18 +23,19 @@ const COPILOT_TOOLS: [(&str, &str); 11] = [
 ];
 
 pub(super) fn required(fields: &mut Fields, keys: &[&str]) -> Result<String> {
-    take_text(fields, keys).ok_or_else(|| Error::input(format!("it has no `{}`", keys[0])))
+    take_text(fields, keys).ok_or_else(|| Error::input(format!("the key `{}` is missing", keys[0])))
 }
 
-pub(super) fn no_equal(kind: &str) -> Error {
-    Error::input(format!("the type `{kind}` has no equal"))
+pub(super) fn unsupported_type(kind: &str) -> Error {
+    Error::input(format!("the type `{kind}` is not supported"))
 }
 
 /// As in other languages, `^` and `$` are the ends of the whole text unless `flags` has `m`.
 pub(super) fn pattern(text: &str, flags: &str) -> Result<String> {
     let pattern = format!("(?-m)(?{flags}:{text})");
-    Pattern::new(&pattern.as_str().into())
-        .map_err(|_| Error::input(format!("`{text}` is not a regular expression here")))?;
+    Pattern::new(&pattern.as_str().into()).map_err(|_| {
+        Error::input(format!("`{text}` is not a regular expression that skilljig supports"))
+    })?;
     Ok(pattern)
 }
 
@@ -78,12 +79,15 @@ pub(super) fn on_part(part: CallPart, pattern: &str) -> Result<CallPattern> {
 
 /// For each tool whose name `names` matches, a call of it that all `patterns` fit.
 pub(super) fn tools_matching(names: &str, patterns: &[CallPattern]) -> Result<Vec<ToolUsed>> {
-    let regex = Pattern::new(&names.into())
-        .map_err(|_| Error::input(format!("`{names}` is not a regular expression here")))?;
+    let regex = Pattern::new(&names.into()).map_err(|_| {
+        Error::input(format!("`{names}` is not a regular expression that skilljig supports"))
+    })?;
     let fitting = COPILOT_TOOLS.iter().filter(|(own, _)| matches!(regex.find(own), Ok(Some(_))));
     let neutral = indexmap::IndexSet::<&str>::from_iter(fitting.map(|(_, neutral)| *neutral));
     if neutral.is_empty() {
-        return Err(Error::input(format!("`{names}` matches no tool that every agent has")));
+        return Err(Error::input(format!(
+            "`{names}` does not match any of the tools that all agents have"
+        )));
     }
     let with_patterns = |name| ToolUsed { patterns: patterns.to_vec(), ..tool_used(name) };
     Ok(neutral.into_iter().map(with_patterns).collect())
@@ -100,7 +104,7 @@ pub(super) fn forbidden_tools(names: &str, patterns: &[CallPattern]) -> Result<V
 /// A key that is left of a grader's entry would narrow it, so the entry cannot be used without it.
 pub(super) fn refuse_rest(entry: &Fields) -> Result<()> {
     match entry.iter().find(|(key, value)| !is_blank(value) && !is_harmless(key)) {
-        Some((key, _)) => Err(Error::input(format!("`{key}` or its value has no equal"))),
+        Some((key, _)) => Err(Error::input(format!("`{key}` or its value is not supported"))),
         None => Ok(()),
     }
 }

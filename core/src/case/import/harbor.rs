@@ -155,7 +155,7 @@ fn image(
     let must_build = dockerfile.exists() && folder.join("skills").is_dir();
     let prebuilt = take_text(environment, &["docker_image"]).filter(|_| !must_build);
     if prebuilt.as_ref().is_some_and(|name| !pattern!(r"^\w[\w./:@-]*$").is_match(name)) {
-        case.cannot_honour("its `docker_image` is no image's name");
+        case.cannot_honour("its `docker_image` is not a valid image name");
     }
     let mut container = Container::default();
     if dockerfile.exists() {
@@ -185,7 +185,10 @@ fn image(
         .map(|table| take_text(table, &["user"]).unwrap_or(of_image.clone()))
         .map(|name| if name == "0" { "root".to_owned() } else { name });
     if user != verifiers || !pattern!(r"^[A-Za-z_][\w.-]*$").is_match(&user) {
-        case.cannot_honour(format!("the agent is the user {user} and the verifier {verifiers}; skilljig needs one name for both"));
+        case.cannot_honour(format!(
+            "the agent runs as the user {user} and the verifier as {verifiers}; \
+             skilljig needs the same user for both, given by name"
+        ));
     }
     let own_workdir = take_text(environment, &["workdir"]);
     let assumed = AssumedSettings {
@@ -211,7 +214,7 @@ fn add_skills(import: &EvalFile, case: &mut Case) {
         match skill.join(SKILL_FILE).exists().then(|| import.project.skill(&reference)) {
             Some(Ok(_)) => case.under_test.skills.push(reference),
             Some(Err(error)) => case.import.notes.push(format!(
-                "a skill is only in the image, and not under test: {}",
+                "a skill cannot be loaded, so it is in the image but is not tested: {}",
                 error.in_one_line()
             )),
             None => {}
@@ -225,13 +228,19 @@ fn add_mcp_servers(case: &mut Case, environment: &mut Fields) {
         match take_text(&mut server, &["transport"]).as_deref().unwrap_or("sse") {
             "stdio" | "http" | "streamable-http" => {}
             "sse" => case.cannot_honour(format!(
-                "the MCP server {name} speaks SSE, which is Harbor's default, and not streamable HTTP"
+                "the MCP server {name} uses SSE (Harbor's default), \
+                 but skilljig supports only stdio and streamable HTTP"
             )),
-            other => case.cannot_honour(format!("the MCP server {name} speaks `{other}`")),
+            other => case.cannot_honour(format!(
+                "the MCP server {name} uses the transport `{other}`, which is not supported"
+            )),
         }
         let headers = take_variables(&mut server, "headers");
         if headers.values().any(|value| value.contains("${")) {
-            case.cannot_honour(format!("the MCP server {name} needs a variable of the host"));
+            case.cannot_honour(format!(
+                "the MCP server {name} needs an environment variable of the host, \
+                 which is not supported"
+            ));
         }
         let settings = McpServer {
             url: take_text(&mut server, &["url"]).map(Into::into),
@@ -322,7 +331,7 @@ fn instruction(import: &EvalFile, folder: &Path) -> Result<String> {
     import.project.confine(&file)?;
     let source = Source::read(&file, import.project.shown(&file));
     Ok(without_canary(
-        &source.map_err(|error: Error| error.remedy("a task needs an instruction"))?.text,
+        &source.map_err(|error: Error| error.remedy("add an instruction.md to the task"))?.text,
     ))
 }
 
@@ -378,15 +387,17 @@ fn refuse_the_rest(
         ),
         (
             value(environment, "os").as_str().is_some_and(|os| os != "linux"),
-            "another system than Linux",
+            "an operating system other than Linux",
         ),
-        (is_separate, "a container of its own for the verifier"),
+        (is_separate, "a separate container for the verifier"),
         (folder.join("trajectory.json").exists(), "an earlier conversation"),
     ];
     for (_, what) in needs.iter().filter(|(is_needed, _)| *is_needed) {
-        case.cannot_honour(format!("it needs {what}"));
+        case.cannot_honour(format!("it needs {what}, which skilljig does not support"));
     }
     if value(environment, "memory_mb").as_u64() > Some(4096) {
-        case.import.notes.push("it asks for more memory than a sandbox's 4 GB".to_owned());
+        case.import
+            .notes
+            .push("the task asks for more memory than the 4 GB that a sandbox has".to_owned());
     }
 }

@@ -35,7 +35,10 @@ pub(super) fn add(
             let is_fixed = take_text(&mut mock, &["type"]).is_none_or(|kind| kind == "fixed");
             if !is_fixed || !mock.is_empty() || result.contains("{{") {
                 let shown = import.project.shown(file);
-                case.cannot_honour(format!("the mock {shown} is more than a fixed text"));
+                case.cannot_honour(format!(
+                    "the mock {shown} is not a fixed text, \
+                     which is the only kind that skilljig supports"
+                ));
             }
             let about =
                 crate::protocol::items(&listed["tools"]).iter().find(|it| it["name"] == *name);

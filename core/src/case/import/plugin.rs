@@ -76,7 +76,9 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     for mut grader in graders {
         let name = take_text(&mut grader, &["name"]).unwrap_or_default();
         if grader.get("min") == Some(&0.into()) && !grader.contains_key("max") {
-            case.import.notes.push(format!("the grader {name} always holds, and is left out"));
+            case.import
+                .notes
+                .push(format!("the grader {name} always passes, so skilljig leaves it out"));
             continue;
         }
         case.add_grader(&name, check(&mut grader));
@@ -131,9 +133,7 @@ fn add_context(import: &EvalFile, case: &mut Case, mut context: Fields) -> Resul
         case.sandbox.setup.push(format!("bash -c {}", shell_quote(&script)).into());
     }
     for (key, _) in context.iter().filter(|(_, value)| !is_blank(value)) {
-        case.cannot_honour(format!(
-            "`context.{key}` sets the scene in a way that skilljig does not have; use a scaffold"
-        ));
+        case.cannot_honour(format!("`context.{key}` is not supported; use a scaffold instead"));
     }
     Ok(())
 }
@@ -197,14 +197,16 @@ fn check(grader: &mut Fields) -> Result<Check> {
                 (_, Some(path)) => file_matches(path, &pattern).into(),
                 _ => {
                     return Err(Error::input(format!(
-                        "the target {target} is that command's own record"
+                        "the target {target} exists only in `claude plugin eval`"
                     )));
                 }
             };
             let wanted = match take_text(grader, &["match"]).as_deref() {
                 None | Some("contains") => found,
                 Some("not_contains") => none([found]),
-                Some(other) => return Err(Error::input(format!("`match: {other}` has no equal"))),
+                Some(other) => {
+                    return Err(Error::input(format!("`match: {other}` is not supported")));
+                }
             };
             // A file that the agent did not write is a failure there.
             Ok(target["path"]
@@ -239,12 +241,13 @@ fn check(grader: &mut Fields) -> Result<Check> {
             take_if(grader, "focus", |focus| (focus == "trace").then_some(()));
             Ok(meets(&required(grader, &["criteria", "body"])?).votes(3))
         }
-        _ => Err(graders::no_equal(&kind)),
+        _ => Err(graders::unsupported_type(&kind)),
     }
 }
 
 fn tool(keys: &mut Fields) -> Result<ToolUsed> {
-    let name = take_text(keys, &["tool"]).ok_or_else(|| Error::input("it names no tool"))?;
+    let name =
+        take_text(keys, &["tool"]).ok_or_else(|| Error::input("the key `tool` is missing"))?;
     let used = tool_used(if name == "Task" { "Agent" } else { &name });
     match take_text(keys, &["input_match"]) {
         // Only this kind of pattern tells the commands of one shell call apart.

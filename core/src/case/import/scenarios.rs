@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::eval_file::EvalFile;
-use super::graders::{has_answered, meets, negated_if, no_equal, pattern, required, tool};
+use super::graders::{has_answered, meets, negated_if, pattern, required, tool, unsupported_type};
 use super::keys::{
     Fields, fields, take_bool, take_fields, take_list, take_parsed, take_text, take_texts,
 };
@@ -87,7 +87,7 @@ fn check(kind: &str, assertion: &mut Fields) -> Result<Check> {
             file_contains(&required(assertion, &["path"])?, &required(assertion, &["value"])?)
                 .into()
         }
-        _ => return Err(no_equal(kind)),
+        _ => return Err(unsupported_type(kind)),
     };
     Ok(negated_if(kind.contains("_not_"), found))
 }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::eval_file::EvalFile;
 use super::graders::{
-    forbidden_tools, has_answered, meets, mentions, negated_if, no_equal, on_part, pattern,
-    refuse_rest, required, said, said_exactly, tools_matching,
+    forbidden_tools, has_answered, meets, mentions, negated_if, on_part, pattern, refuse_rest,
+    required, said, said_exactly, tools_matching, unsupported_type,
 };
 use super::keys::{
     Fields, fields, skip, take, take_bool, take_fields, take_if, take_list, take_parsed, take_text,
@@ -136,7 +136,12 @@ fn add_environment(import: &EvalFile, case: &mut Case, written: &Value) {
             ..McpServer::default()
         };
         if server.command.as_deref().is_some_and(|it| ["npx", "uvx"].contains(&it)) {
-            case.doubt(Doubt::UnrealSetup, format!("the MCP server {name} needs a download, which the sandbox cannot make; it is left out"));
+            case.doubt(
+                Doubt::UnrealSetup,
+                format!(
+                    "the MCP server {name} is left out, because the sandbox cannot download it"
+                ),
+            );
         } else {
             take_if(&mut keys, "type", |it| (it != "sse").then_some(()));
             take_if(&mut keys, "tools", |it| (*it == json!(["*"])).then_some(()));
@@ -158,9 +163,10 @@ fn give_own_skill(import: &EvalFile, case: &mut Case) {
     match (import.skill(Some(tagged.clone().unwrap_or(folder_name(import.folder())))), tagged) {
         (Ok(skill), _) => give_skill(import, case, &skill),
         (Err(_), Some(name)) => case.doubt_missing_skill(&name),
-        (Err(_), None) => {
-            case.import.notes.push("it names no skill, and runs without one".to_owned())
-        }
+        (Err(_), None) => case
+            .import
+            .notes
+            .push("the case does not name a skill, so it runs without one".to_owned()),
     }
 }
 
@@ -250,8 +256,8 @@ fn check(
             has_answered()
         }
         "skill-invocation" => all_or_one(required_and_disallowed(config, |skill, _| {
-            let name =
-                text(skill).ok_or_else(|| Error::input(format!("{skill} is no skill's name")))?;
+            let name = text(skill)
+                .ok_or_else(|| Error::input(format!("{skill} is not the name of a skill")))?;
             import.nearest_skill(&name).inspect(|folder| give_skill(import, case, folder));
             Ok(skill_used(&name))
         })?)?,
@@ -278,7 +284,7 @@ fn check(
             let criteria = Vec::from_iter(criteria.map(|it| meets(&it)));
             if criteria.is_empty() { meets("it does what the user asked") } else { all(criteria) }
         }
-        _ => return Err(no_equal(kind)),
+        _ => return Err(unsupported_type(kind)),
     };
     Ok(negated_if(is_negative, found))
 }

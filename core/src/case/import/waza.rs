@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use super::eval_file::EvalFile;
 use super::graders::{
-    forbidden_tools, meets, mentions, negated_if, no_equal, on_part, pattern, python, refuse_rest,
-    required, said, said_exactly, tool, tools_matching,
+    forbidden_tools, meets, mentions, negated_if, on_part, pattern, python, refuse_rest, required,
+    said, said_exactly, tool, tools_matching, unsupported_type,
 };
 use super::keys::{
     Fields, fields, skip, take, take_bool, take_fields, take_list, take_parsed, take_text,
@@ -48,7 +48,7 @@ pub(super) fn read(import: &EvalFile, mut suite: Fields) -> Result<Vec<Case>> {
         };
         let found = task_files(import, &glob)?;
         if found.is_empty() {
-            tasks.push(Err(Error::input(format!("`{glob}` matches no task"))));
+            tasks.push(Err(Error::input(format!("`{glob}` does not match any task file"))));
         }
         for file in found {
             let read =
@@ -158,7 +158,7 @@ fn add_inputs(import: &EvalFile, case: &mut Case, mut inputs: Fields) {
         case.note_unread(&file);
     }
     if take(&mut inputs, "responder").is_some() {
-        case.cannot_honour("`responder` has no equal; write the case with a `user`");
+        case.cannot_honour("`responder` is not supported; in a case file, use `user` instead");
     }
     case.note_unread_beside(&inputs, &NOT_GRADED);
 }
@@ -289,12 +289,15 @@ fn checks(
                 if let Some(name) =
                     regex!(r"\b(outcome|transcript|tool_calls|errors|duration_ms)\b").find(&code)
                 {
-                    return Err(Error::input(format!("`{}` is waza's own record", name.as_str())));
+                    return Err(Error::input(format!(
+                        "the variable `{}` exists only in waza",
+                        name.as_str()
+                    )));
                 }
                 checks.push(python(&expression));
             }
         }
-        _ => return Err(no_equal(kind)),
+        _ => return Err(unsupported_type(kind)),
     }
     if checks.is_empty() {
         return Err(Error::input("it has nothing that skilljig can check"));
@@ -305,7 +308,7 @@ fn checks(
 fn mode(config: &mut Fields, key: &str) -> Result<String> {
     let mode = required(config, &[key])?;
     if !regex!("^(exact_match|(in|any)_order(_match)?)$").is_match(&mode) {
-        return Err(Error::input(format!("`{key}: {mode}` has no equal")));
+        return Err(Error::input(format!("`{key}: {mode}` is not supported")));
     }
     Ok(mode)
 }
