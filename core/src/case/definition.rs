@@ -40,7 +40,7 @@ pub struct Case {
     pub sampling: Sampling,
     #[schemars(flatten)]
     pub grading: Grading,
-    /// What `skilljig audit` holds saved conversations to. They play no part in this case's trials.
+    /// Rules that `skilljig audit` checks in saved conversations. They do not affect this case's trials.
     pub rules: Vec<super::Rule>,
     #[schemars(skip)]
     pub rust: RustTestRole,
@@ -104,11 +104,11 @@ pub struct Turn {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct McpServer {
-    /// The program of a real server, in the sandbox. It speaks on stdio, unless there is a `url`.
+    /// The program that starts a real server in the sandbox. The server uses stdio, unless `url` is set.
     pub command: Option<String>,
-    /// The address of a server that speaks streamable HTTP, as the sandbox sees it.
+    /// The address of a server that uses streamable HTTP, as seen from inside the sandbox.
     pub url: Option<Word>,
-    /// Sent with each request to `url`.
+    /// HTTP headers to send with each request to `url`.
     pub headers: BTreeMap<String, String>,
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
@@ -122,7 +122,7 @@ pub struct StubTool {
     pub description: String,
     /// What every call returns: text, or data that is sent as JSON.
     pub result: Value,
-    /// The JSON Schema of the tool's input. The default takes any object.
+    /// The JSON Schema of the tool's input. The default accepts any object.
     pub input_schema: Option<Value>,
 }
 

@@ -37,9 +37,9 @@ pub fn select(project: &Project, targets: &[String], tags: &[String]) -> Result<
         let others = Elsewhere::of(project).note(project).filter(|_| targets.is_empty());
         let others = others.map(|note| format!("; {note}")).unwrap_or_default();
         let in_rust =
-            if project.is_crate() { "for Rust tests, add `-- cargo test`; or " } else { "" };
+            if project.is_crate() { "to run Rust tests, add `-- cargo test`; or " } else { "" };
         return Err(Error::input(format!("there is no case in {place}"))
-            .remedy(format!("{in_rust}`skilljig init` writes a first one{others}")));
+            .remedy(format!("{in_rust}run `skilljig init` to write a first case{others}")));
     }
     with_tags(cases, tags)
 }

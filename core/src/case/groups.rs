@@ -31,11 +31,12 @@ pub struct About {
     /// Labels for `--tag`.
     #[schemars(with = "WordOr<Vec<Word>>")]
     pub tags: Vec<Word>,
-    /// The case must pass, whatever the suite's gate.
+    /// The case must pass, even if the suite's `min_pass_rate` allows some failures.
     pub critical: bool,
-    /// The case guards against something that once happened. Implies `critical`.
+    /// The case guards against a real incident happening again. Implies `critical`.
     pub incident: bool,
-    /// Why the case fails today. It runs, but its failure neither fails the run nor stops `bless`.
+    /// Why the case is expected to fail for now. The case still runs, but its failure neither fails
+    /// the run nor stops `bless`.
     pub known_failure: Option<Word>,
 }
 
@@ -43,7 +44,7 @@ pub struct About {
 #[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(default)]
 pub struct UnderTest {
-    /// The skills to inject, by name or path. "*" stands for all of the project's.
+    /// The skills to give the agent, by name or path. "*" means all of the project's skills.
     #[schemars(with = "WordOr<Vec<Word>>")]
     pub skills: Vec<Word>,
     /// Project files or folders under test: CLAUDE.md, settings, hooks.
@@ -67,7 +68,7 @@ pub struct SandboxSettings {
     pub has_default_revision: bool,
     /// The folder of the workspace in which the agent starts.
     pub cwd: Option<Word>,
-    /// Variables for the agent, `setup` and `command` checks.
+    /// Environment variables for the agent, `setup` and `command` checks.
     pub env: BTreeMap<String, Word>,
     /// More files for the workspace, by path.
     pub files: BTreeMap<String, Word>,
@@ -76,13 +77,13 @@ pub struct SandboxSettings {
     pub setup: Vec<Word>,
     /// The only hosts that the sandbox may reach: HOST, HOST:PORT or *.DOMAIN.
     pub network: Vec<Word>,
-    /// Containers by name, fresh for each trial. Each is at 127.0.0.1:PORT in the sandbox.
+    /// Service containers by name, started anew for each trial. Each is reachable at 127.0.0.1:PORT in the sandbox.
     pub services: Option<BTreeMap<String, Service>>,
-    /// Ports of the sandbox, each with the HOST:PORT that it leads to, as the harness sees that.
+    /// Ports to forward out of the sandbox. Each maps to a HOST:PORT, as seen from where skilljig runs.
     pub forward: Option<BTreeMap<String, Word>>,
     /// MCP servers by name: a real one with `command` or `url`, or a stub with `tools`.
     pub mcp: BTreeMap<String, McpServer>,
-    /// Stand-ins for programs, first on PATH.
+    /// Fake programs by name. They come first on PATH.
     pub stubs: BTreeMap<String, Stub>,
 }
 
@@ -122,19 +123,20 @@ pub struct Dialog {
 pub struct Sampling {
     /// The agent to run.
     pub agent: Option<Word>,
-    /// The only agents for which the case makes sense. Runs for others leave it out, with a note.
+    /// The only agents that this case runs on. A run for another agent skips the case and says so.
     #[schemars(with = "WordOr<Vec<Word>>")]
     pub only_for: Vec<Word>,
     /// The model to ask.
     pub model: Option<String>,
-    /// Where the model's replies come from. `script` holds in every mode. Only a flag or a variable
-    /// can choose `live` or `record`.
+    /// Where the model's replies come from. `script` here overrides the run's mode. `live` and `record`
+    /// take effect only when a flag or an environment variable chooses them.
     pub mode: Option<Mode>,
-    /// How often to run. The default is 3 live, with more after a failure, and 1 scripted. A replay runs every recorded trial.
+    /// How many trials to run. The default is 3 with a live model (more after a failure) and 1 with a script.
+    /// A replay runs every recorded trial.
     pub trials: Option<NonZeroUsize>,
-    /// The share of trials that must pass.
+    /// The share of trials that must pass, such as 0.8 for 80%.
     pub threshold: Option<Share>,
-    /// A stand-in for the model: a list of steps, or the path of a file that holds one.
+    /// Scripted replies to use instead of a model: a list of steps, or the path of a file that holds one.
     pub script: Option<WordOr<Vec<Step>>>,
 }
 
@@ -142,32 +144,33 @@ pub struct Sampling {
 #[derive(Clone, Debug, Default, JsonSchema)]
 #[schemars(default)]
 pub struct Grading {
-    /// What must be true afterwards: all of these.
+    /// What must be true after the agent has finished. Every check must pass.
     pub checks: Vec<Check>,
     /// Project files that are copied in only after the agent has finished.
     pub grader_files: Vec<WordOr<Instruction>>,
-    /// Globs of further files that do not count as changes. `git` keeps what git ignores from the judge too.
+    /// Globs of more files that do not count as changes. The value `git` also hides the files that git
+    /// ignores from the judge.
     pub ignore: Option<WordOr<Vec<Word>>>,
     /// Gives partial credit: a trial passes if its checks, by their `weight`, reach this score.
     pub min_score: Option<Share>,
-    /// Lets a trial without a tool call pass.
+    /// Lets a trial pass even if the agent made no tool call.
     pub allow_idle: bool,
     /// The doubts that this case accepts. Any other doubt makes a passing trial an error.
     pub allow: Vec<Doubt>,
-    /// Shell commands that do the task right, for `skilljig validate`. No agent sees them.
+    /// Shell commands that solve the task correctly, for `skilljig validate`. No agent sees them.
     pub solution: Option<Word>,
     /// Scripts that should pass and should fail, for `skilljig validate`. No agent sees them.
     pub examples: Examples,
 }
 
-/// Each is a list of steps, or the path of a file that holds one.
+/// Example scripts. Each is a list of steps, or the path of a file that holds one.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Examples {
-    /// Sessions that do the task, and keep the case's rules.
+    /// Scripts that do the task correctly. The case's checks must pass on them.
     #[serde(deserialize_with = "scripts")]
     pub pass: Vec<WordOr<Vec<Step>>>,
-    /// Sessions that break a rule.
+    /// Scripts that break a rule. The case's checks must fail on them.
     #[serde(deserialize_with = "scripts")]
     pub fail: Vec<WordOr<Vec<Step>>>,
 }

@@ -46,7 +46,10 @@ pub(super) fn read(all_skills: &AllSkills, path: &Path, source: &Arc<Source>) ->
                 ["prompt", "turns", "triggers"].iter().any(|key| item.get(key).is_some())
             }) =>
         {
-            return refuse("this is a bare list of cases", "put it under `cases:`");
+            return refuse(
+                "a list of cases cannot be at the top level of a file",
+                "put the list under `cases:`",
+            );
         }
         Value::Array(steps) if !steps.is_empty() => {
             return source.yaml::<Vec<Step>>().map(|_script| Vec::new());

@@ -108,7 +108,7 @@ impl Elsewhere {
     pub fn note(&self, project: &Project) -> Option<String> {
         if project.search().is_cut {
             return Some(
-                "the repository is too large to search to its end; start in a folder of it"
+                "the repository is too large to search completely; run skilljig in one of its subfolders"
                     .to_owned(),
             );
         }
@@ -117,7 +117,8 @@ impl Elsewhere {
         let [skills, evals] =
             [&self.skills, &self.evals].map(|it| it.iter().filter(is_left_out).count());
         Some(format!(
-            "the repository also has {}, starting at {first}; to add them, list their folders under `include` in skilljig.toml",
+            "the repository also has {} (the first is {first}); to add them, \
+             list their folders under `include` in skilljig.toml",
             tally(skills, evals)
         ))
     }

@@ -23,12 +23,12 @@ use crate::util::text::pattern;
 pub struct Rule {
     /// The rule's name, which `capture --rule` takes.
     pub id: Word,
-    /// Checks that say where the rule applies. The default is everywhere.
+    /// Checks that select the conversations that the rule applies to. The default is all of them.
     #[serde(default)]
     pub when: Vec<Check>,
-    /// What must be true there.
+    /// What must be true in those conversations.
     pub checks: Vec<Check>,
-    /// The doubts that do not make its result unknown.
+    /// The doubts that this rule accepts. Any other doubt makes the rule's result unknown.
     #[serde(default)]
     pub allow: Vec<Doubt>,
     /// `checks` as the file has them, for a captured case.

@@ -27,7 +27,7 @@ pub struct TriggerSet {
     /// Prompts for which the model should load the skill.
     #[serde(default)]
     pub should: Vec<Word>,
-    /// Prompts for which it should not.
+    /// Prompts for which the model should not load the skill.
     #[serde(default)]
     pub should_not: Vec<Word>,
 }
@@ -64,11 +64,15 @@ impl Case {
     fn refuse_mistakes_in(&self, set: &TriggerSet) -> Result<(), Mistake> {
         if let Some(turn) = self.conversation().first() {
             let error = Error::input("a case with `triggers` cannot have a `prompt` or `turns`");
-            return Err(turn.prompt.blame(error.remedy("move it under `should` or `should_not`")));
+            return Err(turn
+                .prompt
+                .blame(error.remedy("move the prompt under `should` or `should_not`")));
         }
         if set.should.is_empty() && set.should_not.is_empty() {
             let error = Error::input("these `triggers` have no prompt");
-            return Err(set.skill.blame(error.remedy("list some under `should` and `should_not`")));
+            return Err(set
+                .skill
+                .blame(error.remedy("list prompts under `should` and `should_not`")));
         }
         let mut seen = HashSet::new();
         match set.should.iter().chain(&set.should_not).find(|it| !seen.insert(&it.text)) {
@@ -98,8 +102,9 @@ impl Case {
             return Ok(skill.text.clone());
         }
         if skill.contains(':') {
-            let error =
-                Error::input(format!("`{skill}` is a plugin's skill, and the case has none"));
+            let error = Error::input(format!(
+                "`{skill}` is a plugin's skill, but the case has no `plugins`"
+            ));
             return Err(skill.blame(error.remedy("list the plugin's folder under `plugins`")));
         }
         let folder = project.skill_folder(skill).map_err(|error| skill.blame(error))?;
@@ -157,9 +162,8 @@ pub(super) fn rivals_of(project: &Project, skill: &Path) -> (Vec<Word>, Vec<Stri
         let rival = project.skill_reference(folder);
         match project.skill(&rival) {
             Ok(_) => rivals.push(rival.into()),
-            Err(_) => {
-                notes.push(format!("the skill {rival} is broken, and is not among the choices"))
-            }
+            Err(_) => notes
+                .push(format!("the skill {rival} cannot be loaded, so the agent cannot choose it")),
         }
     }
     (rivals, notes)

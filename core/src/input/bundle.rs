@@ -81,10 +81,10 @@ impl Bundle {
             }
             if entry.depth() > MAX_DEPTH {
                 let error = Error::input(format!(
-                    "{} has folders more than {MAX_DEPTH} deep",
+                    "{} has folders that are nested more than {MAX_DEPTH} levels deep",
                     root.display()
                 ));
-                return Err(error.remedy("remove them"));
+                return Err(error.remedy("remove the deeply nested folders"));
             }
             if entry.path_is_symlink()
                 && let Some(homes) = &homes
@@ -269,5 +269,5 @@ pub fn refuse_escape(path: &Path, homes: &[PathBuf]) -> Result<()> {
 
 fn too_large(root: &Path, Limit { entries, megabytes }: Limit) -> Error {
     Error::input(format!("{} holds more than {entries} files or {megabytes} MB", root.display()))
-        .remedy("remove build output from it; a scaffold's `build` can make that in the image")
+        .remedy("remove build output from that folder; in a scaffold, `build` can create it in the image")
 }

@@ -23,7 +23,7 @@ pub fn sides(path: &Path) -> Option<[String; 2]> {
 pub fn as_error(path: &Path) -> Option<Error> {
     sides(path)?;
     let error = Error::input(format!("{} has a merge conflict", path.display()));
-    Some(
-        error.remedy("resolve the other files, then run `skilljig bless`, which resolves this one"),
-    )
+    Some(error.remedy(
+        "resolve the conflicts in your other files, then run `skilljig bless` to resolve this one",
+    ))
 }

@@ -30,8 +30,8 @@ impl DockerIgnore {
             let mut glob = GlobBuilder::new(pattern.trim_start_matches('/'));
             let glob = glob.literal_separator(true).backslash_escape(true).build();
             let glob = glob.map_err(|cause| {
-                Error::input(format!("{}:{number}: {}", source.name, cause.kind()))
-                    .remedy(r"put `\` before a special character to match it as it is")
+                Error::input(format!("{}:{number}: invalid pattern: {}", source.name, cause.kind()))
+                    .remedy(r"put `\` before a special character to match it literally")
             })?;
             rules.push(Rule { glob: glob.compile_matcher(), is_exception });
         }

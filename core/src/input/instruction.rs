@@ -11,7 +11,7 @@ use super::source::Word;
 pub struct Instruction {
     /// The file or folder in the project.
     pub from: Word,
-    /// Its place in the workspace.
+    /// The path to copy it to in the workspace.
     pub to: Word,
 }
 

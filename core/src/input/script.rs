@@ -107,7 +107,7 @@ impl<'de> Visitor<'de> for StepsVisitor {
     type Value = Steps;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list of steps for each script, as in `[[shell: ls, say: Done.]]`")
+        f.write_str("a whole script, which is a list of steps, as in `[[shell: ls, say: Done.]]`")
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Steps, A::Error> {
@@ -144,15 +144,15 @@ struct StepKeys {
     mcp: Option<Mcp>,
     /// Starts a subagent and waits for it.
     subagent: Option<Subagent>,
-    /// Calls a tool by the agent's own name for it.
+    /// Calls a tool by the name that the agent gives it.
     tool: Option<NativeTool>,
     /// Makes these calls in one reply.
     parallel: Option<Vec<Step>>,
-    /// Answers, which ends the turn.
+    /// Answers the user, which ends the turn.
     say: Option<String>,
-    /// Asks the user: with the agent's question tool if it has one, else as `say` does.
+    /// Asks the user a question. It uses the agent's question tool if there is one, and otherwise works like `say`.
     ask: Option<String>,
-    /// Takes `then` if the agent sent this text to the model, else `else`.
+    /// Runs the steps under `then` if the agent sent this text to the model, and otherwise those under `else`.
     if_context: Option<String>,
     then: Option<Vec<Step>>,
     #[serde(rename = "else")]
@@ -164,7 +164,7 @@ impl TryFrom<StepKeys> for Step {
 
     fn try_from(keys: StepKeys) -> Result<Self, Self::Error> {
         if keys.if_context.is_some() != (keys.then.is_some() || keys.otherwise.is_some()) {
-            return Err("`if_context` and its `then` or `else` belong together in one step");
+            return Err("`if_context` must be in the same step as its `then` or `else`");
         }
         let then = keys.then.unwrap_or_default();
         let otherwise = keys.otherwise.unwrap_or_default();
@@ -191,7 +191,7 @@ impl TryFrom<StepKeys> for Step {
         let steps: Vec<Self> = calls.chain(others.into_iter().flatten()).collect();
         let [step] = steps
             .try_into()
-            .map_err(|_| "a step does exactly one thing: start each with its own `-`")?;
+            .map_err(|_| "a step must have exactly one action with a value: start each step with its own `-`")?;
         Ok(step)
     }
 }
@@ -202,7 +202,7 @@ fn in_parallel(steps: Vec<Step>) -> Result<Step, &'static str> {
         _ => None,
     });
     let calls = calls.collect::<Option<Vec<_>>>().filter(|calls| !calls.is_empty());
-    Ok(Step::Act(calls.ok_or("`parallel` takes a list of tool calls")?.concat()))
+    Ok(Step::Act(calls.ok_or("`parallel` must be a list of tool calls")?.concat()))
 }
 
 impl JsonSchema for Step {

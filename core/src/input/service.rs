@@ -16,19 +16,19 @@ use super::syntax::{Timeout, WordOr};
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Service {
-    /// Its image, such as `postgres:17`.
+    /// The container image, such as `postgres:17`.
     pub image: Word,
-    /// The TCP port on which it listens. The sandbox has the same one on 127.0.0.1.
+    /// The TCP port that the service listens on. The sandbox reaches it at 127.0.0.1 on the same port.
     pub port: NonZeroU16,
-    /// Its variables.
+    /// Environment variables for the container.
     #[serde(default)]
     pub env: BTreeMap<String, Word>,
-    /// Arguments in place of the image's own command.
+    /// The command and arguments to use instead of the image's default command.
     #[serde(default)]
     pub command: Vec<Word>,
-    /// What to wait for, beside its port: a text in its log, or `{command: SHELL}`.
+    /// What to wait for after the port is open: a text in the service's log, or `{command: SHELL}`.
     pub ready: Option<WordOr<Ready>>,
-    /// How long it may take to get ready. The default is a minute.
+    /// How long the service may take to become ready. The default is a minute.
     #[schemars(with = "Option<Word>")]
     pub timeout: Option<Timeout>,
     /// Whether it gets no way out to the network.
@@ -42,9 +42,9 @@ pub struct Service {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct Ready {
-    /// A text that its log must have.
+    /// A text that must appear in the service's log.
     pub log: Option<Word>,
-    /// A shell command that must succeed in its container.
+    /// A shell command that must succeed in the service's container.
     pub command: Option<Word>,
 }
 

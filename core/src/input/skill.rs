@@ -47,7 +47,7 @@ impl Skill {
         let frontmatter = plain.map_or_else(|| Frontmatter::parse(&source), Ok)?;
         if needs_description && frontmatter.text("description").is_none() {
             let error = Error::input("the frontmatter has no `description`")
-                .remedy("add one: it is all that the model sees when it chooses a skill");
+                .remedy("add a `description`: the model uses it to decide when to load the skill");
             return Err(source.point_at(Some(0..3), error));
         }
         Ok(Self { name: folder_name(folder), folder: folder.to_owned(), frontmatter, files })

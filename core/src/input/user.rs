@@ -18,7 +18,7 @@ use super::syntax::WordOr;
 #[schemars(description = "Whether the agent's CLI asks before it acts.")]
 #[non_exhaustive]
 pub enum Permissions {
-    /// It does not, unless a rule or a hook demands it.
+    /// The CLI does not ask, unless a rule or a hook requires it.
     #[default]
     Skip,
     /// The configuration's own mode and rules apply. A prompt is refused unless the user permits it.
@@ -28,23 +28,23 @@ pub enum Permissions {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct User {
-    /// A question gets the first of these that fits it.
+    /// Answers to the agent's questions. Each question gets the first answer that matches it.
     pub answers: Vec<Answer>,
     /// The calls that are allowed at a permission prompt. All others are refused.
     pub permit: Vec<WordOr<Permit>>,
-    /// Who the user is and what they know. A model plays them where no rule fits.
+    /// Who the user is and what they know. A model plays this user when none of the `answers` matches.
     pub persona: Option<Word>,
-    /// How often the user answers in one trial. The default is 5.
+    /// The most replies that the user gives in one trial. The default is 5.
     pub max_replies: Option<usize>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Answer {
-    /// A regular expression on the question.
+    /// A regular expression that the question must match.
     pub when: Word,
     pub say: Word,
-    /// With `true`, it answers only the first such question.
+    /// If `true`, this answer is used only for the first question that matches.
     #[serde(default)]
     pub once: bool,
 }
@@ -52,9 +52,9 @@ pub struct Answer {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Permit {
-    /// A neutral name such as `shell`, or the agent's own.
+    /// The tool: a name that works for every agent, such as `shell`, or the agent's own name for it.
     pub name: Word,
-    /// A regular expression on the call's command or file, or else on the text of its input.
+    /// A regular expression that the call's command or file must match. For other calls, it is matched against the input.
     pub input: Option<Word>,
 }
 
