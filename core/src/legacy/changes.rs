@@ -96,7 +96,7 @@ impl KnownChanges {
             differences.push(Difference {
                 cause: format!("{} changed", timeline.files.described(name)),
                 consequence: format!(
-                    "this recording is too old to show that {user} gets the same from it"
+                    "this recording is too old to show whether {user} still gets the same result"
                 ),
                 call: None,
                 follows_from_effects: true,

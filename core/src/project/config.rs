@@ -82,7 +82,7 @@ impl Config {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "lowercase")]
 pub enum SandboxKind {
-    /// Docker if it answers, else bubblewrap
+    /// Docker if it is running, otherwise bubblewrap
     #[default]
     Auto,
     /// A container for each trial

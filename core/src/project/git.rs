@@ -11,7 +11,7 @@ use crate::util::text::{decode, pattern};
 
 const SAFELY: [&str; 4] = ["-c", "core.fsmonitor=", "-c", "safe.bareRepository=explicit"];
 const FETCH_IT: &str =
-    "name a commit or branch that this clone has; in CI, fetch the whole history";
+    "use a commit or branch that exists in this clone; in CI, fetch the whole history";
 
 /// A project as it was at a revision, in a temporary folder.
 #[derive(Debug)]
@@ -189,7 +189,7 @@ pub(super) fn run(git: &mut Command) -> Result<String> {
 fn output_of(git: &mut Command) -> Result<Vec<u8>> {
     let output = git.output();
     let output = output
-        .map_err(|cause| Error::input(format!("cannot run git: {cause}")).remedy("install it"))?;
+        .map_err(|cause| Error::input(format!("cannot run git: {cause}")).remedy("install git"))?;
     if !output.status.success() {
         let args =
             Vec::from_iter(git.get_args().skip(SAFELY.len()).map(|arg| arg.to_string_lossy()))

@@ -56,7 +56,7 @@ impl Project {
                 "{}: `include` and `exclude` take paths, and `{glob}` is a glob",
                 Config::FILE
             ))
-            .remedy("name each folder or file"));
+            .remedy("list each folder or file by its path"));
         }
         let worktree = Arc::new(WorkTree::of(&root));
         let objects = Arc::new(Objects::of(root.clone()));
@@ -100,8 +100,11 @@ impl Project {
         if is_inside || self.env.is_on(ALLOW_OUTSIDE) {
             return Ok(());
         }
-        Err(Error::input(format!("{} leads outside the project", self.shown(path)))
-            .remedy(format!("keep it inside, or if you trust the project, set {ALLOW_OUTSIDE}=1")))
+        Err(Error::input(format!("{} leads outside the project", self.shown(path))).remedy(
+            format!(
+                "use a path inside the project, or, if you trust the project, set {ALLOW_OUTSIDE}=1"
+            ),
+        ))
     }
 
     pub(super) fn place(&self, setting: &Option<String>, default: PathBuf) -> PathBuf {
@@ -185,7 +188,7 @@ impl Project {
             return Err(Error::input(format!(
                 "`{path}` holds cases or recordings, which the agent must not see"
             ))
-            .remedy("name a folder below it"));
+            .remedy("use one of its subfolders instead"));
         }
         refuse_escape(&full, std::slice::from_ref(&self.root))?;
         let mut private = self.private_files();
@@ -204,9 +207,9 @@ impl Project {
         self.remove_credentials(&relative_path(path)?, &mut bundle);
         if bundle.is_empty() {
             return Err(Error::input(format!(
-                "the folder `{path}` is empty, or git ignores all that is in it"
+                "the folder `{path}` is empty, or git ignores everything in it"
             ))
-            .remedy("add a file, name an ignored file itself, or leave the folder out"));
+            .remedy("add a file, list an ignored file by its own path, or remove the folder from the case"));
         }
         Ok(bundle)
     }

@@ -22,14 +22,14 @@ use crate::error::Error;
 #[non_exhaustive]
 #[strum(serialize_all = "lowercase")]
 pub enum Mode {
-    /// The case's recording, else its script. Free.
+    /// Replay the case's recording, or use its script if it has no recording. Free.
     #[default]
     Offline,
-    /// The case's script, even if it has a recording. Free.
+    /// Use the case's script, even if it has a recording. Free.
     Script,
-    /// The provider. Costs tokens.
+    /// Ask a live model. Costs tokens.
     Live,
-    /// The provider, saved, where the recording is missing or stale. Costs tokens.
+    /// Ask a live model and save its replies, if the recording is missing or stale. Costs tokens.
     Record,
 }
 

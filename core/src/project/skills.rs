@@ -115,8 +115,9 @@ impl Project {
         if name.contains(['/', '\\']) || name == "." {
             let folder =
                 if as_path.ends_with(SKILL_FILE) { as_path.with_file_name("") } else { as_path };
-            return canonical(&folder)
-                .map_err(|error| error.remedy("give a skill's folder, from the project's root"));
+            return canonical(&folder).map_err(|error| {
+                error.remedy("give the path of a skill's folder, relative to the project's root")
+            });
         }
         let mut usual = self.skill_roots().into_iter().map(|root| root.join(name));
         if let Some(folder) =

@@ -61,7 +61,7 @@ pub fn suggestion<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>)
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
     match likely_meant(word, &known) {
         Some(nearest) => format!("did you mean `{nearest}`?"),
-        None if known.is_empty() => "there is none yet".to_owned(),
+        None if known.is_empty() => "there are none to choose from".to_owned(),
         None => format!("choose from: {}", clip(&known.join(", "), 600)),
     }
 }

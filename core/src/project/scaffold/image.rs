@@ -40,14 +40,14 @@ impl AssumedSettings {
         let workdir = resolve_path("/", workdir);
         if self.workdir.as_ref().is_some_and(|it| resolve_path("/", it) != workdir) {
             return Err(Error::input(format!(
-                "the task's image works in {workdir}, which the task's files do not say"
+                "the task's image has the working directory {workdir}, but the task's files do not say so"
             ))
             .remedy(format!("add `workdir = \"{workdir}\"` to the task's [environment]")));
         }
         let user = user_name(user);
         if self.user.as_ref().is_some_and(|it| user_name(it) != user) {
             return Err(Error::input(format!(
-                "the task's image runs as {user}, which the task's files do not say"
+                "the task's image runs as {user}, but the task's files do not say so"
             ))
             .remedy("add `user`, with that user's name, to the task's [agent] and [verifier]"));
         }
@@ -79,7 +79,11 @@ impl Project {
         };
         let workdir = source.workdir.clone().filter(|folder| can_be_workspace(folder));
         let warning = source.workdir.as_ref().filter(|_| workdir.is_none()).map(|folder| {
-            format!("{} works in {folder}, which cannot be a workspace; the agent starts in {WORKSPACE}", dockerfile.name)
+            format!(
+                "{} has the working directory {folder}, which cannot be a workspace; \
+                 the agent starts in {WORKSPACE} instead",
+                dockerfile.name
+            )
         });
         let scaffold = Scaffold {
             dockerfile: Some(dockerfile),

@@ -77,7 +77,7 @@ impl Project {
         let context = self.existing(&folder.join(&request.context))?;
         if !path.is_file() || !context.is_dir() {
             return Err(Error::input("`dockerfile` must be a file, and `context` a folder")
-                .remedy("give their paths from the folder of scaffold.toml"));
+                .remedy("give their paths relative to the folder of scaffold.toml"));
         }
         let rules = request.ignore_rules(|path| File::read(&folder.join(path)).ok())?;
         let own_folder = canonical(folder)?;
@@ -106,7 +106,7 @@ impl Project {
     fn existing(&self, path: &Path) -> Result<PathBuf> {
         let real = path.canonicalize().map_err(|_| {
             Error::input(format!("there is no {}", self.shown(path)))
-                .remedy("give its path from the folder of scaffold.toml")
+                .remedy("give its path relative to the folder of scaffold.toml")
         })?;
         self.confine(&real)?;
         Ok(real)

@@ -123,7 +123,7 @@ impl Project {
             (None, Some(file)) => (file, request.ignore_rules(of_today)?),
             (None, None) => {
                 return Err(Error::input(format!("there is no {name}"))
-                    .remedy("give its path from the project's root"));
+                    .remedy("give its path relative to the project's root"));
             }
         };
         let mut context = files.below(&folder);

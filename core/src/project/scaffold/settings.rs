@@ -105,16 +105,24 @@ impl Settings {
                 else {
                     return Ok(None);
                 };
-                let error = Error::input("this has no effect without `dockerfile`");
+                let error = Error::input("this key has no effect without `dockerfile`");
                 let error = error.remedy("add `dockerfile = \"Dockerfile\"`");
                 return Err(self.source.point_at(Some(span), error));
             }
         };
         if let Some(base) = &keys.base {
-            return Err(self.refuse(base, "`dockerfile` takes the place of `base`", "remove one"));
+            return Err(self.refuse(
+                base,
+                "`base` and `dockerfile` cannot be used together",
+                "remove one of them",
+            ));
         }
         let Some(text) = path.get_ref().as_str() else {
-            return Err(self.refuse(path, "this is not a path", "write \"Dockerfile\", or false"));
+            return Err(self.refuse(
+                path,
+                "`dockerfile` must be a path or `false`",
+                "write \"Dockerfile\", or false",
+            ));
         };
         let folder = text.rsplit_once('/').map_or(".", |(folder, _)| folder);
         Ok(Some(Request {
@@ -158,21 +166,25 @@ impl Settings {
         let Some(user) = &self.keys.user else { return Ok(None) };
         if !pattern!(r"^[A-Za-z_][A-Za-z0-9_.-]*$").is_match(user.get_ref()) {
             let remedy = "write \"root\", or the name of one of the image's users";
-            return Err(self.refuse(user, "this is not a user's name", remedy));
+            return Err(self.refuse(user, "`user` must be a user name", remedy));
         }
         Ok(Some(user.get_ref().clone()).filter(|name| name != "agent"))
     }
 
     fn workdir(&self) -> Result<Option<String>> {
         let Some(workdir) = &self.keys.workdir else { return Ok(None) };
-        let remedy = "write a folder of its own, such as \"/app\"";
+        let remedy = "use a folder that holds only the workspace, such as \"/app\"";
         if !pattern!(r"^/[\w./-]*$").is_match(workdir.get_ref()) {
-            let cause = "this is not an absolute path of letters, digits, `.`, `-` and `_`";
+            let cause = "`workdir` must be an absolute path of letters, digits, `.`, `-` and `_`";
             return Err(self.refuse(workdir, cause, remedy));
         }
         let path = resolve_path("/", workdir.get_ref());
         if !can_be_workspace(&path) {
-            return Err(self.refuse(workdir, "the sandbox itself needs this folder", remedy));
+            return Err(self.refuse(
+                workdir,
+                "`workdir` cannot be this folder, because the sandbox itself needs it",
+                remedy,
+            ));
         }
         Ok(Some(path).filter(|path| path != WORKSPACE))
     }
@@ -182,7 +194,11 @@ impl Settings {
         for (name, value) in &self.keys.env {
             if !pattern!(r"^[A-Za-z_][A-Za-z0-9_]*$").is_match(name.get_ref()) {
                 let remedy = "use letters, digits and `_`";
-                return Err(self.refuse(name, "this is not a variable's name", remedy));
+                return Err(self.refuse(
+                    name,
+                    "this is not a valid name for an environment variable",
+                    remedy,
+                ));
             }
             if name.get_ref() == "PATH"
                 && value.replace("${PATH}", "").replace("$PATH", "").contains(['$', '~'])
@@ -202,7 +218,10 @@ impl Settings {
             let blame = |error| self.source.point_at(Some(pattern.span()), error);
             let path = relative_path(pattern.get_ref()).map_err(blame)?;
             let glob = GlobBuilder::new(&path).literal_separator(true).build();
-            let glob = glob.map_err(|cause| blame(Error::input(cause)))?.compile_matcher();
+            let glob = glob.map_err(|cause| {
+                blame(Error::input(format!("`{path}` is not a valid glob: {}", cause.kind())))
+            })?;
+            let glob = glob.compile_matcher();
             let is_wanted = |file: &str| glob.is_match(file) || is_within(file, &path);
             let found: Bundle = all_files
                 .iter()
@@ -226,21 +245,21 @@ impl Settings {
             && folder != WORKSPACE
         {
             return Some(format!(
-                "the Dockerfile works in {folder}, and the agent in {WORKSPACE}; \
+                "the Dockerfile's WORKDIR is {folder}, but the agent starts in {WORKSPACE}; \
                  write `workdir = \"{folder}\"` in {name}"
             ));
         }
         if keys.dependencies.is_some() && dockerfile.is_some_and(Dockerfile::copies_everything) {
             return Some(format!(
                 "the Dockerfile copies all files, so `dependencies` in {name} runs again after any edit; \
-                 install them in the Dockerfile, before that COPY"
+                 install the dependencies in the Dockerfile, before that COPY"
             ));
         }
         let names_its_image = keys.dockerfile.is_some() || keys.base.is_some();
         (!names_its_image && files.get("Dockerfile").is_some()).then(|| {
             format!(
                 "the scaffold's Dockerfile is not built; write `dockerfile = \"Dockerfile\"` in \
-                 {name}, or `dockerfile = false` if that is as you want it"
+                 {name}, or `dockerfile = false` if you do not want it built"
             )
         })
     }
