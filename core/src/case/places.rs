@@ -68,7 +68,9 @@ pub struct Elsewhere {
 impl Elsewhere {
     pub fn of(project: &Project) -> Self {
         let search = project.search();
-        let skills = search.skills.iter().filter(|skill| !project.is_in_usual_place(skill));
+        let skills = search.skills.iter().filter(|skill| {
+            !project.is_in_usual_place(skill) && !project.git_ignores(&skill.join(SKILL_FILE))
+        });
         let is_read_anyway = |path: &PathBuf| {
             path.starts_with(project.evals()) || path.ancestors().take(3).any(is_eval_file)
         };
