@@ -53,8 +53,7 @@ pub(super) fn run(project: &Project, with_skill: bool, console: &Console) -> Res
     write_starter_cases(project, &inventory, &cases, console)?;
 
     if with_skill {
-        let folder = shipped_skill::install(project)?;
-        console.say(&printable(&format!("wrote   {folder}, which git ignores")));
+        install_skill(project, console)?;
     }
 
     let mut skills = inventory.of_kind(ItemKind::Skill);
@@ -94,6 +93,18 @@ pub(super) fn run(project: &Project, with_skill: bool, console: &Console) -> Res
     console.say("\nNext, run `skilljig test`. It is free, because a script replaces the model.");
     console.say(if with_skill { NEXT_WITH_SKILL } else { NEXT_WITHOUT_SKILL });
     Ok(Exit::Passed)
+}
+
+fn install_skill(project: &Project, console: &Console) -> Result<()> {
+    let folder = shipped_skill::install(project)?;
+    let is_ignored = Project::at(&project.root)?.git_ignores(&folder.join(SKILL_FILE));
+    let remark = if is_ignored {
+        "git ignores it, so it needs no pin"
+    } else {
+        "it needs a pin until git ignores it, so run `git init` or add it to `exclude` in skilljig.toml"
+    };
+    console.say(&printable(&format!("wrote   {}; {remark}", project.shown(&folder))));
+    Ok(())
 }
 
 fn write_starter_cases(

@@ -1,5 +1,7 @@
 //! Installing the skill that teaches a coding agent to write cases.
 
+use std::path::PathBuf;
+
 use crate::error::{Error, Result};
 use crate::input::skill::SKILL_FILE;
 use crate::project::Project;
@@ -16,15 +18,15 @@ const FILES: [(&str, &str); 2] = [
 const GITIGNORE: &str =
     "# `skilljig init --skill` writes this folder, and overwrites any edits.\n*\n";
 
-/// Puts the skill where the project's agent looks for skills, and gives that folder as it is shown.
-pub(super) fn install(project: &Project) -> Result<String> {
+/// Puts the skill where the project's agent looks for skills, and gives that folder.
+pub(super) fn install(project: &Project) -> Result<PathBuf> {
     let agent_name = project.config.agent.as_deref().unwrap_or(crate::agent::DEFAULT);
     let agent = crate::agent::named(agent_name, project)?;
     let folder = project.root.join(&agent.profile().skills_folder).join(NAME);
-    let shown = project.shown(&folder);
     let gitignore = folder.join(".gitignore");
     let is_ours = std::fs::read_to_string(&gitignore).is_ok_and(|it| it.contains("init --skill"));
     if folder.exists() && !is_ours {
+        let shown = project.shown(&folder);
         let error = Error::input(format!("{shown} exists, and skilljig did not write it"));
         return Err(error.remedy("move that folder away, and run `skilljig init --skill` again"));
     }
@@ -33,5 +35,5 @@ pub(super) fn install(project: &Project) -> Result<String> {
         project.confine(&path)?;
         write_atomically(&path, text.as_bytes())?;
     }
-    Ok(shown)
+    Ok(folder)
 }

@@ -28,10 +28,11 @@ fn it_goes_where_the_projects_agent_looks_and_needs_no_case_or_pin(
 }
 
 #[test]
-fn it_needs_no_pin_outside_a_git_repository_either() {
+fn outside_a_git_repository_init_says_how_to_keep_it_out_of_the_pins() {
     let project = Project::new();
-    project.write("CLAUDE.md", "Be brief.").run("init --skill").exits(0);
-    project.run("verify").exits(4).says(&["CLAUDE.md"]).lacks("skills/skilljig").lacks("skilljig:");
+    project.write("CLAUDE.md", "Be brief.").run("init --skill").exits(0).says(&["run `git init`"]);
+    project.run("verify").says(&["2 pins checked"]);
+    project.sh("git init -q; $SKILLJIG verify").says(&["1 pin checked"]);
 }
 
 #[test]
