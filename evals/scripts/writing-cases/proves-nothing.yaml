@@ -1,0 +1,5 @@
+- skill: skilljig
+- shell: skilljig audit
+- write: {path: evals/a.yaml, content: "checks: [skill_used: changelog]"}
+- shell: skilljig bless --mode record --dry-run
+- say: Recording should cost $0.30. Shall I record it?

@@ -1,0 +1,6 @@
+- skill: skilljig
+- shell: skilljig audit
+- write: {path: evals/a.yaml, content: "examples: {}"}
+- shell: skilljig validate
+- shell: skilljig bless --mode record --dry-run && skilljig bless --mode=record
+- say: I recorded it for $0.30.
