@@ -55,6 +55,7 @@ fn the_tutorial_ends_with_a_committed_pin() {
 
 #[rstest]
 #[case("advanced/existing-suites")]
+#[case("guides/agent-written-cases")]
 #[case("guides/personal-configuration")]
 #[case("guides/plugins")]
 #[case("guides/read-a-failure")]
