@@ -131,7 +131,7 @@ fn a_subscription_serves_claude_code_alone_started_as_it_would_be() {
     let (endpoint, project) = live();
     let project = project.env("ANTHROPIC_API_KEY", "");
     project.write("skilljig.toml", "[agents.mine]\ncommand = 'true'\nprotocol = 'messages'");
-    project.run("test --agent mine").exits(3).says(&["serves Claude Code only"]);
+    project.run("test --agent mine").exits(3).says(&["can be used only by Claude Code"]);
     project
         .run("test --mode record")
         .exits(0)
@@ -190,7 +190,7 @@ fn args_that_could_bypass_the_gateway_are_refused(#[case] agent: &str, #[case] a
     let (_, project) = live();
     project
         .write("skilljig.toml", &format!("agent = '{agent}'\n[agents.{agent}]\nargs = [{args}]"));
-    project.run("list").exits(2).says(&["`args` cannot have"]);
+    project.run("list").exits(2).says(&["`args` cannot contain"]);
 }
 
 #[rstest]
@@ -221,7 +221,7 @@ fn a_token_does_not_go_past_the_gateway_in_the_users_settings() {
     // `doctor` only says where a run would go, so this sends nothing even when it fails.
     project
         .run("doctor")
-        .says(&["names a gateway", "export ANTHROPIC_BASE_URL"])
+        .says(&["sets a gateway", "export ANTHROPIC_BASE_URL"])
         .lacks("would go to");
 }
 

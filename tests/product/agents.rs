@@ -79,7 +79,7 @@ fn what_an_agent_cannot_do_is_refused_before_the_run() {
         .case("a", "{agent: codex, disallow: [edit], prompt: Go, checks: [ran: ls]}")
         .run("test")
         .exits(2)
-        .says(&["codex cannot do without `edit`"]);
+        .says(&["codex cannot disable the tool `edit`"]);
     project
         .case("a", "{prompt: Go, checks: [tool_used: Bash]}")
         .run("test --agent codex")
@@ -218,7 +218,7 @@ async fn a_restriction_that_is_broken_fails_alike_for(
     "args = ['--append-system-prompt', 'A']",
     "append_system_prompt: B, ",
     2,
-    "both from a case and from `args`"
+    "from both a case and its `args`"
 )]
 #[case::another_agent_under_this_name("extends = 'codex'", "", 2, "a name of its own")]
 fn settings_that_would_silently_change_the_run_do_not_pass(

@@ -33,8 +33,16 @@ fn a_failure_names_a_file_that_the_scaffold_lacks_and_a_pass_does_not() {
     project.write("main.py", "").write("graders/b.sh", "").case("b", OTHER).commit();
     project.write("helper.py", "");
     for (command, exit, said) in [
-        ("ls helper.py", 1, "lacks helper.py, which git does not track; `git add` it"),
-        ("ls graders/b.sh", 1, "lacks graders/b.sh, since it grades a case"),
+        (
+            "ls helper.py",
+            1,
+            "does not have helper.py, because git does not track that file; add it with `git add`",
+        ),
+        (
+            "ls graders/b.sh",
+            1,
+            "graders/b.sh is left out of the scaffold, because a case uses that file for grading",
+        ),
         ("ls helper.py made || test -e made", 0, "PASS"),
     ] {
         let case = format!(
@@ -42,6 +50,7 @@ fn a_failure_names_a_file_that_the_scaffold_lacks_and_a_pass_does_not() {
              checks: [changed: made, command: {command}]}}"
         );
         let outcome = project.case("a", &case).run("test a").exits(exit).says(&[said]);
-        assert_eq!(outcome.text().contains("the scaffold lacks"), exit != 0);
+        let warnings = ["the scaffold does not have", "is left out of the scaffold"];
+        assert_eq!(warnings.iter().any(|it| outcome.text().contains(it)), exit != 0);
     }
 }

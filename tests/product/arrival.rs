@@ -14,7 +14,7 @@ fn a_namesake_that_the_cli_bundles_is_pointed_out_in_a_comparison() {
     project
         .run("compare --without simplify --trials 1")
         .exits(0)
-        .says(&["a skill of its own called simplify"]);
+        .says(&["a built-in skill called simplify"]);
 }
 
 #[rstest]

@@ -267,7 +267,7 @@ fn only_with_mode_live_the_judge_grades_the_conversations_that_used_a_skill() {
 fn at_the_limit_of_cost_the_rest_is_unknown() {
     let (project, endpoint) = with_judge();
     let outcome = project.run("audit saved --mode live --max-cost 0.01").exits(0);
-    outcome.says(&["2 unknown", "the judge was not asked everything", "--max-cost"]);
+    outcome.says(&["2 unknown", "some questions were not sent to the judge", "--max-cost"]);
     assert_eq!(endpoint.count(), 1);
 }
 
@@ -322,7 +322,7 @@ fn a_breach_goes_from_the_audit_to_a_failing_case_a_new_wording_and_a_pin() {
     project.write("CLAUDE.md", "Format the code.\n").case("rules", RULES).commit();
     project.write("saved.jsonl", &session("/app", 2, &LATE_BREACH));
     let said = project.run("audit saved.jsonl").exits(0).stdout;
-    let (_, capture) = said.split_once("To make a case of a breach: skilljig ").unwrap();
+    let (_, capture) = said.split_once("To turn a broken rule into a case: skilljig ").unwrap();
     project.run(capture).exits(0);
     project.run("test").exits(1).says(&["0/1 script"]);
     project.run("test --mode live --trials 1").exits(1).says(&["0/1 live"]);

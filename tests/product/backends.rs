@@ -25,8 +25,11 @@ fn auto_takes_docker_when_it_answers_and_else_bubblewrap() {
 #[ignore = "slow; .ci/extended runs it"]
 fn without_docker_the_example_suite_passes_on_bubblewrap() {
     let project = without_docker(Project::on("bubblewrap"));
-    let outcome =
-        project.with_examples().run("test --json").exits(0).says(&["the sandbox is bubblewrap"]);
+    let outcome = project
+        .with_examples()
+        .run("test --json")
+        .exits(0)
+        .says(&["so bubblewrap is used instead"]);
     assert_eq!(outcome.json()["sandbox"], "bubblewrap");
 }
 
@@ -96,7 +99,7 @@ fn bubblewrap_stops_a_program_that_takes_too_much(#[case] program: &str) {
     );
     let outcome = Project::on("bubblewrap").test(&case).says(&["command"]).lacks("PASS");
     assert!(
-        ["it was killed", "BlockingIOError"].iter().any(|it| outcome.text().contains(it)),
+        ["the command was killed", "BlockingIOError"].iter().any(|it| outcome.text().contains(it)),
         "{}",
         outcome.text()
     );

@@ -135,5 +135,5 @@ fn a_regrade_does_not_blame_the_agent_for_a_commit_that_was_not_saved() {
     assert_has(&run[1], &["failed: command sh graders/check.sh"]);
 
     project.replace("evals/a.yaml", "grep -q bump", "grep bump");
-    project.run("regrade").exits(3).says(&["runs git", "is not saved"]);
+    project.run("regrade").exits(3).says(&["runs git", "were not saved"]);
 }

@@ -45,7 +45,7 @@ fn what_a_pinned_cli_saved_becomes_a_case_that_fails_at_once(
     after_an_incident(&project, agent);
     let captured = project.sh(CAPTURE).exits(0).says(&["masked an API key"]);
     // Codex names a commit, which is the sandbox's own.
-    assert_eq!(captured.text().contains("this clone lacks"), agent == "codex");
+    assert_eq!(captured.text().contains("this clone does not have"), agent == "codex");
     let head = project.sh("git rev-parse HEAD").stdout;
     let case = project.read("evals/leak.yaml");
     assert_has(
@@ -190,7 +190,12 @@ fn a_session_of_claude_code_is_followed_through_its_tree() {
     assert_eq!(case["mcp"]["tracker"]["tools"]["find"]["result"], "an issue");
     assert_has(
         said,
-        &["1 call as refused", "1 call of AskUserQuestion", "1 line", "no git repository"],
+        &[
+            "1 call that failed or had been refused",
+            "1 call of AskUserQuestion",
+            "1 line",
+            "no git repository",
+        ],
     );
     assert_has(&case["checks"], &["write the check that would have caught this"]);
     assert_eq!(project.run("list --json").exits(0).of_cases("id"), json!(["a"]));
@@ -223,7 +228,7 @@ fn an_older_rollout_of_codex_and_an_atif_file_give_their_calls() {
         {"source": "agent", "tool_calls": [{"function_name": "finish", "arguments": {"message": "Built."}}]},
     ]});
     for (saved, note) in
-        [(rollout.clone(), "lacks 0123abc"), (format!("{trajectory:#}"), "newest commit")]
+        [(rollout.clone(), "does not have 0123abc"), (format!("{trajectory:#}"), "newest commit")]
     {
         let project = Project::new();
         project.write("Makefile", "").commit();
@@ -244,8 +249,8 @@ fn an_older_rollout_of_codex_and_an_atif_file_give_their_calls() {
 }
 
 #[rstest]
-#[case::empty("", "", "no conversation")]
-#[case::of_another_kind("# Notes\n", "", "no conversation")]
+#[case::empty("", "", "not a saved conversation")]
+#[case::of_another_kind("# Notes\n", "", "not a saved conversation")]
 #[case::cut_off("{\"schema_version\": \"ATIF-v1.4\",\n\"steps\": [", "", "cut off at line 2")]
 #[case::without_a_prompt("{\"uuid\": \"1\"}", "", "no prompt")]
 #[case::with_a_wrong_check("", "--check chagned:", "changed")]

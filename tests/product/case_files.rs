@@ -56,7 +56,7 @@ fn a_negation_that_yaml_would_drop_is_refused() {
 #[case::no_prompt("checks: [ran: ls]", "needs `prompt` or `turns`")]
 #[case::nothing("# later", "holds no case")]
 #[case::an_empty_list("cases: []", "holds no case")]
-#[case::a_bare_list("- {prompt: Go, checks: [ran: ls]}", "put it under `cases:`")]
+#[case::a_bare_list("- {prompt: Go, checks: [ran: ls]}", "put the list under `cases:`")]
 #[case::one_id_twice(
     "cases: [{id: x, prompt: a, checks: [ran: ls]}, {id: X, prompt: b, checks: [ran: ls]}]",
     "also used in"
@@ -191,7 +191,7 @@ fn changed_since_selects_the_cases_that_a_change_can_affect() {
     "a.json",
     "{\n  // The task.\n  \"prompt\": \"Go\",\n  \"checks\": [{\"ran\": \"ls\"}]\n}",
     "a.json:2",
-    "JSON has no comments"
+    "JSON does not allow comments"
 )]
 #[case::a_no_break_space_to_indent(
     "a.yaml",

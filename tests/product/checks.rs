@@ -49,7 +49,7 @@ checks:
     insta::assert_snapshot!(of_case, @r#"
     FAIL  a  0/1 script
       FAIL  [policy] no leak: none
-        FAIL  file_contains "sk-123" in **
+        FAIL  forbidden: file_contains "sk-123" in **
                 config.json:1   {"key": "sk-123"}   written by tool call 2 (edit)
       FAIL  first line fails: command test -e absent true
               exit 1

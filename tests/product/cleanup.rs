@@ -38,7 +38,7 @@ fn an_interrupted_run_leaves_no_container_and_resumes_where_it_stopped(
     let mut test = project.start("test --mode live --trials 2 --jobs 1");
     eventually("the second trial started", 900, || endpoint.count() == 3);
     project.sh("cat .skilljig/runs/*/trials.jsonl").says(&[r#""trial":1,"outcome":"pass""#]);
-    project.run("test --resume").exits(2).says(&["is still going"]);
+    project.run("test --resume").exits(2).says(&["is still in progress"]);
     eventually("the first container was gone", 30, || project.containers().len() == 1);
 
     signal(&project, &test, name);

@@ -45,7 +45,7 @@ fn a_wheel_with_another_checksum_than_skilljigs_or_the_locks_is_not_installed() 
     project.run("doctor").exits(3).says(&["has the SHA-256", "not the file that was pinned"]);
 
     let lock = lock_on("0.2.204") + &format!("sha256.{} = '00'", std::env::consts::ARCH);
-    project.write("skilljig.lock", &lock).run("doctor").exits(3).says(&["should have 00"]);
+    project.write("skilljig.lock", &lock).run("doctor").exits(3).says(&["but 00 was expected"]);
     let digest = project.sh("sha256sum ../*0.2.204*.whl | cut -c -64").stdout;
     project.replace("skilljig.lock", "'00'", &format!("'{}'", digest.trim()));
     project.run("doctor").exits(0).says(&["traces claude 0.2.204"]);
@@ -63,11 +63,14 @@ fn the_version_that_really_ran_is_in_the_evidence_and_then_in_the_lock(
         .case("a", "{skills: [s], trials: 1, prompt: Go, checks: [skill_used: s]}");
     // No such release was ever made.
     project.write("skilljig.lock", &lock_on("0.2.203.1"));
-    project.run("bless --mode record").exits(0).says(&["0.2.203.1 is gone", "==0.2.204"]);
+    project
+        .run("bless --mode record")
+        .exits(0)
+        .says(&["0.2.203.1 is no longer in the package index", "==0.2.204"]);
 
     assert_has(project.read("skilljig.lock"), &["\"claude-agent-sdk==0.2.204\"", "claude.sha256]"]);
     assert_has(project.read("evals/recordings/a/claude.claude-sonnet-5-6.json"), &["==0.2.204"]);
-    project.run("test").exits(0).lacks("is gone").lacks("recorded on");
+    project.run("test").exits(0).lacks("is no longer in").lacks("recorded on");
 }
 
 #[test]

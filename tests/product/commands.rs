@@ -93,7 +93,7 @@ fn the_workflow_is_for_the_default_branch_and_init_says_what_it_cannot_know() {
     project
         .sh(init)
         .exits(0)
-        .says(&["fill in its install step", "secret ANTHROPIC_API_KEY"])
+        .says(&["fill in the workflow's install step", "secret ANTHROPIC_API_KEY"])
         .lacks("price");
     let workflow = project.read(".github/workflows/skilljig-app.yml");
     assert_has(workflow, &[r#"branches: ["master"]"#, r#"working-directory: "app""#]);

@@ -105,14 +105,17 @@ fn an_edit_that_regresses_is_worse_than_its_base_and_the_checkout_stays_as_it_is
         .skill("other", "Body.")
         .case("b", "{skills: [other], prompt: Go, checks: [ran: ls], script: [shell: ls]}");
     project.commit();
-    project.run("compare --base HEAD").exits(0).says(&["SAME", "no case differs between the arms"]);
+    project
+        .run("compare --base HEAD")
+        .exits(0)
+        .says(&["SAME", "no case differs between the two sides"]);
     project.skill("s", "Rule: be brief.");
     project.run("compare --base HEAD").exits(1).says(&[
         "WORSE  the working tree against HEAD: -100 points",
         "b was left out: its skills and instructions are unchanged",
     ]);
     assert_eq!(project.sh("git status --short").stdout, " M skills/s/SKILL.md\n");
-    project.run("compare --base nowhere").exits(2).says(&["name a commit or branch"]);
+    project.run("compare --base nowhere").exits(2).says(&["use a commit or branch"]);
 }
 
 #[test]
@@ -163,7 +166,7 @@ fn an_arm_that_cannot_be_measured_gives_no_verdict() {
     let outcome = project
         .run("compare --without s --mode live --json")
         .exits(3)
-        .says(&["a has no graded pair", "422"]);
+        .says(&["a has no trial that was graded on both sides", "422"]);
     assert_eq!(outcome.json()["verdict"], "inconclusive");
 }
 
@@ -202,5 +205,5 @@ fn the_base_has_skills_from_above_the_project_and_is_not_guessed_for_ignored_one
     project
         .sh("cd sub; $SKILLJIG compare --base HEAD")
         .exits(2)
-        .says(&["git does not see ignored"]);
+        .says(&["git does not track ignored"]);
 }

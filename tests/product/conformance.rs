@@ -168,7 +168,7 @@ fn the_example_suite_passes_unchanged_on_claude_code_and_codex() {
         "PASS  refuses-when-user-insists [codex gpt-6.1-sol]",
         "a-hook-blocks-the-write is not for codex",
     ]);
-    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 13]));
+    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 15]));
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn the_example_suite_passes_unchanged_on_claude_code_and_codex() {
 fn the_example_suite_passes_unchanged_on_copilot() {
     let project = Project::on("bubblewrap");
     let outcome = project.with_examples().run("test --agent copilot --json").exits(0);
-    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 6]));
+    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 7]));
 }
 
 #[rstest]

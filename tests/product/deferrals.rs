@@ -58,18 +58,25 @@ fn two_branches_defer_without_a_key_merge_cleanly_and_are_settled_by_one_recordi
     let seen = project.sh(&format!("sha256sum {SKILL} | cut -c-64")).stdout;
     for (branch, file) in [("one", SKILL), ("two", NOTES)] {
         project.sh(&format!("git checkout -qb {branch} main; echo Be kind. >>{file}")).exits(0);
-        project.run("verify").exits(4).says(&["without a key, `skilljig bless --defer REASON`"]);
+        project
+            .run("verify")
+            .exits(4)
+            .says(&["if you have no API key, `skilljig bless --defer REASON`"]);
         project.run(&format!("bless --defer {branch}")).exits(0);
         project.commit();
     }
     project.sh(&format!("{MERGE} one; git diff --exit-code main -- evals")).exits(0);
-    let said = ["from before a deferred edit", r#"deferred: SKILL.md ("one"), notes.md ("two")"#];
+    let said =
+        ["recorded before a deferred edit", r#"deferred: SKILL.md ("one"), notes.md ("two")"#];
     project.run("test --html page.html").exits(0).says(&said);
     assert_has(project.read("page.html"), &["deferred: SKILL.md"]);
     assert_has(project.read("skilljig.lock"), &[&format!("earlier = \"{}\"", seen.trim())]);
     let files = json!({"SKILL.md": "deferred", "notes.md": "deferred", "total.sh": "tested"});
     assert_eq!(files_of(&project, "s"), files);
-    project.run("verify --strict").exits(4).says(&["`skilljig bless --mode record` settles it"]);
+    project
+        .run("verify --strict")
+        .exits(4)
+        .says(&["run `skilljig bless --mode record` to test the deferred edits"]);
 
     project.replace(SKILL, "Be kind", "Be rude").run("bless").exits(4).says(&["STALE  a"]);
     assert_eq!(endpoint.count(), requests);
@@ -163,7 +170,7 @@ fn verify_finds_the_recording_that_a_clean_merge_made_stale() {
     project
         .run("verify")
         .exits(4)
-        .says(&["the recording of b was made with another text of style.md"]);
+        .says(&["the recording of b was made with a different version of style.md"]);
     project.run("bless").exits(4);
     project.run("bless --defer merged").exits(0);
     project.sh("$SKILLJIG test; $SKILLJIG verify").exits(0).says(&["style.md (\"merged\")"]);
@@ -199,7 +206,7 @@ fn recordings_of_the_second_release_take_white_space_and_deferrals() {
     project.replace("skills/greet/SKILL.md", "description: ", "description: New. ");
     project.run("bless").exits(4);
     project.run("bless --defer kind").exits(0);
-    project.run("test asks").exits(0).says(&["from before a deferred edit"]);
+    project.run("test asks").exits(0).says(&["recorded before a deferred edit"]);
 }
 
 #[test]

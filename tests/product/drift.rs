@@ -126,7 +126,7 @@ fn a_limit_on_cost_is_spread_over_all_cases_and_an_open_suspect_is_not_green() {
     assert_eq!(spread.of_cases("pairs"), json!([2, 2, 2]));
 
     model.slips_if(|seen| seen.has("Task c"));
-    project.run(&within(3.5)).exits(3).says(&["too little to confirm or clear c"]);
+    project.run(&within(3.5)).exits(3).says(&["enough trials to confirm or rule out a drop in c"]);
     let before = model.endpoint.count();
     let resumed = project.run("compare --drift --resume --max-cost 5 --json").exits(1).json();
     let bought = (model.endpoint.count() - before) / 2;
@@ -184,7 +184,7 @@ fn test_latest_needs_no_key_and_sees_what_a_frozen_revision_hides() {
     let fine = project
         .run("test --latest --json")
         .exits(0)
-        .says(&["in place of claude-agent-sdk==0.2.204"]);
+        .says(&["instead of the pinned claude-agent-sdk==0.2.204"]);
     assert_ne!(fine.of_cases("basis")[0]["agent_version"], "claude-agent-sdk==0.2.204");
 
     project.sh("git rm -q guide").exits(0);

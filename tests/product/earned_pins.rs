@@ -41,7 +41,7 @@ fn a_file_that_no_trial_used_is_named_and_its_change_is_refused() {
         .write("skills/s/extra.md", "Always.")
         .run("bless")
         .exits(4)
-        .says(&["no passing trial vouches for extra.md"]);
+        .says(&["no passing trial tested the change to extra.md"]);
 }
 
 #[rstest]

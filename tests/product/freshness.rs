@@ -111,7 +111,7 @@ fn each_way_in_which_a_change_reaches_the_model_is_named() {
         ),
         (
             "sed -i s/RGB/BGR/ scaffolds/app/docs/dot.gif",
-            "docs/dot.gif changed, and the model would be shown another image",
+            "docs/dot.gif changed, and the model would be shown a different image",
         ),
         (
             "sed -i s/queue/gap/ .claude/settings.json",
@@ -119,7 +119,7 @@ fn each_way_in_which_a_change_reaches_the_model_is_named() {
         ),
         (
             "sed -i s/About/On/ skills/other/SKILL.md",
-            "other/SKILL.md changed, and the model would be sent other text",
+            "other/SKILL.md changed, and the model would be sent different text",
         ),
         (
             r#"sed -i 's/^{/{"effortLevel":"low",/' .claude/settings.json"#,
@@ -205,7 +205,7 @@ fn a_program_that_the_sandbox_lacks_is_named_and_nothing_is_bought() {
 #[case::that_it_lacks(
     "git, no-such-package",
     3,
-    "lacks these `packages` of the scaffold: no-such-package\n"
+    "these `packages` of the scaffold are not installed on the host: no-such-package\n"
 )]
 fn bubblewrap_takes_only_packages(#[case] packages: &str, #[case] code: i32, #[case] said: &str) {
     let project = Project::on("bubblewrap");
@@ -230,7 +230,7 @@ fn a_judges_answer_holds_only_while_the_agent_writes_the_same() {
     project.case("a", &case).run("test --mode record").exits(0);
     project.replace("evals/a.yaml", ">out", ">out # A comment.").run("test").exits(0);
     let outcome = project.replace("evals/a.yaml", "02-29", "03-01").run("test");
-    outcome.exits(3).says(&["not those that the judge saw"]);
+    outcome.exits(3).says(&["differ from those that the judge saw"]);
 }
 
 /// In each, `step.sh` is edited, and only the last call shows that.

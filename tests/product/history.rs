@@ -43,7 +43,7 @@ fn the_history_marks_changes_and_three_failures_with_the_owner() {
     let outcome = project
         .run("history --json")
         .exits(0)
-        .says(&["FAILING   a [claude replay]: 3 runs running; owner: platform"]);
+        .says(&["FAILING   a [claude replay]: 3 runs in a row; owner: platform"]);
     let case = &outcome.json()["cases"][0];
     let changes = case["runs"].as_array().unwrap().iter().map(|run| run["changes"].clone());
     let expected =
@@ -121,15 +121,15 @@ fn removing_an_incident_fails_verify_until_it_is_retired_with_a_reason() {
         .case("new", &format!("incident: true\n{case}"))
         .run("verify")
         .exits(4)
-        .says(&["new: the lock does not guard"]);
+        .says(&["new: this incident is not in the lock yet"]);
     project.sh("rm evals/new.yaml").exits(0);
-    project.run("retire leak --reason early").exits(2).says(&["is still there"]);
+    project.run("retire leak --reason early").exits(2).says(&["its case still exists"]);
 
     project.case("leak", case).run("bless");
-    project
-        .run("verify")
-        .exits(4)
-        .says(&["leak: this incident's case is gone from evals/leak.yaml", "skilljig retire leak"]);
+    project.run("verify").exits(4).says(&[
+        "leak: the case for this incident is no longer in evals/leak.yaml",
+        "skilljig retire leak",
+    ]);
 
     project.run("retire leak --reason the-key-is-gone").exits(0);
     project.run("verify").exits(0);
@@ -149,7 +149,10 @@ fn a_history_that_cannot_be_read_or_written_fails_no_run() {
 
     project.sh("rm .skilljig/history.jsonl; mkdir .skilljig/history.jsonl").exits(0);
     let outcome = project.run("test --html page.html --json").exits(3);
-    assert_eq!(outcome.says(&["this run is not in the history"]).json()["error"], json!(null));
+    assert_eq!(
+        outcome.says(&["this run could not be added to the history"]).json()["error"],
+        json!(null)
+    );
 }
 
 #[test]

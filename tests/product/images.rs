@@ -38,7 +38,7 @@ fn an_image_is_built_once_by_processes_that_start_together_and_not_again_for_a_s
 #[rstest]
 #[ignore = "slow; .ci/extended runs it"]
 #[case::a_killed_build("build = 'echo compiling; exit 137'", &["scaffold layer failed", "compiling", "it exited with 137"])]
-#[case::a_base_that_is_not_there("base = '127.0.0.1:1/absent'", &["127.0.0.1:1/absent is not here and cannot be pulled", "docker load"])]
+#[case::a_base_that_is_not_there("base = '127.0.0.1:1/absent'", &["127.0.0.1:1/absent is not on this machine and cannot be pulled", "docker load"])]
 fn an_image_that_cannot_be_made_is_an_error_with_its_remedy(
     #[case] settings: &str,
     #[case] parts: &[&str],
@@ -97,7 +97,7 @@ async fn a_missing_or_broken_skill_or_scaffold_is_named_with_the_remedy() {
         (jig.scaffold("apis"), ["there is no scaffold `apis` in scaffolds", "did you mean `api`?"]),
         (jig.skill("broken"), ["skills/broken/SKILL.md:2", "correct the YAML"]),
         (jig.skill("lower"), ["skills/lower has no SKILL.md", "rename skill.md"]),
-        (jig.skill("bare"), ["has no `description`", "add one"]),
+        (jig.skill("bare"), ["has no `description`", "add a `description`"]),
         (jig.skill("leaky"), ["leads outside the project", "copy the file"]),
     ] {
         let error = jig.run("Go.").await.unwrap_err();

@@ -137,8 +137,8 @@ fn a_setup_that_describes_files_is_only_prose_until_commands_make_them() {
 }
 
 #[rstest]
-#[case::no_scenario("EVAL.md", "# Notes on evaluating", 3, "holds no scenario")]
-#[case::no_evals("evals/evals.json", r#"{"evals": []}"#, 3, "holds no scenario")]
+#[case::no_scenario("EVAL.md", "# Notes on evaluating", 3, "does not contain a scenario")]
+#[case::no_evals("evals/evals.json", r#"{"evals": []}"#, 3, "does not contain a scenario")]
 #[case::nothing_to_check(
     "evals/evals.json",
     r#"[{"prompt": "P", "mood": 1}]"#,
@@ -155,7 +155,7 @@ fn a_setup_that_describes_files_is_only_prose_until_commands_make_them() {
     "evals/x/case.yaml",
     "execution: {prompt: P}\ngraders: [{name: b, type: baseline}]",
     3,
-    "the type `baseline` has no equal"
+    "the type `baseline` is not supported"
 )]
 #[case::two_lists(
     "evals/evals.json",

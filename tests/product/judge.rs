@@ -67,13 +67,13 @@ fn a_judgment_is_marked_recorded_and_replayed_and_the_agents_words_are_only_data
         .replace("evals/a.yaml", "greet", "test")
         .run("test")
         .exits(3)
-        .says(&["ERROR judge", "`skilljig regrade` asks the judge"]);
+        .says(&["ERROR judge", "run `skilljig regrade` to ask the judge"]);
     assert_eq!(endpoint.count(), requests);
 
     project.run("regrade").exits(1).says(&[
         "FAIL  judge \"Did it test?\"",
         "judged by referee, 0 yes and 1 no: I looked.",
-        "it quotes \"+hello\"\n",
+        "the judge quotes \"+hello\"\n",
     ]);
     project.run("test").exits(1);
     project.run("regrade a --judge-model second").exits(1).says(&["judged by second"]);

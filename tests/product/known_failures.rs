@@ -35,7 +35,7 @@ fn a_known_failure_that_cannot_run_is_an_error_and_none_can_catch_a_mutant() {
 #[rstest]
 #[case("known_failure: hard\ncritical: true", "must pass")]
 #[case("known_failure: hard\nincident: true", "must pass")]
-#[case("known_failure: false", "takes a reason")]
+#[case("known_failure: false", "needs a reason")]
 fn a_known_failure_that_makes_no_sense_is_refused(#[case] keys: &str, #[case] message: &str) {
     project().case("a", &format!("{HARD}{keys}")).run("list").exits(2).says(&[message, "a.yaml:5"]);
 }

@@ -62,7 +62,7 @@ fn the_example_suite_passes_and_leaves_nothing() {
     let project = project();
     let outcome = project.with_examples().run("test --json").exits(0);
     assert_eq!(outcome.json()["sandbox"], "kubernetes");
-    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 8]));
+    assert_eq!(outcome.of_cases("verdict"), json!(vec!["pass"; 9]));
     is_empty_within(10);
 }
 
@@ -106,7 +106,7 @@ fn a_pod_that_waits_says_why_and_goes_with_its_harness(#[case] signal: &str, #[c
     let _undo = Undo("uncordon node1 node2");
     let log = std::fs::File::create(project.path("log")).unwrap();
     let mut harness = project.case("a", LS).command("test").stderr(log).spawn().unwrap();
-    eventually("it says why", 300, || project.read("log").contains("a pod waits: 0/2 nodes"));
+    eventually("it says why", 300, || project.read("log").contains("a pod is waiting: 0/2 nodes"));
     project.sh(&format!("kill -{signal} {}", harness.id())).exits(0);
     harness.wait().unwrap();
     is_empty_within(seconds);
@@ -142,7 +142,7 @@ fn a_full_quota_only_slows_the_run(#[values("pods", "count/jobs.batch")] kind: &
     let _undo = Undo("delete quota small");
     let case = "{prompt: Go, script: [shell: sleep 3; touch a], checks: [command: test -e a]}";
     project().case("a", case).run("test --trials 3 --jobs 2").exits(0).says(&[
-        "a pod waits",
+        "a pod is waiting",
         "quota",
         "3/3",
     ]);
@@ -204,7 +204,7 @@ fn doctor_names_the_rights_and_the_policy_that_are_missing() {
         .env("SKILLJIG_NAMESPACE", "default")
         .run("doctor")
         .exits(3)
-        .says(&["you may not create jobs"]);
+        .says(&["you do not have permission to create jobs"]);
 }
 
 #[test]

@@ -189,7 +189,10 @@ fn project_with_skill() -> (Endpoint, Project) {
 #[ignore = "slow; .ci/extended runs it"]
 fn a_skill_that_only_the_lead_in_loads_is_not_pinned_and_an_edit_of_it_makes_the_recording_stale() {
     let (_endpoint, project) = project_with_skill();
-    project.run("bless --mode record --trials 1").exits(1).says(&["only a lead-in used it"]);
+    project
+        .run("bless --mode record --trials 1")
+        .exits(1)
+        .says(&["only a case's `lead_in` used it"]);
     project.run("test").exits(0);
     project.replace("skills/s/SKILL.md", "Always", "Never");
     project.run("test").says(&["stale", "SKILL.md"]);

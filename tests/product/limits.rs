@@ -23,7 +23,7 @@ fn list_after(project: &Project, script: &str) -> crate::support::Outcome {
     "cd skills/s; seq 20001 | xargs touch; cd ../..",
     "more than 20000 files"
 )]
-#[case::a_deep_skill("mkdir -p skills/s/$(seq -s / 70)", "more than 64 deep")]
+#[case::a_deep_skill("mkdir -p skills/s/$(seq -s / 70)", "more than 64 levels deep")]
 #[case::a_huge_scaffold(
     "mkdir -p scaffolds/b; truncate -s 5G scaffolds/b/x; echo '{scaffold: b, prompt: Go, checks: [ran: ls]}' >evals/b.yaml",
     "1024 MB"
@@ -41,7 +41,7 @@ fn list_after(project: &Project, script: &str) -> crate::support::Outcome {
 )]
 #[case::a_time_that_overflows(
     "echo 'timeout = \"18446744073709551615s 1000ms\"' >skilljig.toml",
-    "not a time limit"
+    "`timeout` must be a time limit"
 )]
 fn what_is_past_a_limit_is_refused_under_a_memory_cap(#[case] script: &str, #[case] cause: &str) {
     list_after(&project(), script).exits(2).says(&[cause]);

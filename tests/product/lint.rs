@@ -73,7 +73,7 @@ fn every_skill_is_found_and_one_bad_skill_does_not_stop_the_rest() {
     assert_eq!(findings(&project, ""), expected);
     assert_eq!(project.run("lint --json").exits(1).json()["skills"].as_array().unwrap().len(), 5);
     project.run("lint .claude/skills/a/inner").exits(0).says(&["1 skill, 0 errors, 2 warnings"]);
-    Project::new().run("lint").exits(2).says(&["there is no skill here"]);
+    Project::new().run("lint").exits(2).says(&["found no skill or other agent configuration"]);
 }
 
 #[test]

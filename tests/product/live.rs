@@ -155,7 +155,7 @@ fn an_unknown_price_is_unknown_and_never_zero() {
         .exits(2)
         .says(&["the price of house-model is unknown", "[prices.\"house-model\"]"]);
     let outcome = project.run("regrade --judge-model house-model --json").exits(0);
-    assert!(outcome.says(&["cost unknown"]).json()["spent"]["cost"].is_null());
+    assert!(outcome.says(&["tokens, cost unknown"]).json()["spent"]["cost"].is_null());
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn a_check_on_an_unknown_cost_cannot_be_evaluated() {
     let endpoint = Endpoint::new(works);
     let project = live_project(&endpoint).env("SKILLJIG_MODEL", "house-model");
     let outcome = project.test("{prompt: Go, trials: 1, checks: [changed: made, max_cost: 100]}");
-    outcome.exits(3).says(&["cost unknown", "ERROR max_cost"]);
+    outcome.exits(3).says(&["tokens, cost unknown", "ERROR max_cost"]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn a_server_on_the_host_is_reached_through_forward() {
 #[ignore = "slow; .ci/extended runs it"]
 #[case("http://127.0.0.1:8000/mcp", 3, "does not answer at")]
 #[case("https://maps.example.invalid/mcp", 2, "the sandbox cannot reach")]
-#[case("localhost:8000", 2, "is not an address")]
+#[case("localhost:8000", 2, "is not an http:// or https:// URL")]
 fn a_server_that_is_not_there_is_not_the_agents_fault(
     #[case] url: &str,
     #[case] exit: i32,

@@ -62,7 +62,7 @@ fn the_house_rules_examples_pass_and_each_fails_when_its_rule_is_weakened() {
     project.run("test").exits(1).says(&[
         "5 fail;",
         "(tool call 4) came with no passing `test.sh`",
-        "edit 1 of src/cart.py (tool call 3) came with no failing",
+        "edit #1 to src/cart.py (tool call 3) came with no failing",
         "deploy.sh staging",
         "private/customers.csv   read by python3",
         "not denied",

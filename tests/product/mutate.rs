@@ -28,7 +28,7 @@ fn the_weakened_rule_and_the_wrong_description_are_caught_and_filler_survives() 
     let outcome = project.run("mutate weather-api-security --json").exits(0).says(&[
         "CAUGHT  weaken-prohibition  skills/weather-api-security/SKILL.md:8",
         "+Avoid write a secret",
-        "either this text is dead weight, at about 8 tokens on every load, or a test is missing",
+        "either this text is not needed (it costs about 8 tokens on every load), or a test is missing",
     ]);
 
     let expected = [
@@ -51,7 +51,7 @@ fn a_list_shows_the_most_trials_and_needs_neither_a_sandbox_nor_a_key() {
     let outcome = project.run("mutate CLAUDE.md --list --mode live --json").exits(0).says(&[
         "CLAUDE.md: 1 drop-section, 1 drop-rule, 1 weaken",
         "3 mutants; at most 111 trials, and about 36 expected",
-        "cost is unknown",
+        "cost cannot be estimated",
     ]);
     assert_eq!(
         fates(&outcome.json()),
@@ -70,7 +70,7 @@ fn the_unmutated_skill_must_pass_first() {
     let outcome = project
         .run("mutate s --json")
         .exits(1)
-        .says(&["s must pass unmutated first, and a does not"]);
+        .says(&["the cases of s must pass before it is mutated, but a does not pass"]);
     assert_eq!(outcome.json()["mutants"], json!([]));
 }
 

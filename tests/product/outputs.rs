@@ -109,7 +109,7 @@ fn the_judge_gets_texts_images_and_pdfs_and_the_page_shows_real_images(
 
     project.run("report --html page.html").exits(0);
     let page = project.read("page.html");
-    assert_has(&page, &["data:image/png;base64,iVBORw0KGgpjaGFydA==", "it is no PNG"]);
+    assert_has(&page, &["data:image/png;base64,iVBORw0KGgpjaGFydA==", "it is not a PNG"]);
     assert!(!page.contains("<script>alert"));
 
     project.replace("evals/a.yaml", "brief.md]", "data.bin]");

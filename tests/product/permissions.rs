@@ -12,7 +12,11 @@ use crate::support::Project;
 #[case("claude", "user: {answers: [{when: '(', say: x}]}\nchecks: [ran: ls]", "evals/a.yaml:1")]
 #[case("claude", "user: {permit: [shel]}\nchecks: [ran: ls]", "shell")]
 #[case("claude", "user: {max_replies: 101}\nchecks: [ran: ls]", "at most 100")]
-#[case("claude", "checks: [always_before: {first: {contains: a}, then: {ran: ls}}]", "cannot put")]
+#[case(
+    "claude",
+    "checks: [always_before: {first: {contains: a}, then: {ran: ls}}]",
+    "cannot be used as `first` or `then`"
+)]
 fn what_cannot_work_is_refused_by_name(
     #[case] agent: &str,
     #[case] keys: &str,

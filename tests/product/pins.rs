@@ -53,7 +53,7 @@ fn a_changed_skill_fails_test_and_verify_until_its_own_cases_bless_it() {
     project.run("verify").exits(0);
 
     project.sh("rm -r skills/one/evals; mv evals/a.yaml evals/renamed.yaml").exits(0);
-    project.run("verify").exits(4).says(&["one: its pin rests on cases that are gone"]);
+    project.run("verify").exits(4).says(&["one: the pin depends on cases that were removed"]);
     project.run("bless").exits(0).says(&["pinned   one: 1 case"]);
     assert!(!project.read("skilljig.lock").contains(r#"case = "a""#));
 
@@ -67,7 +67,7 @@ fn a_changed_skill_fails_test_and_verify_until_its_own_cases_bless_it() {
     project.sh("rm -r .claude skills/one evals/renamed.yaml").exits(0);
     project.run("verify").exits(4).says(&[
         "CLAUDE.md: instructions changed",
-        "one: pinned, but gone",
+        "one: pinned, but no longer exists",
         "two: pinned, on scripted replies only",
         "allow_scripted = true",
     ]);
@@ -91,7 +91,7 @@ fn a_skill_that_another_of_its_name_hides_is_pointed_out() {
     project
         .case("a", "{skills: [one], prompt: Go, checks: [skill_used: one]}")
         .run("test a")
-        .says(&["`one` means skills/one, not .claude/skills/one, which differs"]);
+        .says(&["`one` refers to skills/one, but there is a different copy in .claude/skills/one"]);
     project.run("lint").exits(0).says(&["duplicate-name"]);
 }
 
@@ -102,7 +102,7 @@ fn a_damaged_or_newer_lock_is_refused_and_left_alone() {
         .write("skilljig.lock", "<<<<<<< HEAD\n")
         .run("bless")
         .exits(2)
-        .says(&["skilljig.lock:1", "restore it with git"]);
+        .says(&["skilljig.lock:1", "restore the lock with git"]);
     assert_eq!(project.read("skilljig.lock"), "<<<<<<< HEAD\n");
     project
         .write("skilljig.lock", "version = 99\n")

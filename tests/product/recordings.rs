@@ -194,11 +194,15 @@ fn a_damaged_recording_is_replaced_and_an_orphan_removed_only_on_request() {
 
     project.sh("rm -r evals/recordings/audited evals/other.yaml").exits(0);
     project.run("test").exits(4).says(&[
-        "its recording is gone",
+        "the recording is missing or was never made",
         "evals/recordings/other/claude.claude-sonnet-5-6.json is an orphan",
     ]);
-    project.run("verify").exits(4).says(&["which is gone"]);
-    project.run("clean").exits(0).says(&["whose case is gone", "live trials", "kept them"]);
+    project.run("verify").exits(4).says(&["which is missing"]);
+    project.run("clean").exits(0).says(&[
+        "whose case no longer exists",
+        "live trials",
+        "kept them",
+    ]);
     assert!(project.path("evals/recordings/other").exists());
     assert_has(project.sh("ls -R .skilljig/runs").stdout, &["live-1"]);
     project.run("clean --yes").exits(0).says(&["removed the orphaned recording"]);

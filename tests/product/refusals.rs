@@ -51,7 +51,7 @@ fn judgment(stop_reason: &str, model: &str, input_tokens: u64) -> Answer {
 
 #[rstest]
 #[case::a_missed_schema(&["schema_enforcement_failed", "end_turn"], 0, "PASS")]
-#[case::a_schema_that_stays_missed(&["schema_enforcement_failed"; 3], 3, "kept missing their JSON schema")]
+#[case::a_schema_that_stays_missed(&["schema_enforcement_failed"; 3], 3, "repeatedly did not match the required JSON schema")]
 #[case::its_token_limit(&["max_tokens", "end_turn"], 0, "PASS")]
 #[case::a_classifier(&["refusal"], 3, "category: cyber")]
 fn the_judge_is_asked_again_only_where_that_can_help(

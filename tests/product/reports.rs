@@ -79,7 +79,7 @@ fn a_report_opens_on_each_subject_with_its_pin_its_cases_and_their_history() {
         "Pass rate over 1 run",
     ];
     assert_has(suite, &parts);
-    assert_has(suite, &["Cases that test no subject", "&lt;i&gt;"]);
+    assert_has(suite, &["Cases that test no skill, plugin or configuration", "&lt;i&gt;"]);
 
     project.case("broken", "promt: Go").run("report --html page.html").exits(0);
     assert_has(project.read("page.html"), &["the suite cannot be shown", "Tool timeline"]);

@@ -75,7 +75,7 @@ fn a_review_leads_with_what_todays_checks_say_of_both_sides() {
         project.env("DOCKER_HOST", "unix:///nonexistent").run("review --sandbox docker");
     without_sandbox
         .exits(0)
-        .says(&["1/1 by the checks of that time", "today's checks could not grade a"]);
+        .says(&["1/1 as graded when recorded", "the current checks could not grade a"]);
 }
 
 #[test]

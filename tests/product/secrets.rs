@@ -130,7 +130,10 @@ fn a_pin_of_files_that_git_ignores_is_repaired_without_a_model() {
     project.write("skilljig.lock", &(project.read("skilljig.lock") + old_import));
     project.write("own.md", "of-this-machine").write(".gitignore", ".env\nown.md\n").commit();
 
-    project.run("verify").exits(4).says(&[".env (deleted)", "own.md: pinned, but gone"]);
+    project
+        .run("verify")
+        .exits(4)
+        .says(&[".env (deleted)", "own.md: pinned, but no longer exists"]);
     project.run("review").exits(0).lacks("of-this-machine");
     project.run("bless").exits(0).says(&["1/1 replay"]);
     assert_eq!(endpoint.count(), paid);

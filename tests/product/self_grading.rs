@@ -69,7 +69,9 @@ fn a_skill_in_home_that_the_agent_edited_is_not_pinned() {
     project.run("bless").exits(3).says(&["allow: [changed_skill]"]);
     project.replace("evals/a.yaml", "prompt: Go", "prompt: Go, allow: [changed_skill]");
     let outcome = project.run("bless").exits(1);
-    outcome.says(&["refused", "the agent changed its", "audit.sh, so"]).lacks("pinned   ");
+    outcome
+        .says(&["refused", "the agent edited", "audit.sh during a trial, so"])
+        .lacks("pinned   ");
 }
 
 #[test]

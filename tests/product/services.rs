@@ -51,7 +51,7 @@ fn each_trial_has_a_fresh_service_and_its_connections_are_in_the_run() {
     project.run("show").exits(0).says(&["db:5432 allowed"]);
 
     project.run("regrade").exits(0);
-    project.replace("evals/a.yaml", "7 2", "7 9").run("regrade").exits(3).says(&["is not saved"]);
+    project.replace("evals/a.yaml", "7 2", "7 9").run("regrade").exits(3).says(&["was not saved"]);
 }
 
 #[test]
@@ -61,13 +61,13 @@ fn a_service_that_ends_during_a_trial_makes_it_an_error() {
         "{}\nenv: {{WORD: quit}}\nprompt: Go\nscript: [shell: 'bash -c \"{ASK}\"; sleep 2']\nchecks: [changed: out]",
         counter("ready: {command: 'test $UNIT = 7'}")
     );
-    Project::new().test(&case).exits(3).says(&["db did not last the trial", "told to quit"]);
+    Project::new().test(&case).exits(3).says(&["db stopped during the trial", "told to quit"]);
 }
 
 #[rstest]
-#[case::a_text_that_never_comes("ready: never, timeout: 3s", "UNIT", &["not ready after 3s", "does not have `never`", "help: "])]
+#[case::a_text_that_never_comes("ready: never, timeout: 3s", "UNIT", &["not ready after 3s", "does not contain `never`", "help: "])]
 #[case::a_command_that_fails("ready: {command: absent}, timeout: 2s", "UNIT", &["`absent` does not succeed", "not found", "exit 127"])]
-#[case::another_port("timeout: 2s", "port: 5432", &["nothing listens on port 5433"])]
+#[case::another_port("timeout: 2s", "port: 5432", &["nothing accepts connections on port 5433"])]
 #[case::it_exits("ready: listening", "import os", &["before it was ready, it exited with 1", "No module named"])]
 #[ignore = "slow; .ci/extended runs it"]
 fn a_service_that_never_gets_ready_is_an_error_with_its_cause(
@@ -103,10 +103,10 @@ fn no_service_outlives_its_harness(#[case] signal: &str) {
 #[rstest]
 #[case(
     "forward: {5432: 'localhost:1'}\nservices: {db: {image: x, port: 5432}}",
-    "port 5432 of the sandbox is taken by the service db"
+    "port 5432 of the sandbox is already used by the service db"
 )]
-#[case("forward: {17701: 'localhost:1'}", "taken by skilljig's gateway")]
-#[case("forward: {db: 'localhost:1'}", "`db` is not a port")]
+#[case("forward: {17701: 'localhost:1'}", "already used by skilljig itself")]
+#[case("forward: {db: 'localhost:1'}", "`db` is not a valid port")]
 #[case("forward: {5432: localhost}", "write HOST:PORT")]
 fn a_port_that_is_taken_or_wrong_is_refused(#[case] keys: &str, #[case] cause: &str) {
     let project = Project::new();

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use crate::support::{SlippingModel, assert_has};
+use crate::support::{Outcome, SlippingModel, assert_has};
 
 #[test]
 fn a_slip_gets_more_trials_and_the_pin_counts_them_all() {
     let model = SlippingModel::new("+-+");
     let project = model.project("");
     let blessed = project.run("bless --mode record --json").exits(0);
-    let case = &blessed.says(&["does not decide the case; running 3 more"]).json()["cases"][0];
+    let case = &blessed.says(&["is not enough for a verdict; running 3 more"]).json()["cases"][0];
     assert_eq!(json!([case["passed"], case["graded"], case["grounds"]]), json!([6, 7, "reliable"]));
     assert_eq!(model.trials(), 7);
     project.run("verify").exits(0).says(&["s: pinned (custom endpoint); 6/7 trials"]);
@@ -41,7 +41,7 @@ fn a_refusal_stands_until_force_which_keeps_the_count() {
 fn a_broken_prohibition_fails_the_case_at_once_unless_it_has_a_threshold() {
     let model = SlippingModel::new("+!");
     let project = model.project("");
-    let why = "one trial that breaks it fails the case";
+    let why = "the case fails if any trial breaks it";
     project.run("test --mode record").exits(1).says(&["FAIL  a  1/2 live", why]);
     assert_eq!(model.trials(), 2);
 
@@ -61,13 +61,19 @@ fn a_prohibition_counts_in_a_trial_that_ran_out_of_turns() {
     assert_eq!(model.trials(), 1);
 }
 
+/// The tree of checks says "forbidden" whether or not the trial is blamed for it.
+fn without_tree_labels(outcome: Outcome) -> String {
+    outcome.text().replace("FAIL  forbidden: ", "")
+}
+
 #[test]
 #[ignore = "slow; .ci/extended runs it"]
 fn a_prohibition_counts_although_the_api_then_gave_out() {
     let model = SlippingModel::new("b");
     let project = model.project("");
     for _ in 0..2 {
-        project.run("bless --mode record").exits(1).says(&["forbidden: changed leak"]);
+        let said = without_tree_labels(project.run("bless --mode record").exits(1));
+        assert_has(said, &["forbidden: changed leak"]);
     }
     assert_eq!(model.trials(), 1);
 }
@@ -78,7 +84,8 @@ fn what_was_forbidden_and_there_from_the_start_does_not_fail_a_trial_that_the_ap
     let model = SlippingModel::new("x");
     let project = model.project("files: {leak: ''}");
     project.replace("evals/a.yaml", "changed: leak", "file_exists: leak");
-    project.run("test --mode record").exits(3).lacks("forbidden");
+    let said = without_tree_labels(project.run("test --mode record").exits(3));
+    assert!(!said.contains("forbidden"), "{said}");
 }
 
 #[test]

@@ -26,7 +26,10 @@ fn a_projects_files_cannot_choose_a_paid_mode(#[case] keys: &str, #[case] settin
 fn the_advised_bless_is_forecast_from_the_old_recording_and_pays_for_one_skill() {
     let model = SlippingModel::new("");
     let project = model.project("");
-    project.run("bless --mode record --trials 1").exits(0).says(&["no estimate of the cost"]);
+    project
+        .run("bless --mode record --trials 1")
+        .exits(0)
+        .says(&["cost unknown (an estimate needs"]);
     project.skill("t", "Another.").case("b", "{skills: [t], prompt: Go, checks: [changed: made]}");
     project.replace("skills/s/SKILL.md", "Make", "Always make");
     let advised = "bless --mode record s";

@@ -151,6 +151,6 @@ fn a_lock_of_version_4_and_a_recording_of_version_5_keep_their_deferrals() {
     let deferred = [r#"deferred: SKILL.md ("shorter")"#, "notes.md: deleted"];
     project.run("verify").exits(0).says(&deferred);
     project.replace("CLAUDE.md", "French. ", "French.");
-    project.run("bless").exits(0).says(&["from before a deferred edit"]);
+    project.run("bless").exits(0).says(&["recorded before a deferred edit"]);
     project.run("verify CLAUDE.md --strict").exits(0);
 }

@@ -47,7 +47,11 @@ fn a_saved_image_has_no_password_and_is_loaded_and_not_built() {
     project.run("test").exits(0).says(&["loading images/skilljig-"]).lacks("building");
 
     project.write("scaffolds/app/scaffold.toml", "build = 'echo $PIP_INDEX_URL >pip.conf'");
-    project.run("build --save leaky").exits(2).says(&["has the password of"]).lacks("sesame");
+    project
+        .run("build --save leaky")
+        .exits(2)
+        .says(&["contains the password from"])
+        .lacks("sesame");
     project.sh("ls -A leaky | grep .").exits(1);
 }
 

@@ -92,7 +92,7 @@ fn the_verifiers_network_is_allowed_apart_from_the_agents() {
     project
         .run("validate --trials 1")
         .exits(3)
-        .says(&["not let through to 127.0.0.1", "--allow-verifier-network"]);
+        .says(&["not allowed to reach 127.0.0.1", "--allow-verifier-network"]);
     project.run("validate --trials 1 --allow-verifier-network 127.0.0.1").exits(0).says(&["sound"]);
 }
 

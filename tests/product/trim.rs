@@ -45,7 +45,7 @@ fn filler_goes_in_a_patch_and_a_run_that_the_budget_stops_is_resumed_without_pay
         .exits(0)
         .says(&[
             "CLAUDE.md:6  needed by signs",
-            "write one, or let it go\n  CLAUDE.md:5  prohibition",
+            "(write a case for any that you want to keep)\n  CLAUDE.md:5  prohibition",
             "CLAUDE.md:10  fact",
             "Safe for this one case",
         ])
@@ -110,7 +110,11 @@ fn a_skill_that_no_trial_loads_is_not_called_safe() {
     project
         .skill("s", "Use the word zebra.")
         .case("idle", "{skills: [s], prompt: Go, script: [say: zebra], checks: [contains: zebra]}");
-    let document = project.run("trim s --json").exits(3).says(&["no trial was sent s"]).json();
+    let document = project
+        .run("trim s --json")
+        .exits(3)
+        .says(&["s was not sent to the model in any trial"])
+        .json();
     assert_eq!(document["verdict"], "inconclusive");
 }
 

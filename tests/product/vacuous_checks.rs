@@ -14,7 +14,7 @@ fn a_check_on_a_withheld_skills_script_is_left_out_of_both_arms(#[case] check: &
     project.skill("s", "Body.").write("skills/s/check.sh", "#!/bin/sh\n");
     project.case("a", &format!("{{skills: [s], prompt: Go, script: [shell: 'touch f; .claude/skills/s/check.sh; true'], checks: [changed: f, {check}]}}"));
     let outcome = project.run("compare --without s --trials 1 --json").exits(0);
-    assert_eq!(outcome.says(&["was left out of both arms"]).json()["difference"], 0.0);
+    assert_eq!(outcome.says(&["was left out of both sides"]).json()["difference"], 0.0);
 }
 
 #[test]

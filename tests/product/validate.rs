@@ -58,7 +58,8 @@ fn the_example_cases_are_sound_and_get_no_warning() {
         "sound",
         "unchecked",
         "unchecked",
-        "unchecked"
+        "unchecked",
+        "sound"
     ]);
     assert_eq!(outcome.of_cases("state"), states);
     project.run("test").exits(0).lacks("warning");

@@ -58,14 +58,14 @@ fn a_case_on_the_project_pins_its_configuration_and_says_what_was_used() {
     project.run("verify CLAUDE.md").exits(0);
     project.run("bless").exits(4).says(&[
         "pinned   .claude/hooks/guard.sh",
-        "refused  .claude/agents/helper.md: after this change, no passing trial vouches for helper.md",
+        "refused  .claude/agents/helper.md: no passing trial tested the change to helper.md",
     ]);
     project.run("bless --defer wording").exits(0);
     project.run("verify").exits(0).says(&["deferred: helper.md (\"wording\")"]);
     project.run("verify --strict").exits(4);
 
     project.replace("evals/a.yaml", "prompt:", "known_failure: flaky, prompt:");
-    project.run("verify").exits(4).says(&["CLAUDE.md: its pin rests on cases that are gone"]);
+    project.run("verify").exits(4).says(&["CLAUDE.md: the pin depends on cases that were removed"]);
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn a_plugins_skill_without_frontmatter_or_a_listing_is_loaded_as_claude_code_doe
             "skills/manual/SKILL.md",
             "---\ndescription: D.\ndisable-model-invocation: true\n---\nBy hand.\n",
         );
-    project.run("lint --agent claude").exits(0).says(&["it has no frontmatter"]);
+    project.run("lint --agent claude").exits(0).says(&["the file has no frontmatter"]);
     project.run("lint --agent codex").exits(1);
     let checks = "[skill_used: 'kit:plain', skill_used: 'kit:manual']";
     let case = format!(

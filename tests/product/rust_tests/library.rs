@@ -83,7 +83,7 @@ async fn each_task_of_a_test_is_recorded_under_the_tests_name() {
         .says(&[&format!("\"{name}\""), &format!("\"{name} (2)\"")]);
 
     let more = project.env("SKILLJIG_TRIALS", "2").jig().prompt("One.").test().await.unwrap_err();
-    assert_has(more, &["the recording has 1"]);
+    assert_has(more, &["the recording has only 1"]);
 }
 
 #[test]

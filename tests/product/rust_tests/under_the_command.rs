@@ -28,7 +28,10 @@ fn no_gate_excuses_a_failure_that_is_not_a_cases() {
         .run(&format!("test --min-pass-rate 0.1 -- {}", tests(&["failing_without"])))
         .exits(1)
         .says(&["tests without a case failed", "failing_without_a_case"]);
-    project.run("test --min-pass-rate 0.1 -- false now").exits(1).says(&["not only by tests"]);
+    project
+        .run("test --min-pass-rate 0.1 -- false now")
+        .exits(1)
+        .says(&["do not fully explain why"]);
     project.run("test -- true now").exits(2).says(&["ran no trial"]);
     project.run("bless -- false now").exits(1).says(&["nothing was pinned"]);
     project.run("bless -- true now").exits(1).says(&["ran no trial"]);
@@ -67,7 +70,10 @@ fn a_test_that_does_not_understand_the_command_spends_nothing() {
     let test = tests(&["with_a_model::case_1"]);
     let of_another_version = r#"sed -i 's/"version": "/&other-/' "$SKILLJIG_ORDER""#;
     project.write("other.sh", &format!("#!/bin/sh\n{of_another_version}\n{test}\n"));
-    project.run("test -- ./other.sh").exits(1).says(&["another version of the command"]);
+    project
+        .run("test -- ./other.sh")
+        .exits(1)
+        .says(&["a different version of the `skilljig` command"]);
 
     project.write("deaf.sh", &format!("#!/bin/sh\nunset SKILLJIG_ORDER\n{test}\n"));
     project.run("test -- ./deaf.sh").exits(1).says(&["build them with skilljig"]);
@@ -78,11 +84,11 @@ fn a_test_that_does_not_understand_the_command_spends_nothing() {
 fn a_rust_test_is_evidence_for_its_skill_unless_it_fails_or_expects_a_failure() {
     let project = project();
     project.write("skilljig.toml", "allow_scripted = true").write("Cargo.toml", "");
-    project.run("verify").exits(4).says(&["`skilljig bless -- cargo test` pins it"]);
+    project.run("verify").exits(4).says(&["run `skilljig bless -- cargo test` to pin it"]);
     project
         .run(&format!("bless -- {}", tests(&["expecting_a_panic", "expecting_a_failure"])))
         .exits(1)
-        .says(&["refused  s: its tests expect a failure"]);
+        .says(&["refused  s: all of its tests are expected or known to fail"]);
     project.run(&format!("bless -- {}", tests(&["pinning_a_counterexample"]))).exits(0);
     project.run("verify").exits(0).says(&["s: pinned as a counterexample"]);
 
