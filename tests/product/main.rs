@@ -4,6 +4,7 @@
 
 mod accounts;
 mod action;
+mod advice;
 mod agents;
 mod answer_key;
 mod arrival;
