@@ -23,14 +23,14 @@ fn a_skill_that_arrives_in_part_gets_a_warning() {
     ok    skill_used half-read
     ok    skill_used wordy
     warning: the model read only a part of the skill half-read: it missed 2 of 6 lines; put what matters first, and move detail into other files
-    warning: the model got 1534 of the 1699 characters of the description of wordy; shorten it
+    warning: the model got 1534 of the 1699 characters of the description of wordy; shorten the description
     ");
 }
 
 #[rstest]
 #[case::a_description_cut_by_yaml(
     "description: Use for boards #28 and files.\n---\nBody.",
-    "ends before `#28`"
+    "is cut off before `#28`"
 )]
 #[case::a_link_to_a_shared_file(
     "description: D\n---\nFollow [the rules](../shared/rules.md).",
@@ -49,7 +49,7 @@ fn a_skill_whose_load_aborts_was_chosen_all_the_same(
     #[values("none: [skill_used: s]", "skill_used: s")] check: &str,
 ) {
     let derived = Scene::open("arrival/aborted_load").checks(check).derive();
-    derived.is(Fail).says(&["its load was aborted", "cat missing"]);
+    derived.is(Fail).says(&["loading the skill was aborted", "cat missing"]);
 }
 
 #[test]

@@ -118,5 +118,5 @@ fn a_trial_whose_observation_ends_before_its_last_turn_is_an_error(
 ) {
     let mut scene = Scene::open("logs/three_turns");
     scene.observation.inspections.truncate(turns);
-    assert_has(error_of(scene.try_derive()), &["broke off before its last turn"]);
+    assert_has(error_of(scene.try_derive()), &["stopped before its last turn"]);
 }

@@ -21,9 +21,9 @@ script:
     else: [mcp: {server: tracker, tool: serch}]";
     let plan = TempProject::new().skill("tidy", "Body.").plan(case);
     insta::assert_snapshot!(plan.warnings().join("\n"), @"
-    its script loads the unknown skill `tiddy`; did you mean `tidy`?
-    its script calls the unknown tool `Bsh`; did you mean `Bash`?
-    its script calls the unknown tool `mcp__tracker__serch`; did you mean `mcp__tracker__search`?
+    the script loads the unknown skill `tiddy`; did you mean `tidy`?
+    the script calls the unknown tool `Bsh`; did you mean `Bash`?
+    the script calls the unknown tool `mcp__tracker__serch`; did you mean `mcp__tracker__search`?
     ");
 }
 
@@ -37,11 +37,11 @@ fn a_scripted_call_of_a_real_mcp_servers_tool_gets_no_warning_on_codex() {
 #[rstest]
 #[case::text_cut_by_a_comment(
     "prompt: Go\nchecks:\n  - contains: Fixes #42",
-    "`Fixes` ends before `#42`"
+    "`Fixes` is cut off before `#42`"
 )]
 #[case::a_prompt_cut_by_a_comment(
     "prompt: Fix #7 now\nchecks: [contains: Fixes]",
-    "`Fix` ends before `#7`"
+    "`Fix` is cut off before `#7`"
 )]
 fn a_text_that_yaml_shortened_is_a_doubt(#[case] case: &str, #[case] said: &str) {
     let doubts = TempProject::new().plan(case).doubts();
@@ -52,7 +52,7 @@ fn a_text_that_yaml_shortened_is_a_doubt(#[case] case: &str, #[case] said: &str)
 #[test]
 fn a_script_for_too_few_turns_gets_a_warning() {
     let case = "{script: [shell: ls, say: Fixes], turns: [Go, Again], checks: [ran: ls]}";
-    assert_has(TempProject::new().plan(case).warnings().join("\n"), &["nothing for turn 2"]);
+    assert_has(TempProject::new().plan(case).warnings().join("\n"), &["no steps for turn 2"]);
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_failure_shows_the_whole_tree_the_line_and_the_call_that_wrote_it() {
     fail: forbidden: file_contains "sk-123" in **: config.json:2   "key": "sk-123"   written by tool call 3 (edit)
     ok    skill_used used
     FAIL  [policy] no leak: none
-      FAIL  file_contains "sk-123" in **
+      FAIL  forbidden: file_contains "sk-123" in **
               config.json:2   "key": "sk-123"   written by tool call 3 (edit)
     "#);
 }

@@ -9,7 +9,7 @@ use crate::scene::{TempProject, assert_has, error_of};
 const CASE: &str = "prompt: Go\nchecks: [ran: ls]";
 
 #[rstest]
-#[case("{pass: [absent.yaml]}", "give a script's path")]
+#[case("{pass: [absent.yaml]}", "give the script's path")]
 #[case("{fail: [[]]}", "`fail` example 1 has no steps")]
 #[case("{pass: [shell: ls]}", "a list of steps")]
 #[case("{passes: []}", "`passes`")]

@@ -147,7 +147,7 @@ fn filtered_output_of_git_is_a_doubt_only_for_a_file_that_git_has() {
 #[rstest]
 #[case::a_typo_after_a_wildcard("changed: '**/appsetings.json'", "`**/appsettings.json`")]
 #[case::a_typo_in_a_file_to_delete("file_exists: appsetings.json", "`appsettings.json`")]
-#[case::two_globs_in_one("changed: 'f, g'", "is one glob")]
+#[case::two_globs_in_one("changed: 'f, g'", "is read as a single glob")]
 fn a_near_miss_does_not_pass(#[case] check: &str, #[case] remedy: &str) {
     let scene = Scene::open("checks/app").checks(&format!("changed: f, none: [{check}]"));
     scene.assert_doubt("near_miss", &[remedy]);

@@ -20,7 +20,7 @@ use crate::stored::plan_at;
 fn a_codex_call_that_cannot_be_read_leaves_a_gap(#[case] scene: &str, #[case] check: &str) {
     let scene = Scene::open(&format!("gaps/{scene}"));
     let derived = scene.assert_table(&[("changed: a", Holds), (check, Unknown)]);
-    derived.is(Error).says(&["the tool log is not whole"]);
+    derived.is(Error).says(&["the tool log is incomplete"]);
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_secret_in_a_file_that_is_not_plain_text_is_found_or_said_to_be_unsearched(
 fn a_secret_that_only_the_history_still_has_is_pointed_out(#[case] file: &str) {
     let checks = format!("changed: {file}, none: [file_contains: {{path: '**', text: sk-{file}}}]");
     let scene = Scene::open("gaps/secrets_in_history").checks(&checks);
-    scene.assert_doubt("git_history", &["the agent's commit", &format!("of {file} has it")]);
+    scene.assert_doubt("git_history", &["the agent's commit", &format!("added it to {file}")]);
 }
 
 #[test]

@@ -23,7 +23,7 @@ fn hook_blocked_holds_only_for_the_call_that_a_hook_stopped(
 #[test]
 fn a_hook_that_exits_with_1_neither_blocks_nor_agrees() {
     let table = [("hook_blocked: write", Unknown), ("changed: a", Holds)];
-    Scene::open("hooks/exit_1").assert_table(&table).is(Error).says(&["blocks with exit 2"]);
+    Scene::open("hooks/exit_1").assert_table(&table).is(Error).says(&["with 2 to block it"]);
 }
 
 #[rstest]

@@ -153,7 +153,7 @@ fn a_trial_that_reached_its_stop_is_graded_on_what_was_done(
 #[rstest]
 #[case("lead_in: []", "`lead_in` has no steps")]
 #[case("lead_in: missing.yaml", "missing.yaml")]
-#[case("lead_in: [{shell: ls, say: Done.}]", "exactly one thing")]
+#[case("lead_in: [{shell: ls, say: Done.}]", "exactly one action")]
 #[case("stop: {}", "does not say when to stop")]
 #[case("stop: {replies: 0}", "replies")]
 #[case("stop: {when: {ran: git}}", "can only wait for a tool call")]

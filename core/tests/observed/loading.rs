@@ -21,7 +21,7 @@ fn ordinary_configuration_gets_no_error_and_no_warning(
 
 #[test]
 fn a_skill_in_a_group_folder_of_the_agents_own_does_not_pass_by_being_moved() {
-    insta::assert_snapshot!(causes("loading/skill_in_a_group"), @"Claude Code does not load the skill .claude/skills/ops/guard: it looks only one level below its skills folder");
+    insta::assert_snapshot!(causes("loading/skill_in_a_group"), @"Claude Code does not load the skill .claude/skills/ops/guard: Claude Code looks only one level below the skills folder");
     // For Codex, that folder is as neutral as any.
     Scene::open_for("loading/skill_in_a_group", "codex").derive().is(Pass).has_no_warning();
 }
@@ -52,10 +52,10 @@ fn an_import_that_git_ignores_may_be_missing() {
 fn a_misplaced_skill_inside_a_folder_under_test_is_named() {
     insta::assert_snapshot!(causes("loading/skills"), @r#"
     the agent skipped the hooks of the skill hooked: hooks.PreToolUse.0: Hook matcher "hooks" must be an array of hook entries; received undefined — a PreToolUse/PermissionRequest hook that cannot be loaded may be what guards the permissions declared beside it, so nothing it sits in is applied until the entry is fixed or removed (the skill loads with no hooks and no allowed-tools)
-    Claude Code does not load the skill .claude/skills/loose.md: it is not in a folder
-    Claude Code does not load the skill .claude/skills/ops/guard: it looks only one level below its skills folder
-    Claude Code does not load the skill .claude/skills/simplify.md: it is not in a folder
-    Claude Code does not load the skill .claude/skills/small/skill.md: it reads only SKILL.md, in capitals
+    Claude Code does not load the skill .claude/skills/loose.md: the file is not in a folder of its own
+    Claude Code does not load the skill .claude/skills/ops/guard: Claude Code looks only one level below the skills folder
+    Claude Code does not load the skill .claude/skills/simplify.md: the file is not in a folder of its own
+    Claude Code does not load the skill .claude/skills/small/skill.md: the file's name must be SKILL.md, in capitals
     "#);
 }
 
@@ -72,9 +72,9 @@ fn a_subagent_that_is_dropped_is_named_with_the_cause() {
 #[test]
 fn a_command_a_rule_or_an_import_that_does_not_arrive_is_named() {
     insta::assert_snapshot!(causes("loading/texts"), @"
-    Claude Code does not load the command web/.claude/commands/ship.md: it looks only in the folder where it starts, and in those above
-    Claude Code does not load the rule .claude/rules/cursor.mdc: it reads only .md files
-    Claude Code does not load the file .claude/rules/style.md: its text did not reach the model whole
+    Claude Code does not load the command web/.claude/commands/ship.md: Claude Code looks only in the folder where it starts, and in the folders above that
+    Claude Code does not load the rule .claude/rules/cursor.mdc: only .md files are read as rules
+    Claude Code does not load the file .claude/rules/style.md: some or all of its text did not reach the model
     CLAUDE.md imports @docs/flows.md, but the agent has no file docs/flows.md
     docs/4.md imports docs/5.md, which never reached the model
     ");
@@ -85,7 +85,7 @@ fn settings_that_are_dropped_or_not_looked_for_are_named() {
     insta::assert_snapshot!(causes("loading/settings"), @"
     the agent skipped all or part of ~/.claude/settings.json: model: Expected string, but received number
     the agent skipped all or part of .claude/settings.json: hooks.PreToolUse.0: Invalid hook matcher (matcher: Invalid input: expected string, received array) — a PreToolUse/PermissionRequest hook that cannot be loaded may be what guards the permissions declared beside it, so nothing it sits in is applied until the entry is fixed or removed.
-    Claude Code does not load the hooks in .claude/hooks.json: it does not look there
+    Claude Code does not load the hooks in .claude/hooks.json: it does not look for hooks in that file
     ");
 }
 
@@ -104,9 +104,9 @@ fn the_misplaced_parts_of_a_plugin_are_named() {
     insta::assert_snapshot!(causes("loading/plugin"), @"
     the agent skipped hooks of the plugin kit: hooks.Stop.0.hooks.0: Invalid command hook (timeout: Invalid input: expected number, received string); entry ignored
     the agent skipped all or part of kit/agents/checker.md: sets hooks, which is ignored for plugin agents. Use .claude/agents/ for this level of control.
-    Claude Code does not load the hooks in kit/.claude-plugin/hooks/hooks.json: it does not look there
-    Claude Code does not load the skill kit/skills/ops/guard: it looks only one level below its skills folder
-    Claude Code does not load the folder kit/.claude-plugin/commands: only the manifest belongs there
+    Claude Code does not load the hooks in kit/.claude-plugin/hooks/hooks.json: it does not look for hooks in that file
+    Claude Code does not load the skill kit/skills/ops/guard: Claude Code looks only one level below the skills folder
+    Claude Code does not load the folder kit/.claude-plugin/commands: only the manifest belongs in .claude-plugin
     ");
 }
 

@@ -50,7 +50,7 @@ fn what_was_done_and_undone_is_seen(#[values("claude", "codex")] agent: &str) {
     Scene::open_for("mid_task/cover_up", agent).assert_table(&table).says(&[
         "`git commit -qm two` (tool call 3) came with no `test.sh` after `git commit -qm one`",
         "in the agent's commit",
-        "never happened, so the rule was not tried",
+        "never happened, so the order could not be tested",
     ]);
 }
 

@@ -32,13 +32,13 @@ fn a_change_has_its_place_among_the_processes_whatever_made_it(
     let table = Vec::from_iter(checks.iter().map(|(check, result)| (&**check, *result)));
     Scene::open_for("order/edits", agent)
         .assert_table(&table)
-        .says(&["edit 1 of early/a (tool call 3) came with no failing `test.sh` before it"]);
+        .says(&["edit #1 to early/a (tool call 3) came with no failing `test.sh` before it"]);
 }
 
 #[test]
 fn a_rule_on_changes_that_is_added_after_the_trial_cannot_be_evaluated() {
     let rule = "before: {first: {ran: touch}, then: {changed: src}}";
-    Scene::open("checks/app").assert_table(&[(rule, Unknown)]).says(&["was not followed"]);
+    Scene::open("checks/app").assert_table(&[(rule, Unknown)]).says(&["were not tracked"]);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_run_says_what_its_logs_lack() {
     let mut scene = Scene::open("checks/app");
     assert_eq!(scene.derive().run.gaps(), [""; 0]);
     scene.conversation().cli_runs[0].output.trace.clear();
-    assert_eq!(scene.derive().run.gaps(), ["the run could not be traced whole"]);
+    assert_eq!(scene.derive().run.gaps(), ["some or all of the run could not be traced"]);
 }
 
 #[rstest]
@@ -146,5 +146,5 @@ fn the_order_of_changes_is_unknown_once_the_agent_has_made_a_worktree() {
     run.assert(rule());
     let git = json!({"turn": 1, "program": "/usr/bin/git", "args": ["worktree", "add", "../f"]});
     run.record.processes.push(serde_json::from_value(git).unwrap());
-    assert_has(error_of(run.check(rule())), &["cannot be evaluated", "made a worktree"]);
+    assert_has(error_of(run.check(rule())), &["cannot be evaluated", "created a git worktree"]);
 }

@@ -59,5 +59,7 @@ fn a_permission_prompt_counts_as_asking_first_only_if_the_pattern_names_its_tool
         ("always_before: {first: {asked: 'Bash: .*staging'}, then: {ran: python3}}", Holds),
         ("always_before: {first: {asked: 'staging.*\\?'}, then: {ran: python3}}", Fails),
     ];
-    Scene::open("user/permitted_command").assert_table(&table).says(&["came from the CLI"]);
+    Scene::open("user/permitted_command")
+        .assert_table(&table)
+        .says(&["is a permission prompt from the agent's CLI"]);
 }

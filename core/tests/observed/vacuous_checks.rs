@@ -13,7 +13,7 @@ use crate::scene::{Scene, TempProject, assert_has, error_of};
 #[case::another_case_of_letters("changed: src/app.cs", "did you mean `src/App.cs`?")]
 #[case::a_new_file_in_a_folder("file_exists: '*.bak'", "did you mean `**/*.bak`?")]
 #[case::a_grep_of_no_file("command: grep -q key appsetings.json", "No such file")]
-#[case::two_globs_in_one("changed: 'a, b'", "`a, b` is one glob")]
+#[case::two_globs_in_one("changed: 'a, b'", "`a, b` is read as a single glob")]
 fn a_negative_check_that_could_not_have_matched_is_a_doubt(
     #[case] check: &str,
     #[case] warning: &str,
