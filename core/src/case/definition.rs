@@ -57,7 +57,8 @@ pub struct Import {
     pub is_foreign: bool,
     /// What cannot be honoured, and keeps the case from running.
     pub unsupported: Vec<String>,
-    /// What has no effect here, and cannot make a trial pass.
+    /// What has no effect here, and cannot make a trial pass. These texts are part of the case's
+    /// hash, so rewording one cuts the case off from its paid trials, saved runs and history.
     pub notes: Vec<String>,
     /// Files or folders on the host, each with its place in the workspace.
     pub attachments: Vec<(PathBuf, String)>,

@@ -162,8 +162,9 @@ pub(super) fn rivals_of(project: &Project, skill: &Path) -> (Vec<Word>, Vec<Stri
         let rival = project.skill_reference(folder);
         match project.skill(&rival) {
             Ok(_) => rivals.push(rival.into()),
-            Err(_) => notes
-                .push(format!("the skill {rival} cannot be loaded, so the agent cannot choose it")),
+            Err(_) => {
+                notes.push(format!("the skill {rival} is broken, and is not among the choices"))
+            }
         }
     }
     (rivals, notes)

@@ -13,6 +13,8 @@ pub struct Gap {
     pub turn: Option<usize>,
     pub hides: Hidden,
     /// What was not seen or not understood, for the user.
+    /// For `ToolLog` and `AnyCall`, this text is sent to the judge. Rewording it makes the saved
+    /// answers of the judge stale.
     pub cause: String,
 }
 

@@ -80,7 +80,7 @@ fn add_start(conversation: &mut SavedConversation, start: Payload) {
     conversation.branch = git.branch.filled();
     let is_subagent = start.source.object().is_some_and(|source| source.subagent.is_some());
     if is_subagent || !start.parent_thread_id.is_empty() {
-        conversation.gaps.push("this file is only a subagent's part of a conversation".to_owned());
+        conversation.gaps.push("this rollout is a subagent's part of a conversation".to_owned());
     }
 }
 

@@ -214,7 +214,7 @@ fn add_skills(import: &EvalFile, case: &mut Case) {
         match skill.join(SKILL_FILE).exists().then(|| import.project.skill(&reference)) {
             Some(Ok(_)) => case.under_test.skills.push(reference),
             Some(Err(error)) => case.import.notes.push(format!(
-                "a skill cannot be loaded, so it is in the image but is not tested: {}",
+                "a skill is only in the image, and not under test: {}",
                 error.in_one_line()
             )),
             None => {}
@@ -396,8 +396,6 @@ fn refuse_the_rest(
         case.cannot_honour(format!("it needs {what}, which skilljig does not support"));
     }
     if value(environment, "memory_mb").as_u64() > Some(4096) {
-        case.import
-            .notes
-            .push("the task asks for more memory than the 4 GB that a sandbox has".to_owned());
+        case.import.notes.push("it asks for more memory than a sandbox's 4 GB".to_owned());
     }
 }

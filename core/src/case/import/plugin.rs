@@ -76,9 +76,7 @@ pub(super) fn read(import: &EvalFile, mut keys: Fields) -> Result<Vec<Case>> {
     for mut grader in graders {
         let name = take_text(&mut grader, &["name"]).unwrap_or_default();
         if grader.get("min") == Some(&0.into()) && !grader.contains_key("max") {
-            case.import
-                .notes
-                .push(format!("the grader {name} always passes, so skilljig leaves it out"));
+            case.import.notes.push(format!("the grader {name} always holds, and is left out"));
             continue;
         }
         case.add_grader(&name, check(&mut grader));

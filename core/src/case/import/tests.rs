@@ -149,3 +149,16 @@ fn a_tasks_server_gets_its_headers() {
         "mcp_servers = [{name = 'm', transport = 'http', url = 'http://m', headers.X-Team = 'a'}]";
     assert_eq!(read(TASK, "case", server).sandbox.mcp["m"].headers["X-Team"], "a");
 }
+
+/// Notes are part of the hash under which paid trials are kept.
+#[rstest]
+#[case(TASK, "case", "memory_mb = 8192", "it asks for more memory than a sandbox's 4 GB")]
+#[case(PLUGIN, "grader", "name: g, min: 0,", "the grader g always holds, and is left out")]
+fn a_note_keeps_its_wording(
+    #[case] file: &str,
+    #[case] place: &str,
+    #[case] more: &str,
+    #[case] note: &str,
+) {
+    assert_eq!(read(file, place, more).import.notes, [note]);
+}

@@ -163,10 +163,9 @@ fn give_own_skill(import: &EvalFile, case: &mut Case) {
     match (import.skill(Some(tagged.clone().unwrap_or(folder_name(import.folder())))), tagged) {
         (Ok(skill), _) => give_skill(import, case, &skill),
         (Err(_), Some(name)) => case.doubt_missing_skill(&name),
-        (Err(_), None) => case
-            .import
-            .notes
-            .push("the case does not name a skill, so it runs without one".to_owned()),
+        (Err(_), None) => {
+            case.import.notes.push("it names no skill, and runs without one".to_owned())
+        }
     }
 }
 
