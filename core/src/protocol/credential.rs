@@ -82,10 +82,11 @@ impl Credential {
         Self { header, scheme: "", ..self }
     }
 
+    /// The remedy does not offer the offline mode, because most commands that ask for a live model
+    /// cannot do their job without one.
     pub(super) fn missing(where_to_put: &str) -> Error {
-        Error::unmeasured("a live model needs credentials, but none were found").remedy(format!(
-            "{where_to_put}; or use the default mode, offline, which needs no credentials"
-        ))
+        Error::unmeasured("a live model needs credentials, but none were found")
+            .remedy(where_to_put)
     }
 
     /// "https://api.anthropic.com, with the key in ANTHROPIC_API_KEY".
@@ -170,5 +171,10 @@ mod tests {
     fn a_path_goes_before_the_query_of_the_base_url() {
         let url = Credential::none_at("http://localhost/?key=k").url_for("/v1/messages?beta=true");
         assert_eq!(url, "http://localhost/v1/messages?beta=true&key=k");
+    }
+
+    #[test]
+    fn without_a_key_the_only_advice_is_to_set_one() {
+        assert_eq!(Credential::missing("set A_KEY").help(), Some("set A_KEY"));
     }
 }

@@ -68,8 +68,7 @@ impl DriftCheck {
     /// `Err` if nothing could run.
     pub async fn run(mut self, session: Session) -> Result<Comparison> {
         let margin = session.selection.margin.map_or(DEFAULT_MARGIN, Share::get);
-        let scheduler =
-            Scheduler::open(session, &self.work).await.map_err(without_offline_advice)?;
+        let scheduler = Scheduler::open(session, &self.work).await?;
         let (mut sampler, faults) = self.find_baselines(&scheduler).await?;
         scheduler.announce_spending(&self.forecast);
         let mut series = Vec::new();
@@ -183,16 +182,6 @@ async fn play(scheduler: &Scheduler, series: &[Arc<Series>], sampler: &mut Sampl
     }
 }
 
-/// The error for missing credentials also offers the offline mode, which cannot measure drift.
-fn without_offline_advice(error: Error) -> Error {
-    let offline = Mode::Offline.to_string();
-    let Some(help) = error.help().filter(|help| help.contains(&offline)) else { return error };
-    let mut advice = Vec::from_iter(help.split("; ").filter(|part| !part.contains(&offline)));
-    advice.push("only a live model can show drift");
-    let remedy = advice.join("; ");
-    error.remedy(remedy)
-}
-
 /// A case that could not be measured must not leave the run green.
 fn report_faults(header: &mut Header, faults: &[Error]) {
     let Err(all) = Error::combine(faults.iter().take(Error::MOST_AT_ONCE).cloned()) else { return };
@@ -255,20 +244,5 @@ fn concluded(
         estimate,
         margin,
         cases,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::project::HostEnv;
-    use crate::protocol::{Client, Protocol, Responses};
-
-    #[test]
-    fn without_a_key_the_advice_is_to_set_one_and_not_to_run_offline() {
-        let missing = Responses.credential(&HostEnv::default(), Client::Judge).err().unwrap();
-        let message = without_offline_advice(missing).to_string();
-        assert!(message.contains("OPENAI_API_KEY"), "{message}");
-        assert!(!message.contains("offline"), "{message}");
     }
 }
