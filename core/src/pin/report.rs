@@ -11,7 +11,7 @@ use crate::input::skill::SKILL_FILE;
 use crate::recording::Endpoint;
 use crate::run::Replies;
 use crate::util::stored::is_default;
-use crate::util::text::{clip, shell_quote};
+use crate::util::text::{clip, printable, shell_quote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -199,8 +199,9 @@ impl PinReport {
 
     /// As in `a.md ("a typo"), b.md ("shorter")`.
     pub fn deferred_files(&self) -> String {
-        let files = self.deferred.iter().map(|(file, reason)| format!("{file} ({reason:?})"));
-        Vec::from_iter(files).join(", ")
+        let files = self.deferred.iter().map(|(file, reason)| format!("{file} (\"{reason}\")"));
+        // `bless` accepts only one line, but the lock may have been edited by hand.
+        printable(&Vec::from_iter(files).join(", ")).replace('\n', " ")
     }
 
     /// What ends its deferrals. It names no subject, since the cases of others may have the old text too.
@@ -340,5 +341,18 @@ impl fmt::Display for PinReport {
                 )
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pin::lock::Deferral;
+
+    #[test]
+    fn the_reason_of_a_deferral_is_shown_as_it_was_typed() {
+        let deferral = Deferral { reason: r#"say "no" to C:\tmp"#.to_owned(), earlier: None };
+        let report = PinReport::of_gone("a.md", &Pin::of_deletion("a.md", deferral));
+        assert_eq!(report.deferred_files(), r#"a.md ("say "no" to C:\tmp")"#);
     }
 }
