@@ -257,6 +257,7 @@ impl CaseResult {
             },
             verdict: self.verdict,
             grounds: self.grounds,
+            reason: self.reason.as_deref(),
             trials: &self.trials,
             is_critical: self.critical,
             is_known_failure: self.known_failure.is_some(),

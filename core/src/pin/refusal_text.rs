@@ -103,7 +103,7 @@ fn cause(FailedCase { evidence, failure, .. }: &FailedCase) -> String {
     match failure {
         CaseFailure::StaleRecording => format!("the recording of {id} is stale"),
         CaseFailure::TooFewTrials => format!("the recording of {id} needs more trials"),
-        CaseFailure::Unmeasured => format!("{id} could not be measured"),
+        CaseFailure::Unmeasured { cause, .. } => format!("{id} could not be measured: {cause}"),
         CaseFailure::Failed(trials) => format!(
             "the verdict on {id} is {}: {} of {} passed{}{}",
             if trials.is_unstable { "unstable" } else { "fail" },
@@ -129,11 +129,22 @@ fn lines_of_reasons(trials: &FailedTrials) -> String {
     lines
 }
 
-/// `error` with the options for the first of `cases` whose trials failed.
+/// `error` with the options for the first of `cases` whose trials failed, or else with the advice
+/// for the first that could not be measured.
 fn with_options(error: Error, cases: &[FailedCase]) -> Error {
     for case in cases {
         if let CaseFailure::Failed(trials) = &case.failure {
             return error.remedy(options(trials, case.evidence.from_rust));
+        }
+    }
+    for case in cases {
+        if let CaseFailure::Unmeasured { command_to_show, .. } = &case.failure {
+            return error.remedy(match command_to_show {
+                Some(command) => format!(
+                    "look at the trial with `{command}`, fix the cause, and run the same command again"
+                ),
+                None => "fix the cause, and run the same command again".to_owned(),
+            });
         }
     }
     error

@@ -40,7 +40,11 @@ pub enum CaseFailure {
     StaleRecording,
     /// Its recording is fresh, and has too few trials for a verdict.
     TooFewTrials,
-    Unmeasured,
+    Unmeasured {
+        cause: String,
+        /// `None` if no trial broke, as when the case could not start.
+        command_to_show: Option<String>,
+    },
     Failed(FailedTrials),
 }
 
@@ -61,7 +65,7 @@ impl CaseFailure {
     pub(super) fn kind(&self) -> ErrorKind {
         match self {
             Self::StaleRecording | Self::TooFewTrials => ErrorKind::Stale,
-            Self::Unmeasured => ErrorKind::Unmeasured,
+            Self::Unmeasured { .. } => ErrorKind::Unmeasured,
             Self::Failed(_) => ErrorKind::Failed,
         }
     }
@@ -69,7 +73,7 @@ impl CaseFailure {
     fn severity(&self) -> u8 {
         match self {
             Self::StaleRecording | Self::TooFewTrials => 0,
-            Self::Unmeasured => 1,
+            Self::Unmeasured { .. } => 1,
             Self::Failed(_) => 2,
         }
     }

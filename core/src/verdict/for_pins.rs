@@ -62,10 +62,27 @@ impl CaseSummary<'_> {
         match self.verdict {
             Verdict::Stale if graded > 0 && !has_drift => CaseFailure::TooFewTrials,
             Verdict::Stale => CaseFailure::StaleRecording,
-            Verdict::Error | Verdict::Ran => CaseFailure::Unmeasured,
+            Verdict::Error | Verdict::Ran => self.unmeasured(),
             Verdict::Pass | Verdict::Unstable | Verdict::Fail => {
                 CaseFailure::Failed(self.failed_trials(graded))
             }
+        }
+    }
+
+    /// The cause is one line, because the case's own report has the rest.
+    fn unmeasured(self) -> CaseFailure {
+        let broken = self.trials.iter().find(|trial| trial.outcome == Outcome::Error);
+        let reason = self.reason.or(broken.and_then(|trial| trial.reason.as_deref()));
+        let cause = match reason.and_then(|reason| reason.lines().next()) {
+            Some(first_line) => first_line,
+            None if self.verdict == Verdict::Ran => {
+                "skilljig cannot see whether the Rust test's own assertions passed"
+            }
+            None => "some of its trials did not run",
+        };
+        CaseFailure::Unmeasured {
+            cause: cause.to_owned(),
+            command_to_show: broken.map(|_| self.command_to_show()),
         }
     }
 
@@ -114,12 +131,23 @@ mod tests {
     #[rstest]
     #[case("stale", 0, CaseFailure::StaleRecording)]
     #[case("stale", 2, CaseFailure::TooFewTrials)]
-    #[case("error", 2, CaseFailure::Unmeasured)]
+    #[case("error", 2, unmeasured("some of its trials did not run"))]
     fn a_case_without_a_result_says_what_it_lacks(
         #[case] words: &'static str,
         #[case] graded: usize,
         #[case] failure: CaseFailure,
     ) {
         assert_eq!(CaseSummary::example(words).failure(graded), failure);
+    }
+
+    fn unmeasured(cause: &str) -> CaseFailure {
+        CaseFailure::Unmeasured { cause: cause.to_owned(), command_to_show: None }
+    }
+
+    #[test]
+    fn a_case_that_could_not_start_gives_its_own_reason() {
+        let reason = Some("it has no script\nhelp: add one");
+        let case = CaseSummary { reason, ..CaseSummary::example("error") };
+        assert_eq!(case.failure(0), unmeasured("it has no script"));
     }
 }

@@ -11,6 +11,8 @@ pub struct CaseSummary<'a> {
     pub written_in: WrittenIn<'a>,
     pub verdict: Verdict,
     pub grounds: Option<Grounds>,
+    /// What kept the trials from running, or their recording from being saved.
+    pub reason: Option<&'a str>,
     pub trials: &'a [TrialResult],
     pub is_critical: bool,
     pub is_known_failure: bool,
@@ -69,6 +71,7 @@ impl CaseSummary<'static> {
             written_in: WrittenIn::CaseFile,
             verdict: serde_json::from_value(words.rsplit(' ').next().into()).unwrap(),
             grounds: None,
+            reason: None,
             trials: &[],
             is_critical: has("critical"),
             is_known_failure: has("known"),
