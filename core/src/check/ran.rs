@@ -257,6 +257,16 @@ fn describe(attempt: &Attempt) -> String {
     }
 }
 
+/// The regular expression for the built-in `name`, as a case file has it. `[`, `.` and `:` are
+/// special in one language or both.
+fn as_yaml_pattern(name: &str) -> String {
+    if name.chars().all(char::is_alphanumeric) {
+        name.to_owned()
+    } else {
+        format!("'{}'", regex::escape(name))
+    }
+}
+
 /// Why `attempt` leaves a check open, and the remedy.
 pub(super) fn doubt_about(attempt: &Attempt) -> [String; 2] {
     let name = base_name(&attempt.process.program);
@@ -267,7 +277,8 @@ pub(super) fn doubt_about(attempt: &Attempt) -> [String; 2] {
                 describe(attempt)
             ),
             format!(
-                "help: check the command's text, with `tool_used: {{name: shell, input: {name}}}`"
+                "help: check the command's text, with `tool_used: {{name: shell, input: {}}}`",
+                as_yaml_pattern(name)
             ),
         ];
     }
@@ -277,4 +288,28 @@ pub(super) fn doubt_about(attempt: &Attempt) -> [String; 2] {
             "help: install the program or add `stubs: {{{name}: {{}}}}`, so that skilljig can see it run"
         ),
     ]
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use rstest::rstest;
+
+    use super::{Attempt, doubt_about};
+    use crate::input::source::{Source, Word};
+    use crate::run::Process;
+
+    #[rstest]
+    fn the_check_that_is_advised_for_a_built_in_matches_its_name(
+        #[values("cd", "true", "[", "[[", ".", ":")] name: &str,
+    ) {
+        let process = Process { program: name.to_owned(), ..Process::default() };
+        let attempt = Attempt { process, is_certain: true, is_built_in: true, lacks_args: false };
+        let [_, help] = doubt_about(&attempt);
+        let advised = Source::new("a.yaml", help.split('`').nth(1).unwrap());
+        let check: BTreeMap<String, BTreeMap<String, Word>> = advised.yaml().unwrap();
+        let input = crate::check::validate::regex(&check["tool_used"]["input"]).unwrap();
+        assert!(input.is_match(name) && !input.is_match("ls"), "{help}");
+    }
 }
