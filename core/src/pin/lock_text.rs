@@ -26,7 +26,7 @@ pub(super) struct StoredPin {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "a SHA-256, or a table with `sha256` or `deferred`")]
+#[serde(untagged, expecting = "expected a SHA-256, or a table with `sha256` or `deferred`")]
 enum StoredFile {
     Digest(String),
     Details(Details),
@@ -174,5 +174,15 @@ mod tests {
         git.args(["merge-file", "--stdout", "ours", "base", "theirs"]).current_dir(&folder);
         let merged = String::from_utf8(git.output().unwrap().stdout).unwrap();
         assert_eq!(merged, of(&with_deferral(ours(), "b.md", "theirs")).unwrap());
+    }
+
+    #[test]
+    fn a_wrong_entry_for_a_file_says_what_it_must_be() {
+        let text = "version = 4\n[pins.s]\nkind = 'skill'\n[pins.s.files]\nnotes = 1";
+        let error = crate::input::source::Source::new("lock", text).toml::<Lock>().err().unwrap();
+        assert_eq!(
+            error.cause(),
+            "`notes` must be a SHA-256, or a table with `sha256` or `deferred`"
+        );
     }
 }
