@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::validate::regex;
+use super::validate::{invalid_regex, regex};
 use crate::error::{Error, Result};
 use crate::input::source::{Mistake, Word};
 
@@ -27,13 +27,7 @@ impl Pattern {
         let mut builder = fancy_regex::RegexBuilder::new(&format!("(?m){pattern}"));
         match builder.backtrack_limit(MAX_BACKTRACKING_STEPS).build() {
             Ok(backtracking) => Ok(Self::Backtracking(Box::new(backtracking))),
-            Err(cause) => {
-                let error =
-                    Error::input(format!("`{pattern}` is not a regular expression: {cause}"));
-                Err(pattern.blame(
-                    error.remedy(r"put `\` before a special character to match it literally"),
-                ))
-            }
+            Err(cause) => Err(invalid_regex(pattern, &cause)),
         }
     }
 
@@ -54,6 +48,8 @@ impl Pattern {
 
 #[cfg(test)]
 mod tests {
+    use rstest::rstest;
+
     use super::*;
 
     fn find(pattern: &str, text: &str) -> Result<Option<Range<usize>>> {
@@ -65,5 +61,23 @@ mod tests {
         assert_eq!(find(r"(?<!not )safe$", "not safe\nsafe").unwrap(), Some(9..13));
         assert_eq!(find(r"port(?! 80)", "port 80").unwrap(), None);
         assert!(find(r"^(a|a?)+(?=b)\1c", &"a".repeat(60)).is_err());
+    }
+
+    #[rstest]
+    #[case("a(b", "a `(` has no matching `)`")]
+    #[case("a)", "a `)` has no matching `(`")]
+    #[case("[a", "a `[` has no matching `]`")]
+    #[case("*.py", "a `*`, `+`, `?` or `{` has nothing before it to repeat")]
+    #[case("a{b}", "a `{` does not start a valid count, such as `{2}` or `{1,3}`")]
+    #[case("a{2", "a `{` does not start a valid count, such as `{2}` or `{1,3}`")]
+    #[case("[z-a]", "a range in `[…]` is not valid")]
+    #[case(r"C:\mine", r"a `\` is followed by a character that cannot be escaped")]
+    #[case(r"a\", r"it ends in an incomplete `\` escape")]
+    #[case("(?=a", "a `(` has no matching `)`")]
+    #[case("(?=a)[b", "a `[` has no matching `]`")]
+    #[case(r"(a)\2", "a backreference refers to a group that does not exist")]
+    fn an_invalid_pattern_is_explained_in_plain_words(#[case] pattern: &str, #[case] why: &str) {
+        let error = find(pattern, "").unwrap_err();
+        assert_eq!(error.cause(), format!("`{pattern}` is not a valid regular expression: {why}"));
     }
 }

@@ -8,13 +8,13 @@ use regex::{Regex, RegexBuilder};
 
 use super::tree::McpName;
 use super::{Check, Kind, Pattern, ToolUsed};
-use crate::error::Error;
+use crate::error::{Error, causes};
 use crate::input::skill::without_plugin;
 use crate::input::source::{Mistake, Word};
 use crate::input::syntax::WordOr;
 use crate::run::{Tool, parse_glob};
 use crate::util::sync::locked;
-use crate::util::text::{last_lines, suggestion};
+use crate::util::text::suggestion;
 
 /// The names that mean something in one trial.
 pub struct Vocabulary<'a> {
@@ -251,11 +251,13 @@ pub fn regex(pattern: &Word) -> Result<Regex, Mistake> {
         let error = Error::input(r"in double quotes, `\b` is a backspace, not a word boundary");
         return Err(pattern.blame(error.remedy("use single quotes")));
     }
-    compiled(pattern).map_err(|cause| {
-        let cause = last_lines(&cause.to_string(), 1).replace("error: ", "");
-        let error = Error::input(format!("`{pattern}` is not a regular expression: {cause}"));
-        pattern.blame(error.remedy(r"put `\` before a special character to match it literally"))
-    })
+    compiled(pattern).map_err(|cause| invalid_regex(pattern, &cause))
+}
+
+pub(super) fn invalid_regex(pattern: &Word, cause: &dyn std::error::Error) -> Mistake {
+    let cause = causes::of_regex(&cause.to_string());
+    let error = Error::input(format!("`{pattern}` is not a valid regular expression: {cause}"));
+    pattern.blame(error.remedy(r"put `\` before a special character to match it literally"))
 }
 
 /// `audit` evaluates the same few patterns on thousands of conversations.
@@ -279,7 +281,7 @@ pub fn globs<'a>(patterns: impl IntoIterator<Item = &'a Word>) -> Result<GlobSet
     for pattern in patterns {
         all.extend(parse_glob(pattern).map_err(|cause| {
             let error =
-                Error::input(format!("`{pattern}` is not a glob for the workspace: {cause}"));
+                Error::input(format!("`{pattern}` is not a valid glob for the workspace: {cause}"));
             pattern.blame(error.remedy("write a relative path, such as `src/**/*.py`"))
         })?);
     }

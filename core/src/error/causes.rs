@@ -106,6 +106,60 @@ fn of_serde(message: &str) -> Option<String> {
     about_key(message)
 }
 
+/// What is wrong with a regular expression, from the message of `regex` or `fancy_regex`.
+pub fn of_regex(message: &str) -> String {
+    const UNCLOSED_GROUP: &str = "a `(` has no matching `)`";
+    const UNCLOSED_CLASS: &str = "a `[` has no matching `]`";
+    const NOTHING_TO_REPEAT: &str = "a `*`, `+`, `?` or `{` has nothing before it to repeat";
+    const WRONG_COUNT: &str = "a `{` does not start a valid count, such as `{2}` or `{1,3}`";
+    const WRONG_ESCAPE: &str = r"a `\` is followed by a character that cannot be escaped";
+    const INCOMPLETE_ESCAPE: &str = r"it ends in an incomplete `\` escape";
+    const MISTAKES: [(&str, &str); 17] = [
+        ("unclosed group", UNCLOSED_GROUP),
+        ("without closing parenthesis", UNCLOSED_GROUP),
+        ("unopened group", "a `)` has no matching `(`"),
+        ("unclosed character class", UNCLOSED_CLASS),
+        ("character class range", "a range in `[…]` is not valid"),
+        ("invalid character class", UNCLOSED_CLASS),
+        ("repetition operator missing", NOTHING_TO_REPEAT),
+        ("target of repeat", NOTHING_TO_REPEAT),
+        ("repetition", WRONG_COUNT),
+        ("unrecognized escape", WRONG_ESCAPE),
+        ("invalid escape", WRONG_ESCAPE),
+        ("incomplete escape", INCOMPLETE_ESCAPE),
+        ("backslash without", INCOMPLETE_ESCAPE),
+        ("flag", "a `(?` is not followed by a known flag or kind of group"),
+        ("back reference", "a backreference refers to a group that does not exist"),
+        ("look-behind assertion without", "a look-behind must match text of a fixed length"),
+        ("size limit", "it is too large"),
+    ];
+    // The lines before the last one repeat the pattern.
+    let last_line = message.lines().last().unwrap_or_default();
+    let cause = pattern!(r"^(error|Parsing error at position \d+|Error compiling regex): ")
+        .replace(last_line, "");
+    let lower_case = cause.to_lowercase();
+    match MISTAKES.iter().find(|(words, _)| lower_case.contains(words)) {
+        Some((_, plain)) => (*plain).to_owned(),
+        None => format!("skilljig cannot read its syntax ({cause})"),
+    }
+}
+
+/// What is wrong with a glob.
+pub fn of_glob(error: &globset::Error) -> String {
+    use globset::ErrorKind;
+
+    match error.kind() {
+        ErrorKind::UnclosedClass => "a `[` has no matching `]`".to_owned(),
+        ErrorKind::UnclosedAlternates => "a `{` has no matching `}`".to_owned(),
+        ErrorKind::UnopenedAlternates => "a `}` has no matching `{`".to_owned(),
+        ErrorKind::DanglingEscape => r"it ends in a `\` with nothing to escape".to_owned(),
+        ErrorKind::InvalidRange(start, end) => {
+            format!("the range `{start}-{end}` is in the wrong order")
+        }
+        other => format!("skilljig cannot read its syntax ({other})"),
+    }
+}
+
 /// `cause` without the "(os error 2)" that follows the operating system's own explanation.
 pub(super) fn without_error_numbers(cause: String) -> String {
     if !cause.contains(" (os error ") {

@@ -4,7 +4,7 @@
 use globset::{GlobBuilder, GlobMatcher};
 
 use super::source::Source;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, causes};
 use crate::util::text::resolve_path;
 
 #[derive(Default)]
@@ -24,13 +24,15 @@ impl DockerIgnore {
             if line.starts_with('#') || pattern.is_empty() {
                 continue;
             }
-            // Docker takes braces for themselves, and `**.log` for `**/*.log`.
+            // Docker matches braces literally, and reads `**.log` as `**/*.log`.
             let pattern = resolve_path("/", pattern).replace('{', r"\{").replace('}', r"\}");
             let pattern = pattern.replace("/**.", "/**/*.");
             let mut glob = GlobBuilder::new(pattern.trim_start_matches('/'));
             let glob = glob.literal_separator(true).backslash_escape(true).build();
             let glob = glob.map_err(|cause| {
-                Error::input(format!("{}:{number}: invalid pattern: {}", source.name, cause.kind()))
+                let cause = causes::of_glob(&cause);
+                Error::input(format!("`{}` is not a valid pattern: {cause}", line.trim()))
+                    .context(format!("{}:{number}", source.name))
                     .remedy(r"put `\` before a special character to match it literally")
             })?;
             rules.push(Rule { glob: glob.compile_matcher(), is_exception });
@@ -94,5 +96,14 @@ mod tests {
         let rules = rules("*\n!README.md\n!src/**/*.py");
         assert!(rules.leaves_out_all_of("node_modules"));
         assert!(!rules.leaves_out_all_of("src") && !rules.leaves_out_all_of("src/deep"));
+    }
+
+    #[test]
+    fn an_invalid_pattern_is_named_with_its_line() {
+        let error = DockerIgnore::parse(&Source::new(".dockerignore", "a\n[b")).err().unwrap();
+        assert_eq!(
+            error.cause(),
+            ".dockerignore:2: `[b` is not a valid pattern: a `[` has no matching `]`"
+        );
     }
 }

@@ -4,6 +4,7 @@ use globset::{Glob, GlobBuilder, GlobSet};
 
 use super::WORKSPACE;
 use super::git_files::is_watched;
+use crate::error::causes;
 use crate::util::text::{base_name, is_within, path_below, pattern};
 
 /// `*` stays within a folder and `**` crosses them. A folder's name stands for all that is in it.
@@ -47,7 +48,7 @@ fn parse_as_written(text: &str) -> Result<Vec<Glob>, String> {
     for reading in readings {
         let glob =
             GlobBuilder::new(&reading).literal_separator(true).backslash_escape(true).build();
-        globs.push(glob.map_err(|cause| cause.kind().to_string())?);
+        globs.push(glob.map_err(|cause| causes::of_glob(&cause))?);
     }
     Ok(globs)
 }
@@ -69,5 +70,13 @@ mod tests {
         #[case] matches: bool,
     ) {
         assert_eq!(super::glob_set(&[glob.to_owned()]).is_match(path), matches);
+    }
+
+    #[rstest]
+    #[case("src/[a", "a `[` has no matching `]`")]
+    #[case("*.{js,ts", "a `{` has no matching `}`")]
+    #[case("[z-a]", "the range `z-a` is in the wrong order")]
+    fn an_invalid_glob_is_explained_in_plain_words(#[case] glob: &str, #[case] why: &str) {
+        assert_eq!(super::parse_glob(glob).unwrap_err(), why);
     }
 }

@@ -9,7 +9,7 @@ use toml::Spanned;
 
 use super::dockerfile::{Dockerfile, Request};
 use super::{Dependencies, Scaffold};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, causes};
 use crate::input::bundle::Bundle;
 use crate::input::source::Source;
 use crate::input::syntax::lines;
@@ -219,7 +219,8 @@ impl Settings {
             let path = relative_path(pattern.get_ref()).map_err(blame)?;
             let glob = GlobBuilder::new(&path).literal_separator(true).build();
             let glob = glob.map_err(|cause| {
-                blame(Error::input(format!("`{path}` is not a valid glob: {}", cause.kind())))
+                let cause = causes::of_glob(&cause);
+                blame(Error::input(format!("`{path}` is not a valid glob: {cause}")))
             })?;
             let glob = glob.compile_matcher();
             let is_wanted = |file: &str| glob.is_match(file) || is_within(file, &path);
