@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::error::Category;
 
 use super::RecordedTrial;
 use crate::case::TestName;
@@ -13,8 +14,12 @@ use crate::input::conflict;
 use crate::project::{Project, children};
 use crate::protocol::Credential;
 use crate::run::Judgment;
-use crate::util::stored::{VersionUpTo, is_default, read_json, to_json, write_json};
+use crate::util::stored::{
+    MAX_MEGABYTES, VersionUpTo, is_default, read_within, to_json, without_bom, write_json,
+};
 use crate::util::text::{file_name_for, short_hash};
+
+type Version = VersionUpTo<5>;
 
 /// Who answered. skilljig cannot tell what stands behind an address of the user's own.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,7 +75,7 @@ impl Discarded {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Recording {
-    pub version: VersionUpTo<5>,
+    pub version: Version,
     pub case: String,
     pub agent: String,
     pub model: String,
@@ -123,15 +128,10 @@ impl Recording {
         if !path.exists() {
             return Ok(None);
         }
-        let damaged = |cause: &str| {
-            Error::input(format!("a recording is damaged: {cause}")).remedy(
-                "restore the recording with git, or replace it with `skilljig test CASE --mode \
-                 record --force`",
-            )
-        };
-        let mut recording: Self = read_json(path).map_err(|error| {
-            conflict::as_error(path).unwrap_or_else(|| damaged(&error.to_string()))
-        })?;
+        let bytes = read_within(path, MAX_MEGABYTES)?;
+        let json = without_bom(&bytes);
+        let mut recording: Self =
+            serde_json::from_slice(json).map_err(|cause| unreadable(path, json, &cause))?;
         if recording.checksum != recording.sum() || recording.trials.is_empty() {
             return Err(damaged(&format!("{} was changed after it was recorded", path.display())));
         }
@@ -233,5 +233,66 @@ impl Recording {
         let read =
             files.filter_map(|path| Self::read(&path).ok()?.map(|recording| (path, recording)));
         read.filter(|(_, recording)| recording.from_rust).collect()
+    }
+}
+
+/// Why the recording at `path`, whose content is `json`, could not be parsed. The parser's own words
+/// would not help, because nobody can repair a recording by hand.
+fn unreadable(path: &Path, json: &[u8], cause: &serde_json::Error) -> Error {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+
+    if let Some(conflict) = conflict::as_error(path) {
+        return conflict;
+    }
+    let file = path.display();
+    if let Ok(Versioned { version }) = serde_json::from_slice(json)
+        && let Err(too_new) = Version::try_from(version)
+    {
+        return Error::input(format!("cannot read {file}: {too_new}"));
+    }
+    let line = cause.line();
+    damaged(&match cause.classify() {
+        Category::Eof => format!("{file} is incomplete"),
+        Category::Data => format!("{file} has unexpected content at line {line}"),
+        Category::Syntax | Category::Io => format!("{file} is not valid JSON at line {line}"),
+    })
+}
+
+fn damaged(cause: &str) -> Error {
+    Error::input(format!("a recording is damaged: {cause}")).remedy(
+        "restore the recording with git, or replace it with `skilljig test CASE --mode record \
+         --force`",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::*;
+
+    fn error_of(text: &str) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.json");
+        std::fs::write(&path, text).unwrap();
+        let error = Recording::read(&path).unwrap_err();
+        error.cause().replace(&path.display().to_string(), "FILE")
+    }
+
+    #[rstest]
+    #[case(r#"{"version": 5, "case": "#, "FILE is incomplete")]
+    #[case("{\n\"case\": \"\\ud800\"}", "FILE is not valid JSON at line 2")]
+    #[case(r#"{"version": 5, "trials": [7]}"#, "FILE has unexpected content at line 1")]
+    fn a_damaged_recording_is_described_in_plain_words(#[case] text: &str, #[case] what: &str) {
+        assert_eq!(error_of(text), format!("a recording is damaged: {what}"));
+    }
+
+    #[test]
+    fn a_recording_of_a_newer_release_is_not_called_damaged() {
+        let error = error_of(r#"{"version": 99}"#);
+        assert!(error.starts_with("cannot read FILE: format version 99 needs a newer"), "{error}");
     }
 }

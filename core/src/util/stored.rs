@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{AtPath, Error, Result, causes};
 
-const MAX_MEGABYTES: u64 = 256;
+pub(crate) const MAX_MEGABYTES: u64 = 256;
 
 /// The `version` field of the stored formats that are in their first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
