@@ -8,7 +8,6 @@ use crate::util::text::pattern;
 /// The explanation of the server or the operating system, without what the libraries wrap it in.
 pub(crate) fn readable_cause(error: &dyn std::error::Error) -> String {
     let chain = with_causes(error);
-    let chain = pattern!(r" \(os error -?\d+\)").replace_all(&chain, "");
     // Many errors print their source as well as return it, so the chain repeats itself.
     let parts: IndexSet<&str> = chain.split(": ").filter_map(in_plain_words).collect();
     if parts.is_empty() {
