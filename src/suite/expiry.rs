@@ -11,7 +11,7 @@ const GRACE_FOR_RUST_TESTS: Duration = Duration::from_secs(3600);
 
 /// Removes the runs beyond the project's `keep_runs`, if it has that setting. `own` is the run that
 /// is ending. Paid runs and free runs are counted apart, so a free run never removes a paid one.
-/// So are regrades, which would otherwise remove the run that the next one needs.
+/// Regrades are counted separately too, so that they never remove the run that they grade.
 pub(super) fn remove_expired_runs(project: &Project, own: &Path) {
     let Some(kept) = project.config.keep_runs else { return };
     let is_paid = RunFolder::is_paid(own);

@@ -23,7 +23,8 @@ use crate::verdict::TrialResult;
 
 /// What the trials of a series are for.
 pub(super) enum Role {
-    /// An experiment, which decides for itself when it has enough.
+    /// An experiment, which decides for itself when it has enough. Its trials are not kept in
+    /// `.skilljig/paid`: it chooses which cases to retry, so they would bias a later verdict.
     Experiment,
     /// The case's verdict. Live trials are stored in `sample` as they end.
     Verdict { stop_early: bool, sample: Option<Box<Sample>> },

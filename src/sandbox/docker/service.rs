@@ -61,6 +61,9 @@ impl Engine {
 
     /// A network from which no address is translated, so that nothing beyond this machine answers.
     /// An internal one would be simpler, but cannot publish a port.
+    ///
+    /// It is created once and kept. All trials and runs on the engine share it, so none can know
+    /// when to remove it, and Docker has addresses for too few networks to give each its own.
     async fn closed_network(&self) -> Result<String> {
         let name = format!("{PREFIX}closed");
         let options = ["enable_ip_masquerade", "enable_icc"]

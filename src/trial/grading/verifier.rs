@@ -79,7 +79,7 @@ impl<'a> Verifier<'a> {
         let Self { plan, task, gateway, .. } = self;
         let mut exec = script(plan, task.written.verifier_place, Task::VERIFIER_SCRIPT);
         exec.timeout = task.written.stages[self.stage].verifier_timeout;
-        // Even with no host allowed, so that it is seen to ask for one.
+        // The proxy is set even if no host is allowed, so that we see which hosts the verifier wants.
         exec.env.extend(proxy_variables(plan, &task.verifier_network));
         exec.env.extend(task.stages[self.stage].verifier_env.clone());
 
@@ -110,7 +110,7 @@ impl<'a> Verifier<'a> {
         })
     }
 
-    /// The inner `Err` says why there is none.
+    /// The inner `Err` says why the verifier left no usable reward.
     async fn reward(&self) -> Result<Result<f64, String>> {
         let files = &self.task.stages[self.stage].verifier;
         let names =
