@@ -428,15 +428,39 @@ fn silent_failure(events: &[Value]) -> Option<String> {
         } else if let Some(server) = failed_server {
             Some(format!("the MCP server {} failed to start", server["name"]))
         } else {
-            items(&event["plugin_errors"])
-                .first()
-                .map(|error| format!("a plugin failed to load: {error}"))
+            items(&event["plugin_errors"]).first().map(plugin_failure)
         }
     })
+}
+
+fn plugin_failure(error: &Value) -> String {
+    let plugin = match error["plugin"].as_str() {
+        Some(name) => format!("the plugin {name}"),
+        None => "a plugin".to_owned(),
+    };
+    match error["message"].as_str().or(error.as_str()) {
+        Some(message) => format!("{plugin} failed to load: {message}"),
+        None => format!("{plugin} failed to load, and Claude Code gave no reason"),
+    }
 }
 
 /// The ids of the calls of whose ending the CLI says what `fits` looks for.
 fn calls_with(events: &[Value], fits: impl Fn(&Value) -> bool) -> Vec<String> {
     let all = events.iter().flat_map(|event| items(&event["tool_result_meta"]));
     all.filter(|meta| fits(meta)).map(|meta| string(&meta["id"])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_that_failed_to_load_is_named_with_the_message_of_the_cli() {
+        let error = json!({"plugin": "kit", "type": "generic-error", "message": "Path not found"});
+        let init = json!({"type": "system", "subtype": "init", "plugin_errors": [error]});
+        assert_eq!(
+            silent_failure(&[init]).unwrap(),
+            "the plugin kit failed to load: Path not found"
+        );
+    }
 }
