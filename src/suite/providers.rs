@@ -29,7 +29,14 @@ impl Providers {
             resources.judge.model.provider()?.expect_case(plan.case.name());
         }
         let Some(protocol) = profile.protocol else {
-            return if has_limit { Err(profile.cannot("be held to --max-cost")) } else { Ok(None) };
+            if !has_limit {
+                return Ok(None);
+            }
+            let what = "be limited by --max-cost, because skilljig cannot see its requests";
+            return Err(profile.refusal(what).remedy(
+                "leave out --max-cost and `max_cost` in skilljig.toml, or set the agent's \
+                 `protocol` so that its requests go through skilljig",
+            ));
         };
         if has_limit && self.budget.prices.cost(&plan.model, Tokens::default()).is_none() {
             return Err(price::unknown(&plan.model).context("--max-cost cannot be enforced"));
@@ -46,5 +53,34 @@ impl Providers {
         let provider = &by_agent[&profile.name];
         provider.expect_case(plan.case.name());
         Ok(Some(provider.clone()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::plan_all;
+    use crate::project::{Options, Project};
+    use crate::run::price::{Dollars, Prices};
+    use crate::suite::{Selection, Session};
+    use crate::util::stored::write_atomically;
+
+    #[test]
+    fn an_agent_whose_cost_is_unseen_is_advised_to_run_without_the_limit() {
+        let folder = tempfile::tempdir().unwrap();
+        let config = ("skilljig.toml", "[agents.own]\ncommand = 'true'");
+        let case = ("evals/a.yaml", "{agent: own, model: m, prompt: Go, checks: [changed: a]}");
+        for (path, text) in [config, case] {
+            write_atomically(&folder.path().join(path), text.as_bytes()).unwrap();
+        }
+        let project = Project::at(folder.path()).unwrap();
+        let cases = crate::case::select(&project, &[], &[]).unwrap();
+        let plans = plan_all(&project, &cases, &Options::default()).unwrap();
+        let budget = Arc::new(Budget::new(Prices::default(), Some(Dollars(1.0)), None));
+        let session = Session::new(project, Selection::default(), Arc::new(|_| ()));
+        let resources = session.resources(budget.clone());
+
+        let error = Providers::new(budget).of(&plans[0], &resources).err().unwrap();
+        assert!(error.help().unwrap().starts_with("leave out --max-cost"), "{error}");
     }
 }

@@ -165,9 +165,8 @@ impl Agent for Claude {
                 .iter()
                 .find(|arg| pattern!("^--(permission-prompt|dangerously-skip)").is_match(arg))
             {
-                return Err(self.0.cannot(&format!(
-                    "use `user` or `permissions` while its `args` contain {flag}"
-                )));
+                let what = format!("use `user` or `permissions` while its `args` contain {flag}");
+                return Err(self.0.conflict_with_args(&what, flag));
             }
             prompts::send_to_gateway(&mut claude, &mut servers);
         }
@@ -178,10 +177,10 @@ impl Agent for Claude {
             claude.option("--mcp-config", &json!({"mcpServers": servers}).to_string());
         }
         if let Some(text) = launch.system_prompt {
-            if self.0.args.iter().any(|arg| arg.starts_with("--append-system-prompt")) {
-                return Err(self
-                    .0
-                    .cannot("use `append_system_prompt` from both a case and its `args`"));
+            let mut args = self.0.args.iter();
+            if let Some(flag) = args.find(|arg| arg.starts_with("--append-system-prompt")) {
+                let what = "use `append_system_prompt` from both a case and its `args`";
+                return Err(self.0.conflict_with_args(what, flag));
             }
             claude.option("--append-system-prompt", text);
         }

@@ -218,9 +218,22 @@ impl Profile {
         }
     }
 
+    /// For a feature that this agent does not have, and another may.
     pub fn cannot(&self, what: &str) -> Error {
+        self.refusal(what).remedy("give this case another `agent`")
+    }
+
+    /// The same error without a remedy, for a conflict that the user can solve in another way.
+    pub fn refusal(&self, what: &str) -> Error {
         Error::input(format!("the agent {} cannot {what}", self.name))
-            .remedy("give this case another `agent`")
+    }
+
+    pub(super) fn conflict_with_args(&self, what: &str, flag: &str) -> Error {
+        self.refusal(what).remedy(format!(
+            "remove {flag} from `args` in [agents.{}] in skilljig.toml, or remove the key from \
+             this case",
+            self.name
+        ))
     }
 }
 

@@ -178,7 +178,8 @@ impl Plan {
             if self.injected.home.get(path).is_some() {
                 let action =
                     format!("use {path} from `home`, because skilljig writes that file itself");
-                return Err(self.agent.profile().cannot(&action));
+                let error = self.agent.profile().refusal(&action);
+                return Err(error.remedy(format!("remove {path} from `home`")));
             }
         }
         Ok(())
@@ -213,10 +214,18 @@ mod tests {
     use crate::project::{Options, Project};
     use crate::util::stored::write_atomically;
 
+    const SOUND: &str = "prompt: Go, checks: [ran: ls]";
+
     /// The mistake, or the warnings and doubts, of a case with these `keys`.
     fn complaints(keys: &str) -> String {
+        complaints_with(&[("checks/run.sh", "true")], keys)
+    }
+
+    /// The same in a project that also has these `files`.
+    fn complaints_with(files: &[(&str, &str)], keys: &str) -> String {
         let folder = tempfile::tempdir().unwrap();
-        for (path, text) in [("evals/a.yaml", &*format!("{{{keys}}}")), ("checks/run.sh", "true")] {
+        let case = format!("{{{keys}}}");
+        for (path, text) in files.iter().chain(&[("evals/a.yaml", &*case)]) {
             write_atomically(&folder.path().join(path), text.as_bytes()).unwrap();
         }
         let project = Project::at(folder.path()).unwrap();
@@ -261,5 +270,22 @@ mod tests {
         };
         assert!(with("sh checks/run.sh").starts_with("the `grader_files` in checks"));
         assert_eq!(with("test -e prechecks.txt"), "");
+    }
+
+    #[rstest]
+    #[case::permissions("--dangerously-skip-permissions", "permissions: ask")]
+    #[case::system_prompt("--append-system-prompt=A", "append_system_prompt: B")]
+    fn a_conflict_with_args_advises_to_change_them(#[case] arg: &str, #[case] keys: &str) {
+        let config = format!("[agents.claude]\nargs = ['{arg}']");
+        let said = complaints_with(&[("skilljig.toml", &config)], &format!("{SOUND}, {keys}"));
+        assert!(said.contains("from `args` in [agents.claude]"), "{said}");
+        assert!(!said.contains("another `agent`"), "{said}");
+    }
+
+    #[test]
+    fn a_conflict_with_home_advises_to_remove_the_file() {
+        let keys = format!("{SOUND}, agent: gemini, home: home");
+        let said = complaints_with(&[("home/.gemini/settings.json", "{}")], &keys);
+        assert!(said.ends_with("; remove .gemini/settings.json from `home`"), "{said}");
     }
 }
