@@ -7,7 +7,8 @@ use super::command::{CommandAgent, DIFF};
 use super::{Agent, Profile, claude, codex, copilot, gemini, opencode};
 use crate::error::{Error, Result};
 use crate::input::bundle::File;
-use crate::project::{AgentConfig, InstalledCli, Project};
+use crate::input::source::Source;
+use crate::project::{AgentConfig, Config, InstalledCli, Project};
 use crate::sandbox::{self, Install};
 use crate::util::text::{pattern, short_hash, suggestion, version_numbers};
 
@@ -174,11 +175,33 @@ pub fn at_version(name: &str, version: Option<&str>, project: &Project) -> Resul
         None if let Some(command) = &config.command => {
             CommandAgent::custom(name, command, &config).map_err(in_config)
         }
-        None => {
-            let known = built_in_names().chain(project.config.agents.keys().map(String::as_str));
-            Err(Error::input(format!("there is no agent `{name}`")).remedy(suggestion(name, known)))
-        }
+        None => Err(unknown_agent(name, project)),
     }
+}
+
+/// Refuses an `agent` in skilljig.toml that does not exist.
+pub fn require_known_default(project: &Project) -> Result<()> {
+    match project.config.agent.as_deref() {
+        Some(name) if !all_names(project).any(|known| known == name) => {
+            let file = Source::read(&project.root.join(Config::FILE), Config::FILE)?;
+            let span = file.toml::<PlaceOfAgent>()?.agent.map(|agent| agent.span());
+            Err(file.point_at(span, unknown_agent(name, project)))
+        }
+        _ => Ok(()),
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct PlaceOfAgent {
+    agent: Option<toml::Spanned<String>>,
+}
+
+fn unknown_agent(name: &str, project: &Project) -> Error {
+    Error::input(format!("there is no agent `{name}`")).remedy(suggestion(name, all_names(project)))
+}
+
+fn all_names(project: &Project) -> impl Iterator<Item = &str> {
+    built_in_names().chain(project.config.agents.keys().map(String::as_str))
 }
 
 fn built_in_names<'a>() -> impl Iterator<Item = &'a str> {

@@ -288,4 +288,16 @@ mod tests {
         let said = complaints_with(&[("home/.gemini/settings.json", "{}")], &keys);
         assert!(said.ends_with("; remove .gemini/settings.json from `home`"), "{said}");
     }
+
+    #[rstest]
+    #[case::own_case("evals/b.yaml", "{prompt: Go, checks: [ran: ls]}")]
+    #[case::imported_case("skills/s/evals/evals.json", r#"{"evals": [{"prompt": "Go"}]}"#)]
+    fn an_unknown_default_agent_is_blamed_on_the_settings(#[case] path: &str, #[case] text: &str) {
+        let skill = ("skills/s/SKILL.md", "---\nname: s\ndescription: D\n---\nText");
+        let files = [("skilljig.toml", "agent = 'cluade'"), skill, (path, text)];
+        assert_eq!(
+            complaints_with(&files, &format!("{SOUND}, agent: claude")),
+            "refused: skilljig.toml:1: there is no agent `cluade`; did you mean `claude`?"
+        );
+    }
 }

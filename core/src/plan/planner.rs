@@ -78,6 +78,8 @@ impl<'a> Planner<'a> {
     /// A plan for each agent and model. `Err` reports the mistakes of one of our own cases. Another
     /// tool's case gets plans that cannot be run, so that it stops no other.
     pub fn plans(&mut self, case: &Case) -> Result<Vec<Plan>> {
+        // Any later error is shown as a mistake in the case.
+        agent::require_known_default(self.project)?;
         let on_todays_tree =
             (self.options.latest && case.sandbox.has_default_revision).then(|| {
                 let mut case = case.clone();
