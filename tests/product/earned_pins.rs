@@ -105,3 +105,17 @@ fn changed_since_selects_the_case_of(#[case] file: &str, #[case] id: &str) {
         json!([id])
     );
 }
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn the_file_of_a_skill_that_instructions_import_is_pinned_as_sent() {
+    let project = Project::on("bubblewrap");
+    project.write("skilljig.toml", "allow_scripted = true").skill("s", "Never guess a price.");
+    project.write("CLAUDE.md", "@skills/s/SKILL.md\n");
+    project.case(
+        "a",
+        "{instructions: [CLAUDE.md], prompt: Go, script: [shell: ls], checks: [ran: ls]}",
+    );
+    let outcome = project.run("bless CLAUDE.md skills/s/SKILL.md").exits(0);
+    outcome.says(&["pinned   skills/s/SKILL.md"]).lacks("untested");
+}

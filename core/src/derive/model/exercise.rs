@@ -155,7 +155,10 @@ impl Seen<'_> {
                 if subject.kind == SubjectKind::Skill && !place.ends_with(&format!("/{name}")) {
                     continue;
                 }
-                self.note_use(&mut exercise, name, place, file);
+                // Whether a skill was loaded is known from the log. Instructions can also import a SKILL.md.
+                let is_skill_file = subject.kind == SubjectKind::Skill && name == SKILL_FILE;
+                let was_sent = !is_skill_file && self.was_sent(place, file);
+                self.note_use(&mut exercise, name, place, was_sent);
                 is_listed |= self.was_listed(place, file);
                 if self.run.record.edited.contains(place) {
                     exercise.edited.insert(name.clone());
@@ -184,14 +187,13 @@ impl Seen<'_> {
     }
 
     /// Adds what the trial did with the subject's file `name`, which lies at `place`.
-    fn note_use(&self, exercise: &mut SubjectUse, name: &str, place: &str, file: &File) {
+    fn note_use(&self, exercise: &mut SubjectUse, name: &str, place: &str, was_sent: bool) {
         let runs = self.processes.get(place).map_or(&[][..], Vec::as_slice);
         let has_worked =
             runs.iter().any(|it| self.ended_well(it) && !self.was_written_after(it, place));
         if !runs.is_empty() {
             *exercise.scripts.entry(name.to_owned()).or_default() |= has_worked;
         }
-        let was_sent = name != SKILL_FILE && self.was_sent(place, file);
         let is_document = place.ends_with(".md");
         let opened = self.opened.as_ref();
         let is_for_cli = opened.is_some_and(|it| it.as_configuration.contains(place));
