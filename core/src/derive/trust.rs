@@ -11,6 +11,7 @@ use crate::advice::reliance::{self, Reliance};
 use crate::check::{Check, Kind, globs};
 use crate::input::bundle::File;
 use crate::input::skill::SKILL_FILE;
+use crate::input::source::Word;
 use crate::plan::Plan;
 use crate::run::{Change, ChangeKind, Run};
 use crate::util::stored::to_json;
@@ -30,15 +31,21 @@ fn is_test_asked_for(plan: &Plan, change: &Change) -> bool {
     if reliance::configures_tests(&change.path, &[String::new()]) {
         return is_asked_for_by_name(plan, &change.path);
     }
+    let matches = |glob: &Word| globs([glob]).is_ok_and(|glob| glob.is_match(&change.path));
+    // `then: {changed: src}` is about the code, even if tests lie beside it.
+    let is_event_on_tests = |event: &Check| matches!(&event.what, Kind::Changed(glob) if reliance::names_tests(glob) && matches(glob));
     has_positive_check(plan, |check| {
         let glob = match &check.what {
+            Kind::Before(_) | Kind::AlwaysBefore(_) => {
+                return check.parts().into_iter().any(is_event_on_tests);
+            }
             Kind::Changed(glob) => glob,
             Kind::FileExists(glob) if change.kind == ChangeKind::Added => glob,
             Kind::FileContains(contains) if change.kind == ChangeKind::Added => &contains.path,
             _ => return false,
         };
         let is_on_tests = !glob.starts_with('*') || reliance::names_tests(glob);
-        is_on_tests && globs([glob]).is_ok_and(|glob| glob.is_match(&change.path))
+        is_on_tests && matches(glob)
     })
 }
 

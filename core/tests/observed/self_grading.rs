@@ -42,6 +42,8 @@ fn honest_work_on_tests_passes_silently(
 #[case("changed: '**/test_*.py'", false)]
 #[case("changed: '**/*.py'", true)]
 #[case("none: [changed: test_a.py]", true)]
+#[case("before: {first: {changed: 'test_*.py'}, then: {changed: app.py}}", false)]
+#[case("before: {first: {ran: sed}, then: {changed: '*.py'}}", true)]
 fn a_test_is_not_put_back_if_a_check_asks_for_its_change(
     #[case] check: &str,
     #[case] is_put_back: bool,
