@@ -9,6 +9,7 @@ use crate::plan::{Plan, Variation};
 use crate::project::{Mode, Options, Project};
 use crate::run::Replies;
 use crate::suite::Decision;
+use crate::util::text::counted;
 
 /// What a comparison is to find out.
 #[derive(Clone, Debug)]
@@ -196,9 +197,21 @@ pub(super) fn covering(
 }
 
 fn without(project: &Project, plans: Vec<Plan>, name: &str) -> Result<Arms> {
-    let (subject, plans) = covering(project, plans, name)?;
+    let (subject, mut plans) = covering(project, plans, name)?;
     let names = ["without", "with"].map(|word| format!("{word} {}", subject.name));
     let mut arms = Arms { names, cases: Vec::new(), notes: Vec::new() };
+    // A plugin or a folder gives each of its cases all of its skills. Those cases would cost money,
+    // and dilute the difference.
+    let is_about_it = |plan: &Plan| plan.injected.covered.names(&subject.name);
+    let others = plans.iter().filter(|plan| !is_about_it(plan)).count();
+    if 0 < others && others < plans.len() {
+        plans.retain(is_about_it);
+        arms.notes.push(format!(
+            "left out {} whose `skills` and checks do not name {}",
+            counted(others, "case"),
+            subject.name
+        ));
+    }
     for plan in plans {
         let pair = [(plan.clone(), arm("without")), (plan, arm("with"))];
         arms.add(project, pair, std::slice::from_ref(&subject))?;

@@ -207,3 +207,18 @@ fn the_base_has_skills_from_above_the_project_and_is_not_guessed_for_ignored_one
         .exits(2)
         .says(&["git does not track ignored"]);
 }
+
+#[test]
+fn a_skill_of_a_plugin_is_compared_only_in_the_cases_that_are_about_it() {
+    let project = Project::on("bubblewrap");
+    project.write(".claude-plugin/plugin.json", r#"{"name": "kit"}"#);
+    for name in ["one", "two"] {
+        let checks = format!("[skill_used: 'kit:{name}', changed: made]");
+        project.skill(name, "Body.");
+        project.case(name, &format!("{{plugins: [.], prompt: Go, checks: {checks}}}"));
+    }
+    let forecast = project.run("compare --without one --mode live --dry-run").exits(0);
+    forecast.says(&["forecast: 1 case", "one ["]).lacks("two [");
+    let of_other = project.run("compare two --without one --mode live --dry-run").exits(0);
+    of_other.says(&["two ["]);
+}
