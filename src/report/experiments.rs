@@ -5,12 +5,12 @@ use std::fmt::Write;
 use anstyle::AnsiColor;
 use indexmap::IndexMap;
 
-use super::terminal::{Level, Note, TextStyle, spending, with_common_remarks};
+use super::terminal::{Level, Note, TextStyle, lines_of, spending, with_common_remarks};
 use crate::experiment::{
     CaseComparison, Comparison, Conclusion, Estimate, MutantOutcome, Mutation, Operator, Tried,
 };
 use crate::run::{Replies, Usage};
-use crate::suite::Amount;
+use crate::suite::{Amount, Exit};
 use crate::util::text::{clip, counted, indent, printable};
 
 /// "-40 points (95%: -62 to -18)".
@@ -199,8 +199,13 @@ impl TextStyle {
             }
         }
         let trials = counted(comparison.arms.iter().map(|arm| arm.trials).sum(), "trial");
-        let totals =
-            format!("{}; {trials}; {}", comparison.estimate.verdict, spending(&comparison.header));
+        let totals = format!("{trials}; {}", spending(&comparison.header));
+        let conclusion = comparison.estimate.verdict;
+        // "passed: inconclusive" would read as a contradiction.
+        if conclusion == Conclusion::Inconclusive && comparison.header.exit == Exit::Passed {
+            return out + &lines_of(&comparison.remarks()) + &format!("{conclusion}: {totals}\n");
+        }
+        let totals = format!("{conclusion}; {totals}");
         out + &self.ending(&comparison.header, &comparison.remarks(), &totals)
     }
 

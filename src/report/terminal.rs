@@ -80,7 +80,7 @@ impl TextStyle {
     }
 }
 
-fn lines_of(remarks: &[Note]) -> String {
+pub(super) fn lines_of(remarks: &[Note]) -> String {
     remarks.iter().map(|(level, text)| format!("{level}: {}\n", printable(text))).collect()
 }
 
