@@ -21,6 +21,8 @@ use crate::verdict::Rule;
 
 /// How many other cases' recordings are read to estimate a case that has none.
 const OTHER_RECORDINGS: usize = 20;
+const HOW_TO_GET_AN_ESTIMATE: &str = "an estimate needs the model's price and one recorded case; \
+    `--max-cost` limits what this run can spend";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Forecast {
@@ -252,6 +254,9 @@ impl fmt::Display for Forecast {
         if paid.iter().any(|case| case.asks_judge) {
             write!(f, ", not counting the judge")?;
         }
+        if self.paid().expected_cost.is_none() {
+            write!(f, "\n  {HOW_TO_GET_AN_ESTIMATE}")?;
+        }
         let mut free = 0;
         for case in &self.cases {
             if case.asks_a_model() || case.reason.is_some() {
@@ -300,10 +305,7 @@ impl fmt::Display for Amount {
                 write!(f, ", about ${expected:.4} (at most about ${most:.4})")
             }
             (Some(expected), _) => write!(f, ", about ${expected:.4}"),
-            (None, _) => write!(
-                f,
-                ", cost unknown (an estimate needs a recording and a price for the model)"
-            ),
+            (None, _) => write!(f, ", cost unknown"),
         }
     }
 }

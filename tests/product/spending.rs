@@ -29,7 +29,7 @@ fn the_advised_bless_is_forecast_from_the_old_recording_and_pays_for_one_skill()
     project
         .run("bless --mode record --trials 1")
         .exits(0)
-        .says(&["cost unknown (an estimate needs"]);
+        .says(&["cost unknown", "an estimate needs"]);
     project.skill("t", "Another.").case("b", "{skills: [t], prompt: Go, checks: [changed: made]}");
     project.replace("skills/s/SKILL.md", "Make", "Always make");
     let advised = "bless --mode record s";
