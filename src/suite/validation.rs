@@ -126,7 +126,10 @@ impl<'a> Validator<'a> {
             return Ok(match examples::first_check_on_conduct(&plan) {
                 Some(check) => {
                     let needs = "add `examples` with a script that passes and one that fails";
-                    (State::Unchecked, format!("{reason}\nnothing tests `{check}`; {needs}"))
+                    (
+                        State::Unchecked,
+                        format!("{reason}\nthe check `{check}` has not been tried; {needs}"),
+                    )
                 }
                 None => (state, reason),
             });
@@ -175,7 +178,7 @@ impl<'a> Validator<'a> {
         }
         if case.grading.solution.is_none() {
             return unchecked(
-                "doing nothing fails; add a `solution` to show that the case can be passed",
+                "doing nothing fails; add `examples` or a `solution` to show that the case can be passed",
             );
         }
         let (state, reason) = self.state_with_solution(&final_checks, trials).await?;

@@ -139,3 +139,15 @@ async fn a_rust_test_validates_its_examples() {
     let error = case.examples_text(&[], &["[shell: find .]"]).validate().await.unwrap_err();
     assert!(error.to_string().contains("VACUOUS"), "{error}");
 }
+
+#[test]
+#[ignore = "slow; .ci/extended runs it"]
+fn no_failing_example_has_to_leave_the_skill_unloaded() {
+    let project = Project::on("bubblewrap");
+    project.skill("s", "Body.").case(
+        "a",
+        "{skills: [s], prompt: Go, checks: [skill_used: s, changed: right],
+          examples: {pass: [[skill: s, shell: touch right]], fail: [[skill: s, shell: touch wrong]]}}",
+    );
+    assert_eq!(project.run("validate --json").exits(0).of_cases("state"), json!(["sound"]));
+}

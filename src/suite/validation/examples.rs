@@ -86,7 +86,8 @@ impl Shown {
             Some(format!("only the judge can tell whether {name} fails"))
         } else if self.passed == 0 && (on_conduct.is_some() || by_solution.is_none()) {
             Some("add a `pass` example to show that an agent can pass".to_owned())
-        } else if let Some(check) = on_conduct.filter(|_| !self.has_broken_conduct) {
+        } else if let Some(check) = first_check_to_break(plan).filter(|_| !self.has_broken_conduct)
+        {
             Some(format!(
                 "add a `fail` example that breaks a check on how the agent worked, such as \
                  `{check}`"
@@ -119,6 +120,14 @@ pub async fn require_sound_lead_in(resources: &Arc<Resources>, plan: &Plan) -> R
 /// The first check that a solution cannot test and a script can, as messages name it.
 pub fn first_check_on_conduct(plan: &Plan) -> Option<String> {
     let checks = plan.case.all_checks();
+    let check = Check::leaves(&checks).find(|check| is_on_conduct(plan, check))?;
+    Some(check.what.to_string())
+}
+
+/// Doing nothing already breaks a plain `skill_used`, so that check needs no example to show it.
+fn first_check_to_break(plan: &Plan) -> Option<String> {
+    let mut checks = plan.case.all_checks();
+    checks.retain(|check| !matches!(check.what, Kind::SkillUsed(_)));
     let check = Check::leaves(&checks).find(|check| is_on_conduct(plan, check))?;
     Some(check.what.to_string())
 }
