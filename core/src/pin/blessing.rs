@@ -18,7 +18,7 @@ use super::{
 };
 use crate::case::Case;
 use crate::error::{Error, Result};
-use crate::project::{Options, Project};
+use crate::project::{Mode, Options, Project};
 use crate::recording::Recording;
 use crate::util::text::{base_name, clip};
 
@@ -31,6 +31,8 @@ pub struct Blessing<'a> {
     /// Those of them that this bless is about.
     pub chosen: Vec<PinReport>,
     are_named: bool,
+    /// Whether stale recordings are made again.
+    records: bool,
     pub leniency: Leniency,
 }
 
@@ -60,6 +62,7 @@ impl<'a> Blessing<'a> {
             witnesses,
             chosen: known.clone(),
             are_named: false,
+            records: false,
             leniency: Leniency {
                 allows_scripted: project.config.allow_scripted,
                 ..Leniency::default()
@@ -75,6 +78,7 @@ impl<'a> Blessing<'a> {
     }
 
     pub fn choose_due(&mut self, cases: &[Case], options: &Options) -> Result<()> {
+        self.records = options.mode == Some(Mode::Record);
         let older = older_recordings(self.project, &self.lock, &self.witnesses);
         let also = older.into_iter().map(|it| it.subject).collect();
         self.chosen = due(self.project, &self.lock, &self.known, also, cases, options)?;
@@ -88,26 +92,28 @@ impl<'a> Blessing<'a> {
         Ok(())
     }
 
-    /// Those of `cases` that test a chosen subject. For a deferral, also those whose recordings can have
-    /// its text all the same.
+    /// Those of `cases` that test a chosen subject. For a deferral or a deletion, also those whose
+    /// recordings can have its text all the same.
     pub fn covering(&self, cases: &[Case]) -> Vec<Case> {
         let is_needed = |case: &&Case| {
             self.chosen.iter().any(|pin| self.witnesses.covers(case.name(), &pin.name))
-                || self.may_need_deferral(case)
+                || self.may_have_recorded_one(case)
         };
         cases.iter().filter(is_needed).cloned().collect()
     }
 
     /// A trigger set lists its rivals, and a plugin all its skills. Nothing says who had a subject that
     /// is gone.
-    fn may_need_deferral(&self, case: &Case) -> bool {
+    fn may_have_recorded_one(&self, case: &Case) -> bool {
         let has_other_skills = !case.import.rivals.is_empty()
             || self.witnesses.subjects_of(case.name()).iter().any(|it| !it.left_out.is_empty());
         let may_have = |pin: &PinReport| {
             let is_about_deferral = self.leniency.deferral.is_some() || !pin.deferred.is_empty();
-            is_about_deferral
-                && (pin.state == PinState::Missing
-                    || pin.kind == SubjectKind::Skill && has_other_skills)
+            if pin.state == PinState::Missing {
+                is_about_deferral || self.records
+            } else {
+                is_about_deferral && pin.kind == SubjectKind::Skill && has_other_skills
+            }
         };
         self.chosen.iter().any(may_have) && Recording::is_any_of(self.project, case.name())
     }

@@ -86,6 +86,9 @@ pub struct PinReport {
     /// Whether it is known that no test covers it.
     #[serde(skip)]
     pub(super) lacks_case: bool,
+    /// Whether `verify` would refuse a pin that only scripts have earned.
+    #[serde(skip)]
+    pub(super) needs_model: bool,
     #[serde(skip)]
     is_plugin: bool,
 }
@@ -128,6 +131,7 @@ impl PinReport {
                 .is_some_and(|it| it.changed_files(subject).iter().any(|it| it.ends_with(".md"))),
             is_deletion: false,
             lacks_case: false,
+            needs_model: false,
             is_plugin: subject.is_plugin(),
         };
         if pin.is_some() {
@@ -332,7 +336,11 @@ impl fmt::Display for PinReport {
                 write!(f, "{name}: not pinned, and no case covers it")
             }
             PinState::Unpinned => {
-                write!(f, "{name}: not pinned; run `{}` to pin it", self.bless_command(false))
+                write!(
+                    f,
+                    "{name}: not pinned; run `{}` to pin it",
+                    self.bless_command(self.needs_model)
+                )
             }
             PinState::Missing => {
                 write!(

@@ -105,6 +105,7 @@ pub(super) fn survey_with(
         report.needs_rust_tests =
             (report.needs_rust_tests || may_be_tested_in_rust) && !covered.contains(name);
         report.lacks_case = !covered.contains(name) && !report.needs_rust_tests;
+        report.needs_model = !project.config.allow_scripted;
         reports.insert(name.clone(), report);
     }
     // No case names these any more, and they steer no agent by themselves.

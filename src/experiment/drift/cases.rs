@@ -79,7 +79,7 @@ pub(super) fn choose(
         let message =
             format!("no case has a baseline to measure drift against\n{}", notes.join("\n"));
         return Err(Error::input(message.trim_end())
-            .remedy("record the cases first, with `skilljig bless --mode record`"));
+            .remedy("record the cases first, with `skilljig test --mode record`"));
     }
     Ok(kept)
 }
