@@ -65,7 +65,7 @@ pub(super) async fn run(mut project: Project, args: Bless, console: &Console) ->
         blessing.choose_due(&cases, &options)?;
     }
     for pin in blessing.chosen.iter().filter(|pin| pin.state == PinState::Changed) {
-        console.say(&printable(&format!("changed  {}: {}", pin.name, pin.changes.join(", "))));
+        console.say(&printable(&format!("changed  {}: {}", pin.title(), pin.changes.join(", "))));
     }
 
     let covering = if command.is_empty() { blessing.covering(&cases) } else { Vec::new() };
@@ -253,13 +253,13 @@ fn lines_of(blessed: &Blessed) -> Vec<String> {
             format!("dropped  {name}: it no longer exists, or no agent uses it any more")
         }));
     for (pin, evidence) in &blessed.pinned {
-        lines.push(format!("pinned   {}: {}", pin.name, describe(pin, evidence)));
+        lines.push(format!("pinned   {}: {}", pin.title(), describe(pin, evidence)));
     }
     lines.extend(
         blessed
             .deferred
             .iter()
-            .map(|pin| format!("deferred {}: {}", pin.name, pin.deferred_files())),
+            .map(|pin| format!("deferred {}: {}", pin.title(), pin.deferred_files())),
     );
     for name in &blessed.settled {
         lines.push(format!("settled  {name}: no recording needs this deleted file any more"));

@@ -11,7 +11,7 @@ use crate::input::skill::SKILL_FILE;
 use crate::recording::Endpoint;
 use crate::run::Replies;
 use crate::util::stored::is_default;
-use crate::util::text::{clip, printable, shell_quote};
+use crate::util::text::{printable, shell_quote};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -37,6 +37,8 @@ impl PinState {
         matches!(self, Self::Ok | Self::Scripted | Self::Untested | Self::Deferred)
     }
 }
+
+const MOST_FILES_IN_A_LINE: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PinReport {
@@ -192,13 +194,26 @@ impl PinReport {
             let is_all = matches!(self.state, PinState::Scripted if state == FileState::Scripted)
                 || self.state == PinState::Untested;
             if !files.is_empty() && !is_all {
-                text += &format!("; {label}: {}", clip(&files.join(", "), 300));
+                let (shown, others) = files.split_at(files.len().min(MOST_FILES_IN_A_LINE));
+                text += &format!("; {label}: {}", shown.join(", "));
+                if !others.is_empty() {
+                    text += &format!(" and {} more, which `--json` lists", others.len());
+                }
             }
         }
         if !self.deferred.is_empty() {
             text += &format!("; deferred: {}", self.deferred_files());
         }
         text
+    }
+
+    /// Its name at the start of a line, where a lone "." would be overlooked.
+    pub fn title(&self) -> &str {
+        match &*self.name {
+            "." if self.is_plugin => "this plugin (.)",
+            "." => "this folder (.)",
+            name => name,
+        }
     }
 
     /// As in `a.md ("a typo"), b.md ("shorter")`.
@@ -295,7 +310,7 @@ fn changes(pinned: &BTreeMap<String, String>, current: &BTreeMap<String, String>
 
 impl fmt::Display for PinReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let name = &self.name;
+        let name = self.title();
         let noun = match self.kind {
             SubjectKind::Skill => "skill",
             SubjectKind::Instructions if self.is_plugin => "plugin",
