@@ -124,6 +124,14 @@ fn write_starter_cases(
     for skipped in &starters.skipped {
         console.say(&printable(&format!("skipped {skipped}")));
     }
+    for (agent, paths) in &starters.other_agents {
+        console.say(&printable(&format!(
+            "note: the {agent}-configuration cases run {agent}, and recording them needs its API key. To leave \
+             that agent untested, delete them and add {} to `exclude` in {}",
+            Vec::from_iter(paths.iter().map(|path| quoted(path))).join(", "),
+            Config::FILE
+        )));
+    }
     if let Some(path) = starters.files.keys().find(|path| project.git_ignores(path)) {
         console.say(&printable(&format!(
             "warning: git ignores {}, so CI would have no cases; change .gitignore, or set `evals` in {} to another folder",
@@ -242,6 +250,10 @@ fn has_dependency(manifest: &toml::Table, name: &str, features: &[&str]) -> bool
 /// The first settings, with the places in which the search found something.
 fn settings(project: &Project) -> String {
     let mut text = include_str!("templates/skilljig.toml").to_owned();
+    let evals = project.evals();
+    if !evals.exists() && project.git_ignores(&evals.join("case.yaml")) {
+        text += "\n# The folder of the cases. Git ignores the default one, evals.\nevals = \"skilljig-cases\"\n";
+    }
     let folders = Elsewhere::of(project).included_folders(project);
     if !folders.is_empty() {
         text += "\n# Further places with skills and other tools' evals. \".\" is the whole repository.\ninclude = [\n";

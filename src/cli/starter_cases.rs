@@ -21,6 +21,8 @@ pub(super) struct Starters {
     pub files: IndexMap<PathBuf, String>,
     /// Each broken skill, with the cause.
     pub skipped: Vec<String>,
+    /// The other agents that some of the cases are for, with what those cases list.
+    pub other_agents: BTreeMap<String, Vec<String>>,
 }
 
 pub(super) fn for_uncovered(project: &Project, inventory: &Inventory, cases: &[Case]) -> Starters {
@@ -165,6 +167,11 @@ impl Writer<'_> {
             let folder = start_folder(&item.path);
             let apart = match (item.kind, item.agent) {
                 (ItemKind::Instructions, None) if !with_own_instructions.contains(folder) => None,
+                (ItemKind::Instructions, Some(agent))
+                    if agent != self.cli && with_own_instructions.contains(folder) =>
+                {
+                    Some(Apart::Agent(agent))
+                }
                 (ItemKind::Instructions, agent) if agent != Some(self.cli) => {
                     Some(Apart::Instructions(base_name(&item.path)))
                 }
@@ -212,6 +219,7 @@ impl Writer<'_> {
             Some(Apart::Mcp) => "mcp".to_owned(),
             Some(Apart::Agent(agent)) => {
                 keys += &format!("\nonly_for: {agent}");
+                self.starters.other_agents.entry(agent.to_owned()).or_default().extend(paths);
                 format!("{agent}-configuration")
             }
         };

@@ -58,8 +58,34 @@ fn init_says_which_price_the_workflows_limit_on_cost_needs() {
 #[test]
 fn init_says_when_git_ignores_its_cases() {
     let project = repository();
-    project.write(".gitignore", "evals/\n").commit();
+    project.write(".gitignore", "evals/\n").write("skilljig.toml", "").commit();
     project.run("init").exits(0).says(&["warning: git ignores evals/"]);
+}
+
+#[test]
+fn a_new_project_gets_a_folder_of_cases_that_git_does_not_ignore() {
+    let project = repository();
+    project.write(".gitignore", "evals/\n").commit();
+    project.run("init").exits(0).lacks("git ignores");
+    project.sh("git status --short").says(&["skilljig-cases/"]);
+    assert_has(project.read(".gitattributes"), &["skilljig-cases/recordings"]);
+}
+
+#[test]
+fn instructions_for_another_agent_beside_the_projects_own_are_tested_on_that_agent() {
+    const OF_COPILOT: &str = ".github/copilot-instructions.md";
+    let project = Project::on("bubblewrap");
+    project.write("AGENTS.md", "Be brief.\n").write("CLAUDE.md", "@AGENTS.md\n");
+    project.write(OF_COPILOT, "@AGENTS.md\n");
+    project.run("init").exits(0).says(&[&format!("add \"{OF_COPILOT}\" to `exclude`")]);
+    assert_has(
+        project.read("evals/copilot-configuration.yaml"),
+        &[OF_COPILOT, "only_for: copilot"],
+    );
+
+    project.sh("rm evals/copilot-configuration.yaml").exits(0);
+    project.write("skilljig.toml", &format!("exclude = ['{OF_COPILOT}']"));
+    project.run("verify").exits(4).lacks("copilot");
 }
 
 #[test]
