@@ -375,3 +375,17 @@ fn what_a_pinned_cli_saved_gives_the_results_of_its_trial(
     };
     assert_eq!(calls("saved"), calls(trial));
 }
+
+#[rstest]
+#[case::a_preset_of_that_cli("claude", "ours")]
+#[case::a_preset_of_another_cli("codex", "claude")]
+fn a_captured_case_runs_on_the_projects_agent_if_it_has_the_conversations_cli(
+    #[case] cli: &str,
+    #[case] expected: &str,
+) {
+    let project = Project::on("bubblewrap");
+    project.write("skilljig.toml", &format!("agent = 'ours'\n[agents.ours]\nextends = '{cli}'"));
+    project.write("saved.jsonl", &session("/app", 2, &["> Go.", "ls"]));
+    project.run("capture saved.jsonl --id a").exits(0);
+    assert_has(project.read("evals/a.yaml"), &[&format!("agent: {expected}\n")]);
+}

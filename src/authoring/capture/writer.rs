@@ -208,7 +208,7 @@ fn case_from(
         "id": null,
         "source": null,
         "tags": ["captured"],
-        "agent": conversation.agent,
+        "agent": conversation.agent.map(|cli| agent_for(project, cli)),
         "scaffold": if start.revision.is_some() { "." } else { "none" },
         "revision": start.revision,
         "cwd": subfolder,
@@ -225,6 +225,12 @@ fn case_from(
         "script": script,
     });
     Ok((case, notes))
+}
+
+/// The project's own agent if that is a preset of `cli`, since it has the project's model and flags.
+fn agent_for<'a>(project: &'a Project, cli: &'a str) -> &'a str {
+    let own = project.config.agent.as_deref();
+    own.filter(|own| project.config.cli_of(own) == cli).unwrap_or(cli)
 }
 
 /// The script has the rest, so that the case fails without a model as the conversation did.
