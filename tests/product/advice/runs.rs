@@ -154,7 +154,7 @@ fn an_experiment_that_a_recording_cannot_answer_runs_with_the_advised_flag(
 fn drift_gets_a_baseline_as_advised() {
     let project = with_case("").with_endpoint(&model());
     let said = project.run("compare --drift").exits(2);
-    project.follow(&said, "skilljig bless --mode record").exits(0);
+    project.follow(&said, "skilljig test --mode record").exits(0);
     project.run("compare --drift").exits(0);
 }
 
