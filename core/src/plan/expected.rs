@@ -9,7 +9,7 @@ use super::injected::InjectedFiles;
 use crate::agent::Profile;
 use crate::input::skill::{SKILL_FILE, Skill};
 use crate::inventory::{Mention, mentions};
-use crate::project::{Project, children};
+use crate::project::{Project, children, relative_path};
 use crate::protocol::Client;
 use crate::run::HOME;
 use crate::util::text::{decode, is_within, join_path, path_below, pattern, resolve_path};
@@ -20,6 +20,8 @@ pub struct Expected {
     /// The name and the folder of each skill that lies too deep in the agent's own skills folder.
     pub buried_skills: Vec<(String, String)>,
     pub imports: Vec<Import>,
+    /// The project's `exclude`. What lies there comes along in its folder, and need not load.
+    pub excluded: Vec<String>,
 }
 
 /// An `@PATH` in a file under test. The paths are absolute, in the sandbox.
@@ -50,7 +52,12 @@ impl Expected {
                 buried_skills.push((skill.name.clone(), project.shown(&skill.folder)));
             }
         }
-        Self { buried_skills, imports: imports(injected, project, workspace) }
+        let excluded = project.config.exclude.iter().filter_map(|it| relative_path(it).ok());
+        Self {
+            buried_skills,
+            imports: imports(injected, project, workspace),
+            excluded: excluded.collect(),
+        }
     }
 }
 

@@ -60,6 +60,16 @@ fn a_misplaced_skill_inside_a_folder_under_test_is_named() {
 }
 
 #[test]
+fn a_misplaced_skill_that_the_project_excludes_need_not_load() {
+    let scene = Scene::open("loading/skills");
+    let excluded = "exclude = ['.claude/skills/loose.md', './.claude/skills/ops/']";
+    scene.project.write("skilljig.toml", excluded);
+    let reason = scene.derive().result.reason.unwrap();
+    assert!(reason.contains("simplify.md"), "{reason}");
+    assert!(!reason.contains("loose.md") && !reason.contains("ops/guard"), "{reason}");
+}
+
+#[test]
 fn a_subagent_that_is_dropped_is_named_with_the_cause() {
     insta::assert_snapshot!(causes("loading/subagents"), @"
     Claude Code does not load the subagent .claude/agents/empty.md: its `hooks` is not a map from events to hooks

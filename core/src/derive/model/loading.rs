@@ -102,11 +102,18 @@ impl Loading<'_> {
         for (path, file) in &self.files {
             let Some((owner, inner)) = path.split_once(&infix) else { continue };
             let is_searched = searched.contains(&owner);
-            if (is_searched || is_named(self.plan, path)) && !is_set_aside(inner) {
+            if (is_searched || is_named(self.plan, path)) && self.must_load(path, inner) {
                 members.push(Member { path, owner, inner, file, is_searched });
             }
         }
         members
+    }
+
+    /// `inner` is `path` from the folder of its kind on.
+    fn must_load(&self, path: &str, inner: &str) -> bool {
+        let path = shown(self.plan, path);
+        let mut excluded = self.plan.injected.expected.excluded.iter();
+        !is_set_aside(inner) && !excluded.any(|excluded| is_within(&path, excluded))
     }
 
     fn problem(&self, what: &str, path: &str, cause: &str, remedy: &str) -> String {
@@ -172,7 +179,8 @@ impl Loading<'_> {
             if self.given.listed_by(plugin, "skills").is_empty() {
                 let folder = join_path(plugin, "skills");
                 for (path, file) in &self.files {
-                    let inner = path_below(path, &folder).filter(|inner| !is_set_aside(inner));
+                    let inner =
+                        path_below(path, &folder).filter(|inner| self.must_load(path, inner));
                     candidates.extend(inner.map(|inner| (path.as_str(), inner, *file)));
                 }
             }
