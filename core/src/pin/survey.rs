@@ -164,13 +164,20 @@ pub(super) fn find<'a>(
     let holder = pins
         .iter()
         .find(|pin| path_below(name, &pin.name).is_some_and(|it| pin.files.contains_key(it)));
-    pins.iter().find(|pin| meanings.contains(&pin.name)).or(only_namesake).ok_or_else(|| {
-        let remedy = match holder {
-            Some(pin) => {
-                format!("this file is pinned as part of `{}`, so use that name instead", pin.name)
-            }
-            None => suggestion(name, pins.iter().map(|pin| &pin.name)),
-        };
-        Error::input(format!("there is no skill or instruction file `{name}`")).remedy(remedy)
-    })
+    // A SKILL.md that instructions import has a pin of its own, beside that of its skill.
+    let exact = pins.iter().find(|pin| pin.name == name);
+    exact.or(pins.iter().find(|pin| meanings.contains(&pin.name))).or(only_namesake).ok_or_else(
+        || {
+            let remedy = match holder {
+                Some(pin) => {
+                    format!(
+                        "this file is pinned as part of `{}`, so use that name instead",
+                        pin.name
+                    )
+                }
+                None => suggestion(name, pins.iter().map(|pin| &pin.name)),
+            };
+            Error::input(format!("there is no skill or instruction file `{name}`")).remedy(remedy)
+        },
+    )
 }
