@@ -201,3 +201,19 @@ pub enum JudgeApi {
     Anthropic,
     OpenAi,
 }
+
+#[cfg(test)]
+mod tests {
+    use rstest::rstest;
+
+    use super::Config;
+    use crate::input::source::Source;
+
+    #[rstest]
+    #[case("max_cost = -1.0", "max_cost")]
+    #[case("[prices.m]\ninput = 1.0\noutput = inf", "output")]
+    fn a_wrong_amount_names_its_key(#[case] text: &str, #[case] key: &str) {
+        let error = Source::new(Config::FILE, text).toml::<Config>().unwrap_err();
+        assert_eq!(error.cause(), format!("`{key}` must be an amount of US dollars, such as 2.50"));
+    }
+}

@@ -122,19 +122,3 @@ pub fn unknown(model: &str) -> Error {
         "add [prices.\"{model}\"] to skilljig.toml, with `input` and `output` in US dollars per million tokens"
     ))
 }
-
-#[cfg(test)]
-mod tests {
-    use rstest::rstest;
-
-    use crate::input::source::Source;
-    use crate::project::Config;
-
-    #[rstest]
-    #[case("max_cost = -1.0", "max_cost")]
-    #[case("[prices.m]\ninput = 1.0\noutput = inf", "output")]
-    fn a_wrong_amount_names_its_key(#[case] text: &str, #[case] key: &str) {
-        let error = Source::new(Config::FILE, text).toml::<Config>().unwrap_err();
-        assert_eq!(error.cause(), format!("`{key}` must be an amount of US dollars, such as 2.50"));
-    }
-}
