@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::results::Forecast;
 use crate::check::Question;
 use crate::error::{Error, Result};
@@ -13,10 +15,17 @@ use crate::project::{Mode, Options, Project};
 use crate::run::{Judgment, Run, Usage};
 use crate::sandbox::Progress;
 use crate::util::secrets::Secrets;
-use crate::util::stored::{append_lines, read_lines};
+use crate::util::stored::{Version1, append_lines, read_lines};
 
 const FOLDER: &str = "audit";
 const FILE: &str = "judgments.jsonl";
+
+/// One line of that file.
+#[derive(Serialize, Deserialize)]
+struct KeptJudgment {
+    version: Version1,
+    judgment: Judgment,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Access {
@@ -58,7 +67,8 @@ impl Judging {
             budget.open_ledger(folder.path().join("spent.jsonl"));
         }
         let file = project.state().join(FOLDER).join(FILE);
-        let known = read_lines::<Judgment>(&file)?.into_iter().map(|it| (it.key.clone(), it));
+        let kept = read_lines::<KeptJudgment>(&file)?.into_iter();
+        let known = kept.map(|kept| (kept.judgment.key.clone(), kept.judgment));
         Ok(Self {
             judge,
             access,
@@ -107,7 +117,10 @@ impl Judging {
             Ok(judgment) => judgment,
             Err(error) => return Ok(Err(error.in_one_line())),
         };
-        append_lines(&self.file, &[&judgment])?;
+        append_lines(
+            &self.file,
+            &[KeptJudgment { version: Version1, judgment: judgment.clone() }],
+        )?;
         self.known.insert(judgment.key.clone(), judgment.clone());
         self.has_answered = true;
         Ok(Ok(judgment))
