@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 
-use crate::pin::PinState;
+use crate::pin::{PinReport, PinState};
 use crate::recording::Endpoint;
 use crate::run::{Replies, Usage};
 use crate::suite::{CaseResult, Exit, Header, Results};
@@ -329,7 +329,7 @@ pub(crate) fn remarks(results: &Results) -> Vec<Note> {
     }
     let in_rust = results.cases.iter().any(|case| case.file.is_none());
     let tests = if in_rust { " -- cargo test" } else { "" };
-    let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(|pin| &*pin.name)).join(", ");
+    let unpinned = Vec::from_iter(pins(PinState::Unpinned).map(PinReport::title)).join(", ");
     if !unpinned.is_empty() {
         own.push((
             Level::Note,

@@ -21,7 +21,7 @@ use crate::verdict::Rule;
 
 /// How many other cases' recordings are read to estimate a case that has none.
 const OTHER_RECORDINGS: usize = 20;
-const HOW_TO_GET_AN_ESTIMATE: &str = "an estimate needs the model's price and one recorded case; \
+const HOW_TO_GET_AN_ESTIMATE: &str = "an estimate needs at least one recorded case, and a model with a known price; \
     `--max-cost` limits what this run can spend";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
