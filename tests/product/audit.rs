@@ -169,7 +169,10 @@ fn a_name_that_nothing_has_makes_a_rule_unknown() {
 #[rstest]
 #[case("rules: [{id: a, checks: []}]", "the rule `a` has no check")]
 #[case("rules: [{id: a, check: [ran: ls]}]", "checks")]
-#[case("rules: [{id: a, when: [matches: '('], checks: [ran: ls]}]", "not a regular expression")]
+#[case(
+    "rules: [{id: a, when: [matches: '('], checks: [ran: ls]}]",
+    "not a valid regular expression"
+)]
 #[case("rules: [{id: a, checks: [ran: ls]}, {id: a, checks: [ran: ls]}]", "already has a rule `a`")]
 fn a_mistake_in_a_rule_is_refused_with_its_place(#[case] rules: &str, #[case] cause: &str) {
     Project::new().case("rules", rules).run("audit").exits(2).says(&[cause, "evals/rules.yaml:1"]);

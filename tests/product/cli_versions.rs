@@ -45,7 +45,7 @@ fn a_wheel_with_another_checksum_than_skilljigs_or_the_locks_is_not_installed() 
     project.run("doctor").exits(3).says(&["has the SHA-256", "not the file that was pinned"]);
 
     let lock = lock_on("0.2.204") + &format!("sha256.{} = '00'", std::env::consts::ARCH);
-    project.write("skilljig.lock", &lock).run("doctor").exits(3).says(&["but 00 was expected"]);
+    project.write("skilljig.lock", &lock).run("doctor").exits(3).says(&["and should have 00"]);
     let digest = project.sh("sha256sum ../*0.2.204*.whl | cut -c -64").stdout;
     project.replace("skilljig.lock", "'00'", &format!("'{}'", digest.trim()));
     project.run("doctor").exits(0).says(&["traces claude 0.2.204"]);

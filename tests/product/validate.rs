@@ -121,7 +121,7 @@ fn a_check_on_conduct_is_sound_only_with_examples_that_pass_and_fail_as_they_say
     let outcome = project.run("validate --trials 1 --json").exits(1);
     assert_eq!(outcome.of_cases("state"), json!(table.map(|row| row.0)), "{}", outcome.text());
     outcome.says(&[
-        "nothing tests `ran rm`",
+        "the check `ran rm` has not been tried",
         "`fail` example 1 passed",
         "rm -f g",
         "only the judge",
