@@ -154,3 +154,17 @@ fn a_lock_of_version_4_and_a_recording_of_version_5_keep_their_deferrals() {
     project.run("bless").exits(0).says(&["recorded before a deferred edit"]);
     project.run("verify CLAUDE.md --strict").exits(0);
 }
+
+#[test]
+fn all_that_the_third_release_stored_opens_with_its_lead_in_and_the_answers_of_an_audit() {
+    let project = Project::on("bubblewrap").with_stored("v5-release");
+    project.run("verify").exits(0).says(&["CLAUDE.md: pinned (custom endpoint); 1/1 trials"]);
+    project.run("show late").exits(0).says(&["by the lead-in) touch note.txt", "+bonjour"]);
+    project.run("history").exits(0).says(&["late [claude live]"]);
+    let trial = ".skilljig/runs/2026-12-31T092612.475Z-H3T8/late/claude.claude-sonnet-5-6/live-1";
+    let run = Run::open(project.path(trial)).unwrap();
+    run.assert(skilljig::only_changed(["hello.txt"]));
+    project.run("test").exits(0).says(&["PASS  late  1/1 replay"]);
+    let audit = project.run("audit saved.jsonl --json").exits(0).json();
+    assert_eq!(audit["rules"][0]["held"], 1);
+}

@@ -1,0 +1,3 @@
+rules:
+  - id: greets-in-french
+    checks: [judge: Is the greeting in French?]
