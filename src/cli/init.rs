@@ -28,7 +28,12 @@ const NEXT_WITHOUT_SKILL: &str = "Then give each case a real prompt and checks, 
 
 pub(super) fn run(project: &Project, with_skill: bool, console: &Console) -> Result<Exit> {
     write_if_new(project, &project.root.join(Config::FILE), &settings(project), console)?;
+    let usual_evals = project.evals();
     let project = &Project::at(&project.root)?;
+    if project.evals() != usual_evals {
+        let folder = project.shown(&project.evals());
+        console.say(&format!("        git ignores evals/, so the cases go into {folder}/"));
+    }
     let write = |path: PathBuf, content: &str| write_if_new(project, &path, content, console);
     let manifest =
         Source::read(&project.root.join("Cargo.toml"), "Cargo.toml").and_then(|it| it.toml());

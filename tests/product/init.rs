@@ -66,7 +66,7 @@ fn init_says_when_git_ignores_its_cases() {
 fn a_new_project_gets_a_folder_of_cases_that_git_does_not_ignore() {
     let project = repository();
     project.write(".gitignore", "evals/\n").commit();
-    project.run("init").exits(0).lacks("git ignores");
+    project.run("init").exits(0).says(&["the cases go into skilljig-cases/"]).lacks("warning");
     project.sh("git status --short").says(&["skilljig-cases/"]);
     assert_has(project.read(".gitattributes"), &["skilljig-cases/recordings"]);
 }
