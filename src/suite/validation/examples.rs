@@ -119,16 +119,18 @@ pub async fn require_sound_lead_in(resources: &Arc<Resources>, plan: &Plan) -> R
 
 /// The first check that a solution cannot test and a script can, as messages name it.
 pub fn first_check_on_conduct(plan: &Plan) -> Option<String> {
-    let checks = plan.case.all_checks();
-    let check = Check::leaves(&checks).find(|check| is_on_conduct(plan, check))?;
-    Some(check.what.to_string())
+    first_on_conduct_among(plan, &plan.case.all_checks())
 }
 
 /// Doing nothing already breaks a plain `skill_used`, so that check needs no example to show it.
 fn first_check_to_break(plan: &Plan) -> Option<String> {
     let mut checks = plan.case.all_checks();
     checks.retain(|check| !matches!(check.what, Kind::SkillUsed(_)));
-    let check = Check::leaves(&checks).find(|check| is_on_conduct(plan, check))?;
+    first_on_conduct_among(plan, &checks)
+}
+
+fn first_on_conduct_among(plan: &Plan, checks: &[Check]) -> Option<String> {
+    let check = Check::leaves(checks).find(|check| is_on_conduct(plan, check))?;
     Some(check.what.to_string())
 }
 
