@@ -20,7 +20,7 @@ const GITIGNORE: &str =
 
 /// Puts the skill where the project's agent looks for skills, and gives that folder.
 pub(super) fn install(project: &Project) -> Result<PathBuf> {
-    let agent_name = project.config.agent.as_deref().unwrap_or(crate::agent::DEFAULT);
+    let agent_name = crate::agent::default_in(project);
     let agent = crate::agent::named(agent_name, project)?;
     let folder = project.root.join(&agent.profile().skills_folder).join(NAME);
     let gitignore = folder.join(".gitignore");

@@ -26,7 +26,7 @@ pub(super) struct Starters {
 }
 
 pub(super) fn for_uncovered(project: &Project, inventory: &Inventory, cases: &[Case]) -> Starters {
-    let default_agent = project.config.agent.as_deref().unwrap_or(crate::agent::DEFAULT);
+    let default_agent = crate::agent::default_in(project);
     let mut writer = Writer {
         project,
         cli: project.config.cli_of(default_agent),

@@ -43,7 +43,7 @@ impl<'a> Workflow<'a> {
             models_without_price: BTreeSet::new(),
         };
         let config = &project.config;
-        let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        let default_agent = agent::default_in(project);
         workflow.add_agent(default_agent, config.model.as_deref());
         for sampling in cases.iter().map(|case| &case.sampling) {
             if let Some(agent) = sampling.agent.as_ref().or(sampling.only_for.first()) {

@@ -28,5 +28,5 @@ pub use interface::{
     UserPresence,
 };
 pub use loaded::{Loaded, Skipped, SkippedIn};
-pub use registry::{DEFAULT, Releases, at_version, named, require_known_default};
+pub use registry::{DEFAULT, Releases, at_version, default_in, named, require_known_default};
 pub use settings::validate_settings;

@@ -142,6 +142,11 @@ fn is_exact(version: &str) -> bool {
     pattern!(r"^\d+\.\d+\.\d+[\w.-]*$").is_match(version)
 }
 
+/// The agent of a case that names none.
+pub fn default_in(project: &Project) -> &str {
+    project.config.agent.as_deref().unwrap_or(DEFAULT)
+}
+
 pub fn named(name: &str, project: &Project) -> Result<Arc<dyn Agent>> {
     at_version(name, None, project)
 }

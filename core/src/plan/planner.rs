@@ -156,7 +156,7 @@ impl<'a> Planner<'a> {
         if case.import.unsupported.is_empty() {
             validate_shape(case)?;
         }
-        let default_agent = config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        let default_agent = agent::default_in(self.project);
         let agent_name = agent
             .map(Word::from)
             .or(case.sampling.agent.clone())
@@ -264,7 +264,7 @@ impl<'a> Planner<'a> {
         {
             return settings.model.clone();
         }
-        let is_default_agent = agent.name == config.agent.as_deref().unwrap_or(agent::DEFAULT);
+        let is_default_agent = agent.name == agent::default_in(self.project);
         if is_default_agent { config.model.clone() } else { None }
     }
 
